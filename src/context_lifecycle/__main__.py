@@ -1,0 +1,20 @@
+"""The `cl` command."""
+
+from __future__ import annotations
+
+import sys
+
+
+def main() -> int:
+    args = sys.argv[1:]
+    if args[:1] == ["hook"] and len(args) > 1 and "--help" not in args:
+        from context_lifecycle.hook.main import run  # before Typer loads: it runs on every call
+
+        return run(args[1:])
+    from context_lifecycle.cli import app
+
+    return app.run(args)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""One translator per runtime: payloads in, answers out."""

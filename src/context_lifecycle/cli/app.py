@@ -1,0 +1,80 @@
+"""The table of commands, and the one place where errors become exit codes."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+from context_lifecycle import __version__
+from context_lifecycle.cli.output import note
+from context_lifecycle.errors import CLError, exit_code
+
+# Each name is a module of this package with a Typer `app` or a function `command`.
+PANELS = {
+    "Start here": ("demo", "init", "run", "status", "log"),
+    "Sessions and leases": ("session", "checkpoint", "brief", "lease", "capsule", "report"),
+    "Workers and repositories": ("handoff", "watch", "graph", "manifest", "context"),
+    "Memory": ("memory", "lesson", "role", "distill", "mcp"),
+    "Set-up and diagnosis": (
+        *("doctor", "check", "explain", "trust", "preset"),
+        *("migrate", "uninstall", "statusline", "hook"),
+    ),
+}
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"cl {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Give a coding agent a lease, checkpoint its work, and resume it from a short brief."""
+
+
+def build_app(only: str = "") -> typer.Typer:
+    """The Typer app. Naming a command spares importing the others."""
+    app = typer.Typer(name="cl", no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback()(_root)
+    panels = {name: panel for panel, names in PANELS.items() for name in names}
+    for name in [only] if only in panels else [] if only == "--version" else panels:
+        module = importlib.import_module(f"context_lifecycle.cli.{name}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name, rich_help_panel=panels[name], no_args_is_help=True)
+        else:
+            settings = getattr(module, "CONTEXT_SETTINGS", None)
+            app.command(name, rich_help_panel=panels[name], context_settings=settings)(
+                module.command
+            )
+    return app
+
+
+def run(args: list[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        build_app(args[0] if args else "")(args, prog_name="cl")
+    except CLError as error:
+        note(f"cl: {error}")
+        return exit_code(error)
+    except OSError as error:
+        note(f"cl: {error.filename or 'error'}: {error.strerror or error}.")
+        return 1
+    except Exception as error:
+        if os.environ.get("CL_DEBUG"):
+            traceback.print_exc()
+        note(f"cl: this is a bug in cl: {error!r}.\n  Fix: run it with CL_DEBUG=1 and report it.")
+        return 1
+    return 0

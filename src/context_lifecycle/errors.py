@@ -1,0 +1,82 @@
+"""Every failure that `cl` explains, and the exit code of each."""
+
+from __future__ import annotations
+
+
+class CLError(Exception):
+    """A problem that the user can act on. It is shown with its fix and no traceback."""
+
+    def __init__(self, problem: str = "", fix: str = "") -> None:
+        super().__init__(f"{problem}\n  Fix: {fix}" if fix else problem)
+        self.problem = problem
+        self.fix = fix
+
+
+class UsageError(CLError):
+    """The command's arguments make no sense."""
+
+
+class InvalidFile(CLError):
+    """A file exists but cannot be read as what it should be."""
+
+
+class InvalidPayload(CLError):
+    """A host sent the hook something that it cannot read."""
+
+
+class LockTimeout(CLError):
+    """Another process held a lock for too long."""
+
+
+class Refused(CLError):
+    """The request is well formed, but a rule forbids it."""
+
+
+class AnchorMissing(CLError):
+    """No anchor was named and none was found."""
+
+
+class AnchorInvalid(CLError):
+    """The named anchor is not a directory."""
+
+
+class AmbiguousAnchor(CLError):
+    """A name fits several anchors."""
+
+
+class AnchorPrerequisitesMissing(CLError):
+    """The anchor has no `.context/`."""
+
+
+class DirtyAnchor(CLError):
+    """A clean Git checkout was required."""
+
+
+class ManifestNotFound(CLError):
+    """No anchor is registered under that name."""
+
+
+class ManifestCycle(CLError):
+    """Manifests include each other."""
+
+
+class SessionNotStarted(CLError):
+    """No session was named and none was found."""
+
+
+class BoundaryViolation(CLError):
+    """A repository lies outside what the anchor governs."""
+
+
+EXIT_LEASE_RAN_OUT = 124
+EXIT_RUN_REFUSED = 125
+_EXIT_CODES: dict[type[CLError], int] = {
+    UsageError: 2,
+    AmbiguousAnchor: 2,
+    AnchorPrerequisitesMissing: 3,
+    DirtyAnchor: 4,
+}
+
+
+def exit_code(error: BaseException) -> int:
+    return next((code for kind, code in _EXIT_CODES.items() if isinstance(error, kind)), 1)

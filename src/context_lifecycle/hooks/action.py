@@ -1,0 +1,51 @@
+"""What an agent is about to do, in terms that no longer depend on its host."""
+
+from __future__ import annotations
+
+from context_lifecycle.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+    # search: reads whatever lies below; list: sees names only; state: changes the repository or
+    # its environment without naming files (`git commit`, `npm install`).
+    EffectKind = Literal["read", "search", "list", "write", "delete", "state", "fetch", "unknown"]
+    # spawn starts exactly one subagent; launcher may start any number.
+    ActionKind = Literal["shell", "file", "fetch", "spawn", "launcher", "other"]
+
+
+class Effect(Record):
+    """One thing that a call does."""
+
+    kind: EffectKind
+    target: str  # an absolute path with symlinks resolved; a URL for fetch; a name for unknown
+    recursive: bool = False
+
+
+class Program(Record):
+    """One program that a shell command runs, with its wrappers taken off."""
+
+    argv: tuple[str, ...]
+    runs_tests: bool = False  # a test runner, linter or type checker
+
+
+class Action(Record):
+    """One tool call."""
+
+    tool: str  # the host's own name for it
+    kind: ActionKind = "other"
+    aliases: tuple[str, ...] = ()  # other names under which `allowed_tools` may list it
+    effects: tuple[Effect, ...] = ()
+    new_text: str = ""  # what a file tool would write
+    prompt: str = ""  # what a subagent would be told
+    command: str = ""
+    programs: tuple[Program, ...] = ()
+    # The words of a command that is one simple command and all literal: no list, pipe, expansion,
+    # assignment or file redirect. Empty for any other command.
+    literal_argv: tuple[str, ...] = ()
+    unreadable: str = ""  # why the call could not be analysed, when it must be refused for that
+
+    @property
+    def may_change_files(self) -> bool:
+        return any(e.kind in ("write", "delete", "state", "unknown") for e in self.effects)

@@ -1,0 +1,1 @@
+"""Files, locks, YAML, Git and processes. Platform differences stay in this package."""

@@ -1,0 +1,39 @@
+"""Where a Git checkout begins, read from the file system: starting Git is too slow for the hook."""
+
+from __future__ import annotations
+
+import os
+
+from context_lifecycle.io.files import read_bytes
+
+
+def nearest(start: str, marker: str) -> str | None:
+    """The closest directory at or above `start` that holds `marker`."""
+    folder = start
+    while not os.path.lexists(os.path.join(folder, marker)):
+        folder, child = os.path.dirname(folder), folder
+        if folder == child:
+            return None
+    return folder
+
+
+def checkout_of(path: str) -> str | None:
+    """The root of the checkout or worktree that holds `path`."""
+    return nearest(path, ".git")
+
+
+def common_git_dir(checkout: str) -> str:
+    """The Git directory that a checkout shares with its worktrees."""
+    dot_git = os.path.join(checkout, ".git")
+    if os.path.isdir(dot_git):
+        return dot_git
+    pointer = os.fsdecode(read_bytes(dot_git) or b"").removeprefix("gitdir:").strip()
+    own = os.path.join(checkout, pointer)
+    shared = os.fsdecode(read_bytes(os.path.join(own, "commondir")) or b"").strip()
+    return os.path.realpath(os.path.join(own, shared))
+
+
+def main_checkout(checkout: str) -> str:
+    """The checkout that a linked worktree belongs to; any other checkout is its own."""
+    parent, name = os.path.split(common_git_dir(checkout))
+    return parent if name == ".git" else checkout

@@ -1,0 +1,72 @@
+"""Whole-file reads and atomic writes. The hook uses these, so they import almost nothing."""
+
+from __future__ import annotations
+
+import json
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    StrPath = str | os.PathLike[str]
+
+
+def read_bytes(path: StrPath, limit: int = -1) -> bytes | None:
+    """The file's first `limit` bytes, or None when there is no such file."""
+    try:
+        with open(path, "rb") as file:
+            return file.read(limit)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def list_names(folder: StrPath) -> list[str]:
+    """The sorted names in a folder; a missing folder is an empty one."""
+    try:
+        return sorted(os.listdir(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def write_atomic(path: StrPath, data: bytes | str, *, sync: bool = True) -> None:
+    """Replace a file so that readers see all of the old content or all of the new.
+
+    A symlink is written through and the mode is kept. `sync=False` is for what can be rebuilt.
+    """
+    target = os.path.realpath(path)
+    folder = os.path.dirname(target)
+    os.makedirs(folder, exist_ok=True)
+    aside = os.path.join(folder, f".{os.urandom(6).hex()}.part")
+    try:
+        with open(aside, "xb") as file:
+            file.write(data.encode("utf-8", "surrogateescape") if isinstance(data, str) else data)
+            if os.path.exists(target):
+                os.fchmod(file.fileno(), os.stat(target).st_mode)
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
+        os.replace(aside, target)
+    except BaseException:
+        remove(aside)
+        raise
+
+
+def remove(path: StrPath) -> None:
+    try:
+        os.unlink(path)
+    except FileNotFoundError:
+        pass
+
+
+def read_state(path: StrPath) -> dict[str, Any]:
+    """One of `cl`'s own JSON side files; empty when it is missing or damaged."""
+    try:
+        state = json.loads(read_bytes(path) or b"{}")
+    except ValueError:
+        return {}
+    return state if isinstance(state, dict) else {}
+
+
+def write_state(path: StrPath, state: dict[str, Any]) -> None:
+    write_atomic(path, json.dumps(state, separators=(",", ":")), sync=False)

@@ -1,0 +1,107 @@
+"""What all documents share: lenient about how people type, strict about what limits an agent."""
+
+from __future__ import annotations
+
+import difflib
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic_core import PydanticCustomError
+
+FORMAT_VERSION = "0.1"
+
+
+def mistake(problem: str, fix: str, key: str = "") -> PydanticCustomError:
+    """An error for a validator to raise. `problem` continues a sentence that names the field."""
+    context = {"problem": problem, "fix": fix, "key": key}
+    return PydanticCustomError("mistake", "{key} {problem}", context)
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _as_prose(value: Any) -> Any:
+    """`- Fix: the parser` is a mapping to YAML, and a sentence to the person who typed it."""
+    if isinstance(value, dict):
+        return ", ".join(f"{k}: {'' if v is None else v}".strip() for k, v in value.items())
+    return _as_text(value)
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _as_list(value: Any) -> Any:
+    """Templates prefill lists with blank entries, and one item is often typed with no dash."""
+    items = value if isinstance(value, list | tuple) else [value]
+    return [item for item in items if not _is_blank(item)]
+
+
+def _as_entry(value: Any) -> Any:
+    """One name, path or glob. Anything that could only ever match nothing is refused."""
+    value = _as_text(value)
+    if not isinstance(value, str):
+        return value
+    if ", " in value or "\n" in value.strip():
+        raise mistake("holds several entries in one", "put each on a line of its own, after `- `.")
+    if "\\" in value:
+        raise mistake("holds a backslash", "separate folders with `/`.")
+    if value.strip()[:1] in "“”‘’":
+        raise mistake("is in curly quotes", "use straight quotes, or none.")
+    return value.strip()
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise mistake("is true or false, not a number", "write a number.")
+    return value
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+Sentences = Annotated[list[Annotated[str, BeforeValidator(_as_prose)]], BeforeValidator(_as_list)]
+Entries = Annotated[list[Annotated[str, BeforeValidator(_as_entry)]], BeforeValidator(_as_list)]
+AsList = BeforeValidator(_as_list)
+Number = BeforeValidator(_not_a_flag)
+
+
+class Block(BaseModel):
+    """A mapping that keeps unknown keys. A null or blank value means the default."""
+
+    model_config = ConfigDict(extra="allow", allow_inf_nan=False, defer_build=True)
+
+    # Keys that carry policy. An unknown key that resembles one is a typo, not an extension.
+    policy_keys: ClassVar[dict[str, str]] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_as_typed(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        data = {str(key): value for key, value in data.items()}
+        for key in data:
+            if key not in cls.model_fields:
+                cls._check_unknown(key)
+        return {k: v for k, v in data.items() if k not in cls.model_fields or not _is_blank(v)}
+
+    @classmethod
+    def _check_unknown(cls, key: str) -> None:
+        for near in difflib.get_close_matches(key.lower(), cls.policy_keys, n=1, cutoff=0.8):
+            parent = cls.policy_keys[near]
+            fix = f"move it under `{parent}:` as {near}." if parent else f"rename it to {near}."
+            raise mistake("is not a known field here", fix, key)
+
+
+class PolicyBlock(Block):
+    """A mapping that limits an agent, where an unknown key would be a limit that does not bind."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    @classmethod
+    def _check_unknown(cls, key: str) -> None:
+        near = difflib.get_close_matches(key.lower(), cls.model_fields, n=1, cutoff=0.5)
+        known = ", ".join(cls.model_fields)
+        fix = f"rename it to {near[0]}." if near else f"remove it; the fields are {known}."
+        raise mistake("is not a known field", fix, key)

@@ -1,0 +1,38 @@
+"""Immutable records that cost nothing to import: `dataclasses` would double the hook's start-up."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Self, dataclass_transform
+
+    Namespace = object  # to the type checker, a SimpleNamespace has every attribute
+else:
+    from types import SimpleNamespace as Namespace
+
+    def dataclass_transform(**_):
+        return lambda cls: cls
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+class Record(Namespace):
+    """Declare fields as in a frozen, keyword-only dataclass. Defaults must be immutable."""
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**{**vars(self), **changes})
+
+    def given(self) -> dict[str, Any]:
+        """The fields that differ from their defaults."""
+        defaults = type(self)
+        return {k: v for k, v in vars(self).items() if v != getattr(defaults, k, ...)}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self.given() == other.given()
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    if not TYPE_CHECKING:  # the type checker would take this to mean that any attribute exists
+
+        def __setattr__(self, name, value):
+            raise AttributeError(f"{type(self).__name__} is immutable; use replace({name}=...)")

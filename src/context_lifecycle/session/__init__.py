@@ -1,0 +1,1 @@
+"""Sessions on disk: their layout, journal, policy, checkpoints and brief."""

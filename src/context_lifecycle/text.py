@@ -1,0 +1,34 @@
+"""Small text helpers that both the hook and the command line need."""
+
+from __future__ import annotations
+
+import time
+
+# C0 and C1 controls, and the marks that reorder a line.
+_CONTROLS = [*range(0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
+_VISIBLE = {code: ascii(chr(code))[1:-1] for code in _CONTROLS if chr(code) not in "\n\t"}
+
+
+def inert(text: str) -> str:
+    """Spell out whatever a terminal would obey. Newlines and tabs stay."""
+    return text.translate(_VISIBLE)
+
+
+def clip(text: str, characters: int) -> str:
+    return text if len(text) <= characters else text[: characters - 1] + "…"
+
+
+def one_line(text: str, characters: int = 200) -> str:
+    return clip(inert(" ".join(text[: characters * 8].split())), characters)
+
+
+def count(number: float, noun: str) -> str:
+    """`1 call`, `2,000 calls`, `0.5 minutes`."""
+    digits = f"{number:,.2f}".rstrip("0").rstrip(".")
+    return f"{digits} {noun}{'' if digits == '1' else 's'}"
+
+
+def timestamp(seconds: float) -> str:
+    """ISO 8601 in UTC, to the millisecond, so that text order is time order."""
+    whole, milliseconds = divmod(int(seconds * 1000), 1000)
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(whole)) + f".{milliseconds:03}Z"

@@ -1,0 +1,45 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.project import Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def _client(variable):
+    if not os.path.isfile(os.environ.get(variable, "")):
+        reason = f"{variable} names no client; tests/run installs the pinned ones, and needs npm"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    return os.environ[variable]
+
+
+@pytest.fixture
+def claude_bin():
+    return _client("CLAUDE_BIN")
+
+
+@pytest.fixture
+def codex_bin():
+    return _client("CODEX_BIN")
+
+
+@pytest.fixture
+def repo(tmp_path):
+    """A Git repository that `cl` has not been set up in."""
+    project = Project(tmp_path)
+    project.git("init", "-q", "-b", "main")
+    project.write("README.md", "# app\n")
+    project.write("src/app.py", "print('app')\n")
+    project.commit("first")
+    return project
+
+
+@pytest.fixture
+def project(repo):
+    """The same, after `cl init` for both clients."""
+    repo.cl("init", "--runtime", "claude", "--runtime", "codex")
+    repo.commit("set up cl")
+    return repo
