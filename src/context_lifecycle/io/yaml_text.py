@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import yaml
@@ -38,7 +38,7 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
-_SURVIVES_TYPING = {
+_SURVIVES_TYPING: dict[str, Callable[[str], object]] = {
     "timestamp": lambda text: False,
     "value": lambda text: False,
     "bool": lambda text: text.lower() in ("true", "false"),
@@ -102,7 +102,7 @@ class YamlDocument:
             if self._root is not None:
                 _check_expansion(self._root)
                 _refuse_duplicates(self._root, source)
-                self.data = loader.construct_document(self._root)  # type: ignore[no-untyped-call]
+                self.data = loader.construct_document(self._root)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             problem = ", ".join(filter(None, [error.context, error.problem]))
