@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     # spawn starts exactly one subagent; launcher may start any number.
     ActionKind = Literal["shell", "file", "fetch", "spawn", "launcher", "other"]
 
+# Stands for text that is known only once the command runs, in a target or an argument.
+UNKNOWN = "\ufffc"
+
 
 class Effect(Record):
     """One thing that a call does."""
@@ -21,6 +24,15 @@ class Effect(Record):
     kind: EffectKind
     target: str  # an absolute path with symlinks resolved; a URL for fetch; a name for unknown
     recursive: bool = False
+    named: str = ""  # the path before symlinks were resolved, when that differs
+    # How it is done, where rules care. move: a delete that keeps the content; metadata: modes,
+    # times or an empty folder; template: a new file copied from a template; load: read into a
+    # program's environment; routine: a test run or a build; all: with everything beside it.
+    manner: Literal["", "move", "metadata", "template", "load", "routine", "all"] = ""
+    swept_from: str = ""  # the folder whose search turned this path up, unasked for
+    inside: tuple[str, ...] | None = None  # what a recursive effect reaches, shallowest first
+    inside_is_cut: bool = False  # there was more than `inside` lists
+    climbed: bool = False  # reached by leaving the checkout through `..`
 
 
 class Program(Record):
@@ -28,6 +40,9 @@ class Program(Record):
 
     argv: tuple[str, ...]
     runs_tests: bool = False  # a test runner, linter or type checker
+    hazards: tuple[str, ...] = ()  # the ids of the command rules that describe it
+    wrappers: tuple[tuple[str, ...], ...] = ()  # each with its own arguments, outermost first
+    changed_variables: tuple[str, ...] = ()  # for `cl`: set or unset before it; `*` is all
 
 
 class Action(Record):
@@ -44,6 +59,7 @@ class Action(Record):
     # The words of a command that is one simple command and all literal: no list, pipe, expansion,
     # assignment or file redirect. Empty for any other command.
     literal_argv: tuple[str, ...] = ()
+    sought: tuple[str, ...] = ()  # parts of the command that it only searches for or removes
     unreadable: str = ""  # why the call could not be analysed, when it must be refused for that
 
     @property

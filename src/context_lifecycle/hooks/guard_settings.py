@@ -4,6 +4,11 @@ from __future__ import annotations
 
 from context_lifecycle.record import Record
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any
+
 
 class GuardSettings(Record):
     """Built as `GuardSettings(**GuardConfig.settings())`, from values that went through JSON."""
@@ -16,3 +21,8 @@ class GuardSettings(Record):
     sensitive_files: bool = True
     secrets: bool = True
     internal_addresses: bool = True
+    allowed_hosts: Sequence[str] = ()
+    not_sensitive: Sequence[str] = ()
+    exempt: Sequence[str] = ()
+    command_rules: Sequence[Mapping[str, str]] = ()  # id, command, level, message
+    path_rules: Sequence[Mapping[str, Any]] = ()  # id, path, access, level, message

@@ -1,0 +1,1 @@
+"""Scope, the four guards and self-protection."""

@@ -1,0 +1,109 @@
+"""Every rule that scope, the guards and self-protection can fire."""
+
+from __future__ import annotations
+
+_ASK = "If it is really needed, ask the user to do it."
+_NAME_IT = "Name the files or folders inside the project that should go."
+
+# Id: level, what the command does, and what to do instead.
+DANGERS = {
+    "wipe-system": ("fatal", "removes the root, a system folder or a home folder", _NAME_IT),
+    "wipe-repository": ("fatal", "removes the checkout, all that is in it, or `.git`", _NAME_IT),
+    "write-device": ("fatal", "formats, partitions or overwrites a disk", _ASK),
+    "break-system": (
+        "fatal",
+        "overwrites a file that the system needs, or changes modes across a system or home folder",
+        _ASK,
+    ),
+    "fork-bomb": ("fatal", "starts processes without end", "Leave that function out."),
+    "stop-machine": (
+        "fatal",
+        "shuts the machine down or signals every process",
+        "Stop only a process that you started, by its id.",
+    ),
+    "delete-outside": (
+        "high",
+        "removes a tree outside this checkout and the temp folder, or a system file",
+        _ASK,
+    ),
+    "delete-unset-variable": (
+        "high",
+        "removes a path that starts at `/` if its variable is empty",
+        "Spell the path out.",
+    ),
+    "run-download": (
+        "high",
+        "runs a download that nobody has read",
+        "Save it to the temp folder and read it first, or use a package manager.",
+    ),
+    "git-reset-hard": (
+        "high",
+        "throws away uncommitted work with a hard reset",
+        "Use `git stash` to set the work aside, or `git reset --keep`.",
+    ),
+    "git-discard": (
+        "high",
+        "throws away uncommitted edits",
+        "Use `git stash push -- PATH`, which can be undone.",
+    ),
+    "git-clean": (
+        "high",
+        "deletes untracked files for good",
+        "List them with `git clean -n`, then remove by name the ones that you made.",
+    ),
+    "git-force-push": (
+        "high",
+        "overwrites or deletes history on the remote",
+        "Use `git push --force-with-lease` on a branch of your own.",
+    ),
+    "git-stash-clear": (
+        "high",
+        "deletes every stash",
+        "Use `git stash drop` on one that you made.",
+    ),
+    "git-destroy-history": (
+        "high",
+        "rewrites all history or removes the means to recover it",
+        _ASK,
+    ),
+    "destroy-data": ("high", "destroys a database, volumes, a schedule or remote resources", _ASK),
+    "git-force-with-lease": ("warn", "rewrites a remote branch", "Be sure that it is yours."),
+    "git-delete-branch": ("warn", "deletes a branch that may be unmerged", "Note its last commit."),
+    "git-stash-drop": ("warn", "deletes a stash", "Note the id that Git prints."),
+    "delete-source": ("warn", "removes a folder that may hold work", "Check `git status` after."),
+    "delete-unknown": ("warn", "removes a tree whose path is not known yet", "Spell the path out."),
+}
+
+_SELF_PROTECTION = {
+    "protected-file": "Changes the config, a session's records, the journal or the hook settings.",
+    "cl-command": "Runs a `cl` command that is not on the agent's allow-list.",
+    "cl-other-session": "Runs `cl` on a session that is not this one or a descendant.",
+    "cl-environment": "Runs `cl` with a variable changed that says which session it is in.",
+    "cl-uninstall": "Uninstalls the package that enforces the lease.",
+    "start-client": "Starts another agent client, which would have a fresh budget.",
+}
+_BOUNDS = {
+    "forbidden-path": "Reads or changes a path in `forbidden_paths`.",
+    "outside-allowed-paths": "Changes a path outside `allowed_paths`.",
+    "outside-readable-paths": "Reads a path outside the scope, under `restrict_reads`.",
+    "read-only": "Changes a file, the repository or its environment under a read-only lease.",
+    "outside-manifest": "Writes to a repository that the manifest does not list.",
+    "unreadable-call": "Is too large or too deeply nested to check.",
+}
+
+RULES = {
+    **_BOUNDS,
+    "search-crosses-forbidden": "Warns of a wide search that may reach into a forbidden path.",
+    "unknown-command": "Runs a program of unknown effects, under `unknown_commands: block`.",
+    **{name: f"{level.capitalize()}: {does}." for name, (level, does, _) in DANGERS.items()},
+    "sensitive-file": "Reads or changes a key, an environment file or stored credentials.",
+    "load-env-file": "Warns when an environment file is sourced or handed to a program.",
+    "secret": "Puts a real-looking token or private key into a file or a command.",
+    "internal-address": "Fetches a private, link-local or metadata address.",
+    **_SELF_PROTECTION,
+}
+
+# What `guard.exempt` cannot turn off. A lease's bounds are changed in the lease.
+FIXED = frozenset(
+    [*_SELF_PROTECTION, *_BOUNDS, *(name for name, row in DANGERS.items() if row[0] == "fatal")]
+)

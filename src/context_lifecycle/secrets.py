@@ -1,0 +1,126 @@
+"""Secrets known by their shape. No pattern is compiled until the text holds one of its hints."""
+
+from __future__ import annotations
+
+import re
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+REDACTED = "[redacted]"
+
+_KEY_HEADER = r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+_BETWEEN_LINES = r"(?:\\[nr]|[\s\"'+,]|(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]{0,80}+)"
+
+# Kind, the prefixes that it starts with, and what follows. Group 1 is the random part.
+_SHAPES = (
+    ("an AWS access key", "AKIA ASIA", r"([A-Z0-9]{16})(?![A-Za-z0-9])"),
+    ("a GitHub token", "ghp_ gho_ ghu_ ghs_ ghr_", r"([A-Za-z0-9]{30,})"),
+    ("a GitHub token", "github_pat_", r"(\w{40,})"),
+    ("a GitLab token", "glpat- glrt- gldt- glptt-", r"([\w-]{20,})"),
+    ("a Google API key", "AIza", r"([\w-]{33,})"),
+    ("a Google OAuth secret", "GOCSPX- ya29.", r"([\w-]{24,})"),
+    ("an Anthropic key", "sk-ant-", r"([\w-]{32,})"),
+    ("an OpenAI key", "sk-proj- sk-svcacct- sk-admin-", r"([\w-]{32,})"),
+    ("an API key", "sk-", r"(?:or-v1-)?([A-Za-z0-9]{32,})"),
+    ("a Stripe key", "sk_live_ rk_live_ whsec_", r"([A-Za-z0-9]{20,})"),
+    ("a Slack token", "xoxb- xoxp- xoxa- xoxr- xoxs- xapp-", r"\d[\d-]{0,60}([A-Za-z0-9-]{16,})"),
+    ("a Slack webhook", "hooks.slack.com/services/", r"T\w{5,14}/B\w{5,14}/(\w{20,})"),
+    ("a Discord webhook", "discord.com/api/webhooks/", r"\d{15,22}/([\w-]{50,})"),
+    ("an npm token", "npm_", r"([A-Za-z0-9]{34,})"),
+    ("a PyPI token", "pypi-AgE", r"([\w-]{40,})"),
+    ("a Hugging Face token", "hf_", r"([A-Za-z0-9]{32,})"),
+    ("a SendGrid key", "SG.", r"([\w-]{20,24}\.[\w-]{38,})"),
+    ("a DigitalOcean token", "dop_v1_ doo_v1_", r"([a-f0-9]{60,})"),
+    ("a Shopify token", "shpat_ shpss_ shpca_", r"([a-fA-F0-9]{32,})"),
+    ("a Docker Hub token", "dckr_pat_", r"([\w-]{24,})"),
+    ("a Vault token", "hvs.", r"([\w-]{60,})"),
+    ("a Groq key", "gsk_", r"([A-Za-z0-9]{48,})"),
+    ("an age key", "AGE-SECRET-KEY-1", r"([A-Z0-9]{50,})"),
+    ("an Azure storage key", "AccountKey=", r"(?!Eby8vdM02x)([A-Za-z0-9+/]{80,})"),
+    (
+        "an AWS secret key",
+        "aws_secret_access_key AWS_SECRET_ACCESS_KEY",
+        r"[\"' ]{0,3}[=: ][\"' ]{0,3}([A-Za-z0-9+/]{40})(?![A-Za-z0-9+/])",
+    ),
+    (
+        "a private key",
+        "-----BEGIN",
+        _KEY_HEADER.removeprefix("-----BEGIN") + _BETWEEN_LINES + r"{0,80}+([A-Za-z0-9+/]{40,})",
+    ),
+)
+_PLACEHOLDER_WORDS = (
+    *("example", "xxxxx", "placeholder", "redacted", "changeme", "dummy", "sample", "replace"),
+    *("yourkey", "yourtoken", "your_", "your-", "fake", "123456", "abcdef", "000000"),
+)
+
+_NAMES = ("token", "secret", "password", "passwd", "passphrase", "credential", "key", "pwd")
+_NAME = (
+    r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|_pwd|"
+    r"(?:api|access|secret|private|signing|encryption|auth|master)[_-]?key|(?-i:_KEY))"
+)
+_VALUE = r"""(?:"[^"\n]{1,500}"|'[^'\n]{1,500}'|["']?[^\s"'&;,]+)"""
+_NOT_A_REFERENCE = r"""(?!["']?(?:[$=]|\[redacted\]))"""
+# Hints in lower case, and a pattern whose group 1 is kept. These would be too eager for a guard.
+_SUSPECTS = (
+    (
+        ("private key",),
+        rf"(){_KEY_HEADER}(?s:.*?)(?:-----END [A-Z0-9 ]{{0,40}}-----|\Z)",
+    ),
+    (
+        ("authorization", "cookie"),
+        r"(?i)((?:authorization|cookie)\\?[\"']?: {0,3}\\?[\"']?(?:(?:bearer|basic|token) )?+)"
+        + _NOT_A_REFERENCE
+        + r"[^\n\"'\\]+",
+    ),
+    (("bearer ",), r"(?i)(bearer )(?=[\w.~+/-]{0,40}\d)[\w.~+/=-]{12,}"),
+    (("://",), r"(://[^\s/:@]{0,200}:)[^\s/]{1,300}(?=@)"),
+    (("eyj",), r"()(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
+    (("sk_test_",), r"()sk_test_\w{16,}"),
+    (("curl ",), r"((?<!\S)(?:-u|--user) ?[\"']?[\w.@-]{1,100}:)(?![$\d])[^\s\"']+"),
+    (_NAMES, rf"(?i)({_NAME}(?: ?= ?|[\"']: ?)){_NOT_A_REFERENCE}{_VALUE}"),
+    (_NAMES, rf"(?i)({_NAME}: )(?=[\"']?[^\s\d]{{0,40}}\d)(?=\S{{6}}){_NOT_A_REFERENCE}{_VALUE}"),
+    (_NAMES, rf"(?i)(--(?:[a-z]{{1,20}}-)?{_NAME} )(?!-){_NOT_A_REFERENCE}{_VALUE}"),
+)
+
+
+def _patterns(text: str) -> Iterator[tuple[str, str]]:
+    for kind, prefixes, rest in _SHAPES:
+        for prefix in prefixes.split():
+            if prefix in text:
+                # The look-behind follows the prefix so that the engine can skip to the literal.
+                start = re.escape(prefix)
+                yield kind, rf"(?a){start}(?:(?<![A-Za-z0-9]{start})|(?<=\\[nt]{start})){rest}"
+
+
+def _is_placeholder(random_part: str) -> bool:
+    sample = random_part[:120]
+    lower = sample.lower()
+    if len(set(sample)) < 8 or any(word in lower for word in _PLACEHOLDER_WORDS):
+        return True
+    return len(sample) > 20 and sample in (lower, sample.upper()) and not re.search(r"\d", sample)
+
+
+def secrets_in(text: str) -> Iterator[tuple[str, str]]:
+    """The kind and the value of each real-looking secret."""
+    for kind, pattern in _patterns(text):
+        for match in re.finditer(pattern, text):
+            if not _is_placeholder(match[1]):
+                yield kind, match[1]
+
+
+def find_secret(text: str) -> str | None:
+    """The kind of the first secret in the text, such as `a GitHub token`; never its value."""
+    return next((kind for kind, _ in secrets_in(text)), None)
+
+
+def redact(text: str) -> str:
+    """The text without anything that may be a secret."""
+    lower = text.lower()
+    for hints, pattern in _SUSPECTS:
+        if any(hint in lower for hint in hints):
+            text = re.sub(pattern, rf"\1{REDACTED}", text)
+    for _, pattern in _patterns(text):
+        text = re.sub(pattern, REDACTED, text)
+    return text

@@ -1,0 +1,1 @@
+"""What each program does to its operands."""
