@@ -1,3 +1,13 @@
 """Leases, checkpoints and shared memory for unattended coding agents."""
 
+from context_lifecycle.lazy import exports
+
 __version__ = "1.0.0"
+__getattr__, __all__ = exports(
+    __name__,
+    {
+        "errors": "AmbiguousAnchor AnchorInvalid AnchorMissing BoundaryViolation CLError "
+        "ManifestNotFound SessionNotStarted",
+        "session.context": "HydratedContext capture hydrate peek",
+    },
+)

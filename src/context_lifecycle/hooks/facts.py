@@ -29,6 +29,7 @@ class Usage(Record):
     halted: str = ""  # why it is wrapping up, when no budget says so
     closed: str = ""  # why it is closed
     denials: int = 0  # in a row
+    uncharged: int = 0  # denials and wrap-up calls in a row
     refusals: int = 0  # since the lease ended, a parallel batch counting once
     wrap_up_calls: int = 0  # since the lease ended
     unsaved: int = 0  # calls that may have changed files since the last checkpoint
@@ -64,6 +65,15 @@ class RiskSettings(Record):
     block: Sequence[str] = ()  # the measured flags that block instead of warning
 
 
+class Conduct(Record):
+    """What the conduct warnings look at. 0 turns a warning off."""
+
+    max_files: int = 0
+    max_repeats: int = 0
+    files_edited: int = 0  # distinct files, counting this call's
+    times_failed: int = 0  # of this same call, since the last edit
+
+
 class Facts(Record):
     """One tool call and its circumstances."""
 
@@ -75,6 +85,7 @@ class Facts(Record):
     subagent: Subagent | None = None
     guard: GuardSettings = GuardSettings()
     risk: RiskSettings = RiskSettings()
+    conduct: Conduct | None = None
     risk_flags: Sequence[str] = ()  # set by hand in the latest checkpoint
     capsule_problem: str = ""  # why there is no well-formed capsule
     policy_problem: str = ""  # a policy file that cannot be read

@@ -25,6 +25,7 @@ class Limits(Record):
     """None is no limit."""
 
     minutes: float | None = None
+    counted_from: float = 0.0  # `minutes` run from here if that is after the session's start
     expires_at: float | None = None  # seconds since the epoch
     tool_calls: int | None = None
     subagents: int | None = None

@@ -19,6 +19,7 @@ class Finding(Record):
     problem: str
     fix: str = ""
     blocks: bool = True  # otherwise it warns
+    once: str = ""  # a key in `Usage.told` that keeps a warning from being repeated
 
     @property
     def text(self) -> str:
@@ -31,6 +32,7 @@ class Verdict(Record):
 
     findings: tuple[Finding, ...] = ()
     ends_turn: bool = False
+    would_block: tuple[Finding, ...] = ()  # what observe mode let through
 
     @property
     def decision(self) -> Literal["allow", "warn", "block"]:

@@ -1,1 +1,14 @@
 """The documents that people and agents write, as Pydantic models."""
+
+from context_lifecycle.lazy import exports
+
+__getattr__, __all__ = exports(
+    __name__,
+    {
+        "capsule": "InvestigationCapsule",
+        "checkpoint": "ContextRisk LoopCheckpoint Orchestrator",
+        "config": "CLConfig LoopConfig",
+        "guard": "GuardConfig",
+        "handoff": "Lease WorkerHandoff WorkerScope",
+    },
+)

@@ -3,23 +3,30 @@
 from __future__ import annotations
 
 import difflib
+import re
+from datetime import date
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 from pydantic_core import PydanticCustomError
 
 FORMAT_VERSION = "0.1"
 
 
-def mistake(problem: str, fix: str, key: str = "") -> PydanticCustomError:
-    """An error for a validator to raise. `problem` continues a sentence that names the field."""
-    context = {"problem": problem, "fix": fix, "key": key}
-    return PydanticCustomError("mistake", "{key} {problem}", context)
+def mistake(problem: str, fix: str, *below: str | int) -> PydanticCustomError:
+    """An error for a validator to raise. `problem` continues a sentence that names the field.
+
+    `below` leads from the value being validated down to the field at fault.
+    """
+    context = {"problem": problem, "fix": fix, "below": below, "field": ".".join(map(str, below))}
+    return PydanticCustomError("mistake", "{field} {problem}", context)
 
 
 def _as_text(value: Any) -> Any:
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, date):
+        return value.isoformat()
     return str(value) if isinstance(value, int | float) else value
 
 
@@ -60,7 +67,16 @@ def _not_a_flag(value: Any) -> Any:
     return value
 
 
+def _known_version(version: str) -> str:
+    numbers = [int(digits) for digits in re.findall(r"\d{1,9}", version)[:2]]
+    if numbers > [int(digits) for digits in FORMAT_VERSION.split(".")]:
+        problem = f"is {version}, a newer format than the {FORMAT_VERSION} that this `cl` reads"
+        raise mistake(problem, "upgrade `cl`.")
+    return version
+
+
 Text = Annotated[str, BeforeValidator(_as_text)]
+Version = Annotated[Text, AfterValidator(_known_version)]
 Sentences = Annotated[list[Annotated[str, BeforeValidator(_as_prose)]], BeforeValidator(_as_list)]
 Entries = Annotated[list[Annotated[str, BeforeValidator(_as_entry)]], BeforeValidator(_as_list)]
 AsList = BeforeValidator(_as_list)
@@ -84,7 +100,14 @@ class Block(BaseModel):
         for key in data:
             if key not in cls.model_fields:
                 cls._check_unknown(key)
-        return {k: v for k, v in data.items() if k not in cls.model_fields or not _is_blank(v)}
+        return {key: value for key, value in data.items() if not cls._means_default(key, value)}
+
+    @classmethod
+    def _means_default(cls, key: str, value: Any) -> bool:
+        field = cls.model_fields.get(key)
+        if field is None:
+            return False
+        return value is None if field.annotation is str else _is_blank(value)
 
     @classmethod
     def _check_unknown(cls, key: str) -> None:
@@ -105,3 +128,9 @@ class PolicyBlock(Block):
         known = ", ".join(cls.model_fields)
         fix = f"rename it to {near[0]}." if near else f"remove it; the fields are {known}."
         raise mistake("is not a known field", fix, key)
+
+
+def policy_keys_of(**blocks: type[BaseModel]) -> dict[str, str]:
+    """Each block's name and each of its fields, mapped to the parent that it belongs under."""
+    fields = {field: name for name, block in blocks.items() for field in block.model_fields}
+    return fields | dict.fromkeys(blocks, "")

@@ -31,7 +31,7 @@ def describe(error: ErrorDetails) -> tuple[tuple[str | int, ...], str, str]:
     context: dict[str, Any] = error.get("ctx", {})
     path, kind = error["loc"], error["type"]
     if kind == "mistake":
-        return (*path, *filter(None, [context["key"]])), context["problem"], context["fix"]
+        return (*path, *context["below"]), context["problem"], context["fix"]
     if kind == "missing":
         return path, "is missing", "add it."
     if kind == "literal_error":

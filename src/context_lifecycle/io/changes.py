@@ -1,0 +1,37 @@
+"""A planned edit to a user's file, which can be shown before it is made."""
+
+from __future__ import annotations
+
+import difflib
+from dataclasses import dataclass
+
+from context_lifecycle.io.files import remove, write_atomic
+
+
+@dataclass(frozen=True)
+class Change:
+    """None stands for a file that does not exist."""
+
+    path: str
+    before: str | None
+    after: str | None
+
+    @property
+    def is_needed(self) -> bool:
+        return self.before != self.after
+
+    def diff(self) -> str:
+        lines = difflib.unified_diff(
+            (self.before or "").splitlines(),
+            (self.after or "").splitlines(),
+            "/dev/null" if self.before is None else self.path,
+            "/dev/null" if self.after is None else self.path,
+            lineterm="",
+        )
+        return "\n".join(lines)
+
+    def apply(self) -> None:
+        if self.after is None:
+            remove(self.path)
+        elif self.is_needed:
+            write_atomic(self.path, self.after)

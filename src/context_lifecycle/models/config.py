@@ -1,0 +1,194 @@
+"""`.context/config.yaml`."""
+
+from __future__ import annotations
+
+import difflib
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from context_lifecycle.models.base import (
+    FORMAT_VERSION,
+    AsList,
+    Block,
+    Entries,
+    Number,
+    PolicyBlock,
+    Text,
+    Version,
+    mistake,
+    policy_keys_of,
+)
+from context_lifecycle.models.distill import DistillConfig
+from context_lifecycle.models.guard import GuardConfig
+from context_lifecycle.models.handoff import (
+    Assignment,
+    BudgetFields,
+    Count,
+    Minutes,
+    ScopeFields,
+    Seconds,
+)
+from context_lifecycle.models.memory import MemoryConfig
+from context_lifecycle.models.watcher import WatcherConfig
+
+MAX_BRIEF_BYTES = 10_000  # both clients cut longer context
+MAX_PROTOCOL_BYTES = 1_500
+
+RiskFlag = Literal[
+    "long_lived_session",
+    "high_parallelism",
+    "subagent_heavy",
+    "checkpoint_stale",
+    "reload_scope_too_large",
+]
+_STOP_MODES: dict[str, bool | str] = {
+    **dict.fromkeys(("true", "yes", "on", "1"), True),
+    **dict.fromkeys(("false", "no", "off", "0"), False),
+    "auto": "auto",
+}
+
+
+def _stop_mode(value: Any) -> bool | str:
+    if (mode := _STOP_MODES.get(str(value).strip().lower())) is None:
+        raise mistake("must be true, false or auto", "write one of those.")
+    return mode
+
+
+class LoopConfig(PolicyBlock):
+    """How sessions end and begin."""
+
+    checkpoint_on_stop: Annotated[bool | Literal["auto"], BeforeValidator(_stop_mode)] = Field(
+        default=True,
+        description="With unsaved work: true asks once for a checkpoint, auto writes one unasked.",
+    )
+    relaunch_command: Text = Field(default="", description="Shown by `cl session resume`.")
+    max_cycle_minutes: Minutes = Field(default=0, description="Caps every lease. 0 is no cap.")
+    brief_bytes: Annotated[int, Field(ge=1_000, le=MAX_BRIEF_BYTES), Number] = Field(
+        default=4_000, description="The size of the brief."
+    )
+
+
+class _WorkerName(PolicyBlock):
+    id: Text = Field(description="A subagent of this type runs under these terms too.")
+    task: Text = ""
+
+
+class WorkerConfig(Assignment, ScopeFields, BudgetFields, _WorkerName):
+    """Named terms, for `--worker`, `default_worker`, watchers and subagents."""
+
+    model_config = PolicyBlock.model_config
+
+
+class RiskConfig(PolicyBlock):
+    """Where each measured `context_risk` flag rises. 0 turns a measure off."""
+
+    session_minutes: Minutes = Field(default=720, description="long_lived_session: age.")
+    context_tokens: Count = Field(default=400_000, description="long_lived_session: context size.")
+    live_subagents: Count = Field(default=12, description="high_parallelism.")
+    total_subagents: Count = Field(default=45, description="subagent_heavy.")
+    unsaved_calls: Count = Field(default=200, description="checkpoint_stale: calls that may write.")
+    bytes_loaded: Count = Field(
+        default=5_000_000, description="reload_scope_too_large: tool output since compaction."
+    )
+    block: Annotated[list[RiskFlag], AsList] = Field(
+        default=[], description="Measured flags that block. The others warn once."
+    )
+
+
+class CheckConfig(PolicyBlock):
+    """A formatter, linter or test that runs after an edit, once `cl trust` has approved it."""
+
+    glob: Entries = Field(min_length=1, description="The files whose edits set it off.")
+    command: Text = Field(min_length=1, description="`{files}` stands for the edited files.")
+    timeout_seconds: Annotated[Seconds, Field(le=300)] = 30
+    debounce_seconds: Annotated[float, Field(ge=0), Number] = Field(
+        default=30, description="The least time between two runs."
+    )
+
+
+class ConductConfig(PolicyBlock):
+    """A working protocol in the brief, and warnings about what can be observed of it."""
+
+    enabled: bool = True
+    protocol: Text = Field(default="", description="Replaces the built-in text.")
+    max_files: Count = Field(default=20, description="Warn when edits spread past this many.")
+    max_repeats: Count = Field(default=3, description="Warn on this attempt at a call that fails.")
+
+    @field_validator("protocol")
+    @classmethod
+    def _fits_the_brief(cls, protocol: str) -> str:
+        if len(protocol.strip().encode()) > MAX_PROTOCOL_BYTES:
+            raise mistake(f"is longer than {MAX_PROTOCOL_BYTES:,} bytes", "shorten it.")
+        return protocol.strip()
+
+
+class ObservationsConfig(PolicyBlock):
+    enabled: bool = Field(default=True, description="Keep tool results and a running summary.")
+
+
+class InjectionConfig(Block):
+    enabled: bool = Field(default=False, description="From format 0.1; has no effect.")
+
+
+def _as_switch(value: Any) -> Any:
+    return {"enabled": value} if isinstance(value, bool) else value
+
+
+class CLConfig(Block):
+    """An anchor's policy."""
+
+    policy_keys: ClassVar = {
+        **dict.fromkeys([*ScopeFields.model_fields, *BudgetFields.model_fields], "workers"),
+        **policy_keys_of(guard=GuardConfig, loop=LoopConfig),
+        **dict.fromkeys(("default_worker", "workers", "watchers", "checks", "conduct"), ""),
+        **dict.fromkeys(("risk", "observations", "memory", "distill", "repos", "include"), ""),
+        "lease": "workers",
+    }
+
+    clp_version: Version = FORMAT_VERSION
+    repo: Text = Field(default="", description="This repository's name.")
+    default_worker: Text = Field(default="", description="Binds sessions that have no handoff.")
+    guard: GuardConfig = Field(default_factory=GuardConfig)
+    loop: LoopConfig = Field(default_factory=LoopConfig)
+    workers: Annotated[list[WorkerConfig], AsList] = []
+    watchers: Annotated[list[WatcherConfig], AsList] = []
+    risk: RiskConfig = Field(default_factory=RiskConfig)
+    checks: Annotated[list[CheckConfig], AsList] = []
+    conduct: Annotated[ConductConfig, BeforeValidator(_as_switch)] = Field(
+        default_factory=lambda: ConductConfig(enabled=False)
+    )
+    observations: Annotated[ObservationsConfig, BeforeValidator(_as_switch)] = Field(
+        default_factory=ObservationsConfig
+    )
+    memory: MemoryConfig = Field(default_factory=MemoryConfig)
+    distill: DistillConfig = Field(default_factory=DistillConfig)
+    repos: Entries = Field(default=[], description="The other repositories that this governs.")
+    include: Entries = Field(default=[], description="Other manifests, by name or path.")
+    injection: InjectionConfig = Field(default_factory=InjectionConfig)
+
+    @model_validator(mode="after")
+    def _names_resolve(self) -> Self:
+        for block, entries in (("workers", self.workers), ("watchers", self.watchers)):
+            ids = [entry.id for entry in entries]
+            for index, name in enumerate(ids):
+                if not name.strip() or name in ids[:index]:
+                    where = (block, index, "id")
+                    raise mistake("is empty or used twice", "give each its own id.", *where)
+        uses: list[tuple[str, tuple[str | int, ...]]] = [
+            (watcher.dispatch_worker, ("watchers", index, "dispatch_worker"))
+            for index, watcher in enumerate(self.watchers)
+        ]
+        for name, path in [(self.default_worker, ("default_worker",)), *uses]:
+            if name and self.worker(name) is None:
+                raise mistake(f"names no worker ({name})", self.worker_hint(name), *path)
+        return self
+
+    def worker(self, name: str) -> WorkerConfig | None:
+        return next((worker for worker in self.workers if worker.id == name), None)
+
+    def worker_hint(self, name: str) -> str:
+        """The fix for a worker id that does not exist."""
+        ids = [worker.id for worker in self.workers]
+        near = difflib.get_close_matches(name, ids, n=1) or ids
+        return f"use {' or '.join(near)}." if near else "add it under `workers:` in the config."

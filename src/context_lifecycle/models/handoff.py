@@ -1,0 +1,142 @@
+"""A task, and the terms that bind whoever takes it."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field, field_validator
+
+from context_lifecycle.models.base import (
+    FORMAT_VERSION,
+    Block,
+    Entries,
+    Number,
+    PolicyBlock,
+    Sentences,
+    Text,
+    Version,
+    mistake,
+    policy_keys_of,
+)
+from context_lifecycle.models.times import Deadline, Threshold, parse_time
+
+MAX_MINUTES = 100_000_000  # keeps a deadline inside the calendar
+
+Minutes = Annotated[float, Field(ge=0, le=MAX_MINUTES, description="0 is no limit."), Number]
+Count = Annotated[int, Field(ge=0, description="0 is no limit."), Number]
+SubagentCount = Annotated[int, Field(ge=-1, description="0 is none; -1 is no limit."), Number]
+Seconds = Annotated[float, Field(gt=0), Number]
+MutationPolicy = Literal["read_only", "write_allowed", "destructive_allowed"]
+VALIDATION_SECONDS = 600.0
+
+
+class ScopeFields(PolicyBlock):
+    """What a handoff's scope and a configured worker have in common."""
+
+    allowed_paths: Entries = Field(default=[], description="Where it may write. Empty: anywhere.")
+    forbidden_paths: Entries = Field(default=[], description="No read, no write. Beats allowed.")
+    restrict_reads: bool = Field(default=False, description="`allowed_paths` limits reads too.")
+    allowed_tools: Entries = Field(default=[], description="Tool names or globs. Empty: any.")
+    allowed_subagents: SubagentCount = -1
+    mutation_policy: MutationPolicy = "write_allowed"
+
+    @field_validator("allowed_tools")
+    @classmethod
+    def _whole_tools(cls, tools: list[str]) -> list[str]:
+        if any("(" in tool or "," in tool for tool in tools):
+            raise mistake("takes whole tool names", "list each name alone, such as `- Bash`.")
+        return tools
+
+
+class BudgetFields(PolicyBlock):
+    """What a handoff's lease and a configured worker have in common."""
+
+    max_minutes: Minutes = 0
+    max_tool_calls: Count = 0
+    max_subagents: SubagentCount = -1
+    max_tokens: Count = 0
+    max_context_tokens: Count = 0
+    escalation_required_after: Threshold = Field(
+        default="", description="When to tell the worker to hand back: `20m`, or `3 failures`."
+    )
+
+
+class WorkerScope(ScopeFields):
+    """Where and how a worker may work. Paths are directory prefixes or globs."""
+
+    repo: Text = Field(
+        default="", description="The manifest's repo that relative paths start from, if not this."
+    )
+
+
+class Renewal(PolicyBlock):
+    """The ceilings that `cl lease renew` raised, counted from the session's start."""
+
+    minutes: Minutes | None = None
+    tool_calls: Count | None = None
+    subagents: Count | None = None
+    tokens: Count | None = None
+
+
+class Lease(BudgetFields):
+    """How much a worker may use."""
+
+    expires_at: Deadline = Field(default="", description="Default: `created_at` + `max_minutes`.")
+    starts_on_first_use: bool = Field(
+        default=False, description="Count `max_minutes` from the first call, not from `created_at`."
+    )
+    renewed_to: Renewal | None = None
+
+
+class Assignment(Block):
+    """What a worker is to deliver, beyond its task."""
+
+    expected_output: Text = ""
+    completion_criteria: Text = ""
+    input_artifacts: Sentences = Field(default=[], description="Readable under `restrict_reads`.")
+    escalation_condition: Text = Field(default="", description="When to hand back unfinished.")
+    validation_command: Text = Field(
+        default="", description="Must exit 0 for `cl checkpoint --done`. Runs after `cl trust`."
+    )
+    validation_timeout_seconds: Seconds = VALIDATION_SECONDS
+
+
+class _HandoffHeader(Block):
+    handoff_id: Text = ""
+    schema_version: Version = FORMAT_VERSION
+    created_at: Text = Field(default="", description="Of a session's handoffs, the newest binds.")
+    session_id: Text = Field(default="", description="The session that `cl` wrote it for.")
+    source_checkpoint_id: Text = ""
+    source_capsule_id: Text = ""
+    input_capsule_id: Text = ""
+    target_worker_id: Text = ""
+    task_description: Text = ""
+
+
+class WorkerHandoff(Assignment, _HandoffHeader):
+    """A task with its scope and lease. It binds the session in whose `handoffs/` it lies."""
+
+    policy_keys: ClassVar = {
+        **policy_keys_of(worker_scope=WorkerScope, lease=Lease),
+        **dict.fromkeys(("expires_at", "validation_command"), ""),
+    }
+
+    worker_scope: WorkerScope = Field(default_factory=WorkerScope)
+    lease: Lease = Field(default_factory=Lease)
+    expires_at: Deadline = Field(default="", description="The older place for `lease.expires_at`.")
+
+    @classmethod
+    def _check_unknown(cls, key: str) -> None:
+        if key == "scope":
+            raise mistake("is not a known field", "rename it to worker_scope.", key)
+        if key != "repo":  # `cl context capture` reads it at the top level
+            super()._check_unknown(key)
+
+    @property
+    def effective_expires_at(self) -> str:
+        return self.lease.expires_at or self.expires_at
+
+    def is_lease_expired(self, now: datetime | None = None) -> bool:
+        deadline = parse_time(self.effective_expires_at)
+        return deadline is not None and (now or datetime.now(UTC)).timestamp() > deadline

@@ -1,0 +1,104 @@
+"""Where a session's files lie, and which ids may become part of a path."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from context_lifecycle.errors import CLError
+from context_lifecycle.io.files import list_names, write_atomic
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+YAML_SUFFIXES = (".yaml", ".yml")
+DOCUMENT_FOLDERS = ("active", "checkpoints", "handoffs")
+_MAX_ID_BYTES = 200
+
+
+def new_id(prefix: str, now: float) -> str:
+    """The date is for people; 48 random bits keep clones from colliding."""
+    return f"{prefix}-{time.strftime('%Y-%m-%d', time.gmtime(now))}-{os.urandom(6).hex()}"
+
+
+def is_safe_id(name: str) -> bool:
+    fits = name.isprintable() and 0 < len(name.encode()) <= _MAX_ID_BYTES
+    return fits and name[0] not in ".-" and "/" not in name and "\\" not in name
+
+
+def check_id(name: str, what: str) -> str:
+    if not is_safe_id(name):
+        raise CLError(
+            f"{name[:80]!r} is not a valid {what}.",
+            "use a short name with no `/` that does not begin with `.` or `-`.",
+        )
+    return name
+
+
+def context_dir(anchor: str) -> str:
+    return f"{anchor}/.context"
+
+
+def tmp_dir(anchor: str) -> str:
+    return f"{anchor}/.context/tmp"
+
+
+def make_tmp_dir(anchor: str) -> None:
+    """It ignores itself, so that no set-up by hand can commit a journal."""
+    ignore = f"{tmp_dir(anchor)}/.gitignore"
+    if not os.path.exists(ignore):
+        write_atomic(ignore, "*\n", sync=False)
+
+
+def config_file(anchor: str) -> str | None:
+    names = (f"{context_dir(anchor)}/config{suffix}" for suffix in YAML_SUFFIXES)
+    return next((name for name in names if os.path.lexists(name)), None)
+
+
+def user_state_dir(env: Mapping[str, str]) -> str:
+    """What belongs to this user on this machine, and so must not lie in a repository."""
+    home = env.get("HOME") or os.path.expanduser("~")
+    return os.path.join(env.get("XDG_STATE_HOME") or f"{home}/.local/state", "cl")
+
+
+def yaml_files(folder: str) -> list[str]:
+    names = list_names(folder)
+    return [f"{folder}/{n}" for n in names if n.lower().endswith(YAML_SUFFIXES) and n[0] != "."]
+
+
+def session_ids(anchor: str, *places: str) -> list[str]:
+    """The sessions under the given folders of `.context/`; by default, all that there are."""
+    folders = [
+        f"{context_dir(anchor)}/{p}" for p in places or ("sessions", "archived", "tmp/sessions")
+    ]
+    found = (
+        n for f in folders for n in list_names(f) if is_safe_id(n) and os.path.isdir(f"{f}/{n}")
+    )
+    return list(dict.fromkeys(found))
+
+
+class SessionPaths:
+    """`root` is durable and meant for Git; `tmp` belongs to this machine."""
+
+    def __init__(self, anchor: str, session_id: str) -> None:
+        self.anchor = anchor
+        self.session_id = check_id(session_id, "session id")
+        live = f"{context_dir(anchor)}/sessions/{session_id}"
+        self.archive = f"{context_dir(anchor)}/archived/{session_id}"
+        self.is_archived = not os.path.isdir(live) and os.path.isdir(self.archive)
+        self.root = self.archive if self.is_archived else live
+        self.record = f"{self.root}/session.yaml"
+        self.active = f"{self.root}/active"
+        self.checkpoints = f"{self.root}/checkpoints"
+        self.handoffs = f"{self.root}/handoffs"
+        self.tmp = f"{tmp_dir(anchor)}/sessions/{session_id}"
+        self.journal = f"{self.tmp}/journal.jsonl"
+        self.draft = f"{self.tmp}/draft.yaml"
+
+    def exists(self) -> bool:
+        return os.path.isdir(self.root) or os.path.isdir(self.tmp)
+
+    def shown(self, path: str) -> str:
+        """A path as messages give it: from the anchor."""
+        return path.removeprefix(self.anchor + "/")
