@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import zlib
 
-from context_lifecycle.io.checkouts import checkout_of, common_git_dir, nearest
+from context_lifecycle.io.checkouts import checkout_of, common_git_dir
 from context_lifecycle.io.files import read_bytes
+from context_lifecycle.session.anchor import nearest_anchor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ def store_dir(project: str, configured: str, env: Mapping[str, str]) -> str:
     """The store's absolute path. `configured` is `memory.store`, relative to the anchor."""
     project = os.path.realpath(project)
     if configured:
-        anchor = nearest(project, ".context/config.yaml") or project
+        anchor = nearest_anchor(project) or project
         return os.path.realpath(os.path.join(anchor, _expand_home(configured, env)))
     identity = project_identity(project, env)
     plain = _plain_store(identity, env)
@@ -40,7 +41,7 @@ def memory_root(env: Mapping[str, str]) -> str:
 def cache_root(env: Mapping[str, str]) -> str:
     base = env.get("XDG_CACHE_HOME", "")
     base = base if os.path.isabs(base) else _expand_home("~/.cache", env)
-    return os.path.join(base, "context-lifecycle")
+    return os.path.join(base, "cl")
 
 
 def project_identity(project: str, env: Mapping[str, str]) -> str:
@@ -54,7 +55,7 @@ def project_identity(project: str, env: Mapping[str, str]) -> str:
     while owner_of(_plain_store(folder, env)) != folder:
         folder, child = os.path.dirname(folder), folder
         if folder == child:
-            return nearest(project, ".context/config.yaml") or project
+            return nearest_anchor(project) or project
     return folder
 
 

@@ -1,0 +1,221 @@
+"""The SQLite cache of one source. Each use first compares it with the files."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+from urllib.parse import quote
+
+from context_lifecycle.io.files import remove
+from context_lifecycle.memory.location import cache_root
+from context_lifecycle.memory.note import Note, stem
+from context_lifecycle.memory.source import Source
+from context_lifecycle.memory.standing import Standing, Terms, terms_of
+from context_lifecycle.memory.words import alias_key, indexed, name_key, passages
+
+Result = TypeVar("Result")
+
+_LAYOUT = 1  # in the file's name: raise it when the schema or the reading of a note changes
+_TOKENIZER = "tokenize=\"porter unicode61 remove_diacritics 2 tokenchars '+#'\""
+# A passage's id holds its note's id in the high bits, which spares a join for each hit.
+PASSAGE_BITS = 20
+_SCHEMA = f"""
+    PRAGMA synchronous = OFF;
+    PRAGMA secure_delete = ON;
+    CREATE TABLE IF NOT EXISTS notes (
+        id INTEGER PRIMARY KEY, path BLOB UNIQUE, stamp TEXT, sha256 TEXT,
+        name TEXT, description TEXT, type TEXT, terms TEXT, trouble TEXT);
+    CREATE TABLE IF NOT EXISTS names (note INTEGER, text TEXT, key TEXT, own_key TEXT);
+    CREATE INDEX IF NOT EXISTS names_by_note ON names (note);
+    CREATE INDEX IF NOT EXISTS names_by_own_key ON names (own_key);
+    CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, text TEXT, vector BLOB);
+    CREATE VIRTUAL TABLE IF NOT EXISTS note_words USING fts5(head, body, {_TOKENIZER});
+    CREATE VIRTUAL TABLE IF NOT EXISTS passage_words USING fts5(head, body, {_TOKENIZER});
+"""
+_BATCH = 200  # notes to a transaction: an interrupted first build keeps its progress
+_BUSY_SECONDS = 5.0
+# A file system's clock can be this coarse, so a younger file may change again and look the same.
+_SETTLING_NS = 2_000_000_000
+
+
+class OutOfTime(Exception):
+    """The cache could not be brought up to date within the time allowed."""
+
+
+class Entry(NamedTuple):
+    path: str
+    sha256: str
+    name: str
+    description: str
+    type: str
+
+
+class Catalog:
+    def __init__(self, source: Source, db: sqlite3.Connection) -> None:
+        self.source = source
+        self.db = db
+        self.ids: dict[str, int] = {}
+
+    @cached_property
+    def paths(self) -> dict[int, str]:
+        return {number: path for path, number in self.ids.items()}
+
+    @cached_property
+    def standing(self) -> Standing:
+        rows = self.db.execute("SELECT path, terms FROM notes WHERE terms != '{}'")
+        terms = {os.fsdecode(path): Terms(**json.loads(said)) for path, said in rows}
+        return Standing(terms, self.paths_named, time.strftime("%Y-%m-%d"), self.source.rulings)
+
+    def entries(self, path: str | None = None) -> list[Entry]:
+        """Every note, or the one at `path`."""
+        query = "SELECT path, sha256, name, description, type FROM notes"
+        if path is None:
+            rows = self.db.execute(f"{query} ORDER BY path")
+        else:
+            rows = self.db.execute(f"{query} WHERE path = ?", [os.fsencode(path)])
+        return [Entry(os.fsdecode(row[0]), *row[1:]) for row in rows]
+
+    def paths_named(self, name: str) -> list[str]:
+        """The note at that path, else those with that name or file name."""
+        for path in (f"{name}.md", name):
+            if path in self.ids:
+                return [path]
+        rows = self.db.execute(
+            "SELECT DISTINCT path FROM names JOIN notes ON id = note WHERE own_key = ? ORDER BY 1",
+            [name_key(name.removesuffix(".md"))],
+        )
+        return [os.fsdecode(path) for (path,) in rows]
+
+    def troubles(self) -> list[tuple[str, str]]:
+        """The notes that could not be read in full, each with the reason."""
+        rows = self.db.execute("SELECT path, trouble FROM notes WHERE trouble != '' ORDER BY 1")
+        return [(os.fsdecode(path), trouble) for path, trouble in rows]
+
+    def refresh(self, deadline: float) -> None:
+        self.db.executescript(_SCHEMA)
+        stamps = dict(self._stamps())
+        rows = self.db.execute("SELECT path, stamp, id FROM notes").fetchall()
+        known = {os.fsdecode(path): stamp for path, stamp, _ in rows}
+        changed = [path for path, stamp in stamps.items() if not stamp or known.get(path) != stamp]
+        changed += known.keys() - stamps.keys()
+        for start in range(0, len(changed), _BATCH):
+            if time.monotonic() > deadline:
+                raise OutOfTime
+            with self.db:
+                self.db.execute("BEGIN IMMEDIATE")
+                for path in changed[start : start + _BATCH]:
+                    self._update(path, stamps.get(path))
+        if changed:
+            rows = self.db.execute("SELECT path, stamp, id FROM notes").fetchall()
+        self.ids = {os.fsdecode(path): number for path, _, number in rows}
+
+    def _stamps(self) -> Iterator[tuple[str, str]]:
+        settled = time.time_ns() - _SETTLING_NS
+        for path, file in self.source.files(self.source.root):
+            try:
+                stat = os.stat(file)
+            except OSError:
+                continue
+            stamp = f"{stat.st_ctime_ns} {stat.st_mtime_ns} {stat.st_size} {stat.st_ino}"
+            yield path, stamp if stat.st_mtime_ns < settled else ""
+
+    def _update(self, path: str, stamp: str | None) -> None:
+        note = None if stamp is None else self.source.read(self.source.root, path)
+        query = "SELECT id, sha256 FROM notes WHERE path = ?"
+        if old := self.db.execute(query, [os.fsencode(path)]).fetchone():
+            if note and note.sha256 == old[1]:
+                self.db.execute("UPDATE notes SET stamp = ? WHERE id = ?", [stamp, old[0]])
+                return
+            self._drop(old[0])
+        if note:
+            self._insert(note, stamp)
+
+    def _drop(self, number: int) -> None:
+        for table, column in [("notes", "id"), ("names", "note"), ("note_words", "rowid")]:
+            self.db.execute(f"DELETE FROM {table} WHERE {column} = ?", [number])
+        for table in ("passages", "passage_words"):
+            self.db.execute(f"DELETE FROM {table} WHERE rowid BETWEEN ? AND ?", id_range(number))
+
+    def _insert(self, note: Note, stamp: str | None) -> None:
+        run = self.db.execute
+        own = [_printable(name) for name in (note.name, stem(note.path))]
+        description, aliases = note.description, note.aliases
+        flaw = note.flaw("unreadable", "encoding", "too-large", "broken-yaml")
+        row = (os.fsencode(note.path), stamp, note.sha256, own[0], description, note.type)
+        more = (json.dumps(terms_of(note).given()), _printable(flaw.problem) if flaw else "")
+        number = run(
+            "INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row + more
+        ).lastrowid
+        assert number is not None
+        for text in dict.fromkeys([*own, *aliases]) if self.source.kind == "notes" else ():
+            own_key = name_key(text) or None if text in own else None
+            run("INSERT INTO names VALUES (?, ?, ?, ?)", [number, text, alias_key(text), own_key])
+        tags = note.entries("tags", "triggers")
+        head = indexed(" ".join([own[0], description, *aliases, *tags]))
+        body = f"{note.frontmatter_text}\n{note.body}" if note.flaw("broken-yaml") else note.body
+        words = "(rowid, head, body) VALUES (?, ?, ?)"
+        run(f"INSERT INTO note_words {words}", [number, head, indexed(body)])
+        for key, text in enumerate(list(passages(body)) or [""], number << PASSAGE_BITS):
+            run("INSERT INTO passages VALUES (?, ?, NULL)", [key, text])
+            run(f"INSERT INTO passage_words {words}", [key, head, indexed(text)])
+
+
+def id_range(note: int) -> tuple[int, int]:
+    """The first and the last id that a note's passages can have."""
+    return note << PASSAGE_BITS, ((note + 1) << PASSAGE_BITS) - 1
+
+
+def cache_file(source: Source) -> str:
+    digest = hashlib.sha256(os.fsencode(source.root)).hexdigest()[:24]
+    return os.path.join(cache_root(os.environ), "memory", f"{source.kind}{_LAYOUT}-{digest}.sqlite")
+
+
+def consult(source: Source, ask: Callable[[Catalog], Result], seconds: float = math.inf) -> Result:
+    """Put a question to an up-to-date catalog. Damage can show mid-query, so `ask` may run again.
+
+    A corrupt cache is rebuilt. One that cannot be written is brought up to date in memory.
+    """
+    path, deadline = cache_file(source), time.monotonic() + seconds
+
+    def answer(connect: Callable[[str], sqlite3.Connection]) -> Result:
+        with closing(connect(path)) as db:
+            catalog = Catalog(source, db)
+            catalog.refresh(deadline)
+            return ask(catalog)
+
+    for connect in (_on_disk, _on_disk, _copy_in_memory) if os.path.isdir(source.root) else ():
+        try:
+            return answer(connect)
+        except (sqlite3.Error, UnicodeDecodeError, json.JSONDecodeError) as error:
+            if getattr(error, "sqlite_errorname", "") != "SQLITE_BUSY":
+                with suppress(OSError):
+                    remove(path)
+                    remove(f"{path}-journal")
+    return answer(lambda _: sqlite3.connect(":memory:"))
+
+
+def _on_disk(path: str) -> sqlite3.Connection:
+    with suppress(OSError):  # SQLite then fails in its turn
+        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+    return sqlite3.connect(path, timeout=_BUSY_SECONDS)
+
+
+def _copy_in_memory(path: str) -> sqlite3.Connection:
+    copy = sqlite3.connect(":memory:")
+    with closing(sqlite3.connect(f"file:{quote(os.fsencode(path))}?mode=ro", uri=True)) as disk:
+        disk.execute("BEGIN").execute("SELECT 1 FROM notes")  # a backup would wait for ever
+        disk.backup(copy)
+    return copy
+
+
+def _printable(text: str) -> str:
+    """A file's name may hold bytes that are not text."""
+    return text.encode("utf-8", "replace").decode()

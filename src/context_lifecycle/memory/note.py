@@ -1,0 +1,214 @@
+"""One note, read as Claude Code, Obsidian or a person left it."""
+
+from __future__ import annotations
+
+import codecs
+import hashlib
+import os
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from context_lifecycle.errors import InvalidFile
+from context_lifecycle.memory.location import INDEX_NAME
+from context_lifecycle.record import Record
+
+TYPES = ("user", "feedback", "project", "reference")
+UNLISTED_FOLDERS = ("lessons/", "archive/", "logs/")  # recalled, but kept out of MEMORY.md
+MAX_NOTE_BYTES = 1_000_000
+MAX_FRONTMATTER_CHARACTERS = 50_000
+
+_FRONTMATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+_KEY_LINE = re.compile(r"\s*([\w-]+)\s*[:：](.*)")
+
+
+class Flaw(Record):
+    """Something that `cl memory check` reports. `kind` is stable, for programs."""
+
+    kind: str
+    problem: str
+    fix: str
+
+
+class Note(Record):
+    path: str  # relative to the store
+    sha256: str
+    body: str
+    frontmatter: Mapping[str, Any]
+    frontmatter_text: str = ""
+    flaws: tuple[Flaw, ...] = ()
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """Top-level keys and those under `metadata`, where Claude Code moves them."""
+        nested = self.frontmatter.get("metadata")
+        pairs = [*self.frontmatter.items(), *(nested.items() if isinstance(nested, dict) else ())]
+        return {str(key).lower(): value for key, value in pairs if value is not None}
+
+    def text(self, *keys: str) -> str:
+        """The first of these fields that is filled in, as one line."""
+        fields = self.fields
+        return next(filter(None, (_as_line(fields.get(key, "")) for key in keys)), "")
+
+    def entries(self, *keys: str) -> list[str]:
+        """These fields as one list, whether typed as a list, as `a; b` or as `[[a]]`."""
+        fields = self.fields
+        found = (entry for key in keys for entry in _as_entries(fields.get(key)))
+        return list(dict.fromkeys(filter(None, found)))
+
+    @property
+    def name(self) -> str:
+        return self.text("name", "title") or stem(self.path)
+
+    @property
+    def description(self) -> str:
+        return self.text("description")
+
+    @property
+    def type(self) -> str:
+        return self.text("type").lower()
+
+    @property
+    def aliases(self) -> list[str]:
+        return self.entries("aliases", "alias")
+
+    @property
+    def supersedes(self) -> list[str]:
+        return self.entries("supersedes")
+
+    def flaw(self, *kinds: str) -> Flaw | None:
+        return next((flaw for flaw in self.flaws if flaw.kind in kinds), None)
+
+
+def stem(path: str) -> str:
+    return os.path.splitext(os.path.basename(path))[0]
+
+
+def is_listed(path: str) -> bool:
+    return not path.startswith(UNLISTED_FOLDERS)
+
+
+def is_inside(store: str, path: str) -> bool:
+    """Whether a path relative to the store stays in it, symlinks and `..` resolved."""
+    root = os.path.join(os.path.realpath(store), "")
+    return "\0" not in path and os.path.realpath(os.path.join(root, path)).startswith(root)
+
+
+def store_files(store: str, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Every visible file, by relative path. A link out of the store could name any private file."""
+    try:
+        entries = list(os.scandir(os.path.join(store, prefix)))
+    except OSError:
+        return
+    for entry in entries:
+        path = prefix + entry.name
+        if entry.name.startswith("."):
+            continue
+        if entry.is_dir(follow_symlinks=False):
+            yield from store_files(store, path + "/")
+        elif (not entry.is_symlink() or is_inside(store, path)) and entry.is_file():
+            yield path, entry
+
+
+def note_files(store: str, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
+    for path, entry in store_files(store, prefix):
+        if entry.name.lower().endswith((".md", ".markdown")) and entry.name != INDEX_NAME:
+            yield path, entry
+
+
+def read_note(store: str, path: str) -> Note | None:
+    """None when the file is gone. Whatever else is wrong with it is in `flaws`."""
+    try:
+        with open(os.path.join(store, path), "rb") as file:
+            data = file.read(MAX_NOTE_BYTES + 1)
+            digest = hashlib.sha256(data)
+            while rest := file.read(MAX_NOTE_BYTES):
+                digest.update(rest)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        flaw = Flaw(kind="unreadable", problem=f"{error.strerror}.", fix="make the file readable.")
+        return Note(path=path, sha256="", body="", frontmatter={}, flaws=(flaw,))
+    return parse_note(path, data).replace(sha256=digest.hexdigest())
+
+
+def parse_note(path: str, data: bytes) -> Note:
+    text = re.sub(r"\r+\n?", "\n", data[:MAX_NOTE_BYTES].decode("utf-8-sig", "replace"))
+    flaws = list(_byte_flaws(data, text))
+    frontmatter: dict[str, Any] = {}
+    header = ""
+    if fenced := _FRONTMATTER.match(text[:MAX_FRONTMATTER_CHARACTERS]):
+        header, body = fenced[1], text[fenced.end() :]
+        try:
+            frontmatter = _read_yaml("\n" * text.count("\n", 0, fenced.start(1)) + header, path)
+        except InvalidFile as error:
+            problem = re.sub(rf"^{re.escape(path)}:(\d+)", r"line \1", error.problem)
+            flaws.append(Flaw(kind="broken-yaml", problem=problem, fix=error.fix))
+            frontmatter = _salvage(header)
+    elif re.match(r"\s*---[ \t]*\n[\w-]+:", text):
+        problem = f"its frontmatter does not end within {MAX_FRONTMATTER_CHARACTERS:,} characters."
+        flaws.append(Flaw(kind="broken-yaml", problem=problem, fix="close it with a `---` line."))
+        frontmatter, body = _salvage(text.strip().partition("\n\n")[0]), text
+    else:
+        fix = "begin it with `---`, `name:`, `description:` and `---` lines."
+        flaws.append(Flaw(kind="no-frontmatter", problem="it has no frontmatter.", fix=fix))
+        body = text
+    return Note(
+        path=path,
+        sha256=hashlib.sha256(data).hexdigest(),
+        body=body.strip("\n"),
+        frontmatter=frontmatter,
+        frontmatter_text=header,
+        flaws=tuple(flaws),
+    )
+
+
+def _byte_flaws(data: bytes, text: str) -> Iterator[Flaw]:
+    if len(data) > MAX_NOTE_BYTES:
+        problem = f"only its first {MAX_NOTE_BYTES:,} bytes are searched."
+        yield Flaw(kind="too-large", problem=problem, fix="split it into several notes.")
+    elif "\0" in text or text.count("\ufffd") > data.count("\ufffd".encode()):
+        yield Flaw(kind="encoding", problem="it is not UTF-8 text.", fix="save it as UTF-8.")
+    if data.startswith(codecs.BOM_UTF8):
+        yield Flaw(kind="bom", problem="it starts with a BOM.", fix="save it as UTF-8 with no BOM.")
+    if b"\r" in data:
+        yield Flaw(kind="crlf", problem="it has CRLF line ends.", fix="save it with LF line ends.")
+
+
+def _read_yaml(text: str, path: str) -> dict[str, Any]:
+    from context_lifecycle.io.yaml_text import YamlDocument  # a warm recall parses no YAML
+
+    data = YamlDocument(text, path).data
+    if data is not None and not isinstance(data, dict):
+        raise InvalidFile("its frontmatter is not a mapping.", "write it as `key: value` lines.")
+    return data or {}
+
+
+def _salvage(header: str) -> dict[str, Any]:
+    """What broken YAML still says line by line: a note that is marked superseded must stay so."""
+    fields: dict[str, Any] = {}
+    key = ""
+    for line in header.splitlines():
+        if pair := _KEY_LINE.match(line):
+            key, value = pair[1], pair[2].strip().strip("\"'")
+            is_list = value.startswith("[") and value.endswith("]")
+            items = [item.strip(" \"'[]") for item in value.split(",")]
+            fields[key] = items if is_list else value or []
+        elif line.strip().startswith("- ") and isinstance(fields.get(key), list):
+            fields[key].append(line.strip()[2:].strip(" \"'"))
+    return fields
+
+
+def _as_line(value: Any) -> str:
+    text = ", ".join(_as_entries(value)) if isinstance(value, list | dict) else str(value)
+    return " ".join(text.encode("utf-8", "replace").decode().split()).strip("“”‘’")
+
+
+def _as_entries(value: Any) -> list[str]:
+    if isinstance(value, dict):
+        return [f"{_as_line(key)}: {_as_line(item)}" for key, item in value.items()]
+    if isinstance(value, list):
+        items = [_as_line(item) for item in value if item is not None]
+    else:
+        items = re.split("[;；,，]", "" if value is None else _as_line(value))
+    return [re.sub(r"^\[\[([^|\]]*).*\]\]$", r"\1", item.strip()) for item in items]

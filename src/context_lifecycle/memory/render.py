@@ -1,0 +1,36 @@
+"""A note as text. Frontmatter that did not change keeps its spelling and its comments."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from context_lifecycle.errors import InvalidFile
+from context_lifecycle.io.yaml_text import YamlDocument, to_yaml
+
+_TOP_LEVEL_ENTRY = re.compile(r"^(?=[^\s-])", re.MULTILINE)
+
+
+def render_note(frontmatter: Mapping[str, Any], body: str, old_frontmatter: str = "") -> str:
+    header = _respell(frontmatter, old_frontmatter)
+    if _parsed(header) != frontmatter:  # anchors or a flow mapping tie the entries together
+        header = to_yaml(dict(frontmatter))
+    return f"---\n{header}---\n" + (f"\n{body}\n" if body else "")
+
+
+def _respell(frontmatter: Mapping[str, Any], old: str) -> str:
+    pending, parts = dict(frontmatter), []
+    for entry in _TOP_LEVEL_ENTRY.split(old):
+        before = _parsed(entry)
+        after = {key: pending.pop(key) for key in before if key in pending}
+        parts.append(entry if after == before else to_yaml(after) if after else "")
+    return "".join(parts) + (to_yaml(pending) if pending else "")
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    try:
+        data = YamlDocument(text, "").data
+    except InvalidFile:
+        return {}
+    return data if isinstance(data, dict) else {}

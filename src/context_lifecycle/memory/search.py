@@ -1,0 +1,92 @@
+"""Ranking by words. A score is a share of the best one, so that two kinds of score can be added."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from context_lifecycle.memory.catalog import PASSAGE_BITS, Catalog
+
+_HEAD_WEIGHT = 2.0  # a word in a note's name, description or aliases, against one in its body
+
+
+class Hit(NamedTuple):
+    score: float
+    passage: int
+
+
+Hits = dict[int, Hit]  # by note id
+
+
+def _phrase(term: str) -> str:
+    return f'"{term}"'  # a term holds no quote, so FTS5 finds no syntax in it
+
+
+def _bm25(catalog: Catalog, table: str, terms: Sequence[str]) -> list[tuple[int, float]]:
+    query = f"SELECT rowid, -bm25({table}, {_HEAD_WEIGHT}, 1) FROM {table} WHERE {table} MATCH ?"
+    return catalog.db.execute(query, [" OR ".join(map(_phrase, terms))]).fetchall()
+
+
+def best_passages(scores: Sequence[tuple[int, float]]) -> Hits:
+    hits: Hits = {}
+    for passage, score in scores:
+        note = passage >> PASSAGE_BITS
+        if note not in hits or score > hits[note].score:
+            hits[note] = Hit(score, passage)
+    return hits
+
+
+def by_words(catalog: Catalog, terms: Sequence[str]) -> Hits:
+    """BM25 of a note's best passage and of the whole note, in equal parts.
+
+    The first rewards words that stand together, the second a subject that runs through the note.
+    """
+    hits = best_passages(_bm25(catalog, "passage_words", terms) if terms else [])
+    if not hits:
+        return hits
+    wholes = dict(_bm25(catalog, "note_words", terms))
+    top_passage, top_whole = max(hits.values()).score, max(wholes.values(), default=1)
+    return {
+        note: Hit((score / top_passage + wholes.get(note, 0) / top_whole) / 2, passage)
+        for note, (score, passage) in hits.items()
+    }
+
+
+def fused(words: Hits, meaning: Hits, least_meaning: float) -> Hits:
+    """The mean of the two scores, the second spread over 0 to 1 as the first already is.
+
+    Every note is nearest to something, so one that shares no word needs `least_meaning`.
+    """
+    if not meaning:
+        return words
+    low, high = min(meaning.values()).score, max(meaning.values()).score
+    hits = {}
+    for note, near in meaning.items():
+        if note in words or near.score >= least_meaning:
+            score, passage = words.get(note, Hit(0, near.passage))
+            spread = (near.score - low) / (high - low) if high > low else 1
+            hits[note] = Hit((score + spread) / 2, passage)
+    return words | hits
+
+
+def coverage(catalog: Catalog, terms: Sequence[str]) -> Mapping[int, float]:
+    """The share of the query that each note holds, rarer words counting for more.
+
+    Unlike BM25, it means the same in any store.
+    """
+    held: Counter[int] = Counter()
+    total = 0.0
+    for term in terms:
+        notes = holders(catalog, term)
+        rarity = math.log(1 + len(catalog.ids) / max(len(notes), 1))
+        held.update(dict.fromkeys(notes, rarity))
+        total += rarity
+    return {note: weight / total for note, weight in held.items()}
+
+
+def holders(catalog: Catalog, term: str, column: str = "") -> list[int]:
+    """The notes that hold a term: anywhere, or in the column `head` or `body`."""
+    query = f"SELECT rowid FROM note_words WHERE {column or 'note_words'} MATCH ?"
+    return [note for (note,) in catalog.db.execute(query, [_phrase(term)])]

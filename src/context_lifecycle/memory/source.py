@@ -1,0 +1,34 @@
+"""A folder that recall can search."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+
+from context_lifecycle.io.files import list_names
+from context_lifecycle.memory.location import memory_root
+from context_lifecycle.memory.note import Note, note_files, read_note
+from context_lifecycle.memory.standing import Ruling
+from context_lifecycle.record import Record
+
+Files = Iterable[tuple[str, os.DirEntry[str] | str]]
+
+
+class Source(Record):
+    kind: str  # `notes` have names to be asked for; `history` is only searched
+    root: str
+    files: Callable[[str], Files]
+    read: Callable[[str, str], Note | None]
+    rulings: Mapping[str, Ruling]
+
+
+def store_source(store: str, rulings: Mapping[str, Ruling] | None = None) -> Source:
+    """Every reader of a store starts here, so `rulings` (by note path) hold for them all."""
+    root = os.path.realpath(store)
+    return Source(kind="notes", root=root, files=note_files, read=read_note, rulings=rulings or {})
+
+
+def private_stores(env: Mapping[str, str]) -> list[str]:
+    root = memory_root(env)
+    folders = [os.path.join(root, name) for name in list_names(root) if not name.startswith(".")]
+    return [os.path.realpath(folder) for folder in folders if os.path.isdir(folder)]

@@ -1,0 +1,103 @@
+"""Which notes may be an answer today, and what replaced the others. No I/O."""
+
+from __future__ import annotations
+
+import datetime
+import re
+from collections.abc import Callable, Iterable, Mapping
+
+from context_lifecycle.memory.note import Note
+from context_lifecycle.record import Record
+
+CURRENT = "current"
+RETIRED = ("superseded", "rejected", "expired", "retired", "deprecated", "archived")
+STARTS_KEYS = ("valid_from",)
+ENDS_KEYS = ("invalid_at", "expires", "expires_at", "valid_until")
+
+
+class Ruling(Record):
+    """A note's status, and the path of the note that replaces it."""
+
+    status: str
+    replaced_by: str = ""
+
+
+class Terms(Record):
+    """What a note's frontmatter says about its own life. Days are ISO dates."""
+
+    status: str = ""
+    starts: str = ""
+    ends: str = ""
+    supersedes: tuple[str, ...] = ()
+    superseded_by: str = ""
+
+
+def as_day(text: str) -> str:
+    """The ISO date that a year-first date or time falls on; empty for anything else."""
+    parts = re.match(r"(\d{4})[-/.年]?(\d\d?)[-/.月]?(\d\d?)", text)
+    try:
+        return datetime.date(*map(int, parts.groups())).isoformat() if parts else ""
+    except ValueError:
+        return ""
+
+
+def terms_of(note: Note) -> Terms:
+    status = note.text("status").lower()
+    return Terms(
+        status=status if status in RETIRED else "",
+        starts=as_day(note.text(*STARTS_KEYS)),
+        ends=as_day(note.text(*ENDS_KEYS)),
+        supersedes=tuple(note.supersedes),
+        superseded_by=next(iter(note.entries("superseded_by")), ""),
+    )
+
+
+class Standing:
+    def __init__(
+        self,
+        terms: Mapping[str, Terms],
+        paths_named: Callable[[str], Iterable[str]],
+        today: str,
+        rulings: Mapping[str, Ruling],
+    ) -> None:
+        """`rulings` come from outside the notes, by path, and outrank any frontmatter."""
+        own = {path: _own_status(said, today) for path, said in terms.items()}
+        own |= {path: ruling.status for path, ruling in rulings.items()}
+        self._rulings = {path: Ruling(status=status) for path, status in own.items()}
+        for path, said in sorted(terms.items()):
+            if said.superseded_by:
+                successor = next((p for p in paths_named(said.superseded_by) if p != path), "")
+                self._rulings[path] = Ruling(status="superseded", replaced_by=successor)
+            if own[path] not in ("rejected", "pending"):  # such a correction corrects nothing
+                for old in {p for name in said.supersedes for p in paths_named(name)} - {path}:
+                    self._rulings[old] = Ruling(status="superseded", replaced_by=path)
+        self._rulings |= rulings
+
+    def of(self, path: str) -> Ruling:
+        return self._rulings.get(path) or Ruling(status=CURRENT)
+
+    def is_current(self, path: str) -> bool:
+        ruling = self._rulings.get(path)
+        return ruling is None or ruling.status not in (*RETIRED, "pending")
+
+    def chain(self, path: str) -> list[str]:
+        """The note, then each note that replaced the one before."""
+        chain = [path]
+        while (successor := self.of(chain[-1]).replaced_by) and successor not in chain:
+            chain.append(successor)
+        return chain
+
+    def answer_for(self, path: str) -> str | None:
+        """The note itself or its latest replacement; None when neither is current."""
+        if path not in self._rulings:
+            return path
+        latest = self.chain(path)[-1]
+        return latest if self.is_current(latest) else None
+
+
+def _own_status(terms: Terms, today: str) -> str:
+    if terms.status:
+        return terms.status
+    if terms.ends and terms.ends <= today:
+        return "expired"
+    return "pending" if terms.starts > today else CURRENT

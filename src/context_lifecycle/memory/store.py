@@ -1,0 +1,258 @@
+"""Reading and writing a store. Every write happens under its lock and replaces a whole file."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from context_lifecycle.errors import InvalidFile, Refused, UsageError
+from context_lifecycle.io.files import list_names, read_bytes, remove, write_atomic
+from context_lifecycle.io.lock import Lock
+from context_lifecycle.memory import index_file
+from context_lifecycle.memory.catalog import Catalog, Entry, consult
+from context_lifecycle.memory.location import (
+    INDEX_NAME,
+    LOCAL_FOLDER,
+    OWNER_FILE,
+    owner_of,
+    project_identity,
+    store_dir,
+)
+from context_lifecycle.memory.note import (
+    MAX_NOTE_BYTES,
+    Note,
+    is_inside,
+    is_listed,
+    note_files,
+    parse_note,
+    read_note,
+    stem,
+)
+from context_lifecycle.memory.render import render_note
+from context_lifecycle.memory.source import store_source
+from context_lifecycle.memory.standing import Ruling
+from context_lifecycle.memory.words import name_key, slug
+from context_lifecycle.record import Record
+from context_lifecycle.secrets import find_secret
+from context_lifecycle.text import one_line, timestamp
+
+MAX_NAME_BYTES = 200
+MAX_DESCRIPTION_CHARACTERS = 1_000
+_LOCK_SECONDS = 60.0  # the holder may be indexing a large store for the first time
+
+
+class Saved(Record):
+    note: Note
+    created: bool
+    standing: Ruling
+    superseded: tuple[str, ...]  # paths
+
+
+class Store:
+    """One thread's handle on a store."""
+
+    def __init__(self, root: str) -> None:
+        self.root = os.path.realpath(root)
+        self._is_locked = False
+
+    @classmethod
+    def of_project(cls, project: str, configured: str, env: Mapping[str, str]) -> Store:
+        """The project's store, created if need be. Its name is then taken, on this machine."""
+        while True:
+            store = cls(store_dir(project, configured, env))
+            with store.locked():
+                if store_dir(project, configured, env) != store.root:
+                    continue  # a project with the same folder name got here first
+                identity = project_identity(project, env)
+                if not configured and owner_of(store.root) != identity:
+                    write_atomic(store.file(OWNER_FILE), identity)
+                store.create()
+                return store
+
+    def file(self, path: str) -> str:
+        """The absolute path of one of the store's files."""
+        if not is_inside(self.root, path):
+            problem = f"{os.path.join(self.root, path)} leads outside the store."
+            raise Refused(problem, "replace the link with a real file or folder.")
+        return os.path.join(self.root, path)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold the store's lock, to read and then write as one step. Re-entrant."""
+        if self._is_locked:
+            yield
+            return
+        if os.path.isfile(self.root):
+            raise UsageError(f"{self.root} is a file.", "name a folder as the store.")
+        os.makedirs(self.root, mode=0o700, exist_ok=True)
+        with Lock(self.file(f"{LOCAL_FOLDER}/lock"), _LOCK_SECONDS):
+            if not os.path.exists(ignore := self.file(f"{LOCAL_FOLDER}/.gitignore")):
+                write_atomic(ignore, "*\n")
+            self._is_locked = True
+            try:
+                yield
+            finally:
+                self._is_locked = False
+
+    def create(self) -> None:
+        with self.locked():
+            if not os.path.exists(self.file(INDEX_NAME)):
+                write_atomic(self.file(INDEX_NAME), "")
+
+    def read(self, path: str) -> Note | None:
+        self.file(path)
+        return read_note(self.root, path)
+
+    def notes(self, folder: str = "") -> list[Note]:
+        """Every note in the store, or in one folder of it, read from disk."""
+        paths = sorted(path for path, _ in note_files(self.root, os.path.join(folder, "")))
+        return [note for path in paths if (note := read_note(self.root, path))]
+
+    def index(self) -> str:
+        return (read_bytes(self.file(INDEX_NAME)) or b"").decode("utf-8", "surrogateescape")
+
+    def update_index(self, listed: Iterable[Entry], dropped: Collection[str] = ()) -> None:
+        with self.locked():
+            before = self.index()
+            if (after := index_file.updated(before, listed, dropped)) != before:
+                write_atomic(self.file(INDEX_NAME), after)
+
+    def save(
+        self,
+        name: str,
+        *,
+        type: str,
+        description: str,
+        body: str | None = None,
+        aliases: Sequence[str] = (),
+        supersedes: Sequence[str] = (),
+        metadata: Mapping[str, Any] | None = None,
+        folder: str = "",
+    ) -> Saved:
+        """Create a note, or update the one of that name. What is not given stays as it was.
+
+        Aliases and `supersedes` add to the note's own. A `metadata` value of None removes its key.
+        """
+        description = " ".join(description.split())
+        extras = [f"{key}: {value}" for key, value in (metadata or {}).items()]
+        _check_input(name, description, [type, body or "", *aliases, *extras])
+        with self.locked():
+            path, replaced, revivers = consult(
+                store_source(self.root), lambda catalog: _plan(catalog, name, folder, supersedes)
+            )
+            old = self.read(path)
+            fields = {"type": type, **(metadata or {}), "modified": timestamp(time.time())}
+            if aliases:
+                fields["aliases"] = _merged(old.aliases if old else [], aliases)
+            if replaced:
+                earlier = old.supersedes if old else []
+                fields["supersedes"] = _merged(earlier, [p.removesuffix(".md") for p in replaced])
+            head = {"name": old.name if old else slug(name), "description": description}
+            note = self._write(path, old, head, fields, body)
+            for other, still in revivers.items():
+                self._write(other, self.read(other), {}, {"supersedes": still or None}, None)
+            standing = consult(store_source(self.root), lambda catalog: catalog.standing)
+            retired = [each for each in (path, *replaced) if not standing.is_current(each)]
+            entry = Entry(path, note.sha256, note.name, note.description, note.type)
+            self.update_index([entry] if is_listed(path) and path not in retired else [], retired)
+        return Saved(
+            note=note, created=old is None, standing=standing.of(path), superseded=tuple(replaced)
+        )
+
+    def _write(
+        self,
+        path: str,
+        old: Note | None,
+        head: Mapping[str, str],
+        fields: Mapping[str, Any],
+        body: str | None,
+    ) -> Note:
+        if old and (flaw := old.flaw("broken-yaml", "encoding", "too-large", "unreadable")):
+            problem = f"{self.file(path)} cannot be updated without loss: {flaw.problem}"
+            raise InvalidFile(problem, flaw.fix)
+        old = old or parse_note(path, b"")
+        frontmatter = _with_fields({**old.frontmatter, **head}, fields)
+        body = old.body if body is None else body.strip("\r\n").replace("\r\n", "\n")
+        data = render_note(frontmatter, body, old.frontmatter_text).encode("utf-8", "replace")
+        note = parse_note(path, data)
+        if flaw := note.flaw("too-large", "broken-yaml", "encoding"):
+            limit = f"A note is text of at most {MAX_NOTE_BYTES:,} bytes"
+            raise UsageError(f"{limit}, and this one would not be read: {flaw.problem}", flaw.fix)
+        self.sweep(os.path.dirname(path))
+        write_atomic(self.file(path), data)
+        return note
+
+    def sweep(self, folder: str = "") -> None:
+        """Remove what a killed writer left half done, which Git would report. Needs the lock."""
+        for name in list_names(os.path.join(self.root, folder)):
+            if name.endswith(".part") and re.fullmatch(r"\.[0-9a-f]{12}\.part", name):
+                remove(self.file(os.path.join(folder, name)))
+
+
+def one_named(catalog: Catalog, name: str, paths: Sequence[str]) -> str:
+    """The one path among those that a name leads to."""
+    if not paths:
+        problem = f"No note in {catalog.source.root} is named {one_line(name)!r}."
+        raise Refused(problem, "find its name with `cl memory list` or `cl memory recall`.")
+    if len(paths) > 1:
+        problem = f"{one_line(name)!r} names several notes: {', '.join(paths)}."
+        raise Refused(problem, "give each a name and a file name of its own.")
+    return paths[0]
+
+
+def _check_input(name: str, description: str, texts: Sequence[str]) -> None:
+    if kind := next(filter(None, map(find_secret, [name, description, *texts])), None):
+        fix = "leave the value out, and say where it is kept, such as an environment variable."
+        raise Refused(f"The note was not saved: it holds a secret ({kind}).", fix)
+    if re.search(r"[/\\\0]|^\s*[.~]", name) or slug(name) in ("", stem(INDEX_NAME).lower()):
+        problem = f"{one_line(name)!r} cannot name a note."
+        raise UsageError(problem, "use a few words, such as run-migrations-first, and no path.")
+    if len(slug(name).encode()) > MAX_NAME_BYTES:
+        raise UsageError(f"The name is longer than {MAX_NAME_BYTES} bytes.", "shorten it.")
+    if not 0 < len(description) <= MAX_DESCRIPTION_CHARACTERS:
+        problem = f"The description must have 1 to {MAX_DESCRIPTION_CHARACTERS:,} characters."
+        raise UsageError(problem, "say in a line when the note matters; the rest is its body.")
+
+
+def _plan(
+    catalog: Catalog, name: str, folder: str, supersedes: Sequence[str]
+) -> tuple[str, list[str], dict[str, list[str]]]:
+    """Where the note goes, the notes that it replaces, and the `supersedes` lists to rewrite."""
+    prefix = os.path.join(folder, "")
+    named = dict.fromkeys([*catalog.paths_named(prefix + name), *catalog.paths_named(name)])
+    same = [path for path in named if (path.startswith(prefix) if folder else is_listed(path))]
+    path = f"{prefix}{slug(name)}.md"
+    if same and path not in catalog.ids:
+        path = one_named(catalog, name, same)
+    replaced = [one_named(catalog, old, catalog.paths_named(old)) for old in supersedes]
+    if path in replaced:
+        raise UsageError("A note cannot supersede itself.", "leave `supersedes` out to update it.")
+    # Going back to an earlier note cancels the claim on it, or the two would retire each other.
+    revivers, chain = {}, catalog.standing.chain(path)
+    if set(replaced) & set(chain) and (successor := read_note(catalog.source.root, chain[1])):
+        others = [old for old in successor.supersedes if path not in catalog.paths_named(old)]
+        revivers[successor.path] = others
+    return path, replaced, revivers
+
+
+def _merged(old: Sequence[str], new: Sequence[str]) -> list[str]:
+    spellings: dict[str, str] = {}
+    for entry in (*old, *new):
+        spellings.setdefault(name_key(entry), " ".join(entry.split()))
+    return [entry for key, entry in spellings.items() if key]
+
+
+def _with_fields(frontmatter: dict[str, Any], fields: Mapping[str, Any]) -> dict[str, Any]:
+    """New keys go under `metadata`. One that is at the top level stays there, for Obsidian."""
+    nested = frontmatter.get("metadata") or {}
+    nested = dict(nested) if isinstance(nested, dict) else {"note": nested}
+    for key, value in fields.items():
+        for place in [each for each in (frontmatter, nested) if key in each] or [nested]:
+            place[key] = value
+            if value is None:
+                del place[key]
+    return {**frontmatter, "metadata": nested} if nested else frontmatter
