@@ -62,6 +62,12 @@ def all_aliases(catalog: Catalog, alias_map: AliasMap) -> list[Alias]:
     return own + [alias for alias in alias_map.aliases if alias.path in catalog.ids]
 
 
+def paths_called(catalog: Catalog, name: str) -> list[str]:
+    """The notes with exactly that path or name, else that alias."""
+    aliases, key = all_aliases(catalog, read_alias_map(catalog.source.root)), alias_key(name)
+    return catalog.paths_named(name) or sorted({a.path for a in aliases if key and a.key == key})
+
+
 def best_aliases(query: str, aliases: Sequence[Alias]) -> tuple[str, list[Alias]]:
     """The strongest route that reaches any alias, and the aliases that tie on it."""
     key = alias_key(query)

@@ -32,7 +32,7 @@ _SCHEMA = f"""
     PRAGMA secure_delete = ON;
     CREATE TABLE IF NOT EXISTS notes (
         id INTEGER PRIMARY KEY, path BLOB UNIQUE, stamp TEXT, sha256 TEXT,
-        name TEXT, description TEXT, type TEXT, terms TEXT, trouble TEXT);
+        name TEXT, description TEXT, type TEXT, terms TEXT, trouble TEXT, modified TEXT);
     CREATE TABLE IF NOT EXISTS names (note INTEGER, text TEXT, key TEXT, own_key TEXT);
     CREATE INDEX IF NOT EXISTS names_by_note ON names (note);
     CREATE INDEX IF NOT EXISTS names_by_own_key ON names (own_key);
@@ -94,6 +94,13 @@ class Catalog:
         )
         return [os.fsdecode(path) for (path,) in rows]
 
+    def newest_first(self) -> list[int]:
+        return [n for (n,) in self.db.execute("SELECT id FROM notes ORDER BY modified DESC, path")]
+
+    def passage(self, key: int) -> str:
+        row = self.db.execute("SELECT text FROM passages WHERE id = ?", [key]).fetchone()
+        return str(row[0]) if row else ""
+
     def troubles(self) -> list[tuple[str, str]]:
         """The notes that could not be read in full, each with the reason."""
         rows = self.db.execute("SELECT path, trouble FROM notes WHERE trouble != '' ORDER BY 1")
@@ -148,11 +155,15 @@ class Catalog:
         run = self.db.execute
         own = [_printable(name) for name in (note.name, stem(note.path))]
         description, aliases = note.description, note.aliases
-        flaw = note.flaw("unreadable", "encoding", "too-large", "broken-yaml")
+        flaw = note.flaw("unreadable", "encoding", "too-large", "broken-yaml", "bad-date")
         row = (os.fsencode(note.path), stamp, note.sha256, own[0], description, note.type)
-        more = (json.dumps(terms_of(note).given()), _printable(flaw.problem) if flaw else "")
+        more = (
+            json.dumps(terms_of(note).given()),
+            _printable(flaw.problem) if flaw else "",
+            note.text("modified"),
+        )
         number = run(
-            "INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row + more
+            "INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row + more
         ).lastrowid
         assert number is not None
         for text in dict.fromkeys([*own, *aliases]) if self.source.kind == "notes" else ():

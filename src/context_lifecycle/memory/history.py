@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import glob
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from context_lifecycle.errors import InvalidFile
+from context_lifecycle.memory.catalog import Catalog, id_range
 from context_lifecycle.memory.note import Note, is_inside, read_note
+from context_lifecycle.memory.search import Hit, Hits, comparable
 from context_lifecycle.memory.source import Source
+from context_lifecycle.text import timestamp
 
 _PATTERNS = (
     "sessions/*/checkpoints/*.y*ml",
@@ -17,11 +21,32 @@ _PATTERNS = (
     "tmp/sessions/*/draft.yaml",
     "tmp/sessions/*/summary.md",
 )
+_WORDS_FOR_THE_PAST = """
+    ago before change changed changes done earlier happened last lately latest leave left off
+    previous previously recent recently session time work worked working yesterday
+"""
+_BOOKKEEPING = re.compile(r"(_ids?|_at|_version|_by)$")
+# The fields that say most go first, since a snippet starts there.
+_LEADING_FIELDS = ("operator_summary", "task", "next_actions", "observed")
 
 
 def history_source(anchor: str) -> Source:
     root = os.path.join(os.path.realpath(anchor), ".context")
     return Source(kind="history", root=root, files=_files, read=_read, rulings={})
+
+
+def subject_of(terms: Sequence[str]) -> list[str]:
+    return [term for term in terms if term not in _WORDS_FOR_THE_PAST.split()]
+
+
+def by_recency(catalog: Catalog, hits: Hits, subject: Sequence[str]) -> Hits:
+    """Later work goes first among equals. A question with no subject asks for the latest."""
+    hits = comparable(catalog, hits, subject) if subject else {}
+    numbers = catalog.newest_first()
+    if not subject:
+        hits = {number: Hit(1.0, id_range(number)[0]) for number in numbers}
+    ages = enumerate(number for number in numbers if number in hits)
+    return {n: Hit(hits[n].score * (0.8 + 0.2 / (1 + age)), hits[n].passage) for age, n in ages}
 
 
 def _files(root: str) -> Iterator[tuple[str, str]]:
@@ -33,20 +58,35 @@ def _files(root: str) -> Iterator[tuple[str, str]]:
 
 
 def _read(root: str, path: str) -> Note | None:
-    if (note := read_note(root, path)) is None:
+    try:
+        note, written = read_note(root, path), timestamp(os.stat(f"{root}/{path}").st_mtime)
+    except OSError:
+        return None  # archived or replaced a moment ago
+    if note is None:
         return None
-    session = path.removeprefix("tmp/").split("/")[1]
-    if path.endswith(".md"):
-        fields = {"name": session, "type": "observations"}
-        return note.replace(frontmatter=fields, flaws=())
+    is_summary = path.endswith(".md")
+    data = note.body if is_summary else _parsed(note)
+    if isinstance(data, dict):
+        written = str(data.get("created_at") or written)  # a clone's files are all equally new
+        said = {key: value for key, value in data.items() if not _BOOKKEEPING.search(str(key))}
+        data = dict.fromkeys(_LEADING_FIELDS) | said
+    fields = {
+        "name": path.removeprefix("tmp/").split("/")[1],
+        "description": written[:10],
+        "type": "observations" if is_summary else "checkpoint",
+        "modified": written,
+    }
+    return note.replace(frontmatter=fields, body="\n".join(_values(data)), flaws=())
+
+
+def _parsed(note: Note) -> Any:
     from context_lifecycle.io.yaml_text import YamlDocument
 
+    text = note.frontmatter_text or note.body  # `---` and `...` may enclose the document
     try:
-        data = YamlDocument(note.frontmatter_text + note.body, path).data
+        return YamlDocument(text, note.path).data
     except InvalidFile:
-        data = note.body
-    fields = {"name": session, "type": "checkpoint"}
-    return note.replace(frontmatter=fields, body="\n".join(_values(data)), flaws=())
+        return text
 
 
 def _values(data: Any) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""MEMORY.md, the list that an agent loads at the start. Lines that are not entries are left alone."""
+"""MEMORY.md, which an agent loads at the start. Lines that are not entries are left alone."""
 
 from __future__ import annotations
 

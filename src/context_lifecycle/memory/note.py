@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import codecs
+import datetime
 import hashlib
 import os
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.memory.location import INDEX_NAME
 from context_lifecycle.record import Record
 
-TYPES = ("user", "feedback", "project", "reference")
+NoteType = Literal["user", "feedback", "project", "reference"]
 UNLISTED_FOLDERS = ("lessons/", "archive/", "logs/")  # recalled, but kept out of MEMORY.md
+STARTS_KEYS = ("valid_from",)
+ENDS_KEYS = ("invalid_at", "expires", "expires_at", "valid_until")
+STALE_DAYS = 180
 MAX_NOTE_BYTES = 1_000_000
 MAX_FRONTMATTER_CHARACTERS = 50_000
 
@@ -84,6 +88,15 @@ def stem(path: str) -> str:
     return os.path.splitext(os.path.basename(path))[0]
 
 
+def as_day(text: str) -> str:
+    """The ISO date that a year-first date or time falls on; empty for anything else."""
+    parts = re.match(r"(\d{4})[-/.年]?(\d\d?+)[-/.月]?(\d\d?)", text)
+    try:
+        return datetime.date(*map(int, parts.groups())).isoformat() if parts else ""
+    except ValueError:
+        return ""
+
+
 def is_listed(path: str) -> bool:
     return not path.startswith(UNLISTED_FOLDERS)
 
@@ -106,7 +119,9 @@ def store_files(store: str, prefix: str = "") -> Iterator[tuple[str, os.DirEntry
             continue
         if entry.is_dir(follow_symlinks=False):
             yield from store_files(store, path + "/")
-        elif (not entry.is_symlink() or is_inside(store, path)) and entry.is_file():
+        elif entry.is_file(follow_symlinks=False) or (
+            is_inside(store, path) and os.path.isfile(entry)
+        ):
             yield path, entry
 
 
@@ -153,14 +168,21 @@ def parse_note(path: str, data: bytes) -> Note:
         fix = "begin it with `---`, `name:`, `description:` and `---` lines."
         flaws.append(Flaw(kind="no-frontmatter", problem="it has no frontmatter.", fix=fix))
         body = text
-    return Note(
+    note = Note(
         path=path,
         sha256=hashlib.sha256(data).hexdigest(),
         body=body.strip("\n"),
         frontmatter=frontmatter,
         frontmatter_text=header,
-        flaws=tuple(flaws),
     )
+    return note.replace(flaws=(*flaws, *_date_flaws(note)))
+
+
+def _date_flaws(note: Note) -> Iterator[Flaw]:
+    for key in (*STARTS_KEYS, *ENDS_KEYS):
+        if (text := note.text(key)) and not as_day(text) and text.lower() != "never":
+            problem = f"its {key}, {text[:40]!r}, is not a date and has no effect."
+            yield Flaw(kind="bad-date", problem=problem, fix="write it as YYYY-MM-DD.")
 
 
 def _byte_flaws(data: bytes, text: str) -> Iterator[Flaw]:

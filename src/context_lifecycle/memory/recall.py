@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Container, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeVar
 
-from context_lifecycle.errors import UsageError
+from context_lifecycle.errors import CLError, UsageError
 from context_lifecycle.memory import semantic
 from context_lifecycle.memory.aliases import (
+    ROUTES,
     Alias,
     AliasMap,
     all_aliases,
@@ -18,14 +20,16 @@ from context_lifecycle.memory.aliases import (
     read_alias_map,
     similar_aliases,
 )
-from context_lifecycle.memory.catalog import PASSAGE_BITS, Catalog, consult
-from context_lifecycle.memory.search import Hit, Hits, by_words, coverage, fused
+from context_lifecycle.memory.catalog import Catalog, consult, id_range
+from context_lifecycle.memory.history import by_recency, subject_of
+from context_lifecycle.memory.search import Hits, by_words, comparable, fused, ranked
 from context_lifecycle.memory.source import Source
 from context_lifecycle.memory.words import fold, search_terms
 from context_lifecycle.record import Record
 from context_lifecycle.text import clip, count, timestamp
 
 Json = dict[str, Any]
+Reason = TypeVar("Reason")
 
 MAX_QUERY_CHARACTERS = 2_000
 SNIPPET_CHARACTERS = 400
@@ -42,9 +46,9 @@ class Question(Record):
 class _Findings(Record):
     """What one source has to say."""
 
-    named: list[Json]
-    aliases: list[Alias]
+    named: dict[Alias, Json]  # each winning alias, with the note that it leads to
     leads: list[Json]
+    aliases: list[Alias]
     alias_map: AliasMap
     used_meaning: bool
     warnings: list[str]
@@ -59,27 +63,23 @@ def recall(
         problem = f"A query has 1 to {MAX_QUERY_CHARACTERS:,} characters."
         raise UsageError(problem, "ask with a note's name, or a few words.")
     question = question.replace(query=query, type=question.type.lower())
-    found = [
-        consult(source, lambda catalog: _ask(catalog, question, len(sources) > 1, progress))
-        for source in sources
-    ]
-    hits = [hit for findings in found for hit in findings.named]
-    route, winners = best_aliases(query, [hit.pop("_alias") for hit in hits])
-    named = [
-        hit for hit in hits if hit["route"] == route and hit["alias"] in {w.text for w in winners}
-    ]
-    leads = [lead for findings in found for lead in findings.leads]
-    leads = [lead for lead in leads if lead["path"] not in {hit["path"] for hit in named}]
+    ask = partial(_ask, question=question, is_one_of_many=len(sources) > 1, progress=progress)
+    found = [consult(source, ask) for source in sources]
+
+    by_alias = {alias: result for findings in found for alias, result in findings.named.items()}
+    route, winners = best_aliases(query, list(by_alias))
+    named = {alias.path: by_alias[alias] for alias in winners}
+    leads = [lead for findings in found for lead in findings.leads if lead["path"] not in named]
     leads = sorted(leads, key=lambda lead: -lead["score"])[: question.limit]
     status = "ambiguous" if len(named) > 1 else "match" if named else "leads" if leads else "none"
-    results = named[: max(question.limit, 2)] or leads
+    results = list(named.values())[: max(question.limit, 2)] or leads
     first = results[0] if status in ("match", "leads") else {}
-    origin = next((f for f in found if first in (*f.named, *f.leads)), found[0])
+    origin = next((f for f in found if first in (*f.named.values(), *f.leads)), found[0])
     aliases = (alias for findings in found for alias in findings.aliases)
     return {
         "status": status,
         "results": results,
-        "related": leads[: question.limit - len(results)] if named else [],
+        "related": leads[: max(question.limit - len(results), 0)] if named else [],
         "suggestions": similar_aliases(query, aliases) if status == "none" else [],
         "warnings": [warning for findings in found for warning in findings.warnings],
         "receipt": {
@@ -97,84 +97,95 @@ def recall(
 def _ask(
     catalog: Catalog, question: Question, is_one_of_many: bool, progress: semantic.Progress
 ) -> _Findings:
-    alias_map = (
-        read_alias_map(catalog.source.root) if catalog.source.kind == "notes" else AliasMap()
-    )
-    answers = _answers(catalog, question.type)
-    aliases = [alias for alias in all_aliases(catalog, alias_map) if alias.path in answers]
+    root = catalog.source.root
+    alias_map = read_alias_map(root)
+    aliases = all_aliases(catalog, alias_map)
     terms = search_terms(question.query)
+    if catalog.source.kind == "history":
+        terms = subject_of(terms)
     hits = by_words(catalog, terms)
     warnings = list(_warnings(catalog, alias_map))
+    meaning = _meaning(catalog, question, progress, warnings)
+    hits = fused(hits, meaning, semantic.LEAST_SIMILARITY)
+    if catalog.source.kind == "history":
+        hits = by_recency(catalog, hits, terms)
+    elif is_one_of_many:
+        hits = comparable(catalog, hits, terms)
 
-    route, winners = best_aliases(question.query, aliases)
-    named: dict[str, Json] = {}
-    for alias in sorted(winners, key=lambda alias: answers[alias.path] != alias.path):
-        if (path := answers[alias.path]) not in named and len(named) <= question.limit:
-            result = _result(
-                catalog, alias.path, path, hits, terms if route != "alias-equal" else []
-            )
-            named[path] = result | {"route": route, "alias": alias.text, "_alias": alias}
-
-    use_meaning = question.semantic or (question.semantic is None and semantic.is_ready())
-    if use_meaning and not question.semantic and semantic.backlog(catalog) > _UNASKED_EMBEDDINGS:
-        warnings.append(f"{catalog.source.root} has many new notes: `--semantic` embeds them.")
-        use_meaning = False
-    if use_meaning:
-        meaning = semantic.by_meaning(catalog, question.query, progress)
-        hits = fused(hits, meaning, semantic.LEAST_SIMILARITY)
-    if is_one_of_many:  # each source's best scores about 1, however little of the query it holds
-        share = coverage(catalog, terms)
-        hits = {
-            n: Hit(hit.score * (1 + 3 * share.get(n, 0)) / 4, hit.passage)
-            for n, hit in hits.items()
-        }
-
-    leads: dict[str, Json] = {}
-    for found, score in ranked(catalog, hits):
-        if found in answers and (path := answers[found]) not in leads:
-            result = _result(catalog, found, path, hits, terms)
-            leads[path] = result | {"route": "search", "score": round(score, 4)}
-            if len(leads) > question.limit:
-                break
+    answers = _Answers(catalog, question, hits)
+    route, winners = best_aliases(question.query, [a for a in aliases if answers.path_for(a.path)])
+    winners.sort(key=lambda alias: (not catalog.standing.is_current(alias.path), alias.path))
+    by_name = answers.first(((a.path, a) for a in winners), [] if route == ROUTES[0] else terms)
     return _Findings(
-        named=list(named.values()),
-        aliases=[alias for alias in aliases if answers[alias.path] == alias.path],
-        leads=list(leads.values()),
+        named={
+            alias._replace(path=result["path"]): result | {"route": route, "alias": alias.text}
+            for result, alias in by_name
+        },
+        leads=[
+            result | {"route": "search", "score": round(score, 4)}
+            for result, score in answers.first(ranked(catalog, hits), terms)
+        ],
+        aliases=[alias for alias in aliases if answers.path_for(alias.path) == alias.path],
         alias_map=alias_map,
-        used_meaning=bool(use_meaning),
+        used_meaning=bool(meaning),
         warnings=warnings,
     )
 
 
-def ranked(catalog: Catalog, hits: Hits) -> Iterator[tuple[str, float]]:
-    """Paths and scores, the best first. Ties go by path, so a rebuilt cache gives the same order."""
-    paths = catalog.paths
-    for negated, path in sorted((-hit.score, paths[n]) for n, hit in hits.items() if n in paths):
-        yield path, -negated
+def _meaning(
+    catalog: Catalog, question: Question, progress: semantic.Progress, warnings: list[str]
+) -> Hits:
+    """Unless it was asked for, searching by meaning never makes recall fail or take minutes."""
+    if question.semantic:
+        return semantic.by_meaning(catalog, question.query, progress)
+    if question.semantic is None and semantic.is_ready():
+        try:
+            if semantic.backlog(catalog) <= _UNASKED_EMBEDDINGS:
+                return semantic.by_meaning(catalog, question.query, progress)
+            warnings.append(f"{catalog.source.root} has many new notes: `--semantic` embeds them.")
+        except CLError as error:
+            warnings.append(str(error))
+    return {}
 
 
-def _answers(catalog: Catalog, wanted_type: str) -> dict[str, str]:
-    """For each note that leads anywhere, the note to answer with: itself or its replacement."""
-    allowed = catalog.ids.keys()
-    if wanted_type:
-        allowed = {entry.path: 0 for entry in catalog.entries() if entry.type == wanted_type}.keys()
-    pairs = ((path, catalog.standing.answer_for(path)) for path in catalog.ids)
-    return {path: answer for path, answer in pairs if answer and answer in allowed}
+class _Answers:
+    """Turns notes that were found into the notes to answer with: themselves, or replacements."""
 
+    def __init__(self, catalog: Catalog, question: Question, hits: Hits) -> None:
+        self._catalog, self._hits, self._limit = catalog, hits, question.limit
+        self._wanted: Container[str | None] = catalog.ids
+        if question.type:
+            self._wanted = {e.path for e in catalog.entries() if e.type == question.type}
 
-def _result(catalog: Catalog, found: str, path: str, hits: Hits, terms: Sequence[str]) -> Json:
-    [entry], number = catalog.entries(path), catalog.ids[path]
-    passage = hits[number].passage if terms and number in hits else number << PASSAGE_BITS
-    row = catalog.db.execute("SELECT text FROM passages WHERE id = ?", [passage]).fetchone()
-    return {
-        "path": os.path.join(catalog.source.root, path),
-        "sha256": entry.sha256,
-        "snippet": _snippet(row[0] if row and row[0] else entry.description, terms),
-        "name": entry.name,
-        "description": entry.description,
-        "type": entry.type,
-        "replaces": None if found == path else os.path.join(catalog.source.root, found),
-    }
+    def path_for(self, found: str) -> str | None:
+        path = self._catalog.standing.answer_for(found)
+        return path if path in self._wanted else None
+
+    def first(
+        self, found: Iterable[tuple[str, Reason]], terms: Sequence[str]
+    ) -> list[tuple[Json, Reason]]:
+        """Distinct answers, and one more than the limit: it may show a tie, or repeat a match."""
+        results: dict[str, tuple[Json, Reason]] = {}
+        for each, reason in found:
+            if (path := self.path_for(each)) and path not in results:
+                results[path] = self._result(each, path, terms), reason
+                if len(results) > self._limit:
+                    break
+        return list(results.values())
+
+    def _result(self, found: str, path: str, terms: Sequence[str]) -> Json:
+        catalog, root = self._catalog, self._catalog.source.root
+        [entry], hit = catalog.entries(path), self._hits.get(catalog.ids[path])
+        passage = catalog.passage(hit.passage if hit and terms else id_range(catalog.ids[path])[0])
+        return {
+            "path": os.path.join(root, path),
+            "sha256": entry.sha256,
+            "snippet": _snippet(passage or entry.description, terms),
+            "name": entry.name,
+            "description": entry.description,
+            "type": entry.type,
+            "replaces": None if found == path else os.path.join(root, found),
+        }
 
 
 def _snippet(passage: str, terms: Sequence[str]) -> str:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from context_lifecycle.memory.catalog import PASSAGE_BITS, Catalog
 
 _HEAD_WEIGHT = 2.0  # a word in a note's name, description or aliases, against one in its body
+_SHARE_OF_NO_WORDS = 0.5  # keeps a note that was found by meaning alone above zero
 
 
 class Hit(NamedTuple):
@@ -71,19 +72,28 @@ def fused(words: Hits, meaning: Hits, least_meaning: float) -> Hits:
     return words | hits
 
 
-def coverage(catalog: Catalog, terms: Sequence[str]) -> Mapping[int, float]:
-    """The share of the query that each note holds, rarer words counting for more.
+def comparable(catalog: Catalog, hits: Hits, terms: Sequence[str]) -> Hits:
+    """Scores that can be set beside another store's, whose best also scores about 1.
 
-    Unlike BM25, it means the same in any store.
+    Each is scaled by the share of the query that its note holds, rarer words counting for more.
     """
-    held: Counter[int] = Counter()
-    total = 0.0
+    held: dict[int, float] = defaultdict(float)
+    total = _SHARE_OF_NO_WORDS
     for term in terms:
         notes = holders(catalog, term)
-        rarity = math.log(1 + len(catalog.ids) / max(len(notes), 1))
-        held.update(dict.fromkeys(notes, rarity))
+        rarity = math.log(1 + (len(catalog.ids) + 1) / max(len(notes), 1))
         total += rarity
-    return {note: weight / total for note, weight in held.items()}
+        for note in notes:
+            held[note] += rarity
+    share = {note: (held[note] + _SHARE_OF_NO_WORDS) / total for note in hits}
+    return {note: Hit(score * share[note], passage) for note, (score, passage) in hits.items()}
+
+
+def ranked(catalog: Catalog, hits: Hits) -> Iterator[tuple[str, float]]:
+    """Paths and scores, the best first. Ties go by path, so a rebuilt cache keeps the order."""
+    paths = catalog.paths
+    for negated, path in sorted((-hit.score, paths[n]) for n, hit in hits.items() if n in paths):
+        yield path, -negated
 
 
 def holders(catalog: Catalog, term: str, column: str = "") -> list[int]:

@@ -76,7 +76,7 @@ class Embedder:
         self._tokenizer = tokenizer.compile()
 
     def __call__(self, text: str) -> NDArray[Any]:
-        """A unit vector. One text at a time: in a quantised model, a batch's texts affect another."""
+        """A unit vector. One at a time: in a quantised model, texts in a batch interfere."""
         import numpy
 
         ids = numpy.array([self._tokenizer.encode(text).ids], dtype=numpy.int64)

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import datetime
-import re
 from collections.abc import Callable, Iterable, Mapping
 
-from context_lifecycle.memory.note import Note
+from context_lifecycle.memory.note import ENDS_KEYS, STARTS_KEYS, Note, as_day
 from context_lifecycle.record import Record
 
 CURRENT = "current"
 RETIRED = ("superseded", "rejected", "expired", "retired", "deprecated", "archived")
-STARTS_KEYS = ("valid_from",)
-ENDS_KEYS = ("invalid_at", "expires", "expires_at", "valid_until")
 
 
 class Ruling(Record):
@@ -20,6 +16,10 @@ class Ruling(Record):
 
     status: str
     replaced_by: str = ""
+
+    @property
+    def is_retired(self) -> bool:
+        return self.status in (*RETIRED, "pending")  # pending: not yet valid
 
 
 class Terms(Record):
@@ -30,15 +30,6 @@ class Terms(Record):
     ends: str = ""
     supersedes: tuple[str, ...] = ()
     superseded_by: str = ""
-
-
-def as_day(text: str) -> str:
-    """The ISO date that a year-first date or time falls on; empty for anything else."""
-    parts = re.match(r"(\d{4})[-/.年]?(\d\d?)[-/.月]?(\d\d?)", text)
-    try:
-        return datetime.date(*map(int, parts.groups())).isoformat() if parts else ""
-    except ValueError:
-        return ""
 
 
 def terms_of(note: Note) -> Terms:
@@ -77,8 +68,7 @@ class Standing:
         return self._rulings.get(path) or Ruling(status=CURRENT)
 
     def is_current(self, path: str) -> bool:
-        ruling = self._rulings.get(path)
-        return ruling is None or ruling.status not in (*RETIRED, "pending")
+        return not self.of(path).is_retired
 
     def chain(self, path: str) -> list[str]:
         """The note, then each note that replaced the one before."""

@@ -46,10 +46,34 @@ _LOCK_SECONDS = 60.0  # the holder may be indexing a large store for the first t
 
 
 class Saved(Record):
+    store: str
     note: Note
     created: bool
     standing: Ruling
     superseded: tuple[str, ...]  # paths
+    index_problem: str
+
+    @property
+    def warnings(self) -> list[str]:
+        found = [f"{INDEX_NAME}: {self.index_problem}"] if self.index_problem else []
+        if self.standing.replaced_by:
+            later = self.standing.replaced_by
+            found.append(f"{later} still supersedes this note. To go back, supersede that one.")
+        elif self.standing.is_retired:
+            found.append(
+                f"Its frontmatter makes this note {self.standing.status}: recall skips it."
+            )
+        return found
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "name": self.note.name,
+            "path": os.path.join(self.store, self.note.path),
+            "sha256": self.note.sha256,
+            "created": self.created,
+            "superseded": [os.path.join(self.store, path) for path in self.superseded],
+            "warnings": self.warnings,
+        }
 
 
 class Store:
@@ -141,6 +165,7 @@ class Store:
         extras = [f"{key}: {value}" for key, value in (metadata or {}).items()]
         _check_input(name, description, [type, body or "", *aliases, *extras])
         with self.locked():
+            self.create()
             path, replaced, revivers = consult(
                 store_source(self.root), lambda catalog: _plan(catalog, name, folder, supersedes)
             )
@@ -160,7 +185,12 @@ class Store:
             entry = Entry(path, note.sha256, note.name, note.description, note.type)
             self.update_index([entry] if is_listed(path) and path not in retired else [], retired)
         return Saved(
-            note=note, created=old is None, standing=standing.of(path), superseded=tuple(replaced)
+            store=self.root,
+            note=note,
+            created=old is None,
+            standing=standing.of(path),
+            superseded=tuple(replaced),
+            index_problem=index_file.size_problem(self.index()),
         )
 
     def _write(

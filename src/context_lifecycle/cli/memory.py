@@ -1,0 +1,254 @@
+"""`cl memory`. Each command imports what it needs, so that recall starts quickly."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Annotated, Literal
+
+import typer
+
+from context_lifecycle.cli.output import DryRunFlag, JsonFlag, emit_json, note, report, say
+from context_lifecycle.errors import Refused
+from context_lifecycle.memory.catalog import Catalog, consult
+from context_lifecycle.memory.note import MAX_NOTE_BYTES, STALE_DAYS, NoteType, read_note
+from context_lifecycle.memory.project import ProjectMemory
+from context_lifecycle.memory.source import store_source
+from context_lifecycle.text import count, one_line
+
+app = typer.Typer(help="Notes that outlive a task, shared by all your agents.")
+
+StoreOption = Annotated[
+    str | None,
+    typer.Option("--store", metavar="DIR", help="A folder of notes. Default: this project's."),
+]
+TypeFilter = Annotated[str, typer.Option("--type", metavar="TYPE", help="Only this type of note.")]
+Target = Annotated[
+    str, typer.Argument(metavar="claude|codex|FILE", help="A client, or an instruction file.")
+]
+
+
+def memory_here(store: str | None) -> ProjectMemory:
+    return ProjectMemory(store, os.getcwd(), os.environ)
+
+
+def _existing(store: str | None) -> str:
+    root = memory_here(store).root
+    if not os.path.isdir(root):
+        fix = "run `cl memory init`, or name a folder of notes with --store."
+        raise Refused(f"There is no store at {root}.", fix)
+    return root
+
+
+@app.command()
+def init(store: StoreOption = None, as_json: JsonFlag = False) -> None:
+    """Create the project's store. One that exists is left as it is."""
+    root = memory_here(store).created().root
+    hint = "Next: `cl memory connect claude` or `codex`, and `cl memory add`."
+    report({"store": root}, f"Notes are kept in {root}.\n{hint}", as_json)
+
+
+@app.command()
+def add(
+    name: Annotated[str, typer.Argument(help="A few words, such as run-migrations-first.")],
+    kind: Annotated[NoteType, typer.Option("--type", help="The kind of fact.")],
+    description: Annotated[str, typer.Option(help="One line: when the note matters.")],
+    body: Annotated[str | None, typer.Option(help="The fact, and why. `-` reads stdin.")] = None,
+    alias: Annotated[list[str] | None, typer.Option(help="Another name. Repeatable.")] = None,
+    supersedes: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A note that this one replaces.")
+    ] = None,
+    store: StoreOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Save a note, or update the one with that name."""
+    if body == "-":
+        body = sys.stdin.buffer.read(MAX_NOTE_BYTES + 1).decode("utf-8-sig", "replace")
+    saved = (memory_here(store).created()).save(
+        name,
+        type=kind,
+        description=description,
+        body=body,
+        aliases=alias or (),
+        supersedes=supersedes or (),
+    )
+    data = saved.as_json()
+    lines = [f"{'Added' if saved.created else 'Updated'} {data['path']}"]
+    report(data, "\n".join(lines + [f"It supersedes {old}" for old in saved.superseded]), as_json)
+    for warning in saved.warnings:
+        note(warning)
+
+
+@app.command("list")
+def list_notes(kind: TypeFilter = "", store: StoreOption = None, as_json: JsonFlag = False) -> None:
+    """List the notes, and say where they are kept."""
+    root = memory_here(store).root if store is None else _existing(store)
+
+    def rows(catalog: Catalog) -> list[dict[str, str]]:
+        return [
+            entry._asdict()
+            | {"path": os.path.join(root, entry.path)}
+            | {"status": catalog.standing.of(entry.path).status}
+            for entry in catalog.entries()
+            if kind.lower() in ("", entry.type)
+        ]
+
+    notes = consult(store_source(root), rows)
+    width = min(max((len(row["name"]) for row in notes), default=0), 40)
+    lines = [f"{count(len(notes), 'note')} in {root}"]
+    for row in notes:
+        status = "" if row["status"] == "current" else f"({row['status']}) "
+        about = status + one_line(row["description"], 100)
+        lines.append(f"  {row['name']:{width}}  {row['type']:9}  {about}".rstrip())
+    report({"store": root, "notes": notes}, "\n".join(lines), as_json)
+
+
+@app.command()
+def show(
+    name: Annotated[str, typer.Argument(help="A note's name, alias or path in the store.")],
+    store: StoreOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Print one note, even a superseded one."""
+    from context_lifecycle.memory.aliases import paths_called
+    from context_lifecycle.memory.store import one_named
+
+    root = _existing(store)
+
+    def find(catalog: Catalog) -> tuple[str, str, str]:
+        path = one_named(catalog, name, paths_called(catalog, name.removeprefix(f"{root}/")))
+        ruling = catalog.standing.of(path)
+        return path, ruling.status, ruling.replaced_by
+
+    path, status, successor = consult(store_source(root), find)
+    if (found := read_note(root, path)) is None:
+        raise Refused(f"{path} has just been removed.")
+    data = {key: getattr(found, key) for key in ("name", "description", "type", "aliases", "body")}
+    data |= {"path": os.path.join(root, path), "sha256": found.sha256, "status": status}
+    data |= {"replaced_by": successor or None, "frontmatter": found.frontmatter}
+    header = f"---\n{found.frontmatter_text}---\n\n" if found.frontmatter_text else ""
+    report(data, header + found.body, as_json)
+    if status != "current":
+        note(f"This note is {status}" + (f": see {successor}." if successor else "."))
+
+
+@app.command()
+def recall(
+    query: Annotated[list[str], typer.Argument(help="A note's name or alias, or a question.")],
+    store: StoreOption = None,
+    kind: TypeFilter = "",
+    limit: Annotated[int, typer.Option(min=1, help="The most results.")] = 5,
+    all_projects: Annotated[
+        bool, typer.Option("--all-projects", help="Search your other projects' stores too.")
+    ] = False,
+    history: Annotated[
+        bool, typer.Option("--history", help="Search checkpoints and observation summaries too.")
+    ] = False,
+    semantic: Annotated[
+        bool | None,
+        typer.Option(
+            help="Search by meaning too, fetching a 23 MB model once. Default: if it is there."
+        ),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find a note by name, else by search, with a receipt."""
+    from context_lifecycle.cli import memory_answer
+    from context_lifecycle.memory import recall as recalling
+    from context_lifecycle.memory import semantic as model
+
+    sources = memory_here(store and _existing(store)).sources(
+        all_projects=all_projects, history=history
+    )
+    if semantic and not model.is_ready():
+        model.fetch()
+    question = recalling.Question(query=" ".join(query), type=kind, limit=limit, semantic=semantic)
+    answer = recalling.recall(sources, question, memory_answer.progress)
+    report(answer, memory_answer.as_text(answer), as_json)
+    for warning in () if as_json else answer["warnings"]:
+        note(warning)
+
+
+@app.command()
+def check(
+    store: StoreOption = None,
+    fix: Annotated[bool, typer.Option("--fix", help="First bring MEMORY.md in step.")] = False,
+    stale_days: Annotated[
+        int, typer.Option(min=1, help="A note untouched for longer is stale.")
+    ] = STALE_DAYS,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find broken links, orphans, clashing aliases and stale or malformed notes. Exit 1 if any."""
+    from context_lifecycle.memory import check as checking
+    from context_lifecycle.memory.store import Store
+
+    opened = Store(_existing(store))
+    if fix:
+        checking.mend_index(opened)
+    found = checking.check(opened, stale_days)
+    lines = [f"{path}: {flaw.kind}: {flaw.problem}\n  Fix: {flaw.fix}" for path, flaw in found]
+    lines.append(f"{count(len(found), 'problem') if found else 'No problems'} in {opened.root}")
+    problems = [{"path": os.path.join(opened.root, path), **vars(flaw)} for path, flaw in found]
+    report({"store": opened.root, "ok": not found, "problems": problems}, "\n".join(lines), as_json)
+    raise typer.Exit(1 if found else 0)
+
+
+@app.command()
+def connect(
+    target: Target,
+    store: StoreOption = None,
+    dry_run: DryRunFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Point an agent at the store."""
+    _rewire(target, memory_here(store), True, dry_run, as_json)
+
+
+@app.command()
+def disconnect(
+    target: Target,
+    store: StoreOption = None,
+    dry_run: DryRunFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Undo `connect`. The notes stay."""
+    _rewire(target, memory_here(store), False, dry_run, as_json)
+
+
+def _rewire(target: str, memory: ProjectMemory, join: bool, dry_run: bool, as_json: bool) -> None:
+    from context_lifecycle.memory import connect as wiring
+
+    changes = wiring.plan(target, memory, join, os.environ)
+    if not dry_run:
+        wiring.apply(changes, memory, join)
+    if as_json:
+        edits = [{"path": change.path, "diff": change.diff()} for change in changes]
+        return emit_json({"store": memory.root, "dry_run": dry_run, "changes": edits})
+    for change in changes:
+        done = f"{'Removed' if change.after is None else 'Wrote'} {change.path}"
+        say(change.diff() if dry_run else done)
+    if not changes:
+        say("Nothing to change.")
+    if join and target == "claude" and (left := wiring.notes_left_behind(memory, os.environ)):
+        note(f"Claude Code's notes so far are in {left}. Copy them, or connect with it as --store.")
+    return None
+
+
+@app.command()
+def sync(
+    action: Annotated[
+        Literal["status", "pull", "push"], typer.Argument(help="`push` pulls first.")
+    ] = "status",
+    store: StoreOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Exchange the store's commits with its Git upstream, fast-forward only."""
+    from context_lifecycle.memory import sync as syncing
+    from context_lifecycle.memory.store import Store
+
+    done = syncing.sync(Store(_existing(store)), action)
+    counts = {"Pulled {}.": done.pulled, "Pushed {}.": done.pushed}
+    counts |= {"{} to pull.": done.behind, "{} to push.": done.ahead}
+    news = [text.format(count(number, "commit")) for text, number in counts.items() if number]
+    summary = " ".join(news) or "Up to date."
+    report(vars(done), f"{done.checkout} and {done.upstream}: {summary}", as_json)

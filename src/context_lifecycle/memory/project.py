@@ -1,0 +1,64 @@
+"""The store that a command means, given where it runs and its `--store`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+
+from context_lifecycle.errors import InvalidFile, UsageError
+from context_lifecycle.io.checkouts import checkout_of
+from context_lifecycle.io.files import read_bytes
+from context_lifecycle.memory.history import history_source
+from context_lifecycle.memory.location import store_dir
+from context_lifecycle.memory.source import Source, private_stores, store_source
+from context_lifecycle.session.anchor import find_anchor
+from context_lifecycle.session.layout import config_file
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from context_lifecycle.memory.store import Store
+
+
+class ProjectMemory:
+    def __init__(self, named: str | None, cwd: str, env: Mapping[str, str]) -> None:
+        self._env = env
+        self.anchor = find_anchor(cwd, env)
+        self.project = self.anchor or checkout_of(os.path.realpath(cwd)) or os.path.realpath(cwd)
+        if named is not None and not named.strip():
+            raise UsageError("--store is empty.", "name a folder, or leave the option out.")
+        self.named = os.path.realpath(os.path.expanduser(named)) if named else ""
+        self.configured = self.named or (_configured_store(self.anchor) if self.anchor else "")
+
+    @property
+    def root(self) -> str:
+        return store_dir(self.project, self.configured, self._env)
+
+    def created(self) -> Store:
+        """The store, made if need be, for writing."""
+        from context_lifecycle.memory.store import Store  # it loads YAML, which recall can spare
+
+        return Store.of_project(self.project, self.configured, self._env)
+
+    def sources(self, *, all_projects: bool = False, history: bool = False) -> list[Source]:
+        stores = dict.fromkeys([self.root, *(private_stores(self._env) if all_projects else ())])
+        past = [history_source(self.anchor)] if history and self.anchor else []
+        return [*map(store_source, stores), *past]
+
+
+def _configured_store(anchor: str) -> str:
+    """`memory.store`. The full validation costs more than a recall, so it is the last resort."""
+    from context_lifecycle.io.yaml_text import MAX_BYTES, YamlDocument
+
+    try:
+        data = YamlDocument(read_bytes(config_file(anchor) or "", MAX_BYTES + 1) or b"", "").data
+    except InvalidFile:
+        data = None
+    if isinstance(data, dict):
+        match data.get("memory") or {}:
+            case {"store": str(store), **others} if not others and store == store.strip():
+                return store
+            case {} as block if not any(block.values()):
+                return ""
+    from context_lifecycle.session.documents import load_config
+
+    return load_config(anchor).memory.store

@@ -1,0 +1,123 @@
+"""Moving a store's commits between clones. It only fast-forwards: no staging, commit or force."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import subprocess
+from contextlib import ExitStack
+
+from context_lifecycle.errors import CLError, Refused
+from context_lifecycle.io.git import ask_git, dirty_paths, run_git
+from context_lifecycle.io.lock import Lock
+from context_lifecycle.memory.store import Store
+from context_lifecycle.record import Record
+from context_lifecycle.secrets import redact
+from context_lifecycle.session.layout import config_file
+from context_lifecycle.text import count, one_line
+
+_NETWORK_SECONDS = 120.0
+_TEMPLATE_LOCK = "agent-memory-sync.lock"  # a folder, held by the Agent Memory Template's script
+
+
+class Synced(Record):
+    checkout: str
+    branch: str
+    upstream: str
+    ahead: int
+    behind: int
+    pulled: int
+    pushed: int
+
+
+def sync(store: Store, action: str) -> Synced:
+    """`status` fetches and compares, `pull` also fast-forwards, and `push` also sends."""
+    git = _Git(store)
+    if action != "status" and git.checkout != store.root and config_file(git.checkout):
+        problem = f"The store lies in the project's own repository, {git.checkout}."
+        raise Refused(problem, "commit and push its notes with the rest of the project.")
+    with ExitStack() as held:
+        held.enter_context(Lock(git.own_file("cl-memory-sync.lock"), _NETWORK_SECONDS))
+        if os.path.isdir(theirs := git.own_file(_TEMPLATE_LOCK)):
+            raise Refused(f"Another sync holds {theirs}.", "wait; if none is running, remove it.")
+        branch, remote, ref = git.upstream()
+        git.run("fetch", "--", remote)
+        held.enter_context(store.locked())
+        store.sweep()
+        git.require_clean()
+        ahead, behind = git.distance(remote, branch)
+        pulled, pushed = behind if action != "status" else 0, ahead if action == "push" else 0
+        if pulled:
+            git.run("merge", "--ff-only", "--no-autostash", "@{upstream}")
+        if pushed:
+            git.run("push", "--no-follow-tags", "--", remote, f"HEAD:{ref}")
+    return Synced(
+        checkout=git.checkout,
+        branch=branch,
+        upstream=f"{redact(remote)}/{ref.removeprefix('refs/heads/')}",
+        ahead=ahead - pushed,
+        behind=behind - pulled,
+        pulled=pulled,
+        pushed=pushed,
+    )
+
+
+class _Git:
+    def __init__(self, store: Store) -> None:
+        self.checkout = ask_git(store.root, "rev-parse", "--show-toplevel") or store.root
+        self.typed = f"git -C {shlex.quote(self.checkout)}"
+        if not ask_git(self.checkout, "rev-parse", "--git-dir"):
+            fix = f"clone one there, or run `{self.typed} init`, commit, and add a remote."
+            raise Refused(f"{store.root} is not in a Git repository.", fix)
+
+    def run(self, *args: str) -> str:
+        try:
+            result = run_git(self.checkout, *args, timeout=_NETWORK_SECONDS)
+            reason = redact(result.stderr) if result.returncode else None
+        except subprocess.TimeoutExpired:
+            reason = f"no answer in {_NETWORK_SECONDS:g} seconds."
+        if reason is not None:
+            fix = f"run `{self.typed} {args[0]}` to see what Git needs, then sync again."
+            raise CLError(f"git {args[0]} failed: {one_line(reason, 400)}", fix)
+        return result.stdout.strip()
+
+    def own_file(self, name: str) -> str:
+        return os.path.join(self.checkout, self.run("rev-parse", "--git-path", name))
+
+    def upstream(self) -> tuple[str, str, str]:
+        """The branch, its remote, and its ref there."""
+        branch = ask_git(self.checkout, "symbolic-ref", "--short", "-q", "HEAD")
+        if not branch:
+            fix = f"finish any rebase, or run `{self.typed} switch BRANCH`."
+            raise Refused(f"{self.checkout} is not on a branch, so it has no upstream.", fix)
+        remote = ask_git(self.checkout, "config", f"branch.{branch}.remote")
+        ref = ask_git(self.checkout, "config", f"branch.{branch}.merge")
+        if not remote or not ref:
+            raise self.no_upstream("origin", branch)
+        return branch, remote, ref
+
+    def no_upstream(self, remote: str, branch: str) -> Refused:
+        steps = [f"push -u {shlex.quote(redact(remote))} {shlex.quote(branch)}"]
+        steps[:0] = [] if ask_git(self.checkout, "remote") else ["remote add origin URL"]
+        fix = "commit, then run " + " and ".join(f"`{self.typed} {step}`" for step in steps) + "."
+        return Refused(f"Branch {branch} of {self.checkout} has no upstream.", fix)
+
+    def require_clean(self) -> None:
+        if paths := dirty_paths(self.checkout):
+            shown = one_line(", ".join(paths), 200)
+            fix = f"review them, then run `{self.typed} add -A` and `{self.typed} commit`."
+            raise Refused(f"{self.checkout} is dirty, with uncommitted changes: {shown}.", fix)
+
+    def distance(self, remote: str, branch: str) -> tuple[int, int]:
+        """How many commits the clone is ahead of its upstream, and behind it. Never both."""
+        if not ask_git(self.checkout, "rev-parse", "-q", "--verify", "@{upstream}"):
+            raise self.no_upstream(remote, branch)
+        counts = self.run("rev-list", "--left-right", "--count", "HEAD...@{upstream}")
+        ahead, behind = map(int, counts.split())
+        if ahead and behind:
+            problem = (
+                f"{self.checkout} has diverged: {count(ahead, 'commit')} here, {behind} upstream."
+            )
+            fix = f"run `{self.typed} pull --rebase`, settle any conflict, then sync again."
+            raise Refused(problem, fix)
+        return ahead, behind

@@ -1,0 +1,94 @@
+import hashlib
+import shutil
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from context_lifecycle.memory.note import MAX_NOTE_BYTES, parse_note
+from context_lifecycle.memory.render import render_note
+from tests.memory.notes import ask, found, write
+from tests.project import DATA
+
+CLEAN = (
+    "---\nname: pool\ndescription: Pool size\nmetadata:\n  type: project\n---\n\nUse pgbouncer.\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("data", "flaws"),
+    [
+        pytest.param(CLEAN, [], id="clean"),
+        pytest.param("\ufeff" + CLEAN, ["bom"], id="BOM"),
+        pytest.param(CLEAN.replace("\n", "\r\n"), ["crlf"], id="CRLF"),
+        pytest.param(CLEAN.replace("\n", "\r"), ["crlf"], id="CR"),
+        pytest.param("\n\n" + CLEAN.replace("---", "--- "), [], id="stray blanks"),
+        pytest.param(CLEAN.replace("metadata:\n  ", ""), [], id="top-level type"),
+        pytest.param(CLEAN.replace("type: project", "Type: Project"), [], id="capitals"),
+        pytest.param(CLEAN.replace("Pool size", "“Pool size”"), [], id="curly quotes"),
+        pytest.param(CLEAN.replace("  type", "\ttype"), ["broken-yaml"], id="tab"),
+        pytest.param(CLEAN.replace("meta", "x: [a\nmeta"), ["broken-yaml"], id="open bracket"),
+        pytest.param(CLEAN.replace("meta", "name: pool\nmeta"), ["broken-yaml"], id="duplicate"),
+        pytest.param(CLEAN.replace("project\n---", "project"), ["broken-yaml"], id="never closed"),
+        pytest.param(CLEAN.replace("meta", "expires: 1/2/24\nmeta"), ["bad-date"], id="vague date"),
+    ],
+)
+def test_a_note_as_people_save_it(folder, data, flaws):
+    file = write(folder, "x.md", data)
+    note = parse_note("x.md", file.read_bytes())
+    assert (note.name, note.description, note.type) == ("pool", "Pool size", "project")
+    assert [flaw.kind for flaw in note.flaws] == flaws
+    [result] = ask(folder, "pgbouncer")["results"]
+    assert result["sha256"] == hashlib.sha256(file.read_bytes()).hexdigest()
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ["[db, Big pool]", "db, Big pool", "db; Big pool", "\n- db\n-\n- '[[Big pool|x]]'"],
+)
+@pytest.mark.parametrize("broken", ["", "why: a: b\n"])
+def test_aliases_however_typed(typed, broken):
+    note = parse_note("x.md", f"---\n{broken}aliases: {typed}\n---\n".encode())
+    assert note.aliases == ["db", "Big pool"]
+
+
+def test_an_unquoted_wiki_link_is_a_name():
+    assert parse_note("x.md", b"---\nsupersedes: [[old]]\n---\n").supersedes == ["old"]
+
+
+def test_no_frontmatter(folder):
+    write(folder, "deep/Release Steps.md", "Tag, then publish.")
+    assert found(folder, "release steps") == ("match", ["Release Steps"])
+    assert found(folder, "publishing") == ("leads", ["Release Steps"])
+
+
+def test_recall_says_why_a_note_could_not_be_read(folder):
+    write(folder, "x.md", CLEAN.encode("utf-16"))
+    assert "x.md: it is not UTF-8" in ask(folder, "pgbouncer")["warnings"][0]
+
+
+def test_a_huge_note_is_read_in_part_and_hashed_whole(store, folder):
+    data = CLEAN.encode() + b" " * MAX_NOTE_BYTES * 2
+    write(folder, "x.md", data)
+    note = store.read("x.md")
+    assert note.flaw("too-large") and note.sha256 == hashlib.sha256(data).hexdigest()
+
+
+def test_an_alias_bomb_is_a_flaw():
+    levels = "".join(f"k{n}: &k{n} [{f'*k{n - 1},' * 9}]\n" for n in range(1, 12))
+    assert parse_note("x.md", f"---\nk0: &k0 a\n{levels}---\n".encode()).flaw("broken-yaml")
+
+
+@settings(max_examples=60)
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\x85")), st.text("-\n: a#"))
+def test_any_text_survives_a_round_trip(value, body):
+    fields = {"name": "n", "metadata": {"key": value}}
+    note = parse_note("x.md", render_note(fields, body.strip("\n")).encode())
+    assert (note.frontmatter, note.body) == (fields, body.strip("\n"))
+
+
+def test_a_store_from_release_1_0_opens(tmp_path, memory):
+    folder = shutil.copytree(DATA / "formats" / "memory-1.0", tmp_path / "old")
+    assert found(folder, "use npm") == ("match", ["use-pnpm"])
+    assert found(folder, "包管理器") == ("match", ["use-pnpm"])
+    memory("check", "--store", folder, "--stale-days", 100_000)
