@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 from context_lifecycle.shell.paths import path_effects
 
 TYPE_CHECKING = False
@@ -41,7 +43,7 @@ def diff_paths(text: str, strip: int) -> list[str]:
     """The files that a unified diff names, less `strip` leading folders."""
     paths = []
     lines = text.split("\n")
-    for line, following in zip(lines, lines[1:], strict=False):
+    for line, following in pairwise(lines):
         if line.startswith("--- ") and following.startswith("+++ "):
             for header in (line, following):
                 path = header[4:].partition("\t")[0].strip().strip('"')

@@ -40,7 +40,7 @@ _SWITCHES = (
     "--read-only",
     "--once",
 )
-_IDENTITY = {
+IDENTITY = {
     *("CL_ANCHOR", "CL_SESSION_ID", "CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID"),
     *("HOME", "XDG_STATE_HOME", "*"),
 }
@@ -103,7 +103,7 @@ def cl_findings(programs: Sequence[Program], own_sessions: Sequence[str]) -> Ite
         args = args[: args.index("--")] if "--" in args[1:] else args
         if not args or args[0] == "--version" or _asks_for_help(args):
             continue
-        if changed := _IDENTITY.intersection(program.changed_variables):
+        if changed := IDENTITY.intersection(program.changed_variables):
             what = "its environment cleared" if "*" in changed else f"{min(changed)} changed"
             yield Finding(
                 rule="cl-environment",

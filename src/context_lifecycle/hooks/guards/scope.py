@@ -130,8 +130,9 @@ class _Bounds:
     def _outside(self, effect: Effect, entries: Entries) -> bool:
         if entries.covering(effect.target) or self._is_scratch(effect):
             return False
-        if UNKNOWN in effect.target:  # only what cannot be inside is refused
-            return not entries.below(known_folder(effect.target))
+        if UNKNOWN in effect.target:  # left to the check afterwards, if it may well be inside
+            folder = known_folder(effect.target)
+            return bool(folder) and (folder == self.places.checkout or not entries.below(folder))
         if effect.inside and not effect.inside_is_cut and effect.kind != "delete":
             return not all(map(entries.covering, effect.inside))
         if effect.manner == "metadata" and effect.inside == ():  # a folder on the way there

@@ -1,0 +1,58 @@
+"""A shell command to the action that the rules judge."""
+
+from __future__ import annotations
+
+import sys
+
+from context_lifecycle.hooks.action import Action, Effect
+from context_lifecycle.shell.lexer import parse
+from context_lifecycle.shell.literal import literal_argv
+from context_lifecycle.shell.paths import absolute
+from context_lifecycle.shell.syntax import MOST_BYTES, MOST_LEVELS, TooComplex
+from context_lifecycle.shell.walk import Shell
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from context_lifecycle.hooks.places import Places
+
+_FRAMES_PER_LEVEL = 30
+
+
+def analyse(command: str, *, tool: str, cwd: str, places: Places, env: Mapping[str, str]) -> Action:
+    """Never raises: what cannot be analysed comes back with `unreadable` set."""
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(limit + _FRAMES_PER_LEVEL * MOST_LEVELS)
+    try:
+        return follow(command, tool=tool, cwd=cwd, places=places, env=env)
+    except TooComplex as error:
+        reason = str(error)
+    except RecursionError:
+        reason = "it is nested too deeply"
+    except Exception as error:  # the guard must not turn off silently
+        reason = f"a bug in cl ({type(error).__name__}) stopped the analysis"
+    finally:
+        sys.setrecursionlimit(limit)
+    effects = (Effect(kind="unknown", target="an unreadable command"),)
+    return Action(tool=tool, kind="shell", command=command, effects=effects, unreadable=reason)
+
+
+def follow(command: str, *, tool: str, cwd: str, places: Places, env: Mapping[str, str]) -> Action:
+    """`analyse` without its safety net."""
+    encoded = command[: MOST_BYTES + 1].encode(errors="replace")
+    if len(encoded) > MOST_BYTES:
+        raise TooComplex("it is longer than 1 MB")
+    script = parse(encoded.decode().replace("\0", ""))
+    shell = Shell(len(encoded), absolute(cwd, places.checkout), places, env)
+    shell.run(script, None)
+    return Action(
+        tool=tool,
+        kind="shell",
+        command=command,
+        effects=tuple(shell.effects.values()),
+        programs=tuple(shell.programs),
+        literal_argv=literal_argv(script),
+        new_text="\n".join(shell.added_text),
+        sought=tuple(shell.sought),
+    )

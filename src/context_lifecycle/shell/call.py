@@ -1,0 +1,182 @@
+"""One run of one program, and the ways to say what it does."""
+
+from __future__ import annotations
+
+import os
+
+from context_lifecycle.hooks.action import UNKNOWN, Effect
+from context_lifecycle.hooks.guards.entries import checkout_holding, is_under
+from context_lifecycle.shell.paths import absolute, locate, real
+from context_lifecycle.shell.state import Found
+from context_lifecycle.shell.syntax import DOWNLOADED, UNSET
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+    from context_lifecycle.hooks.action import EffectKind
+    from context_lifecycle.shell.state import State
+
+_MOST_WRAPPER_WORDS = 32
+
+
+def program_name(word: str) -> str:
+    """`/usr/bin/python3.12` is `python`, and `prettier@3` is `prettier`."""
+    name = word.rpartition("/")[2]
+    name = name.partition("@")[0].partition("==")[0] or name
+    stem = name.rstrip("0123456789.")
+    return stem if stem in ("python", "pip", "pypy", "perl", "ruby", "php") else name
+
+
+class Call:
+    def __init__(self, shell: State, argv: Sequence[str], stdin: str | None) -> None:
+        self.shell = shell
+        self.argv = argv
+        self.name = program_name(argv[0])
+        self.args = list(argv[1:])
+        self.stdin = stdin
+        self.cwd = shell.cwd
+        self.hazards: list[str] = []
+        self.runs_tests = False
+        self.wraps = False
+        self.changed_variables: tuple[str, ...] = ()
+        # What it prints. Whatever is made from a download is one too.
+        self.output = DOWNLOADED if stdin and DOWNLOADED in stdin else UNKNOWN
+
+    def path(self, word: str) -> str:
+        return self.shell.disk.follow_new_links(absolute(word, self.cwd))
+
+    def is_folder(self, word: str) -> bool:
+        return self.shell.disk.is_folder(self.path(word))
+
+    def exists(self, word: str) -> bool:
+        return os.path.lexists(self.path(word))
+
+    def enter(self, folder: str) -> None:
+        self.cwd = self.path(folder)
+
+    def touch(self, kind: EffectKind, word: str, *, follow: bool = True, **details: Any) -> None:
+        if not word or (word == "-" and kind != "delete"):
+            return
+        path = self.path(word) if follow else absolute(word, self.cwd)
+        self.shell.spend(len(path), 1 + path.count("/") // 16)
+        effect = locate(kind, path, self.shell.places, follow=follow)
+        if effect.target.startswith(("/dev/null", "/dev/std", "/dev/fd/", "/dev/tty")):
+            if kind != "delete":
+                return
+        elif kind in ("write", "delete") and effect.target.startswith(UNKNOWN):
+            self.unknown()
+        self.shell.record(effect.replace(**details) if details else effect)
+
+    def tree(
+        self,
+        kind: EffectKind,
+        word: str,
+        *,
+        source: str = "",
+        suffixes: tuple[str, ...] = ("",),
+        hidden: bool = True,
+        **details: Any,
+    ) -> None:
+        """An effect on a file, or on all below a folder. A copy's content is its `source`'s."""
+        model = self.path(source or word)
+        follow = details.get("follow", True) or word.endswith("/")
+        if os.path.isfile(model) or (not follow and os.path.islink(model)):
+            self.touch(kind, word, **details)
+            return
+        root = real(self.path(word))
+        inside, cut = None, False
+        if os.path.isdir(model) and checkout_holding(root, self.shell.places):
+            names, cut = self.shell.disk.files_below(real(model), hidden=hidden)
+            inside = tuple(f"{root}/{name}" for name in names if name.endswith(suffixes))
+        self.touch(kind, word, recursive=True, inside=inside, inside_is_cut=cut, **details)
+
+    def read(self, word: str) -> str:
+        """Returns the file's text, if this same command wrote it."""
+        if isinstance(word, Found) and word.by_glob and self.is_folder(word):
+            return UNKNOWN
+        self.touch("read", word)
+        if word in ("-", "/dev/stdin"):
+            return UNKNOWN if self.stdin is None else self.stdin
+        return self.shell.disk.written_text(self.path(word))
+
+    def search(self, word: str, **details: Any) -> None:
+        """Look for something in a file or below a folder, printing little of it."""
+        folder = self.is_folder(word)
+        if isinstance(word, Found) and (folder or not word.by_glob):
+            details["swept_from"] = word.swept_from
+        if folder or not os.path.splitext(word)[1]:
+            self.touch("search", word, **{"recursive": True, **details})
+        else:
+            self.touch("read", word, **details)
+
+    def peek(self, word: str) -> None:
+        """An argument that counts as read only if it names something."""
+        word = word.partition("::")[0]
+        path = self.path(word)
+        if os.path.isfile(path) or is_under(path, f"{self.shell.places.home}/.ssh"):
+            self.touch("read", word)
+        elif os.path.isdir(path) and word.strip("./"):
+            self.search(word, recursive=False)
+
+    def write(self, word: str, **details: Any) -> None:
+        self.touch("write", word, **details)
+
+    def delete(self, word: str, *, recursive: bool = False, **details: Any) -> None:
+        if isinstance(word, Found) and word.with_all:
+            details.setdefault("manner", "all")
+        if not recursive:
+            self.touch("delete", word, follow=False, **details)
+            return
+        if word.startswith(UNSET) and word[len(UNSET) :].rstrip("*") in ("/", "/" + UNSET):
+            self.hazards.append("delete-unset-variable")
+        self.tree("delete", word, follow=False, **details)
+
+    def fetch(self, url: str) -> None:
+        if url.lower().startswith("file:"):
+            self.touch("read", "/" + url[5:].removeprefix("//localhost").lstrip("/"))
+        else:
+            self.shell.record(Effect(kind="fetch", target=url))
+
+    def change_state(self, folder: str = "") -> None:
+        """A change that names no file: to the repository in `folder`, or else anywhere."""
+        target = real(self.path(folder)) if folder else self.name
+        self.shell.record(Effect(kind="state", target=target))
+
+    def unknown(self, *, routine: bool = False) -> None:
+        manner: Any = "routine" if routine else ""
+        self.shell.record(Effect(kind="unknown", target=self.name, manner=manner))
+
+    def run(self, argv: Sequence[str]) -> None:
+        """Run another program in a process of its own."""
+        if argv:
+            mark, wrappers = self._begin_child(len(argv))
+            self.output = self.shell.run_argv(argv, self.stdin)
+            self._end_child(mark, wrappers)
+
+    def run_text(self, code: str, arguments: Sequence[str] = ()) -> None:
+        """Run shell code in a shell of its own."""
+        if code.startswith(DOWNLOADED):
+            self.hazards.append("run-download")
+            self.unknown()
+            return
+        mark, wrappers = self._begin_child(0)
+        self.shell.wrappers = ()
+        self.shell.assign("@", *arguments)
+        self.output = self.shell.run_text(code, None if code is self.stdin else self.stdin)
+        self.wraps = False
+        self._end_child(mark, wrappers)
+
+    def _begin_child(self, words: int) -> tuple[int, tuple[tuple[str, ...], ...]]:
+        shell = self.shell
+        before = shell.mark(), shell.wrappers
+        own = self.args[: max(len(self.args) - words, 0)][:_MOST_WRAPPER_WORDS]
+        shell.wrappers += ((self.name, *own),)
+        shell.assign(".", self.cwd)
+        self.wraps = True
+        return before
+
+    def _end_child(self, mark: int, wrappers: tuple[tuple[str, ...], ...]) -> None:
+        self.shell.restore(mark)
+        self.shell.wrappers = wrappers

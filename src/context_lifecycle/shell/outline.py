@@ -1,0 +1,92 @@
+"""A script's keywords and operators, and the tree that tree-sitter-bash finds in them."""
+
+from __future__ import annotations
+
+from context_lifecycle.shell.syntax import Node
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import tree_sitter
+
+_ENDS_COMMAND = ("c", ")", "}", "fi", "done", "esac")
+_KINDS = {
+    "program": "list",
+    "list": "list",
+    "compound_statement": "list",
+    "do_group": "list",
+    "pipeline": "pipeline",
+    "subshell": "subshell",
+    "if_statement": "choice",
+    "elif_clause": "list",
+    "else_clause": "list",
+    "case_statement": "choice",
+    "case_item": "list",
+    "while_statement": "while",
+    "for_statement": "for",
+    "function_definition": "function",
+}
+_CLOSED = ("compound_statement", "subshell", "if_statement", "case_statement")
+_CLOSED += ("while_statement", "for_statement")
+
+
+class Outline:
+    def __init__(self) -> None:
+        self._tokens: list[str] = []
+        self._length = 0
+        self._starting: dict[int, Node] = {}  # commands and headers, by offset
+        self._ending: dict[int, Node] = {}  # the redirects that follow a closing token
+
+    def add(self, token: str, node: Node | None = None) -> None:
+        if node is not None:
+            self._starting[self._length] = node
+        self._tokens.append(token)
+        self._length += len(token) + 1
+
+    def end_command(self) -> None:
+        if self._tokens and self._tokens[-1] in _ENDS_COMMAND:
+            self.add(";")
+
+    def close(self, token: str) -> Node:
+        """Add a closing token. The node that is returned takes its redirects."""
+        if token != ")" and token != "esac":
+            self.end_command()
+        self.add(token)
+        return self._ending.setdefault(self._length - 1, Node("simple"))
+
+    def tree(self, *, broken: bool) -> Node:
+        commands = list(self._starting.values())
+        if not broken:
+            if self._tokens in ([], ["c"], ["c", ";"]):
+                return Node("list", commands)
+            from context_lifecycle.shell.grammar import bash_parser
+
+            root = bash_parser().parse(" ".join(self._tokens).encode() + b"\n").root_node
+            if not root.has_error:
+                return self._convert(root)
+        return Node("broken", [*commands, *self._ending.values()])
+
+    def _convert(self, source: tree_sitter.Node) -> Node:
+        if source.type == "command":
+            return self._starting.get(source.start_byte) or Node("broken")
+        node = Node(_KINDS.get(source.type, "broken"))
+        if source.type in ("for_statement", "function_definition", "case_statement"):
+            header = self._starting.get(source.start_byte) or Node("simple")
+            node.words = header.words
+            node.children += [header] * (source.type == "case_statement")
+        if source.type in _CLOSED and source.end_byte in self._ending:
+            node.redirects = self._ending[source.end_byte].redirects
+        operator = ";"
+        pending = source.children[::-1]
+        while pending:  # `a && b && c` nests to the left, as deep as it is long
+            child = pending.pop()
+            kind = child.type
+            if kind == "list" or kind == source.type == "pipeline":
+                pending += child.children[::-1]
+            elif kind in ("&&", "||"):
+                operator = kind
+            elif kind == "&" and node.children:
+                node.children[-1] = Node("subshell", [node.children[-1]])
+            elif kind == "command" or kind in _KINDS:
+                node.children.append(self._convert(child))
+                node.children[-1].after, operator = operator, ";"
+        return node

@@ -1,0 +1,84 @@
+"""What the system's own programs do to their operands. `rows.py` explains the notation."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from context_lifecycle.shell.programs.rows import Table
+
+COMMON: Table = {
+    # Harmless
+    ": true false sleep wait break continue shopt umask ulimit hash let clear sync": "+silent",
+    "date whoami hostname uname id nproc uuidgen arch": "+word",
+    "seq expr yes tr printenv ps pgrep top free uptime lsof ss netstat lsblk lscpu df tty": "",
+    "groups locale getconf getent jobs dirs history man help whereis tput bc cal who w": "",
+    "dig nslookup host ping vmstat iostat dmesg journalctl nvidia-smi pstree getopts": "",
+    "stat tree du eza exa lsattr getfacl namei": "list... -c,--format,-L,-I,-P,-d=",
+    # Readers
+    "head tail": "read... -n,-c,--lines,--bytes= +pass",
+    "sort": "read... -o,--output=write -k,-t,-S,-T= +pass",
+    "uniq": "read write -f,-s,-w= +pass",
+    "wc cloc": "scan...",
+    "less more bat batcat tac nl rev od hexdump strings expand fold fmt pr zcat bzcat": "read...",
+    "xzcat zless base32 md5sum sha1sum sha256sum sha512sum shasum cksum md5 b2sum cmp": "read...",
+    "comm column join paste cut envsubst readelf objdump nm ldd zipinfo": "read... -d,-f,-t=",
+    "file": "list...",
+    "xxd": "read write -l,-s,-c,-g=",
+    "diff colordiff": "read... -x,-I,-U,-C,--label= -r,--recursive:read>tree",
+    "jq gojq": "text read... --arg,--argjson,--indent= -f,--from-file=read -f,--from-file:text>skip"
+    " -n,--null-input,--args:read>peek --arg,--argjson:read>peek",
+    "yq": "text peek... -o,-p,-I= -i,--inplace,--in-place:peek>write",
+    "zgrep": "pattern read...",
+    "iconv": "read... -f,-t= -o,--output=write",
+    "shuf": "read... -n,-i= -o=write -e:read>text +pass",
+    # Writers
+    "tee sponge": "save... +pass",
+    "touch": "stamp... -d,-t,-r,--date,--reference= +silent",
+    "mkdir": "mkdir... -m,--mode= +silent",
+    "rm trash trash-put": "delete... -r,-R,--recursive:delete>wipe +silent",
+    "rimraf": "wipe...",
+    "rmdir unlink": "delete...",
+    "shred": "write... -n,-s=",
+    "truncate fallocate": "write... -s,--size,-r,-l=",
+    "mkfifo dos2unix unix2dos": "write...",
+    "vi vim nvim nano emacs ed ex": "write... -c,-u,--cmd= +unknown",
+    "chmod": "text mode... -w,-x,-r,--reference:text>skip -R,--recursive:mode>modes +silent",
+    "chown chgrp": "text mode... --reference:text>skip -R,--recursive:mode>modes +silent",
+    "chattr setfacl": "mode... -m,-x= -R:mode>modes",
+    "rename": "text write... -n:write>list",
+    "split csplit": "read write -l,-b,-n,-a,-C= +unknown",
+    "zip": "write tree... -x,-i=",
+    # Wrappers
+    "sudo doas": "command -u,-g,-h,-p,-C,-U,--user,--group= -D,--chdir=cd +clears",
+    "su runuser": "-c,--command=shell -s,-u= +clears",
+    "nohup setsid builtin chronic unbuffer caffeinate busybox disown cross-env": "command",
+    "exec": "command -a= -c:>clears",
+    "time": "command -f,--format= -o,--output=write",
+    "nice ionice": "command -n,-c,--adjustment=",
+    "stdbuf": "command -i,-o,-e=",
+    "timeout gtimeout": "text command -s,-k,--signal,--kill-after=",
+    "taskset chrt": "text command",
+    "flock": "text command -w,-E,--timeout= -c,--command=shell",
+    "strace ltrace": "command -e,-p,-s= -o=write",
+    "xvfb-run": "command -s,-n=",
+    "watch": "line -n,--interval=",
+    "script": "write -c,--command=shell",
+    "screen": "command -S=",
+    "tmux": {"new new-session new-window neww split-window": "line -s,-n,-t= -c=cd"},
+    # The machine
+    "mkfs mke2fs mkswap wipefs blkdiscard": "write... -t,-L,-b=",
+    "fdisk sfdisk gdisk sgdisk parted cfdisk": "write -l,--list,-p,--print,-d,--dump:write>list",
+    "diskutil": {"eraseDisk eraseVolume zeroDisk partitionDisk": "+!write-device", "list info": ""},
+    "shutdown reboot halt poweroff killall5": "+!stop-machine",
+    "systemctl": {
+        "poweroff reboot halt": "+!stop-machine",
+        "status show cat is-active is-enabled list-units list-timers": "",
+        "*": "+state",
+    },
+    "crontab": "+state -u= -l:state>skip -r:>!destroy-data",
+    "pkill killall": "+build",
+    "nc ncat netcat telnet": "fetch -w,-p,-s,-i,-q= -l:fetch>text +download",
+    "lynx w3m links aria2c websocat grpcurl": "url... +download",
+    "ssh ssh-add ssh-keygen ssh-copy-id": "+unknown",
+    "openssl": "-in=read -out,-keyout=write -connect=fetch",
+}

@@ -1,0 +1,100 @@
+"""Programs that copy, move or link."""
+
+from __future__ import annotations
+
+import os
+
+from context_lifecycle.hooks.action import UNKNOWN
+from context_lifecycle.hooks.guards.sensitive import is_template
+from context_lifecycle.shell.expand import with_home
+from context_lifecycle.shell.paths import absolute
+from context_lifecycle.shell.programs.options import Options
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from context_lifecycle.shell.call import Call
+
+_VALUED = {
+    "rsync": "-e --rsh --exclude --include -f --filter --exclude-from --files-from --chmod",
+    "scp": "-i -P -o -F -J -l -c",
+    "install": "-t --target-directory -m --mode -o --owner -g --group",
+}
+
+
+def copy(call: Call) -> None:
+    options = Options(call.args, _VALUED.get(call.name, "-t --target-directory -S --suffix"))
+    sources = options.operands
+    call.output = ""
+    if call.name == "install" and options.has("-d"):
+        for word in sources:
+            call.write(word, manner="metadata", inside=())
+        return
+    if call.name == "rsync" and options.has("-n --dry-run --list-only"):
+        return
+    folder = options.value("-t --target-directory") if call.name != "rsync" else ""
+    if call.name == "ln" and len(sources) == 1 and not folder:
+        folder = "."
+    if not folder and len(sources) < 2:
+        return
+    destination = folder or sources.pop()
+    onto = options.has("-T --no-target-directory") or (call.name == "ln" and options.has("-n"))
+    into = folder or len(sources) > 1 or destination.endswith("/") or call.is_folder(destination)
+    for source in sources:
+        name = os.path.basename(source if call.name == "rsync" else source.rstrip("/"))
+        if options.has("--parents"):
+            name = source.lstrip("/")
+        nested = into and not onto and name not in ("", ".")
+        target = f"{destination}/{name}" if nested else destination
+        _take(call, source, target, options)
+        if not _is_remote(call, destination):
+            _put(call, source, target, options)
+
+
+def _is_remote(call: Call, word: str) -> bool:
+    remote = call.name in ("rsync", "scp") and ":" in word.partition("/")[0]
+    if remote:
+        call.unknown()
+    return remote
+
+
+def _take(call: Call, source: str, target: str, options: Options) -> None:
+    if call.name == "ln" and options.has("-s --symbolic"):
+        link = os.path.normpath(absolute(target, call.cwd))
+        call.write(target, follow=False)
+        call.shell.disk.links[link] = absolute(source, os.path.dirname(link))
+    elif call.name == "mv" or options.has("--remove-source-files"):
+        call.delete(source, recursive=call.is_folder(source), manner="move")
+    elif call.name == "ln":  # a hard link is another way to write the same file
+        call.write(source)
+    elif _is_remote(call, source):
+        return
+    elif options.has("--exclude --exclude-from --filter") and call.is_folder(source):
+        call.search(source)
+    elif call.is_folder(source):
+        call.tree("read", source)
+    else:
+        call.read(source)
+
+
+def _put(call: Call, source: str, target: str, options: Options) -> None:
+    disk, path = call.shell.disk, os.path.normpath(call.path(target))
+    if call.name == "ln" and options.has("-s --symbolic"):
+        return
+    if any(name.startswith("--delete") for name, _ in options.given):
+        call.delete(target, recursive=True)
+    if call.is_folder(source):
+        call.tree("write", target, source=source)
+        disk.make_folder(path)
+        return
+    careful = options.has("-n --no-clobber") or path in call.shell.tested
+    fresh = is_template(source) and (careful or not call.exists(target))
+    call.write(target, manner="template" if fresh else "")
+    if (text := disk.written_text(call.path(source))) != UNKNOWN:
+        disk.texts[path] = text
+
+
+def dd(call: Call) -> None:
+    for arg in call.args:
+        key, _, value = arg.partition("=")
+        if key in ("if", "of"):
+            (call.read if key == "if" else call.write)(with_home(value, call.shell))

@@ -1,0 +1,120 @@
+"""Finding what is known about a program, and loading no more than that."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from context_lifecycle.hooks.action import UNKNOWN, Program
+from context_lifecycle.shell.programs.common import COMMON
+from context_lifecycle.shell.programs.rows import apply_row, find_row
+from context_lifecycle.shell.syntax import DOWNLOADED
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from context_lifecycle.shell.call import Call
+
+# Programs that a row cannot describe, and the function of this package that does.
+HANDLERS = {
+    "cd pushd popd": "builtins.change_directory",
+    "echo printf": "builtins.echo",
+    "cat": "builtins.cat",
+    "pwd dirname basename realpath readlink": "builtins.print_path",
+    "which command type": "builtins.look_up",
+    "read unset export declare typeset local readonly set shift exit return": "builtins.variables",
+    "test [ [[": "builtins.test",
+    "mktemp": "builtins.mktemp",
+    "kill": "builtins.kill",
+    "grep egrep fgrep rg ag ack": "filters.grep",
+    "ls": "filters.ls",
+    "base64": "filters.base64",
+    "sed gsed": "editors.sed",
+    "awk gawk mawk nawk": "editors.awk",
+    "patch": "editors.patch",
+    "apply_patch applypatch": "editors.apply_patch",
+    "git": "git.git",
+    "find": "find.find",
+    "fd fdfind": "find.fd",
+    "xargs parallel": "find.xargs",
+    "cp mv ln install rsync scp": "copies.copy",
+    "dd": "copies.dd",
+    "tar bsdtar gtar": "archives.tar",
+    "gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd": "archives.compress",
+    "unzip": "archives.unzip",
+    "sh bash zsh dash ksh ash fish": "shells.shell",
+    "source .": "shells.source",
+    "eval trap alias": "shells.evaluate",
+    "env": "shells.env",
+    "python pypy": "interpreters.python",
+    "node nodejs perl ruby php": "interpreters.interpreter",
+    "curl": "network.curl",
+    "wget": "network.wget",
+    "http https xh": "network.httpie",
+    "cl context-lifecycle context_lifecycle": "own.cl",
+}
+_CLIENTS = {
+    *("claude", "claude-code", "codex", "aider", "aider-chat", "gemini", "gemini-cli", "opencode"),
+    *("opencode-ai", "cursor-agent", "copilot", "qwen", "qwen-code", "amp", "crush", "openhands"),
+    *("cline", "droid", "kiro-cli"),
+}
+
+
+def dispatch(call: Call) -> str:
+    """Record what the call does. Returns what it prints."""
+    shell = call.shell
+    position = len(shell.programs)
+    _describe(call)
+    if call.hazards or not call.wraps:
+        program = Program(
+            argv=(call.name, *call.args),
+            runs_tests=call.runs_tests,
+            hazards=tuple(call.hazards),
+            wrappers=shell.wrappers,
+            changed_variables=call.changed_variables,
+        )
+        shell.programs.insert(position, program)
+    return call.output
+
+
+def _describe(call: Call) -> None:
+    word = call.argv[0]
+    if word.startswith(DOWNLOADED):
+        call.hazards.append("run-download")
+    if word.startswith("context_lifecycle."):
+        call.name = "cl"
+    name = "mkfs" if call.name.startswith(("mkfs.", "newfs")) else call.name
+    if "/" in word and os.path.normpath(call.path(word)) in call.shell.disk.texts:
+        _handle("shells.new_script", call)
+    elif call.args in (["--version"], ["--help"]) and name != "cl" and UNKNOWN not in word:
+        return
+    elif name in _CLIENTS:
+        if not call.shell.may_start_client and call.args not in (["-h"], ["-v"], ["-V"]):
+            asks_for_help = call.args[1:] == ["--help"] and not call.args[0].startswith("-")
+            call.hazards += [] if asks_for_help else ["start-client"]
+            call.unknown()
+    elif handler := find_row(HANDLERS, name):
+        _handle(str(handler), call)
+    else:
+        row = find_row(COMMON, name)
+        if row is None:
+            from context_lifecycle.shell.programs.tools import TOOLS
+
+            row = find_row(TOOLS, name)
+        if row is None:
+            _unlisted(call)
+        else:
+            apply_row(call, row, call.args)
+
+
+def _handle(handler: str, call: Call) -> None:
+    module, _, function = f"{__package__}.{handler}".rpartition(".")
+    __import__(module)
+    getattr(sys.modules[module], function)(call)
+
+
+def _unlisted(call: Call) -> None:
+    """Any file among its arguments is taken to be read."""
+    if "/" in call.argv[0] and not call.argv[0].startswith(("/", UNKNOWN)):
+        call.touch("read", call.argv[0], manner="load")
+    named = [arg for arg in call.args if "/" in arg or not call.is_folder(arg)]
+    apply_row(call, "peek... +unknown", named)

@@ -1,0 +1,109 @@
+"""Programs that edit files by a script or a patch."""
+
+from __future__ import annotations
+
+import re
+
+from context_lifecycle.hooks.action import UNKNOWN
+from context_lifecycle.shell.programs.options import Options
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from context_lifecycle.shell.call import Call
+
+_LONGEST_SCRIPT = 2000  # that is searched for the files that it names
+_SED_WRITE = r"(?m)(?:^|[;{]|/[gpI\d]{0,3}|^[\d,$]+) ?[wW] +([^\s;/]?[\w./-]+)$"
+_AWK_WRITE = r'\bprintf?\b(?:[^;{}">\n]|"[^"\n]{0,200}"){0,200}+>>? *"([^"]+)"'
+
+
+def sed(call: Call) -> None:
+    args: list[str] = []
+    in_place, backup = False, ""
+    for arg in call.args:
+        letters, found, suffix = arg.partition("i")
+        if arg.startswith("--in-place"):
+            in_place, backup = True, arg.partition("=")[2]
+        elif found and letters[:1] == "-" and not letters[1:].strip("nErsuz"):
+            in_place, backup = True, suffix
+        elif arg or not in_place:  # BSD sed takes `-i ''`
+            args.append(arg)
+    options = Options(args, "-e --expression -f --file -l")
+    scripts, files = options.values("-e --expression"), options.operands
+    if not options.has("-e --expression -f --file"):
+        scripts, files = files[:1], files[1:]
+    for script in scripts:
+        if script[:1] == "s" and script[1:2]:
+            call.shell.sought.append(script[2:].partition(script[1])[0])
+        elif script.endswith("/d"):
+            call.shell.sought.append(script)
+        if "w " in script.lower() and len(script) < _LONGEST_SCRIPT:
+            for path in re.findall(_SED_WRITE, script):
+                call.write(path)
+    for word in options.values("-f --file"):
+        call.read(word)
+    for word in files:
+        if not in_place:
+            call.read(word)
+        elif not call.is_folder(word):
+            call.write(word)
+            if backup:
+                call.write(word + backup)
+
+
+def awk(call: Call) -> None:
+    options = Options(call.args, "-F -v -f -i --include --file", stop=0)
+    operands = options.operands
+    program = "" if options.has("-f --file") or not operands else operands.pop(0)
+    for word in options.values("-f --file"):
+        call.read(word)
+    for word in operands:
+        if "=" not in word:
+            (call.write if "inplace" in options.values("-i --include") else call.read)(word)
+    if ">" in program:
+        for path in re.findall(_AWK_WRITE, program[:_LONGEST_SCRIPT]):
+            call.write(path)
+    if "system" in program:
+        call.unknown()
+        for code in re.findall(r'system\("([^"]+)"\)', program[:_LONGEST_SCRIPT]):
+            call.run_text(code)
+
+
+def apply_diff(call: Call, source: str, strip: str, *, dry_run: bool) -> None:
+    """The files that a unified diff changes, when it can be read."""
+    from context_lifecycle.shell.patch import diff_paths
+
+    text = call.read(source)
+    if dry_run:
+        return
+    if source != "-":
+        text = call.shell.disk.text(call.path(source))
+    paths = diff_paths(text, int(strip) if strip in tuple("0123456789") else 1)
+    for path in paths:
+        call.write(path)
+    if not paths:
+        call.change_state(".")
+
+
+def patch(call: Call) -> None:
+    options = Options(call.args, "-p --strip -i --input -d --directory -o --output -r -F")
+    call.enter(options.value("-d --directory", "."))
+    dry_run = options.has("--dry-run -C --check")
+    target = options.value("-o --output") or "".join(options.operands[:1])
+    source = options.value("-i --input") or [*options.operands[1:], "-"][0]
+    apply_diff(call, source, options.value("-p --strip"), dry_run=dry_run or bool(target))
+    if not dry_run:
+        call.write(target)
+
+
+def apply_patch(call: Call) -> None:
+    from context_lifecycle.shell.patch import read_patch
+
+    text = call.args[0] if call.args else call.stdin or UNKNOWN
+    effects, added = read_patch(text, cwd=call.cwd, places=call.shell.places)
+    call.shell.spend(len(text), len(effects))
+    for effect in effects:
+        call.shell.record(effect)
+    call.shell.added_text.append(added)
+    call.shell.sought.append(text)
+    if not effects:
+        call.unknown()

@@ -1,0 +1,38 @@
+"""What `cl` itself writes and runs. Which of its commands are open is a rule, not decided here."""
+
+from __future__ import annotations
+
+from context_lifecycle.hooks.guards.cl_commands import IDENTITY
+from context_lifecycle.shell.programs.options import Options
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from context_lifecycle.shell.call import Call
+
+_VALUED = (
+    "--validate --store --output -o --handoff --session --task --summary --next --tried --avoid"
+    " --blocker --evidence"
+)
+
+
+def cl(call: Call) -> None:
+    shell = call.shell
+    if call.argv[0].startswith("context_lifecycle.hook"):
+        call.args.insert(0, "hook")
+    call.name = "cl"
+    call.changed_variables = tuple(name for name in IDENTITY if name in shell.variables)
+    command = call.args[:1]
+    options = Options(call.args[1:], _VALUED, stop=0 if command == ["run"] else None)
+    if command == ["report"]:
+        call.write(options.value("--output -o"))
+    elif command in (["memory"], ["lesson"]) and options.operands[:1] == ["add"]:
+        call.write(options.value("--store"), inside=())
+    elif command == ["handoff"]:
+        for code in options.values("--validate"):
+            call.run_text(code)
+    elif command == ["run"]:
+        call.unknown(routine=True)
+        before, shell.may_start_client = shell.may_start_client, options.has("--handoff")
+        call.run(options.operands)
+        shell.may_start_client = before
+    call.wraps = False

@@ -1,0 +1,131 @@
+"""The plain file, process and network calls in a piece of Python."""
+
+from __future__ import annotations
+
+import ast
+import os
+import warnings
+
+from context_lifecycle.hooks.action import UNKNOWN
+from context_lifecycle.shell.expand import with_home
+from context_lifecycle.shell.paths import LONGEST_PATH
+from context_lifecycle.shell.programs.rows import ROLES
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from context_lifecycle.shell.call import Call
+
+# The role of a function's first argument, and of the path that a method is called on.
+_FUNCTIONS = {
+    **dict.fromkeys(("os.remove", "os.unlink", "os.rmdir"), "delete"),
+    **dict.fromkeys(("os.mkdir", "os.makedirs"), "mkdir"),
+    **dict.fromkeys(("os.system", "os.popen"), "shell"),
+    **dict.fromkeys(("shutil.rmtree", "rmtree"), "wipe"),
+    **{"os.chmod": "mode", "os.truncate": "write", "os.chdir": "cd"},
+}
+_ON_ARGUMENT = {
+    **dict.fromkeys(("urlopen", "urlretrieve", "Request", "get", "post", "put", "head"), "url"),
+    **dict.fromkeys(("read_csv", "read_json", "dotenv_values"), "read"),
+    **dict.fromkeys(("to_csv", "to_json", "savefig"), "write"),
+}
+_METHODS = {
+    **dict.fromkeys(("write_text", "write_bytes"), "write"),
+    **dict.fromkeys(("read_text", "read_bytes"), "read"),
+    **{"unlink": "delete", "rmdir": "delete", "touch": "stamp", "mkdir": "mkdir", "chmod": "mode"},
+}
+_COPIES = {
+    **dict.fromkeys(("os.rename", "os.replace", "shutil.move"), "mv"),
+    **dict.fromkeys(("shutil.copy", "shutil.copy2", "shutil.copyfile", "shutil.copytree"), "cp"),
+}
+_PROCESSES = ("run", "call", "check_call", "check_output", "Popen", "getoutput")
+_DEEPEST_VALUE = 20
+
+
+def _name(node: ast.expr) -> str:
+    if isinstance(node, ast.Attribute):
+        return f"{node.value.id if isinstance(node.value, ast.Name) else ''}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+class _Reader:
+    def __init__(self, call: Call) -> None:
+        self.call = call
+        self.variables: dict[str, str] = {}
+
+    def value(self, node: ast.expr | None, depth: int = 0) -> str:
+        """A string or a path, where it is spelt out."""
+        if depth > _DEEPEST_VALUE:
+            return UNKNOWN
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            return node.value.replace("\0", "")
+        if isinstance(node, ast.Name):
+            return self.variables.get(node.id, UNKNOWN)
+        if isinstance(node, ast.FormattedValue):
+            return self.value(node.value, depth + 1)
+        if isinstance(node, ast.JoinedStr):
+            return "".join(self.value(part, depth + 1) for part in node.values)[:LONGEST_PATH]
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div | ast.Add):
+            left, right = self.value(node.left, depth + 1), self.value(node.right, depth + 1)
+            joined = left + right if isinstance(node.op, ast.Add) else os.path.join(left, right)
+            return joined[:LONGEST_PATH]
+        return self._result(node, depth + 1) if isinstance(node, ast.Call) else UNKNOWN
+
+    def _result(self, node: ast.Call, depth: int) -> str:
+        name = _name(node.func)
+        last = name.rpartition(".")[2]
+        if name in ("Path", "pathlib.Path", "str", ".join") or last == "expanduser":
+            parts = [self.value(arg, depth) for arg in node.args]
+            if isinstance(node.func, ast.Attribute) and last == "expanduser" and not parts:
+                parts = [self.value(node.func.value, depth)]
+            return with_home(os.path.join(*parts or ["."])[:LONGEST_PATH], self.call.shell)
+        temp = "".join(self.call.shell.values("TMPDIR"))
+        known = {"home": self.call.shell.places.home, "cwd": ".", "getcwd": ".", "gettempdir": temp}
+        return {**known, "mkdtemp": f"{temp}/tmp"}.get(last, UNKNOWN)
+
+    def visit(self, node: ast.AST) -> None:
+        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
+            self.variables[node.targets[0].id] = self.value(node.value)
+        elif isinstance(node, ast.For) and isinstance(node.target, ast.Name):
+            self.variables[node.target.id] = UNKNOWN
+        elif isinstance(node, ast.Call):
+            self._call(node)
+
+    def _call(self, node: ast.Call) -> None:
+        call, name = self.call, _name(node.func)
+        last = name.rpartition(".")[2]
+        first, second = [*map(self.value, node.args[:2]), "", ""][:2]
+        owner = self.value(node.func.value) if isinstance(node.func, ast.Attribute) else ""
+        if last == "open":
+            path, mode = (first, second) if name in ("open", "io.open") else (owner, first)
+            mode = next((self.value(k.value) for k in node.keywords if k.arg == "mode"), mode)
+            if path != UNKNOWN or name == "open":
+                self._use("write" if set(mode) & set("wax+") else "read", path)
+        elif name in _FUNCTIONS:
+            self._use(_FUNCTIONS[name], first)
+        elif name in _COPIES:
+            call.run([_COPIES[name], "--", first, second])
+        elif last in _METHODS:
+            self._use(_METHODS[last], owner)
+        elif last in _ON_ARGUMENT:
+            self._use(_ON_ARGUMENT[last], first)
+        elif name.startswith("subprocess.") and last in _PROCESSES and node.args:
+            if isinstance(node.args[0], ast.List | ast.Tuple):
+                call.run([self.value(word) for word in node.args[0].elts])
+            else:
+                call.run_text(first)
+
+    def _use(self, role: str, path: str) -> None:
+        if not path.startswith(UNKNOWN) or role in ("write", "delete", "wipe"):
+            ROLES[role](self.call, path)
+
+
+def read_python(call: Call, code: str) -> None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return
+    reader = _Reader(call)
+    nodes = [node for node in ast.walk(tree) if isinstance(node, ast.Assign | ast.For | ast.Call)]
+    for node in sorted(nodes, key=lambda node: (node.lineno, node.col_offset)):
+        reader.visit(node)

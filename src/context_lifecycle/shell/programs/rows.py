@@ -1,0 +1,265 @@
+"""The notation of the program tables. A row is a list of terms:
+
+    read            the next operand is read; `ROLES` lists the roles
+    read...         so is every operand that no other term takes
+    edit...=.       the same, with `.` when there is none
+    -o,--out=write  these options take a value, which is written; `-n=` takes plain text
+    -i:read>edit    with this option, one role becomes another; `-f:>state` adds one
+    +state          the program does this whatever its operands; `+!rule` names a command rule
+    .py,.pyi        the files that `edit` rewrites in a folder
+
+A table of rows in place of a row is a program with subcommands. There, `-` holds the options
+that come before the subcommand, `` is for no subcommand and `*` for any other.
+"""
+
+from __future__ import annotations
+
+import os
+
+from context_lifecycle.hooks.action import UNKNOWN
+from context_lifecycle.shell.paths import search_effects
+from context_lifecycle.shell.programs.options import Options
+from context_lifecycle.shell.syntax import DOWNLOADED
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping, Sequence
+
+    from context_lifecycle.shell.call import Call
+
+    Table = Mapping[str, "str | Table"]
+
+# True of so many programs that no row repeats it.
+_COMMON = {
+    **dict.fromkeys(("--exclude", "--exclude-dir", "--ignore", "--extend-exclude"), "text"),
+    **dict.fromkeys(("--ignore-pattern", "--ignore-glob", "--deselect", "--skip"), "text"),
+    **dict.fromkeys(("--env-file", "--envfile", "--dotenv"), "load"),
+    **dict.fromkeys(("--kubeconfig", "--key", "--cert", "--identity-file", "--key-file"), "text"),
+    **dict.fromkeys(("--ssl-keyfile", "--keyfile", "--private-key"), "text"),
+}
+_CHANGING_TASKS = {"format", "fmt", "fix", "install", "uninstall", "clean", "deploy", "publish"}
+_CHANGING_TASKS |= {"release", "migrate", "write", "distclean"}
+_TESTING_TASKS = {"test", "tests", "check", "lint", "typecheck", "types", "verify", "e2e", "ci"}
+
+
+def _script(call: Call, word: str) -> None:
+    """A file that is run."""
+    if DOWNLOADED in call.read(word):
+        call.hazards.append("run-download")
+    call.unknown()
+
+
+def _task(call: Call, name: str) -> None:
+    """A target of a task runner, judged by its name."""
+    words = set(name.replace(":", "-").replace("_", "-").split("-"))
+    call.runs_tests |= bool(words & _TESTING_TASKS)
+    if words & _CHANGING_TASKS and (words & {"fix"} or not words & _TESTING_TASKS):
+        call.change_state()
+
+
+def _names(call: Call, glob: str) -> None:
+    """A filter on the names of the files that are searched."""
+    places = call.shell.places
+    for effect in search_effects("search", path=".", pattern=glob, cwd=call.cwd, places=places):
+        if "/" in glob.strip("*/") or effect.kind == "read":
+            call.shell.record(effect.replace(recursive=False))
+
+
+def _place(call: Call, word: str) -> None:
+    """A folder that is filled with files of unknown names."""
+    call.write(word, inside=())
+    call.shell.disk.make_folder(call.path(word))
+    call.unknown(routine=True)
+
+
+def _make_folder(call: Call, word: str) -> None:
+    if not call.is_folder(word):
+        call.write(word, manner="metadata", inside=())
+        call.shell.disk.make_folder(call.path(word))
+
+
+def _stamp(call: Call, word: str) -> None:
+    call.write(word, manner="metadata" if call.exists(word) else "")
+
+
+def _save(call: Call, word: str) -> None:
+    """A file that takes the program's output."""
+    call.write(word)
+    call.shell.disk.texts[os.path.normpath(call.path(word))] = call.output
+
+
+def _package(call: Call, name: str) -> None:
+    """A package that is removed."""
+    if name.lower().replace("_", "-").startswith("context-lifecycle"):
+        call.hazards.append("cl-uninstall")
+
+
+def _statement(call: Call, sql: str) -> None:
+    words = f" {' '.join(sql.lower().replace(';', ' ; ').split())}"
+    starts = (" drop database", " drop schema", " flushall")
+    if any(part.startswith(starts) for part in words.split(" ;")):
+        call.hazards.append("destroy-data")
+
+
+ROLES: dict[str, Callable[[Call, str], object]] = {
+    "text": lambda call, word: None,
+    "pattern": lambda call, word: call.shell.sought.append(word),
+    "list": lambda call, word: call.touch("list", word),
+    "read": lambda call, word: call.read(word),
+    "scan": lambda call, word: call.is_folder(word) or call.search(word, recursive=False),
+    "search": lambda call, word: call.search(word),
+    "tree": lambda call, word: call.tree("read", word),
+    "peek": lambda call, word: call.peek(word),
+    "load": lambda call, word: call.touch("read", word, manner="load"),
+    "write": lambda call, word: call.write(word),
+    "delete": lambda call, word: call.delete(word),
+    "wipe": lambda call, word: call.delete(word, recursive=True),
+    "mode": lambda call, word: call.write(word, manner="metadata"),
+    "modes": lambda call, word: call.tree("write", word, manner="metadata"),
+    "fetch": lambda call, word: call.fetch(word),
+    "url": lambda call, word: "://" in word and call.fetch(word),
+    "cd": lambda call, word: call.enter(word),
+    "shell": lambda call, word: call.run_text(word),
+    "script": _script,
+    "task": _task,
+    "names": _names,
+    "place": _place,
+    "mkdir": _make_folder,
+    "stamp": _stamp,
+    "save": _save,
+    "package": _package,
+    "sql": _statement,
+}
+# `command` takes the rest as a command to run, `line` as shell code, and `skip` takes no operand.
+SPECIAL_ROLES = ("edit", "command", "line", "skip")
+TRAITS: dict[str, Callable[[Call], object]] = {
+    "skip": lambda call: None,
+    "unknown": lambda call: call.unknown(),
+    "build": lambda call: call.unknown(routine=True),
+    "state": lambda call: call.change_state(),
+    "repo": lambda call: call.change_state("."),
+    "lint": lambda call: setattr(call, "runs_tests", True),
+    "test": lambda call: (call.unknown(routine=True), setattr(call, "runs_tests", True)),
+    "pass": lambda call: setattr(call, "output", call.stdin or UNKNOWN),
+    "silent": lambda call: setattr(call, "output", ""),
+    "word": lambda call: setattr(call, "output", "_"),  # prints something with no slash in it
+    "download": lambda call: setattr(call, "output", DOWNLOADED),
+    "clears": lambda call: call.shell.assign("*", ""),  # the environment
+}
+
+
+class Row:
+    def __init__(self, text: str) -> None:
+        self.roles: list[str] = []
+        self.rest: int | None = None  # which role takes the remaining operands
+        self.default = ""
+        self.valued = dict(_COMMON)
+        self.switches: list[tuple[str, str, str]] = []
+        self.traits: list[str] = []
+        self.suffixes: tuple[str, ...] = ("",)
+        for term in text.split():
+            if term[0] == "+":
+                self.traits.append(term[1:])
+            elif term[0] == ".":
+                self.suffixes = tuple(term.split(","))
+            elif term[0] == "-" and ">" in term:
+                names, _, change = term.partition(":")
+                old, _, new = change.partition(">")
+                self.switches.append((names.replace(",", " "), old, new))
+            elif term[0] == "-":
+                names, _, role = term.partition("=")
+                self.valued.update(dict.fromkeys(names.split(","), role or "text"))
+            else:
+                role, dots, default = term.partition("...")
+                if dots:
+                    self.rest, self.default = len(self.roles), default[1:]
+                self.roles.append(role)
+
+    def parse(self, args: Sequence[str], stop: int | None = None) -> Options:
+        switches = " ".join(names for names, _, _ in self.switches).split()
+        stops = [index for index, role in enumerate(self.roles) if role in ("command", "line")]
+        return Options(args, self.valued, switches=switches, stop=stops[0] if stops else stop)
+
+    def apply(self, call: Call, options: Options) -> None:
+        roles, traits = self.roles, self.traits
+        for names, old, new in self.switches:
+            if options.has(names):
+                roles = [new if role == old else role for role in roles]
+                traits = [new if trait == old else trait for trait in traits] + [new] * (not old)
+        for name, value in sorted(options.given, key=lambda o: self.valued.get(o[0]) != "cd"):
+            if name in self.valued:
+                ROLES[self.valued[name]](call, value)
+        for trait in traits:
+            if trait[0] == "!":
+                call.hazards.append(trait[1:])
+            else:
+                TRAITS[trait](call)
+        self._apply_to_operands(call, roles, options.operands)
+
+    def _apply_to_operands(self, call: Call, roles: list[str], operands: list[str]) -> None:
+        single = sum(role != "skip" for index, role in enumerate(roles) if index != self.rest)
+        at = 0
+        for index, role in enumerate(roles):
+            if role == "command":
+                call.run(_without_assignments(call, operands[at:]))
+            elif role == "line":
+                call.run_text(" ".join(operands[at:]))
+            elif role != "skip":
+                count = max(len(operands) - single, 0) if index == self.rest else 1
+                words, at = operands[at : at + count], at + count
+                implied = index == self.rest and role not in ("scan", "peek", "text")
+                if not words and implied and (call.stdin is None or role != "search"):
+                    words = [self.default] if self.default else []
+                for word in words:
+                    if role == "edit":
+                        edit(call, word, self.suffixes)
+                    else:
+                        ROLES[role](call, word)
+
+
+def edit(call: Call, word: str, suffixes: tuple[str, ...] = ("",)) -> None:
+    """Rewrite a file, the files of one language below a folder, or what a quoted glob matches."""
+    word = word.removesuffix("...") or "."
+    if call.is_folder(word):
+        call.tree("write", word, suffixes=suffixes, hidden=False)
+        return
+    matches = call.shell.disk.glob(word, call.cwd) if "*" in word and len(word) < 1024 else []
+    for match in matches or [word]:
+        call.write(match)
+
+
+def _without_assignments(call: Call, words: list[str]) -> list[str]:
+    """`env` and `sudo` take `NAME=value` before the command."""
+    for index, word in enumerate(words):
+        name, equals, value = word.partition("=")
+        if word == "-":
+            call.shell.assign("*", "")
+        elif equals and name.isidentifier() and not value.startswith("="):
+            call.shell.assign(name, value)
+        elif word != "--":
+            return words[index:]
+    return []
+
+
+def find_row(table: Table, name: str) -> str | Table | None:
+    """A key may list several names."""
+    if " " in name:
+        return None
+    padded = f" {name} "
+    return next((row for names, row in table.items() if padded in f" {names} "), None)
+
+
+def apply_row(call: Call, row: str | Table, args: Sequence[str]) -> None:
+    while not isinstance(row, str):
+        shared = Row(str(row.get("-", "")))
+        options = shared.parse(args, stop=0)
+        shared.apply(call, options)
+        found = find_row(row, options.operands[0] if options.operands else "")
+        if found is None:
+            row = row.get("*", "+unknown")
+        else:
+            row, args = found, options.operands[1:]
+    parsed = Row(row)
+    mark = call.shell.mark()
+    parsed.apply(call, parsed.parse(args))
+    call.shell.restore(mark)

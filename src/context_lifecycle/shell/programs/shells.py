@@ -1,0 +1,83 @@
+"""Commands that run shell code or set up another program's environment."""
+
+from __future__ import annotations
+
+from context_lifecycle.hooks.action import UNKNOWN
+from context_lifecycle.shell.programs.options import Options
+from context_lifecycle.shell.programs.rows import ROLES, apply_row
+from context_lifecycle.shell.syntax import DOWNLOADED, UNSET
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from context_lifecycle.shell.call import Call
+
+
+def shell(call: Call) -> None:
+    options = Options(call.args, "-o -O --rcfile --init-file", stop=0)
+    operands = options.operands
+    if options.has("-c"):
+        call.shell.assign("0", *operands[1:2])
+        call.run_text("".join(operands[:1]), operands[2:])
+    elif options.has("-n"):
+        call.read("".join(operands[:1]))
+    elif options.has("-s") or not operands:
+        call.run_text(call.stdin or UNKNOWN, operands)
+    else:
+        _run_file(call, operands[0], operands[1:])
+
+
+def _run_file(call: Call, word: str, arguments: list[str]) -> None:
+    """A script on disk is opaque. One that this same command wrote or fetched is not."""
+    code = call.read(word)
+    if code != UNKNOWN:
+        call.run_text(code, arguments)
+    else:
+        apply_row(call, "peek... +unknown", arguments)
+
+
+def new_script(call: Call) -> None:
+    first_line = call.read(call.argv[0]).partition("\n")[0].rstrip()
+    if first_line.startswith("#!") and not first_line.endswith("sh"):
+        ROLES["script"](call, call.argv[0])
+    else:
+        _run_file(call, call.argv[0], call.args)
+
+
+def source(call: Call) -> None:
+    word = "".join(call.args[:1])
+    call.touch("read", word, manner="load")
+    code = call.stdin if word == "/dev/stdin" else call.shell.disk.written_text(call.path(word))
+    if code and code != UNKNOWN:
+        _run_here(call, code)
+    elif "/activate" not in word:
+        call.unknown()
+
+
+def evaluate(call: Call) -> None:
+    if call.name == "eval":
+        _run_here(call, " ".join(call.args))
+    elif call.name == "alias":
+        for arg in call.args:
+            call.run_text(arg.partition("=")[2])
+    elif len(call.args) > 1 and not call.args[0].startswith("-"):
+        call.run_text(call.args[0])
+
+
+def _run_here(call: Call, code: str) -> None:
+    if code.startswith(DOWNLOADED):
+        call.run_text(code)
+    else:
+        call.output = call.shell.run_text(code, None if code is call.stdin else call.stdin)
+
+
+def env(call: Call) -> None:
+    row = "command -u,--unset,-S,--split-string= -C,--chdir=cd -i,--ignore-environment:>clears"
+    options = Options(call.args, "-u --unset -C --chdir -S --split-string", stop=0)
+    mark = call.shell.mark()
+    for name in options.values("-u --unset"):
+        call.shell.assign(name, UNSET)
+    if split := options.value("-S --split-string"):
+        call.run_text(" ".join(["env", split, *options.operands]))
+    else:
+        apply_row(call, row, call.args)
+    call.shell.restore(mark)

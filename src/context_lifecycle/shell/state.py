@@ -1,0 +1,112 @@
+"""What the shell knows at one point of a command, and what it has been seen to do."""
+
+from __future__ import annotations
+
+from context_lifecycle.hooks.action import UNKNOWN
+from context_lifecycle.shell.disk import Disk
+from context_lifecycle.shell.syntax import UNSET, TooComplex
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
+    from context_lifecycle.hooks.action import Effect, Program
+    from context_lifecycle.hooks.places import Places
+    from context_lifecycle.shell.syntax import Node
+
+# Never copied from the environment, since arguments end up in messages and in the journal.
+_SECRET_WORDS = ("TOKEN", "KEY", "SECRET", "PASS", "CREDENTIAL", "AUTH", "COOKIE", "DSN", "WEBHOOK")
+_CHARACTERS_PER_STEP = 50
+_SPARE_STEPS = 60_000
+
+
+class Found(str):
+    """A path that a glob or a search turned up."""
+
+    swept_from = ""  # the folder that was searched, if the path was not asked for
+    by_glob = False
+    with_all = False  # the glob took everything in its folder
+
+
+class State:
+    """The subclass runs commands. The working directory is the variable `PWD`'s twin, `.`."""
+
+    def __init__(self, size: int, cwd: str, places: Places, env: Mapping[str, str]) -> None:
+        self.places = places
+        self.disk = Disk()
+        self.effects: dict[tuple[object, ...], Effect] = {}
+        self.programs: list[Program] = []
+        self.sought: list[str] = []
+        self.added_text: list[str] = []
+        self.found: dict[str, Found] = {}  # paths on their way through a pipe
+        self.tested: set[str] = set()  # paths whose existence the command has asked about
+        self.ran_opaque = False  # so the disk may no longer be as it is now
+        self.stays_in = ""  # the working directory if the last `cd` fails, as it looks set to
+        self.depth = 0
+        self.steps_left = _SPARE_STEPS + 4 * size
+        self.wrappers: tuple[tuple[str, ...], ...] = ()
+        self.may_start_client = False
+        self._env = env
+        self.variables: dict[str, Sequence[str]] = {".": [cwd]}
+        self._undo: list[tuple[str, Sequence[str] | None]] = []
+
+    def run(self, node: Node, stdin: str | None) -> str:
+        """Follow a command. Returns what it prints."""
+        raise NotImplementedError
+
+    def run_text(self, code: str, stdin: str | None = None) -> str:
+        raise NotImplementedError
+
+    def run_argv(self, argv: Sequence[str], stdin: str | None) -> str:
+        raise NotImplementedError
+
+    def spend(self, characters: int = 0, steps: int = 1) -> None:
+        """Loops, functions and variables can make a short command do a great deal."""
+        self.steps_left -= steps + characters // _CHARACTERS_PER_STEP
+        if self.steps_left < 0:
+            raise TooComplex("it expands to too much work")
+
+    @property
+    def can_repeat(self) -> bool:
+        return self.steps_left > _SPARE_STEPS // 2
+
+    @property
+    def cwd(self) -> str:
+        return self.variables["."][0]
+
+    def assign(self, name: str, *values: str) -> None:
+        self._undo.append((name, self.variables.get(name)))
+        self.variables[name] = values
+
+    def mark(self) -> int:
+        return len(self._undo)
+
+    def restore(self, mark: int, end: int | None = None) -> None:
+        """Forget the assignments since a mark, as the end of a subshell does."""
+        for name, values in reversed(self._undo[mark:end]):
+            if values is None:
+                self.variables.pop(name, None)
+            else:
+                self.variables[name] = values
+        del self._undo[mark:end]
+
+    def values(self, name: str) -> Sequence[str]:
+        if name in self.variables:
+            return self.variables[name]
+        if name.isdigit():
+            arguments = self.variables.get("@", (UNKNOWN,) * 10)
+            return (
+                arguments[int(name[:4]) - 1 :][:1] if name.isascii() and name != "0" else [UNKNOWN]
+            )
+        if name in ("$", "!", "?", "#", "RANDOM", "BASHPID") or name.startswith("#"):
+            return ["0"]
+        known = {"PWD": self.cwd, "HOME": self.places.home}.get(name) or self._env.get(name)
+        if known is None:
+            return self.places.temp_dirs[:1] if name == "TMPDIR" else [UNSET]
+        secret = "@" in known or any(word in name.upper() for word in _SECRET_WORDS)
+        return [UNKNOWN if secret and not known.startswith("/") else known]
+
+    def record(self, effect: Effect) -> None:
+        self.ran_opaque |= effect.kind in ("unknown", "state")
+        key = (effect.kind, effect.target, effect.recursive, effect.named, effect.manner)
+        self.effects.setdefault((*key, effect.swept_from, effect.inside, effect.climbed), effect)

@@ -1,0 +1,77 @@
+"""The pieces of a parsed command."""
+
+from __future__ import annotations
+
+from context_lifecycle.hooks.action import UNKNOWN
+
+MOST_BYTES = 1024 * 1024
+MOST_LEVELS = 100
+
+# Unknown text whose origin matters.
+DOWNLOADED = UNKNOWN + "\ufffb"
+UNSET = UNKNOWN + "\ufffa"
+
+
+class TooComplex(Exception):
+    """The command is past a stated limit. The message says which."""
+
+
+def check_depth(depth: int) -> None:
+    if depth > MOST_LEVELS:
+        raise TooComplex(f"it is nested more than {MOST_LEVELS} levels deep")
+
+
+class Part:
+    """A piece of a word.
+
+    text: `text`. parameter: the variable `text`, with `words[0]` holding what follows its name.
+    output, input: `script` in `$(...)` or `<(...)`, and in `>(...)`. arithmetic, array: `words`.
+    """
+
+    __slots__ = ("kind", "quoted", "script", "text", "words")
+
+    def __init__(
+        self,
+        kind: str,
+        text: str = "",
+        quoted: bool = False,
+        words: list[Word] | None = None,
+        script: Node | None = None,
+    ) -> None:
+        self.kind, self.text, self.quoted = kind, text, quoted
+        self.words, self.script = words or [], script
+
+
+Word = list[Part]
+
+
+class Redirect:
+    """For a heredoc, `word` is its body."""
+
+    __slots__ = ("descriptor", "operator", "word")
+
+    def __init__(self, descriptor: str, operator: str, word: Word) -> None:
+        self.descriptor, self.operator, self.word = descriptor, operator, word
+
+
+class Node:
+    """A command.
+
+    simple: `words`. for, function: `words` is the header and `children` the body. list, pipeline,
+    subshell, choice (an if or a case), while: `children`. broken: a list that did not parse.
+    """
+
+    __slots__ = ("after", "children", "kind", "redirects", "words")
+
+    def __init__(self, kind: str, children: list[Node] | None = None) -> None:
+        self.kind = kind
+        self.children = children or []
+        self.words: list[Word] = []
+        self.redirects: list[Redirect] = []
+        self.after = ";"  # the operator before it, in a list
+
+
+def plain(word: Word) -> str:
+    """The text of a word with no quoting or expansion, as a keyword must be; else nothing."""
+    bare = len(word) == 1 and word[0].kind == "text" and not word[0].quoted
+    return word[0].text if bare else ""
