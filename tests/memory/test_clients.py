@@ -34,7 +34,8 @@ def test_claude_code_writes_and_codex_recalls(repo, claude_bin, codex_bin):
     assert not wrote.results()[0].is_error
     assert "metadata:" in file.read_text()  # the client took it for a memory, and rewrote it
 
-    server = f'mcp_servers.cl={{command={json.dumps(CL)},args=["mcp"],startup_timeout_sec=60,required=true}}'
+    patience = "startup_timeout_sec=60,required=true"
+    server = f'mcp_servers.cl={{command={json.dumps(CL)},args=["mcp"],{patience}}}'
     steps = [codex.call("recall", "mcp__cl", query="what is the harbour?"), "done"]
     asked = codex.run_codex(repo.root, steps, args=["-c", server], home=repo.home)
     [output] = asked.tool_outputs()

@@ -5,17 +5,17 @@ import pytest
 
 from context_lifecycle.errors import CLError
 from context_lifecycle.memory import recall, semantic
-from context_lifecycle.memory.search import Hit, fused
+from context_lifecycle.memory.search import fused
 from tests.memory.notes import ask, found, put, write
 
 
 def test_fusion_needs_a_shared_word_or_real_nearness():
-    words = {1: Hit(1.0, 10), 2: Hit(0.9, 20)}
-    meaning = {1: Hit(0.1, 11), 2: Hit(0.5, 21), 3: Hit(0.3, 31), 4: Hit(0.2, 41)}
+    words = {1: (1.0, 10), 2: (0.9, 20)}
+    meaning = {1: (0.1, 11), 2: (0.5, 21), 3: (0.3, 31), 4: (0.2, 41)}
     assert fused(words, meaning, 0.25) == {
-        1: Hit(0.5, 10),
-        2: Hit(0.95, 20),
-        3: Hit(pytest.approx(0.25), 31),
+        1: (0.5, 10),
+        2: (0.95, 20),
+        3: (pytest.approx(0.25), 31),
     }
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from context_lifecycle.cli.memory import StoreOption, memory_here
+from context_lifecycle.cli.memory_options import StoreOption, memory_here
 
 
 def command(

@@ -1,4 +1,4 @@
-"""`cl memory`. Each command imports what it needs, so that recall starts quickly."""
+"""`cl memory`. Each command imports what it needs."""
 
 from __future__ import annotations
 
@@ -8,6 +8,13 @@ from typing import Annotated, Literal
 
 import typer
 
+from context_lifecycle.cli import memory_recall
+from context_lifecycle.cli.memory_options import (
+    StoreOption,
+    TypeFilter,
+    existing_store,
+    memory_here,
+)
 from context_lifecycle.cli.output import DryRunFlag, JsonFlag, emit_json, note, report, say
 from context_lifecycle.errors import Refused
 from context_lifecycle.memory.catalog import Catalog, consult
@@ -18,26 +25,9 @@ from context_lifecycle.text import count, one_line
 
 app = typer.Typer(help="Notes that outlive a task, shared by all your agents.")
 
-StoreOption = Annotated[
-    str | None,
-    typer.Option("--store", metavar="DIR", help="A folder of notes. Default: this project's."),
-]
-TypeFilter = Annotated[str, typer.Option("--type", metavar="TYPE", help="Only this type of note.")]
 Target = Annotated[
     str, typer.Argument(metavar="claude|codex|FILE", help="A client, or an instruction file.")
 ]
-
-
-def memory_here(store: str | None) -> ProjectMemory:
-    return ProjectMemory(store, os.getcwd(), os.environ)
-
-
-def _existing(store: str | None) -> str:
-    root = memory_here(store).root
-    if not os.path.isdir(root):
-        fix = "run `cl memory init`, or name a folder of notes with --store."
-        raise Refused(f"There is no store at {root}.", fix)
-    return root
 
 
 @app.command()
@@ -82,7 +72,7 @@ def add(
 @app.command("list")
 def list_notes(kind: TypeFilter = "", store: StoreOption = None, as_json: JsonFlag = False) -> None:
     """List the notes, and say where they are kept."""
-    root = memory_here(store).root if store is None else _existing(store)
+    root = memory_here(store).root if store is None else existing_store(store)
 
     def rows(catalog: Catalog) -> list[dict[str, str]]:
         return [
@@ -113,7 +103,7 @@ def show(
     from context_lifecycle.memory.aliases import paths_called
     from context_lifecycle.memory.store import one_named
 
-    root = _existing(store)
+    root = existing_store(store)
 
     def find(catalog: Catalog) -> tuple[str, str, str]:
         path = one_named(catalog, name, paths_called(catalog, name.removeprefix(f"{root}/")))
@@ -132,41 +122,7 @@ def show(
         note(f"This note is {status}" + (f": see {successor}." if successor else "."))
 
 
-@app.command()
-def recall(
-    query: Annotated[list[str], typer.Argument(help="A note's name or alias, or a question.")],
-    store: StoreOption = None,
-    kind: TypeFilter = "",
-    limit: Annotated[int, typer.Option(min=1, help="The most results.")] = 5,
-    all_projects: Annotated[
-        bool, typer.Option("--all-projects", help="Search your other projects' stores too.")
-    ] = False,
-    history: Annotated[
-        bool, typer.Option("--history", help="Search checkpoints and observation summaries too.")
-    ] = False,
-    semantic: Annotated[
-        bool | None,
-        typer.Option(
-            help="Search by meaning too, fetching a 23 MB model once. Default: if it is there."
-        ),
-    ] = None,
-    as_json: JsonFlag = False,
-) -> None:
-    """Find a note by name, else by search, with a receipt."""
-    from context_lifecycle.cli import memory_answer
-    from context_lifecycle.memory import recall as recalling
-    from context_lifecycle.memory import semantic as model
-
-    sources = memory_here(store and _existing(store)).sources(
-        all_projects=all_projects, history=history
-    )
-    if semantic and not model.is_ready():
-        model.fetch()
-    question = recalling.Question(query=" ".join(query), type=kind, limit=limit, semantic=semantic)
-    answer = recalling.recall(sources, question, memory_answer.progress)
-    report(answer, memory_answer.as_text(answer), as_json)
-    for warning in () if as_json else answer["warnings"]:
-        note(warning)
+app.command()(memory_recall.recall)
 
 
 @app.command()
@@ -182,7 +138,7 @@ def check(
     from context_lifecycle.memory import check as checking
     from context_lifecycle.memory.store import Store
 
-    opened = Store(_existing(store))
+    opened = Store(existing_store(store))
     if fix:
         checking.mend_index(opened)
     found = checking.check(opened, stale_days)
@@ -246,7 +202,7 @@ def sync(
     from context_lifecycle.memory import sync as syncing
     from context_lifecycle.memory.store import Store
 
-    done = syncing.sync(Store(_existing(store)), action)
+    done = syncing.sync(Store(existing_store(store)), action)
     counts = {"Pulled {}.": done.pulled, "Pushed {}.": done.pushed}
     counts |= {"{} to pull.": done.behind, "{} to push.": done.ahead}
     news = [text.format(count(number, "commit")) for text, number in counts.items() if number]

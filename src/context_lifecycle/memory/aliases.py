@@ -55,17 +55,40 @@ def read_alias_map(store: str) -> AliasMap:
     return AliasMap(path=path, sha256=digest, aliases=tuple(aliases), bad_lines=tuple(bad_lines))
 
 
-def all_aliases(catalog: Catalog, alias_map: AliasMap) -> list[Alias]:
+def _select(
+    catalog: Catalog, alias_map: AliasMap, clause: str, values: Sequence[str]
+) -> list[Alias]:
+    """The notes' own names and aliases that an SQL clause picks, and all those of the map."""
     paths = catalog.paths
-    rows = catalog.db.execute("SELECT text, key, note FROM names")
+    rows = catalog.db.execute(f"SELECT text, key, note FROM names {clause}", values)
     own = [Alias(text, key, paths[number]) for text, key, number in rows if number in paths]
     return own + [alias for alias in alias_map.aliases if alias.path in catalog.ids]
 
 
+def all_aliases(catalog: Catalog, alias_map: AliasMap) -> list[Alias]:
+    return _select(catalog, alias_map, "", [])
+
+
+def overlapping_aliases(catalog: Catalog, alias_map: AliasMap, query: str) -> list[Alias]:
+    """A short list that holds whatever `best_aliases` could choose."""
+    return _select(
+        catalog, alias_map, "WHERE instr(?, key) OR instr(key, ?)", [alias_key(query)] * 2
+    )
+
+
+def resembling_aliases(catalog: Catalog, alias_map: AliasMap, query: str) -> list[Alias]:
+    """A short list for `similar_aliases`: those that share most runs of three letters."""
+    key = alias_key(query)
+    runs = [key[start : start + 3] for start in range(len(key) - 2)][:24]
+    shared = " + ".join(["length(key) * -0.001", *["(instr(key, ?) > 0)"] * len(runs)])
+    return _select(catalog, alias_map, f"ORDER BY {shared} DESC, key LIMIT 200", runs)
+
+
 def paths_called(catalog: Catalog, name: str) -> list[str]:
     """The notes with exactly that path or name, else that alias."""
-    aliases, key = all_aliases(catalog, read_alias_map(catalog.source.root)), alias_key(name)
-    return catalog.paths_named(name) or sorted({a.path for a in aliases if key and a.key == key})
+    aliases = overlapping_aliases(catalog, read_alias_map(catalog.source.root), name)
+    equal = {alias.path for alias in aliases if alias.key and alias.key == alias_key(name)}
+    return catalog.paths_named(name) or sorted(equal)
 
 
 def best_aliases(query: str, aliases: Sequence[Alias]) -> tuple[str, list[Alias]]:

@@ -7,6 +7,7 @@ import json
 import math
 import os
 import sqlite3
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
@@ -31,8 +32,11 @@ _SCHEMA = f"""
     PRAGMA synchronous = OFF;
     PRAGMA secure_delete = ON;
     CREATE TABLE IF NOT EXISTS notes (
-        id INTEGER PRIMARY KEY, path BLOB UNIQUE, stamp TEXT, sha256 TEXT,
+        id INTEGER PRIMARY KEY, path BLOB UNIQUE, stamp INTEGER, sha256 TEXT,
         name TEXT, description TEXT, type TEXT, terms TEXT, trouble TEXT, modified TEXT);
+    CREATE INDEX IF NOT EXISTS stamps ON notes (path, stamp);
+    CREATE INDEX IF NOT EXISTS notes_with_terms ON notes (path, terms) WHERE terms != '{{}}';
+    CREATE INDEX IF NOT EXISTS troubled_notes ON notes (path, trouble) WHERE trouble != '';
     CREATE TABLE IF NOT EXISTS names (note INTEGER, text TEXT, key TEXT, own_key TEXT);
     CREATE INDEX IF NOT EXISTS names_by_note ON names (note);
     CREATE INDEX IF NOT EXISTS names_by_own_key ON names (own_key);
@@ -40,6 +44,7 @@ _SCHEMA = f"""
     CREATE VIRTUAL TABLE IF NOT EXISTS note_words USING fts5(head, body, {_TOKENIZER});
     CREATE VIRTUAL TABLE IF NOT EXISTS passage_words USING fts5(head, body, {_TOKENIZER});
 """
+_FILE_NAMES = sys.getfilesystemencoding(), "surrogateescape"  # `os.fsdecode`, but faster
 _BATCH = 200  # notes to a transaction: an interrupted first build keeps its progress
 _BUSY_SECONDS = 5.0
 # A file system's clock can be this coarse, so a younger file may change again and look the same.
@@ -108,9 +113,7 @@ class Catalog:
 
     def refresh(self, deadline: float) -> None:
         self.db.executescript(_SCHEMA)
-        stamps = dict(self._stamps())
-        rows = self.db.execute("SELECT path, stamp, id FROM notes").fetchall()
-        known = {os.fsdecode(path): stamp for path, stamp, _ in rows}
+        stamps, known = dict(self._stamps()), self._load()
         changed = [path for path, stamp in stamps.items() if not stamp or known.get(path) != stamp]
         changed += known.keys() - stamps.keys()
         for start in range(0, len(changed), _BATCH):
@@ -120,26 +123,34 @@ class Catalog:
                 self.db.execute("BEGIN IMMEDIATE")
                 for path in changed[start : start + _BATCH]:
                     self._update(path, stamps.get(path))
-        if changed:
-            rows = self.db.execute("SELECT path, stamp, id FROM notes").fetchall()
-        self.ids = {os.fsdecode(path): number for path, _, number in rows}
 
-    def _stamps(self) -> Iterator[tuple[str, str]]:
+    def _load(self) -> dict[str, int]:
+        """Fill `ids`, and give each cached file's stamp."""
+        stamps = {}
+        for raw, stamp, number in self.db.execute("SELECT path, stamp, id FROM notes"):
+            path = raw.decode(*_FILE_NAMES)
+            stamps[path], self.ids[path] = stamp, number
+        return stamps
+
+    def _stamps(self) -> Iterator[tuple[str, int]]:
+        """A number that changes when a file does; 0 for a file that is too young to tell."""
         settled = time.time_ns() - _SETTLING_NS
         for path, file in self.source.files(self.source.root):
             try:
                 stat = os.stat(file)
             except OSError:
                 continue
-            stamp = f"{stat.st_ctime_ns} {stat.st_mtime_ns} {stat.st_size} {stat.st_ino}"
-            yield path, stamp if stat.st_mtime_ns < settled else ""
+            stamp = hash((stat.st_ctime_ns, stat.st_mtime_ns, stat.st_size, stat.st_ino))
+            yield path, stamp if stat.st_mtime_ns < settled else 0
 
-    def _update(self, path: str, stamp: str | None) -> None:
+    def _update(self, path: str, stamp: int | None) -> None:
         note = None if stamp is None else self.source.read(self.source.root, path)
+        self.ids.pop(path, None)
         query = "SELECT id, sha256 FROM notes WHERE path = ?"
         if old := self.db.execute(query, [os.fsencode(path)]).fetchone():
             if note and note.sha256 == old[1]:
                 self.db.execute("UPDATE notes SET stamp = ? WHERE id = ?", [stamp, old[0]])
+                self.ids[path] = old[0]
                 return
             self._drop(old[0])
         if note:
@@ -151,7 +162,7 @@ class Catalog:
         for table in ("passages", "passage_words"):
             self.db.execute(f"DELETE FROM {table} WHERE rowid BETWEEN ? AND ?", id_range(number))
 
-    def _insert(self, note: Note, stamp: str | None) -> None:
+    def _insert(self, note: Note, stamp: int | None) -> None:
         run = self.db.execute
         own = [_printable(name) for name in (note.name, stem(note.path))]
         description, aliases = note.description, note.aliases
@@ -166,6 +177,7 @@ class Catalog:
             "INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row + more
         ).lastrowid
         assert number is not None
+        self.ids[note.path] = number
         for text in dict.fromkeys([*own, *aliases]) if self.source.kind == "notes" else ():
             own_key = name_key(text) or None if text in own else None
             run("INSERT INTO names VALUES (?, ?, ?, ?)", [number, text, alias_key(text), own_key])

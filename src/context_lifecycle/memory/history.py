@@ -11,7 +11,7 @@ from typing import Any
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.memory.catalog import Catalog, id_range
 from context_lifecycle.memory.note import Note, is_inside, read_note
-from context_lifecycle.memory.search import Hit, Hits, comparable
+from context_lifecycle.memory.search import Hits, comparable
 from context_lifecycle.memory.source import Source
 from context_lifecycle.text import timestamp
 
@@ -44,9 +44,9 @@ def by_recency(catalog: Catalog, hits: Hits, subject: Sequence[str]) -> Hits:
     hits = comparable(catalog, hits, subject) if subject else {}
     numbers = catalog.newest_first()
     if not subject:
-        hits = {number: Hit(1.0, id_range(number)[0]) for number in numbers}
+        hits = {number: (1.0, id_range(number)[0]) for number in numbers}
     ages = enumerate(number for number in numbers if number in hits)
-    return {n: Hit(hits[n].score * (0.8 + 0.2 / (1 + age)), hits[n].passage) for age, n in ages}
+    return {n: (hits[n][0] * (0.8 + 0.2 / (1 + age)), hits[n][1]) for age, n in ages}
 
 
 def _files(root: str) -> Iterator[tuple[str, str]]:

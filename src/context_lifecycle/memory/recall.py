@@ -15,9 +15,10 @@ from context_lifecycle.memory.aliases import (
     ROUTES,
     Alias,
     AliasMap,
-    all_aliases,
     best_aliases,
+    overlapping_aliases,
     read_alias_map,
+    resembling_aliases,
     similar_aliases,
 )
 from context_lifecycle.memory.catalog import Catalog, consult, id_range
@@ -48,7 +49,7 @@ class _Findings(Record):
 
     named: dict[Alias, Json]  # each winning alias, with the note that it leads to
     leads: list[Json]
-    aliases: list[Alias]
+    near_aliases: list[Alias]
     alias_map: AliasMap
     used_meaning: bool
     warnings: list[str]
@@ -75,7 +76,7 @@ def recall(
     results = list(named.values())[: max(question.limit, 2)] or leads
     first = results[0] if status in ("match", "leads") else {}
     origin = next((f for f in found if first in (*f.named.values(), *f.leads)), found[0])
-    aliases = (alias for findings in found for alias in findings.aliases)
+    aliases = (alias for findings in found for alias in findings.near_aliases)
     return {
         "status": status,
         "results": results,
@@ -99,7 +100,7 @@ def _ask(
 ) -> _Findings:
     root = catalog.source.root
     alias_map = read_alias_map(root)
-    aliases = all_aliases(catalog, alias_map)
+    aliases = overlapping_aliases(catalog, alias_map, question.query)
     terms = search_terms(question.query)
     if catalog.source.kind == "history":
         terms = subject_of(terms)
@@ -116,16 +117,17 @@ def _ask(
     route, winners = best_aliases(question.query, [a for a in aliases if answers.path_for(a.path)])
     winners.sort(key=lambda alias: (not catalog.standing.is_current(alias.path), alias.path))
     by_name = answers.first(((a.path, a) for a in winners), [] if route == ROUTES[0] else terms)
+    by_search = answers.first(ranked(catalog, hits), terms)
+    near = [] if by_name or by_search else resembling_aliases(catalog, alias_map, question.query)
     return _Findings(
         named={
             alias._replace(path=result["path"]): result | {"route": route, "alias": alias.text}
             for result, alias in by_name
         },
         leads=[
-            result | {"route": "search", "score": round(score, 4)}
-            for result, score in answers.first(ranked(catalog, hits), terms)
+            result | {"route": "search", "score": round(score, 4)} for result, score in by_search
         ],
-        aliases=[alias for alias in aliases if answers.path_for(alias.path) == alias.path],
+        near_aliases=[alias for alias in near if answers.path_for(alias.path) == alias.path],
         alias_map=alias_map,
         used_meaning=bool(meaning),
         warnings=warnings,
@@ -176,7 +178,7 @@ class _Answers:
     def _result(self, found: str, path: str, terms: Sequence[str]) -> Json:
         catalog, root = self._catalog, self._catalog.source.root
         [entry], hit = catalog.entries(path), self._hits.get(catalog.ids[path])
-        passage = catalog.passage(hit.passage if hit and terms else id_range(catalog.ids[path])[0])
+        passage = catalog.passage(hit[1] if hit and terms else id_range(catalog.ids[path])[0])
         return {
             "path": os.path.join(root, path),
             "sha256": entry.sha256,

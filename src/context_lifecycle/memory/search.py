@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from operator import itemgetter
 
 from context_lifecycle.memory.catalog import PASSAGE_BITS, Catalog
 
@@ -13,12 +13,8 @@ _HEAD_WEIGHT = 2.0  # a word in a note's name, description or aliases, against o
 _SHARE_OF_NO_WORDS = 0.5  # keeps a note that was found by meaning alone above zero
 
 
-class Hit(NamedTuple):
-    score: float
-    passage: int
-
-
-Hits = dict[int, Hit]  # by note id
+# By note id: its score, and the id of its best passage. Plain tuples: there can be 10,000.
+Hits = dict[int, tuple[float, int]]
 
 
 def _phrase(term: str) -> str:
@@ -31,12 +27,8 @@ def _bm25(catalog: Catalog, table: str, terms: Sequence[str]) -> list[tuple[int,
 
 
 def best_passages(scores: Sequence[tuple[int, float]]) -> Hits:
-    hits: Hits = {}
-    for passage, score in scores:
-        note = passage >> PASSAGE_BITS
-        if note not in hits or score > hits[note].score:
-            hits[note] = Hit(score, passage)
-    return hits
+    worst_first = sorted(scores[::-1], key=itemgetter(1))  # of equals, the earliest wins
+    return {passage >> PASSAGE_BITS: (score, passage) for passage, score in worst_first}
 
 
 def by_words(catalog: Catalog, terms: Sequence[str]) -> Hits:
@@ -48,9 +40,9 @@ def by_words(catalog: Catalog, terms: Sequence[str]) -> Hits:
     if not hits:
         return hits
     wholes = dict(_bm25(catalog, "note_words", terms))
-    top_passage, top_whole = max(hits.values()).score, max(wholes.values(), default=1)
+    top_passage, top_whole = max(hits.values())[0], max(wholes.values(), default=1)
     return {
-        note: Hit((score / top_passage + wholes.get(note, 0) / top_whole) / 2, passage)
+        note: ((score / top_passage + wholes.get(note, 0) / top_whole) / 2, passage)
         for note, (score, passage) in hits.items()
     }
 
@@ -62,13 +54,13 @@ def fused(words: Hits, meaning: Hits, least_meaning: float) -> Hits:
     """
     if not meaning:
         return words
-    low, high = min(meaning.values()).score, max(meaning.values()).score
+    low, high = min(meaning.values())[0], max(meaning.values())[0]
     hits = {}
-    for note, near in meaning.items():
-        if note in words or near.score >= least_meaning:
-            score, passage = words.get(note, Hit(0, near.passage))
-            spread = (near.score - low) / (high - low) if high > low else 1
-            hits[note] = Hit((score + spread) / 2, passage)
+    for note, (near, nearest) in meaning.items():
+        if note in words or near >= least_meaning:
+            score, passage = words.get(note, (0, nearest))
+            spread = (near - low) / (high - low) if high > low else 1
+            hits[note] = ((score + spread) / 2, passage)
     return words | hits
 
 
@@ -86,13 +78,13 @@ def comparable(catalog: Catalog, hits: Hits, terms: Sequence[str]) -> Hits:
         for note in notes:
             held[note] += rarity
     share = {note: (held[note] + _SHARE_OF_NO_WORDS) / total for note in hits}
-    return {note: Hit(score * share[note], passage) for note, (score, passage) in hits.items()}
+    return {note: (score * share[note], passage) for note, (score, passage) in hits.items()}
 
 
 def ranked(catalog: Catalog, hits: Hits) -> Iterator[tuple[str, float]]:
     """Paths and scores, the best first. Ties go by path, so a rebuilt cache keeps the order."""
     paths = catalog.paths
-    for negated, path in sorted((-hit.score, paths[n]) for n, hit in hits.items() if n in paths):
+    for negated, path in sorted((-hit[0], paths[n]) for n, hit in hits.items() if n in paths):
         yield path, -negated
 
 
