@@ -105,7 +105,7 @@ def test_the_alias_map_and_the_receipt(notes):
 @pytest.mark.parametrize(
     ("fields", "is_current"),
     [
-        ({"status": "Superseded"}, False),
+        ({"status": "Superseded (see the wiki)."}, False),
         ({"metadata": {"status": "rejected"}}, False),
         ({"invalid_at": "2020-01-02T03:04:05Z"}, False),
         ({"expires": "2020/1/2"}, False),

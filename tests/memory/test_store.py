@@ -87,8 +87,10 @@ def test_secrets_are_refused_without_being_repeated(store, folder, field):
     assert TOKEN not in str(refusal.value) and not list(folder.iterdir())
 
 
-@pytest.mark.parametrize("field", [{"body": "x" * MAX_NOTE_BYTES}, {"description": "x " * 600}])
-def test_size_limits(store, field):
+@pytest.mark.parametrize(
+    "field", [{"body": "x" * MAX_NOTE_BYTES}, {"description": "x " * 600}, {"body": "caf\udce9"}]
+)
+def test_what_is_too_large_or_not_text_is_refused(store, field):
     with pytest.raises(UsageError):
         save(store, "x", **field)
     assert store.notes() == []
@@ -128,6 +130,9 @@ def test_superseding_needs_another_note(store, folder, old, error):
 
 def test_concurrent_writers_lose_nothing(store):
     writers = [writer(store, f"w{n}", 4) for n in range(6)]
+    while any(each.poll() is None for each in writers):  # a reader shares their cache
+        assert found(store.root, "shared")[1] in ([], ["shared"])
+        time.sleep(0.02)
     done = [name for each in writers for name in each.communicate()[0].split()]
     assert len(done) == 24 and len(store.read("shared.md").aliases) == 24
     assert len(store.index().splitlines()) == 25 and check(store) == []

@@ -53,7 +53,7 @@ def add(
 ) -> None:
     """Save a note, or update the one with that name."""
     if body == "-":
-        body = sys.stdin.buffer.read(MAX_NOTE_BYTES + 1).decode("utf-8-sig", "replace")
+        body = sys.stdin.buffer.read(MAX_NOTE_BYTES + 1).decode("utf-8-sig", "surrogateescape")
     saved = (memory_here(store).created()).save(
         name,
         type=kind,

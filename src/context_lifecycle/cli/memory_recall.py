@@ -48,10 +48,12 @@ def recall(
     as_json: JsonFlag = False,
 ) -> None:
     """Find a note by name, else by search, with a receipt."""
-    sources = memory_here(store and existing_store(store)).sources(
-        all_projects=all_projects, history=history
-    )
+    memory = memory_here(store and existing_store(store))
+    sources = memory.sources(all_projects=all_projects, history=history)
+    if history and not memory.anchor:
+        note("There is no history to search: `cl init` has not been run in this project.")
     if semantic and not model.is_ready():
+        note(f"Fetching {model.MODEL} into {model.model_dir()}")
         model.fetch()
     question = recalling.Question(query=" ".join(query), type=kind, limit=limit, semantic=semantic)
     answer = recalling.recall(sources, question, _progress)

@@ -10,7 +10,7 @@ import sqlite3
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 from urllib.parse import quote
@@ -112,21 +112,37 @@ class Catalog:
         return [(os.fsdecode(path), trouble) for path, trouble in rows]
 
     def refresh(self, deadline: float) -> None:
+        """Catch up with the files, and leave a read open, so that no other process moves a row."""
         self.db.executescript(_SCHEMA)
-        stamps, known = dict(self._stamps()), self._load()
+        stamps = dict(self._stamps())
+        self.db.execute("BEGIN")
+        known, version = self._load(), self._version()
         changed = [path for path, stamp in stamps.items() if not stamp or known.get(path) != stamp]
         changed += known.keys() - stamps.keys()
         for start in range(0, len(changed), _BATCH):
             if time.monotonic() > deadline:
                 raise OutOfTime
-            with self.db:
-                self.db.execute("BEGIN IMMEDIATE")
+            with self.writing():
                 for path in changed[start : start + _BATCH]:
                     self._update(path, stamps.get(path))
+        if self._version() != version:
+            self._load()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        self.db.commit()  # two readers that both began to write would wait for each other
+        with self.db:
+            self.db.execute("BEGIN IMMEDIATE")
+            yield
+        self.db.execute("BEGIN")
+
+    def _version(self) -> int:
+        """It changes when another process writes."""
+        return int(self.db.execute("PRAGMA data_version").fetchone()[0])
 
     def _load(self) -> dict[str, int]:
         """Fill `ids`, and give each cached file's stamp."""
-        stamps = {}
+        stamps, self.ids = {}, {}
         for raw, stamp, number in self.db.execute("SELECT path, stamp, id FROM notes"):
             path = raw.decode(*_FILE_NAMES)
             stamps[path], self.ids[path] = stamp, number

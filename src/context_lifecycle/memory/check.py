@@ -24,7 +24,8 @@ Findings = Iterator[tuple[str, Flaw]]  # each with the path that it is about
 
 
 def check(store: Store, stale_days: int = STALE_DAYS) -> list[tuple[str, Flaw]]:
-    return consult(store_source(store.root), lambda c: _Check(store, c).findings(stale_days))
+    notes = store.notes()
+    return consult(store_source(store.root), lambda c: _Check(store, c).findings(notes, stale_days))
 
 
 def mend_index(store: Store) -> None:
@@ -43,7 +44,6 @@ def mend_index(store: Store) -> None:
 class _Check:
     def __init__(self, store: Store, catalog: Catalog) -> None:
         self.root, self.catalog, self.standing = store.root, catalog, catalog.standing
-        self.notes = store.notes()
         files = [path for path, _ in store_files(self.root)]
         self.indexes = {
             path: (read_bytes(store.file(path)) or b"").decode("utf-8-sig", "replace")
@@ -55,9 +55,9 @@ class _Check:
         self.link_names = {name_key(os.path.basename(path)) for path in files}
         self.link_names |= {name_key(alias.text) for alias in self.aliases}
 
-    def findings(self, stale_days: int) -> list[tuple[str, Flaw]]:
+    def findings(self, notes: list[Note], stale_days: int) -> list[tuple[str, Flaw]]:
         found = [*self.in_indexes(), *self.clashes(), *self.in_alias_map(self.alias_map)]
-        for note in self.notes:
+        for note in notes:
             flaws = [*note.flaws, *_in_text(note), *self.links(note), *self.age(note, stale_days)]
             found += [(note.path, flaw) for flaw in flaws]
         return sorted(found, key=lambda pair: pair[0])

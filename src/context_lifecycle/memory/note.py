@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.memory.location import INDEX_NAME
+from context_lifecycle.memory.words import fold
 from context_lifecycle.record import Record
 
 NoteType = Literal["user", "feedback", "project", "reference"]
@@ -22,7 +23,11 @@ STALE_DAYS = 180
 MAX_NOTE_BYTES = 1_000_000
 MAX_FRONTMATTER_CHARACTERS = 50_000
 
-_FRONTMATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+_FRONTMATTER = re.compile(
+    r"\s*---[ \t]*\n(?:---\n(?=[a-z_]+:))?"  # pasted YAML may bring a `---` of its own
+    r"(.*?)^(?:---|\.\.\.)[ \t]*$\n?",
+    re.DOTALL | re.MULTILINE,
+)
 _KEY_LINE = re.compile(r"\s*([\w-]+)\s*[:：](.*)")
 
 
@@ -70,7 +75,7 @@ class Note(Record):
 
     @property
     def type(self) -> str:
-        return self.text("type").lower()
+        return fold(self.text("type")).rstrip(".")
 
     @property
     def aliases(self) -> list[str]:

@@ -140,7 +140,7 @@ def _meaning(
     """Unless it was asked for, searching by meaning never makes recall fail or take minutes."""
     if question.semantic:
         return semantic.by_meaning(catalog, question.query, progress)
-    if question.semantic is None and semantic.is_ready():
+    if question.semantic is None and catalog.ids and semantic.is_ready():
         try:
             if semantic.backlog(catalog) <= _UNASKED_EMBEDDINGS:
                 return semantic.by_meaning(catalog, question.query, progress)

@@ -27,7 +27,7 @@ def _bm25(catalog: Catalog, table: str, terms: Sequence[str]) -> list[tuple[int,
 
 
 def best_passages(scores: Sequence[tuple[int, float]]) -> Hits:
-    worst_first = sorted(scores[::-1], key=itemgetter(1))  # of equals, the earliest wins
+    worst_first = sorted(scores, key=itemgetter(1))
     return {passage >> PASSAGE_BITS: (score, passage) for passage, score in worst_first}
 
 

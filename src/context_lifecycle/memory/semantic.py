@@ -116,5 +116,5 @@ def _embed_new_passages(catalog: Catalog, embed: Embedder, progress: Progress) -
     ).fetchall()
     for batch in progress([rows[at : at + _BATCH] for at in range(0, len(rows), _BATCH)]):
         done = [(embed(f"{head}\n{text}").tobytes(), key, text) for key, head, text in batch]
-        with catalog.db:
+        with catalog.writing():
             catalog.db.executemany("UPDATE passages SET vector = ? WHERE id = ? AND text = ?", done)

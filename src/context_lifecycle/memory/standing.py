@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 
 from context_lifecycle.memory.note import ENDS_KEYS, STARTS_KEYS, Note, as_day
+from context_lifecycle.memory.words import name_words
 from context_lifecycle.record import Record
 
 CURRENT = "current"
@@ -33,7 +34,7 @@ class Terms(Record):
 
 
 def terms_of(note: Note) -> Terms:
-    status = note.text("status").lower()
+    status = next(iter(name_words(note.text("status"))), "")  # as in `Superseded (see below).`
     return Terms(
         status=status if status in RETIRED else "",
         starts=as_day(note.text(*STARTS_KEYS)),

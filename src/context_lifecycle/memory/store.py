@@ -238,6 +238,8 @@ def _check_input(name: str, description: str, texts: Sequence[str]) -> None:
     if kind := next(filter(None, map(find_secret, [name, description, *texts])), None):
         fix = "leave the value out, and say where it is kept, such as an environment variable."
         raise Refused(f"The note was not saved: it holds a secret ({kind}).", fix)
+    if re.search("[\ud800-\udfff]", "".join([name, description, *texts])):
+        raise UsageError("The note holds bytes that are not UTF-8 text.", "convert it to UTF-8.")
     if re.search(r"[/\\\0]|^\s*[.~]", name) or slug(name) in ("", stem(INDEX_NAME).lower()):
         problem = f"{one_line(name)!r} cannot name a note."
         raise UsageError(problem, "use a few words, such as run-migrations-first, and no path.")

@@ -58,6 +58,7 @@ def _pairs(run: str) -> list[str]:
 
 def indexed(text: str) -> str:
     """Text as the search index takes it: Chinese as characters and as pairs of them."""
+    text = re.sub(r"\x1b\[[\d;]*m", "", text)  # the colours of pasted terminal output
     return " ".join(
         word or " ".join([*run, *_pairs(run)]) for run, word in _WORD.findall(fold(text))
     )
