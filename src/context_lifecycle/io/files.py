@@ -70,3 +70,25 @@ def read_state(path: StrPath) -> dict[str, Any]:
 
 def write_state(path: StrPath, state: dict[str, Any]) -> None:
     write_atomic(path, json.dumps(state, separators=(",", ":")), sync=False)
+
+
+def append_line(path: StrPath, line: str) -> None:
+    """One write, so that lines from several processes never interleave."""
+    data = line.encode() + b"\n"
+    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+    try:
+        while data:  # a short write means a full disk, which the next one reports
+            data = data[os.write(descriptor, data) :]
+    finally:
+        os.close(descriptor)
+
+
+def read_json_lines(path: StrPath) -> list[Any]:
+    """The distinct, readable lines of a small JSONL side file."""
+    values = []
+    for line in dict.fromkeys((read_bytes(path) or b"").splitlines()):
+        try:
+            values.append(json.loads(line))
+        except ValueError:
+            continue
+    return values

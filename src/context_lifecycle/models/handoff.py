@@ -22,6 +22,7 @@ from context_lifecycle.models.base import (
 from context_lifecycle.models.times import Deadline, Threshold, parse_time
 
 MAX_MINUTES = 100_000_000  # keeps a deadline inside the calendar
+_USUAL_MINUTES = 30.0  # for a deadline whose length cannot be told: format 0.1's template value
 
 Minutes = Annotated[float, Field(ge=0, le=MAX_MINUTES, description="0 is no limit."), Number]
 Count = Annotated[int, Field(ge=0, description="0 is no limit."), Number]
@@ -136,6 +137,15 @@ class WorkerHandoff(Assignment, _HandoffHeader):
     @property
     def effective_expires_at(self) -> str:
         return self.lease.expires_at or self.expires_at
+
+    @property
+    def granted_minutes(self) -> float:
+        """The lease's length, also when only its deadline is stated. 0 is no limit."""
+        deadline = parse_time(self.effective_expires_at)
+        if self.lease.max_minutes or deadline is None:
+            return self.lease.max_minutes
+        minutes = (deadline - (parse_time(self.created_at) or deadline)) / 60
+        return min(minutes, MAX_MINUTES) if minutes > 0 else _USUAL_MINUTES
 
     def is_lease_expired(self, now: datetime | None = None) -> bool:
         deadline = parse_time(self.effective_expires_at)

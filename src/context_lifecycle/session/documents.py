@@ -20,9 +20,9 @@ from context_lifecycle.models.session import SessionRecord
 from context_lifecycle.models.times import parse_time
 from context_lifecycle.session.layout import SessionPaths, config_file, yaml_files
 
-# Ordering thousands of checkpoints needs three top-level lines of each, not a parse of each.
+# Ordering thousands of checkpoints needs a few top-level lines of each, not a parse of each.
 _ORDERING_LINE = re.compile(
-    rb"""^(checkpoint_id|parent_checkpoint_id|created_at):[ \t]*['"]?([^'"#\r\n]*)""", re.MULTILINE
+    rb"""\n(checkpoint_id|parent_checkpoint_id|created_at|resumed_from):[ \t]*['"]?([^'"#\r\n]*)"""
 )
 
 
@@ -96,18 +96,21 @@ class CheckpointLink(NamedTuple):
     created_at: str
 
 
+def checkpoint_link(path: str) -> CheckpointLink:
+    fields = ordering_fields(path)
+    own = fields.get("checkpoint_id") or os.path.basename(path).rpartition(".")[0]
+    parent = fields.get("parent_checkpoint_id", "")
+    return CheckpointLink(path, own, parent, fields.get("created_at", ""))
+
+
 def checkpoint_links(paths: SessionPaths) -> Iterator[CheckpointLink]:
-    for path in yaml_files(paths.checkpoints):
-        fields = _ordering_fields(path)
-        own = fields.get("checkpoint_id") or os.path.basename(path).rpartition(".")[0]
-        parent = fields.get("parent_checkpoint_id", "")
-        yield CheckpointLink(path, own, parent, fields.get("created_at", ""))
+    return map(checkpoint_link, yaml_files(paths.checkpoints))
 
 
-def _ordering_fields(path: str) -> dict[str, str]:
+def ordering_fields(path: str) -> dict[str, str]:
     try:
-        text = read_bytes(path, MAX_BYTES + 1) or b""
-        lines = _ORDERING_LINE.findall(text.removeprefix(b"\xef\xbb\xbf"))
+        text = read_bytes(path) or b""
+        lines = _ORDERING_LINE.findall(b"\n" + text.removeprefix(b"\xef\xbb\xbf"))
         if lines:
             return {key.decode(): value.decode(errors="replace").strip() for key, value in lines}
         data = YamlDocument(text, path).data

@@ -96,6 +96,10 @@ class SessionPaths:
         self.journal = f"{self.tmp}/journal.jsonl"
         self.draft = f"{self.tmp}/draft.yaml"
 
+    def kept(self, document: str) -> str:
+        """The last good copy of the session's `config`, `handoff` or `session` document."""
+        return f"{self.tmp}/kept-{document}.yaml"
+
     def exists(self) -> bool:
         return os.path.isdir(self.root) or os.path.isdir(self.tmp)
 

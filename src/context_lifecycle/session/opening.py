@@ -1,0 +1,175 @@
+"""Opening a session: by starting one, resuming one, or handing work down to a worker."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Mapping
+
+from context_lifecycle.errors import DirtyAnchor, InvalidFile, Refused
+from context_lifecycle.io import git
+from context_lifecycle.io.files import write_atomic
+from context_lifecycle.models.capsule import InvestigationCapsule
+from context_lifecycle.models.handoff import WorkerHandoff
+from context_lifecycle.models.session import SessionRecord
+from context_lifecycle.session import capsules, changes, checkpoints, directory, documents
+from context_lifecycle.session.attenuation import attenuate
+from context_lifecycle.session.binding_documents import BindingDocuments, read_binding_documents
+from context_lifecycle.session.layout import (
+    DOCUMENT_FOLDERS,
+    SessionPaths,
+    make_tmp_dir,
+    new_id,
+    tmp_dir,
+)
+from context_lifecycle.session.live import Session, open_journal
+from context_lifecycle.session.requests import LeaseRequest, overlaid, worker_terms
+from context_lifecycle.text import timestamp
+
+
+def require_clean(anchor: str) -> None:
+    dirty = git.dirty_paths(anchor)
+    if dirty is None:
+        raise DirtyAnchor(f"{anchor} is not in a Git repository.", "drop --require-clean.")
+    if names := [name for name in dirty if not changes.is_own_state(name)]:
+        raise DirtyAnchor(
+            f"{anchor} has uncommitted changes: {', '.join(names[:5])}.", "commit or stash them."
+        )
+
+
+def dated(handoff: WorkerHandoff, session_id: str, now: float) -> WorkerHandoff:
+    """The same terms under a new name, for that session, with their time running from `now`."""
+    runs = handoff.lease.max_minutes and not handoff.lease.starts_on_first_use
+    expiry = timestamp(now + handoff.lease.max_minutes * 60) if runs else ""
+    identity = {"handoff_id": new_id("handoff", now), "created_at": timestamp(now)}
+    lease = handoff.lease.model_copy(update={"expires_at": expiry, "renewed_to": None})
+    return handoff.model_copy(
+        update={**identity, "session_id": session_id, "lease": lease, "expires_at": ""}
+    )
+
+
+def _create(
+    anchor: str,
+    record: SessionRecord,
+    handoff: WorkerHandoff | None,
+    inherited: Mapping[str, InvestigationCapsule],
+) -> Session:
+    """The folder is built aside and renamed, so a crash leaves a whole session or none."""
+    now = time.time()
+    session_id = new_id("s", now)
+    make_tmp_dir(anchor)
+    aside = f"{tmp_dir(anchor)}/opening/{session_id}"
+    for folder in DOCUMENT_FOLDERS:
+        os.makedirs(f"{aside}/{folder}")
+    identity = {"session_id": session_id, "created_at": timestamp(now)}
+    documents.save(f"{aside}/session.yaml", record.model_copy(update=identity))
+    if handoff:
+        handoff = dated(handoff, session_id, now)
+        documents.save(f"{aside}/handoffs/{handoff.handoff_id}.yaml", handoff)
+    for name, capsule in inherited.items():
+        documents.save(f"{aside}/active/{name}", capsule)
+    paths = SessionPaths(anchor, session_id)
+    os.makedirs(os.path.dirname(paths.root), exist_ok=True)
+    os.rename(aside, paths.root)
+    open_journal(paths, now, clock_runs=not (handoff and handoff.lease.starts_on_first_use))
+    for issuer in record.issuers:
+        write_atomic(f"{SessionPaths(anchor, issuer).tmp}/descendants/{session_id}", "", sync=False)
+    session = Session(paths).read()
+    if not (handoff and handoff.lease.starts_on_first_use):
+        changes.take_baseline(paths, session.checkout)
+    return session
+
+
+def start(anchor: str, request: LeaseRequest) -> Session:
+    """With no flags there is no handoff: the default worker binds, until someone writes one."""
+    config = documents.load_config(anchor)
+    base = worker_terms(config, request.worker or config.default_worker)
+    return _create(
+        anchor, SessionRecord(), overlaid(base, request, anchor) if request else None, {}
+    )
+
+
+def resume(old: Session, request: LeaseRequest) -> Session:
+    """A fresh lease on the same terms. The old session is closed first: never two holders at once."""
+    anchor, old_id = old.paths.anchor, old.paths.session_id
+    found = read_binding_documents(old.paths)
+    if found.problem:
+        raise InvalidFile(found.problem)
+    handoff = _terms_to_resume(found, request, anchor)
+    with old:
+        if later := directory.successors(anchor, old_id):
+            problem = f"{old_id} was already resumed as {later[0]}."
+            raise Refused(problem, f"run `cl session resume {later[0]}`.")
+        old.record("closed", old.totals.replace(closed="resumed"), cause="resumed")
+    checkpoint = checkpoints.settle(old, at_least_one=True)
+    with old:
+        if directory.successors(anchor, old_id):
+            raise Refused(f"{old_id} has just been resumed by another command.")
+        link = documents.checkpoint_link(old.policy.latest_checkpoint)
+        checkpoint_id = checkpoint.checkpoint_id if checkpoint else link.checkpoint_id
+        record = SessionRecord(
+            resumed_from=old_id, resumed_checkpoint_id=checkpoint_id, cycle=found.record.cycle + 1
+        )
+        if handoff:
+            handoff.source_checkpoint_id = checkpoint_id
+        return _create(anchor, record, handoff, capsules.successors(old.paths, old.now, every=True))
+
+
+def _terms_to_resume(
+    found: BindingDocuments, request: LeaseRequest, anchor: str
+) -> WorkerHandoff | None:
+    if not found.handoff_path and not request:
+        return None
+    base = found.handoff.model_copy(deep=True)
+    base.lease.starts_on_first_use = False
+    base.lease.max_minutes = base.granted_minutes
+    if request.worker:
+        task, base = base.task_description, worker_terms(found.config, request.worker)
+        base.task_description = task or base.task_description
+    return overlaid(WorkerHandoff.model_validate(documents.plain(base)), request, anchor)
+
+
+def issue_handoff(
+    anchor: str,
+    issuer: Session | None,
+    handoff: WorkerHandoff,
+    capsule: InvestigationCapsule | None = None,
+) -> Session:
+    """Open a worker's session, inside its issuer's terms if it has one.
+
+    The worker starts from `capsule`, or else from a copy of the issuer's.
+    """
+    inherited = {f"{capsule.capsule_id}.yaml": capsule} if capsule else {}
+    if issuer is None:
+        return _create(anchor, SessionRecord(), _citing(handoff, "", inherited), inherited)
+    with issuer:
+        if issuer.policy.problem:
+            raise InvalidFile(issuer.policy.problem)
+        if issuer.state != "active":
+            reason = issuer.ending or "It is closed."
+            raise Refused(
+                f"{issuer.paths.session_id} has nothing left to hand down. {reason}",
+                "the user can reopen it with `cl lease renew`.",
+            )
+        found = read_binding_documents(issuer.paths)
+        granted = attenuate(handoff, issuer.holders, issuer.now)
+        granted.worker_scope.repo = found.handoff.worker_scope.repo or granted.worker_scope.repo
+        inherited = inherited or capsules.successors(issuer.paths, issuer.now, every=False)
+        source = checkpoints.written_checkpoint(issuer, found)
+        granted = _citing(granted, source.checkpoint_id if source else "", inherited)
+        checkpoints.make_durable(issuer)
+        record = SessionRecord(issuers=[issuer.paths.session_id, *found.record.issuers])
+        worker = _create(anchor, record, granted, inherited)
+        issuer.record(
+            "handoff", worker=worker.paths.session_id, text=granted.task_description[:500]
+        )
+    return worker
+
+
+def _citing(
+    handoff: WorkerHandoff, checkpoint_id: str, inherited: Mapping[str, InvestigationCapsule]
+) -> WorkerHandoff:
+    ids = (capsule.parent_capsule_id or capsule.capsule_id for capsule in inherited.values())
+    capsule_id = next(ids, "")
+    sources = {"source_capsule_id": capsule_id, "input_capsule_id": capsule_id}
+    return handoff.model_copy(update={"source_checkpoint_id": checkpoint_id, **sources})

@@ -1,0 +1,41 @@
+"""Making text fit for a file that is committed and read on other machines."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Any
+
+from context_lifecycle.secrets import redact
+from context_lifecycle.text import clip
+
+MAX_TEXT_CHARACTERS = 50_000
+
+
+class Portable:
+    """Redacts secrets, and names this machine's checkouts and home without their absolute paths."""
+
+    def __init__(self, *checkouts: str) -> None:
+        roots = dict.fromkeys(checkouts, "") | {os.path.expanduser("~"): "~/"}
+        self._prefixes = {root.rstrip("/"): short for root, short in roots.items() if root != "/"}
+        longest_first = sorted(self._prefixes, key=len, reverse=True)
+        self._root = re.compile(
+            rf"(?<![\w./-])({'|'.join(map(re.escape, longest_first))})(/|(?![\w.-]*\w))"
+        )
+
+    def _shorten(self, found: re.Match[str]) -> str:
+        short = self._prefixes.get(found[1], found[1] + "/")
+        has_more = found[2] and found.string[found.end() : found.end() + 1].strip(" '\"")
+        return short if has_more else short.rstrip("/") or "."
+
+    def text(self, text: str, characters: int = MAX_TEXT_CHARACTERS) -> str:
+        encodable = text.encode(errors="backslashreplace").decode()
+        return clip(self._root.sub(self._shorten, redact(encodable)), characters)
+
+    def data(self, value: Any) -> Any:
+        """The same for every string in a document."""
+        if isinstance(value, dict):
+            return {self.data(key): self.data(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.data(item) for item in value]
+        return self.text(value) if isinstance(value, str) else value
