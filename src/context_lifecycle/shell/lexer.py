@@ -166,7 +166,7 @@ class _Lexer(WordReader):
 
     def _condition(self) -> list[Word]:
         """Inside `[[ ]]`, angle brackets compare and parentheses group."""
-        words = []
+        words: list[Word] = []
         while self._next(lines=True):
             if not (word := self.word()):
                 self.at += 1

@@ -25,8 +25,14 @@ _KINDS = {
     "for_statement": "for",
     "function_definition": "function",
 }
-_CLOSED = ("compound_statement", "subshell", "if_statement", "case_statement")
-_CLOSED += ("while_statement", "for_statement")
+_CLOSED = (
+    "compound_statement",
+    "subshell",
+    "if_statement",
+    "case_statement",
+    "while_statement",
+    "for_statement",
+)
 
 
 class Outline:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
+
 from context_lifecycle.hooks.action import UNKNOWN
 from context_lifecycle.shell.disk import Disk
 from context_lifecycle.shell.syntax import UNSET, TooComplex
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Iterator, Mapping, Sequence
 
     from context_lifecycle.hooks.action import Effect, Program
     from context_lifecycle.hooks.places import Places
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 _SECRET_WORDS = ("TOKEN", "KEY", "SECRET", "PASS", "CREDENTIAL", "AUTH", "COOKIE", "DSN", "WEBHOOK")
 _CHARACTERS_PER_STEP = 50
 _SPARE_STEPS = 60_000
+_MOST_PASSES = 300
 
 
 class Found(str):
@@ -29,7 +32,7 @@ class Found(str):
 
 
 class State:
-    """The subclass runs commands. The working directory is the variable `PWD`'s twin, `.`."""
+    """The subclass runs commands. The working directory is kept as the variable `.`."""
 
     def __init__(self, size: int, cwd: str, places: Places, env: Mapping[str, str]) -> None:
         self.places = places
@@ -44,6 +47,7 @@ class State:
         self.stays_in = ""  # the working directory if the last `cd` fails, as it looks set to
         self.depth = 0
         self.steps_left = _SPARE_STEPS + 4 * size
+        self._reserve = self.steps_left - _SPARE_STEPS // 4  # loops leave this for the rest
         self.wrappers: tuple[tuple[str, ...], ...] = ()
         self.may_start_client = False
         self._env = env
@@ -66,9 +70,17 @@ class State:
         if self.steps_left < 0:
             raise TooComplex("it expands to too much work")
 
-    @property
-    def can_repeat(self) -> bool:
-        return self.steps_left > _SPARE_STEPS // 2
+    def passes(self, values: Sequence[str]) -> Iterator[str]:
+        """A loop's values, for as long as they can be afforded; one more stands for the rest."""
+        values = list(dict.fromkeys(values)) or [UNKNOWN]
+        for index, value in enumerate(values):
+            if values[index + 1 : index + 2] and (index == _MOST_PASSES or self._is_tired()):
+                yield os.path.commonprefix(values[index:]) + UNKNOWN  # noqa: RUF071
+                return
+            yield value
+
+    def _is_tired(self) -> bool:
+        return self.steps_left < self._reserve
 
     @property
     def cwd(self) -> str:

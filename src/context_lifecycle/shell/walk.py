@@ -91,18 +91,10 @@ class Shell(State):
         self._pipelines -= 1
         return stdin or ""
 
-    def _repeat(self, values: list[str]) -> list[str]:
-        """As many passes as can be afforded; one more stands for the rest."""
-        affordable = min(300, self.steps_left // 400) if self.can_repeat else 0
-        values = list(dict.fromkeys(values))
-        if len(values) <= affordable + 1:
-            return values or [UNKNOWN]
-        return [*values[:affordable], os.path.commonprefix(values[affordable:]) + UNKNOWN]
-
     def _for(self, node: Node, stdin: str | None) -> str:
         name, *words = node.words or [[]]
         printed = []
-        for value in self._repeat([field for word in words for field in fields(word, self)]):
+        for value in self.passes([field for word in words for field in fields(word, self)]):
             self.assign(plain(name), value)
             printed.append(self._sequence(node.children, stdin))
         return "".join(printed)
@@ -112,7 +104,7 @@ class Shell(State):
         test = node.children[0]
         if not stdin or "read" not in map(plain, test.words[:3]):
             return self._sequence(node.children, stdin)
-        lines = self._repeat(stdin.splitlines())
+        lines = self.passes(stdin.splitlines())
         return "".join(
             self.run(test, one) + self._sequence(node.children[1:], UNKNOWN) for one in lines
         )

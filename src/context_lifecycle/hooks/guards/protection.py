@@ -15,8 +15,12 @@ if TYPE_CHECKING:
     from context_lifecycle.hooks.places import Places
 
 _CONFIGS = ("/.context/config.yaml", "/.context/config.yml")
-_SETTINGS = ("/.claude/settings.json", "/.claude/settings.local.json")
-_SETTINGS += ("/.codex/hooks.json", "/.codex/config.toml")
+_SETTINGS = (
+    "/.claude/settings.json",
+    "/.claude/settings.local.json",
+    "/.codex/hooks.json",
+    "/.codex/config.toml",
+)
 _STATE = ("/.context/tmp", "/.context/sessions", "/.context/archived", "/.git/cl")
 
 

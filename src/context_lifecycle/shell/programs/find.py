@@ -19,12 +19,27 @@ if TYPE_CHECKING:
     from context_lifecycle.shell.call import Call
 
 _MOST_VISITED = 3000
-_MOST_RUNS = 50
 _RUNNERS = ("-exec", "-execdir", "-ok", "-okdir")
 _PRINTERS = ("-print", "-print0", "-printf", "-ls", "-fprint")
 _NAME_TESTS = ("-name", "-iname", "-path", "-ipath", "-wholename")
-_BARE = ("-delete", "-print", "-print0", "-ls", "-prune", "-empty", "-depth", "-quit", "-xdev")
-_BARE += ("-true", "-false", "-follow", "-mount", "-executable", "-readable", "-writable")
+_BARE = (
+    "-delete",
+    "-print",
+    "-print0",
+    "-ls",
+    "-prune",
+    "-empty",
+    "-depth",
+    "-quit",
+    "-xdev",
+    "-true",
+    "-false",
+    "-follow",
+    "-mount",
+    "-executable",
+    "-readable",
+    "-writable",
+)
 _ALWAYS = ("-maxdepth", "-mindepth", "-depth", "-xdev", "-true", "-follow", "-mount", "-regextype")
 
 
@@ -184,9 +199,7 @@ def run_each(call: Call, template: Sequence[str], marker: str, items: Sequence[s
     elif template[-1] == marker and not any(marker in word for word in template[:-1]):
         call.run([*template[:-1], *items])
     else:
-        runs = _MOST_RUNS if call.shell.can_repeat else 0
-        rest = [os.path.commonprefix(items[runs:]) + UNKNOWN] if items[runs + 1 :] else items[runs:]
-        for item in (*items[:runs], *rest):
+        for item in call.shell.passes(items):
             call.shell.spend(sum(len(w) + w.count(marker) * len(item) for w in template))
             call.run([item if w == marker else w.replace(marker, item) for w in template])
     call.stdin = stdin

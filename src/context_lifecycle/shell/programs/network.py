@@ -12,8 +12,10 @@ if TYPE_CHECKING:
 
 _CURL_DATA = "-d --data --data-binary --data-ascii --data-urlencode --json -F --form -H --header"
 _CURL = (
-    f"fetch... --url,-x,--proxy=fetch -T,--upload-file,-K,--config=read {_CURL_DATA.replace(' ', ',')}="
-    " -D,--dump-header,-c,--cookie-jar,--trace,--trace-ascii,--stderr=write -o,--output,--output-dir="
+    f"fetch... --url,-x,--proxy=fetch -T,--upload-file,-K,--config=read"
+    f" {_CURL_DATA.replace(' ', ',')}="
+    " -D,--dump-header,-c,--cookie-jar,--trace,--trace-ascii,--stderr=write"
+    " -o,--output,--output-dir="
     " -X,--request,-u,--user,-A,--user-agent,-e,--referer,-b,--cookie,-m,--max-time,-w,--write-out,"
     "--connect-timeout,--retry,--retry-delay,--retry-max-time,--data-raw,--form-string,-r,--range,"
     "-E,--cacert,--resolve,--connect-to,--proto,--limit-rate,-C,--max-redirs,--unix-socket,"

@@ -21,7 +21,9 @@ _FUNCTIONS = {
     **dict.fromkeys(("os.mkdir", "os.makedirs"), "mkdir"),
     **dict.fromkeys(("os.system", "os.popen"), "shell"),
     **dict.fromkeys(("shutil.rmtree", "rmtree"), "wipe"),
-    **{"os.chmod": "mode", "os.truncate": "write", "os.chdir": "cd"},
+    "os.chmod": "mode",
+    "os.truncate": "write",
+    "os.chdir": "cd",
 }
 _ON_ARGUMENT = {
     **dict.fromkeys(("urlopen", "urlretrieve", "Request", "get", "post", "put", "head"), "url"),
@@ -31,7 +33,11 @@ _ON_ARGUMENT = {
 _METHODS = {
     **dict.fromkeys(("write_text", "write_bytes"), "write"),
     **dict.fromkeys(("read_text", "read_bytes"), "read"),
-    **{"unlink": "delete", "rmdir": "delete", "touch": "stamp", "mkdir": "mkdir", "chmod": "mode"},
+    "unlink": "delete",
+    "rmdir": "delete",
+    "touch": "stamp",
+    "mkdir": "mkdir",
+    "chmod": "mode",
 }
 _COPIES = {
     **dict.fromkeys(("os.rename", "os.replace", "shutil.move"), "mv"),

@@ -49,6 +49,11 @@ def _script(call: Call, word: str) -> None:
     call.unknown()
 
 
+def _test(call: Call) -> None:
+    call.runs_tests = True
+    call.unknown(routine=True)
+
+
 def _task(call: Call, name: str) -> None:
     """A target of a task runner, judged by its name."""
     words = set(name.replace(":", "-").replace("_", "-").split("-"))
@@ -106,7 +111,7 @@ ROLES: dict[str, Callable[[Call, str], object]] = {
     "pattern": lambda call, word: call.shell.sought.append(word),
     "list": lambda call, word: call.touch("list", word),
     "read": lambda call, word: call.read(word),
-    "scan": lambda call, word: call.is_folder(word) or call.search(word, recursive=False),
+    "scan": lambda call, word: None if call.is_folder(word) else call.search(word, recursive=False),
     "search": lambda call, word: call.search(word),
     "tree": lambda call, word: call.tree("read", word),
     "peek": lambda call, word: call.peek(word),
@@ -117,7 +122,7 @@ ROLES: dict[str, Callable[[Call, str], object]] = {
     "mode": lambda call, word: call.write(word, manner="metadata"),
     "modes": lambda call, word: call.tree("write", word, manner="metadata"),
     "fetch": lambda call, word: call.fetch(word),
-    "url": lambda call, word: "://" in word and call.fetch(word),
+    "url": lambda call, word: call.fetch(word) if "://" in word else None,
     "cd": lambda call, word: call.enter(word),
     "shell": lambda call, word: call.run_text(word),
     "script": _script,
@@ -139,7 +144,7 @@ TRAITS: dict[str, Callable[[Call], object]] = {
     "state": lambda call: call.change_state(),
     "repo": lambda call: call.change_state("."),
     "lint": lambda call: setattr(call, "runs_tests", True),
-    "test": lambda call: (call.unknown(routine=True), setattr(call, "runs_tests", True)),
+    "test": _test,
     "pass": lambda call: setattr(call, "output", call.stdin or UNKNOWN),
     "silent": lambda call: setattr(call, "output", ""),
     "word": lambda call: setattr(call, "output", "_"),  # prints something with no slash in it

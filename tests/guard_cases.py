@@ -1,0 +1,110 @@
+"""The fixture that the guard's cases assume, and a way to judge one without a hook process."""
+
+import json
+from pathlib import Path
+
+from context_lifecycle.hooks.action import Action, Effect
+from context_lifecycle.hooks.facts import Facts, Holder
+from context_lifecycle.hooks.guard_settings import GuardSettings
+from context_lifecycle.hooks.guards.check import guard_findings
+from context_lifecycle.hooks.places import Places
+from context_lifecycle.hooks.terms import Scope, Terms
+from context_lifecycle.shell.analysis import analyse
+from context_lifecycle.shell.paths import path_effects, search_effects
+
+DATA = Path(__file__).parent / "data"
+FILES = (
+    *("src/app.py", "src/vendor/lib.py", "src2/x.py", "tests/test_app.py", "docs/guide.md"),
+    *("infra/prod.tf", "README.md", ".env", ".env.example"),
+)
+PROFILES = {
+    "open": Scope(),
+    "scoped": Scope(allowed_paths=("src/", "tests/"), forbidden_paths=("infra/", "src/vendor/")),
+    "readonly": Scope(mutation_policy="read_only"),
+    "destructive": Scope(mutation_policy="destructive_allowed"),
+}
+
+
+def make_files(root):
+    for name in FILES:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text("x\n")
+    (root / "src/link").symlink_to("../infra")
+
+
+def fill(text, root):
+    return text.replace("{repo}", str(root)).replace("<>", "")
+
+
+def shared_cases(root="{repo}"):
+    lines = (DATA / "guard.jsonl").read_text(encoding="utf-8").splitlines()
+    return [json.loads(fill(line, root)) for line in lines]
+
+
+class Bench:
+    """The fixture repository under a temp folder, with a home beside it."""
+
+    def __init__(self, base):
+        self.root, self.home = base.resolve() / "repo", base.resolve() / "home"
+        make_files(self.root)
+        for folder in (".git/objects", ".context/tmp", ".context/sessions/me/active", ".claude"):
+            (self.root / folder).mkdir(parents=True)
+        (self.root / ".context/config.yaml").write_text("")
+        (self.root / ".claude/settings.local.json").write_text("{}")
+        self.home.mkdir()
+        self.places = Places(
+            anchor=str(self.root),
+            checkout=str(self.root),
+            home=str(self.home),
+            temp_dirs=("/tmp", "/private/tmp", str(base.resolve().parent)),
+            session_dir=f"{self.root}/.context/sessions/me",
+            user_state_dir=f"{self.home}/.local/state/cl",
+            memory_store=f"{self.home}/notes",
+        )
+
+    def shell(self, command, env=None):
+        env = {"CL_SESSION_ID": "me", **(env or {})}
+        return analyse(command, tool="Bash", cwd=str(self.root), places=self.places, env=env)
+
+    def action(self, tool, given):
+        where = {"cwd": str(self.root), "places": self.places}
+        if tool == "Bash":
+            return self.shell(given["command"])
+        if tool == "WebFetch":
+            effects = (Effect(kind="fetch", target=given["url"]),)
+        elif tool == "Grep":
+            pattern = given.get("glob", "")
+            effects = search_effects("search", path=given.get("path", ""), pattern=pattern, **where)
+        else:
+            path = given.get("file_path") or given["notebook_path"]
+            effects = path_effects("read" if tool == "Read" else "write", path, **where)
+        text = given.get("content") or given.get("new_string") or given.get("new_source", "")
+        return Action(tool=tool, kind="file", effects=effects, new_text=text)
+
+    def findings(self, action, *scopes, places=None, **guard):
+        if isinstance(action, str):
+            action = self.shell(action)
+        lease, *issuers = [Holder(terms=Terms(scope=scope)) for scope in scopes or [Scope()]]
+        facts = Facts(
+            now=0,
+            action=action,
+            places=places or self.places,
+            lease=lease,
+            issuers=tuple(issuers),
+            guard=GuardSettings(**guard),
+            own_sessions=("me", "child"),
+        )
+        return guard_findings(facts)
+
+    def blocks(self, action, *scopes, **options):
+        return [f.rule for f in self.findings(action, *scopes, **options) if f.blocks]
+
+
+def command_cases():
+    """Profile, verdict, rule and command, for each line of guard_commands.txt."""
+    heading = []
+    for line in (DATA / "guard_commands.txt").read_text(encoding="utf-8").splitlines():
+        if line.startswith("## "):
+            heading = [*line.split()[1:], ""][:3]
+        elif line and not line.startswith("#"):
+            yield (*heading, line.replace("⏎", "\n"))
