@@ -68,6 +68,17 @@ def test_history(memory, tmp_path):
     assert names(latest) == ["summary", "draft", "c1", "c2"]
 
 
+def test_recall_under_an_ascii_locale(repo):
+    put(repo.root / "notes", "厨房", "The café opens at nine.")
+    write(repo.root / "notes", "90 系统文件/canonical_sources.psv", "1|canteen|厨房.md|\n")
+    plain = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    answer = repo.json("memory", "recall", "canteen", "--store", "notes", env=plain)
+    assert (answer["status"], answer["results"][0]["snippet"]) == (
+        "match",
+        "The café opens at nine.",
+    )
+
+
 def test_body_from_stdin_and_a_light_recall(repo):
     repo.write(".context/config.yaml", "memory:\n  store: notes\n")
     repo.cl("memory", *ADD, "--body", "-", stdin="It's $HOME.\n")

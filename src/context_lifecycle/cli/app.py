@@ -52,7 +52,10 @@ def build_app(only: str = "") -> typer.Typer:
     for name in [only] if only in panels else [] if only == "--version" else panels:
         module = importlib.import_module(f"context_lifecycle.cli.{name}")
         if hasattr(module, "app"):
-            app.add_typer(module.app, name=name, rich_help_panel=panels[name], no_args_is_help=True)
+            is_group = module.app.info.invoke_without_command is not True
+            app.add_typer(
+                module.app, name=name, rich_help_panel=panels[name], no_args_is_help=is_group
+            )
         else:
             settings = getattr(module, "CONTEXT_SETTINGS", None)
             app.command(name, rich_help_panel=panels[name], context_settings=settings)(
@@ -61,11 +64,21 @@ def build_app(only: str = "") -> typer.Typer:
     return app
 
 
+def _is_shortcut(args: list[str]) -> bool:
+    """Whether a plain `cl memory recall` has run without the Typer app."""
+    if args[:2] != ["memory", "recall"]:
+        return False
+    from context_lifecycle.cli.memory_recall import shortcut
+
+    return shortcut(args[1:])
+
+
 def run(args: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        build_app(args[0] if args else "")(args, prog_name="cl")
+        if not _is_shortcut(args):
+            build_app(args[0] if args else "")(args, prog_name="cl")
     except CLError as error:
         note(f"cl: {error}")
         return exit_code(error)

@@ -34,7 +34,7 @@ class AliasMap(Record):
 
 def read_alias_map(store: str) -> AliasMap:
     """Rows of `id|alias;alias|path|anchor`. A bad row is skipped and counted, not fatal."""
-    for path in MAP_PATHS:
+    for path in map(_as_file_name, MAP_PATHS):
         data = read_bytes(os.path.join(store, path), MAX_NOTE_BYTES)
         if data is not None and is_inside(store, path):
             break
@@ -48,11 +48,16 @@ def read_alias_map(store: str) -> AliasMap:
         if len(cells) < 4 or "\ufffd" in line:
             bad_lines.append(number)
             continue
-        target = os.path.normpath(cells[2].replace("\\", "/"))
+        target = os.path.normpath(_as_file_name(cells[2].replace("\\", "/")))
         texts = filter(None, map(str.strip, cells[1].replace("；", ";").split(";")))
         aliases += [Alias(text, alias_key(text), target) for text in texts]
     digest = hashlib.sha256(data).hexdigest()
     return AliasMap(path=path, sha256=digest, aliases=tuple(aliases), bad_lines=tuple(bad_lines))
+
+
+def _as_file_name(text: str) -> str:
+    """Files are named in UTF-8, even where the locale cannot spell them."""
+    return os.fsdecode(text.encode())
 
 
 def _select(
