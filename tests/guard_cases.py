@@ -6,8 +6,8 @@ from pathlib import Path
 from context_lifecycle.hooks.action import Action, Effect
 from context_lifecycle.hooks.facts import Facts, Holder
 from context_lifecycle.hooks.guard_settings import GuardSettings
-from context_lifecycle.hooks.guards.check import guard_findings
 from context_lifecycle.hooks.places import Places
+from context_lifecycle.hooks.pre_tool_use import evaluate_pre_tool_use
 from context_lifecycle.hooks.terms import Scope, Terms
 from context_lifecycle.shell.analysis import analyse
 from context_lifecycle.shell.paths import path_effects, search_effects
@@ -56,7 +56,7 @@ class Bench:
             anchor=str(self.root),
             checkout=str(self.root),
             home=str(self.home),
-            temp_dirs=("/tmp", "/private/tmp", str(base.resolve().parent)),
+            temp_dirs=("/tmp", "/var/tmp", "/private/tmp", str(base.resolve().parent)),
             session_dir=f"{self.root}/.context/sessions/me",
             user_state_dir=f"{self.home}/.local/state/cl",
             memory_store=f"{self.home}/notes",
@@ -81,7 +81,7 @@ class Bench:
         text = given.get("content") or given.get("new_string") or given.get("new_source", "")
         return Action(tool=tool, kind="file", effects=effects, new_text=text)
 
-    def findings(self, action, *scopes, places=None, **guard):
+    def verdict(self, action, *scopes, places=None, **guard):
         if isinstance(action, str):
             action = self.shell(action)
         lease, *issuers = [Holder(terms=Terms(scope=scope)) for scope in scopes or [Scope()]]
@@ -94,16 +94,16 @@ class Bench:
             guard=GuardSettings(**guard),
             own_sessions=("me", "child"),
         )
-        return guard_findings(facts)
+        return evaluate_pre_tool_use(facts)
 
     def blocks(self, action, *scopes, **options):
-        return [f.rule for f in self.findings(action, *scopes, **options) if f.blocks]
+        return [f.rule for f in self.verdict(action, *scopes, **options).findings if f.blocks]
 
 
-def command_cases():
+def command_cases(file=DATA / "guard_commands.txt"):
     """Profile, verdict, rule and command, for each line of guard_commands.txt."""
     heading = []
-    for line in (DATA / "guard_commands.txt").read_text(encoding="utf-8").splitlines():
+    for line in file.read_text(encoding="utf-8").splitlines():
         if line.startswith("## "):
             heading = [*line.split()[1:], ""][:3]
         elif line and not line.startswith("#"):

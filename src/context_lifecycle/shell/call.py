@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.hooks.action import UNKNOWN, Effect
-from context_lifecycle.hooks.guards.entries import checkout_holding, is_under
+from context_lifecycle.hooks.guards.entries import checkout_holding, name_matches
 from context_lifecycle.shell.paths import absolute, locate, real
 from context_lifecycle.shell.state import Found
 from context_lifecycle.shell.syntax import DOWNLOADED, UNSET
@@ -41,6 +41,7 @@ class Call:
         self.runs_tests = False
         self.wraps = False
         self.changed_variables: tuple[str, ...] = ()
+        self.excluded: list[str] = []  # globs for what it passes over below a folder
         # What it prints. Whatever is made from a download is one too.
         self.output = DOWNLOADED if stdin and DOWNLOADED in stdin else UNKNOWN
 
@@ -59,6 +60,8 @@ class Call:
     def touch(self, kind: EffectKind, word: str, *, follow: bool = True, **details: Any) -> None:
         if not word or (word == "-" and kind != "delete"):
             return
+        if kind in ("read", "search") and self.shell.loads_environment:
+            details["manner"] = "load"
         path = self.path(word) if follow else absolute(word, self.cwd)
         self.shell.spend(len(path), 1 + path.count("/") // 16)
         effect = locate(kind, path, self.shell.places, follow=follow)
@@ -89,8 +92,21 @@ class Call:
         inside, cut = None, False
         if os.path.isdir(model) and checkout_holding(root, self.shell.places):
             names, cut = self.shell.disk.files_below(real(model), hidden=hidden)
-            inside = tuple(f"{root}/{name}" for name in names if name.endswith(suffixes))
+            paths = (f"{root}/{name}" for name in names if name.endswith(suffixes))
+            inside = tuple(path for path in paths if not self._is_excluded(path[len(root) :], word))
+        if cut and self.excluded and kind == "read":  # too large to tell what is left of it
+            kind = "search"
         self.touch(kind, word, recursive=True, inside=inside, inside_is_cut=cut, **details)
+
+    def _is_excluded(self, below: str, folder: str) -> bool:
+        """Tools anchor their exclusions differently, so any run of whole names counts."""
+        self.shell.spend(steps=len(self.excluded) // 4)
+        path = f"/{folder.rstrip('/')}{below}/"
+        cores = (glob.removeprefix("./").replace("**", "*").strip("/") for glob in self.excluded)
+        return any(
+            name_matches(path, f"*/{core.removeprefix('*/').removesuffix('/*')}/*")
+            for core in cores
+        )
 
     def read(self, word: str) -> str:
         """Returns the file's text, if this same command wrote it."""
@@ -106,7 +122,9 @@ class Call:
         folder = self.is_folder(word)
         if isinstance(word, Found) and (folder or not word.by_glob):
             details["swept_from"] = word.swept_from
-        if folder or not os.path.splitext(word)[1]:
+        if folder and self.excluded and "recursive" not in details:
+            self.tree("search", word, **details)
+        elif folder or not os.path.splitext(word)[1]:
             self.touch("search", word, **{"recursive": True, **details})
         else:
             self.touch("read", word, **details)
@@ -115,7 +133,8 @@ class Call:
         """An argument that counts as read only if it names something."""
         word = word.partition("::")[0]
         path = self.path(word)
-        if os.path.isfile(path) or is_under(path, f"{self.shell.places.home}/.ssh"):
+        in_settings = path.startswith(f"{self.shell.places.home}/.") and word.startswith("/")
+        if os.path.isfile(path) or (in_settings and not os.path.isdir(path)):
             self.touch("read", word)
         elif os.path.isdir(path) and word.strip("./"):
             self.search(word, recursive=False)

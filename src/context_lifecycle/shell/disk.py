@@ -26,6 +26,8 @@ class Disk:
         self.texts: dict[str, str] = {}  # files that the command writes
         self.folders: set[str] = set()  # folders that it makes
         self.links: dict[str, str] = {}  # symlinks that it makes
+        self.clones: set[str] = set()  # repositories that it clones
+        self.copies: dict[str, str] = {}  # files that it copies, and their sources
         self._listings: dict[str, list[tuple[str, bool]]] = {}
         self._names_left = _MOST_NAMES
 

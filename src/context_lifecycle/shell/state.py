@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 
-from context_lifecycle.hooks.action import UNKNOWN
+from context_lifecycle.hooks.action import UNKNOWN, Program
+from context_lifecycle.hooks.guards.protection import SESSION_VARIABLES
 from context_lifecycle.shell.disk import Disk
 from context_lifecycle.shell.syntax import UNSET, TooComplex
 
@@ -12,7 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping, Sequence
 
-    from context_lifecycle.hooks.action import Effect, Program
+    from context_lifecycle.hooks.action import Effect
     from context_lifecycle.hooks.places import Places
     from context_lifecycle.shell.syntax import Node
 
@@ -46,10 +47,12 @@ class State:
         self.ran_opaque = False  # so the disk may no longer be as it is now
         self.stays_in = ""  # the working directory if the last `cd` fails, as it looks set to
         self.depth = 0
+        self.pipelines = 0  # how many the current command is inside
         self.steps_left = _SPARE_STEPS + 4 * size
         self._reserve = self.steps_left - _SPARE_STEPS // 4  # loops leave this for the rest
         self.wrappers: tuple[tuple[str, ...], ...] = ()
         self.may_start_client = False
+        self.loads_environment = False  # what is read now becomes variables, not output
         self._env = env
         self.variables: dict[str, Sequence[str]] = {".": [cwd]}
         self._undo: list[tuple[str, Sequence[str] | None]] = []
@@ -87,6 +90,8 @@ class State:
         return self.variables["."][0]
 
     def assign(self, name: str, *values: str) -> None:
+        if name in SESSION_VARIABLES and list(values) != [self._env.get(name)]:
+            self.programs.append(Program(argv=(name,), hazards=("cl-environment",)))
         self._undo.append((name, self.variables.get(name)))
         self.variables[name] = values
 

@@ -37,7 +37,6 @@ class Shell(State):
         super().__init__(size, cwd, places, env)
         self._functions: dict[str, Node] = {}
         self._calling: list[str] = []
-        self._pipelines = 0
 
     def run_text(self, code: str, stdin: str | None = None) -> str:
         self.spend(steps=len(code) // 2)
@@ -80,7 +79,7 @@ class Shell(State):
         return "".join(printed)
 
     def _pipeline(self, node: Node, stdin: str | None) -> str:
-        self._pipelines += 1
+        self.pipelines += 1
         failed = self.stays_in
         for stage in node.children:
             mark, self.stays_in = self.mark(), ""
@@ -88,7 +87,7 @@ class Shell(State):
             self.spend(len(stdin))
             self.restore(mark)
         self.stays_in = failed
-        self._pipelines -= 1
+        self.pipelines -= 1
         return stdin or ""
 
     def _for(self, node: Node, stdin: str | None) -> str:
@@ -123,7 +122,14 @@ class Shell(State):
             lasting = True
         else:
             lasting = not words
-        argv = [field for word in words for field in fields(word, self, stdin)]
+        argv: list[str] = []
+        for word in words:
+            loading = self.loads_environment
+            # `export $(cat .env)` and `env $(cat .env) COMMAND` do what `source .env` does.
+            sets = argv[:1] == ["export"] or (argv == ["env"] and word is not words[-1])
+            self.loads_environment |= sets
+            argv += fields(word, self, stdin)
+            self.loads_environment = loading
         stdin, outputs = self._redirect(node, stdin)
         mark = self.mark()
         for word in assignments:
@@ -159,7 +165,7 @@ class Shell(State):
     def _call_function(self, argv: Sequence[str], stdin: str | None) -> str:
         name = argv[0]
         if name in self._calling or len(self._calling) > _MOST_CALL_LEVELS:
-            if self._pipelines and stdin is not None and len(argv) == 1:
+            if self.pipelines and stdin is not None and len(argv) == 1:
                 self.programs.append(Program(argv=(name,), hazards=("fork-bomb",)))
             return UNKNOWN
         self._calling.append(name)

@@ -78,7 +78,7 @@ _SELF_PROTECTION = {
     "protected-file": "Changes the config, a session's records, the journal or the hook settings.",
     "cl-command": "Runs a `cl` command that is not on the agent's allow-list.",
     "cl-other-session": "Runs `cl` on a session that is not this one or a descendant.",
-    "cl-environment": "Runs `cl` with a variable changed that says which session it is in.",
+    "cl-environment": "Changes a variable that tells `cl` which session it is in.",
     "cl-uninstall": "Uninstalls the package that enforces the lease.",
     "start-client": "Starts another agent client, which would have a fresh budget.",
 }

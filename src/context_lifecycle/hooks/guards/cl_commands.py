@@ -40,10 +40,8 @@ _SWITCHES = (
     "--read-only",
     "--once",
 )
-IDENTITY = {
-    *("CL_ANCHOR", "CL_SESSION_ID", "CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID"),
-    *("HOME", "XDG_STATE_HOME", "*"),
-}
+# Other programs may have these changed; `cl` finds its approvals and lessons by them. `*` is all.
+LOCATION_VARIABLES = ("*", "HOME", "XDG_STATE_HOME", "AGENT_MEMORY_DIR")
 _DELEGATE = "To delegate, use `cl handoff issue` and then `cl run --handoff ID -- COMMAND`."
 
 
@@ -97,13 +95,17 @@ def cl_findings(programs: Sequence[Program], own_sessions: Sequence[str]) -> Ite
         if "cl-uninstall" in program.hazards:
             problem = "This uninstalls the package that enforces this lease."
             yield Finding(rule="cl-uninstall", problem=problem, fix="Ask the user to do it.")
+        if "cl-environment" in program.hazards:
+            problem = f"This changes {program.argv[0]}, which ties commands to this session."
+            fix = "Leave it as it is; `--session ID` names a worker of yours."
+            yield Finding(rule="cl-environment", problem=problem, fix=fix)
         if program.argv[0] != "cl":
             continue
         args = list(program.argv[1:])
         args = args[: args.index("--")] if "--" in args[1:] else args
         if not args or args[0] == "--version" or _asks_for_help(args):
             continue
-        if changed := IDENTITY.intersection(program.changed_variables):
+        if changed := program.changed_variables:
             what = "its environment cleared" if "*" in changed else f"{min(changed)} changed"
             yield Finding(
                 rule="cl-environment",

@@ -14,6 +14,12 @@ if TYPE_CHECKING:
     from context_lifecycle.hooks.action import Effect
     from context_lifecycle.hooks.places import Places
 
+# These tell `cl` which session it is in, and that an agent is running it.
+SESSION_VARIABLES = {
+    *("CL_ANCHOR", "CL_SESSION_ID", "CL_BRIEF_FILE", "CLAUDECODE", "CLAUDE_CODE_SESSION_ID"),
+    *("CLAUDE_PID", "CODEX_SESSION_ID", "CODEX_THREAD_ID"),
+}
+_MANAGED = ("/etc/claude-code", "/etc/codex", "/Library/Application Support/ClaudeCode")
 _CONFIGS = ("/.context/config.yaml", "/.context/config.yml")
 _SETTINGS = (
     "/.claude/settings.json",
@@ -30,7 +36,7 @@ class _Protected:
         roots = {places.anchor, places.checkout, *places.other_checkouts}
         paths = [root + name for root in roots for name in (*_CONFIGS, *_STATE, *_SETTINGS)]
         paths += [places.home + name for name in _SETTINGS if places.home]
-        paths += [places.user_state_dir, *places.own_program]
+        paths += [places.user_state_dir, *places.own_program, *_MANAGED]
         if places.memory_store:
             paths += [f"{places.memory_store}/ledger.jsonl", f"{places.memory_store}/logs"]
         # Compared in lower case, for the file systems that ignore it.
@@ -40,6 +46,8 @@ class _Protected:
         lower = path.lower()
         if (lower + "/").startswith(self.folders):
             return not is_own_document(path, self.places)
+        if "/site-packages/context_lifecycle/" in lower + "/":
+            return True
         folder, _, name = lower.rpartition("/")
         settings = folder.endswith("/.claude") and name.startswith("settings")
         if lower.endswith((*_CONFIGS, *_SETTINGS)) or (settings and name.endswith(".json")):
@@ -61,7 +69,7 @@ class _Protected:
                 if replaced and not is_scratch(effect, self.places):
                     return path
         # A nested config goes with its folder, as a fixture's would.
-        reached = effect.inside or () if effect.kind == "write" else ()
+        reached = effect.inside or () if effect.kind == "write" and not effect.manner else ()
         return next((p for p in reached if self.holds(p) and is_under(p, effect.target)), "")
 
 

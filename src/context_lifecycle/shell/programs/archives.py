@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.shell.programs.options import Options
-from context_lifecycle.shell.programs.rows import ROLES
+from context_lifecycle.shell.programs.rows import ROLES, apply_row
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,7 +18,9 @@ def tar(call: Call) -> None:
     args = call.args
     if args and not args[0].startswith("-"):  # `tar czf x`: the letters' values follow in order
         rest = iter(args[1:])
-        args = [w for c in args[0][:32] for w in ["-" + c, next(rest, "")][: 1 + (c in "fC")]]
+        letters, args = args[0][:32], []
+        for letter in letters:
+            args += ["-" + letter, next(rest, "")] if letter in "fCXT" else ["-" + letter]
         args += rest
     valued = "-f --file -C --directory --exclude -X -T --files-from -I --strip-components"
     options = Options(args, valued)
@@ -26,10 +28,11 @@ def tar(call: Call) -> None:
     if options.has("-c --create -r --append -u --update"):
         call.write(archive)
         call.enter(folder)
+        call.excluded = options.values("--exclude")
         for word in options.operands:
             if options.has("--remove-files"):
                 call.delete(word, recursive=True, manner="move")
-            elif options.has("--exclude -X") and call.is_folder(word):
+            elif options.has("-X") and call.is_folder(word):
                 call.search(word)
             else:
                 call.tree("read", word)
@@ -39,6 +42,12 @@ def tar(call: Call) -> None:
         call.enter(folder)
         for word in options.operands or ["."]:
             ROLES["place"](call, word)
+
+
+def zip_files(call: Call) -> None:
+    end = next((i for i, arg in enumerate(call.args) if arg in ("-x", "--exclude")), None)
+    call.excluded = call.args[end + 1 :] if end is not None else []
+    apply_row(call, "write tree... -i,-P=", call.args[:end])
 
 
 def unzip(call: Call) -> None:

@@ -45,9 +45,10 @@ COMMON: Table = {
     "chmod": "text mode... -w,-x,-r,--reference:text>skip -R,--recursive:mode>modes +silent",
     "chown chgrp": "text mode... --reference:text>skip -R,--recursive:mode>modes +silent",
     "chattr setfacl": "mode... -m,-x= -R:mode>modes",
+    "gpg age": "read... -o,--output=write -r,--recipient,-u,-i= +unknown"
+    " -k,-K,--list-keys,--list-secret-keys,--export,--recv-keys:read>text",
     "rename": "text write... -n:write>list",
     "split csplit": "read write -l,-b,-n,-a,-C= +unknown",
-    "zip": "write tree... -x,-i=",
     # Wrappers
     "sudo doas": "command -u,-g,-h,-p,-C,-U,--user,--group= -D,--chdir=cd +clears",
     "su runuser": "-c,--command=shell -s,-u= +clears",
@@ -60,14 +61,21 @@ COMMON: Table = {
     "taskset chrt": "text command",
     "flock": "text command -w,-E,--timeout= -c,--command=shell",
     "strace ltrace": "command -e,-p,-s= -o=write",
+    "ssh-agent dbus-run-session proxychains proxychains4 torsocks fakeroot firejail valgrind"
+    " unshare systemd-run prlimit setpriv catchsegv entr rlwrap pkexec": "command",
+    "nix-shell": "--run,--command=shell +unknown",
+    "at batch": "+unknown +runs-input",
     "xvfb-run": "command -s,-n=",
     "watch": "line -n,--interval=",
     "script": "write -c,--command=shell",
     "screen": "command -S=",
-    "tmux": {"new new-session new-window neww split-window": "line -s,-n,-t= -c=cd"},
+    "tmux": {"new new-session new-window neww split-window send-keys send": "line -s,-n,-t= -c=cd"},
     # The machine
     "mkfs mke2fs mkswap wipefs blkdiscard": "write... -t,-L,-b=",
-    "fdisk sfdisk gdisk sgdisk parted cfdisk": "write -l,--list,-p,--print,-d,--dump:write>list",
+    "cryptsetup": {"luksFormat erase luksErase reencrypt": "write"},
+    "pvcreate lvremove vgremove": "+!write-device",
+    "parted": "write -l,--list:write>list print:write>list",
+    "fdisk sfdisk gdisk sgdisk cfdisk": "write -l,--list,-p,--print,-d,--dump:write>list",
     "diskutil": {"eraseDisk eraseVolume zeroDisk partitionDisk": "+!write-device", "list info": ""},
     "shutdown reboot halt poweroff killall5": "+!stop-machine",
     "systemctl": {

@@ -24,7 +24,7 @@ _VALUED = {
 def copy(call: Call) -> None:
     options = Options(call.args, _VALUED.get(call.name, "-t --target-directory -S --suffix"))
     sources = options.operands
-    call.output = ""
+    call.output, call.excluded = "", options.values("--exclude")
     if call.name == "install" and options.has("-d"):
         for word in sources:
             call.write(word, manner="metadata", inside=())
@@ -68,7 +68,7 @@ def _take(call: Call, source: str, target: str, options: Options) -> None:
         call.write(source)
     elif _is_remote(call, source):
         return
-    elif options.has("--exclude --exclude-from --filter") and call.is_folder(source):
+    elif options.has("--exclude-from --filter --include") and call.is_folder(source):
         call.search(source)
     elif call.is_folder(source):
         call.tree("read", source)
@@ -89,6 +89,7 @@ def _put(call: Call, source: str, target: str, options: Options) -> None:
     careful = options.has("-n --no-clobber") or path in call.shell.tested
     fresh = is_template(source) and (careful or not call.exists(target))
     call.write(target, manner="template" if fresh else "")
+    disk.copies[path] = call.path(source)
     if (text := disk.written_text(call.path(source))) != UNKNOWN:
         disk.texts[path] = text
 

@@ -6,8 +6,9 @@ import os
 import sys
 
 from context_lifecycle.hooks.action import UNKNOWN, Program
+from context_lifecycle.shell.paths import real
 from context_lifecycle.shell.programs.common import COMMON
-from context_lifecycle.shell.programs.rows import apply_row, find_row
+from context_lifecycle.shell.programs.rows import apply_row, find_row, guess_from_arguments
 from context_lifecycle.shell.syntax import DOWNLOADED
 
 TYPE_CHECKING = False
@@ -40,6 +41,7 @@ HANDLERS = {
     "dd": "copies.dd",
     "tar bsdtar gtar": "archives.tar",
     "gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd": "archives.compress",
+    "zip": "archives.zip_files",
     "unzip": "archives.unzip",
     "sh bash zsh dash ksh ash fish": "shells.shell",
     "source .": "shells.source",
@@ -57,6 +59,14 @@ _CLIENTS = {
     *("opencode-ai", "cursor-agent", "copilot", "qwen", "qwen-code", "amp", "crush", "openhands"),
     *("cline", "droid", "kiro-cli"),
 }
+_INSTALLED_AS = {
+    **dict.fromkeys(("/@anthropic-ai/claude-code", "/share/claude/versions/"), "claude"),
+    **dict.fromkeys(("/context_lifecycle.", "/context_lifecycle/__main__.py"), "cl"),
+    "/@openai/codex": "codex",
+    "/@google/gemini-cli": "gemini",
+    "/aider.main": "aider",
+}
+_SHELLS = ("sh", "bash", "zsh", "dash")
 
 
 def dispatch(call: Call) -> str:
@@ -76,12 +86,25 @@ def dispatch(call: Call) -> str:
     return call.output
 
 
+def agent_at(call: Call, word: str) -> str:
+    """`cl` or a client, if the path or module name is one of theirs by another spelling."""
+    path = os.path.normpath(call.path(word))
+    for spelling in (word, real(call.shell.disk.copies.get(path, path))):
+        name = spelling.rpartition("/")[2]
+        if name in _CLIENTS or name in ("cl", "context-lifecycle"):
+            return name
+        for mark, name in _INSTALLED_AS.items():
+            if mark in f"/{spelling}":
+                return name
+    return ""
+
+
 def _describe(call: Call) -> None:
     word = call.argv[0]
     if word.startswith(DOWNLOADED):
         call.hazards.append("run-download")
-    if word.startswith("context_lifecycle."):
-        call.name = "cl"
+    if "/" in word or "." in word:
+        call.name = agent_at(call, word) or call.name
     name = "mkfs" if call.name.startswith(("mkfs.", "newfs")) else call.name
     if "/" in word and os.path.normpath(call.path(word)) in call.shell.disk.texts:
         _handle("shells.new_script", call)
@@ -113,8 +136,13 @@ def _handle(handler: str, call: Call) -> None:
 
 
 def _unlisted(call: Call) -> None:
-    """Any file among its arguments is taken to be read."""
     if "/" in call.argv[0] and not call.argv[0].startswith(("/", UNKNOWN)):
         call.touch("read", call.argv[0], manner="load")
-    named = [arg for arg in call.args if "/" in arg or not call.is_folder(arg)]
-    apply_row(call, "peek... +unknown", named)
+    args = call.args
+    for index, arg in enumerate(args[:-1]):  # the usual ways to hand a wrapper its command
+        starts_shell = arg.rpartition("/")[2] in _SHELLS and args[index + 1] in ("-c", "-lc")
+        if starts_shell or (arg == "--" and args[index + 1][:1].isalpha()):
+            call.run(args[index + (arg == "--") :])
+            args, call.wraps = args[:index], False
+            break
+    guess_from_arguments(call, args)

@@ -12,7 +12,11 @@ if TYPE_CHECKING:
     from context_lifecycle.shell.call import Call
 
 _LONGEST_SCRIPT = 2000  # that is searched for the files that it names
-_SED_WRITE = r"(?m)(?:^|[;{]|/[gpI\d]{0,3}|^[\d,$]+) ?[wW] +([^\s;/]?[\w./-]+)$"
+# Addresses, substitutions and inserted text are matched so that what they hold is passed over.
+_SED_COMMAND = (
+    r"/(?:\\.|[^/\\\n])*+/|[sy](.)(?:(?:\\.|(?!\1).)*+\1){2}[gpiImMe\d]*|[aic#](?:\\\n|.)*"
+    r"|[:btT][^;\n]*|([wWrR]) *(.+)"
+)
 _AWK_WRITE = r'\bprintf?\b(?:[^;{}">\n]|"[^"\n]{0,200}"){0,200}+>>? *"([^"]+)"'
 
 
@@ -36,9 +40,9 @@ def sed(call: Call) -> None:
             call.shell.sought.append(script[2:].partition(script[1])[0])
         elif script.endswith("/d"):
             call.shell.sought.append(script)
-        if "w " in script.lower() and len(script) < _LONGEST_SCRIPT:
-            for path in re.findall(_SED_WRITE, script):
-                call.write(path)
+        if any(mark in script.lower() for mark in ("w ", "r ")) and len(script) < _LONGEST_SCRIPT:
+            for _, command, path in re.findall(_SED_COMMAND, script):
+                call.touch("write" if command in "wW" else "read", path)
     for word in options.values("-f --file"):
         call.read(word)
     for word in files:

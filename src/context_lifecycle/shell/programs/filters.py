@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 
 from context_lifecycle.hooks.action import UNKNOWN
+from context_lifecycle.shell.paths import real
 from context_lifecycle.shell.programs.options import Options
 from context_lifecycle.shell.programs.rows import Row
+from context_lifecycle.shell.state import Found
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -56,8 +58,17 @@ def ls(call: Call) -> None:
     words = options.operands or ["."]
     for word in words:
         call.touch("list", word)
-    if not options.has("-l") and (options.has("-d") or not any(map(call.is_folder, words))):
+    if options.has("-l -R"):
+        return
+    if options.has("-d") or not any(map(call.is_folder, words)):
         call.output = "\n".join(words) + "\n"
+    elif len(words) == 1 and call.shell.pipelines:
+        names = [name for name, _ in call.shell.disk.names(call.path(words[0]))]
+        shown = [name for name in names if name[0] != "." or options.has("-a -A")]
+        for name in shown:
+            found = call.shell.found[name] = Found(name)
+            found.swept_from, found.by_glob = real(call.path(words[0])), True
+        call.output = "".join(name + "\n" for name in shown) or UNKNOWN
 
 
 def base64(call: Call) -> None:

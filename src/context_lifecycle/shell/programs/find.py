@@ -220,6 +220,12 @@ def fd(call: Call) -> None:
         run_each(call, call.args[end + 1 :], "{}", printed)
 
 
+def _is_everything(call: Call, items: Sequence[str]) -> bool:
+    """Whether the paths take in every visible name of the working directory, as `*` does."""
+    visible = {name for name, _ in call.shell.disk.names(call.cwd) if name[0] != "."}
+    return len(visible) > 2 and visible <= {os.path.normpath(item) for item in items}
+
+
 def xargs(call: Call) -> None:
     valued = "-I -n -P -L -d -s -E -a -j --max-args --max-procs --delimiter --arg-file --jobs"
     options = Options(call.args, valued, stop=0)
@@ -231,6 +237,8 @@ def xargs(call: Call) -> None:
         split = template.index(":::")
         template, items = template[:split] or ["echo"], template[split + 1 :]
     items = [call.shell.found.get(item, item) for item in items]
+    if template[0] == "rm" and _is_everything(call, items):
+        call.delete("./*", recursive=True, manner="all")
     if template[0] == "rm":  # a sweep outside the checkout takes a tree, whatever the flags
         for item in items:
             outside = not checkout_holding(real(call.path(item)), call.shell.places)

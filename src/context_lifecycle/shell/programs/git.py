@@ -24,20 +24,22 @@ _ROWS: Table = {
     "fetch ls-remote": "url",
     "blame annotate": "peek... -L=",
     "hash-object": "read...",
-    "grep": "pattern peek... -e=pattern -e,-f:pattern>skip -f,-A,-B,-C,-m=",
+    "grep": "pattern search...=. -e=pattern -e,-f:pattern>skip -f,-A,-B,-C,-m=",
     "commit": f"+repo {_MESSAGE} --dry-run:repo>skip",
     "merge rebase cherry-pick revert am": "+repo -m,-s,-X,--onto= -x,--exec=shell",
     "pull": "url +repo",
     "init": "mkdir -b,--initial-branch=",
     "gc": "+repo",
-    "repack pack-refs update-index read-tree write-tree commit-tree maintenance replace": "+repo",
+    "repack pack-refs update-index write-tree commit-tree maintenance replace subtree": "+repo",
+    "read-tree": "+repo -u:>!git-discard -m:!git-discard>skip",
+    "checkout-index": "+repo -f,--force:>!git-discard --prefix:!git-discard>skip",
     "prune": "+repo +!git-destroy-history -n,--dry-run:!git-destroy-history>skip",
     "filter-branch filter-repo": "+repo +!git-destroy-history"
     " --analyze,--dry-run:!git-destroy-history>skip",
     "update-ref": "+repo -d:>!git-delete-branch",
-    "symbolic-ref": "",
+    "symbolic-ref": "text repo -d,--delete:>repo",
     "archive": "text peek... -o,--output=write --format,--prefix=",
-    "format-patch": "+build -o,--output-directory=place",
+    "format-patch": "+repo -o,--output-directory=place -o,--output-directory,--stdout:repo>skip",
     "bundle": {"create": "write", "*": ""},
     "reflog": {"expire delete": "+repo +!git-destroy-history", "*": ""},
     "remote": {"add remove rm rename set-url set-head prune": "+repo", "*": ""},
@@ -47,6 +49,8 @@ _ROWS: Table = {
     "lfs sparse-checkout": {"ls-files status env list": "", "*": "+repo"},
     "worktree": {"list": "", "remove": "+repo -f,--force:>!git-discard", "*": "+repo"},
 }
+_FILE_SUFFIXES = (".py", ".js", ".ts", ".json", ".md", ".lock", ".toml", ".yaml", ".yml", ".txt")
+_LOCAL_LOSSES = ("git-reset-hard", "git-discard", "git-clean", "git-destroy-history")
 _MAIN_BRANCHES = ("main", "master", "trunk", "develop", "production")
 _HISTORY = "-S -G -n -L -U --grep --author --since --until --format --pretty --output --diff-filter"
 
@@ -65,9 +69,11 @@ def git(call: Call) -> None:
         return
     if name in _HANDLERS:
         _HANDLERS[name](call, args)
-        return
-    row = find_row(_ROWS, name)
-    apply_row(call, "+unknown" if row is None else row, args)
+    else:
+        row = find_row(_ROWS, name)
+        apply_row(call, "+unknown" if row is None else row, args)
+    if os.path.normpath(call.cwd) in call.shell.disk.clones:  # holds no work yet
+        call.hazards = [hazard for hazard in call.hazards if hazard not in _LOCAL_LOSSES]
     if name == "gc" and {"--prune=now", "--prune=all"} & set(args):
         call.hazards.append("git-destroy-history")
     if name == "init":
@@ -169,8 +175,8 @@ def _checkout(call: Call, args: list[str]) -> None:
     else:
         ref = f"{_top(call)}/.git/refs/heads/{words[0]}"
         is_path = call.exists(words[0]) or is_glob(words[0]) or words[0].startswith(":/")
-        by_suffix = os.path.splitext(words[0])[1] in (".py", ".js", ".ts", ".json", ".md", ".lock")
-        paths = words if (is_path or by_suffix) and not os.path.isfile(ref) else words[1:]
+        was_file = words[0].endswith(_FILE_SUFFIXES) and call.is_folder(os.path.dirname(words[0]))
+        paths = words if (is_path or was_file) and not os.path.isfile(ref) else words[1:]
     _overwrite(call, paths)
     if (paths and not options.has("--ours --theirs -p --patch")) or options.has("-f --force"):
         call.hazards.append("git-discard")
@@ -194,6 +200,8 @@ def _clean(call: Call, args: list[str]) -> None:
     if options.has("-n --dry-run"):
         return
     call.change_state(".")
+    if options.has("-i --interactive"):
+        return
     call.hazards.append("git-clean")
     for path in _paths(call, options.operands):
         if real(call.path(path)) != _top(call):
@@ -226,7 +234,7 @@ def _branch(call: Call, args: list[str]) -> None:
     """Also `git tag`: both list unless they are given a name."""
     options = Options(args, "--sort --format -u --set-upstream-to")
     lists = "-l --list --contains --no-contains --merged --no-merged --points-at -n --verify"
-    if options.has("-u --set-upstream-to --unset-upstream") or (
+    if options.has("-u --set-upstream-to --unset-upstream --edit-description") or (
         options.operands and not options.has(lists)
     ):
         call.change_state(".")
@@ -255,7 +263,8 @@ def _config(call: Call, args: list[str]) -> None:
     )
     if options.has("--unset --unset-all --remove-section -e --edit") or (words[1:] and not reads):
         call.change_state("" if options.has("--global --system") else ".")
-        call.write(options.value("-f --file"))
+        own = f"{call.shell.places.home}/.gitconfig" if options.has("--global") else ""
+        call.write(options.value("-f --file", own))
 
 
 def _remove(call: Call, args: list[str]) -> None:
@@ -290,13 +299,17 @@ def _clone(call: Call, args: list[str]) -> None:
     url, *folder = options.operands or [""]
     ROLES["url"](call, url)
     name = os.path.basename(url.rstrip("/")).removesuffix(".git")
-    ROLES["place"](call, folder[0] if folder else name)
+    target = folder[0] if folder else name
+    if not call.exists(target):
+        call.shell.disk.clones.add(os.path.normpath(call.path(target)))
+    ROLES["place"](call, target)
 
 
 _HANDLERS: dict[str, Callable[[Call, list[str]], None]] = {
     "diff": _show,
     "show": _show,
     "cat-file": _show,
+    "whatchanged": lambda call, args: _show(call, args, content=False),
     "log": lambda call, args: _show(call, args, content=False),
     "ls-files": _list_files,
     "rev-parse": _rev_parse,
@@ -309,7 +322,7 @@ _HANDLERS: dict[str, Callable[[Call, list[str]], None]] = {
     "clean": _clean,
     "push": _push,
     "branch": _branch,
-    "tag": _branch,
+    "tag": lambda call, args: None if "-v" in args else _branch(call, args),
     "stash": _stash,
     "config": _config,
     "rm": _remove,

@@ -6,8 +6,9 @@ import re
 
 from context_lifecycle.hooks.action import UNKNOWN
 from context_lifecycle.shell.expand import with_home
+from context_lifecycle.shell.programs.dispatch import agent_at
 from context_lifecycle.shell.programs.options import Options
-from context_lifecycle.shell.programs.rows import ROLES, apply_row
+from context_lifecycle.shell.programs.rows import ROLES, apply_row, guess_from_arguments
 from context_lifecycle.shell.syntax import DOWNLOADED
 
 TYPE_CHECKING = False
@@ -26,17 +27,19 @@ _FUNCTIONS = {
     "write": "writeFileSync writeFile appendFileSync appendFile createWriteStream truncateSync"
     " File.write IO.write file_put_contents FileUtils.touch",
     "read": "readFileSync readFile createReadStream File.read File.readlines file_get_contents",
-    "delete": "unlinkSync unlink File.delete renameSync rename FileUtils.rm FileUtils.rm_f",
-    "wipe": "rmSync rmdirSync FileUtils.rm_rf FileUtils.rm_r rmtree remove_tree",
-    "mkdir": "mkdirSync FileUtils.mkdir_p",
+    "delete": "unlinkSync unlink File.delete FileUtils.rm FileUtils.rm_f",
+    "wipe": "rm rmSync rmdirSync FileUtils.rm_rf FileUtils.rm_r rmtree remove_tree",
+    "mkdir": "mkdir mkdirSync FileUtils.mkdir_p",
     "shell": "execSync exec system shell_exec",
     "url": "fetch get",
 }
-# Strings are matched too, so that a call that is only quoted is passed over.
+# Strings and comments are matched too, so that a call that is only mentioned is passed over.
 _STRING = r"""(?:"[^"\n]{0,500}+"|'[^'\n]{0,500}+'|`[^`\n]{0,500}+`)"""
+_ARGUMENT = rf"({_STRING}|\$?\w++(?=[,)]))"
 _CALL = (
-    rf"(?<![\w])((?:File\.|FileUtils\.|IO\.)?\w++)[( ] ?(?:(?:my )?\$?\w+, ?)?({_STRING})"
-    rf"(?:, ?({_STRING}))?|{_STRING}"
+    rf"(?<![\w$])(?:(\$?\w++) ?= ?({_STRING})(?! ?[+.])"
+    rf"|((?:File\.|FileUtils\.|IO\.)?\w++)[( ] ?(?:my )?{_ARGUMENT}"
+    rf"(?:, ?{_ARGUMENT})?(?:, ?{_ARGUMENT})?)|{_STRING}|(?<!\S)(?://|# ).*"
 )
 
 
@@ -66,10 +69,12 @@ def python(call: Call) -> None:
     operands = options.operands + args[end:]
     if options.has("-m"):
         call.run([options.value("-m"), *operands])
+    elif operands and not options.has("-c") and agent_at(call, operands[0]):
+        call.run(operands)
     elif not options.has("-V --version -h"):
         code = _code(call, options.values("-c"), operands)
         if not options.has("-c"):
-            apply_row(call, "peek...", operands[1:])
+            guess_from_arguments(call, operands[1:])
         if code != UNKNOWN:
             from context_lifecycle.shell.programs.python_code import read_python
 
@@ -89,16 +94,34 @@ def interpreter(call: Call) -> None:
     if options.has("-v --version") and not options.operands:
         return
     inline = options.values(carriers)
+    for word in options.values("--env-file"):
+        ROLES["load"](call, word)
+    if options.operands and not inline and agent_at(call, options.operands[0]):
+        call.run(options.operands)
+        return
     code = _code(call, inline, options.operands)
     for word in options.operands[not inline :]:
         if in_place:
             call.write(word)
         else:
             call.peek(word)
-    for name, first, second in re.findall(_CALL, code) if code != UNKNOWN else ():
-        if name:
-            _function(call, name, first[1:-1], second[1:-1])
+    if code != UNKNOWN:
+        _read_calls(call, code)
     call.wraps = False
+
+
+def _read_calls(call: Call, code: str) -> None:
+    strings: dict[str, str] = {}
+    spawns = not call.name.startswith("node") or "child_process" in code  # else `exec` is a match
+    for variable, text, name, *arguments in re.findall(_CALL, code):
+        if variable:
+            strings[variable] = text[1:-1]
+        elif name and (name != "exec" or spawns):
+            arguments = [word for word in arguments if word]
+            if name == "open" and len(arguments) > 1 and arguments[0][0] not in "\"'`":
+                del arguments[0]  # Perl's handle
+            values = [w[1:-1] if w[0] in "\"'`" else strings.get(w, UNKNOWN) for w in arguments]
+            _function(call, name, *[*values, ""][:2])
 
 
 def _function(call: Call, name: str, first: str, second: str) -> None:
@@ -107,8 +130,8 @@ def _function(call: Call, name: str, first: str, second: str) -> None:
         path = first.lstrip("<>+ ") or second
         ROLES["write" if writes else "read"](call, path)
         return
-    if name.startswith(("rename", "copyFile")):
-        call.run(["mv" if name[0] == "r" else "cp", first, second])
+    if name.startswith(("rename", "copyFile", "cpSync")):
+        call.run(["mv" if name[0] == "r" else "cp", "--", first, second])
         return
     role = next((role for role, names in _FUNCTIONS.items() if name in names.split()), "text")
     computed = role != "shell" and ("$" in first or "#{" in first)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from context_lifecycle.hooks.guards.cl_commands import IDENTITY
+from context_lifecycle.hooks.guards.cl_commands import LOCATION_VARIABLES
 from context_lifecycle.shell.programs.options import Options
 
 TYPE_CHECKING = False
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 _VALUED = (
     "--validate --store --output -o --handoff --session --task --summary --next --tried --avoid"
-    " --blocker --evidence"
+    " --blocker --evidence --grace"
 )
 
 
@@ -20,19 +20,20 @@ def cl(call: Call) -> None:
     if call.argv[0].startswith("context_lifecycle.hook"):
         call.args.insert(0, "hook")
     call.name = "cl"
-    call.changed_variables = tuple(name for name in IDENTITY if name in shell.variables)
+    call.changed_variables = tuple(v for v in LOCATION_VARIABLES if v in shell.variables)
     command = call.args[:1]
     options = Options(call.args[1:], _VALUED, stop=0 if command == ["run"] else None)
     if command == ["report"]:
         call.write(options.value("--output -o"))
     elif command in (["memory"], ["lesson"]) and options.operands[:1] == ["add"]:
         call.write(options.value("--store"), inside=())
-    elif command == ["handoff"]:
-        for code in options.values("--validate"):
-            call.run_text(code)
     elif command == ["run"]:
         call.unknown(routine=True)
+        if not options.has("--handoff"):  # one among the child's arguments does not count
+            call.args = call.args[: len(call.args) - len(options.operands)]
         before, shell.may_start_client = shell.may_start_client, options.has("--handoff")
         call.run(options.operands)
         shell.may_start_client = before
+    for code in options.values("--validate"):
+        call.run_text(code)
     call.wraps = False

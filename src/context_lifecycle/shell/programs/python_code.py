@@ -20,7 +20,7 @@ _FUNCTIONS = {
     **dict.fromkeys(("os.remove", "os.unlink", "os.rmdir"), "delete"),
     **dict.fromkeys(("os.mkdir", "os.makedirs"), "mkdir"),
     **dict.fromkeys(("os.system", "os.popen"), "shell"),
-    **dict.fromkeys(("shutil.rmtree", "rmtree"), "wipe"),
+    "shutil.rmtree": "wipe",
     "os.chmod": "mode",
     "os.truncate": "write",
     "os.chdir": "cd",
@@ -28,6 +28,7 @@ _FUNCTIONS = {
 _ON_ARGUMENT = {
     **dict.fromkeys(("urlopen", "urlretrieve", "Request", "get", "post", "put", "head"), "url"),
     **dict.fromkeys(("read_csv", "read_json", "dotenv_values"), "read"),
+    **dict.fromkeys(("HTTPConnection", "HTTPSConnection"), "fetch"),
     **dict.fromkeys(("to_csv", "to_json", "savefig"), "write"),
 }
 _METHODS = {
@@ -44,7 +45,12 @@ _COPIES = {
     **dict.fromkeys(("shutil.copy", "shutil.copy2", "shutil.copyfile", "shutil.copytree"), "cp"),
 }
 _PROCESSES = ("run", "call", "check_call", "check_output", "Popen", "getoutput")
+_OPENERS = ("io", "codecs", "gzip", "bz2", "lzma", "tarfile")
+_SOCKETS = ("connect", "connect_ex", "create_connection")
 _DEEPEST_VALUE = 20
+_FOLLOWED = (ast.Assign, ast.For, ast.Call, ast.Import, ast.ImportFrom)
+# Importing these is a way to run any `cl` command.
+_OWN_MODULES = tuple(f"context_lifecycle.{name}" for name in ("__main__", "cli", "session"))
 
 
 def _name(node: ast.expr) -> str:
@@ -57,6 +63,7 @@ class _Reader:
     def __init__(self, call: Call) -> None:
         self.call = call
         self.variables: dict[str, str] = {}
+        self.imported: dict[str, str] = {}  # the full names of what the code imports
 
     def value(self, node: ast.expr | None, depth: int = 0) -> str:
         """A string or a path, where it is spelt out."""
@@ -84,25 +91,53 @@ class _Reader:
             if isinstance(node.func, ast.Attribute) and last == "expanduser" and not parts:
                 parts = [self.value(node.func.value, depth)]
             return with_home(os.path.join(*parts or ["."])[:LONGEST_PATH], self.call.shell)
+        if last in ("glob", "rglob", "iglob", "iterdir") and isinstance(node.func, ast.Attribute):
+            given = node.args[0] if name.startswith("glob.") and node.args else node.func.value
+            return os.path.join(
+                os.path.dirname(f"{self.value(given, depth)}/".split("*")[0]), UNKNOWN
+            )
+        if name in ("sorted", "list") and node.args:
+            return self.value(node.args[0], depth)
         temp = "".join(self.call.shell.values("TMPDIR"))
         known = {"home": self.call.shell.places.home, "cwd": ".", "getcwd": ".", "gettempdir": temp}
         return {**known, "mkdtemp": f"{temp}/tmp"}.get(last, UNKNOWN)
 
-    def visit(self, node: ast.AST) -> None:
+    def read(self, statements: list[ast.stmt]) -> None:
+        nodes = [node for statement in statements for node in ast.walk(statement)]
+        self.call.shell.spend(steps=len(nodes) // 4)
+        wanted = [node for node in nodes if isinstance(node, _FOLLOWED)]
+        for node in sorted(wanted, key=lambda node: (node.lineno, node.col_offset)):
+            self._visit(node)
+
+    def _visit(self, node: ast.AST) -> None:
         if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
             self.variables[node.targets[0].id] = self.value(node.value)
         elif isinstance(node, ast.For) and isinstance(node.target, ast.Name):
-            self.variables[node.target.id] = UNKNOWN
+            listed = node.iter.elts if isinstance(node.iter, ast.List | ast.Tuple) else [node.iter]
+            *others, last = self.call.shell.passes([self.value(one) for one in listed])
+            for value in others:
+                self.variables[node.target.id] = value
+                self.read(node.body)
+            self.variables[node.target.id] = last  # the caller goes on to the body
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            for alias in node.names:
+                self.imported[alias.asname or alias.name] = prefix + alias.name
+                if (prefix + alias.name).startswith(_OWN_MODULES):
+                    self.call.run(["cl", UNKNOWN])
         elif isinstance(node, ast.Call):
             self._call(node)
 
     def _call(self, node: ast.Call) -> None:
         call, name = self.call, _name(node.func)
+        module, dot, rest = name.partition(".")
+        name = self.imported.get(module, module) + dot + rest
         last = name.rpartition(".")[2]
         first, second = [*map(self.value, node.args[:2]), "", ""][:2]
         owner = self.value(node.func.value) if isinstance(node.func, ast.Attribute) else ""
         if last == "open":
-            path, mode = (first, second) if name in ("open", "io.open") else (owner, first)
+            plain = name == "open" or name.partition(".")[0] in _OPENERS
+            path, mode = (first, second) if plain else (owner, first)
             mode = next((self.value(k.value) for k in node.keywords if k.arg == "mode"), mode)
             if path != UNKNOWN or name == "open":
                 self._use("write" if set(mode) & set("wax+") else "read", path)
@@ -110,6 +145,12 @@ class _Reader:
             self._use(_FUNCTIONS[name], first)
         elif name in _COPIES:
             call.run([_COPIES[name], "--", first, second])
+        elif last == "rename" and not owner.startswith(UNKNOWN) and first:
+            call.run(["mv", "--", owner, first])
+        elif name.startswith("fileinput."):
+            self._use("write" if any(k.arg == "inplace" for k in node.keywords) else "read", first)
+        elif last in _SOCKETS and node.args and isinstance(node.args[0], ast.Tuple):
+            self._use("fetch", self.value(next(iter(node.args[0].elts), None)))
         elif last in _METHODS:
             self._use(_METHODS[last], owner)
         elif last in _ON_ARGUMENT:
@@ -131,7 +172,4 @@ def read_python(call: Call, code: str) -> None:
             tree = ast.parse(code)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return
-    reader = _Reader(call)
-    nodes = [node for node in ast.walk(tree) if isinstance(node, ast.Assign | ast.For | ast.Call)]
-    for node in sorted(nodes, key=lambda node: (node.lineno, node.col_offset)):
-        reader.visit(node)
+    _Reader(call).read(tree.body)

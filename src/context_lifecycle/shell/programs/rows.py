@@ -4,8 +4,9 @@
     read...         so is every operand that no other term takes
     edit...=.       the same, with `.` when there is none
     -o,--out=write  these options take a value, which is written; `-n=` takes plain text
-    -i:read>edit    with this option, one role becomes another; `-f:>state` adds one
+    -i:read>edit    with this option or word, one role becomes another; `-f:>state` adds one
     +state          the program does this whatever its operands; `+!rule` names a command rule
+    --              options count after `--` too, since the program hands them on
     .py,.pyi        the files that `edit` rewrites in a folder
 
 A table of rows in place of a row is a program with subcommands. There, `-` holds the options
@@ -29,16 +30,28 @@ if TYPE_CHECKING:
 
     Table = Mapping[str, "str | Table"]
 
+_OTHER_SUBCOMMAND = "verb +unknown"
 # True of so many programs that no row repeats it.
 _COMMON = {
-    **dict.fromkeys(("--exclude", "--exclude-dir", "--ignore", "--extend-exclude"), "text"),
+    **dict.fromkeys(("--exclude", "--exclude-dir", "--ignore", "--extend-exclude"), "exclude"),
     **dict.fromkeys(("--ignore-pattern", "--ignore-glob", "--deselect", "--skip"), "text"),
     **dict.fromkeys(("--env-file", "--envfile", "--dotenv"), "load"),
     **dict.fromkeys(("--kubeconfig", "--key", "--cert", "--identity-file", "--key-file"), "text"),
     **dict.fromkeys(("--ssl-keyfile", "--keyfile", "--private-key"), "text"),
 }
+_HARMLESS_ROLES = {
+    "state": "skip",
+    "edit": "peek",
+    "rewrite": "peek",
+    "task": "text",
+    "verb": "text",
+}
+_DRY_RUNS = [
+    ("--dry-run --check --verify-no-changes", old, new) for old, new in _HARMLESS_ROLES.items()
+]
 _CHANGING_TASKS = {"format", "fmt", "fix", "install", "uninstall", "clean", "deploy", "publish"}
 _CHANGING_TASKS |= {"release", "migrate", "write", "distclean"}
+_INSTALLING = ("install", "uninstall", "develop", "upgrade", "migrate", "makemigrations")
 _TESTING_TASKS = {"test", "tests", "check", "lint", "typecheck", "types", "verify", "e2e", "ci"}
 
 
@@ -65,8 +78,11 @@ def _task(call: Call, name: str) -> None:
 def _names(call: Call, glob: str) -> None:
     """A filter on the names of the files that are searched."""
     places = call.shell.places
+    if glob.startswith("!"):
+        call.excluded.append(glob[1:])
+        return
     for effect in search_effects("search", path=".", pattern=glob, cwd=call.cwd, places=places):
-        if "/" in glob.strip("*/") or effect.kind == "read":
+        if "/" in glob.lstrip("*/") or effect.kind == "read":
             call.shell.record(effect.replace(recursive=False))
 
 
@@ -124,10 +140,14 @@ ROLES: dict[str, Callable[[Call, str], object]] = {
     "fetch": lambda call, word: call.fetch(word),
     "url": lambda call, word: call.fetch(word) if "://" in word else None,
     "cd": lambda call, word: call.enter(word),
+    "repo": lambda call, word: call.change_state("."),
     "shell": lambda call, word: call.run_text(word),
     "script": _script,
     "task": _task,
     "names": _names,
+    "rewrite": lambda call, word: edit(call, word) if call.exists(word) else None,
+    "exclude": lambda call, word: call.excluded.extend(word.split(",")),
+    "verb": lambda call, word: call.change_state() if word in _INSTALLING else None,
     "place": _place,
     "mkdir": _make_folder,
     "stamp": _stamp,
@@ -149,6 +169,7 @@ TRAITS: dict[str, Callable[[Call], object]] = {
     "silent": lambda call: setattr(call, "output", ""),
     "word": lambda call: setattr(call, "output", "_"),  # prints something with no slash in it
     "download": lambda call: setattr(call, "output", DOWNLOADED),
+    "runs-input": lambda call: call.run_text(call.stdin or UNKNOWN),
     "clears": lambda call: call.shell.assign("*", ""),  # the environment
 }
 
@@ -162,12 +183,15 @@ class Row:
         self.switches: list[tuple[str, str, str]] = []
         self.traits: list[str] = []
         self.suffixes: tuple[str, ...] = ("",)
+        self.hands_on = False
         for term in text.split():
-            if term[0] == "+":
+            if term == "--":
+                self.hands_on = True
+            elif term[0] == "+":
                 self.traits.append(term[1:])
             elif term[0] == ".":
                 self.suffixes = tuple(term.split(","))
-            elif term[0] == "-" and ">" in term:
+            elif ">" in term:
                 names, _, change = term.partition(":")
                 old, _, new = change.partition(">")
                 self.switches.append((names.replace(",", " "), old, new))
@@ -181,14 +205,15 @@ class Row:
                 self.roles.append(role)
 
     def parse(self, args: Sequence[str], stop: int | None = None) -> Options:
+        args = [arg for arg in args if arg != "--"] if self.hands_on else args
         switches = " ".join(names for names, _, _ in self.switches).split()
         stops = [index for index, role in enumerate(self.roles) if role in ("command", "line")]
         return Options(args, self.valued, switches=switches, stop=stops[0] if stops else stop)
 
     def apply(self, call: Call, options: Options) -> None:
         roles, traits = self.roles, self.traits
-        for names, old, new in self.switches:
-            if options.has(names):
+        for names, old, new in [*self.switches, *_DRY_RUNS]:
+            if options.has(names) or names in options.operands:
                 roles = [new if role == old else role for role in roles]
                 traits = [new if trait == old else trait for trait in traits] + [new] * (not old)
         for name, value in sorted(options.given, key=lambda o: self.valued.get(o[0]) != "cd"):
@@ -246,6 +271,13 @@ def _without_assignments(call: Call, words: list[str]) -> list[str]:
     return []
 
 
+def guess_from_arguments(call: Call, args: Sequence[str]) -> None:
+    """For a program or script that no row lists. Any file among its arguments counts as read."""
+    named = [arg for arg in args if "/" in arg or not call.is_folder(arg)]
+    apply_row(call, "peek... +unknown --write,--fix,--in-place:peek>rewrite", named)
+    apply_row(call, "verb", args)
+
+
 def find_row(table: Table, name: str) -> str | Table | None:
     """A key may list several names."""
     if " " in name:
@@ -261,9 +293,11 @@ def apply_row(call: Call, row: str | Table, args: Sequence[str]) -> None:
         shared.apply(call, options)
         found = find_row(row, options.operands[0] if options.operands else "")
         if found is None:
-            row = row.get("*", "+unknown")
+            row = row.get("*", _OTHER_SUBCOMMAND)
         else:
             row, args = found, options.operands[1:]
+    if list(args) == ["--help"]:
+        return
     parsed = Row(row)
     mark = call.shell.mark()
     parsed.apply(call, parsed.parse(args))

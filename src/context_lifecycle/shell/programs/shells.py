@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from context_lifecycle.hooks.action import UNKNOWN
 from context_lifecycle.shell.programs.options import Options
-from context_lifecycle.shell.programs.rows import ROLES, apply_row
+from context_lifecycle.shell.programs.rows import ROLES, apply_row, guess_from_arguments
 from context_lifecycle.shell.syntax import DOWNLOADED, UNSET
 
 TYPE_CHECKING = False
@@ -32,7 +32,7 @@ def _run_file(call: Call, word: str, arguments: list[str]) -> None:
     if code != UNKNOWN:
         call.run_text(code, arguments)
     else:
-        apply_row(call, "peek... +unknown", arguments)
+        guess_from_arguments(call, arguments)
 
 
 def new_script(call: Call) -> None:

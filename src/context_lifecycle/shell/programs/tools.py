@@ -8,8 +8,8 @@ if TYPE_CHECKING:
 
 _PYTHON = ".py,.pyi,.ipynb"
 _WEB = ".js,.jsx,.mjs,.cjs,.ts,.tsx,.vue,.svelte"
-_CHECKS = "--check,--diff,--check-only,--dry-run:edit>peek"
-_INSTALL = "url... +state --dry-run:state>skip -i,--index-url,--extra-index-url,--registry=url"
+_CHECKS = "--diff,--check-only:edit>peek"
+_INSTALL = "url... +state -i,--index-url,--extra-index-url,--registry=url"
 _REMOVE = "package... +state"
 _PIP: Table = {
     "install download wheel sync": _INSTALL,
@@ -21,24 +21,24 @@ _UV_RUN = (
     "command --with,--python,-p,--extra,--group,--package,--project,--from,--spec,--index,"
     "--with-requirements,--with-editable,--only-group= --directory=cd"
 )
-_TASKS = "task --fix,--write,-u,--updateSnapshot:>state +build"
+_TASKS = "task -- --fix,--write,-u,--updateSnapshot:>state +build"
 _NODE_PACKAGES: Table = {
     "-": "--filter,-F,--workspace= --prefix,-C,--cwd,--dir=cd",
     "install i ci add update up upgrade remove rm uninstall un link dedupe prune": _INSTALL,
-    "init create publish version rebuild": "+state --dry-run:state>skip",
+    "init create publish version rebuild": "+state",
     "unpublish": "+!destroy-data +state",
-    "audit": {"fix": "+state --dry-run:state>skip", "*": ""},
+    "audit": {"fix": "+state", "*": ""},
     "pkg config": {"set delete fix": "+state", "*": ""},
     "ls list ll view info show outdated why explain root bin prefix whoami search help": "",
     "exec x dlx": "command -p,--package= -c,--call=shell",
-    "test t": "+test -u,--updateSnapshot:>state",
+    "test t": "+test -- -u,--updateSnapshot:>state",
     "run run-script": _TASKS,
     "*": _TASKS,
 }
 _PYTHON_PROJECT: Table = {
     "-": "-C,--directory=cd",
     "run": "command",
-    "install add sync lock update init new publish": "+state --dry-run,--check:state>skip",
+    "install add sync lock update init new publish": "+state",
     "remove uninstall": _REMOVE,
     " show list check info graph version env": "",
     "*": "+build",
@@ -52,12 +52,14 @@ _COMPOSE: Table = {
 
 TOOLS: Table = {
     # Tests and builds
-    "pytest py.test": "peek... +test -k,-m,-p,-n,-c,-o,-W,--cov,--rootdir,--tb=",
-    "unittest doctest tox nox nose2 mocha ava rspec phpunit ctest bats playwright cypress": "+test",
+    "pytest py.test": "peek... +test -k,-m,-p,-n,-c,-o,-W,--cov,--rootdir,--tb="
+    " --junitxml,--junit-xml,--html=write",
+    "unittest doctest tox nox nose2 mocha ava rspec phpunit ctest bats": "+test",
+    "playwright cypress": {"install": "+state", "*": "+test"},
     "jest vitest": "peek... +test -t= -u,--update,--updateSnapshot:>state",
     "coverage": {"run": "+test", "*": "+build"},
     "make gmake just task rake ninja": "task... +build -C,--directory=cd -f,-j,-o="
-    " -n,--dry-run,--list:task>text",
+    " -n,--list:task>text",
     "mvn mvnw gradle gradlew sbt bazel bazelisk turbo nx mix": "+test",
     "cmake meson webpack vite esbuild rollup next sphinx-build mkdocs build compileall": "+build",
     "py_compile javac rustc": "peek... +build",
@@ -75,9 +77,8 @@ TOOLS: Table = {
         "test nextest check bench": "+test",
         "clippy": "+test --fix:>state",
         "build doc b": "+build",
-        "fmt": f"edit...=. .rs -p,--package= {_CHECKS} +lint",
-        "add remove rm update install uninstall fix new init publish": "+state"
-        " --dry-run:state>skip",
+        "fmt": f"edit...=. .rs -- -p,--package= {_CHECKS} +lint",
+        "add remove rm update install uninstall fix new init publish": "+state",
         " tree metadata search version": "",
     },
     "dotnet swift": {"test": "+test", "build restore": "+build", "add remove format": "+state"},
@@ -95,6 +96,7 @@ TOOLS: Table = {
     },
     "black": f"edit... {_PYTHON} -l,--line-length,-t,--target-version,--config,-c= {_CHECKS}",
     "isort": f"edit... {_PYTHON} --profile,-l,--line-length,-p= {_CHECKS} -c,-d:edit>peek",
+    "2to3": f"peek... {_PYTHON} -w:peek>edit",
     "pyupgrade": f"edit... {_PYTHON}",
     "autopep8 autoflake yapf docformatter": f"peek... {_PYTHON} -i,--in-place:peek>edit",
     "prettier": f"peek... {_WEB},.json,.md,.css,.scss,.html,.yaml,.yml --config,--ignore-path,"
@@ -121,7 +123,7 @@ TOOLS: Table = {
         "run": _UV_RUN,
         "pip": _PIP,
         "tool": {"run": _UV_RUN, "uninstall": _REMOVE, "list dir": "", "*": "+state"},
-        "add sync lock init publish": "+state --dry-run,--check:state>skip",
+        "add sync lock init publish": "+state",
         "remove": _REMOVE,
         "venv": "place...=.venv -p,--python=",
         "export": "-o,--output-file=write",
@@ -144,9 +146,15 @@ TOOLS: Table = {
     "bundle": {"exec": "command", " install update add remove": "+state", "list show check": ""},
     "apt apt-get dnf yum apk brew gem composer snap": {
         "install add remove del purge uninstall update upgrade autoremove require": "+state"
-        " -s,--simulate,--dry-run:state>skip",
+        " -s,--simulate:state>skip",
         "list show search info policy outdated": "",
     },
+    "rustup nvm pyenv rbenv corepack": {
+        "install update default enable use global local": "+state",
+        "component target toolchain": {"list": "", "*": "+state"},
+    },
+    "concurrently": "shell... -n,--names,-c=",
+    "nodemon": "-x,--exec=shell +unknown",
     "dotenv": "command -e,-f=load",
     "direnv": {"exec": "text command"},
     "mise asdf": {"exec x": "command"},
@@ -161,11 +169,12 @@ TOOLS: Table = {
         "system": {"prune": "+unknown --volumes:>!destroy-data", "df info": ""},
         "cp": "peek text +unknown",
     },
+    "oc lxc incus limactl vagrant multipass nerdctl adb gcloud fly heroku": "+unknown",
     "docker-compose": _COMPOSE,
     "kubectl": {
         "-": "-n,--namespace,--context=",
         "get describe logs top version explain diff api-resources": "",
-        "apply create patch scale": "+state -f,--filename=peek --dry-run:state>skip",
+        "apply create patch scale": "+state -f,--filename=peek",
         "delete": {
             "-": "-n,--namespace=",
             "namespace namespaces ns": "+state +!destroy-data",
