@@ -10,7 +10,7 @@ def main() -> int:
     if args[:1] == ["hook"] and len(args) > 1 and "--help" not in args:
         from context_lifecycle.hook.main import run  # before Typer loads: it runs on every call
 
-        return run(args[1:])
+        run(args[1:])
     from context_lifecycle.cli import app
 
     return app.run(args)

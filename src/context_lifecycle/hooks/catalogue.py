@@ -29,5 +29,10 @@ RULES = {
     "edit-spread": "Conduct: warns once when edits pass `conduct.max_files` files.",
     "vague-delegation": "Conduct: warns on a spawn that names no file and no deliverable.",
     "repeated-failure": "Conduct: warns when a failing call is repeated with no edit between.",
+    "changed-out-of-scope": "Afterwards: warns once of each file that Git shows changed out of scope.",
+    "unparsable-file": "Afterwards: warns of JSON, YAML, TOML or Python that an edit has broken.",
+    "hook-settings": "Refuses a change of Claude Code's settings that would drop the hooks mid-run.",
+    "guard-fault": "Blocks work when the hook itself fails, and ends the turn if that goes on.",
+    "last-checks": "At Stop: blocks once when a check that was put off fails.",
     "unsaved-work": "At Stop: asks once for a checkpoint, under `checkpoint_on_stop: true`.",
 }

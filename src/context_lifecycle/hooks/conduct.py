@@ -29,7 +29,8 @@ _PROMPT_CHARACTERS = 20_000
 
 def conduct_findings(facts: Facts, conduct: Conduct) -> list[Finding]:
     action, findings = facts.action, []
-    if 0 < conduct.max_files < conduct.files_edited and "edit-spread" not in facts.lease.usage.told:
+    told = facts.subagent.told if facts.subagent else facts.lease.usage.told
+    if 0 < conduct.max_files < conduct.files_edited and "edit-spread" not in told:
         findings.append(
             Finding(
                 rule="edit-spread",

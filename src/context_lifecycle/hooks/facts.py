@@ -50,6 +50,7 @@ class Subagent(Record):
 
     admitted: bool = True  # false for one that started past the limit
     denials: int = 0  # in a row
+    told: Sequence[str] = ()
     worker: Holder | None = None  # its own lease, when its type is a configured worker
 
 
@@ -112,3 +113,4 @@ class StopFacts(Record):
     checkpoint_on_stop: bool | str = True  # or "auto"
     guard: GuardSettings = GuardSettings()
     already_blocked: bool = False  # the host says that a Stop hook prolonged this turn
+    complaints: Sequence[str] = ()  # of the checks that were put off until now

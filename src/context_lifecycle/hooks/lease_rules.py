@@ -20,6 +20,11 @@ CLOSINGS = {
     "resumed": "its work was resumed in another session",
 }
 _HAND_BACK = "Make no more calls: reply now with what you have found and what is left."
+OVER_LIMIT = Finding(
+    rule="subagents-spent",
+    problem="This subagent was started past the lease's subagent limit.",
+    fix=_HAND_BACK,
+)
 _LOADS_TOOLS = "ToolSearch"  # without it, a deferred tool in `allowed_tools` could not be called
 
 
@@ -106,8 +111,7 @@ def tool_not_allowed(facts: Facts) -> Finding | None:
 
 def subagents_spent(facts: Facts) -> Finding | None:
     if facts.subagent and not facts.subagent.admitted:
-        problem = "This subagent was started past the lease's subagent limit."
-        return Finding(rule="subagents-spent", problem=problem, fix=_HAND_BACK)
+        return OVER_LIMIT
     if facts.action.kind not in ("spawn", "launcher") or facts.already_charged:
         return None
     fix = "Do the work yourself."

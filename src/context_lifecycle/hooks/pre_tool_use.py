@@ -90,7 +90,8 @@ def advance(usage: AnyUsage, facts: Facts, verdict: Verdict, *, new_batch: bool 
             return usage.replace(wrap_up_calls=usage.wrap_up_calls + 1)
         return _halt_if_stuck(usage.replace(uncharged=usage.uncharged + 1))
     spawns = facts.action.kind == "spawn"
-    told = [key for finding in verdict.findings for key in finding.once.split()]
+    # What a subagent is told, its parent has not heard.
+    told = [key for f in verdict.findings for key in f.once.split() if not facts.subagent]
     charged = usage.replace(
         tool_calls=usage.tool_calls + 1,
         subagents=usage.subagents + spawns,

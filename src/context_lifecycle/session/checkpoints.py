@@ -29,6 +29,7 @@ from context_lifecycle.text import clip, one_line, timestamp
 
 MAX_WORKER_OUTPUTS = 20
 _ITEM_CHARACTERS = 2_000
+_MAX_RECEIPTS = 8
 
 
 @dataclass(frozen=True)
@@ -272,7 +273,7 @@ def save_progress(
         except (OSError, CLError):  # a journal that cannot be written must not cost the checkpoint
             return _write_progress(session.read(), in_git, progress, done=done)
         checkpoint = _write_progress(session, in_git, progress, done=done)
-        saved = (progress.digest, checkpoint.checkpoint_id) if by_hook else ()
+        saved = _with_receipt(session, progress, checkpoint, "") if by_hook else ()
         totals = session.after_checkpoint().replace(hook_saved=saved)
         _record(session, checkpoint, totals, text=clip(checkpoint.operator_summary, 500))
         tell_issuer(session, checkpoint)
@@ -294,7 +295,7 @@ def tell_issuer(session: Session, checkpoint: LoopCheckpoint) -> None:
         )
 
 
-def save_subagent_progress(session: Session, progress: Progress, worker_id: str) -> LoopCheckpoint:
+def save_subagent_progress(session: Session, progress: Progress, agent_id: str, worker_id: str) -> LoopCheckpoint:
     """A subagent's checkpoint adds its result to its parent's, and neither closes nor completes it."""
     in_git = observed.look_at_git(session.read())
     notes = [f"{label}: {text}" for label, texts in _labelled(progress) for text in texts]
@@ -302,7 +303,7 @@ def save_subagent_progress(session: Session, progress: Progress, worker_id: str)
         report_to(session, worker_id, "\n".join([progress.summary, *notes]))
         found = read_binding_documents(session.paths)
         checkpoint = _write(session, _next_checkpoint(session, found, in_git, "subagent"))
-        saved = (progress.digest, checkpoint.checkpoint_id)
+        saved = _with_receipt(session, progress, checkpoint, agent_id)
         _record(session, checkpoint, session.totals.replace(hook_saved=saved))
     return checkpoint
 
@@ -319,13 +320,19 @@ def _labelled(progress: Progress) -> list[tuple[str, tuple[str, ...]]]:
 
 def saved_by_hook(session: Session, progress: Progress) -> LoopCheckpoint | None:
     """The checkpoint that the hook has just saved for this very command, if it did."""
-    digest, checkpoint_id = session.totals.hook_saved or ("", "")
-    if digest != progress.digest:
-        return None
-    path = checkpoint_file(session.paths, checkpoint_id)
-    return (
-        documents.load(path, LoopCheckpoint, session.paths.anchor) if os.path.exists(path) else None
-    )
+    for receipt in reversed(session.totals.hook_saved):
+        digest, checkpoint_id, _ = receipt.split(" ", 2)
+        path = checkpoint_file(session.paths, checkpoint_id)
+        if digest == progress.digest and os.path.exists(path):
+            return documents.load(path, LoopCheckpoint, session.paths.anchor)
+    return None
+
+
+def _with_receipt(
+    session: Session, progress: Progress, checkpoint: LoopCheckpoint, agent_id: str
+) -> tuple[str, ...]:
+    receipt = f"{progress.digest} {checkpoint.checkpoint_id} {agent_id}"
+    return (*session.totals.hook_saved, receipt)[-_MAX_RECEIPTS:]
 
 
 def save_automatic(session: Session, *, durable: bool) -> LoopCheckpoint:

@@ -36,7 +36,13 @@ class Listing:
         totals = self.totals
         if not totals or self.paths.is_archived or totals.closed in ("ended", "resumed"):
             return False
-        return self.has_running_client or not (totals.client or totals.idle or totals.closed)
+        was_used = totals.client or totals.idle or totals.closed
+        return self.has_running_client or not (was_used or self.is_waiting_worker)
+
+    @property
+    def is_waiting_worker(self) -> bool:
+        """It was handed its work, and nothing has run in it yet."""
+        return bool(self.totals and not self.totals.started_at)
 
     @property
     def has_work(self) -> bool:
@@ -125,5 +131,5 @@ def implied_session(anchor: str) -> tuple[SessionPaths, str]:
             f"{anchor} has no session yet.",
             "start your agent there, or run `eval $(cl session start)`.",
         )
-    latest = listings[0].paths
+    latest = min(listings, key=lambda entry: entry.is_waiting_worker).paths
     return latest, f"No session is live; using the latest idle one, {latest.session_id}."

@@ -39,12 +39,15 @@ class Totals(Usage):
     marks_batches: bool = False  # the host shows where one model response ends
     batch_refusals: int = 0
     usage_problem: str = ""
+    own_tokens: int = 0  # `tokens` without its workers'
+    own_cached: int = 0
     saved_offset: int = 0  # where the journal stood at the last durable checkpoint
     saved_calls: int = 0
     hand_checkpoint: str = ""  # the last hand-written checkpoint that was noticed
-    hook_saved: Sequence[str] = ()  # the arguments' digest and the id, of what the hook just saved
+    hook_saved: Sequence[str] = ()  # `digest checkpoint_id agent_id`, until that agent works on
     done: bool = False
-    edited: bool = False
+    owes_git_check: bool = False  # the look for changes out of scope was put off
+    edits: int = 0
     checked: bool = False  # a test or check ran after the last edit
 
 

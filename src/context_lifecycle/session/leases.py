@@ -16,6 +16,7 @@ from context_lifecycle.session.binding_documents import BindingDocuments, read_b
 from context_lifecycle.session.layout import SessionPaths, context_dir, new_id
 from context_lifecycle.session.live import Session
 from context_lifecycle.session.requests import LEASE_FIELDS, LeaseRequest, overlaid, worker_terms
+from context_lifecycle.session.summary import refresh_summary
 from context_lifecycle.text import timestamp
 
 
@@ -96,9 +97,16 @@ def revoke(session: Session) -> None:
         session.record("revoked", session.totals.replace(halted="revoked"))
 
 
+def wind_down(session: Session, *, at_least_one: bool = False) -> None:
+    """What is owed when a session's client has gone, however it went."""
+    checkpoints.settle(session, at_least_one=at_least_one)
+    if session.totals.tool_calls:
+        refresh_summary(session)
+
+
 def end(session: Session, *, archive: bool) -> None:
     """Close a session, keeping its work resumable."""
-    checkpoints.settle(session)
+    wind_down(session)
     paths = session.paths
     with session:
         cause = "resumed" if session.totals.closed == "resumed" else "ended"

@@ -105,19 +105,19 @@ class Session:
                 write_record(self.paths.record, self.paths.session_id, self.now)
         if damaged := self.tail.damaged_lines if totals.lines else 0:
             calls = totals.tool_calls + damaged
-            self._notice(
+            self.notice(
                 f"{damaged} damaged journal lines were each charged as a call.", tool_calls=calls
             )
         behind = totals.at - totals.clock_skew - time.time()
         if behind > _CLOCK_TOLERANCE_SECONDS:
             text = f"The clock went back {behind:.0f} seconds; the lease's time did not."
-            self._notice(text, clock_skew=totals.clock_skew + behind)
+            self.notice(text, clock_skew=totals.clock_skew + behind)
         if self.policy.hand_checkpoint not in ("", self.totals.hand_checkpoint):
             noticed = self.after_checkpoint().replace(hand_checkpoint=self.policy.hand_checkpoint)
             name = os.path.basename(self.policy.latest_checkpoint).rpartition(".")[0]
             self.record("checkpoint", noticed, checkpoint_id=name, saved_by="hand")
 
-    def _notice(self, text: str, **changes: Any) -> None:
+    def notice(self, text: str, **changes: Any) -> None:
         self.notices.append(text)
         self.record("notice", self.totals.replace(**changes), text=text)
 
@@ -172,6 +172,14 @@ class Session:
         own = found[0].name == self.paths.session_id
         subject = "The lease" if own else f"The lease of its issuer, {found[0].name},"
         return f"{subject} {budgets.describe_ending(*found, self.now)}."
+
+    @property
+    def is_scoped(self) -> bool:
+        """Whether any change to a file could be out of scope."""
+        scopes = (holder.terms.scope for holder in self.holders)
+        return any(
+            s.allowed_paths or s.forbidden_paths or s.mutation_policy == "read_only" for s in scopes
+        )
 
     @property
     def has_running_client(self) -> bool:

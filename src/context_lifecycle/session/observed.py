@@ -69,7 +69,8 @@ def observe(
     failures = [
         f"{one_line(e.get('input') or e.get('tool', ''), 120)}: {one_line(e.get('output', ''))}"
         for e in entries
-        if e["event"] == "failure" or (e["event"] == "check" and not e.get("passed"))
+        if (e["event"] == "failure" and not e.get("wrap_up"))
+        or (e["event"] == "check" and not e.get("passed"))
     ]
     words = [e["text"] for e in entries if e["event"] == "stop" and e.get("text")]
     roots = (places.checkout, places.anchor, *places.other_checkouts, *session.policy.repos)
@@ -90,7 +91,7 @@ def observe(
         "commands": newest([*earlier.commands, *commands], MAX_COMMANDS),
         "failures": newest([*earlier.failures, *failures], MAX_FAILURES),
         "checked_after_last_edit": totals.checked
-        if totals.edited
+        if totals.edits
         else earlier.checked_after_last_edit,
         "last_words": words[-1] if words else earlier.last_words,
         "git": in_git["git"],

@@ -68,4 +68,4 @@ def admit(session: Session, agent_id: str, agent_type: str) -> Agent:
 def as_subagent(session: Session, agent: Agent) -> Subagent:
     terms = (session.policy.workers or {}).get(agent.agent_type)
     worker = Holder(name=agent.agent_type, terms=terms_from(terms), usage=agent) if terms else None
-    return Subagent(admitted=agent.admitted, denials=agent.denials, worker=worker)
+    return Subagent(admitted=agent.admitted, denials=agent.denials, told=agent.told, worker=worker)

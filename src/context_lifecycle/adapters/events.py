@@ -1,0 +1,132 @@
+"""What a host says and what it is told, in terms that no longer depend on which host it is."""
+
+from __future__ import annotations
+
+from context_lifecycle.errors import InvalidPayload
+from context_lifecycle.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any
+
+    Payload = Mapping[str, Any]
+
+# The events that ask whether a call may run. Only these are ever refused for a fault.
+GATES = ("pre_tool_use", "pre_skill_shell_command")
+_OUTPUT_KEYS = ("stdout", "stderr", "output", "text", "content", "file", "result")
+
+
+class ToolCall(Record):
+    tool: str
+    input: Payload
+    call_id: str = ""
+    parent_id: str = ""  # the call that this is a second event of
+
+
+class Event(Record):
+    name: str  # in snake case, such as `pre_tool_use`
+    runtime: str = ""
+    host_id: str = ""  # the host's name for the conversation
+    cwd: str = ""
+    project: str = ""  # where the client was launched, if the host says
+    launch_dir: str = ""  # the same, inferred
+    client_pid: str = ""
+    marks_batches: bool = False  # `post_tool_batch` will follow each model response
+    transcript: str = ""
+    agent_id: str = ""
+    agent_type: str = ""
+    agent_transcript: str = ""
+    source: str = ""  # why a session starts, ends or is compacted
+    text: str = ""  # the prompt, or the agent's last words
+    call: ToolCall | None = None
+    batch: Sequence[str] = ()  # the call ids of one model response
+    output: str = ""
+    failed: bool = False
+    was_prolonged: bool = False  # by a Stop hook, in this turn
+    file: str = ""  # the settings file that changed
+    env_file: str = ""  # exports appended here reach the agent's shell
+
+
+class Answer(Record):
+    """The empty answer is silence."""
+
+    block: str = ""  # the reason, for the model
+    context: Sequence[str] = ()  # for the model
+    to_user: Sequence[str] = ()
+    ends_turn: bool = False
+
+
+class Reply(Record):
+    """What the hook process prints, and how it exits."""
+
+    stdout: str = ""
+    stderr: str = ""
+    exit_code: int = 0
+
+
+def text_at(payload: Payload, *keys: str) -> str:
+    """The first of these fields that holds text."""
+    return next((v for key in keys if isinstance(v := payload.get(key), str) and v), "")
+
+
+def common_event(name: str, payload: Payload) -> Event:
+    """The fields that both clients name alike."""
+    response = payload.get("tool_response")
+    return Event(
+        name=name,
+        host_id=text_at(payload, "session_id"),
+        cwd=text_at(payload, "cwd"),
+        transcript=text_at(payload, "transcript_path"),
+        agent_id=text_at(payload, "agent_id"),
+        agent_type=text_at(payload, "agent_type"),
+        agent_transcript=text_at(payload, "agent_transcript_path"),
+        source=text_at(payload, "source", "reason", "trigger"),
+        text=text_at(payload, "prompt", "last_assistant_message"),
+        call=_tool_call(payload) if name in GATES or "tool_name" in payload else None,
+        output=text_at(payload, "error") or _output(response),
+        was_prolonged=payload.get("stop_hook_active") is True,
+    )
+
+
+def _tool_call(payload: Payload) -> ToolCall:
+    tool, arguments = text_at(payload, "tool_name"), payload.get("tool_input")
+    if not tool:
+        raise InvalidPayload("The hook's payload has no `tool_name`.")
+    if arguments is not None and not isinstance(arguments, dict):
+        raise InvalidPayload("The hook's payload has a `tool_input` that is not an object.")
+    return ToolCall(
+        tool=tool,
+        input=arguments or {},
+        call_id=text_at(payload, "tool_use_id"),
+        parent_id=text_at(payload, "parent_tool_use_id"),
+    )
+
+
+def _output(response: object) -> str:
+    """The text in a tool's response, whatever its shape."""
+    if isinstance(response, dict):
+        is_a_write = "structuredPatch" in response  # its `content` is the input again
+        response = [] if is_a_write else [response.get(key) for key in _OUTPUT_KEYS]
+    if isinstance(response, list):
+        return "\n".join(filter(None, map(_output, response)))
+    return response if isinstance(response, str) else ""
+
+
+def host_event_name(name: str) -> str:
+    return name.title().replace("_", "")
+
+
+def common_answer(name: str, answer: Answer) -> dict[str, Any]:
+    """The keys that both clients accept. It is never `allow`, which would skip their prompts."""
+    body: dict[str, Any] = {}
+    specific = {"additionalContext": "\n".join(answer.context)} if answer.context else {}
+    if answer.block and name in GATES:
+        specific |= {"permissionDecision": "deny", "permissionDecisionReason": answer.block}
+    elif answer.block:
+        body |= {"decision": "block", "reason": answer.block}
+    if specific:
+        body["hookSpecificOutput"] = {"hookEventName": host_event_name(name), **specific}
+    if answer.to_user:
+        body["systemMessage"] = "\n".join(answer.to_user)
+    return body

@@ -1,0 +1,131 @@
+"""Before a tool call: gather the facts, judge, and journal the verdict, all under one lock."""
+
+from __future__ import annotations
+
+from context_lifecycle.adapters.events import Answer
+from context_lifecycle.adapters.tools import action_for
+from context_lifecycle.hook.attendance import attend, cwd_of, kept
+from context_lifecycle.hook.observations import describe_call, digest, edited_files, entries_of
+from context_lifecycle.hook.tokens import count_tokens
+from context_lifecycle.hooks.facts import Conduct
+from context_lifecycle.hooks.pre_tool_use import advance, evaluate_pre_tool_use
+from context_lifecycle.hooks.wrap_up import cl_arguments, wrap_up_kind
+from context_lifecycle.session import changes
+from context_lifecycle.session.judging import facts_for
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from context_lifecycle.adapters.events import Event, ToolCall
+    from context_lifecycle.hooks.facts import Facts
+    from context_lifecycle.hooks.verdict import Verdict
+    from context_lifecycle.session.journal import Totals
+    from context_lifecycle.session.live import Session
+
+_REFUSALS_PER_BATCH = 20  # a script that loops on a denial is not one batch for ever
+_CONFIG_GONE = "ContextGuard: .context/config.yaml is gone. This session keeps its terms."
+
+
+def judge_call(event: Event, session: Session) -> Answer:
+    assert event.call
+    attend(session, event)
+    cwd = cwd_of(session, event)
+    places = session.places(cwd)
+    action = action_for(event.call, cwd, places)
+    if action.may_change_files:
+        changes.take_baseline(session.paths, places.checkout)
+    with session:
+        attend(session, event)
+        meters = count_tokens(session, event)
+        facts = facts_for(session, action, places)
+        if event.agent_id:
+            from context_lifecycle.hook.subagents import subagent_facts
+
+            facts = subagent_facts(event, session, facts, meters)
+        was_closed = session.totals.closed
+        verdict, is_news = _decide(event, event.call, session, facts)
+    context = list(verdict.warnings if is_news else ())
+    if is_news and not verdict.reason and wrap_up_kind(action, places) == "checkpoint":
+        from context_lifecycle.hook.saving import save_for_agent
+
+        context += save_for_agent(event, session, cl_arguments(action, places)[1:])
+    elif session.totals.closed and not was_closed:
+        from context_lifecycle.hook.saving import save_unasked
+
+        save_unasked(session)
+    return Answer(
+        block=verdict.reason,
+        context=context,
+        to_user=[_CONFIG_GONE] if session.policy.config_is_gone else (),
+        ends_turn=verdict.ends_turn,
+    )
+
+
+def _decide(event: Event, call: ToolCall, session: Session, facts: Facts) -> tuple[Verdict, bool]:
+    """The verdict, and whether it is the first for this call: a host may fire a hook twice."""
+    copies = [e for e in entries_of(session, call.call_id, "call") if e["digest"] == digest(call)]
+    passed = (*copies, *entries_of(session, call.parent_id, "call"))
+    facts = facts.replace(
+        already_charged=any(entry["decision"] != "block" for entry in passed),
+        conduct=_conduct(call, session, facts),
+    )
+    verdict = evaluate_pre_tool_use(facts)
+    is_repeat = copies if verdict.reason else facts.already_charged
+    if not is_repeat:
+        _journal(event, call, session, facts, verdict)
+    return verdict, not is_repeat
+
+
+def _journal(
+    event: Event, call: ToolCall, session: Session, facts: Facts, verdict: Verdict
+) -> None:
+    before, entry = session.totals, describe_call(call, facts.action, facts.places)
+    is_refusal = bool(verdict.reason) and not event.agent_id and session.state != "active"
+    new_batch = not before.marks_batches or before.batch_refusals % _REFUSALS_PER_BATCH == 0
+    totals = advance(before, facts, verdict, new_batch=new_batch)
+    if is_refusal and before.marks_batches:
+        totals = totals.replace(batch_refusals=before.batch_refusals + 1)
+    if totals.tool_calls > before.tool_calls:
+        totals = _after_work(totals, facts, event.agent_id)
+        changes.note_writes(session.paths, edited_files(facts.action, facts.places), happened=False)
+    fired = (*verdict.findings, *verdict.would_block)
+    session.record(
+        "call",
+        totals,
+        **({**entry, "writes": (), "opaque": False} if verdict.reason else entry),
+        agent=event.agent_id,
+        decision=verdict.decision,
+        rules=list(dict.fromkeys(finding.rule for finding in fired)),
+        reason=kept(verdict.reason or " ".join(finding.text for finding in fired)),
+        would_block=bool(verdict.would_block),
+        wrap_up=bool(wrap_up_kind(facts.action, facts.places)),
+    )
+    if event.agent_id:
+        from context_lifecycle.hook.subagents import charge_subagent
+
+        charge_subagent(event, session, verdict, totals.tool_calls - before.tool_calls)
+
+
+def _after_work(totals: Totals, facts: Facts, agent_id: str) -> Totals:
+    edits = bool(edited_files(facts.action, facts.places))
+    runs_tests = any(program.runs_tests for program in facts.action.programs)
+    return totals.replace(
+        edits=totals.edits + edits,
+        checked=runs_tests or (totals.checked and not edits),
+        hook_saved=tuple(r for r in totals.hook_saved if r.split(" ", 2)[2] != agent_id),
+    )
+
+
+def _conduct(call: ToolCall, session: Session, facts: Facts) -> Conduct | None:
+    if not session.policy.conduct:
+        return None
+    files = edited_files(facts.action, facts.places)
+    times_failed = 0
+    for entry in session.tail.find("digest", digest(call)):
+        if entry["event"] == "result" or entry["totals"].get("edits", 0) != session.totals.edits:
+            break
+        times_failed += entry["event"] == "failure"
+    return Conduct(
+        **session.policy.conduct,
+        files_edited=len(changes.predicted_writes(session.paths).union(files)) if files else 0,
+        times_failed=times_failed,
+    )

@@ -1,0 +1,87 @@
+"""The config's `checks:`, run after the edits that concern them."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from context_lifecycle.hook.attendance import kept
+from context_lifecycle.hooks.guards.entries import Entries
+from context_lifecycle.hooks.verdict import WARNING_PREFIX
+from context_lifecycle.io.files import read_state, write_state
+from context_lifecycle.text import inert, one_line
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any
+
+    from context_lifecycle.session.live import Session
+
+    Check = Mapping[str, Any]
+
+_SHOWN_CHARACTERS = 1_200
+_MAX_FILES = 200
+
+
+def run_checks(session: Session, edited: Sequence[str], *, stopping: bool = False) -> list[str]:
+    """Run those that are due, outside the lock. Returns the failures, worded for the model."""
+    outcomes = (_run(session, check, files) for check, files in _due(session, edited, stopping))
+    return list(filter(None, outcomes))
+
+
+def _due(session: Session, edited: Sequence[str], stopping: bool) -> list[tuple[Check, list[str]]]:
+    """An edit within a check's debounce waits for a later call, or for the agent to stop."""
+    file, due, places = f"{session.paths.tmp}/checks.json", [], session.places()
+    with session:
+        saved, now = read_state(file), time.time()
+        state = dict(saved)
+        for number, check in enumerate(session.policy.checks):
+            key = f"{number} {check['command']}"
+            ran_at, waiting = state.get(key, (0, []))
+            covering = Entries(check["glob"], places, "").covering
+            files = list(dict.fromkeys([*waiting, *filter(covering, edited)]))[-_MAX_FILES:]
+            is_resting = 0 <= now - ran_at < check["debounce_seconds"] and not stopping
+            if files and not is_resting:
+                due.append((check, files))
+            if files:
+                state[key] = [ran_at, files] if is_resting else [now, []]
+        if state != saved:
+            write_state(file, state)
+    return due
+
+
+def _run(session: Session, check: Check, files: list[str]) -> str:
+    import shlex
+
+    from context_lifecycle.io.commands import run_limited
+    from context_lifecycle.session.trust import approver
+
+    command, checkout = check["command"], session.places(os.path.dirname(files[-1])).checkout
+    if approver(session.paths.anchor, command) != "person":
+        _mention_untrusted(session, command)
+        return ""
+    names = [os.path.relpath(file, checkout) for file in files if os.path.isfile(file)]
+    if not names and "{files}" in command:
+        return ""
+    words = shlex.join(f"./{name}" if name.startswith("-") else name for name in names)
+    # Quoted or not in the config, the placeholder becomes words that are quoted here, once.
+    unquoted = command.replace('"{files}"', "{files}").replace("'{files}'", "{files}")
+    outcome = run_limited(unquoted.replace("{files}", words), checkout, check["timeout_seconds"])
+    failure = "" if outcome.passed else outcome.describe(_SHOWN_CHARACTERS)
+    with session:
+        session.record(
+            "check",
+            session.totals.replace(checked=True),
+            input=kept(command),
+            passed=outcome.passed,
+            output="" if outcome.passed else kept(outcome.describe(400)),
+        )
+    return failure and f"{WARNING_PREFIX}The check `{one_line(kept(command))}` {inert(failure)}"
+
+
+def _mention_untrusted(session: Session, command: str) -> None:
+    with session:
+        if "untrusted-check" not in session.totals.told:
+            text = f"The check `{one_line(kept(command))}` will not run until you run `cl trust`."
+            session.notice(text, told=(*session.totals.told, "untrusted-check"))

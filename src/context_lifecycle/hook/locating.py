@@ -1,0 +1,78 @@
+"""Which anchor and which session an event belongs to."""
+
+from __future__ import annotations
+
+import os
+
+from context_lifecycle.adapters.events import GATES, Answer
+from context_lifecycle.errors import AnchorMissing
+from context_lifecycle.io.files import read_bytes
+from context_lifecycle.session.anchor import anchor_from_env, nearest_anchor
+from context_lifecycle.session.bindings import (
+    bind,
+    bound_session,
+    existing_session,
+    session_for_host,
+)
+from context_lifecycle.session.layout import SessionPaths, is_safe_id, tmp_dir
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from context_lifecycle.adapters.events import Event
+
+_NAMELESS_HOST = "nameless"  # payloads without a `session_id` share one session
+
+
+def host_key(event: Event) -> str:
+    return event.host_id or _NAMELESS_HOST
+
+
+def _starting_points(event: Event) -> list[str]:
+    return list(filter(None, (event.project, event.launch_dir, event.cwd))) or [os.getcwd()]
+
+
+def anchor_for(event: Event, installed_at: str) -> str | None:
+    """A binding outlives a `cd`, and the config's disappearance too."""
+    if named := anchor_from_env(os.environ):
+        return named
+    if installed_at and bound_session(installed_at, host_key(event)):
+        return os.path.realpath(installed_at)
+    return next(filter(None, map(nearest_anchor, _starting_points(event))), None)
+
+
+def locate(event: Event, installed_at: str) -> SessionPaths | None:
+    anchor = anchor_for(event, installed_at)
+    named = os.environ.get("CL_SESSION_ID", "").strip()
+    if named and not anchor:
+        problem = f"CL_SESSION_ID names {named}, but CL_ANCHOR is unset and no anchor is near."
+        raise AnchorMissing(problem, "run `unset CL_SESSION_ID`, or set CL_ANCHOR.")
+    if not anchor:
+        return None
+    if named:
+        return existing_session(anchor, named, "CL_SESSION_ID")
+    if event.name == "session_start" and event.source == "clear":
+        earlier = (read_bytes(client_file(anchor, event)) or b"").decode(errors="replace")
+        if event.client_pid and is_safe_id(earlier):
+            bind(SessionPaths(anchor, earlier), host_key(event))
+    return session_for_host(anchor, host_key(event))
+
+
+def client_file(anchor: str, event: Event) -> str:
+    """Names a client process's session, since `/clear` changes every id that the host gives."""
+    return f"{tmp_dir(anchor)}/clients/{event.client_pid if event.client_pid.isdigit() else 0}"
+
+
+def config_gone(event: Event, installed_at: str) -> Answer:
+    """With no anchor the hook is silent, unless it was installed for one that has gone."""
+    was_here = installed_at and any(
+        f"{os.path.realpath(folder)}/".startswith(f"{installed_at}/")
+        for folder in _starting_points(event)
+    )
+    if not was_here or event.name not in ("session_start", *GATES):
+        return Answer()
+    return Answer(
+        to_user=[
+            f"ContextGuard: {installed_at}/.context/config.yaml is gone, so this session has no "
+            "lease and no guards. Restore it, or run `cl init` or `cl uninstall`."
+        ]
+    )

@@ -1,0 +1,96 @@
+"""From a payload on standard input to an answer on standard output."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+
+from context_lifecycle.adapters.events import Answer, Event, Reply
+from context_lifecycle.adapters.runtimes import RUNTIMES, adapter_for
+from context_lifecycle.errors import InvalidPayload
+from context_lifecycle.hook.locating import config_gone, locate
+from context_lifecycle.session.live import Session
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+    from context_lifecycle.adapters.events import Payload
+
+MAX_PAYLOAD_BYTES = 64 << 20
+SUMMARY_EVERY_LINES = 50
+# Each event's module in this package, and its function there.
+HANDLERS = {
+    "pre_tool_use": ("calls", "judge_call"),
+    "pre_skill_shell_command": ("calls", "judge_call"),
+    "post_tool_use": ("results", "note_result"),
+    "post_tool_use_failure": ("results", "note_result"),
+    "post_tool_batch": ("results", "end_batch"),
+    "session_start": ("turns", "start_session"),
+    "user_prompt_submit": ("turns", "note_prompt"),
+    "pre_compact": ("turns", "before_compaction"),
+    "stop": ("turns", "judge_stop"),
+    "session_end": ("turns", "end_session"),
+    "subagent_start": ("subagents", "start_subagent"),
+    "subagent_stop": ("subagents", "stop_subagent"),
+    "config_change": ("settings", "judge_change"),
+}
+
+
+def run(args: list[str]) -> NoReturn:
+    reply = respond(args, sys.stdin.buffer.read(MAX_PAYLOAD_BYTES + 1) if sys.stdin else b"")
+    for stream, text in ((sys.stdout, reply.stdout), (sys.stderr, reply.stderr)):
+        if text:
+            stream.buffer.write(text.encode(errors="backslashreplace") + b"\n")
+            stream.buffer.flush()
+    os._exit(reply.exit_code)  # everything is written, and tearing Python down takes milliseconds
+
+
+def respond(args: list[str], raw: bytes) -> Reply:
+    words = [part for word in args for part in (word.split("=", 1) if word[:2] == "--" else [word])]
+    options = {word: words[at + 1] for at, word in enumerate(words[:-1]) if word[:2] == "--"}
+    name = next((word for word in words if word in HANDLERS), "")
+    runtime = options.pop("--runtime", "plain")
+    installed_at = options.pop("--anchor", "")
+    if not name or runtime not in RUNTIMES or options:
+        usage = f"Usage: cl hook {'|'.join(HANDLERS)} [--runtime {'|'.join(RUNTIMES)}]"
+        return Reply(stderr=usage, exit_code=0 if name == "stop" else 2)  # 2 would trap a Stop
+    adapter, event = adapter_for(runtime), Event(name=name, runtime=runtime)
+    try:
+        event = adapter.read_event(name, _payload(raw), os.environ).replace(runtime=runtime)
+        answer = _handle(event, installed_at)
+    except Exception as error:
+        from context_lifecycle.hook.faults import answer_fault
+
+        answer = answer_fault(event, installed_at, error)
+    return adapter.render(name, answer)
+
+
+def _payload(raw: bytes) -> Payload:
+    if len(raw) > MAX_PAYLOAD_BYTES:
+        raise InvalidPayload(f"The hook's payload is larger than {MAX_PAYLOAD_BYTES >> 20} MB.")
+    try:
+        payload = json.loads(raw if raw.strip() else b"{}")
+    except (ValueError, RecursionError):
+        raise InvalidPayload("The hook's payload is not readable JSON.") from None
+    if not isinstance(payload, dict):
+        raise InvalidPayload("The hook's payload is not a JSON object.")
+    return payload
+
+
+def _handle(event: Event, installed_at: str) -> Answer:
+    paths = locate(event, installed_at)
+    if paths is None:
+        return config_gone(event, installed_at)
+    module, function = HANDLERS[event.name]
+    handler = getattr(__import__(f"{__package__}.{module}", fromlist=[function]), function)
+    session = Session(paths).read()
+    summaries = session.totals.lines // SUMMARY_EVERY_LINES
+    answer: Answer = handler(event, session)
+    if session.totals.lines // SUMMARY_EVERY_LINES > summaries:
+        from context_lifecycle.session.summary import refresh_summary
+
+        refresh_summary(session)
+    notices = [f"ContextGuard: {notice}" for notice in session.notices]
+    return answer.replace(to_user=[*answer.to_user, *notices]) if notices else answer

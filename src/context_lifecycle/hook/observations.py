@@ -1,0 +1,59 @@
+"""What the journal keeps about a tool call."""
+
+from __future__ import annotations
+
+import json
+import zlib
+
+from context_lifecycle.adapters.events import text_at
+from context_lifecycle.hook.attendance import kept
+from context_lifecycle.hooks.action import UNKNOWN
+from context_lifecycle.hooks.guards.scope import is_scratch
+from context_lifecycle.session.changes import is_own_state
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from context_lifecycle.adapters.events import ToolCall
+    from context_lifecycle.hooks.action import Action
+    from context_lifecycle.hooks.places import Places
+    from context_lifecycle.session.journal import Entry
+    from context_lifecycle.session.live import Session
+
+MAX_WRITES = 50
+_COMMENTARY = ("description", "timeout")  # the same call again may be described differently
+
+
+def digest(call: ToolCall) -> str:
+    essence = {key: value for key, value in call.input.items() if key not in _COMMENTARY}
+    return f"{zlib.crc32(json.dumps([call.tool, essence], sort_keys=True).encode()):08x}"
+
+
+def entries_of(session: Session, call_id: str, *events: str) -> list[Entry]:
+    """The journal's recent lines about one call, newest first."""
+    found = session.tail.find("call", call_id) if call_id else ()
+    return [entry for entry in found if entry["event"] in events]
+
+
+def edited_files(action: Action, places: Places) -> list[str]:
+    """The files of the work that a call writes or deletes."""
+    effects = (e for e in action.effects if e.kind in ("write", "delete"))
+    real = (e.target for e in effects if UNKNOWN not in e.target and not is_scratch(e, places))
+    store = f"{places.memory_store}/"
+    return [p for p in dict.fromkeys(real) if not is_own_state(p) and not p.startswith(store)]
+
+
+def describe_call(call: ToolCall, action: Action, places: Places) -> Entry:
+    paths = (e.target.removeprefix(f"{places.checkout}/") for e in action.effects)
+    subject = ", ".join(dict.fromkeys(p for p in paths if UNKNOWN not in p))
+    if action.kind != "file" or "pattern" in call.input:
+        named = text_at(call.input, "command", "url", "prompt", "message", "query", "skill")
+        subject = named or json.dumps(call.input, ensure_ascii=False)
+    return {
+        "call": call.call_id,
+        "digest": digest(call),
+        "tool": call.tool[:200],
+        "kind": action.kind,
+        "input": kept(subject),
+        "writes": edited_files(action, places)[:MAX_WRITES],
+        "opaque": any(e.kind in ("unknown", "state") or UNKNOWN in e.target for e in action.effects),
+    }

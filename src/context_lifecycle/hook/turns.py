@@ -1,0 +1,169 @@
+"""The edges of a conversation: its start and end, its prompts, its stops and its compactions."""
+
+from __future__ import annotations
+
+import os
+
+from context_lifecycle.adapters.events import Answer
+from context_lifecycle.hook.attendance import attend, kept
+from context_lifecycle.hook.locating import client_file, host_key
+from context_lifecycle.hook.tokens import count_tokens
+from context_lifecycle.hooks.facts import StopFacts
+from context_lifecycle.hooks.stop import evaluate_stop
+from context_lifecycle.hooks.verdict import PREFIX
+from context_lifecycle.io.files import append_line, remove, write_atomic
+from context_lifecycle.session.bindings import bind
+from context_lifecycle.session.subagents import all_agents, save_agent
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from context_lifecycle.adapters.events import Event
+    from context_lifecycle.session.live import Session
+
+_TASK_CHARACTERS = 4_000
+_LAST_WORDS_CHARACTERS = 2_000
+_EMPTIES_CONTEXT = ("compact", "clear")
+# Notices about the context's size, which are news again once it has been emptied.
+_ABOUT_THE_CONTEXT = ("low:context_tokens", "reload_scope_too_large")
+
+
+def start_session(event: Event, session: Session) -> Answer:
+    from context_lifecycle.session import checkpoints, directory
+    from context_lifecycle.session.brief import build_brief
+    from context_lifecycle.session.exports import export_lines
+
+    paths = session.paths
+    bind(paths, host_key(event))
+    _remember_client(event, session)
+    if event.env_file:  # so that `cl` finds this session from any directory
+        append_line(event.env_file, export_lines(paths))
+    with session:
+        attend(session, event)
+        count_tokens(session, event, inherits=event.source in ("resume", "fork"))
+        totals = session.totals
+        if event.source in _EMPTIES_CONTEXT:
+            told = tuple(key for key in totals.told if key not in _ABOUT_THE_CONTEXT)
+            totals = totals.replace(bytes_loaded=0, told=told)
+        if not totals.closed and directory.successors(paths.anchor, paths.session_id):
+            totals = totals.replace(closed="resumed")  # in another clone
+        session.record("client_start", totals, source=event.source, runtime=event.runtime)
+    if session.totals.unsaved:  # the last client died, or its context did
+        checkpoints.save_automatic(session, durable=False)
+    remarks = []
+    is_new = not os.path.isdir(paths.root) and not session.totals.tool_calls
+    if is_new and (earlier := directory.resumable(paths.anchor, with_work=True)):
+        remarks.append(
+            f"Session {earlier.session_id} left work unfinished; "
+            f"the user can continue it with `cl session resume {earlier.session_id}`."
+        )
+    brief = build_brief(session.read(), remarks=tuple(remarks))
+    return Answer(context=[brief], to_user=_for_the_user(session))
+
+
+def note_prompt(event: Event, session: Session) -> Answer:
+    if event.agent_id or not event.text:
+        return Answer()
+    with session:
+        attend(session, event)
+        count_tokens(session, event)
+        task_file = f"{session.paths.tmp}/prompt.txt"
+        if session.totals.done or not os.path.exists(task_file):
+            write_atomic(task_file, kept(event.text, _TASK_CHARACTERS).encode(errors="replace"))
+        session.record("prompt", session.totals.replace(done=False), text=kept(event.text))
+    notices = _for_the_user(session)
+    return Answer(context=notices, to_user=notices)
+
+
+def _for_the_user(session: Session) -> list[str]:
+    """Why no work can be done, and the way on."""
+    name = session.paths.session_id
+    if session.policy.problem:
+        return [f"{PREFIX}All work is blocked. {session.policy.problem}"]
+    if session.state == "active" or session.policy.guard.mode == "observe":
+        return []
+    if session.totals.closed == "resumed":
+        return [f"{PREFIX}This session's work was resumed elsewhere; see `cl session list`."]
+    why = session.ending or "This session is closed."
+    return [f"{PREFIX}{why} To go on, the user can run `cl lease renew --session {name}`."]
+
+
+def before_compaction(event: Event, session: Session) -> Answer:
+    with session:
+        count_tokens(session, event)
+        session.record("compaction", source=event.source, agent=event.agent_id)
+    if session.totals.tool_calls > session.totals.saved_calls:
+        _save_draft(session)
+    return Answer()
+
+
+def judge_stop(event: Event, session: Session) -> Answer:
+    complaints = _last_checks(session)
+    with session:
+        attend(session, event)
+        count_tokens(session, event)
+        policy, totals = session.policy, session.totals
+        verdict = evaluate_stop(
+            StopFacts(
+                usage=totals,
+                checkpoint_on_stop=policy.checkpoint_on_stop,
+                guard=policy.guard,
+                already_blocked=event.was_prolonged,
+                complaints=complaints if session.state == "active" else (),
+            )
+        )
+        reason = "\n".join(finding.text for finding in verdict.findings if finding.blocks)
+        session.record(
+            "stop",
+            totals.replace(stop_blocks=totals.stop_blocks + bool(reason), batch_refusals=0),
+            text=kept(event.text, _LAST_WORDS_CHARACTERS),
+            decision="block" if reason else "",
+            reason=kept(reason),
+        )
+    if verdict.decision == "warn":
+        _save_draft(session)
+    return Answer(block=reason, to_user=() if reason else complaints)
+
+
+def _last_checks(session: Session) -> list[str]:
+    """Whatever was put off while the agent worked."""
+    complaints = []
+    if session.totals.owes_git_check:
+        from context_lifecycle.hook.afterwards import report_strays
+
+        complaints += report_strays(session, now_or_never=True)
+    if session.policy.checks:
+        from context_lifecycle.hook.checks import run_checks
+
+        complaints += run_checks(session, (), stopping=True)
+    return complaints
+
+
+def _save_draft(session: Session) -> None:
+    from context_lifecycle.session.checkpoints import save_automatic
+
+    save_automatic(session, durable=False)
+
+
+def end_session(event: Event, session: Session) -> Answer:
+    """The session goes idle, not closed: the host's own resume continues it."""
+    if event.source == "clear":
+        _remember_client(event, session)
+    else:
+        remove(client_file(session.paths.anchor, event))
+    with session:
+        count_tokens(session, event)
+        totals = session.totals
+        if event.source != "clear":
+            for agent in filter(lambda agent: agent.live, all_agents(session)):
+                save_agent(session, agent.replace(live=False))
+            totals = totals.replace(idle=True, live_subagents=0, batch_refusals=0)
+        session.record("client_end", totals, source=event.source)
+    from context_lifecycle.session.leases import wind_down
+
+    wind_down(session)
+    return Answer()
+
+
+def _remember_client(event: Event, session: Session) -> None:
+    if event.client_pid:
+        write_atomic(client_file(session.paths.anchor, event), session.paths.session_id, sync=False)
