@@ -29,7 +29,9 @@ def put(folder, name, body="", **fields):
 
 
 def ask(folder, query, rulings=None, **options):
-    return recall([store_source(str(folder), rulings)], Question(query=query, **options))
+    source = store_source(str(folder))
+    source = source.replace(rulings=rulings) if rulings else source
+    return recall([source], Question(query=query, **options))
 
 
 def names(answer):

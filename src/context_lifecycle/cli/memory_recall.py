@@ -105,7 +105,8 @@ def _as_text(answer: dict[str, Any]) -> str:
 
 
 def _title(result: dict[str, Any]) -> str:
-    return one_line(": ".join(filter(None, [result["name"], result["description"] or ""])), 160)
+    name = result["name"] + (" (provisional)" if result["status"] == "provisional" else "")
+    return one_line(": ".join(filter(None, [name, result["description"] or ""])), 160)
 
 
 def _result_lines(result: dict[str, Any]) -> list[str]:

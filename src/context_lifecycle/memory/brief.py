@@ -10,23 +10,17 @@ from context_lifecycle.memory.note import is_listed
 from context_lifecycle.memory.recall import MAX_QUERY_CHARACTERS
 from context_lifecycle.memory.search import by_words, holders, ranked
 from context_lifecycle.memory.source import store_source
-from context_lifecycle.memory.words import search_terms
+from context_lifecycle.memory.words import TASK_WORDS, search_terms
 from context_lifecycle.text import one_line
 
 _INDEXING_SECONDS = 3.0  # a session's start does not wait for a large store's first indexing
-# Verbs and filler that any task may hold.
-_TASK_WORDS = """
-    add after before change check code create don file files fix get implement just make more need
-    new no not now only out please run set sure up update use using want work write
-"""
 _ENOUGH = 3  # a task's word counts 3 in a note's name, description or aliases, and 1 in its body
 _LEAST_SHARE_OF_BEST = 0.33
 
 
 def notes_for(store: str, task: str, limit: int = 3) -> list[str]:
     """One short line for each current note that bears on the task. Lexical only."""
-    filler = _TASK_WORDS.split()
-    terms = [term for term in search_terms(task[:MAX_QUERY_CHARACTERS]) if term not in filler]
+    terms = [term for term in search_terms(task[:MAX_QUERY_CHARACTERS]) if term not in TASK_WORDS]
     if not terms or not os.path.isdir(store):
         return []
     try:

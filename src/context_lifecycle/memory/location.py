@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
 INDEX_NAME = "MEMORY.md"
+LEDGER_NAME = "ledger.jsonl"
 LOCAL_FOLDER = ".cl"  # in a store, ignored by Git: the lock, and whose store it is on this machine
 OWNER_FILE = f"{LOCAL_FOLDER}/project"
 

@@ -186,6 +186,7 @@ class _Answers:
             "name": entry.name,
             "description": entry.description,
             "type": entry.type,
+            "status": catalog.standing.of(path).status,
             "replaces": None if found == path else os.path.join(root, found),
         }
 

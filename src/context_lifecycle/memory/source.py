@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 
 from context_lifecycle.io.files import list_names
-from context_lifecycle.memory.location import memory_root
+from context_lifecycle.memory.location import LEDGER_NAME, memory_root
 from context_lifecycle.memory.note import Note, note_files, read_note
 from context_lifecycle.memory.standing import Ruling
 from context_lifecycle.record import Record
@@ -22,10 +22,18 @@ class Source(Record):
     rulings: Mapping[str, Ruling]
 
 
-def store_source(store: str, rulings: Mapping[str, Ruling] | None = None) -> Source:
-    """Every reader of a store starts here, so `rulings` (by note path) hold for them all."""
+def store_source(store: str) -> Source:
+    """Every reader of a store starts here, so the ledger's rulings hold for them all."""
     root = os.path.realpath(store)
-    return Source(kind="notes", root=root, files=note_files, read=read_note, rulings=rulings or {})
+    return Source(kind="notes", root=root, files=note_files, read=read_note, rulings=_rulings(root))
+
+
+def _rulings(root: str) -> Mapping[str, Ruling]:
+    if not os.path.isfile(os.path.join(root, LEDGER_NAME)):
+        return {}
+    from context_lifecycle.memory.lessons.shelf import Shelf
+
+    return Shelf(root).rulings()
 
 
 def private_stores(env: Mapping[str, str]) -> list[str]:

@@ -20,7 +20,7 @@ class Ruling(Record):
 
     @property
     def is_retired(self) -> bool:
-        return self.status in (*RETIRED, "pending")  # pending: not yet valid
+        return self.status in (*RETIRED, "pending", "candidate")  # not yet valid; failed a gate
 
 
 class Terms(Record):

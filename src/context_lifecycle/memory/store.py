@@ -79,8 +79,9 @@ class Saved(Record):
 class Store:
     """One thread's handle on a store."""
 
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, lock_seconds: float = _LOCK_SECONDS) -> None:
         self.root = os.path.realpath(root)
+        self._lock_seconds = lock_seconds
         self._is_locked = False
 
     @classmethod
@@ -113,7 +114,7 @@ class Store:
         if os.path.isfile(self.root):
             raise UsageError(f"{self.root} is a file.", "name a folder as the store.")
         os.makedirs(self.root, mode=0o700, exist_ok=True)
-        with Lock(self.file(f"{LOCAL_FOLDER}/lock"), _LOCK_SECONDS):
+        with Lock(self.file(f"{LOCAL_FOLDER}/lock"), self._lock_seconds):
             if not os.path.exists(ignore := self.file(f"{LOCAL_FOLDER}/.gitignore")):
                 write_atomic(ignore, "*\n")
             self._is_locked = True
@@ -234,12 +235,16 @@ def one_named(catalog: Catalog, name: str, paths: Sequence[str]) -> str:
     return paths[0]
 
 
-def _check_input(name: str, description: str, texts: Sequence[str]) -> None:
-    if kind := next(filter(None, map(find_secret, [name, description, *texts])), None):
+def refuse_unfit_text(texts: Sequence[str]) -> None:
+    if kind := next(filter(None, map(find_secret, texts)), None):
         fix = "leave the value out, and say where it is kept, such as an environment variable."
         raise Refused(f"The note was not saved: it holds a secret ({kind}).", fix)
-    if re.search("[\ud800-\udfff]", "".join([name, description, *texts])):
+    if re.search("[\ud800-\udfff]", "".join(texts)):
         raise UsageError("The note holds bytes that are not UTF-8 text.", "convert it to UTF-8.")
+
+
+def _check_input(name: str, description: str, texts: Sequence[str]) -> None:
+    refuse_unfit_text([name, description, *texts])
     if re.search(r"[/\\\0]|^\s*[.~]", name) or slug(name) in ("", stem(INDEX_NAME).lower()):
         problem = f"{one_line(name)!r} cannot name a note."
         raise UsageError(problem, "use a few words, such as run-migrations-first, and no path.")

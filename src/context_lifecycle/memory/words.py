@@ -22,6 +22,12 @@ _FUNCTION_WORDS = """
     why will with would you your yours 什么 怎么 如何 为什 哪里 我们 是否 一个 这个 那个
 """
 FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
+# Verbs and filler that any task may hold.
+_TASK_WORDS = """
+    add after before change check code create don file files fix get implement just make more need
+    new no not now only out please run set sure up update use using want work write
+"""
+TASK_WORDS = frozenset(_TASK_WORDS.split())
 
 
 def fold(text: str) -> str:

@@ -147,6 +147,8 @@ class WordReader:
             return arithmetic
         if self.skip("("):
             return Part("output", "", quoted, script=self._nested())
+        if self.peek() == "[" and self.take(r"\[[^\[\]$`\n]*+\]"):  # the old form of arithmetic
+            return Part("text", "0", True)
         if self.skip("{"):
             name = self.take(r"[#!]?(?:\w+|[@*])")
             return Part("parameter", name, quoted, [self._inside("{", "}", quoted=quoted)])

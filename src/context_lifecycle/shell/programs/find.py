@@ -164,7 +164,6 @@ def _search(call: Call, root: str, expression: _Expression) -> list[str]:
         _visit(call, root, expression)
     known = (*_ALWAYS, *_PRINTERS, *_RUNNERS, "-type", "-delete", "-prune", *_NAME_TESTS)
     tests = {leaf.name for leaf in expression.leaves}
-    only_empty = "-empty" in tests
     takes_all = not expression.names and tests.issubset(known)
     # What is not on disk yet, or lies outside the checkout, is stood for by the glob itself.
     stand_ins = [f"{root.rstrip('/')}/{name}" for name in expression.names or [UNKNOWN]]
@@ -179,9 +178,9 @@ def _search(call: Call, root: str, expression: _Expression) -> list[str]:
             call.delete(f"{root}/*", recursive=not shallow, manner="all")
         if action.name == "-delete":
             for path in paths:
-                call.delete(path, recursive=not in_checkout and not only_empty)
+                call.delete(path, recursive=not in_checkout)
         elif action.name in _RUNNERS:
-            if action.values[:1] == ["rm"] and not in_checkout and not only_empty:
+            if action.values[:1] == ["rm"] and not in_checkout:
                 call.delete(stand_ins[0], recursive=True)
             run_each(call, action.values, "{}", paths)
         elif action.name == "-fprint":

@@ -1,0 +1,1 @@
+"""From finished sessions to sealed days to proposed lessons."""

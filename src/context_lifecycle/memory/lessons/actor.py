@@ -1,0 +1,44 @@
+"""Who is acting on a lesson, and what that allows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from context_lifecycle.record import Record
+from context_lifecycle.session.journal import Entry, read_entries
+from context_lifecycle.session.layout import SessionPaths
+
+
+class Actor(Record):
+    kind: str  # person, agent, distiller or automatic
+    session: SessionPaths | None = None
+
+    @property
+    def is_person(self) -> bool:
+        return self.kind == "person"
+
+    @property
+    def session_id(self) -> str:
+        return self.session.session_id if self.session else ""
+
+    @property
+    def may_promote(self) -> bool:
+        if self.is_person:
+            return True
+        latest = last_validation(self.session) if self.session else {}
+        return bool(latest.get("passed")) and latest.get("approved_by") == "person"
+
+
+def actor_in(anchor: str | None, env: Mapping[str, str]) -> Actor:
+    from context_lifecycle.session.bindings import in_agent_shell
+
+    if not in_agent_shell(env):
+        return Actor(kind="person")
+    from context_lifecycle.session.directory import named_session
+
+    return Actor(kind="agent", session=named_session(anchor, env) if anchor else None)
+
+
+def last_validation(paths: SessionPaths) -> Entry:
+    runs = [e for e in read_entries(paths.journal) if e and e["event"] == "validation"]
+    return runs[-1] if runs else {}

@@ -1,0 +1,180 @@
+"""Every change to a lesson: its rules are checked and its row is written under one lock."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from context_lifecycle.errors import Refused, UsageError
+from context_lifecycle.memory.lessons import content as limits
+from context_lifecycle.memory.lessons.actor import Actor
+from context_lifecycle.memory.lessons.content import Content
+from context_lifecycle.memory.lessons.gates import Grounds, failed_gates
+from context_lifecycle.memory.lessons.lesson import Decision, Lesson, Signal
+from context_lifecycle.memory.lessons.matching import phrase
+from context_lifecycle.memory.lessons.selection import Offer, offer_for
+from context_lifecycle.memory.lessons.shelf import ARCHIVE, FOLDER, Shelf
+from context_lifecycle.memory.roles.routing import Role, Roster
+from context_lifecycle.memory.store import Store, refuse_unfit_text
+from context_lifecycle.text import clip
+
+
+@contextmanager
+def opened(store: Store, actor: Actor) -> Iterator[Book]:
+    with store.locked():
+        yield Book(store, actor)
+
+
+class Book(Shelf):
+    """Get one from `opened`."""
+
+    def __init__(self, store: Store, actor: Actor) -> None:
+        super().__init__(store.root)
+        self.store, self.actor = store, actor
+
+    def write(self, kind: str, **fields: Any) -> None:
+        """Append a row, and move the notes whose layer it changes."""
+        self.ledger.append(
+            self.store, kind, self.actor.kind, session=self.actor.session_id, **fields
+        )
+        self.refresh()
+        for lesson in self.lessons.values():
+            self._file_under(lesson, ARCHIVE if lesson.is_shelved else FOLDER)
+
+    def _file_under(self, lesson: Lesson, folder: str) -> None:
+        if (path := f"{folder}/{lesson.id}.md") != self.paths[lesson.id]:
+            os.makedirs(self.store.file(folder), exist_ok=True)
+            os.replace(os.path.join(self.root, self.paths[lesson.id]), self.store.file(path))
+            self.paths[lesson.id] = path
+
+    def register(self, role: Role) -> None:
+        if role.name not in Roster(self.ledger.rows).registered:
+            self.write("role", role=role.name, domain=role.domain)
+
+    def add(self, content: Content, grounds: Grounds, supersedes: str = "") -> Lesson:
+        """Adding a candidate's text again is another try at the gates, under the same id."""
+        _check(content)
+        corrected = self.get(supersedes) if supersedes else None
+        if corrected and corrected.superseded_by:
+            problem = f"{corrected.id} is already superseded by {corrected.superseded_by}."
+            raise Refused(problem, "supersede that one instead.")
+        named = corrected.content.role if corrected and not content.role else content.role
+        role = Roster(self.ledger.rows).called(named, content.text)
+        inherited = corrected.content.triggers if corrected else ()
+        content = content.replace(role=role.name, triggers=content.triggers or inherited)
+        candidates = (each for each in self.having("candidate") if each is not corrected)
+        retried = next((c for c in candidates if phrase(c.content.text) == phrase(content.text)), None)
+        lesson_id = retried.id if retried else f"l-{os.urandom(4).hex()}"
+        failed = failed_gates(content, grounds, self._rivals(corrected))
+        self.store.save(
+            lesson_id,
+            type="feedback",
+            description=clip(content.text, 200),
+            body=content.body,
+            metadata=content.metadata,
+            folder=FOLDER,
+        )
+        if not failed:
+            self.register(role)
+        self.write(
+            "add",
+            lesson=lesson_id,
+            content=content.as_json(),
+            failed_gates=failed,
+            supersedes=corrected.id if corrected else "",
+        )
+        return self.lessons[lesson_id]
+
+    def _rivals(self, corrected: Lesson | None) -> list[Lesson]:
+        """A correction may resemble what it corrects, or go back to what that one corrected."""
+        line: set[str] = set()
+        while corrected and corrected.id not in line:
+            line.add(corrected.id)
+            corrected = self.lessons.get(corrected.corrects)
+        return [e for e in self.lessons.values() if not e.failed_gates and e.id not in line]
+
+    def ask(self, prompt: str) -> Offer:
+        offer = offer_for(self, prompt)
+        if offer.lesson:
+            self.write("offer", lesson=offer.lesson.id)
+        return offer
+
+    def record(self, lesson_id: str, decision: Decision) -> Lesson:
+        lesson = self._current(lesson_id)
+        is_settled = lesson.is_promoted or (
+            lesson.status == "rejected" and lesson.decided_by == "person"
+        )
+        if is_settled and not self.actor.is_person and decision != lesson.decision:
+            fix = f"ask the user. If it misled you, run `cl lesson feedback {lesson.id} failed`."
+            raise Refused(f"{lesson.id} is {lesson.status}, and an agent cannot undo that.", fix)
+        if decision == "adopt":
+            self._take_edits(lesson)
+        self.write("decision", lesson=lesson.id, decision=decision)
+        return self.lessons[lesson.id]
+
+    def promote(self, lesson_id: str) -> Lesson:
+        lesson = self._current(lesson_id)
+        if lesson.failed_gates:
+            problem = f"{lesson.id} is a candidate: {'; '.join(lesson.failed_gates.values())}."
+            raise Refused(problem, "add its text again with what it lacks.")
+        if lesson.decision != "adopt" and not lesson.is_promoted:
+            fix = f"once it has proved useful, run `cl lesson record {lesson.id} adopt`."
+            raise Refused(f"{lesson.id} is {lesson.status} and has not been adopted.", fix)
+        if not self.actor.may_promote:
+            raise Refused(
+                "An agent may promote a lesson only after its task has passed a validation "
+                "that a person set.",
+                f"pass it with `cl checkpoint --done`, or ask the user to promote {lesson.id}.",
+            )
+        self._take_edits(lesson)
+        if lesson.status != "active":
+            self.write("promote", lesson=lesson.id)
+        return self.lessons[lesson.id]
+
+    def feedback(self, lesson_id: str, signal: Signal) -> bool:
+        """Whether it counted. Only a person can give one signal twice in a session."""
+        lesson = self._current(lesson_id)
+        given = (row for row in lesson.rows if row.get("signal") == signal and row["by"] != "person")
+        is_repeat = any(row.get("session", "") == self.actor.session_id for row in given)
+        if is_repeat and not self.actor.is_person:
+            return False
+        self.write("feedback", lesson=lesson.id, signal=signal)
+        return True
+
+    def _current(self, lesson_id: str) -> Lesson:
+        lesson = self.get(lesson_id)
+        if lesson.superseded_by:
+            problem = f"{lesson.id} is superseded by {lesson.superseded_by}."
+            raise Refused(problem, "use that one, or reject it to bring this one back.")
+        return lesson
+
+    def _take_edits(self, lesson: Lesson) -> None:
+        """A person who adopts or promotes a lesson vouches for its note as it now reads."""
+        written = self.written(lesson)
+        if self.actor.is_person and written != lesson.content:
+            _check(written)
+            if not (written.when and written.not_when and written.benefit):
+                problem = f"{self.store.file(self.paths[lesson.id])} has lost one of its parts."
+                raise Refused(problem, "keep its **When:**, **Not when:** and **Benefit:** lines.")
+            self.write("revise", lesson=lesson.id, content=written.as_json())
+        elif written.advice != lesson.content.advice:
+            problem = f"The note of {lesson.id} was edited after it passed the gates."
+            raise Refused(problem, "ask the user to read and adopt it.")
+
+
+def _check(content: Content) -> None:
+    lists = (content.evidence, content.triggers, content.tags)
+    fields = [content.when, content.not_when, content.benefit, content.source, content.role]
+    fields += [entry for entries in lists for entry in entries]
+    refuse_unfit_text([content.text, *fields])
+    if not phrase(content.text).strip() or len(content.text) > limits.MAX_TEXT_CHARACTERS:
+        problem = f"A lesson is words, at most {limits.MAX_TEXT_CHARACTERS} characters of them."
+        raise UsageError(problem, "say what to do in a sentence or two; cite details as evidence.")
+    if (longest := max(fields, key=len))[limits.MAX_FIELD_CHARACTERS :]:
+        problem = f"{longest[:40]!r}… is longer than {limits.MAX_FIELD_CHARACTERS} characters."
+        raise UsageError(problem, "shorten it.")
+    if max(map(len, lists)) > limits.MAX_ENTRIES:
+        problem = f"A lesson has at most {limits.MAX_ENTRIES} each of evidence, triggers and tags."
+        raise UsageError(problem, "keep the most telling ones.")

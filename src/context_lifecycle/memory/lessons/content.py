@@ -1,0 +1,75 @@
+"""What a lesson says, and the note that holds it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from context_lifecycle.memory.note import Note
+from context_lifecycle.record import Record
+
+GENERAL = "general"  # the role of a lesson that names none
+MAX_TEXT_CHARACTERS = 600
+MAX_FIELD_CHARACTERS = 300
+MAX_ENTRIES = 10
+
+_LABELS = {"when": "**When:**", "not_when": "**Not when:**", "benefit": "**Benefit:**"}
+_LISTS = ("evidence", "triggers", "tags")
+
+
+class Content(Record):
+    """Each text is one line."""
+
+    text: str = ""
+    when: str = ""
+    not_when: str = ""
+    benefit: str = ""
+    source: str = ""
+    evidence: Sequence[str] = ()
+    triggers: Sequence[str] = ()
+    tags: Sequence[str] = ()
+    role: str = GENERAL
+
+    @property
+    def advice(self) -> tuple[str, str, str]:
+        """The part that reaches a model."""
+        return self.text, self.when, self.not_when
+
+    @property
+    def body(self) -> str:
+        parts = [f"{label} {getattr(self, key)}".strip() for key, label in _LABELS.items()]
+        return "\n\n".join([self.text, *parts])
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        lists = {key: list(getattr(self, key)) or None for key in _LISTS}
+        return {"role": self.role, "source": self.source or None, **lists}
+
+    def as_json(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in Content.__annotations__}
+
+
+def content_from(data: Mapping[str, Any]) -> Content:
+    """Tidied, from a ledger row or from what was typed. `a; b` is two triggers."""
+    fields: dict[str, Any] = {}
+    for key in Content.__annotations__.keys() & data.keys():
+        if key not in _LISTS:
+            fields[key] = " ".join(str(data[key] or "").split())
+        elif isinstance(data[key], list | tuple):
+            items = [str(item) for item in data[key]]
+            if key != "evidence":
+                items = [" ".join(p.split()) for item in items for p in re.split("[;；]", item)]
+            fields[key] = tuple(dict.fromkeys(filter(None, items)))
+    return Content(**fields)
+
+
+def as_written(note: Note, recorded: Content) -> Content:
+    """What the note says now, where a person may have reworded it."""
+    labels = "|".join(map(re.escape, _LABELS.values()))
+    # The first line is the lesson's text, even if it looks like a label.
+    text, *rest = re.split(f"\n({labels})", note.body.strip())
+    said = dict(zip(rest[::2], rest[1::2], strict=True))
+    fields = {key: said.get(label, "") for key, label in _LABELS.items()}
+    lists = {key: note.entries(key) for key in ("triggers", "tags")}
+    return content_from(recorded.as_json() | fields | lists | {"text": text})

@@ -1,0 +1,152 @@
+"""From a task's words to a role, with no model and no I/O."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from context_lifecycle.errors import UsageError
+from context_lifecycle.memory.lessons.content import GENERAL
+from context_lifecycle.memory.lessons.ledger import Row
+from context_lifecycle.memory.lessons.matching import phrase, stem, subject_words
+from context_lifecycle.memory.roles.table import DOMAINS, FIXED_RECIPES, STACKS
+from context_lifecycle.memory.words import slug
+from context_lifecycle.record import Record
+from context_lifecycle.secrets import REDACTED, redact
+
+MAX_KEYWORDS = 5
+MAX_NAME_CHARACTERS = 50
+_SAME_TASK = 0.6  # the share of their keywords that a task and a learnt recipe have in common
+_TITLES = ("agent", "engineer", "developer", "dev", "expert", "specialist", "worker", "role")
+
+
+class Fingerprint(Record):
+    keywords: Sequence[str]
+    stack: Sequence[str]
+    domain: str  # empty: none of the built-in ones
+
+
+class Role(Record):
+    name: str
+    domain: str = ""
+
+    @property
+    def aliases(self) -> list[str]:
+        return _entries(DOMAINS[self.name].aliases) if self.name in DOMAINS else []
+
+    def inherits_from(self, other: Role) -> bool:
+        if other.name in (self.name, GENERAL):
+            return True
+        if self.domain not in DOMAINS or other.domain not in DOMAINS:
+            return False
+        pairs = ((self.domain, other.domain), (other.domain, self.domain))
+        return any(one == two or one in _entries(DOMAINS[two].related) for one, two in pairs)
+
+
+class Route(Record):
+    role: Role
+    matched_by: str  # learnt, fixed, alias, domain, new or named
+    fingerprint: Fingerprint
+
+
+def _entries(listed: str) -> list[str]:
+    return listed.split(", ") if listed else []
+
+
+def _mentioned(entries: Iterable[str], text: str) -> list[str]:
+    heard = phrase(text)
+    return [entry for entry in entries if phrase(entry) in heard]
+
+
+def _identity(name: str) -> str:
+    """Equal for `Payments`, `payment-agent` and `payments_engineer`."""
+    words = slug(name).split("-")
+    return "".join(sorted(map(stem, [word for word in words if word not in _TITLES] or words)))
+
+
+def fingerprint(task: str) -> Fingerprint:
+    signs = {
+        name: _mentioned([name, *_entries(domain.aliases), *_entries(domain.signs)], task)
+        for name, domain in DOMAINS.items()
+    }
+    domain = max(signs, key=lambda name: len(signs[name]))
+    stack = [name for name, listed in STACKS.items() if _mentioned(_entries(listed), task)]
+    known = phrase(" ".join(sign for found in signs.values() for sign in found))
+    words = subject_words(redact(task).replace(REDACTED, ""))
+    distinct = {stem(word): word for word in words if 1 < len(word) < 25 and not word.isdigit()}
+    keywords = sorted(distinct.values(), key=lambda word: phrase(word) not in known)
+    return Fingerprint(
+        keywords=keywords[:MAX_KEYWORDS], stack=stack, domain=domain if signs[domain] else ""
+    )
+
+
+class Roster:
+    """The roles that a store has registered, and the recipes that it has learnt."""
+
+    def __init__(self, rows: Iterable[Row]) -> None:
+        self.registered: dict[str, Role] = {}
+        self.outcomes: Counter[tuple[str, bool]] = Counter()
+        self._recipes: Counter[tuple[str, frozenset[str]]] = Counter()
+        for row in rows:
+            if row["kind"] == "role" and (name := slug(row["role"])):
+                self.registered.setdefault(name, Role(name=name, domain=row["domain"]))
+            elif row["kind"] in ("recipe", "outcome"):
+                self._learn(row)
+
+    def _learn(self, row: Row) -> None:
+        recipe = row["role"], frozenset(stem(str(word)) for word in row["keywords"])
+        # Re-inserted, so that the latest of two equal recipes wins.
+        self._recipes[recipe] = self._recipes.pop(recipe, 0) + (1 if row.get("passed", 1) else -1)
+        if row["kind"] == "outcome":
+            self.outcomes[row["role"], row["passed"]] += 1
+
+    @property
+    def known(self) -> list[Role]:
+        built_in = (Role(name=name, domain=name) for name in DOMAINS)
+        return [*built_in, Role(name=GENERAL), *self.registered.values()]
+
+    def find(self, name: str) -> Role | None:
+        wanted = _identity(name)
+        answering = (r for r in self.known if wanted in map(_identity, [r.name, *r.aliases]))
+        return next(answering, None)
+
+    def called(self, name: str, about: str = "") -> Role:
+        """The role with that name or alias, else a new one. `about` helps to place its domain."""
+        if role := self.find(name.strip() or GENERAL):
+            return role
+        if not 0 < len(slug(name)) <= MAX_NAME_CHARACTERS:
+            problem = f"{name[:60]!r} cannot name a role."
+            raise UsageError(problem, "use a word or two, such as database or release-manager.")
+        return Role(name=slug(name), domain=fingerprint(name).domain or fingerprint(about).domain)
+
+    def recipes_of(self, role: Role) -> list[frozenset[str]]:
+        return [words for (name, words), n in self._recipes.items() if name == role.name and n > 0]
+
+    def route(self, task: str) -> Route:
+        marks = fingerprint(task)
+        fixed = (name for name, said in FIXED_RECIPES.items() if _mentioned(_entries(said), task))
+        steps = {
+            "learnt": self._learnt(marks),
+            "fixed": next(fixed, ""),
+            "alias": self._named_in(task),
+            "domain": marks.domain,
+            "new": "-".join(marks.keywords[:2]) or GENERAL,
+        }
+        matched_by, name = next(step for step in steps.items() if step[1])
+        return Route(role=self.called(name), matched_by=matched_by, fingerprint=marks)
+
+    def _learnt(self, marks: Fingerprint) -> str:
+        words = frozenset(map(stem, marks.keywords))
+        best, role = _SAME_TASK, ""
+        for (name, recipe), credit in self._recipes.items():
+            shared = len(words & recipe) / max(len(words), len(recipe), 1)
+            if credit > 0 and shared >= best:
+                best, role = shared, name
+        return role
+
+    def _named_in(self, task: str) -> str:
+        """The role whose name or alias the task holds; a project's own go first."""
+        names = {each: role.name for role in self.known for each in [role.name, *role.aliases]}
+        found = _mentioned(names.keys() - {GENERAL, "data"}, task)  # these are in any task
+        best = max(found, key=lambda e: (names[e] not in DOMAINS, len(e), e), default=None)
+        return names[best] if best else ""
