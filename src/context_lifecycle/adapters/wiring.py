@@ -45,13 +45,18 @@ def installed_file(runtime: str, anchor: str) -> str:
     return os.path.join(anchor, CLIENTS[runtime][1])
 
 
+def project_files(runtime: str, anchor: str) -> list[str]:
+    """The installer's file, and the one that a set-up by hand copies."""
+    copied = os.path.join(anchor, CLIENTS[runtime][0].partition("/")[2])
+    return list(dict.fromkeys([installed_file(runtime, anchor), copied]))
+
+
 def settings_files(runtime: str, anchor: str) -> list[str]:
-    """Every file that a client takes hooks from: the installer's, a copied one, the user's."""
-    copied = CLIENTS[runtime][0].partition("/")[2]
+    """Every file that a client takes hooks from: the project's, then the user's."""
+    folder, name = os.path.split(CLIENTS[runtime][0].partition("/")[2])
     variable = {"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}[runtime]
-    personal = os.environ.get(variable) or os.path.expanduser(f"~/{os.path.dirname(copied)}")
-    files = (os.path.join(anchor, copied), os.path.join(personal, os.path.basename(copied)))
-    return list(dict.fromkeys([installed_file(runtime, anchor), *files]))
+    personal = os.environ.get(variable) or os.path.expanduser(f"~/{folder}")
+    return list(dict.fromkeys([*project_files(runtime, anchor), os.path.join(personal, name)]))
 
 
 def _is_own(handler: object) -> bool:

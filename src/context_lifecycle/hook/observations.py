@@ -55,5 +55,7 @@ def describe_call(call: ToolCall, action: Action, places: Places) -> Entry:
         "kind": action.kind,
         "input": kept(subject),
         "writes": edited_files(action, places)[:MAX_WRITES],
-        "opaque": any(e.kind in ("unknown", "state") or UNKNOWN in e.target for e in action.effects),
+        "opaque": any(
+            e.kind in ("unknown", "state") or UNKNOWN in e.target for e in action.effects
+        ),
     }

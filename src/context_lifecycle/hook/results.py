@@ -90,5 +90,7 @@ def end_batch(event: Event, session: Session) -> Answer:
                 if last.get("kind") == "spawn" and last["decision"] != "block":
                     _journal(session, event.replace(failed=True, output="It did not run."), last)
         if not event.agent_id and (session.totals.batch_refusals or not totals.marks_batches):
-            session.record("bookkeeping", session.totals.replace(marks_batches=True, batch_refusals=0))
+            session.record(
+                "bookkeeping", session.totals.replace(marks_batches=True, batch_refusals=0)
+            )
     return Answer()

@@ -22,10 +22,15 @@ _ONLY_AST = 0x400  # `ast.PyCF_ONLY_AST`, without importing `ast`
 _TEMPLATE = r"(?<![$:\[])\{\{[-~]? *[\w.$#/(]|\{%|<%|\{\{-? \""
 _STRING = r'("(?:[^"\\\n]|\\.)*+")'
 _COMMENT = r"//[^\n]*|/\*(?s:.*?)\*/"
-_LENIENT_JSON = r"(tsconfig|jsconfig|devcontainer|eslintrc|typedoc|deno|turbo)[^/]*$|/\.(vscode|zed)/"
+_LENIENT_JSON = (
+    r"(tsconfig|jsconfig|devcontainer|eslintrc|typedoc|deno|turbo)[^/]*$|/\.(vscode|zed)/"
+)
 # What a project's Python may know that this one does not.
 _NEWER_PYTHON = {
-    (3, 12): r"""^\s*(type \w+(\[.*\])? *=|(async def|def|class) \w+\[)|\b[rR]?[fF][rR]?["'].*\{.*\}""",
+    (
+        3,
+        12,
+    ): r"""^\s*(type \w+(\[.*\])? *=|(async def|def|class) \w+\[)|\b[rR]?[fF][rR]?["'].*\{.*\}""",
     (3, 13): r"^\s*(type|async def|def|class) \w+\[.*=",
     (3, 14): r"""\b[rR]?[tT][rR]?["']|^\s*except\*? [\w.]+, """,
     (3, 15): r"^\s*lazy (import|from) ",

@@ -7,7 +7,7 @@ from typing import Any
 
 from context_lifecycle.models.capsule import FINISHED_STATUSES, InvestigationCapsule
 from context_lifecycle.session import documents
-from context_lifecycle.session.layout import SessionPaths, is_safe_id, new_id
+from context_lifecycle.session.layout import SessionPaths, check_id, is_safe_id, new_id
 from context_lifecycle.text import timestamp
 
 MAX_ENTRIES = 200
@@ -17,9 +17,11 @@ def active_capsule(paths: SessionPaths) -> tuple[str, InvestigationCapsule] | No
     return next(iter(documents.capsules(paths)[0]), None)
 
 
-def new_capsule(paths: SessionPaths, now: float) -> tuple[str, InvestigationCapsule]:
+def new_capsule(
+    paths: SessionPaths, now: float, name: str | None = None
+) -> tuple[str, InvestigationCapsule]:
     capsule = InvestigationCapsule(
-        capsule_id=new_id("inv", now),
+        capsule_id=new_id("inv", now) if name is None else check_id(name, "capsule id"),
         created_at=timestamp(now),
         created_by=paths.session_id,
         status="active",

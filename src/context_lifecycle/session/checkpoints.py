@@ -295,7 +295,9 @@ def tell_issuer(session: Session, checkpoint: LoopCheckpoint) -> None:
         )
 
 
-def save_subagent_progress(session: Session, progress: Progress, agent_id: str, worker_id: str) -> LoopCheckpoint:
+def save_subagent_progress(
+    session: Session, progress: Progress, agent_id: str, worker_id: str
+) -> LoopCheckpoint:
     """A subagent's checkpoint adds its result to its parent's, and neither closes nor completes it."""
     in_git = observed.look_at_git(session.read())
     notes = [f"{label}: {text}" for label, texts in _labelled(progress) for text in texts]

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from context_lifecycle.errors import CLError, InvalidFile, SessionNotStarted
 from context_lifecycle.io.processes import is_running
 from context_lifecycle.models.checkpoint import LoopCheckpoint
+from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.models.times import parse_time
 from context_lifecycle.session import documents
 from context_lifecycle.session.bindings import HOST_ID_VARIABLES, bound_session, existing_session
 from context_lifecycle.session.journal import Tail, Totals
-from context_lifecycle.session.layout import SessionPaths, session_ids, yaml_files
+from context_lifecycle.session.layout import SessionPaths, check_id, session_ids, yaml_files
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,15 @@ class Listing:
     def is_live(self) -> bool:
         """A client is running in it, or it is open and waits for its first."""
         totals = self.totals
-        if not totals or self.paths.is_archived or totals.closed in ("ended", "resumed"):
+        if not totals or self.has_ended:
             return False
         was_used = totals.client or totals.idle or totals.closed
         return self.has_running_client or not (was_used or self.is_waiting_worker)
+
+    @property
+    def has_ended(self) -> bool:
+        closing = self.totals.closed if self.totals else ""
+        return self.paths.is_archived or closing in ("ended", "resumed")
 
     @property
     def is_waiting_worker(self) -> bool:
@@ -91,6 +97,20 @@ def successors(anchor: str, session_id: str) -> list[str]:
         for n, path in records
         if documents.ordering_fields(path).get("resumed_from") == session_id
     ]
+
+
+def find_handoff(anchor: str, handoff_id: str) -> tuple[SessionPaths, WorkerHandoff]:
+    """By its id, its file's name, or the id of the session that it binds."""
+    check_id(handoff_id, "handoff id")
+    for session_id in session_ids(anchor, "sessions", "archived"):
+        paths = SessionPaths(anchor, session_id)
+        if session_id == handoff_id and (newest := documents.newest_handoff(paths)):
+            return paths, newest[1]
+        for path in yaml_files(paths.handoffs):
+            stem = os.path.basename(path).rpartition(".")[0]
+            if handoff_id in (stem, documents.ordering_fields(path).get("handoff_id")):
+                return paths, documents.load(path, WorkerHandoff, anchor)
+    raise CLError(f"No handoff is named {handoff_id}.", "see `cl handoff list`.")
 
 
 def resumable(anchor: str, *, with_work: bool = False) -> SessionPaths | None:

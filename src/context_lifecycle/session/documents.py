@@ -22,7 +22,8 @@ from context_lifecycle.session.layout import SessionPaths, config_file, yaml_fil
 
 # Ordering thousands of checkpoints needs a few top-level lines of each, not a parse of each.
 _ORDERING_LINE = re.compile(
-    rb"""\n(checkpoint_id|parent_checkpoint_id|created_at|resumed_from):[ \t]*['"]?([^'"#\r\n]*)"""
+    rb"\n(checkpoint_id|parent_checkpoint_id|created_at|resumed_from|handoff_id):"
+    rb"""[ \t]*['"]?([^'"#\r\n]*)"""
 )
 
 

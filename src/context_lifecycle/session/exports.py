@@ -24,5 +24,7 @@ def _quoted(text: str) -> str:
     if not _MANGLED.search(text):
         return '"' + re.sub(r'([$`"\\])', r"\\\1", text) + '"'
     plain = b"/._-"
-    spelt = (chr(b) if bytes([b]).isalnum() or b in plain else f"\\{b:03o}" for b in os.fsencode(text))
+    spelt = (
+        chr(b) if bytes([b]).isalnum() or b in plain else f"\\{b:03o}" for b in os.fsencode(text)
+    )
     return f"\"$(printf '{''.join(spelt)}')\""

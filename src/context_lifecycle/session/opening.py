@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Mapping
 
-from context_lifecycle.errors import DirtyAnchor, InvalidFile, Refused
+from context_lifecycle.errors import DirtyAnchor, InvalidFile, Refused, SessionNotStarted
 from context_lifecycle.io import git
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.models.capsule import InvestigationCapsule
@@ -87,6 +87,16 @@ def start(anchor: str, request: LeaseRequest) -> Session:
     return _create(
         anchor, SessionRecord(), overlaid(base, request, anchor) if request else None, {}
     )
+
+
+def session_to_resume(anchor: str, session_id: str | None = None) -> Session:
+    paths = directory.named_session(anchor, os.environ, session_id) or directory.resumable(anchor)
+    if paths is None:
+        raise SessionNotStarted(
+            f"{anchor} has no unfinished session that is free to resume.",
+            "name one from `cl session list`, or start a new one.",
+        )
+    return Session(paths)
 
 
 def resume(old: Session, request: LeaseRequest) -> Session:

@@ -32,6 +32,14 @@ class Portable:
         encodable = text.encode(errors="backslashreplace").decode()
         return clip(self._root.sub(self._shorten, redact(encodable)), characters)
 
+    def command(self, command: str) -> str:
+        """A command that will run at the checkout's root. `~` would not survive its quotes."""
+
+        def shorten(found: re.Match[str]) -> str:
+            return found[0] if self._prefixes.get(found[1], "~") else "." + found[2]
+
+        return self._root.sub(shorten, command)
+
     def data(self, value: Any) -> Any:
         """The same for every string in a document."""
         if isinstance(value, dict):

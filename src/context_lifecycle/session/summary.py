@@ -63,5 +63,10 @@ def _markdown(session: Session, tools: Counter[str], lists: dict[str, list[str]]
         f"Calls by tool: {one_line(by_tool, 400) or 'none'}.",
     ]
     for title, items in lists.items():
-        lines += ["", f"## {title}", "", *(f"- `` {item.replace('``', '` `')} ``" for item in items)]
+        lines += [
+            "",
+            f"## {title}",
+            "",
+            *(f"- `` {item.replace('``', '` `')} ``" for item in items),
+        ]
     return "\n".join(lines) + "\n"

@@ -1,0 +1,20 @@
+"""`cl check`."""
+
+from __future__ import annotations
+
+import typer
+
+from context_lifecycle.cli.current import ManifestArgument
+from context_lifecycle.cli.output import JsonFlag, report
+from context_lifecycle.session.checking import check_documents
+from context_lifecycle.session.manifests import resolve_anchor
+from context_lifecycle.text import count
+
+
+def command(manifest: ManifestArgument = None, as_json: JsonFlag = False) -> None:
+    """Validate the config and every session's documents."""
+    files, problems = check_documents(resolve_anchor(manifest))
+    verdict = f"Checked {count(files, 'file')}: {count(len(problems), 'problem')}."
+    data = {"ok": not problems, "files": files, "problems": problems}
+    report(data, "\n".join([*problems, verdict]), as_json)
+    raise typer.Exit(1 if problems else 0)

@@ -1,0 +1,73 @@
+"""`cl explain`."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from typing import Annotated
+
+import typer
+
+from context_lifecycle.cli.current import SessionFlag
+from context_lifecycle.cli.output import JsonFlag, report
+from context_lifecycle.errors import AnchorMissing
+from context_lifecycle.hooks.action import UNKNOWN, Effect
+from context_lifecycle.hooks.pre_tool_use import evaluate_pre_tool_use
+from context_lifecycle.io.checkouts import checkout_of
+from context_lifecycle.secrets import redact
+from context_lifecycle.session import directory
+from context_lifecycle.session.judging import command_facts, unstarted_session
+from context_lifecycle.session.layout import SessionPaths
+from context_lifecycle.session.live import Session
+from context_lifecycle.session.manifests import resolve_anchor
+
+CONTEXT_SETTINGS = {"ignore_unknown_options": True}
+
+
+def command(
+    words: Annotated[
+        list[str], typer.Argument(metavar="COMMAND", help="A shell command, in quotes.")
+    ],
+    session: SessionFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show what a shell command would do and what the guard would say. Nothing is run."""
+    text = words[0] if len(words) == 1 else shlex.join(words)
+    facts = command_facts(Session(_judging_session(session)).read(), text, os.getcwd())
+    verdict = evaluate_pre_tool_use(facts)
+    effects = [_describe(effect, facts.places.checkout) for effect in facts.action.effects]
+    findings = (*verdict.findings, *verdict.would_block)
+    observed = " (observe mode; it would be blocked)" if verdict.would_block else ""
+    lines = [
+        "Effects:" if effects else "Effects: none",
+        *(f"  {e['kind']:<8}{e['target']}{' (recursive)' * bool(e['recursive'])}" for e in effects),
+        f"Verdict: {verdict.decision}{observed}",
+        *(f"  {redact(finding.text)}" for finding in findings),
+    ]
+    data = {
+        "verdict": verdict.decision,
+        "rules": list(dict.fromkeys(finding.rule for finding in findings)),
+        "reason": redact(verdict.reason),
+        "warnings": list(map(redact, verdict.warnings)),
+        "would_block": bool(verdict.would_block),
+        "effects": effects,
+    }
+    report(data, "\n".join(lines), as_json)
+
+
+def _judging_session(session_id: str | None) -> SessionPaths:
+    """The session at work here; failing that, the terms that a new one would get."""
+    try:
+        anchor = resolve_anchor()
+    except AnchorMissing:
+        anchor = checkout_of(os.getcwd()) or os.getcwd()
+    if named := directory.named_session(anchor, os.environ, session_id):
+        return named
+    if any(entry.is_live for entry in directory.list_sessions(anchor)):
+        return directory.implied_session(anchor)[0]
+    return unstarted_session(anchor)
+
+
+def _describe(effect: Effect, checkout: str) -> dict[str, str | bool]:
+    target = effect.target.removeprefix(f"{checkout}/").replace(UNKNOWN, "<unknown>")
+    return {"kind": effect.kind, "target": redact(target), "recursive": effect.recursive}

@@ -1,0 +1,48 @@
+"""`cl trust`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from context_lifecycle.cli.current import ManifestArgument
+from context_lifecycle.cli.output import DryRunFlag, JsonFlag, report
+from context_lifecycle.models.config import CLConfig
+from context_lifecycle.models.handoff import WorkerHandoff
+from context_lifecycle.session import documents, trust
+from context_lifecycle.session.checking import document_files
+from context_lifecycle.session.manifests import resolve_anchor
+
+
+def command(
+    manifest: ManifestArgument = None,
+    revoke: Annotated[bool, typer.Option("--revoke", help="Withdraw the approvals.")] = False,
+    dry_run: DryRunFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Approve the checks and validation commands in this repository's files, on this machine."""
+    anchor, rows = resolve_anchor(manifest), []
+    for text, file in {text: file for text, file in _named_commands(anchor) if text}.items():
+        if revoke and not dry_run:
+            trust.withdraw(anchor, text)
+        elif not dry_run and not trust.approver(anchor, text):  # an agent's own stays guarded
+            trust.approve(anchor, text, "person")
+        source, by = file.removeprefix(f"{anchor}/"), trust.approver(anchor, text)
+        rows.append({"command": text, "file": source, "trusted": bool(by), "approved_by": by})
+    lines = [
+        f"{'Trusted' if row['trusted'] else 'Not trusted'}, in {row['file']}:\n  {row['command']}"
+        for row in rows
+    ]
+    report({"commands": rows}, "\n".join(lines) or "No file here names a command.", as_json)
+
+
+def _named_commands(anchor: str) -> Iterator[tuple[str, str]]:
+    for path, model in document_files(anchor):
+        if model is WorkerHandoff:
+            yield documents.load(path, WorkerHandoff, anchor).validation_command.strip(), path
+        elif model is CLConfig:
+            config = documents.load(path, CLConfig, anchor)
+            yield from ((check.command.strip(), path) for check in config.checks)
+            yield from ((worker.validation_command.strip(), path) for worker in config.workers)
