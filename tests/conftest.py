@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.host import Host
+from tests.guard_cases import Bench
 from tests.project import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -43,3 +45,15 @@ def project(repo):
     repo.cl("init", "--runtime", "claude", "--runtime", "codex")
     repo.commit("set up cl")
     return repo
+
+
+@pytest.fixture
+def host(project):
+    """A stand-in Claude Code in that project."""
+    return Host(project)
+
+
+@pytest.fixture(scope="session")
+def bench(tmp_path_factory):
+    """The guard cases' repository, judged in this process. It is shared, so leave it unchanged."""
+    return Bench(tmp_path_factory.mktemp("bench"))

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import yaml
+
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
 CL = str(Path(sys.executable).parent / "cl")
@@ -72,3 +74,18 @@ class Project:
     def leave(self):
         self.env.pop("CL_ANCHOR", None)
         self.env.pop("CL_SESSION_ID", None)
+
+    def configure(self, **blocks):
+        """Replace top-level blocks of the config."""
+        path = self.root / ".context/config.yaml"
+        path.write_text(yaml.safe_dump(yaml.safe_load(path.read_bytes()) | blocks))
+
+    def documents(self, folder, session="*"):
+        """The durable documents in `active`, `checkpoints` or `handoffs`, oldest first."""
+        files = self.root.glob(f".context/[sa]*/{session}/{folder}/*.yaml")
+        found = (yaml.safe_load(path.read_bytes()) for path in files)
+        return sorted(found, key=lambda document: str(document.get("created_at", "")))
+
+    def journal(self, session):
+        path = self.root / f".context/tmp/sessions/{session}/journal.jsonl"
+        return [json.loads(line) for line in path.read_text().splitlines()]

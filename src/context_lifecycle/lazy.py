@@ -1,4 +1,4 @@
-"""Package-level names that load on first use, so that importing a package costs the hook nothing."""
+"""Package-level names that load on first use, so that importing a package is free."""
 
 from __future__ import annotations
 

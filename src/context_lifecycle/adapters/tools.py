@@ -1,4 +1,4 @@
-"""What each of the hosts' tools does with its input. Their names do not clash, so one table serves."""
+"""What each of the hosts' tools does with its input. No names clash, so one table serves."""
 
 from __future__ import annotations
 

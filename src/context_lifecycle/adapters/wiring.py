@@ -137,7 +137,7 @@ def exclusion(anchor: str, *, add: list[str], drop: list[str]) -> list[Change]:
 
 
 def require_runnable_hook() -> None:
-    """`-I` ignores PYTHONPATH and `pip install --user`, and a hook that cannot start guards nothing."""
+    """`-I` ignores PYTHONPATH and `pip install --user`, and a dead hook guards nothing."""
     probe = [sys.executable, "-I", "-c", f"import {HOOK_MODULE}"]
     if subprocess.run(probe, capture_output=True).returncode:
         raise CLError(

@@ -18,7 +18,7 @@ from context_lifecycle.text import one_line, timestamp
 app = typer.Typer(help="What is known about the problem in hand.")
 
 IdArgument = Annotated[
-    str | None, typer.Argument(metavar="[ID]", help="Default: the active capsule; for new, any.")
+    str | None, typer.Argument(metavar="ID", help="Default: the active capsule; for new, any.")
 ]
 Status = Literal["active", "blocked", "resolved", "archived", "superseded", "abandoned"]
 

@@ -22,7 +22,7 @@ SessionFlag = Annotated[
 ManifestArgument = Annotated[
     str | None,
     typer.Argument(
-        metavar="[MANIFEST]",
+        metavar="MANIFEST",
         help="A directory, its config file or a registered name. Default: the nearest anchor.",
     ),
 ]

@@ -111,7 +111,7 @@ def _row(paths: SessionPaths) -> dict[str, Any]:
 @app.command()
 def show(
     handoff_id: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="Default: the current session's.")
+        str | None, typer.Argument(metavar="ID", help="Default: the current session's.")
     ] = None,
     session: SessionFlag = None,
     as_json: JsonFlag = False,

@@ -28,7 +28,7 @@ _PROFILE_HELP = (
 
 
 def command(
-    directory: Annotated[str, typer.Argument(metavar="[DIR]", help="The repository.")] = ".",
+    directory: Annotated[str, typer.Argument(metavar="DIR", help="The repository.")] = ".",
     preset: Annotated[
         str | None, typer.Option(metavar="NAME", help="See `cl preset list`.")
     ] = None,
@@ -47,7 +47,8 @@ def command(
     runtimes = runtime or wired_runtimes(anchor) or ["claude"]
     wanted, existing = preset_text(preset or "default", profile or "standard"), config_file(anchor)
     current = os.fsdecode(read_bytes(existing) or b"") if existing else None
-    changes, remarks = plan_install(anchor, runtimes), []
+    changes = plan_install(anchor, runtimes)
+    remarks: list[str] = []
     if not existing:
         changes.insert(0, Change(f"{context_dir(anchor)}/config.yaml", None, wanted))
     elif current != wanted and force:
@@ -74,7 +75,7 @@ def _backup_name(path: str) -> str:
 
 def _about_the_config(anchor: str, *, was_overruled: bool) -> Iterator[str]:
     if was_overruled:
-        yield "The existing config is kept, so the preset and profile are NOT applied. --force replaces it."
+        yield "The preset and profile were NOT applied: a config exists. --force replaces it."
     try:
         load_config(anchor)
     except InvalidFile as error:

@@ -46,8 +46,8 @@ def with_lease(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def with_flags(**given: Any) -> None:
         flags = {name: given.pop(name) for name in _OPTIONS}
-        paths = {name: tuple(flags[name] or ()) for name in ("allow", "forbid")}
-        command(lease=LeaseRequest(**flags | paths), **given)
+        flags |= {name: tuple(flags[name] or ()) for name in ("allow", "forbid")}
+        command(lease=LeaseRequest(**flags), **given)
 
     vars(with_flags)["__signature__"] = inspect.Signature(parameters)
     with_flags.__annotations__ = {p.name: p.annotation for p in parameters}

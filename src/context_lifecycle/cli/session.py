@@ -28,7 +28,7 @@ from context_lifecycle.session.requests import LeaseRequest
 
 app = typer.Typer(help="Start, resume, list and end sessions.")
 
-IdArgument = Annotated[str | None, typer.Argument(metavar="[ID]", help="A session's id.")]
+IdArgument = Annotated[str | None, typer.Argument(metavar="ID", help="A session's id.")]
 ShellFlag = Annotated[bool, typer.Option("--shell", help="Open a shell inside the session.")]
 CleanFlag = Annotated[
     bool, typer.Option("--require-clean", help="Refuse if Git shows uncommitted changes.")
@@ -91,7 +91,8 @@ def _enter(paths: SessionPaths, as_json: bool, shell: bool, **more: str) -> None
     if not as_json and not wired_runtimes(paths.anchor):
         note("No hooks are set up here, so nothing enforces this lease yet. Run `cl init`.")
     if not shell:
-        return announce(paths, as_json, **more)
+        announce(paths, as_json, **more)
+        return
     program = os.environ.get("SHELL") or "/bin/bash"
     note(f"This shell is in session {paths.session_id}. Leave it with `exit`.")
     os.execvpe(program, [program], os.environ | session_variables(paths))

@@ -17,7 +17,7 @@ from context_lifecycle.session.manifests import resolve_anchor
 
 def command(
     directory: Annotated[
-        str | None, typer.Argument(metavar="[DIR]", help="Default: the nearest anchor.")
+        str | None, typer.Argument(metavar="DIR", help="Default: the nearest anchor.")
     ] = None,
     runtime: RuntimeFlag = None,
     dry_run: DryRunFlag = False,

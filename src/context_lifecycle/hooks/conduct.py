@@ -58,7 +58,7 @@ def conduct_findings(facts: Facts, conduct: Conduct) -> list[Finding]:
         findings.append(
             Finding(
                 rule="repeated-failure",
-                problem=f"This same call has failed {conduct.times_failed} times with no edit since.",
+                problem=f"This call has failed {conduct.times_failed} times with no edit since.",
                 fix="Change the approach, or checkpoint what blocks you.",
                 blocks=False,
             )

@@ -37,7 +37,7 @@ def attenuate(asked: WorkerHandoff, issuers: tuple[Holder, ...], now: float) -> 
         if is_given and wanted > available:
             amount = count(available, budgets.UNITS[budget])
             raise Refused(
-                f"lease.{field} ({flag(budget)}): {wanted:g} is more than the issuer has left, {amount}.",
+                f"lease.{field}: {wanted:g} is more than the issuer has left, {amount}.",
                 f"ask for less with {flag(budget)}.",
             )
         setattr(granted.lease, field, wanted if is_given else available)

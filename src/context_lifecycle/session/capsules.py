@@ -36,7 +36,7 @@ def revised(
     replace: dict[str, Any],
     add: dict[str, Sequence[Any]],
 ) -> dict[str, Any]:
-    """The capsule's fields after an update. None leaves a field alone; `a.b` names a nested list."""
+    """The capsule's fields after an update. None leaves a field alone; `a.b` is a nested list."""
     data = documents.plain(capsule)
     data |= {name: value for name, value in replace.items() if value is not None}
     for name, items in add.items():

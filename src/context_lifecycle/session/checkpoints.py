@@ -298,7 +298,7 @@ def tell_issuer(session: Session, checkpoint: LoopCheckpoint) -> None:
 def save_subagent_progress(
     session: Session, progress: Progress, agent_id: str, worker_id: str
 ) -> LoopCheckpoint:
-    """A subagent's checkpoint adds its result to its parent's, and neither closes nor completes it."""
+    """A subagent's checkpoint adds its result to its parent's, and never closes or completes it."""
     in_git = observed.look_at_git(session.read())
     notes = [f"{label}: {text}" for label, texts in _labelled(progress) for text in texts]
     with session:
@@ -354,7 +354,7 @@ def save_automatic(session: Session, *, durable: bool) -> LoopCheckpoint:
 
 
 def has_unsaved_work(session: Session) -> bool:
-    """Whether a durable checkpoint is owed. Mere reading counts only under a lease that was asked for."""
+    """Whether a checkpoint is owed. Reading counts only under a lease that was asked for."""
     totals, paths = session.totals, session.paths
     was_asked_for = os.path.isdir(paths.root) or session.state != "active"
     has_read = totals.tool_calls > totals.saved_calls
@@ -362,7 +362,7 @@ def has_unsaved_work(session: Session) -> bool:
 
 
 def settle(session: Session, *, at_least_one: bool = False) -> LoopCheckpoint | None:
-    """Make unsaved work durable, however the session stopped. Returns what it wrote, if anything."""
+    """Make unsaved work durable, however the session stopped. Returns what it wrote, if any."""
     session.read()
     if has_unsaved_work(session) or (at_least_one and not session.policy.latest_checkpoint):
         return save_automatic(session, durable=True)

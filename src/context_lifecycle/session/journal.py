@@ -138,7 +138,8 @@ def _totals_of(line: bytes) -> Totals | None:
         return None
     if given["format"] == JOURNAL_FORMAT and not all(_fits(*pair) for pair in given.items()):
         return None
-    return Totals(**{k: tuple(v) if isinstance(v, list) else v for k, v in given.items()})
+    fields: Entry = {k: tuple(v) if isinstance(v, list) else v for k, v in given.items()}
+    return Totals(**fields)
 
 
 def _fits(name: str, value: object) -> bool:

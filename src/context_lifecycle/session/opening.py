@@ -100,7 +100,7 @@ def session_to_resume(anchor: str, session_id: str | None = None) -> Session:
 
 
 def resume(old: Session, request: LeaseRequest) -> Session:
-    """A fresh lease on the same terms. The old session is closed first: never two holders at once."""
+    """A fresh lease on the same terms. The old session closes first: never two holders."""
     anchor, old_id = old.paths.anchor, old.paths.session_id
     found = read_binding_documents(old.paths)
     if found.problem:
