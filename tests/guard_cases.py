@@ -1,16 +1,17 @@
 """The fixture that the guard's cases assume, and a way to judge one without a hook process."""
 
 import json
+import re
 from pathlib import Path
 
-from context_lifecycle.hooks.action import Action, Effect
+from context_lifecycle.adapters.events import ToolCall
+from context_lifecycle.adapters.tools import action_for
 from context_lifecycle.hooks.facts import Facts, Holder
 from context_lifecycle.hooks.guard_settings import GuardSettings
 from context_lifecycle.hooks.places import Places
 from context_lifecycle.hooks.pre_tool_use import evaluate_pre_tool_use
 from context_lifecycle.hooks.terms import Scope, Terms
 from context_lifecycle.shell.analysis import analyse
-from context_lifecycle.shell.paths import path_effects, search_effects
 
 DATA = Path(__file__).parent / "data"
 FILES = (
@@ -67,23 +68,27 @@ class Bench:
         return analyse(command, tool="Bash", cwd=str(self.root), places=self.places, env=env)
 
     def action(self, tool, given):
-        where = {"cwd": str(self.root), "places": self.places}
         if tool == "Bash":
             return self.shell(given["command"])
-        if tool == "WebFetch":
-            effects = (Effect(kind="fetch", target=given["url"]),)
-        elif tool == "Grep":
-            pattern = given.get("glob", "")
-            effects = search_effects("search", path=given.get("path", ""), pattern=pattern, **where)
-        else:
-            path = given.get("file_path") or given["notebook_path"]
-            effects = path_effects("read" if tool == "Read" else "write", path, **where)
-        text = given.get("content") or given.get("new_string") or given.get("new_source", "")
-        return Action(tool=tool, kind="file", effects=effects, new_text=text)
+        return action_for(ToolCall(tool=tool, input=given), str(self.root), self.places)
+
+    def call(self, line):
+        """A shell command, or `@Tool {"its": "input"}`."""
+        line = fill(line, self.root)
+        if not line.startswith("@"):
+            return self.shell(line)
+        tool, _, given = line[1:].partition(" ")
+        return self.action(tool, json.loads(given))
+
+    def short(self, effect):
+        """An effect as `write:src/a.py`, with `/**` if it is recursive and `?` for the unknown."""
+        target = effect.target.replace(f"{self.root}/", "").replace(str(self.root), ".")
+        target = re.sub("\ufffc[\ufffa\ufffb]?", "?", target.replace(str(self.home), "~"))
+        return f"{effect.kind}:{target}" + "/**" * effect.recursive
 
     def verdict(self, action, *scopes, places=None, **guard):
         if isinstance(action, str):
-            action = self.shell(action)
+            action = self.call(action)
         lease, *issuers = [Holder(terms=Terms(scope=scope)) for scope in scopes or [Scope()]]
         facts = Facts(
             now=0,
@@ -101,7 +106,7 @@ class Bench:
 
 
 def command_cases(file=DATA / "guard_commands.txt"):
-    """Profile, verdict, rule and command, for each line of guard_commands.txt."""
+    """Profile, verdict, rule and call, for each line of guard_commands.txt."""
     heading = []
     for line in file.read_text(encoding="utf-8").splitlines():
         if line.startswith("## "):

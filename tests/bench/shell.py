@@ -78,7 +78,10 @@ def growth(bench):
             bench.verdict(action, PROFILES["scoped"])
             times.append(time.perf_counter() - start)
         ratio = times[1] / times[0]
-        print(f"{ratio:5.1f} x the time for 9 x the text ({times[1]:.2f} s): {name}", action.unreadable)
+        print(
+            f"{ratio:5.1f} x the time for 9 x the text ({times[1]:.2f} s): {name}",
+            action.unreadable,
+        )
 
 
 def secrets():

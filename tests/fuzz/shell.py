@@ -17,7 +17,9 @@ with atheris.instrument_imports(include=["context_lifecycle"]):
     from context_lifecycle.shell.syntax import TooComplex
     from tests.guard_cases import PROFILES, Bench, command_cases
 
-    for module in pkgutil.walk_packages(context_lifecycle.shell.__path__, "context_lifecycle.shell."):
+    for module in pkgutil.walk_packages(
+        context_lifecycle.shell.__path__, "context_lifecycle.shell."
+    ):
         importlib.import_module(module.name)
 
 
