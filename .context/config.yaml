@@ -1,0 +1,11 @@
+# A working config. templates/clp_config.template.yaml explains every field.
+clp_version: "0.1"
+default_worker: default
+
+loop:
+  checkpoint_on_stop: auto
+
+workers:
+  - id: default
+    max_tool_calls: 2000
+    allowed_subagents: 50

@@ -1,0 +1,77 @@
+# Copy this to .context/config.yaml and run `cl check`. Every field is optional.
+clp_version: "0.1"
+repo: ""                      # this repository's name
+default_worker: default       # its terms bind any session that has no handoff
+
+guard:
+  mode: enforce               # observe: record what would be blocked, and block nothing
+  require_capsule: false      # block work until the session has a capsule
+  enforce_lease: true         # false turns off the time limits only
+  unknown_commands: allow     # block: refuse programs whose effects are unknown
+  dangerous_commands: true    # the four guards, which need no lease
+  sensitive_files: true
+  secrets: true
+  internal_addresses: true
+  allowed_hosts: []           # private hosts that may be fetched: names, globs or CIDR ranges
+  not_sensitive: []           # paths that the sensitive-file guard leaves alone
+  exempt: []                  # rule ids, as shown in brackets at the end of a block
+  command_rules: []           # - {id: no-apply, command: terraform apply, level: high, message: Ask first.}
+  path_rules: []              # - {id: frozen, path: migrations/, access: write}
+
+loop:
+  checkpoint_on_stop: auto    # with unsaved work: true asks once, auto saves unasked, false does neither
+  relaunch_command: ""        # shown by `cl session resume`; never run
+  max_cycle_minutes: 0        # caps every lease; 0 is no cap
+  brief_bytes: 4000           # 1000 to 10000
+
+workers:
+  - id: default               # a subagent of this type runs under these terms too
+    task: ""
+    max_minutes: 0            # for minutes, calls and tokens, 0 is no limit
+    max_tool_calls: 2000
+    max_tokens: 0
+    max_context_tokens: 0
+    allowed_subagents: 50     # for subagents, 0 is none and -1 is no limit
+    max_subagents: -1         # the smaller of the two binds
+    mutation_policy: write_allowed  # or read_only, or destructive_allowed
+    allowed_paths: []         # folders or globs that it may write; empty is anywhere
+    forbidden_paths: []       # no read, no write
+    restrict_reads: false     # true: allowed_paths limits reads too
+    allowed_tools: []         # whole tool names or globs; empty is any
+    input_artifacts: []       # readable even under restrict_reads
+    expected_output: ""
+    completion_criteria: ""
+    validation_command: ""    # must exit 0 for `cl checkpoint --done`; runs only after `cl trust`
+    validation_timeout_seconds: 600
+    escalation_condition: ""  # prose, for the brief
+    escalation_required_after: ""  # such as 20m, or 3 failures
+
+watchers: []                  # - {id: ci, watch_path: ci/results/, trigger_on: failure, dispatch_worker: default}
+
+risk:                         # where each measured context_risk flag rises; 0 turns one off
+  session_minutes: 720        # long_lived_session
+  context_tokens: 400000      # long_lived_session
+  live_subagents: 12          # high_parallelism
+  total_subagents: 45         # subagent_heavy
+  unsaved_calls: 200          # checkpoint_stale
+  bytes_loaded: 5000000       # reload_scope_too_large
+  block: []                   # the flags that block; the others warn once
+
+checks: []                    # - {glob: "**/*.py", command: "ruff check {files}", timeout_seconds: 30, debounce_seconds: 30}
+
+conduct:
+  enabled: false
+  protocol: ""                # replaces the built-in text; at most 1500 bytes
+  max_files: 20               # warn when edits spread past this many files
+  max_repeats: 3              # warn on this attempt at a call that keeps failing
+
+observations:
+  enabled: true               # keep tool output in the journal, and a running summary
+
+memory:
+  store: ""                   # a folder of notes; by default a private one under ~/.agents/memory/
+
+distill: {}                   # which model distils lessons; see docs/lessons.md
+
+repos: []                     # other repositories that this anchor governs
+include: []                   # other manifests, by name or path
