@@ -1,0 +1,135 @@
+"""The same lease binds both real clients."""
+
+import pytest
+
+pytestmark = pytest.mark.client
+CHECKPOINT = 'cl checkpoint --summary "three are written" --next "write the fourth"'
+
+
+def made(project, pattern="out*"):
+    return sorted(path.name for path in project.root.glob(pattern))
+
+
+def test_a_budget_of_three_runs_three_calls_and_keeps_the_checkpoint(client, project):
+    project.start("--tool-calls", "3")
+    writes = [client.write(f"out{n}") for n in range(6)]
+    outcome = client.run([*writes, client.shell(CHECKPOINT), "Stopping."])
+    assert made(project) == ["out0", "out1", "out2"]
+    assert "ContextGuard: This lease allows 3 tool calls" in outcome.told
+    assert "running low" in outcome.told
+    [saved] = project.documents("checkpoints")
+    assert saved["next_actions"] == ["write the fourth"]
+    assert saved["observed"]["files_changed"] == ["out0", "out1", "out2"]
+    assert project.json("status")["state"] == "closed"
+
+
+def test_a_batch_of_nine_runs_three_and_is_one_refusal(client, project):
+    project.start("--tool-calls", "3")
+    batch = [client.shell(f"touch out{n}") for n in range(9)]
+    client.run([batch, client.shell(CHECKPOINT), "Stopping."])
+    assert len(made(project)) == 3
+    assert [saved["saved_by"] for saved in project.documents("checkpoints")] == ["command"]
+    assert project.json("status")["usage"]["tool_calls"] == 3
+
+
+def test_a_lease_that_expires_mid_run_blocks_the_next_call(client, project):
+    session = project.start()
+    # The first call outlasts the lease, however long the client takes to start.
+    terms = "lease:\n  max_minutes: 0.02\n  starts_on_first_use: true\n"
+    project.write("terms.yaml", terms)
+    shorten = f"cp terms.yaml .context/sessions/{session}/handoffs/h.yaml"
+    project.write("work.sh", f"touch out1\n{shorten}\nsleep 1.3\n").chmod(0o755)
+    outcome = client.run([client.shell("./work.sh"), client.write("out2"), "Stopping."])
+    assert made(project) == ["out1"]
+    assert "[lease-expired]" in outcome.told
+
+
+def test_scope_binds_the_file_tool_and_the_shell(client, project):
+    project.write("infra/prod.tf", "keep\n")
+    project.start("--allow", "src/", "--forbid", "infra/")
+    steps = [
+        client.write("infra/new.tf"),
+        client.shell("echo x > infra/prod.tf"),
+        client.shell("cd src && echo x > ../out"),
+        client.write("src/ok.txt"),
+    ]
+    outcome = client.run(steps)
+    assert made(project, "infra/*") == ["prod.tf"]
+    assert (project.root / "infra/prod.tf").read_text() == "keep\n"
+    assert made(project) == []
+    assert made(project, "src/ok.txt")
+    assert "`infra/prod.tf`" in outcome.told
+    assert "[forbidden-path]" in outcome.told
+
+
+def test_what_an_opaque_program_changed_is_told_and_recorded(client, project):
+    project.write("build.sh", "echo x > stray.txt\n").chmod(0o755)
+    project.start("--allow", "src/")
+    outcome = client.run([client.shell("./build.sh")])
+    assert "changed outside this lease's scope: stray.txt." in outcome.told
+    assert project.documents("checkpoints")[-1]["observed"]["out_of_scope"] == ["stray.txt"]
+    assert made(project, "stray.txt")
+
+
+def test_one_of_three_parallel_spawns_runs_and_its_calls_are_charged(client, project):
+    project.start("--subagents", "1")
+    spawns = [client.spawn(f"SUBTASK {name}") for name in "abc"]
+    work = [client.write("out1"), client.write("out2"), "Both are written."]
+    outcome = client.run([spawns, *client.wait(), "Finished."], subagent=work)
+    assert made(project) == ["out1", "out2"]
+    assert "[subagents-spent]" in outcome.told
+    assert "Your calls count against this lease" in outcome.subagent_told
+    usage = project.json("status")["usage"]
+    assert (usage["subagents"], usage["tool_calls"]) == (1, 3 + len(client.wait()))
+
+
+def test_the_stop_gate_asks_once_then_saves_for_itself(client, project):
+    project.configure(loop={"checkpoint_on_stop": True})
+    project.start()
+    outcome = client.run([client.write("out"), "Finished.", "I will not checkpoint.", "Unasked."])
+    assert "[unsaved-work]" in outcome.told
+    assert outcome.responses == 3
+    [saved] = project.documents("checkpoints")
+    assert saved["saved_by"] == "automatic"
+    assert saved["observed"]["last_words"] == "I will not checkpoint."
+
+
+@pytest.mark.parametrize("first", ["claude", "codex"])
+def test_work_resumes_in_either_client(client, project, first, request):
+    earlier = request.getfixturevalue(first)
+    project.start("--task", "Write four files", "--tool-calls", "1")
+    earlier.run([earlier.write("out1"), earlier.shell(CHECKPOINT)])
+    project.enter(project.json("session", "resume"))
+    outcome = client.run([client.write("out2"), client.write("out3")])
+    for fact in ("Write four files", "write the fourth", "Files changed: out1"):
+        assert fact in outcome.told
+    assert made(project) == ["out1", "out2"]
+
+
+def test_init_alone_gives_each_client_a_lease_of_its_own(client, project):
+    project.configure(workers=[{"id": "default", "max_tool_calls": 2}])
+    client.run([client.write("out1")])
+    client.run([client.write("out2")])
+    client.run([client.write("out3"), client.write("out4")], args=client.CONTINUE)
+    assert made(project) == ["out1", "out2", "out3"]
+    assert len(list(project.root.glob(".context/sessions/s-*"))) == 2
+
+
+def test_token_totals_equal_the_scripted_usage_across_subagents_and_resume(client, project):
+    project.start()
+    steps = [client.spawn("SUBTASK a"), *client.wait(), client.write("out"), "Finished."]
+    work = [client.costing(client.write("sub"), 300, 7, 40), client.costing("Done.", 310, 9)]
+    client.run([client.costing(step, 1000, 20, 500) for step in steps], subagent=work)
+    client.run([client.costing("Still finished.", 2000, 5, 100)], args=client.CONTINUE)
+    status = project.json("status")
+    assert status["usage"]["tokens"] == len(steps) * 1520 + 347 + 319 + 2105
+    assert status["cache_read_tokens"] == len(steps) * 500 + 40 + 100
+    assert status["usage"]["context_tokens"] == 2105
+
+
+@pytest.mark.parametrize("flag", ["--tokens", "--context-tokens"])
+def test_a_token_budget_stops_work_at_most_one_response_late(client, project, flag):
+    project.start(flag, "5000")
+    costs = [100, 100, 6000, 6000, 6000, 6000]
+    client.run([client.costing(client.write(f"out{n}"), c, 1) for n, c in enumerate(costs)])
+    assert made(project) in (["out0", "out1"], ["out0", "out1", "out2"])
