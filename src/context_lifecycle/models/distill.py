@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
+from typing import Annotated, Literal
+
 from pydantic import Field
 
-from context_lifecycle.models.base import PolicyBlock, Text
+from context_lifecycle.models.base import Number, PolicyBlock, Text
+
+LaneName = Literal["auto", "anthropic", "openai", "claude", "codex"]
 
 
+# It has no base URL: a cloned repository must not choose where its user's key is sent.
 class DistillConfig(PolicyBlock):
     """Which model turns sealed logs into proposed lessons."""
 
+    lane: LaneName = Field(default="auto", description="`auto` takes the first that is ready.")
     model: Text = Field(default="", description="Default: the lane's own.")
+    timeout_seconds: Annotated[float, Number] = Field(
+        default=300, gt=0, le=86_400, description="How long to wait for one day's reply."
+    )

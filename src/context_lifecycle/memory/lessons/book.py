@@ -16,7 +16,7 @@ from context_lifecycle.memory.lessons.lesson import Decision, Lesson, Signal
 from context_lifecycle.memory.lessons.matching import phrase
 from context_lifecycle.memory.lessons.selection import Offer, offer_for
 from context_lifecycle.memory.lessons.shelf import ARCHIVE, FOLDER, Shelf
-from context_lifecycle.memory.roles.routing import Role, Roster
+from context_lifecycle.memory.roles.routing import Role, Route
 from context_lifecycle.memory.store import Store, refuse_unfit_text
 from context_lifecycle.text import clip
 
@@ -49,9 +49,17 @@ class Book(Shelf):
             os.replace(os.path.join(self.root, self.paths[lesson.id]), self.store.file(path))
             self.paths[lesson.id] = path
 
-    def register(self, role: Role) -> None:
-        if role.name not in Roster(self.ledger.rows).registered:
+    def register(self, role: Role) -> bool:
+        """Whether it is new."""
+        if is_new := role.name not in self.roster.registered:
             self.write("role", role=role.name, domain=role.domain)
+        return is_new
+
+    def teach(self, route: Route) -> None:
+        """Send tasks like this one to the same role from now on."""
+        keywords = list(route.fingerprint.keywords)
+        if keywords and route.role.name != self.roster.learnt_for(route.fingerprint):
+            self.write("recipe", role=route.role.name, keywords=keywords)
 
     def add(self, content: Content, grounds: Grounds, supersedes: str = "") -> Lesson:
         """Adding a candidate's text again is another try at the gates, under the same id."""
@@ -61,11 +69,13 @@ class Book(Shelf):
             problem = f"{corrected.id} is already superseded by {corrected.superseded_by}."
             raise Refused(problem, "supersede that one instead.")
         named = corrected.content.role if corrected and not content.role else content.role
-        role = Roster(self.ledger.rows).called(named, content.text)
+        role = self.roster.called(named, content.text)
         inherited = corrected.content.triggers if corrected else ()
         content = content.replace(role=role.name, triggers=content.triggers or inherited)
         candidates = (each for each in self.having("candidate") if each is not corrected)
-        retried = next((c for c in candidates if phrase(c.content.text) == phrase(content.text)), None)
+        retried = next(
+            (c for c in candidates if phrase(c.content.text) == phrase(content.text)), None
+        )
         lesson_id = retried.id if retried else f"l-{os.urandom(4).hex()}"
         failed = failed_gates(content, grounds, self._rivals(corrected))
         self.store.save(
@@ -136,7 +146,9 @@ class Book(Shelf):
     def feedback(self, lesson_id: str, signal: Signal) -> bool:
         """Whether it counted. Only a person can give one signal twice in a session."""
         lesson = self._current(lesson_id)
-        given = (row for row in lesson.rows if row.get("signal") == signal and row["by"] != "person")
+        given = (
+            row for row in lesson.rows if row.get("signal") == signal and row["by"] != "person"
+        )
         is_repeat = any(row.get("session", "") == self.actor.session_id for row in given)
         if is_repeat and not self.actor.is_person:
             return False

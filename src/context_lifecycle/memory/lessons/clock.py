@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from datetime import datetime
+from datetime import date, datetime, timedelta
 
 from context_lifecycle.errors import UsageError
 
@@ -29,3 +29,11 @@ def seconds_of(stamp: str) -> float:
 def day_of(seconds: float) -> str:
     """The ISO date in local time, since a person's day ends at their own midnight."""
     return time.strftime("%Y-%m-%d", time.localtime(seconds))
+
+
+def today() -> str:
+    return day_of(now())
+
+
+def yesterday() -> str:
+    return (date.fromisoformat(today()) - timedelta(days=1)).isoformat()

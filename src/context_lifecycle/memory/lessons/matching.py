@@ -67,3 +67,8 @@ def says_the_same(one: str, other: str) -> bool:
     ours, theirs = (stems(text) - _NEGATING_WORDS for text in (one, other))
     shared = len(ours & theirs) / len(ours | theirs) if ours | theirs else 0
     return shared >= _SAME_LESSON or phrase(one) == phrase(other)
+
+
+def has_tag(content: Content, tag: str) -> bool:
+    """Its triggers count as tags, so that a lesson with none is still found in the archive."""
+    return any(phrase(tag) in phrase(each) for each in (*content.tags, *content.triggers))

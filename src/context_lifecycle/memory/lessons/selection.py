@@ -9,7 +9,7 @@ from context_lifecycle.memory.lessons.clock import DAY_SECONDS
 from context_lifecycle.memory.lessons.lesson import MAX_KEY, Lesson, heaviest_first
 from context_lifecycle.memory.lessons.matching import fits, trigger_score
 from context_lifecycle.memory.lessons.shelf import Shelf
-from context_lifecycle.memory.roles.routing import Role, Roster
+from context_lifecycle.memory.roles.routing import Role
 from context_lifecycle.record import Record
 from context_lifecycle.text import inert
 
@@ -47,7 +47,7 @@ def lessons_for(shelf: Shelf, task: str, role: Role | None = None) -> list[Lesso
 
 def key_lessons(shelf: Shelf, role: Role) -> list[Lesson]:
     """The role's own, then those that it inherits from related roles."""
-    roster = Roster(shelf.ledger.rows)
+    roster = shelf.roster
     keys = heaviest_first(lesson for lesson in shelf.having("active") if lesson.is_key)
     related = (each for each in keys if role.inherits_from(roster.called(each.content.role)))
     return sorted(related, key=lambda lesson: lesson.content.role != role.name)

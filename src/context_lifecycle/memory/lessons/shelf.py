@@ -9,6 +9,7 @@ from context_lifecycle.memory.lessons.content import Content, as_written
 from context_lifecycle.memory.lessons.ledger import Ledger
 from context_lifecycle.memory.lessons.lesson import Lesson, replay
 from context_lifecycle.memory.note import is_inside, read_note
+from context_lifecycle.memory.roles.routing import Roster
 from context_lifecycle.memory.standing import Ruling
 from context_lifecycle.text import one_line
 
@@ -29,6 +30,10 @@ class Shelf:
             for name in list_names(f"{self.root}/{folder}")
         }
         self.lessons = replay(self.ledger.rows, self.now, self.paths)
+
+    @property
+    def roster(self) -> Roster:
+        return Roster(self.ledger.rows)
 
     def get(self, lesson_id: str) -> Lesson:
         if lesson := self.lessons.get(lesson_id.strip().lower()):

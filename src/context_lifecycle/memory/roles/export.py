@@ -10,7 +10,7 @@ from context_lifecycle.memory.lessons.selection import lessons_for
 from context_lifecycle.memory.lessons.shelf import Shelf
 from context_lifecycle.memory.render import render_note
 from context_lifecycle.memory.roles.prompt import worker_prompt
-from context_lifecycle.memory.roles.routing import Role, Roster
+from context_lifecycle.memory.roles.routing import Role
 
 _MARK = "<!-- Written by `cl role export`, and rewritten when its lessons change. -->"
 
@@ -36,7 +36,7 @@ def export(shelf: Shelf, role: Role, path: str) -> None:
 
 def refresh_exports(shelf: Shelf, project: str) -> None:
     """A superseded lesson must not live on in a file that was exported earlier."""
-    roster = Roster(shelf.ledger.rows)
+    roster = shelf.roster
     for name in list_names(agents_dir(project)):
         path, role = os.path.join(agents_dir(project), name), roster.find(name.removesuffix(".md"))
         if role and os.path.isfile(path) and _MARK.encode() in (read_bytes(path) or b""):

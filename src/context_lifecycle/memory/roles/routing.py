@@ -17,6 +17,7 @@ from context_lifecycle.secrets import REDACTED, redact
 MAX_KEYWORDS = 5
 MAX_NAME_CHARACTERS = 50
 _SAME_TASK = 0.6  # the share of their keywords that a task and a learnt recipe have in common
+_SIMILAR_TASK = 0.4  # enough to keep a second role from being made for the same kind of work
 _TITLES = ("agent", "engineer", "developer", "dev", "expert", "specialist", "worker", "role")
 
 
@@ -45,7 +46,7 @@ class Role(Record):
 
 class Route(Record):
     role: Role
-    matched_by: str  # learnt, fixed, alias, domain, new or named
+    matched_by: str  # learnt, fixed, alias, domain, similar, new or named
     fingerprint: Fingerprint
 
 
@@ -87,11 +88,14 @@ class Roster:
         self.registered: dict[str, Role] = {}
         self.outcomes: Counter[tuple[str, bool]] = Counter()
         self._recipes: Counter[tuple[str, frozenset[str]]] = Counter()
-        for row in rows:
+        taught: dict[str, Row] = {}
+        for number, row in enumerate(rows):
             if row["kind"] == "role" and (name := slug(row["role"])):
                 self.registered.setdefault(name, Role(name=name, domain=row["domain"]))
-            elif row["kind"] in ("recipe", "outcome"):
-                self._learn(row)
+            elif row["kind"] in ("recipe", "outcome"):  # a worker's last outcome is its only one
+                taught[str(row.get("worker", number))] = row
+        for row in taught.values():
+            self._learn(row)
 
     def _learn(self, row: Row) -> None:
         recipe = row["role"], frozenset(stem(str(word)) for word in row["keywords"])
@@ -122,22 +126,25 @@ class Roster:
     def recipes_of(self, role: Role) -> list[frozenset[str]]:
         return [words for (name, words), n in self._recipes.items() if name == role.name and n > 0]
 
-    def route(self, task: str) -> Route:
+    def route(self, task: str, named: Role | None = None) -> Route:
         marks = fingerprint(task)
+        if named:
+            return Route(role=named, matched_by="named", fingerprint=marks)
         fixed = (name for name, said in FIXED_RECIPES.items() if _mentioned(_entries(said), task))
         steps = {
-            "learnt": self._learnt(marks),
+            "learnt": self.learnt_for(marks),
             "fixed": next(fixed, ""),
             "alias": self._named_in(task),
             "domain": marks.domain,
+            "similar": self.learnt_for(marks, _SIMILAR_TASK),
             "new": "-".join(marks.keywords[:2]) or GENERAL,
         }
         matched_by, name = next(step for step in steps.items() if step[1])
         return Route(role=self.called(name), matched_by=matched_by, fingerprint=marks)
 
-    def _learnt(self, marks: Fingerprint) -> str:
+    def learnt_for(self, marks: Fingerprint, least_share: float = _SAME_TASK) -> str:
         words = frozenset(map(stem, marks.keywords))
-        best, role = _SAME_TASK, ""
+        best, role = least_share, ""
         for (name, recipe), credit in self._recipes.items():
             shared = len(words & recipe) / max(len(words), len(recipe), 1)
             if credit > 0 and shared >= best:

@@ -1,0 +1,36 @@
+"""What `cl lesson` and `cl role` share."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from context_lifecycle.cli.output import note
+from context_lifecycle.memory.lessons.actor import actor_in
+from context_lifecycle.memory.lessons.book import Book, opened
+from context_lifecycle.memory.lessons.lesson import Lesson
+from context_lifecycle.memory.lessons.shelf import Shelf
+from context_lifecycle.memory.project import ProjectMemory
+from context_lifecycle.memory.roles.export import refresh_exports
+from context_lifecycle.text import one_line
+
+
+@contextmanager
+def book_here(memory: ProjectMemory, about: str | None = None) -> Iterator[Book]:
+    """The lessons, open for a change. A mistyped id, `about`, creates no store."""
+    if about is not None:
+        Shelf(memory.root).get(about)
+    with opened(memory.created(), actor_in(memory.anchor, os.environ)) as book:
+        yield book
+        try:
+            if not memory.named:  # another store's lessons are not this project's
+                refresh_exports(book, memory.project)
+        except OSError as error:
+            note(f"{error.filename} is out of date: {error.strerror}. Run `cl role export` again.")
+
+
+def lesson_row(lesson: Lesson) -> str:
+    status = f"{lesson.status}{', key' * lesson.is_key}"
+    about = f"{lesson.content.role}: {one_line(lesson.content.text, 80)}"
+    return f"  {lesson.id}  {status:11}  {lesson.weight:5g}  {about}"

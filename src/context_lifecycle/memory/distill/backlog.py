@@ -1,0 +1,36 @@
+"""What waits to be distilled, and what the person must do about it, for `cl status`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from context_lifecycle.io.files import read_state
+from context_lifecycle.memory.distill import lanes, queue
+from context_lifecycle.memory.distill.seal import undistilled
+from context_lifecycle.memory.lessons.ledger import Ledger
+from context_lifecycle.text import count
+
+
+def failure_file(anchor: str) -> str:
+    """Why the last run failed. Nobody watches a timer's output."""
+    return f"{queue.state_dir(anchor)}/failure.json"
+
+
+def backlog(anchor: str, store: str, wanted_lane: str) -> dict[str, Any]:
+    """`advice` is empty while nothing waits."""
+    sessions = len({part.session for part in queue.queued(anchor)})
+    days = len(undistilled(store, Ledger(store)))
+    lane = next(iter(lanes.candidates(wanted_lane)), None)
+    failure = read_state(failure_file(anchor)) if days else {}
+    if not lane:
+        action = f"No model can be reached: {lanes.what_to_do(wanted_lane)} Then run `cl distill`."
+    elif failure:
+        action = f"The last run failed: {failure.get('problem')} Fix: {failure.get('fix')}"
+    elif lane in lanes.CLIENTS:
+        action = f"Run `cl distill`; it will ask `{lane}`, which must be logged in."
+    else:
+        action = "Run `cl distill`."
+    amounts = {"session": sessions, "sealed day": days}
+    waiting = " and ".join(count(number, noun) for noun, number in amounts.items() if number)
+    advice = f"{waiting} queued. {action}" if waiting else ""
+    return {"sessions": sessions, "days": days, "lane": lane, "advice": advice}

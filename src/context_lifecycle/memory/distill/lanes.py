@@ -1,0 +1,43 @@
+"""Choosing how to reach a model: by an API key, or else through a logged-in client."""
+
+from __future__ import annotations
+
+import shutil
+from importlib.util import find_spec
+
+from context_lifecycle.errors import CLError
+from context_lifecycle.memory.distill.keys import VARIABLES, key_for
+from context_lifecycle.record import Record
+
+CLIENTS = ("claude", "codex")
+_INSTALL = "run `pip install 'context-lifecycle[distill]'`"
+_LOG_IN = "install `claude` or `codex` and log in"
+
+
+class LaneDown(CLError):
+    """No model can be reached now, so another day's log would fare no better."""
+
+
+class Lane(Record):
+    name: str
+    model: str = ""  # empty: the lane's own
+    base_url: str = ""
+    seconds: float
+
+
+def candidates(wanted: str) -> list[str]:
+    """The lanes that look usable, best first. This starts nothing and sends nothing."""
+    found = [name for name in VARIABLES if key_for(name) and find_spec(name)]
+    found += filter(shutil.which, CLIENTS)
+    return [name for name in found if wanted in ("auto", name)]
+
+
+def what_to_do(wanted: str) -> str:
+    """What the person must do when no lane is ready."""
+    if wanted in CLIENTS:
+        return f"install `{wanted}` and log in."
+    names = [name for name in VARIABLES if wanted in ("auto", name)]
+    variables = " or ".join(VARIABLES[name] for name in names)
+    steps = [] if any(map(key_for, names)) else [f"set {variables}"]
+    steps += [] if all(map(find_spec, names)) else [_INSTALL]
+    return " and ".join(steps) + (f", or {_LOG_IN}." if wanted == "auto" else ".")

@@ -1,0 +1,127 @@
+"""Ended sessions that wait to be sealed. Each holds its own steps, so a prune loses nothing."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+from pydantic import BaseModel, Field, ValidationError
+
+from context_lifecycle.errors import CLError
+from context_lifecycle.io.files import (
+    list_names,
+    read_bytes,
+    read_state,
+    remove,
+    write_atomic,
+    write_state,
+)
+from context_lifecycle.memory.distill.steps import Step, fitted, steps_of
+from context_lifecycle.memory.lessons import clock
+from context_lifecycle.session import directory
+from context_lifecycle.session.checkpoints import portable_for
+from context_lifecycle.session.journal import read_entries
+from context_lifecycle.session.layout import SessionPaths, tmp_dir
+from context_lifecycle.session.live import Session
+from context_lifecycle.text import count
+
+LEAST_CALLS = 5
+_PART_CHARACTERS = 12_000
+
+
+class Part(BaseModel, defer_build=True):
+    """What a session did since it last ended: a host's own resume can continue it."""
+
+    name: str
+    session: str
+    day: str = Field(pattern=r"^\d{4}-\d\d-\d\d$")
+    calls: int
+    steps: list[Step]
+
+
+def state_dir(anchor: str) -> str:
+    return f"{tmp_dir(anchor)}/distill"
+
+
+def _file(anchor: str, name: str) -> str:
+    return f"{state_dir(anchor)}/queue/{os.path.basename(name)}.json"
+
+
+def _mark(paths: SessionPaths) -> str:
+    """How much of the journal has been queued."""
+    return f"{paths.tmp}/queued.json"
+
+
+def _next_part(session: Session, ended_at: float) -> Part | None:
+    paths, mark = session.paths, read_state(_mark(session.paths))
+    offset, calls = mark.get("offset", 0), session.totals.tool_calls - mark.get("calls", 0)
+    if session.totals.tool_calls < LEAST_CALLS or calls <= 0:
+        return None
+    entries = filter(None, read_entries(paths.journal, offset))
+    return Part(
+        name=f"{paths.session_id}@{offset}",
+        session=paths.session_id,
+        day=clock.day_of(ended_at),
+        calls=calls,
+        steps=fitted(steps_of(entries, portable_for(session).text), _PART_CHARACTERS),
+    )
+
+
+def enqueue(session: Session, ended_at: float | None = None) -> None:
+    """Whatever goes wrong here, the session still ends, and `cl distill` tries again."""
+    anchor = session.paths.anchor
+    try:
+        with session:
+            if part := _next_part(session, ended_at or clock.now()):
+                write_atomic(_file(anchor, part.name), part.model_dump_json())
+                write_atomic(f"{state_dir(anchor)}/news", part.session, sync=False)
+                mark = {"offset": session.tail.size, "calls": session.totals.tool_calls}
+                write_state(_mark(session.paths), mark)
+    except (CLError, OSError) as error:
+        session.notices.append(f"The session could not be queued for distilling: {error}")
+
+
+def _stopped_sessions(anchor: str) -> Iterator[Session]:
+    for listing in directory.list_sessions(anchor):
+        calls = listing.totals.tool_calls if listing.totals else 0
+        is_owed = calls >= LEAST_CALLS and calls > read_state(_mark(listing.paths)).get("calls", 0)
+        if is_owed and not listing.is_live and not listing.has_running_client:
+            yield Session(listing.paths).read()
+
+
+def enqueue_crashed(anchor: str) -> None:
+    """A client that was killed never said that its session had ended."""
+    for session in _stopped_sessions(anchor):
+        enqueue(session, session.totals.at)
+
+
+def crashed(anchor: str) -> list[Part]:
+    """What `enqueue_crashed` would add."""
+    return [p for each in _stopped_sessions(anchor) if (p := _next_part(each, each.totals.at))]
+
+
+def queued(anchor: str) -> list[Part]:
+    """In the order in which they ended."""
+    folder, parts = f"{state_dir(anchor)}/queue", {}
+    for name in list_names(folder):
+        try:
+            part = Part.model_validate_json(read_bytes(f"{folder}/{name}") or b"")
+            parts[os.stat(_file(anchor, part.name)).st_mtime_ns, name] = part
+        except (ValidationError, FileNotFoundError):
+            continue  # being written, or just sealed
+    return [parts[key] for key in sorted(parts)]
+
+
+def dequeue(anchor: str, part: Part) -> None:
+    remove(_file(anchor, part.name))
+
+
+def news_for(paths: SessionPaths) -> str:
+    """A line for the first session to start after another was queued."""
+    news = f"{state_dir(paths.anchor)}/news"
+    if read_bytes(news) in (None, paths.session_id.encode()):
+        return ""
+    remove(news)
+    waiting = len({part.session for part in queued(paths.anchor)})
+    line = f"Queued for distilling: {count(waiting, 'earlier session')}."
+    return f"{line} The user can run `cl distill` to draw lessons." if waiting else ""

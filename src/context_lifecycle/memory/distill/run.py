@@ -1,0 +1,113 @@
+"""One run of `cl distill`: seal the finished days, then have each sealed day read."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from context_lifecycle.io.files import remove, write_state
+from context_lifecycle.io.lock import Lock
+from context_lifecycle.memory.distill import api, clients, lanes, queue
+from context_lifecycle.memory.distill.backlog import failure_file
+from context_lifecycle.memory.distill.lanes import Lane, LaneDown
+from context_lifecycle.memory.distill.proposals import BadReply, read_reply, take
+from context_lifecycle.memory.distill.request import INSTRUCTIONS, request_for
+from context_lifecycle.memory.distill.seal import Log, logs_to_seal, seal, undistilled
+from context_lifecycle.memory.lessons import clock
+from context_lifecycle.memory.lessons.actor import Actor
+from context_lifecycle.memory.lessons.book import opened
+from context_lifecycle.memory.lessons.gates import grounds_in
+from context_lifecycle.memory.lessons.ledger import Ledger
+from context_lifecycle.memory.lessons.lesson import DISTILLER
+from context_lifecycle.memory.lessons.shelf import Shelf
+from context_lifecycle.memory.location import LOCAL_FOLDER
+from context_lifecycle.memory.project import ProjectMemory
+from context_lifecycle.memory.store import Store
+
+Json = dict[str, Any]
+
+
+class Run:
+    def __init__(self, memory: ProjectMemory, anchor: str, lane: Lane, with_today: bool) -> None:
+        """`lane` may be named `auto`."""
+        self.memory, self.anchor, self.lane = memory, anchor, lane
+        self.last_day = clock.today() if with_today else clock.yesterday()
+
+    def preview(self) -> Json:
+        """What would be sent, and where. It writes nothing."""
+        shelf = Shelf(self.memory.root)
+        parts = [*queue.queued(self.anchor), *queue.crashed(self.anchor)]
+        logs = undistilled(shelf.root, shelf.ledger)
+        logs += logs_to_seal(parts, shelf.ledger, self.last_day)
+        requests = [
+            {"day": log.day, "log": log.path, "request": request_for(log, shelf)}
+            for log in logs
+            if log.is_intact
+        ]
+        return {
+            "lane": next(iter(lanes.candidates(self.lane.name)), None),
+            "instructions": INSTRUCTIONS,
+            "requests": requests,
+            "unfinished": len({part.session for part in parts if part.day > self.last_day}),
+        }
+
+    def seal(self) -> Json:
+        queue.enqueue_crashed(self.anchor)
+        is_due = any(part.day <= self.last_day for part in queue.queued(self.anchor))
+        logs = seal(self.memory.created(), self.anchor, self.last_day) if is_due else []
+        root = self.memory.root
+        return {
+            "sealed": [
+                {"day": log.day, "path": os.path.join(root, log.path), "sha256": log.sha256}
+                for log in logs
+            ],
+            "unfinished": len({part.session for part in queue.queued(self.anchor)}),
+        }
+
+    def distil(self) -> Json:
+        """A day whose reply fails changes nothing, and stays queued."""
+        done: Json = {"lane": None, "distilled": [], "failed": []}
+        store = Store(self.memory.root)
+        if _waiting(store):
+            with Lock(store.file(f"{LOCAL_FOLDER}/distill.lock"), self.lane.seconds):
+                self._distil_each(store, done)
+        if done["failed"]:
+            write_state(failure_file(self.anchor), done["failed"][-1])
+        else:
+            remove(failure_file(self.anchor))
+        return done
+
+    def _distil_each(self, store: Store, done: Json) -> None:
+        for log in _waiting(store):
+            try:
+                done["lane"] = done["lane"] or self._ready_lane()
+                taken = self._distil(store, log, self.lane.replace(name=done["lane"]))
+                done["distilled"].append({"day": log.day, **taken})
+            except (BadReply, LaneDown) as error:
+                fix = error.fix or "run `cl distill` again, or try another --lane or --model."
+                done["failed"].append({"day": log.day, "problem": error.problem, "fix": fix})
+                if isinstance(error, LaneDown):
+                    return
+
+    def _ready_lane(self) -> str:
+        """A client that is named is trusted to be ready: a provider of its own needs no login."""
+        for name in lanes.candidates(self.lane.name):
+            if name not in lanes.CLIENTS or name == self.lane.name or clients.is_logged_in(name):
+                return name
+        raise LaneDown("no model can be reached.", lanes.what_to_do(self.lane.name))
+
+    def _distil(self, store: Store, log: Log, lane: Lane) -> Json:
+        if not log.is_intact:
+            problem = f"{store.file(log.path)} was changed after it was sealed."
+            raise BadReply(problem, "restore it, or delete it to skip that day.")
+        ask = clients.ask if lane.name in lanes.CLIENTS else api.ask
+        proposals = read_reply(ask(lane, request_for(log, Shelf(store.root))))
+        with opened(store, Actor(kind=DISTILLER)) as book:
+            grounds = grounds_in(self.anchor, book.ledger, [self.anchor, store.root])
+            taken = take(proposals, book, grounds.replace(is_confined=True), log.path)
+            book.write("distilled", log=log.path, lane=lane.name, model=lane.model)
+        return taken
+
+
+def _waiting(store: Store) -> list[Log]:
+    return undistilled(store.root, Ledger(store.root))

@@ -1,0 +1,137 @@
+"""A daily `cl distill`, as a systemd user unit or a launchd agent. Neither holds a key."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import plistlib
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+
+from context_lifecycle.errors import Refused
+from context_lifecycle.io.changes import Change
+from context_lifecycle.io.files import read_bytes
+from context_lifecycle.memory.distill.keys import without_keys
+from context_lifecycle.record import Record
+from context_lifecycle.secrets import redact
+from context_lifecycle.text import one_line
+
+HOUR = 4
+# A scheduler starts with none of the shell's settings, and these choose the store and the model.
+_CARRIED = """
+    PATH AGENT_MEMORY_DIR XDG_CACHE_HOME CLAUDE_CONFIG_DIR CODEX_HOME ANTHROPIC_BASE_URL
+    OPENAI_BASE_URL
+"""
+
+Command = Sequence[str]
+
+
+class Timer(Record):
+    scheduler: str
+    files: Mapping[str, str]  # each path, with its content
+    start: Sequence[Command]
+    stop: Sequence[Command]
+    probe: Command
+    share_key: str  # how the person lends it a key, until they log out
+
+    @property
+    def is_written(self) -> bool:
+        return all(map(os.path.exists, self.files))
+
+    def changes(self, turn_on: bool) -> list[Change]:
+        if any(without_keys(redact(text)) != text for text in self.files.values()) and turn_on:
+            problem = "The timer would store a secret that is in an option or a base URL."
+            raise Refused(problem, "take it out; a key belongs in its own variable.")
+        changes = (
+            Change(path, _text_of(path), text if turn_on else None)
+            for path, text in self.files.items()
+        )
+        return [change for change in changes if change.is_needed]
+
+
+def _text_of(path: str) -> str | None:
+    data = read_bytes(path)
+    return None if data is None else data.decode(errors="replace")
+
+
+def timer_for(
+    anchor: str, options: Sequence[str], env: Mapping[str, str], platform: str = sys.platform
+) -> Timer:
+    """Each project has its own. `options` are passed to `cl distill`."""
+    folder = re.sub(r"[^A-Za-z0-9]+", "-", os.path.basename(anchor))[:40]
+    name = f"cl-distill-{folder}-{hashlib.sha256(os.fsencode(anchor)).hexdigest()[:8]}"
+    argv = [sys.executable, "-I", "-m", "context_lifecycle", "distill", *options]
+    carried = {key: env[key] for key in _CARRIED.split() if env.get(key)} | {"CL_ANCHOR": anchor}
+    home = env.get("HOME") or os.path.expanduser("~")
+    if platform == "darwin":
+        return _launchd(f"{home}/Library/LaunchAgents/{name}.plist", name, argv, carried)
+    config = env.get("XDG_CONFIG_HOME") or f"{home}/.config"
+    return _systemd(f"{config}/systemd/user/{name}", name, argv, carried)
+
+
+def _unit_word(text: str) -> str:
+    """Quoted as systemd.syntax(7) has it, with `%` kept from being a specifier."""
+    escaped = re.sub(r'[\\"\0-\x1f]', lambda found: f"\\x{ord(found[0]):02x}", text)
+    return f'"{escaped.replace("%", "%%")}"'
+
+
+def _systemd(stem: str, name: str, argv: Command, env: Mapping[str, str]) -> Timer:
+    head = "[Unit]\nDescription=Distil finished days into lessons (cl)\n\n"
+    settings = "".join(f"Environment={_unit_word(f'{key}={env[key]}')}\n" for key in env)
+    command = " ".join(map(_unit_word, [argv[0], *(word.replace("$", "$$") for word in argv[1:])]))
+    schedule = f"OnCalendar=*-*-* {HOUR:02}:00\nPersistent=true\n"  # Persistent: after a missed one
+    control, unit = ["systemctl", "--user"], f"{name}.timer"
+    return Timer(
+        scheduler="systemd",
+        files={
+            f"{stem}.service": f"{head}[Service]\nType=oneshot\n{settings}ExecStart={command}\n",
+            f"{stem}.timer": f"{head}[Timer]\n{schedule}\n[Install]\nWantedBy=timers.target\n",
+        },
+        start=[[*control, "daemon-reload"], [*control, "enable", "--now", unit]],
+        stop=[[*control, "disable", "--now", unit]],
+        probe=[*control, "is-active", unit],
+        share_key="systemctl --user import-environment {0}",
+    )
+
+
+def _launchd(path: str, name: str, argv: Command, env: Mapping[str, str]) -> Timer:
+    job = {
+        "Label": name,
+        "ProgramArguments": list(argv),
+        "EnvironmentVariables": dict(env),
+        "StartCalendarInterval": {"Hour": HOUR, "Minute": 0},
+        "RunAtLoad": True,  # after a run that was missed while the machine was off
+    }
+    domain = f"gui/{os.getuid()}"
+    return Timer(
+        scheduler="launchd",
+        files={path: plistlib.dumps(job).decode()},
+        start=[["launchctl", "bootstrap", domain, path]],
+        stop=[["launchctl", "bootout", f"{domain}/{name}"]],
+        probe=["launchctl", "print", f"{domain}/{name}"],
+        share_key='launchctl setenv {0} "${0}"',
+    )
+
+
+def control(commands: Sequence[Command]) -> str:
+    """Tell the scheduler. The result says what failed, and is empty when nothing did."""
+    for command in commands:
+        try:
+            subprocess.run(command, capture_output=True, check=True, text=True, timeout=30)
+        except (OSError, subprocess.SubprocessError) as error:
+            reason = getattr(error, "strerror", "") or getattr(error, "stderr", "") or error
+            return f"`{shlex.join(command)}` failed: {one_line(str(reason))}"
+    return ""
+
+
+def switch(timer: Timer, turn_on: bool) -> str:
+    """Write and start it, or stop and remove it. The result is as for `control`."""
+    changes = timer.changes(turn_on)
+    if timer.is_written:
+        control(timer.stop)  # it may never have started
+    for change in changes:
+        change.apply()
+    return control(timer.start) if turn_on else ""
