@@ -6,6 +6,7 @@ from context_lifecycle.adapters.events import Answer
 from context_lifecycle.hook.attendance import attend, kept
 from context_lifecycle.hook.tokens import count_tokens
 from context_lifecycle.hooks.lease_rules import OVER_LIMIT
+from context_lifecycle.session.learning import Spawn, awaited_prompt, ended_well, learner_in
 from context_lifecycle.session.subagents import admit, as_subagent, load_agent, save_agent
 
 TYPE_CHECKING = False
@@ -25,12 +26,17 @@ def start_subagent(event: Event, session: Session) -> Answer:
         return Answer()
     with session:
         attend(session, event)
+        prompt = awaited_prompt(session)
         subagent = as_subagent(session, admit(session, event.agent_id, event.agent_type))
     if not subagent.admitted and session.policy.guard.mode != "observe":
         return Answer(context=[OVER_LIMIT.text])
     from context_lifecycle.session.brief import build_brief
 
-    return Answer(context=[build_brief(session, is_subagent=True, worker=subagent.worker)])
+    spawn = Spawn(agent_id=event.agent_id, agent_type=event.agent_type, prompt=prompt)
+    brief = build_brief(
+        session, is_subagent=True, worker=subagent.worker, is_delivered=True, spawn=spawn
+    )
+    return Answer(context=[brief])
 
 
 def stop_subagent(event: Event, session: Session) -> Answer:
@@ -52,6 +58,8 @@ def stop_subagent(event: Event, session: Session) -> Answer:
             from context_lifecycle.session.checkpoints import report_to
 
             report_to(session, agent.agent_type, event.text)
+    if learner := learner_in(session, agent.agent_id):
+        learner.reported(ended_well(session, agent.agent_id, event.text))
     return Answer()
 
 

@@ -13,6 +13,7 @@ from context_lifecycle.hooks.stop import evaluate_stop
 from context_lifecycle.hooks.verdict import PREFIX
 from context_lifecycle.io.files import append_line, remove, write_atomic
 from context_lifecycle.session.bindings import bind
+from context_lifecycle.session.learning import learner_in
 from context_lifecycle.session.subagents import all_agents, save_agent
 
 TYPE_CHECKING = False
@@ -28,6 +29,7 @@ _ABOUT_THE_CONTEXT = ("low:context_tokens", "reload_scope_too_large")
 
 
 def start_session(event: Event, session: Session) -> Answer:
+    from context_lifecycle.memory.distill.queue import news_for
     from context_lifecycle.session import checkpoints, directory
     from context_lifecycle.session.brief import build_brief
     from context_lifecycle.session.exports import export_lines
@@ -49,14 +51,14 @@ def start_session(event: Event, session: Session) -> Answer:
         session.record("client_start", totals, source=event.source, runtime=event.runtime)
     if session.totals.unsaved:  # the last client died, or its context did
         checkpoints.save_automatic(session, durable=False)
-    remarks = []
+    remarks = [news_for(paths)]
     is_new = not os.path.isdir(paths.root) and not session.totals.tool_calls
     if is_new and (earlier := directory.resumable(paths.anchor, with_work=True)):
         remarks.append(
             f"Session {earlier.session_id} left work unfinished; "
             f"the user can continue it with `cl session resume {earlier.session_id}`."
         )
-    brief = build_brief(session.read(), remarks=tuple(remarks))
+    brief = build_brief(session.read(), remarks=tuple(remarks), is_delivered=True)
     return Answer(context=[brief], to_user=_for_the_user(session))
 
 
@@ -71,7 +73,8 @@ def note_prompt(event: Event, session: Session) -> Answer:
             write_atomic(task_file, kept(event.text, _TASK_CHARACTERS).encode(errors="replace"))
         session.record("prompt", session.totals.replace(done=False), text=kept(event.text))
     notices = _for_the_user(session)
-    return Answer(context=notices, to_user=notices)
+    learner = None if notices else learner_in(session)
+    return Answer(context=learner.on_prompt(event.text) if learner else notices, to_user=notices)
 
 
 def _for_the_user(session: Session) -> list[str]:

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import sqlite3
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from context_lifecycle.errors import CLError
 from context_lifecycle.hooks import budgets
@@ -20,9 +21,17 @@ from context_lifecycle.models.capsule import InvestigationCapsule
 from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.session import changes, checkpoints, documents, observed
-from context_lifecycle.session.binding_documents import handoff_for, read_binding_documents
+from context_lifecycle.session.binding_documents import (
+    BindingDocuments,
+    handoff_for,
+    read_binding_documents,
+)
 from context_lifecycle.session.brief_layout import Section, lay_out
+from context_lifecycle.session.learning import Spawn, learner_in
 from context_lifecycle.session.live import Session
+
+if TYPE_CHECKING:
+    from context_lifecycle.memory.lessons.learner import Learner
 
 _NO_CHECKPOINT = LoopCheckpoint(saved_by="automatic")
 
@@ -34,8 +43,13 @@ def build_brief(
     worker: Holder | None = None,
     remarks: tuple[str, ...] = (),
     full: bool = False,
+    is_delivered: bool = False,
+    spawn: Spawn | None = None,
 ) -> str:
-    """`worker` is a subagent's own lease. `remarks` are one-line notices to put near the top."""
+    """`worker` is a subagent's own lease. `remarks` are one-line notices to put near the top.
+
+    The lessons in a brief that `is_delivered` to an agent count as reused.
+    """
     found = read_binding_documents(session.paths)
     saved = checkpoints.latest_checkpoint(session, found)
     checkpoint = saved or _NO_CHECKPOINT
@@ -46,6 +60,8 @@ def build_brief(
     own_task = handoff.task_description if worker else ""
     resumed = f", resumed from {found.record.resumed_from}" if found.record.resumed_from else ""
     conduct = found.config.conduct
+    learner = learner_in(session, spawn.agent_id if spawn else "")
+    lessons = _lessons(learner, found, own_task or task, spawn) if learner else []
     sections = [
         _line("", f"ContextGuard brief for session {session.paths.session_id}{resumed}."),
         _line("Task", own_task or ("" if is_subagent else task)),
@@ -62,6 +78,7 @@ def build_brief(
         ),
         *_standing(session, checkpoint, capsule, saved),
         Section("Changed since that checkpoint", list(_changed_since(session, checkpoint))),
+        Section("Lessons from earlier work", lessons),
         *_background(checkpoint, capsule),
         Section("Notes from memory", _notes(session, own_task or task), is_extra=True),
         Section(
@@ -72,7 +89,10 @@ def build_brief(
             is_extra=True,
         ),
     ]
-    return lay_out(sections, None if full else found.config.loop.brief_bytes).rstrip()
+    brief = lay_out(sections, None if full else found.config.loop.brief_bytes).rstrip()
+    if learner and is_delivered:
+        learner.was_briefed(brief)
+    return brief
 
 
 def next_actions(checkpoint: LoopCheckpoint, capsule: InvestigationCapsule) -> list[str]:
@@ -204,6 +224,15 @@ def _changed_since(session: Session, checkpoint: LoopCheckpoint) -> Iterator[str
         yield f"Newly modified: {', '.join(fresh)}."
     if gone := [name for name in then.dirty if name not in is_dirty]:
         yield f"Uncommitted changes that are not here: {', '.join(gone)}."
+
+
+def _lessons(
+    learner: Learner, found: BindingDocuments, task: str, spawn: Spawn | None
+) -> list[str]:
+    if spawn:
+        return learner.choose(spawn.prompt or task, spawn.agent_type, is_delegate=True)
+    was_handed_off = bool(found.record.issuers or found.handoff.lease.starts_on_first_use)
+    return learner.choose(task, found.handoff.target_worker_id, is_delegate=was_handed_off)
 
 
 def _notes(session: Session, task: str) -> list[str]:

@@ -9,6 +9,7 @@ from context_lifecycle.models.checkpoint import LoopCheckpoint, Validation
 from context_lifecycle.session import capsules, checkpoints, documents, trust
 from context_lifecycle.session.binding_documents import read_binding_documents
 from context_lifecycle.session.judging import command_facts
+from context_lifecycle.session.learning import learner_in
 from context_lifecycle.session.live import Session
 from context_lifecycle.text import one_line
 
@@ -61,6 +62,8 @@ def validate_and_complete(session: Session, checkpoint: LoopCheckpoint) -> LoopC
             approved_by=approver,
             output=failure[-500:],
         )
+    if learner := learner_in(session):
+        learner.validated(outcome.passed)
     if not outcome.passed:
         raise Refused(f"{_STILL_SAVED} `{one_line(validation.command)}` {failure}")
     return checkpoint

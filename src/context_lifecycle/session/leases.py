@@ -8,6 +8,7 @@ from dataclasses import replace
 from context_lifecycle.errors import InvalidFile, Refused
 from context_lifecycle.hooks import budgets
 from context_lifecycle.io.files import write_atomic
+from context_lifecycle.memory.distill.queue import enqueue
 from context_lifecycle.models.handoff import Renewal, WorkerHandoff
 from context_lifecycle.models.times import parse_time
 from context_lifecycle.session import checkpoints, directory, documents
@@ -102,6 +103,7 @@ def wind_down(session: Session, *, at_least_one: bool = False) -> None:
     checkpoints.settle(session, at_least_one=at_least_one)
     if session.totals.tool_calls:
         refresh_summary(session)
+        enqueue(session)
 
 
 def end(session: Session, *, archive: bool) -> None:

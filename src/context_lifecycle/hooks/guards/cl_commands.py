@@ -41,7 +41,7 @@ _SWITCHES = (
     "--once",
 )
 # Other programs may have these changed; `cl` finds its approvals and lessons by them. `*` is all.
-LOCATION_VARIABLES = ("*", "HOME", "XDG_STATE_HOME", "AGENT_MEMORY_DIR")
+LOCATION_VARIABLES = ("*", "HOME", "XDG_STATE_HOME", "AGENT_MEMORY_DIR", "CL_LESSON_CLOCK")
 _DELEGATE = "To delegate, use `cl handoff issue` and then `cl run --handoff ID -- COMMAND`."
 
 

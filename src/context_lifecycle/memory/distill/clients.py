@@ -31,7 +31,7 @@ _CODEX_SETTINGS = (
     *("tools.experimental_request_user_input.enabled=false", "tools.update_plan.enabled=false"),
 )
 # Codex has no switch for the tools that its catalogue gives each model, so it gets one without.
-_TOOLLESS_MODEL = {
+_TOOLLESS_MODEL: dict[str, object] = {
     "shell_type": "disabled",
     "apply_patch_tool_type": None,
     "experimental_supported_tools": [],

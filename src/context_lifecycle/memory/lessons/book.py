@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -154,6 +154,12 @@ class Book(Shelf):
             return False
         self.write("feedback", lesson=lesson.id, signal=signal)
         return True
+
+    def credit(self, lesson_ids: Iterable[str], signal: Signal) -> None:
+        """Feedback for those of them that still stand."""
+        standing = {lesson.id for lesson in self.having("provisional", "active", "archived")}
+        for lesson_id in sorted(standing.intersection(lesson_ids)):
+            self.feedback(lesson_id, signal)
 
     def _current(self, lesson_id: str) -> Lesson:
         lesson = self.get(lesson_id)

@@ -22,13 +22,17 @@ _CLOSING = """\
 - If the task can be read in two ways, take the likelier one and say which you took.
 - After two failures of one approach, stop and rethink it. Do not try it a third time.
 - Run the project's own checks after your last edit. Claim only what you saw pass.
-- Your lease and scope are in your brief. When a call is blocked, do as its reason says, and do not look for a way round it.
+- Your lease and scope are in your brief. When a call is blocked, do as its reason says, \
+and do not look for a way round it.
 
 ## Memory
 - Before you rely on a convention or an earlier decision, run `cl memory recall "QUESTION"`.
 - A lesson is advice from earlier work. The task, and the files as they are now, outrank it.
-- If a lesson kept a problem away, run `cl lesson feedback ID held`. If it misled you, run `cl lesson feedback ID failed`.
-- If you overcame something that the next worker would trip on too, propose it: `cl lesson add TEXT --role {role} --source FILE --evidence PATH --when TEXT --not-when TEXT --benefit TEXT --trigger WORDS`.
+- If a lesson kept a problem away, run `cl lesson feedback ID held`. If it misled you, \
+run `cl lesson feedback ID failed`.
+- If you overcame something that the next worker would trip on too, propose it: \
+`cl lesson add TEXT --role {role} --source FILE --evidence PATH \
+--when TEXT --not-when TEXT --benefit TEXT --trigger WORDS`.
 
 ## Report
 End with a short report that stands on its own:

@@ -68,7 +68,7 @@ DOMAINS = {
         "debugging, review",
         (
             "See each new test fail for the right reason before you make it pass.",
-            "Test behaviour through public interfaces, with real collaborators where they are cheap.",
+            "Test behaviour through public interfaces, and prefer real collaborators to mocks.",
             "Remove the cause of flakiness, such as time, order or shared state. Add no retries.",
             "Never weaken or skip a test to get a pass.",
         ),

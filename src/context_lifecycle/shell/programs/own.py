@@ -13,6 +13,7 @@ _VALUED = (
     "--validate --store --output -o --handoff --session --task --summary --next --tried --avoid"
     " --blocker --evidence --grace"
 )
+_STORE_WRITERS = ("add", "ask", "record", "feedback", "promote", "route")
 
 
 def cl(call: Call) -> None:
@@ -25,8 +26,9 @@ def cl(call: Call) -> None:
     options = Options(call.args[1:], _VALUED, stop=0 if command == ["run"] else None)
     if command == ["report"]:
         call.write(options.value("--output -o"))
-    elif command in (["memory"], ["lesson"]) and options.operands[:1] == ["add"]:
-        call.write(options.value("--store"), inside=())
+    elif command in (["memory"], ["lesson"], ["role"]):
+        if options.has("--fix") or any(word in _STORE_WRITERS for word in options.operands[:1]):
+            call.write(options.value("--store"), inside=())
     elif command == ["run"]:
         call.unknown(routine=True)
         if not options.has("--handoff"):  # one among the child's arguments does not count
