@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
     from typing import Any
 
-    Entry = dict[str, Any]
+Entry = dict[str, "Any"]
 
 JOURNAL_FORMAT = 1
 # Last on every line, so that a reader who has no use for the totals can cut them off unparsed.
