@@ -12,8 +12,12 @@ from context_lifecycle.text import count
 
 
 def command(manifest: ManifestArgument = None, as_json: JsonFlag = False) -> None:
-    """Validate the config and every session's documents."""
-    files, problems = check_documents(resolve_anchor(manifest))
+    """Validate the config and every session's documents, and the links between them."""
+    from context_lifecycle.session.lineage import Lineage  # networkx would slow `cl --help`
+
+    anchor = resolve_anchor(manifest)
+    files, problems = check_documents(anchor)
+    problems += Lineage(anchor).problems()
     verdict = f"Checked {count(files, 'file')}: {count(len(problems), 'problem')}."
     data = {"ok": not problems, "files": files, "problems": problems}
     report(data, "\n".join([*problems, verdict]), as_json)

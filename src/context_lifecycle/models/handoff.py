@@ -131,7 +131,7 @@ class WorkerHandoff(Assignment, _HandoffHeader):
     def _check_unknown(cls, key: str) -> None:
         if key == "scope":
             raise mistake("is not a known field", "rename it to worker_scope.", key)
-        if key != "repo":  # `cl context capture` reads it at the top level
+        if key not in ("repo", "repos"):  # `cl context capture` reads them at the top level
             super()._check_unknown(key)
 
     @property

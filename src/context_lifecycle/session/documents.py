@@ -16,9 +16,9 @@ from context_lifecycle.models.capsule import FINISHED_STATUSES, InvestigationCap
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.models.reading import Model, parse_document
-from context_lifecycle.models.session import SessionRecord
+from context_lifecycle.models.session import PrunedSession, SessionRecord
 from context_lifecycle.models.times import parse_time
-from context_lifecycle.session.layout import SessionPaths, config_file, yaml_files
+from context_lifecycle.session.layout import SessionPaths, config_file, pruned_dir, yaml_files
 
 # Ordering thousands of checkpoints needs a few top-level lines of each, not a parse of each.
 _ORDERING_LINE = re.compile(
@@ -58,6 +58,10 @@ def load_record(paths: SessionPaths) -> SessionRecord:
     if os.path.exists(paths.record):
         return load(paths.record, SessionRecord, paths.anchor)
     return SessionRecord(session_id=paths.session_id)
+
+
+def pruned_sessions(anchor: str) -> list[PrunedSession]:
+    return [load(path, PrunedSession, anchor) for path in yaml_files(pruned_dir(anchor))]
 
 
 def age_order(path: str, stamp: str) -> tuple[float, float, str]:

@@ -44,6 +44,10 @@ def tmp_dir(anchor: str) -> str:
     return f"{anchor}/.context/tmp"
 
 
+def pruned_dir(anchor: str) -> str:
+    return f"{anchor}/.context/pruned"
+
+
 def make_tmp_dir(anchor: str) -> None:
     """It ignores itself, so that no set-up by hand can commit a journal."""
     ignore = f"{tmp_dir(anchor)}/.gitignore"

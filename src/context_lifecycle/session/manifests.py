@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from dataclasses import dataclass, field
 
@@ -10,15 +11,17 @@ from context_lifecycle.errors import (
     AnchorInvalid,
     AnchorMissing,
     BoundaryViolation,
+    CLError,
     ManifestCycle,
     ManifestNotFound,
 )
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
-from context_lifecycle.io.files import read_state
+from context_lifecycle.io.files import read_state, write_state
+from context_lifecycle.io.lock import Lock
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.session.anchor import find_anchor
 from context_lifecycle.session.documents import load_config
-from context_lifecycle.session.layout import YAML_SUFFIXES, context_dir, user_state_dir
+from context_lifecycle.session.layout import YAML_SUFFIXES, check_id, context_dir, user_state_dir
 
 
 def registry_file() -> str:
@@ -28,6 +31,34 @@ def registry_file() -> str:
 def registered() -> dict[str, str]:
     """Each registered name and its anchor."""
     return dict(read_state(registry_file()).get("manifests", {}))
+
+
+def register(name: str | None, anchor: str) -> str:
+    """Returns the name, which by default is the directory's."""
+    name = check_id(os.path.basename(anchor) if name is None else name, "manifest name")
+    if is_path(name):
+        raise CLError(f"{name} would be read as a path.", "choose another name.")
+    with Lock(f"{registry_file()}.lock"):
+        known = registered()
+        if known.get(name, anchor) != anchor and os.path.isdir(known[name]):
+            raise AmbiguousAnchor(
+                f"The name {name} would be ambiguous: it already stands for {known[name]}.",
+                f"choose another, or run `cl manifest remove {name}` first.",
+            )
+        write_state(registry_file(), {"manifests": known | {name: anchor}})
+    return name
+
+
+def unregister(name: str) -> str:
+    """Returns the anchor that the name stood for."""
+    check_id(name, "manifest name")
+    with Lock(f"{registry_file()}.lock"):
+        known = registered()
+        if name not in known:
+            raise _unknown(name)
+        anchor = known.pop(name)
+        write_state(registry_file(), {"manifests": known})
+    return anchor
 
 
 @dataclass
@@ -45,10 +76,10 @@ class Governed:
 
     def find(self, repo: str) -> str | None:
         """The root of a governed repository, given by name or by path."""
-        as_path = _repo_root(os.path.join(self.anchor, os.path.expanduser(repo)))
-        if _is_path(repo):
-            return as_path if as_path in self.repos else None
         roots = sorted(root for root, names in self.repos.items() if repo in names)
+        if not roots and is_path(repo):  # a name may be `owner/name`, so names come first
+            as_path = _repo_root(os.path.join(self.anchor, os.path.expanduser(repo)))
+            return as_path if as_path in self.repos else None
         if len(roots) > 1:
             problem = f"The repo name {repo} is ambiguous: it fits {' and '.join(roots)}."
             raise AmbiguousAnchor(problem, "name it by its path.")
@@ -86,6 +117,10 @@ def governed(anchor: str, config: CLConfig) -> Governed:
     return result
 
 
+def governed_by(anchor: str) -> Governed:
+    return governed(anchor, load_config(_anchor_at(anchor)))
+
+
 def _with_included(anchor: str, config: CLConfig) -> dict[str, CLConfig]:
     import networkx
 
@@ -94,7 +129,7 @@ def _with_included(anchor: str, config: CLConfig) -> dict[str, CLConfig]:
     while pending:
         owner = pending.pop()
         for name in configs[owner].include:
-            included = _anchor_at(os.path.join(owner, name)) if _is_path(name) else _lookup(name)
+            included = _anchor_at(os.path.join(owner, name)) if is_path(name) else _lookup(name)
             graph.add_edge(owner, included)
             if included not in configs:
                 configs[included] = load_config(included)
@@ -110,7 +145,7 @@ def _with_included(anchor: str, config: CLConfig) -> dict[str, CLConfig]:
 def resolve_anchor(manifest: str | None = None) -> str:
     """The anchor for a MANIFEST argument: a directory, a config file, a name, or nothing."""
     if manifest:
-        is_local = _is_path(manifest) or (os.path.exists(manifest) and manifest not in registered())
+        is_local = is_path(manifest) or (os.path.exists(manifest) and manifest not in registered())
         return _anchor_at(manifest) if is_local else _lookup(manifest)
     cwd = os.getcwd()
     if anchor := find_anchor(cwd, os.environ) or _sole_governor(cwd):
@@ -119,10 +154,10 @@ def resolve_anchor(manifest: str | None = None) -> str:
 
 
 def _sole_governor(folder: str) -> str | None:
-    repo = _repo_root(folder)
-    anchors = sorted(
-        a for a in set(registered().values()) if repo in governed(a, load_config(a)).repos
-    )
+    repo, anchors = _repo_root(folder), []
+    for anchor in sorted(set(registered().values())):
+        with contextlib.suppress(CLError):  # one stale entry must not get in the others' way
+            anchors += [anchor] if repo in governed_by(anchor).repos else []
     if len(anchors) > 1:
         problem = f"The anchor is ambiguous: {' and '.join(anchors)} all govern {repo}."
         raise AmbiguousAnchor(problem, "name one, as in `cl session start NAME`.")
@@ -132,7 +167,11 @@ def _sole_governor(folder: str) -> str | None:
 def _lookup(name: str) -> str:
     if anchor := registered().get(name):
         return _anchor_at(anchor)
-    raise ManifestNotFound(
+    raise _unknown(name)
+
+
+def _unknown(name: str) -> ManifestNotFound:
+    return ManifestNotFound(
         f"No manifest is named {name}.", "see `cl manifest list`, or add it with `cl manifest add`."
     )
 
@@ -146,7 +185,7 @@ def _anchor_at(path: str) -> str:
     return real.removesuffix("/.context")
 
 
-def _is_path(text: str) -> bool:
+def is_path(text: str) -> bool:
     return "/" in text or text.startswith((".", "~"))
 
 
