@@ -59,7 +59,7 @@ def settings_files(runtime: str, anchor: str) -> list[str]:
     return list(dict.fromkeys([*project_files(runtime, anchor), os.path.join(personal, name)]))
 
 
-def _is_own(handler: object) -> bool:
+def is_own(handler: object) -> bool:
     return isinstance(handler, dict) and bool(_OWN_COMMAND.search(str(handler.get("command"))))
 
 
@@ -75,15 +75,33 @@ def own_handlers(settings: dict[str, Any]) -> Hooks:
     """`cl`'s handlers in a client's settings, by event."""
     found: Hooks = {}
     for event, group in _groups(settings):
-        for handler in filter(_is_own, group["hooks"]):
+        for handler in filter(is_own, group["hooks"]):
             found.setdefault(event, []).append(handler)
     return found
+
+
+def own_positions(settings: dict[str, Any]) -> list[tuple[str, int, int]]:
+    """The event, group index and handler index of each, which is how Codex names a hook."""
+    return [
+        (event, next(n for n, other in enumerate(settings["hooks"][event]) if other is group), at)
+        for event, group in _groups(settings)
+        for at, handler in enumerate(group["hooks"])
+        if is_own(handler)
+    ]
+
+
+def program_of(command: str) -> str:
+    """The executable that a handler's command starts; empty if a shell could not read it."""
+    try:
+        return shlex.split(command)[0]
+    except ValueError:
+        return ""
 
 
 def _remove_own(settings: dict[str, Any], keeping: list[dict[str, Any]]) -> None:
     for event, group in _groups(settings):
         before = group["hooks"]
-        group["hooks"] = [h for h in before if not _is_own(h) or any(h is k for k in keeping)]
+        group["hooks"] = [h for h in before if not is_own(h) or any(h is k for k in keeping)]
         if before and not group["hooks"]:
             hooks = settings["hooks"]
             hooks[event] = [other for other in hooks[event] if other is not group]
@@ -101,7 +119,7 @@ def wire(settings: SettingsFile, runtime: str, anchor: str) -> None:
             problem = f"{settings.path}: `hooks` must map each event, such as {event}, to a list."
             raise InvalidFile(problem, "mend the file by hand; `cl` has changed nothing.")
         whole = (g for e, g in _groups(settings.data) if e == event and not g.get("matcher"))
-        handler = next((h for group in whole for h in group["hooks"] if _is_own(h)), None)
+        handler = next((h for group in whole for h in group["hooks"] if is_own(h)), None)
         if handler is None:
             hooks[event].append(wanted)
         else:

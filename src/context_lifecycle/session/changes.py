@@ -31,7 +31,7 @@ def is_own_state(path: str) -> bool:
     return any(folder in f"/{path}" for folder in _OWN_STATE)
 
 
-def _is_work(path: str) -> bool:
+def is_work(path: str) -> bool:
     return not is_own_state(path) and not any(folder in path for folder in _CACHES)
 
 
@@ -74,7 +74,7 @@ def changed_in_git(paths: SessionPaths) -> list[str]:
             for name in sorted(names)
             if name not in before or before[name] != _signature(f"{checkout}/{name}")
         ]
-    return [path for path in changed if _is_work(path) and not path.endswith("/")]
+    return [path for path in changed if is_work(path) and not path.endswith("/")]
 
 
 def out_of_scope(session: Session, changed: Iterable[str]) -> list[str]:
@@ -102,6 +102,6 @@ def changed_by_calls(session: Session) -> list[str]:
     return [
         file
         for file, happened in noted
-        if _is_work(file)
+        if is_work(file)
         and (happened or (os.path.isfile(file) and os.path.getctime(file) >= since))
     ]

@@ -1,0 +1,106 @@
+"""Watching one process until it exits, is told to stop, or outlasts its lease."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import termios
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from context_lifecycle.errors import CLError
+from context_lifecycle.hooks import budgets
+from context_lifecycle.hooks.pre_tool_use import MAX_REFUSALS_IN_WRAP_UP
+from context_lifecycle.io.process_tree import ProcessTree, next_signal
+from context_lifecycle.session.layout import SessionPaths
+from context_lifecycle.session.live import Session
+
+_POLL_SECONDS = 0.2
+
+
+@dataclass
+class Exit:
+    code: int = 0
+    lease_ending: str = ""  # why the lease allows no more work, if it does not
+    was_cut_off: bool = False  # it outlasted the grace
+    interrupt: signal.Signals | None = None
+
+
+class _Lease:
+    """Read afresh each time, so that a renewal or a revocation counts at once."""
+
+    def __init__(self, paths: SessionPaths) -> None:
+        self._paths = paths
+        self._deadline: float | None = None
+        self.ignores_denials = False
+
+    def ending(self) -> str:
+        with contextlib.suppress(CLError, OSError):
+            session = Session(SessionPaths(self._paths.anchor, self._paths.session_id)).read()
+            guard, totals = session.policy.guard, session.totals
+            if guard.mode == "observe":
+                return ""
+            # No hook can end a Codex turn, and each further refusal is another paid request.
+            is_stuck = totals.runtime == "codex" and totals.refusals > MAX_REFUSALS_IN_WRAP_UP
+            self.ignores_denials = is_stuck and bool(totals.closed)
+            if session.state != "active":
+                return session.ending or "The session was closed."
+            if not session.policy.problem:
+                left = budgets.least_left(session.holders, "minutes", session.now)
+                is_timed = left is not None and guard.enforce_lease
+                self._deadline = time.time() + (left or 0) * 60 if is_timed else None
+        # Breaking a file that holds the terms does not lift the last deadline that was read.
+        return "The lease has expired." if self._deadline and time.time() > self._deadline else ""
+
+
+@contextlib.contextmanager
+def _terminal_restored(outcome: Exit) -> Iterator[None]:
+    """A full-screen program that is killed leaves the terminal raw."""
+    modes = termios.tcgetattr(0) if os.isatty(0) else None
+    yield
+    with contextlib.suppress(termios.error, OSError):
+        if modes and (outcome.was_cut_off or outcome.interrupt) and os.tcgetpgrp(0) == os.getpgrp():
+            termios.tcsetattr(0, termios.TCSANOW, modes)
+
+
+def supervise(
+    start: Callable[[], ProcessTree], paths: SessionPaths, grace: float, tell: Callable[[str], None]
+) -> Exit:
+    """Nothing that the process started is running when this returns."""
+    outcome, lease = Exit(), _Lease(paths)
+    lease.ending()
+    with _terminal_restored(outcome):
+        tree = start()
+        try:
+            _wait(tree, lease, grace, outcome)
+        finally:
+            had_exited = tree.poll() is not None
+            running, survivors = tree.end()
+    if had_exited and running and not outcome.interrupt:
+        tell(f"Ended what it left running: {running} process{'es' if running > 1 else ''}.")
+    if survivors:
+        tell(f"These processes could not be ended: {', '.join(map(str, survivors))}.")
+    code = tree.poll()
+    outcome.code = 128 + signal.SIGKILL if code is None else code
+    return outcome
+
+
+def _wait(tree: ProcessTree, lease: _Lease, grace: float, outcome: Exit) -> None:
+    ended_at = told_to_stop_at = None
+    while tree.poll() is None:
+        received, now = next_signal(_POLL_SECONDS), time.monotonic()
+        if received and received.asks_to_stop:
+            outcome.interrupt = received.number
+        if received and not received.from_terminal:  # a key is the program's to interpret
+            tree.relay(received.number)
+            told_to_stop_at = told_to_stop_at or (now if received.asks_to_stop else None)
+        outcome.lease_ending = lease.ending()
+        ended_at = (ended_at or now) if outcome.lease_ending else None
+        if told_to_stop_at and now >= told_to_stop_at + max(grace, _POLL_SECONDS):
+            return
+        if ended_at and (now >= ended_at + grace or lease.ignores_denials):
+            outcome.was_cut_off = tree.poll() is None
+            return
+    outcome.lease_ending = lease.ending()
