@@ -11,6 +11,11 @@ def main() -> int:
         from context_lifecycle.hook.main import run  # before Typer loads: it runs on every call
 
         run(args[1:])
+    if args == ["statusline"]:
+        from context_lifecycle.views.status_line import print_status_line
+
+        print_status_line()
+        return 0
     from context_lifecycle.cli import app
 
     return app.run(args)

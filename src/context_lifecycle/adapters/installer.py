@@ -5,19 +5,21 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterable
 
-from context_lifecycle.adapters import wiring
+from context_lifecycle.adapters import status_line, wiring
 from context_lifecycle.adapters.runtimes import CLIENTS
 from context_lifecycle.adapters.settings_file import SettingsFile
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.io.changes import Change
 
 
-def plan_install(anchor: str, runtimes: Iterable[str]) -> list[Change]:
+def plan_install(anchor: str, runtimes: Iterable[str], *, statusline: bool = False) -> list[Change]:
     """Git's exclusion comes first, so that no crash leaves a new file there to be committed."""
     changes = []
     for runtime in dict.fromkeys(runtimes):
         settings = SettingsFile(wiring.installed_file(runtime, anchor))
         wiring.wire(settings, runtime, anchor)
+        if runtime == "claude":
+            status_line.wire(settings, anchor, was_asked=statusline)
         changes.append(settings.change())
     created = [change.path for change in changes if change.before is None]
     return [*wiring.exclusion(anchor, add=created, drop=[]), *changes]
@@ -30,6 +32,7 @@ def plan_uninstall(anchor: str, runtimes: Iterable[str]) -> list[Change]:
         for path in wiring.project_files(runtime, anchor):
             settings = SettingsFile(path)
             wiring.unwire(settings)
+            status_line.unwire(settings)
             changes.append(settings.change())
     return [*changes, *wiring.exclusion(anchor, add=[], drop=[change.path for change in changes])]
 

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from context_lifecycle.adapters import wiring
+from context_lifecycle.adapters import status_line, wiring
 from context_lifecycle.adapters.installer import plan_install, wired_runtimes
 from context_lifecycle.cli.edits import RuntimeFlag, carry_out
 from context_lifecycle.cli.output import DryRunFlag, JsonFlag
@@ -37,6 +37,9 @@ def command(
     force: Annotated[
         bool, typer.Option("--force", help="Replace an existing config, keeping a backup.")
     ] = False,
+    statusline: Annotated[
+        bool, typer.Option("--statusline", help="Show the lease in Claude Code's status line.")
+    ] = False,
     dry_run: DryRunFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -47,7 +50,7 @@ def command(
     runtimes = runtime or wired_runtimes(anchor) or ["claude"]
     wanted, existing = preset_text(preset or "default", profile or "standard"), config_file(anchor)
     current = os.fsdecode(read_bytes(existing) or b"") if existing else None
-    changes = plan_install(anchor, runtimes)
+    changes = plan_install(anchor, runtimes, statusline=statusline)
     remarks: list[str] = []
     if not existing:
         changes.insert(0, Change(f"{context_dir(anchor)}/config.yaml", None, wanted))
@@ -59,6 +62,12 @@ def command(
     else:
         remarks += _about_the_config(
             anchor, was_overruled=bool(preset or profile) and current != wanted
+        )
+    if statusline and "claude" not in runtimes:
+        remarks.append("The status line was NOT set: it needs `--runtime claude`.")
+    elif statusline and (taken := status_line.taken_in(anchor)):
+        remarks.append(
+            f"The status line was NOT set: {taken} has one. Yours can call `cl statusline`."
         )
     wiring.require_runnable_hook()
     if not dry_run:

@@ -21,6 +21,18 @@ def read_bytes(path: StrPath, limit: int = -1) -> bytes | None:
         return None
 
 
+def last_line_with(path: StrPath, needle: bytes) -> bytes:
+    """The last line that holds `needle`, if it is near the end of the file; else empty."""
+    with open(path, "rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        for reach in (1 << 16, 1 << 23):
+            start = file.seek(max(0, size - reach))
+            before, found, after = file.read(reach).rpartition(needle)
+            if found and (b"\n" in before or not start):
+                return before.rpartition(b"\n")[2] + found + after.partition(b"\n")[0]
+    return b""
+
+
 def list_names(folder: StrPath) -> list[str]:
     """The sorted names in a folder; a missing folder is an empty one."""
     try:

@@ -1,0 +1,117 @@
+"""`cl log`."""
+
+from __future__ import annotations
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Annotated
+
+import typer
+
+from context_lifecycle.cli.current import SessionFlag, current_paths
+from context_lifecycle.cli.output import emit_json, note
+from context_lifecycle.errors import UsageError
+from context_lifecycle.session import directory
+from context_lifecycle.session.layout import SessionPaths, session_ids
+from context_lifecycle.session.manifests import resolve_anchor
+from context_lifecycle.views import filters, lineage
+from context_lifecycle.views.log_text import LogText
+from context_lifecycle.views.terminal import open_console
+from context_lifecycle.views.timeline import Reader, Row, fold, is_blocked, read_together
+
+Sources = tuple[list[SessionPaths], list[SessionPaths]]  # the sessions asked about, and others
+
+_POLL_SECONDS = 0.3
+
+
+def command(
+    session: SessionFlag = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Keep printing, across resumes.")
+    ] = False,
+    blocked: Annotated[bool, typer.Option("--blocked", help="Only what was blocked.")] = False,
+    tool: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this tool; a glob. Repeatable.")
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="Such as 30m, 22:00 or 2027-01-31.")
+    ] = None,
+    grep: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Text or a regular expression, in any case.")
+    ] = None,
+    every: Annotated[bool, typer.Option("--all", help="Every session here.")] = False,
+    last: Annotated[
+        int | None, typer.Option("--last", "-n", min=0, metavar="N", help="Only the last N rows.")
+    ] = None,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Show each call's output too.")
+    ] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print a JSON list; with --follow, a row per line.")
+    ] = False,
+) -> None:
+    """Show what a session did, with the sessions that it continues and their workers."""
+    if every and session:
+        raise UsageError("--all and --session cannot be combined.", "drop one of them.")
+    wanted = [
+        *([filters.since(since)] if since else []),
+        *([is_blocked] if blocked else []),
+        *([filters.tools(tool)] if tool else []),
+        *([filters.grep(grep)] if grep else []),
+    ]
+    sources = _every_session() if every else _one_family(current_paths(session), follow)
+    text = LogText(open_console(), with_output=verbose or bool(grep))
+    for number, (rows, own) in enumerate(_batches(sources, follow)):
+        if number and not (as_json or verbose or grep):  # its call is on the screen already
+            rows = [row for row in rows if row["event"] != "result"]
+        for keeps in wanted:
+            rows = list(filter(keeps, rows))
+        rows = fold(rows)
+        if last is not None and not number:
+            rows = rows[max(0, len(rows) - last) :]
+        if as_json and not follow:
+            emit_json(rows)
+        elif rows:
+            print("\n".join(map(json.dumps, rows) if as_json else text.lines(rows, own)))
+        elif not follow:
+            note("Nothing matches." if wanted else "Nothing has been recorded.")
+        sys.stdout.flush()
+
+
+def _every_session() -> Callable[[], Sources]:
+    anchor = resolve_anchor()
+    return lambda: ([], [SessionPaths(anchor, name) for name in session_ids(anchor)])
+
+
+def _one_family(paths: SessionPaths, follow: bool) -> Callable[[], Sources]:
+    seen: set[str] = set()
+
+    def sources() -> Sources:
+        nonlocal paths, seen
+        if follow and seen != (names := set(session_ids(paths.anchor, "sessions"))):
+            seen, passed = names, {paths.session_id}
+            while later := set(directory.successors(paths.anchor, paths.session_id)) - passed:
+                paths, passed = SessionPaths(paths.anchor, max(later)), passed | later
+        return lineage.family(SessionPaths(paths.anchor, paths.session_id))
+
+    return sources
+
+
+def _batches(sources: Callable[[], Sources], follow: bool) -> Iterator[tuple[list[Row], set[str]]]:
+    """All that there is; then, if following, whatever is added."""
+    readers: dict[str, Reader] = {}
+    while True:
+        own, others = sources()
+        new = {p.session_id: Reader(p) for p in (*own, *others) if p.session_id not in readers}
+        readers |= new
+        yield read_together(readers.values(), following=follow), {p.session_id for p in own}
+        if elsewhere := [name for name, reader in new.items() if reader.began_elsewhere]:
+            more = f" and {len(elsewhere) - 1} more" if elsewhere[1:] else ""
+            note(f"Only the checkpoints of {elsewhere[-1]}{more} are on this machine, no journal.")
+        for remark in (remark for reader in readers.values() for remark in reader.remarks()):
+            note(remark)
+        if not follow:
+            return
+        time.sleep(_POLL_SECONDS)

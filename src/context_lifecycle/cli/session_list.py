@@ -1,0 +1,48 @@
+"""`cl session list`."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from context_lifecycle.cli.current import ManifestArgument
+from context_lifecycle.cli.output import JsonFlag, emit_json, note
+from context_lifecycle.session.directory import list_sessions
+from context_lifecycle.session.live import Session
+from context_lifecycle.session.manifests import resolve_anchor
+from context_lifecycle.session.status import status_of
+from context_lifecycle.text import timestamp
+
+_SHOWN_SESSIONS = 50
+
+
+def command(
+    manifest: ManifestArgument = None,
+    every: Annotated[
+        bool, typer.Option("--all", help=f"Not just the latest {_SHOWN_SESSIONS} in the table.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the sessions, the most recently active first."""
+    listings = list_sessions(resolve_anchor(manifest))
+    resumed_as = {entry.resumed_from: entry.paths.session_id for entry in listings}
+    rows = []
+    for entry in listings[: None if every or as_json else _SHOWN_SESSIONS]:
+        session = Session(entry.paths).read()
+        more = {
+            "last_active": timestamp(entry.last_active) if entry.last_active else "",
+            "resumed_as": resumed_as.get(entry.paths.session_id, ""),
+        }
+        rows.append((session, status_of(session) | more))
+    if as_json:
+        emit_json([status for _, status in rows])
+    elif not rows:
+        note("No session yet. Start your agent here, or run `eval $(cl session start)`.")
+    else:
+        # Not at the top: `cl session start` has no use for Rich.
+        from context_lifecycle.views.session_table import print_sessions
+
+        print_sessions(rows)
+        if earlier := len(listings) - len(rows):
+            note(f"And {earlier:,} earlier; --all shows them.")
