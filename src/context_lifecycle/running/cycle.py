@@ -69,7 +69,8 @@ def run_cycle(launch: Launch, session: Session, stdin: IO[bytes] | None = None) 
     brief_file = f"{folder}/brief.md"
 
     def start() -> ProcessTree:
-        write_atomic(brief_file, build_brief(session.read()) + "\n", sync=False)
+        brief = build_brief(session.read(), is_delivered=True)
+        write_atomic(brief_file, brief + "\n", sync=False)
         argv = [word.replace(BRIEF_PLACEHOLDER, brief_file) for word in launch.argv(paths)]
         env = {**launch.program.env, **session_variables(paths), "CL_BRIEF_FILE": brief_file}
         try:

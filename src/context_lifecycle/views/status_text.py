@@ -121,6 +121,7 @@ def _standing(session: Session, status: dict[str, Any]) -> list[tuple[str, Text]
         ("unsaved", _plain(f"{count(unsaved, 'call')} since then" if unsaved else "")),
         *(("risk", Text(risk, "yellow")) for risk in risks),
         *(("problem", Text(inert(problem), "red")) for problem in status["problems"]),
+        ("distill", _plain(status["distill"]["advice"] if "distill" in status else "")),
         ("next", Text(_way_on(session, status))),
     ]
 

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from context_lifecycle.errors import CLError
 from context_lifecycle.io.files import read_state
 from context_lifecycle.memory.distill import lanes, queue
 from context_lifecycle.memory.distill.seal import undistilled
 from context_lifecycle.memory.lessons.ledger import Ledger
+from context_lifecycle.session.binding_documents import read_binding_documents
+from context_lifecycle.session.live import Session
 from context_lifecycle.text import count
 
 
@@ -16,8 +19,16 @@ def failure_file(anchor: str) -> str:
     return f"{queue.state_dir(anchor)}/failure.json"
 
 
-def backlog(anchor: str, store: str, wanted_lane: str) -> dict[str, Any]:
+def backlog(session: Session) -> dict[str, Any]:
     """`advice` is empty while nothing waits."""
+    lane = read_binding_documents(session.paths).config.distill.lane
+    try:
+        return _backlog(session.paths.anchor, session.places().memory_store, lane)
+    except (CLError, OSError) as error:  # the lease's own status matters more
+        return {"sessions": None, "days": None, "lane": None, "advice": str(error)}
+
+
+def _backlog(anchor: str, store: str, wanted_lane: str) -> dict[str, Any]:
     sessions = len({part.session for part in queue.queued(anchor)})
     days = len(undistilled(store, Ledger(store)))
     lane = next(iter(lanes.candidates(wanted_lane)), None)

@@ -16,6 +16,7 @@ from context_lifecycle.io.files import (
     write_atomic,
     write_state,
 )
+from context_lifecycle.memory.distill.keys import without_keys
 from context_lifecycle.memory.distill.steps import Step, fitted, steps_of
 from context_lifecycle.memory.lessons import clock
 from context_lifecycle.session import directory
@@ -58,12 +59,14 @@ def _next_part(session: Session, ended_at: float) -> Part | None:
     if session.totals.tool_calls < LEAST_CALLS or calls <= 0:
         return None
     entries = filter(None, read_entries(paths.journal, offset))
+    portable = portable_for(session)
+    steps = steps_of(entries, lambda text: without_keys(portable.text(text)))
     return Part(
         name=f"{paths.session_id}@{offset}",
         session=paths.session_id,
         day=clock.day_of(ended_at),
         calls=calls,
-        steps=fitted(steps_of(entries, portable_for(session).text), _PART_CHARACTERS),
+        steps=fitted(steps, _PART_CHARACTERS),
     )
 
 

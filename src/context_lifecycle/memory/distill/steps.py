@@ -49,7 +49,7 @@ def _told(entry: Entry) -> Iterator[Step]:
         yield (
             (_WORK, f"wrote: {subject}") if entry.get("writes") else (_LOOKING, f"used: {subject}")
         )
-    elif event == "result" and entry.get("tool") == "Bash":  # Codex reports a failure only here
+    elif event == "result" and entry.get("tool") == "Bash":
         yield _WORK, f"ran: {subject} => {one_line(output, 300)}"
 
 

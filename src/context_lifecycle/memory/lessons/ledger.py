@@ -66,7 +66,8 @@ class Ledger:
     def append(self, store: Store, kind: str, by: str, **fields: Any) -> None:
         """The caller has held the store's lock since it read this ledger."""
         row = {"format": FORMAT, "at": timestamp(clock.now()), "kind": kind, "by": by}
-        row |= {key: value for key, value in fields.items() if value != ""}
+        required = _REQUIRED[kind]
+        row |= {key: value for key, value in fields.items() if value != "" or key in required}
         line = json.dumps(row, separators=(",", ":"))
         if not self.rows and not os.path.lexists(attributes := store.file(".gitattributes")):
             write_atomic(attributes, f"/{LEDGER_NAME} merge=union\n")  # clones both append
