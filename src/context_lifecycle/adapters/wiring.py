@@ -8,6 +8,7 @@ import re
 import shlex
 import subprocess
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from context_lifecycle import shipped
@@ -99,9 +100,13 @@ def program_of(command: str) -> str:
 
 
 def _remove_own(settings: dict[str, Any], keeping: list[dict[str, Any]]) -> None:
+    remove_handlers(settings, lambda h: is_own(h) and not any(h is kept for kept in keeping))
+
+
+def remove_handlers(settings: dict[str, Any], is_unwanted: Callable[[object], bool]) -> None:
     for event, group in _groups(settings):
         before = group["hooks"]
-        group["hooks"] = [h for h in before if not is_own(h) or any(h is k for k in keeping)]
+        group["hooks"] = [h for h in before if not is_unwanted(h)]
         if before and not group["hooks"]:
             hooks = settings["hooks"]
             hooks[event] = [other for other in hooks[event] if other is not group]

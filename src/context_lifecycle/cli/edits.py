@@ -30,8 +30,15 @@ RuntimeFlag = Annotated[
 
 
 def carry_out(
-    changes: Sequence[Change], remarks: Sequence[str], *, dry_run: bool, as_json: bool, **more: Any
+    changes: Sequence[Change],
+    remarks: Sequence[str],
+    *,
+    dry_run: bool,
+    as_json: bool,
+    besides: Sequence[str] = (),
+    **more: Any,
 ) -> None:
+    """`besides` are lines about edits that the caller makes itself."""
     needed = [change for change in changes if change.is_needed]
     for change in () if dry_run else needed:
         change.apply()
@@ -46,7 +53,7 @@ def carry_out(
         "notes": list(remarks),
     }
     ending = ["This was a dry run; nothing is changed."] if dry_run else remarks
-    report(data, "\n".join([*(lines or ["Nothing to change."]), *ending]), as_json)
+    report(data, "\n".join([*([*besides, *lines] or ["Nothing to change."]), *ending]), as_json)
 
 
 def _verb(change: Change) -> str:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from context_lifecycle.adapters.installer import wired_runtimes
-from context_lifecycle.cli import session_list
+from context_lifecycle.cli import session_list, session_prune
 from context_lifecycle.cli.current import (
     ManifestArgument,
     SessionFlag,
@@ -29,6 +29,7 @@ from context_lifecycle.session.requests import LeaseRequest
 
 app = typer.Typer(help="Start, resume, list and end sessions.")
 app.command("list")(session_list.command)
+app.command()(session_prune.prune)
 
 IdArgument = Annotated[str | None, typer.Argument(metavar="ID", help="A session's id.")]
 ShellFlag = Annotated[bool, typer.Option("--shell", help="Open a shell inside the session.")]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from context_lifecycle.session.layout import SessionPaths
     from context_lifecycle.session.live import Session
 
-_OWN_STATE = ("/.context/sessions/", "/.context/archived/", "/.context/tmp/")
+_OWN_STATE = ("/.context/sessions/", "/.context/archived/", "/.context/pruned/", "/.context/tmp/")
 # What running tests leaves behind in a repository that has not ignored it.
 _CACHES = ("/__pycache__/", "/.pytest_cache/", "/.mypy_cache/", "/.ruff_cache/", "/.hypothesis/")
 _FILE_TIME_SLACK_SECONDS = 0.05

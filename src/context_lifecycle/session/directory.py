@@ -15,7 +15,13 @@ from context_lifecycle.models.times import parse_time
 from context_lifecycle.session import documents
 from context_lifecycle.session.bindings import HOST_ID_VARIABLES, bound_session, existing_session
 from context_lifecycle.session.journal import Tail, Totals
-from context_lifecycle.session.layout import SessionPaths, check_id, session_ids, yaml_files
+from context_lifecycle.session.layout import (
+    SessionPaths,
+    check_id,
+    pruned_dir,
+    session_ids,
+    yaml_files,
+)
 
 
 @dataclass(frozen=True)
@@ -71,12 +77,12 @@ class Listing:
 
 def list_sessions(anchor: str) -> list[Listing]:
     """The most recently active first."""
-    listings = [_listing(SessionPaths(anchor, name)) for name in session_ids(anchor)]
+    listings = [listing(SessionPaths(anchor, name)) for name in session_ids(anchor)]
     real = (entry for entry in listings if entry.totals or os.path.isdir(entry.paths.root))
     return sorted(real, key=lambda entry: entry.last_active, reverse=True)
 
 
-def _listing(paths: SessionPaths) -> Listing:
+def listing(paths: SessionPaths) -> Listing:
     totals, record = Tail(paths.journal).totals, documents.ordering_fields(paths.record)
     if totals and totals.halted != "journal-lost":
         last_active = totals.at
@@ -117,6 +123,9 @@ def resumable(anchor: str, *, with_work: bool = False) -> SessionPaths | None:
     """The latest unfinished session that no client is running in, preferring one that did work."""
     listings = list_sessions(anchor)
     resumed = {entry.resumed_from for entry in listings}
+    resumed |= {
+        documents.ordering_fields(p).get("resumed_from", "") for p in yaml_files(pruned_dir(anchor))
+    }
     free = [e for e in listings if e.paths.session_id not in resumed and not e.has_running_client]
     for entry in free:
         if entry.has_work and not entry.is_done:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
@@ -60,8 +60,10 @@ def load_record(paths: SessionPaths) -> SessionRecord:
     return SessionRecord(session_id=paths.session_id)
 
 
-def pruned_sessions(anchor: str) -> list[PrunedSession]:
-    return [load(path, PrunedSession, anchor) for path in yaml_files(pruned_dir(anchor))]
+def pruned_sessions(anchor: str, skipping: Container[str] = ()) -> list[PrunedSession]:
+    files = yaml_files(pruned_dir(anchor))
+    wanted = (path for path in files if os.path.basename(path).rpartition(".")[0] not in skipping)
+    return [load(path, PrunedSession, anchor) for path in wanted]
 
 
 def age_order(path: str, stamp: str) -> tuple[float, float, str]:

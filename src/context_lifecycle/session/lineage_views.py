@@ -13,10 +13,10 @@ _MERMAID_SHAPES = {"session": "[[%s]]", "checkpoint": "[%s]", "capsule": "(%s)",
 
 
 def as_data(lineage: Lineage) -> dict[str, Any]:
-    edges = lineage.graph.edges(data="relation")
+    edges = lineage.graph.edges(data=True)
     return {
         "nodes": [asdict(node) for node in lineage.graph],
-        "edges": [{"from": old.id, "to": new.id, "relation": how} for old, new, how in edges],
+        "edges": [{"from": old.id, "to": new.id, **how} for old, new, how in edges],
         "forks": [
             {"at": fork.at.id, "branches": [branch.id for branch in fork.branches]}
             for fork in lineage.forks()
@@ -44,8 +44,8 @@ def as_mermaid(lineage: Lineage) -> str:
     for node, label in _labels(lineage).items():
         text = re.sub(r"[^\w .,()-]", lambda found: f"#{ord(found[0])};", label)
         lines.append("  " + names[node] + _MERMAID_SHAPES[node.kind] % f'"{text}"')
-    for old, new, relation in lineage.graph.edges(data="relation"):
-        arrow = "-.-" if relation == "holds" else f"-->|{relation}|"
+    for old, new, edge in lineage.graph.edges(data=True):
+        arrow = "-.-" if edge["relation"] == "holds" else f"-->|{edge['relation']}|"
         lines.append(f"  {names[old]} {arrow} {names[new]}")
     return "\n".join(lines)
 

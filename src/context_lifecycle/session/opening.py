@@ -11,7 +11,7 @@ from context_lifecycle.io import git
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.models.capsule import InvestigationCapsule
 from context_lifecycle.models.handoff import WorkerHandoff
-from context_lifecycle.models.session import SessionRecord
+from context_lifecycle.models.session import SessionRecord, Trigger
 from context_lifecycle.session import capsules, changes, checkpoints, directory, documents
 from context_lifecycle.session.attenuation import attenuate
 from context_lifecycle.session.binding_documents import BindingDocuments, read_binding_documents
@@ -23,6 +23,7 @@ from context_lifecycle.session.layout import (
     tmp_dir,
 )
 from context_lifecycle.session.live import Session, open_journal
+from context_lifecycle.session.manifests import governed
 from context_lifecycle.session.requests import LeaseRequest, overlaid, worker_terms
 from context_lifecycle.text import timestamp
 
@@ -83,6 +84,7 @@ def _create(
 def start(anchor: str, request: LeaseRequest) -> Session:
     """With no flags there is no handoff: the default worker binds, until someone writes one."""
     config = documents.load_config(anchor)
+    governed(anchor, config)  # a cycle or an unknown manifest would block the first call
     base = worker_terms(config, request.worker or config.default_worker)
     return _create(
         anchor, SessionRecord(), overlaid(base, request, anchor) if request else None, {}
@@ -144,6 +146,7 @@ def issue_handoff(
     issuer: Session | None,
     handoff: WorkerHandoff,
     capsule: InvestigationCapsule | None = None,
+    trigger: Trigger | None = None,
 ) -> Session:
     """Open a worker's session, inside its issuer's terms if it has one.
 
@@ -151,7 +154,8 @@ def issue_handoff(
     """
     inherited = {f"{capsule.capsule_id}.yaml": capsule} if capsule else {}
     if issuer is None:
-        return _create(anchor, SessionRecord(), _citing(handoff, "", inherited), inherited)
+        record = SessionRecord(trigger=trigger)
+        return _create(anchor, record, _citing(handoff, "", inherited), inherited)
     with issuer:
         if issuer.policy.problem:
             raise InvalidFile(issuer.policy.problem)
@@ -168,7 +172,8 @@ def issue_handoff(
         source = checkpoints.written_checkpoint(issuer, found)
         granted = _citing(granted, source.checkpoint_id if source else "", inherited)
         checkpoints.make_durable(issuer)
-        record = SessionRecord(issuers=[issuer.paths.session_id, *found.record.issuers])
+        issuers = [issuer.paths.session_id, *found.record.issuers]
+        record = SessionRecord(issuers=issuers, trigger=trigger)
         worker = _create(anchor, record, granted, inherited)
         issuer.record(
             "handoff", worker=worker.paths.session_id, text=granted.task_description[:500]

@@ -1,0 +1,167 @@
+"""Whether a result file shows what a watcher waits for. Pure: bytes in, lines of evidence out."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import Any
+from xml.etree import ElementTree
+
+from context_lifecycle.errors import InvalidFile
+from context_lifecycle.io.yaml_text import YamlDocument
+
+_FAILURE = r"(?:fail(?:ed|ing|s|ures?)?|not ok(?= \d))"
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_NEW_WORD = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
+# A test may be named after failure and still pass.
+_TEST_NAME = re.compile(r"\b(?:test_|test(?=[A-Z])|Test(?=[A-Z]))\w+(?:\[[^\]]*\])?(?!\w|\W?[:=])")
+_PASSING_LINE = re.compile(r"\s*(?:ok \d|[✓✔]|(?:--- )?PASS(?:ED)?\b(?!:? *\d))")
+_NAMING_KEYS = re.compile(r"(?i)^(?:.*name|.*titles?|id|nodeid|keywords|file|path|command|cmd)$")
+
+_COUNTED = r"(?:[ -](?:count|total|rate|tests?|checks?|suites?|cases?|messages?|details))*"
+_VALUE_FOLLOWS = re.compile(rf"(?i){_COUNTED}(?:[\"']?\s*[:=|]|(?= +\d+\s*$))\s*[\"']?")
+_NOTHING = re.compile(
+    r"(?i)0(?:\.0+)?(?![\w.]*\w| *[!=<>])"
+    r"|(?:false|none|null|no|\[\]|\{\})[\"']?\s*(?:$|[,;.|})]|\w+[:=])"
+)
+_NONE_OF = re.compile(
+    r"(?i)(?:\b(?:(?<![\d.:/#-])(?<!shard )(?<!worker )(?<!node )(?<!step )0|no|zero|without|not)"
+    r"(?: (?:any|new|tests?|checks?|gates?|invariants?|suites?))*"
+    r"|\b(?:nothing|none|allow(?:ed)?|expected|max|on))[ -]$"
+)
+_A_SETTING = re.compile(r"(?i)[ -](?:fast|under|threshold|limit|policy|on)\b[\w -]*[\"']? ?[:=]")
+
+
+class Incomplete(Exception):
+    """An XML or JSON file does not parse, as when its writer has not finished."""
+
+
+def evidence(trigger: str, name: str, content: bytes, seen: int = 0) -> list[str]:
+    """The lines that show `trigger`; none if the file does not.
+
+    The first `seen` bytes were dispatched on already, so only what a log has gained counts.
+    """
+    lines, is_verdict = _lines(name.lower(), content, seen)
+    if not trigger.strip() or any(sign in trigger for sign in "*?["):
+        return [f"{name} has changed."] if fnmatchcase(name, trigger.strip() or "*") else []
+    pattern = _pattern(trigger)
+    mentions = {line: shown for line in lines if (shown := _shows(pattern, line)) is not None}
+    if mentions or is_verdict or seen or not _shows(pattern, name):
+        return [line.strip() for line, shown in mentions.items() if shown]
+    return [name, *filter(str.strip, lines)]  # a marker file, whose content does not deny it
+
+
+def _pattern(trigger: str) -> re.Pattern[str]:
+    words = (
+        _FAILURE if re.fullmatch(_FAILURE, word) else re.escape(word.removesuffix("s")) + "s?"
+        for word in re.split(r"[ -]+", _NEW_WORD.sub(" ", trigger).strip().lower())
+    )
+    return re.compile(rf"(?ai)(?<![a-z]){'[ -]+'.join(words)}(?![a-z])")
+
+
+def _shows(pattern: re.Pattern[str], line: str) -> bool | None:
+    """None if the line does not mention it; False if only to say that there is none."""
+    words = _NEW_WORD.sub(" ", _TEST_NAME.sub("test", line))
+    found = list(pattern.finditer(words))
+    if not found or _PASSING_LINE.match(line):
+        return None
+    return any(not _is_denied(words, mention) for mention in found)
+
+
+def _is_denied(line: str, mention: re.Match[str]) -> bool:
+    if value := _VALUE_FOLLOWS.match(line, mention.end()):
+        if _NOTHING.match(line, value.end()):
+            return True
+    before = line[max(0, mention.start() - 40) : mention.start()]
+    if value and line[value.end() :][:1].isdigit() and before.endswith("0 "):
+        return False  # `Passed: 0 Failed: 3`
+    return bool(_NONE_OF.search(before) or _A_SETTING.match(line, mention.end()))
+
+
+def _lines(name: str, content: bytes, seen: int) -> tuple[list[str], bool]:
+    """The file as lines of `key: value` or prose, and whether they outrank its name."""
+    suffix = os.path.splitext(name)[1]
+    text = content[seen:].decode(json.detect_encoding(content), "replace")
+    try:
+        if suffix == ".xml" or content.startswith((b"<?xml", b"<testsuite")):
+            root = ElementTree.fromstring(content.lstrip())
+            is_junit = root.tag.rpartition("}")[2] in ("testsuites", "testsuite")
+            return list(_junit_lines(root) if is_junit else _xml_lines(root)), is_junit
+        if suffix == ".json":
+            return _data_lines(list(_json_values(text)))
+        if suffix in (".yaml", ".yml"):
+            with contextlib.suppress(InvalidFile):  # then it is read as prose
+                return _data_lines([YamlDocument(content, name).data])
+        lines = [] if "\0" in text else _COLOUR.sub("", text).splitlines()
+        return [plain for line in lines for plain in _log_line(line)], False
+    except (ElementTree.ParseError, ValueError, LookupError, RecursionError) as error:
+        raise Incomplete(str(error)) from None
+
+
+def _json_values(text: str) -> Iterator[Any]:
+    """Some runners write one value after another."""
+    decoder, space, at = json.JSONDecoder(), re.compile(r"\s*"), 0
+    while gap := space.match(text, at):
+        if at and gap.end() == len(text):
+            return
+        value, at = decoder.raw_decode(text, gap.end())
+        yield value
+
+
+def _log_line(line: str) -> list[str]:
+    with contextlib.suppress(ValueError):
+        if line.startswith("{"):
+            return list(_flattened(json.loads(line)))
+    return [line]
+
+
+def _data_lines(values: list[Any]) -> tuple[list[str], bool]:
+    return list(_flattened(values)), values in ([[]], [{}])
+
+
+def _flattened(value: Any, key: str = "") -> Iterator[str]:
+    if isinstance(value, dict | list):
+        if key:
+            yield f"{key}: {len(value) if _holds_anything(value) else 0}"
+        pairs = value.items() if isinstance(value, dict) else (("", item) for item in value)
+        for name, item in pairs:
+            if not _NAMING_KEYS.match(str(name)):
+                yield from _flattened(item, str(name))
+    else:
+        lines = str(value).splitlines() or ["none"]
+        yield from (f"{key}: {line}" if key else line for line in lines if line)
+
+
+def _holds_anything(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_holds_anything, value.values() if isinstance(value, dict) else value))
+    return bool(value) and not _NOTHING.fullmatch(str(value))
+
+
+def _xml_lines(root: ElementTree.Element) -> Iterator[str]:
+    for element in root.iter():
+        tag, text = element.tag.rpartition("}")[2], (element.text or "").strip()
+        yield from _flattened({tag: text or len(element) or element.attrib})
+        yield from _flattened(element.attrib)
+
+
+def _junit_lines(root: ElementTree.Element) -> Iterator[str]:
+    """Only the verdicts: a passing test's name and output say nothing about failure."""
+    broken = [
+        (case, outcome)
+        for case in root.iterfind(".//{*}testcase")
+        for outcome in (*case.findall("{*}failure"), *case.findall("{*}error"))
+    ]
+    for case, outcome in broken:
+        name = "::".join(filter(None, [case.get("classname"), case.get("name")]))
+        reason = " ".join((outcome.get("message") or outcome.text or "").split())
+        remark = " (error)" * outcome.tag.endswith("error")
+        yield f"FAILED {name}{remark}: {reason}"
+    for suite in () if broken else (root, *root.iterfind(".//{*}testsuite")):
+        for counter in ("failures", "errors"):
+            if suite.get(counter, "").strip("0 "):
+                yield f"FAILED {suite.get('name', 'suite')}: {counter}={suite.get(counter)}"
