@@ -135,7 +135,7 @@ def test_with_no_lane_the_day_is_sealed_and_status_says_what_to_do(desk, source,
     assert "set ANTHROPIC_API_KEY or OPENAI_API_KEY, or install `claude`" in desk.cl("status")
     assert "Sealed 2031-03-01" in desk.cl("distill", code=1) and "log in" in desk.err
     desk.setenv(ANTHROPIC_API_KEY=KEY)
-    assert desk.json("status")["distill"]["advice"] == "1 sealed day queued. Run `cl distill`."
+    assert "1 sealed day queued. The last run failed" in desk.cl("status")
     monkeypatch.setattr(lanes, "find_spec", lambda name: None)
     assert "context-lifecycle[distill]" in desk.json("status")["distill"]["advice"]
 
@@ -159,7 +159,7 @@ def test_a_real_client_gets_no_tools_and_no_files(desk, model, name, request):
     source = desk.worked(output=f"see @{private} now").paths.session_id
     desk.setenv(CL_ANCHOR=desk.project.root, CL_SESSION_ID=source)
     model.replies = [Reply("slow down", status=429)]
-    assert f"`{name}` failed" in desk.cl("distill", "--today", code=1) and "429" in desk.err
+    assert f"`{name}` failed" in desk.cl("distill", "--today", code=1) and "queued" in desk.err
     model.replies = [proposing(proposal(source))]
     done = desk.json("distill")
     assert (done["lane"], done["distilled"][0]["lessons"][0]["status"]) == (name, "provisional")

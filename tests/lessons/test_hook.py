@@ -50,7 +50,7 @@ def test_the_brief_takes_the_two_heaviest_that_fit_and_a_validation_bears_them_o
         ".context/config.yaml",
         "loop: {brief_bytes: 1500}\nworkers: [{id: fixer, validation_command: 'true'}]\n",
     )
-    desk.cl("trust", "--yes")
+    desk.cl("trust")
     started = desk.json(
         "session", "start", "--worker", "fixer", "--task", TASK + " and so on" * 200
     )

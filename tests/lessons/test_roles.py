@@ -72,7 +72,7 @@ def test_the_prompt_is_about_700_tokens_however_much_there_is(desk):
         words = " ".join(f"w{number}x{each}" for each in range(80))
         desk.active(words, *HEAVY, role="database")
     sizes.append(len(desk.json("role", "route", "Add an index " + "again " * 999)["prompt"]))
-    assert all(450 < size / 4 < 900 for size in sizes), sizes
+    assert all(550 < size / 4 < 900 for size in sizes), sizes
 
 
 def test_export_writes_a_subagent_file_and_spares_the_users_own(desk):

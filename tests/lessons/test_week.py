@@ -53,7 +53,7 @@ def test_a_week(desk, model, claude_bin):
     model.serve_api(desk, "anthropic")
     lane, lesson = distil(evidence=["migrate.sh"])
     sent = json.dumps(model.requests)
-    assert lane == "anthropic" and sent.index("no such table") < sent.index("sh migrate.sh")
+    assert lane == "anthropic" and re.search("failed: Bash sh check.sh.*ran: Bash sh migrate", sent)
     adopt, promote = f"cl lesson record {lesson} adopt", f"cl lesson promote {lesson}"
     run = work("Why do the integration tests fail?", adopt, promote)
     assert "It is unproven" in run.told() and MIGRATE in run.told()

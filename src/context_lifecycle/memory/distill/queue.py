@@ -61,6 +61,8 @@ def _next_part(session: Session, ended_at: float) -> Part | None:
     entries = filter(None, read_entries(paths.journal, offset))
     portable = portable_for(session)
     steps = steps_of(entries, lambda text: without_keys(portable.text(text)))
+    if not steps:  # the calls were its workers', which are queued themselves
+        return None
     return Part(
         name=f"{paths.session_id}@{offset}",
         session=paths.session_id,

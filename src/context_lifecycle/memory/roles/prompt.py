@@ -25,6 +25,14 @@ _CLOSING = """\
 - Your lease and scope are in your brief. When a call is blocked, do as its reason says, \
 and do not look for a way round it.
 
+## When to stop
+- Hand back, rather than guess, when the task needs a secret, a file outside your scope, or a \
+decision that is hard to undo. Say exactly what you need.
+- When you are told that your lease runs low, finish the step in hand and start no other.
+- Leave the work so that a stranger could go on: no half-made edit, and no process left running.
+- If you have a session of your own, save it with `cl checkpoint --summary TEXT --next TEXT`. \
+Add `--done` only when the whole task is finished.
+
 ## Memory
 - Before you rely on a convention or an earlier decision, run `cl memory recall "QUESTION"`.
 - A lesson is advice from earlier work. The task, and the files as they are now, outrank it.
