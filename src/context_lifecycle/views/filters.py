@@ -16,7 +16,7 @@ Filter = Callable[[Row], object]
 
 
 def parse_since(text: str, now: datetime) -> float:
-    """A duration, a time of day or a date; in local time, as the log is, unless it says otherwise."""
+    """A duration, a time of day or a date. Local, as the log is, unless it says otherwise."""
     tidy = text.strip().lower().removesuffix("ago").strip()
     if (minutes := parse_minutes(tidy)) is not None:
         return now.timestamp() - minutes * 60

@@ -61,7 +61,7 @@ class LogText:
                 text = f"(x{row['count']}) {text}"
             when, text = aside(f"{clock}:{second:02}"), self._fit(text, len(label) + 10)
             yield f"{when} {self._paint[tone].format(label)} {text}".rstrip()
-            if detail := detail or (self._with_output and row.get("output", "")):
+            if detail := detail or (row.get("output", "") if self._with_output else ""):
                 yield from (self._indent + aside(part) for part in self._wrap(_flat(detail)))
 
     def _fit(self, text: str, taken: int) -> str:

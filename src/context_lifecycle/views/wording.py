@@ -121,7 +121,7 @@ _WORDING: dict[str, Callable[[Row], Words]] = {
     "renewed": lambda row: Words("event", "lease", "renewed"),
     "revoked": lambda row: Words("warning", "lease", "revoked"),
     "closed": lambda row: Words(
-        "event", "closed", CLOSINGS.get(row.get("cause", ""), row.get("cause", ""))
+        "event", "closed", CLOSINGS.get(cause := str(row.get("cause", "")), cause)
     ),
 }
 
