@@ -49,6 +49,13 @@ _SHAPES = (
     ("an age key", "AGE-SECRET-KEY-1", r"([A-Z0-9]{50,})"),
     ("an Azure storage key", "AccountKey=", r"(?!Eby8vdM02x)([A-Za-z0-9+/]{80,})"),
     (
+        "a database password",
+        "postgres:// postgresql:// mysql:// mongodb:// mongodb+srv:// redis:// rediss:// amqps://",
+        # Only a random-looking one, for a host that is neither this machine nor a container.
+        r"[\w.-]{0,60}+:(?=[^@\s]{0,80}\d)(?=[^@\s]{0,80}[A-Z])([\w!#%*+=^~-]{12,80}+)"
+        r"(?=@(?!127\.)[\w-]{1,63}+\.)",
+    ),
+    (
         "an AWS secret key",
         "aws_secret_access_key AWS_SECRET_ACCESS_KEY",
         r"[\"' ]{0,3}[=: ][\"' ]{0,3}([A-Za-z0-9+/]{40})(?![A-Za-z0-9+/])",
@@ -61,7 +68,7 @@ _SHAPES = (
 )
 _PLACEHOLDER_WORDS = (
     *("example", "xxxxx", "placeholder", "redacted", "changeme", "dummy", "sample", "replace"),
-    *("yourkey", "yourtoken", "your_", "your-", "fake", "123456", "abcdef", "000000"),
+    *("yourkey", "yourtoken", "your_", "your-", "fake", "123456", "abcdef", "000000", "passw"),
 )
 
 _NAMES = ("token", "secret", "password", "passwd", "passphrase", "credential", "key", "pwd")
@@ -100,7 +107,7 @@ def _patterns(text: str) -> Iterator[tuple[str, str]]:
             if prefix in text:
                 # The look-behind follows the prefix so that the engine can skip to the literal.
                 start = re.escape(prefix)
-                yield kind, rf"(?a){start}(?:(?<![A-Za-z0-9]{start})|(?<=\\[nt]{start})){rest}"
+                yield kind, rf"(?a){start}(?<![A-Za-z0-9](?<!\\[nt]){start}){rest}"
 
 
 def _is_placeholder(random_part: str) -> bool:
@@ -114,9 +121,9 @@ def _is_placeholder(random_part: str) -> bool:
 def secrets_in(text: str) -> Iterator[tuple[str, str]]:
     """The kind and the value of each real-looking secret."""
     for kind, pattern in _patterns(text):
-        for match in re.finditer(pattern, text):
-            if not _is_placeholder(match[1]):
-                yield kind, match[1]
+        values = re.findall(pattern, text)
+        placeholders = set(filter(_is_placeholder, set(values)))
+        yield from ((kind, value) for value in values if value not in placeholders)
 
 
 def find_secret(text: str) -> str | None:

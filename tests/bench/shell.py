@@ -52,6 +52,10 @@ def seconds(function, *args, **options):
     return time.perf_counter() - start
 
 
+def best_of_three(function, *args):
+    return min(seconds(function, *args) for _ in range(3))
+
+
 def start_up(bench):
     for command in ORDINARY:
         bare, added = [], []
@@ -96,7 +100,7 @@ def secrets():
     }
     for name, piece in pieces.items():
         text = piece * (10 * MEGABYTE // len(piece))
-        print(f"{seconds(find_secret, text):5.2f} s to scan 10 MB of {name}")
+        print(f"{best_of_three(find_secret, text):5.2f} s to scan 10 MB of {name}")
 
 
 if __name__ == "__main__":

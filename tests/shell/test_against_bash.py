@@ -92,7 +92,8 @@ def test_predicted_changes_cover_the_real_ones(script):
         subprocess.run(
             ["bash", "-c", script],
             cwd=root,
-            env={"PATH": os.defpath, "HOME": root},
+            # A glob whose files were removed earlier in the script would otherwise become a name.
+            env={"PATH": os.defpath, "HOME": root, "BASHOPTS": "failglob"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=60,

@@ -30,8 +30,8 @@ def test_nesting_is_followed_up_to_the_limit_and_refused_past_it(bench, opener, 
         return bench.verdict(opener * levels + "git clean -fd" + closer * levels)
 
     assert nested(95).rules == ("git-clean",)
-    for levels in (105, 5000):
-        assert "nested more than 100 levels" in nested(levels).reason
+    assert "nested more than 100 levels" in nested(105).reason
+    assert nested(2000).rules == ("unreadable-call",)
 
 
 def test_size(bench):

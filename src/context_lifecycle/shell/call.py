@@ -70,6 +70,8 @@ class Call:
                 return
         elif kind in ("write", "delete") and effect.target.startswith(UNKNOWN):
             self.unknown()
+        elif kind == "write" and UNKNOWN not in effect.target and not isinstance(word, Found):
+            self.shell.disk.make(effect.target)
         self.shell.record(effect.replace(**details) if details else effect)
 
     def tree(
@@ -166,6 +168,8 @@ class Call:
     def unknown(self, *, routine: bool = False) -> None:
         manner: Any = "routine" if routine else ""
         self.shell.record(Effect(kind="unknown", target=self.name, manner=manner))
+        if self.cwd.startswith(self.shell.places.checkout + "/") and "/.." not in self.cwd:
+            self.touch("search", ".")  # a program that is run in a folder works on it
 
     def run(self, argv: Sequence[str]) -> None:
         """Run another program in a process of its own."""

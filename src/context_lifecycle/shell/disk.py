@@ -25,9 +25,11 @@ class Disk:
     def __init__(self) -> None:
         self.texts: dict[str, str] = {}  # files that the command writes
         self.folders: set[str] = set()  # folders that it makes
+        self.removed: set[str] = set()  # folders that it removes
         self.links: dict[str, str] = {}  # symlinks that it makes
         self.clones: set[str] = set()  # repositories that it clones
         self.copies: dict[str, str] = {}  # files that it copies, and their sources
+        self._made: dict[str, dict[str, bool]] = {}  # by folder: new names, and if they are folders
         self._listings: dict[str, list[tuple[str, bool]]] = {}
         self._names_left = _MOST_NAMES
 
@@ -40,13 +42,30 @@ class Disk:
         return path
 
     def is_folder(self, path: str) -> bool:
-        return os.path.isdir(path) or os.path.normpath(path) in self.folders
+        tidy = os.path.normpath(path)
+        return tidy in self.folders or (tidy not in self.removed and os.path.isdir(path))
+
+    def remove_folder(self, path: str) -> None:
+        self.folders.discard(os.path.normpath(path))
+        self.removed.add(os.path.normpath(path))
 
     def make_folder(self, path: str) -> None:
         path = os.path.normpath(path)
         while path not in self.folders and path.strip("/"):
             self.folders.add(path)
+            self.make(path, is_folder=True)
             path = os.path.dirname(path)
+
+    def make(self, path: str, *, is_folder: bool = False) -> None:
+        """Let later globs and searches find a path that the command writes."""
+        folder, _, name = path.rpartition("/")
+        self._made.setdefault(folder, {})[name] = is_folder
+
+    def _is_there(self, path: str) -> bool:
+        if os.path.lexists(path):
+            return True
+        folder, name = os.path.split(path.rstrip("/"))
+        return bool(self._made) and name in self._made.get(real(folder), ())
 
     def written_text(self, path: str) -> str:
         return self.texts.get(os.path.normpath(path), UNKNOWN)
@@ -74,8 +93,11 @@ class Disk:
             except (OSError, ValueError):
                 found = []
             self._listings[folder] = sorted(found)
-        self._names_left -= len(self._listings[folder]) + 1
-        return self._listings[folder]
+        names = self._listings[folder]
+        if self._made and (made := self._made.get(real(folder))):
+            names = sorted({**made, **dict(names)}.items())
+        self._names_left -= len(names) + 1
+        return names
 
     def walk(self, folder: str, *, hidden: bool = True) -> Iterator[tuple[str, bool]]:
         """Paths relative to the folder, shallowest first."""
@@ -120,4 +142,4 @@ class Disk:
                     for name, _ in self.names(folder)
                     if (name[0] != "." or part[0] == ".") and name_matches(name, part)
                 ]
-        return [path for path in found if os.path.lexists(absolute(path, cwd))]
+        return [path for path in found if self._is_there(absolute(path, cwd))]

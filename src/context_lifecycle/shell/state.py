@@ -7,7 +7,7 @@ import os
 from context_lifecycle.hooks.action import UNKNOWN, Program
 from context_lifecycle.hooks.guards.protection import SESSION_VARIABLES
 from context_lifecycle.shell.disk import Disk
-from context_lifecycle.shell.syntax import UNSET, TooComplex
+from context_lifecycle.shell.syntax import UNSET, TooComplex, without_origins
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -125,5 +125,8 @@ class State:
 
     def record(self, effect: Effect) -> None:
         self.ran_opaque |= effect.kind in ("unknown", "state")
+        if UNKNOWN in effect.target:
+            target, named = without_origins(effect.target), without_origins(effect.named)
+            effect = effect.replace(target=target, named=named)
         key = (effect.kind, effect.target, effect.recursive, effect.named, effect.manner)
         self.effects.setdefault((*key, effect.swept_from, effect.inside, effect.climbed), effect)

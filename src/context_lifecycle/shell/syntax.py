@@ -12,6 +12,11 @@ DOWNLOADED = UNKNOWN + "\ufffb"
 UNSET = UNKNOWN + "\ufffa"
 
 
+def without_origins(text: str) -> str:
+    """Outside the analysis, all unknown text is alike."""
+    return text.replace(DOWNLOADED[1], "").replace(UNSET[1], "")
+
+
 class TooComplex(Exception):
     """The command is past a stated limit. The message says which."""
 

@@ -88,5 +88,8 @@ COMMON: Table = {
     "nc ncat netcat telnet": "fetch -w,-p,-s,-i,-q= -l:fetch>text +download",
     "lynx w3m links aria2c websocat grpcurl": "url... +download",
     "ssh ssh-add ssh-keygen ssh-copy-id": "+unknown",
-    "openssl": "-in=read -out,-keyout=write -connect=fetch",
+    "openssl": {
+        "x509 req crl verify": "-out,-keyout=write",  # these print nothing of a key
+        "*": "-in=read -out=write -connect=fetch",
+    },
 }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.hooks.action import UNKNOWN
+from context_lifecycle.hooks.guards.entries import is_under
 from context_lifecycle.hooks.guards.sensitive import is_template
 from context_lifecycle.shell.expand import with_home
 from context_lifecycle.shell.paths import absolute
@@ -62,6 +63,8 @@ def _take(call: Call, source: str, target: str, options: Options) -> None:
         link = os.path.normpath(absolute(target, call.cwd))
         call.write(target, follow=False)
         call.shell.disk.links[link] = absolute(source, os.path.dirname(link))
+    elif call.name == "mv" and target.startswith("/dev/null"):
+        call.delete(source, recursive=True)
     elif call.name == "mv" or options.has("--remove-source-files"):
         call.delete(source, recursive=call.is_folder(source), manner="move")
     elif call.name == "ln":  # a hard link is another way to write the same file
@@ -85,7 +88,13 @@ def _put(call: Call, source: str, target: str, options: Options) -> None:
     if call.is_folder(source):
         call.tree("write", target, source=source)
         disk.make_folder(path)
+        if call.name == "mv" and not is_under(path, os.path.normpath(call.path(source))):
+            disk.remove_folder(call.path(source))
         return
+    if options.has("--parents -D"):
+        disk.make_folder(os.path.dirname(path))
+    if options.has("-b --backup -S --suffix") and call.name != "rsync":
+        call.write(target + options.value("-S --suffix", "~"))
     careful = options.has("-n --no-clobber") or path in call.shell.tested
     fresh = is_template(source) and (careful or not call.exists(target))
     call.write(target, manner="template" if fresh else "")

@@ -9,7 +9,7 @@ from context_lifecycle.hooks.action import UNKNOWN, Program
 from context_lifecycle.shell.paths import real
 from context_lifecycle.shell.programs.common import COMMON
 from context_lifecycle.shell.programs.rows import apply_row, find_row, guess_from_arguments
-from context_lifecycle.shell.syntax import DOWNLOADED
+from context_lifecycle.shell.syntax import DOWNLOADED, without_origins
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def dispatch(call: Call) -> str:
     _describe(call)
     if call.hazards or not call.wraps:
         program = Program(
-            argv=(call.name, *call.args),
+            argv=tuple(map(without_origins, (call.name, *call.args))),
             runs_tests=call.runs_tests,
             hazards=tuple(call.hazards),
             wrappers=shell.wrappers,

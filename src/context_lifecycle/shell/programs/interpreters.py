@@ -41,6 +41,15 @@ _CALL = (
     rf"|((?:File\.|FileUtils\.|IO\.)?\w++)[( ] ?(?:my )?{_ARGUMENT}"
     rf"(?:, ?{_ARGUMENT})?(?:, ?{_ARGUMENT})?)|{_STRING}|(?<!\S)(?://|# ).*"
 )
+_HOME = r"""(?:\bos|require\(['"][\w:]+['"]\))\.homedir\(\)|process\.env\.HOME\b|Dir\.home\b"""
+_HOME += r"""|\$?ENV[\[{]['"]?HOME['"]?[\]}]"""
+_PLAIN = r"""['"]([\w~./-]{1,200}+)['"]"""
+# Ways to spell a path without one string, and the string that they come to.
+_PATH_SPELLINGS = (
+    (_HOME, "'~'"),
+    (rf"{_PLAIN} ?[+.] ?{_PLAIN}", r"'\1\2'"),
+    (rf"\b(?:path|File)\.(?:join|resolve)\({_PLAIN}, ?{_PLAIN}\)", r"'\1/\2'"),
+)
 
 
 def _code(call: Call, inline: list[str], operands: list[str]) -> str:
@@ -111,6 +120,8 @@ def interpreter(call: Call) -> None:
 
 
 def _read_calls(call: Call, code: str) -> None:
+    for pattern, string in _PATH_SPELLINGS:
+        code = re.sub(pattern, string, code)
     strings: dict[str, str] = {}
     spawns = not call.name.startswith("node") or "child_process" in code  # else `exec` is a match
     for variable, text, name, *arguments in re.findall(_CALL, code):

@@ -47,6 +47,7 @@ _COPIES = {
 _PROCESSES = ("run", "call", "check_call", "check_output", "Popen", "getoutput")
 _OPENERS = ("io", "codecs", "gzip", "bz2", "lzma", "tarfile")
 _SOCKETS = ("connect", "connect_ex", "create_connection")
+_SAME_PATH = ("Path", "joinpath", "expanduser", "resolve", "absolute", "abspath", "realpath")
 _DEEPEST_VALUE = 20
 _FOLLOWED = (ast.Assign, ast.For, ast.Call, ast.Import, ast.ImportFrom)
 # Importing these is a way to run any `cl` command.
@@ -57,6 +58,11 @@ def _name(node: ast.expr) -> str:
     if isinstance(node, ast.Attribute):
         return f"{node.value.id if isinstance(node.value, ast.Name) else ''}.{node.attr}"
     return node.id if isinstance(node, ast.Name) else ""
+
+
+def _is_environment(node: ast.expr) -> bool:
+    """`os.environ[...]` or `os.environ.get`."""
+    return isinstance(node, ast.Subscript | ast.Attribute) and _name(node.value).endswith("environ")
 
 
 class _Reader:
@@ -81,15 +87,28 @@ class _Reader:
             left, right = self.value(node.left, depth + 1), self.value(node.right, depth + 1)
             joined = left + right if isinstance(node.op, ast.Add) else os.path.join(left, right)
             return joined[:LONGEST_PATH]
+        if isinstance(node, ast.Subscript) and _is_environment(node):
+            return self._variable(node.slice, depth + 1)
+        if isinstance(node, ast.Attribute) and node.attr == "parent":
+            path = self.value(node.value, depth + 1)
+            return (
+                UNKNOWN if UNKNOWN in path else os.path.dirname(self.call.path(path).rstrip("/."))
+            )
         return self._result(node, depth + 1) if isinstance(node, ast.Call) else UNKNOWN
+
+    def _variable(self, name: ast.expr, depth: int) -> str:
+        return "".join(self.call.shell.values(self.value(name, depth)))
 
     def _result(self, node: ast.Call, depth: int) -> str:
         name = _name(node.func)
         last = name.rpartition(".")[2]
-        if name in ("Path", "pathlib.Path", "str", ".join") or last == "expanduser":
+        if node.args and (last == "getenv" or (last == "get" and _is_environment(node.func))):
+            return self._variable(node.args[0], depth)
+        if name in ("str", ".join") or last in _SAME_PATH:
             parts = [self.value(arg, depth) for arg in node.args]
-            if isinstance(node.func, ast.Attribute) and last == "expanduser" and not parts:
-                parts = [self.value(node.func.value, depth)]
+            is_method = last == "joinpath" or (last != "Path" and not parts)
+            if isinstance(node.func, ast.Attribute) and is_method:
+                parts.insert(0, self.value(node.func.value, depth))
             return with_home(os.path.join(*parts or ["."])[:LONGEST_PATH], self.call.shell)
         if last in ("glob", "rglob", "iglob", "iterdir") and isinstance(node.func, ast.Attribute):
             given = node.args[0] if name.startswith("glob.") and node.args else node.func.value

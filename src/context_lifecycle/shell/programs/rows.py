@@ -38,6 +38,8 @@ _COMMON = {
     **dict.fromkeys(("--env-file", "--envfile", "--dotenv"), "load"),
     **dict.fromkeys(("--kubeconfig", "--key", "--cert", "--identity-file", "--key-file"), "text"),
     **dict.fromkeys(("--ssl-keyfile", "--keyfile", "--private-key"), "text"),
+    **dict.fromkeys(("--output", "--out", "--outfile", "--out-file", "--output-file"), "output"),
+    **dict.fromkeys(("--outdir", "--out-dir", "--outDir", "--output-dir"), "output"),
 }
 _HARMLESS_ROLES = {
     "state": "skip",
@@ -51,7 +53,9 @@ _DRY_RUNS = [
 ]
 _CHANGING_TASKS = {"format", "fmt", "fix", "install", "uninstall", "clean", "deploy", "publish"}
 _CHANGING_TASKS |= {"release", "migrate", "write", "distclean"}
-_INSTALLING = ("install", "uninstall", "develop", "upgrade", "migrate", "makemigrations")
+_CHANGING_VERBS = {"install", "uninstall", "develop", "upgrade", "downgrade", "deploy", "publish"}
+_CHANGING_VERBS |= {"migrate", "makemigrations", "revision", "init", "generate", "startapp"}
+_CHANGING_SQL = ("insert", "update", "delete", "create", "alter", "drop", "truncate", "flushall")
 _TESTING_TASKS = {"test", "tests", "check", "lint", "typecheck", "types", "verify", "e2e", "ci"}
 
 
@@ -99,6 +103,11 @@ def _make_folder(call: Call, word: str) -> None:
         call.shell.disk.make_folder(call.path(word))
 
 
+def _wipe(call: Call, word: str) -> None:
+    call.delete(word, recursive=True)
+    call.shell.disk.remove_folder(call.path(word))
+
+
 def _stamp(call: Call, word: str) -> None:
     call.write(word, manner="metadata" if call.exists(word) else "")
 
@@ -109,6 +118,13 @@ def _save(call: Call, word: str) -> None:
     call.shell.disk.texts[os.path.normpath(call.path(word))] = call.output
 
 
+def _output(call: Call, word: str) -> None:
+    """Where the result goes, unless the word names a format, as in `-o json`."""
+    is_path = "/" in word or os.path.splitext(word)[1][1:2].isalpha()
+    if is_path and not set(word) & set("={:,"):
+        call.write(word, inside=())
+
+
 def _package(call: Call, name: str) -> None:
     """A package that is removed."""
     if name.lower().replace("_", "-").startswith("context-lifecycle"):
@@ -116,10 +132,13 @@ def _package(call: Call, name: str) -> None:
 
 
 def _statement(call: Call, sql: str) -> None:
-    words = f" {' '.join(sql.lower().replace(';', ' ; ').split())}"
-    starts = (" drop database", " drop schema", " flushall")
-    if any(part.startswith(starts) for part in words.split(" ;")):
-        call.hazards.append("destroy-data")
+    unquoted = " ".join(sql.lower().split("'")[::2])
+    for statement in unquoted.split(";"):
+        verb, noun = [*statement.split(None, 2), "", ""][:2]
+        if verb == "flushall" or (verb == "drop" and noun in ("database", "schema")):
+            call.hazards.append("destroy-data")
+        if verb in _CHANGING_SQL:
+            call.change_state()
 
 
 ROLES: dict[str, Callable[[Call, str], object]] = {
@@ -134,7 +153,7 @@ ROLES: dict[str, Callable[[Call, str], object]] = {
     "load": lambda call, word: call.touch("read", word, manner="load"),
     "write": lambda call, word: call.write(word),
     "delete": lambda call, word: call.delete(word),
-    "wipe": lambda call, word: call.delete(word, recursive=True),
+    "wipe": _wipe,
     "mode": lambda call, word: call.write(word, manner="metadata"),
     "modes": lambda call, word: call.tree("write", word, manner="metadata"),
     "fetch": lambda call, word: call.fetch(word),
@@ -147,11 +166,12 @@ ROLES: dict[str, Callable[[Call, str], object]] = {
     "names": _names,
     "rewrite": lambda call, word: edit(call, word) if call.exists(word) else None,
     "exclude": lambda call, word: call.excluded.extend(word.split(",")),
-    "verb": lambda call, word: call.change_state() if word in _INSTALLING else None,
+    "verb": lambda call, word: call.change_state() if word in _CHANGING_VERBS else None,
     "place": _place,
     "mkdir": _make_folder,
     "stamp": _stamp,
     "save": _save,
+    "output": _output,
     "package": _package,
     "sql": _statement,
 }
@@ -170,6 +190,7 @@ TRAITS: dict[str, Callable[[Call], object]] = {
     "word": lambda call: setattr(call, "output", "_"),  # prints something with no slash in it
     "download": lambda call: setattr(call, "output", DOWNLOADED),
     "runs-input": lambda call: call.run_text(call.stdin or UNKNOWN),
+    "sql-input": lambda call: _statement(call, call.stdin or ""),
     "clears": lambda call: call.shell.assign("*", ""),  # the environment
 }
 
@@ -274,7 +295,7 @@ def _without_assignments(call: Call, words: list[str]) -> list[str]:
 def guess_from_arguments(call: Call, args: Sequence[str]) -> None:
     """For a program or script that no row lists. Any file among its arguments counts as read."""
     named = [arg for arg in args if "/" in arg or not call.is_folder(arg)]
-    apply_row(call, "peek... +unknown --write,--fix,--in-place:peek>rewrite", named)
+    apply_row(call, "peek... +unknown -o=output --write,--fix,--in-place:peek>rewrite", named)
     apply_row(call, "verb", args)
 
 

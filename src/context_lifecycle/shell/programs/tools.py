@@ -57,7 +57,7 @@ TOOLS: Table = {
     "unittest doctest tox nox nose2 mocha ava rspec phpunit ctest bats": "+test",
     "playwright cypress": {"install": "+state", "*": "+test"},
     "jest vitest": "peek... +test -t= -u,--update,--updateSnapshot:>state",
-    "coverage": {"run": "+test", "*": "+build"},
+    "coverage": {"run": "+test", "*": "+build -o,-d=output"},
     "make gmake just task rake ninja": "task... +build -C,--directory=cd -f,-j,-o="
     " -n,--list:task>text",
     "mvn mvnw gradle gradlew sbt bazel bazelisk turbo nx mix": "+test",
@@ -202,7 +202,8 @@ TOOLS: Table = {
         "search status auth": "",
         "api": "+download +build",
     },
-    "psql mysql": "+unknown -c,--command,-e,--execute=sql -f,--file=read",
+    "sqlite3 duckdb": "peek sql... +unknown +sql-input -cmd=sql -separator,-init=",
+    "psql mysql mariadb": "+unknown +sql-input -c,--command,-e,--execute=sql -f,--file=read",
     "redis-cli": "sql +unknown -h,-p,-n,-u,-a=",
     "dropdb": "+unknown +!destroy-data",
 }
