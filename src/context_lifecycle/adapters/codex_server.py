@@ -6,7 +6,7 @@ import contextlib
 import itertools
 import json
 import os
-import shutil
+import re
 import signal
 import subprocess
 import tempfile
@@ -29,17 +29,10 @@ class CodexServer:
     def __init__(self, ask: Callable[[str, Json], Json], cwd: str) -> None:
         self._ask, self._cwd = ask, cwd
 
-    def listing(self) -> Json:
-        """`hooks`, `warnings` and `errors`. An untrusted project lists none of its own hooks."""
-        listing: Json = self._ask("hooks/list", {"cwds": [self._cwd]})["data"][0]
-        return listing
-
     def own_hooks(self) -> list[Json]:
-        return [hook for hook in self.listing()["hooks"] if wiring.is_own(hook)]
-
-    def config(self) -> Json:
-        """The merged `config`, and the `layers` that it came from."""
-        return self._ask("config/read", {"cwd": self._cwd, "includeLayers": True})
+        """An untrusted project lists none of its hooks."""
+        listing = self._ask("hooks/list", {"cwds": [self._cwd]})["data"][0]
+        return [hook for hook in listing["hooks"] if wiring.is_own(hook)]
 
     def save(self, key: str, value: Json) -> None:
         """Add to a table in the user's `config.toml`."""
@@ -98,8 +91,14 @@ def codex_server(
             timer.join()
 
 
+def hook_keys(path: str, settings: Json) -> Iterator[tuple[str, str]]:
+    """The event of each of `cl`'s hooks in a file, and the name that Codex gives it."""
+    for event, group, at in wiring.own_positions(settings):
+        yield event, f"{path}:{re.sub(r'(?<=.)(?=[A-Z])', '_', event).lower()}:{group}:{at}"
+
+
 def find_codex() -> str:
-    if program := shutil.which("codex"):
+    if program := wiring.find_client("codex"):
         return program
     raise CLError("`codex` is not on PATH, and only Codex can grant trust.", "install it first.")
 

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable
@@ -157,6 +158,12 @@ def exclusion(anchor: str, *, add: list[str], drop: list[str]) -> list[Change]:
     for file in (file for file in add if entry(file) not in text):
         text += ("" if text[-1:] in ("", "\n") else "\n") + entry(file)
     return [Change(path, before, text)] if text != (before or "") else []
+
+
+def find_client(runtime: str) -> str | None:
+    """CLAUDE_BIN or CODEX_BIN names one that is not on PATH."""
+    found = shutil.which(os.environ.get(f"{runtime.upper()}_BIN") or runtime)
+    return found and os.path.abspath(found)
 
 
 def require_runnable_hook() -> None:

@@ -8,11 +8,11 @@ from typing import Annotated, Literal
 
 import typer
 
-from context_lifecycle.adapters import status_line, wiring
+from context_lifecycle.adapters import codex_server, status_line, wiring
 from context_lifecycle.adapters.installer import plan_install, wired_runtimes
 from context_lifecycle.cli.edits import RuntimeFlag, carry_out
-from context_lifecycle.cli.output import DryRunFlag, JsonFlag
-from context_lifecycle.errors import AnchorInvalid, InvalidFile
+from context_lifecycle.cli.output import DryRunFlag, JsonFlag, note, say
+from context_lifecycle.errors import AnchorInvalid, InvalidFile, UsageError
 from context_lifecycle.io import git
 from context_lifecycle.io.changes import Change
 from context_lifecycle.io.files import read_bytes
@@ -40,6 +40,9 @@ def command(
     statusline: Annotated[
         bool, typer.Option("--statusline", help="Show the lease in Claude Code's status line.")
     ] = False,
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Have Codex trust this project and these hooks.")
+    ] = False,
     dry_run: DryRunFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -48,6 +51,9 @@ def command(
     if not os.path.isdir(anchor):
         raise AnchorInvalid(f"{directory} is not a directory.", "create it, or check the path.")
     runtimes = runtime or wired_runtimes(anchor) or ["claude"]
+    if trust and "codex" not in runtimes:
+        raise UsageError("--trust is for Codex's hooks.", "add `--runtime codex`.")
+    codex = codex_server.find_codex() if trust else ""
     wanted, existing = preset_text(preset or "default", profile or "standard"), config_file(anchor)
     current = os.fsdecode(read_bytes(existing) or b"") if existing else None
     changes = plan_install(anchor, runtimes, statusline=statusline)
@@ -72,8 +78,11 @@ def command(
     wiring.require_runnable_hook()
     if not dry_run:
         make_tmp_dir(anchor)
-    remarks += _next_steps(anchor, runtimes, profile)
+    remarks += _next_steps(anchor, runtimes, profile, trust)
     carry_out(changes, remarks, dry_run=dry_run, as_json=as_json, anchor=anchor, runtimes=runtimes)
+    if trust and not dry_run:
+        hooks = codex_server.grant_trust(codex, anchor)
+        (note if as_json else say)(f"Codex now trusts this project and `cl`'s {hooks} hooks.")
 
 
 def _backup_name(path: str) -> str:
@@ -91,7 +100,9 @@ def _about_the_config(anchor: str, *, was_overruled: bool) -> Iterator[str]:
         yield f"All work is blocked until the config is mended. {error}"
 
 
-def _next_steps(anchor: str, runtimes: list[str], profile: str | None) -> Iterator[str]:
+def _next_steps(
+    anchor: str, runtimes: list[str], profile: str | None, trust: bool
+) -> Iterator[str]:
     for path in (wiring.installed_file(runtime, anchor) for runtime in runtimes):
         if git.ask_git(anchor, "ls-files", "--", path):
             yield f"Git tracks {os.path.relpath(path)}, which now names this machine's Python."
@@ -99,7 +110,7 @@ def _next_steps(anchor: str, runtimes: list[str], profile: str | None) -> Iterat
         yield "Read `checks:` in .context/config.yaml, then run `cl trust` to let them run."
     if "claude" in runtimes:
         yield "`claude` now runs under a lease here. `cl status` shows it; `cl doctor` proves it."
-    if "codex" in runtimes:
+    if "codex" in runtimes and not trust:
         yield (
             "Codex skips these hooks, silently, until you trust them: trust the project and "
             "review them with /hooks in Codex, or run `cl init --runtime codex --trust`."

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from context_lifecycle.adapters import claude_switches, wiring
+from context_lifecycle.adapters.claude_validation import why_discarded
 from context_lifecycle.adapters.settings_file import SettingsFile
 from context_lifecycle.errors import InvalidFile, Refused
 from context_lifecycle.running.program import Program, refuse_flags, take_option
@@ -36,6 +37,9 @@ class ClaudeLaunch:
         self._settings = _users_settings(given[-1]) if given else {}
         if self._settings.get("disableAllHooks"):
             raise Refused("--settings has `disableAllHooks`, so no lease would bind.", "drop it.")
+        if given and (why := why_discarded(self._settings, program.head)):
+            problem = f"Claude Code would discard --settings, and the hooks with it: {why}."
+            raise Refused(problem, "correct that value.")
         for error in (
             *claude_switches.in_variables(program.variables, "The environment"),
             *claude_switches.in_variables(self._settings.get("env", {}), "--settings"),
@@ -67,11 +71,9 @@ def _users_settings(value: str) -> dict[str, Any]:
         settings = SettingsFile(value).data
     else:
         raise Refused(f"--settings names {value or 'nothing'}, which is not a file.", fix)
-    hooks, variables = settings.get("hooks", {}), settings.get("env", {})
+    hooks = settings.get("hooks", {})
     if not isinstance(hooks, dict) or not all(isinstance(v, list) for v in hooks.values()):
         raise Refused("--settings: `hooks` must map each event to a list.", fix)
-    if not isinstance(variables, dict):
-        raise Refused("--settings: `env` must be an object.", fix)
     return settings
 
 

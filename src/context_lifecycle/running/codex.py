@@ -5,13 +5,12 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import re
 import tomllib
 from collections.abc import Iterator
 from typing import Any
 
 from context_lifecycle.adapters import wiring
-from context_lifecycle.adapters.codex_server import codex_server
+from context_lifecycle.adapters.codex_server import codex_server, hook_keys
 from context_lifecycle.adapters.settings_file import SettingsFile
 from context_lifecycle.errors import InvalidFile, Refused
 from context_lifecycle.running.program import Program, refuse_flags, take_option
@@ -100,5 +99,4 @@ def _keys_in_files(anchor: str) -> Iterator[str]:
     """Codex lists nothing of an untrusted project, which the command itself may yet trust."""
     for path in wiring.project_files("codex", anchor):
         with contextlib.suppress(InvalidFile, OSError):
-            for event, group, at in wiring.own_positions(SettingsFile(path).data):
-                yield f"{path}:{re.sub(r'(?<=.)(?=[A-Z])', '_', event).lower()}:{group}:{at}"
+            yield from (key for _, key in hook_keys(path, SettingsFile(path).data))

@@ -1,0 +1,1 @@
+"""`cl doctor`: every known way in which enforcement can be off without a word."""
