@@ -92,12 +92,23 @@ def own_positions(settings: dict[str, Any]) -> list[tuple[str, int, int]]:
     ]
 
 
-def program_of(command: str) -> str:
-    """The executable that a handler's command starts; empty if a shell could not read it."""
+def command_words(runtime: str, event: str, command: str) -> list[str]:
+    """The command's words, if it is one that `cl` writes for that event and nothing more."""
     try:
-        return shlex.split(command)[0]
-    except ValueError:
-        return ""
+        words = shlex.split(command)
+        plain = shipped_hooks(runtime)[event][0]["hooks"][0]["command"].split()
+    except (ValueError, KeyError):
+        return []
+    installed = [*words[:1], "-I", "-m", HOOK_MODULE, *plain[2:], "--anchor"]
+    is_known = words == plain or words[:-1] == installed
+    return words if is_known and shlex.join(words) == command else []
+
+
+def is_this_cl(program: str) -> bool:
+    """`cl` from PATH, or this environment's Python under any of its names."""
+    folder, name = os.path.split(program)
+    is_beside = folder == os.path.dirname(sys.executable)
+    return program == "cl" or bool(is_beside and re.fullmatch(r"python[\d.]*", name))
 
 
 def _remove_own(settings: dict[str, Any], keeping: list[dict[str, Any]]) -> None:

@@ -46,7 +46,7 @@ def command(
         "ok": not faults,
         "anchor": anchor,
         "checks": [asdict(result) for result in results],
-        "last_fired": {r: {h: timestamp(at) for h, at in fired[r].items()} for r in fired if r},
+        "last_fired": {r: {h: timestamp(at) for h, at in fired[r].items()} for r in fired},
         "repairs": repairs,
     }
     lines = [line for repair in repairs for line in _about_repair(repair)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 
+from context_lifecycle.adapters.runtimes import CLIENTS
 from context_lifecycle.session.journal import read_entries
 from context_lifecycle.session.layout import SessionPaths, session_ids
 from context_lifecycle.text import count
@@ -32,12 +33,12 @@ def last_fired(anchor: str) -> dict[str, dict[str, float]]:
     """For each runtime, each hook's latest time in the most recent sessions."""
     journals = (SessionPaths(anchor, name).journal for name in session_ids(anchor, "tmp/sessions"))
     recent = sorted(filter(os.path.isfile, journals), key=os.path.getmtime)[-_RECENT_SESSIONS:]
-    fired: dict[str, dict[str, float]] = {}
+    fired: dict[str, dict[str, float]] = {runtime: {} for runtime in CLIENTS}
     for path in recent:
         offset = max(0, os.path.getsize(path) - _RECENT_BYTES)
         for entry in read_entries(path, offset, with_totals=True):
             if entry and (hook := HOOKS.get(entry["event"])):
-                times = fired.setdefault(entry.get("totals", {}).get("runtime", ""), {})
+                times = fired.get(entry.get("totals", {}).get("runtime"), {})
                 times[hook] = max(times.get(hook, 0), entry.get("at", 0))
     return fired
 

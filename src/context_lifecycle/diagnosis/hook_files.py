@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
-import shlex
 import shutil
 import sys
 from collections.abc import Iterator
@@ -65,13 +63,7 @@ class HookFiles:
         return f"take `cl`'s hooks out of {self.name(path)}, then run `cl init`."
 
     def words(self, handler: Handler) -> list[str]:
-        """The command's words, if it is one that `cl` writes for that event and nothing more."""
-        groups = wiring.shipped_hooks(self.runtime).get(handler.event)
-        plain = groups[0]["hooks"][0]["command"].split() if groups else []
-        words = shlex.split(handler.command) if wiring.program_of(handler.command) else []
-        installed = [*words[:1], "-I", "-m", wiring.HOOK_MODULE, *plain[2:], "--anchor"]
-        is_known = plain and (words == plain or words[:-1] == installed)
-        return words if is_known and shlex.join(words) == handler.command else []
+        return wiring.command_words(self.runtime, handler.event, handler.command)
 
 
 def check_wiring(files: HookFiles) -> Iterator[Result]:
@@ -103,11 +95,11 @@ def check_wiring(files: HookFiles) -> Iterator[Result]:
 
 def _flaws(files: HookFiles, handler: Handler, wanted: dict[str, Any]) -> Iterator[str]:
     fields, words = handler.fields, files.words(handler)
+    is_projects = handler.file in wiring.project_files(files.runtime, files.anchor)
     if not words:
         yield "has a command that was altered, which can lose or spoil its answer"
-    elif "--anchor" in words and os.path.realpath(words[-1]) != files.anchor:
-        if handler.file in wiring.project_files(files.runtime, files.anchor):
-            yield f"was set up for {words[-1]}, and the repository has moved"
+    elif is_projects and "--anchor" in words and os.path.realpath(words[-1]) != files.anchor:
+        yield f"was set up for {words[-1]}, and the repository has moved"
     if handler.matcher not in (None, "", "*", ".*") or "if" in fields:
         yield "has a matcher or an `if`, so some calls pass it by"
     if fields.get("type") != "command":
@@ -131,14 +123,8 @@ def check_interpreter(files: HookFiles) -> Iterator[Result]:
         elif not shutil.which(program):
             message = f"{files.name(path)} names {program}, which is gone."
             yield Result("fault", "interpreter", message, files.fix_for(path))
-        elif program != "cl" and not is_this_python(program):
+        elif not wiring.is_this_cl(program):
             message = f"{files.name(path)} names {program}, and this `cl` runs on {sys.executable}."
             yield Result("warning", "interpreter", message, files.fix_for(path))
         else:
             yield Result("ok", "interpreter", f"{shutil.which(program)} is present.")
-
-
-def is_this_python(program: str) -> bool:
-    """`python` and `python3.12` in one environment are the same."""
-    folder, name = os.path.split(program)
-    return folder == os.path.dirname(sys.executable) and bool(re.fullmatch(r"python[\d.]*", name))

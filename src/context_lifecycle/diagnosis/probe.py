@@ -11,7 +11,8 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 
-from context_lifecycle.diagnosis.hook_files import Handler, HookFiles, is_this_python
+from context_lifecycle.adapters import wiring
+from context_lifecycle.diagnosis.hook_files import Handler, HookFiles
 from context_lifecycle.diagnosis.result import Result
 from context_lifecycle.io import git
 from context_lifecycle.io.files import write_atomic
@@ -42,8 +43,7 @@ def check_probe(files: HookFiles) -> Iterator[Result]:
 
 
 def _came_with_the_repository(files: HookFiles, handler: Handler) -> bool:
-    program = files.words(handler)[0]
-    is_ours = program == "cl" or is_this_python(program)
+    is_ours = wiring.is_this_cl(files.words(handler)[0])
     return not is_ours and bool(git.ask_git(files.anchor, "ls-files", "--", handler.file))
 
 

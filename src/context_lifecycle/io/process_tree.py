@@ -60,6 +60,11 @@ def next_signal(seconds: float) -> Received | None:
     return Received(signal.Signals(number), from_terminal and is_a_key)
 
 
+def pending_stop() -> signal.Signals | None:
+    """A request to stop that came while no program was running to receive it."""
+    return next(iter(signal.sigpending() & set(_HELD)), None)
+
+
 def _in_the_child() -> None:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _held())
     _prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)  # it must not outlive a `kill -9` of its keeper

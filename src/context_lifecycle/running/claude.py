@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import shlex
 import shutil
 from collections.abc import Iterator
 from typing import Any
@@ -54,7 +53,7 @@ class ClaudeLaunch:
         variables = self._settings.get("env", {}) | session_variables(paths)
         settings = self._settings | {"disableAllHooks": False, "env": variables}
         # A file, since the user's own settings may hold keys that `ps` must not show.
-        file = f"{paths.tmp}/run/settings.json"
+        file = paths.passed_settings
         with open(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as stream:
             json.dump(settings, stream)
         return [*self._head, "--settings", file, *self._args]
@@ -83,21 +82,11 @@ def _hooks(anchor: str) -> wiring.Hooks:
     ours = wiring.own_handlers({"hooks": hooks})
     for event, handler in _wired(anchor):
         for own in ours.get(event, ()):
-            is_same = handler | {"command": ""} == own | {"command": ""}
-            if is_same and _does_the_same(handler["command"], own["command"]):
+            words = wiring.command_words("claude", event, handler["command"])
+            is_same = words and handler | {"command": ""} == own | {"command": ""}
+            if is_same and wiring.is_this_cl(words[0]) and shutil.which(words[0]):
                 own["command"] = handler["command"]
     return hooks
-
-
-def _does_the_same(command: str, own: str) -> bool:
-    program = wiring.program_of(command)
-    return bool(shutil.which(program)) and shlex.join(_event_words(own)) in command
-
-
-def _event_words(own: str) -> list[str]:
-    words = shlex.split(own)
-    at = words.index("--runtime")
-    return words[at - 1 : at + 2]
 
 
 def _wired(anchor: str) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -65,7 +65,7 @@ class Cycle:
 def run_cycle(launch: Launch, session: Session, stdin: IO[bytes] | None = None) -> Cycle:
     paths = session.paths
     _check_in(launch, session)
-    offset, folder = session.tail.size, f"{paths.tmp}/run"
+    offset, folder = session.tail.size, paths.run
     brief_file = f"{folder}/brief.md"
 
     def start() -> ProcessTree:

@@ -14,7 +14,7 @@ from typing import IO
 from context_lifecycle.errors import EXIT_LEASE_RAN_OUT
 from context_lifecycle.io import git
 from context_lifecycle.io.checkouts import checkout_of
-from context_lifecycle.io.process_tree import next_signal
+from context_lifecycle.io.process_tree import pending_stop
 from context_lifecycle.running.cycle import Cycle, Launch, run_cycle
 from context_lifecycle.session import changes, checkpoints, opening
 from context_lifecycle.session.live import Session
@@ -86,7 +86,7 @@ def _ending(cycle: Cycle, idle: int, cycles_left: int) -> tuple[str, int] | None
     """Why the loop goes no further, and its exit code."""
     if cycle.is_done:
         return "the task is done", 0
-    if interrupt := cycle.exit.interrupt or _pending_interrupt():
+    if interrupt := cycle.exit.interrupt or pending_stop():
         return "it was interrupted", 128 + interrupt
     totals = [holder.usage for holder in cycle.session.holders]
     was_taken_away = cycle.session.totals.closed in ("ended", "resumed")
@@ -99,8 +99,3 @@ def _ending(cycle: Cycle, idle: int, cycles_left: int) -> tuple[str, int] | None
     }
     reason = next((reason for reason, holds in reasons.items() if holds), "")
     return (reason, cycle.code or EXIT_LEASE_RAN_OUT) if reason else None
-
-
-def _pending_interrupt() -> int:
-    received = next_signal(0) or next_signal(0)  # the first may only be a child's exit
-    return received.number if received and received.asks_to_stop else 0

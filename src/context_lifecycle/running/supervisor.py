@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from context_lifecycle.errors import CLError
 from context_lifecycle.hooks import budgets
 from context_lifecycle.hooks.pre_tool_use import MAX_REFUSALS_IN_WRAP_UP
-from context_lifecycle.io.process_tree import ProcessTree, next_signal
+from context_lifecycle.io.process_tree import ProcessTree, next_signal, pending_stop
 from context_lifecycle.session.layout import SessionPaths
 from context_lifecycle.session.live import Session
 
@@ -69,6 +69,8 @@ def supervise(
     start: Callable[[], ProcessTree], paths: SessionPaths, grace: float, tell: Callable[[str], None]
 ) -> Exit:
     """Nothing that the process started is running when this returns."""
+    if interrupt := pending_stop():
+        return Exit(128 + interrupt, interrupt=interrupt)
     outcome, lease = Exit(), _Lease(paths)
     lease.ending()
     with _terminal_restored(outcome):
@@ -104,3 +106,4 @@ def _wait(tree: ProcessTree, lease: _Lease, grace: float, outcome: Exit) -> None
             outcome.was_cut_off = tree.poll() is None
             return
     outcome.lease_ending = lease.ending()
+    outcome.interrupt = outcome.interrupt or pending_stop()

@@ -99,6 +99,8 @@ class SessionPaths:
         self.tmp = f"{tmp_dir(anchor)}/sessions/{session_id}"
         self.journal = f"{self.tmp}/journal.jsonl"
         self.draft = f"{self.tmp}/draft.yaml"
+        self.run = f"{self.tmp}/run"  # exists while `cl run` does
+        self.passed_settings = f"{self.run}/settings.json"
 
     def kept(self, document: str) -> str:
         """The last good copy of the session's `config`, `handoff` or `session` document."""
