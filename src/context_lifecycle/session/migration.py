@@ -82,7 +82,7 @@ def _own_folders(plan: Migration, config: str) -> dict[str, str]:
     for folder in folders.values():
         if not Path(os.path.normpath(Path(plan.anchor, folder))).is_relative_to(plan.anchor):
             plan.notes.append(
-                f"{folder} lies outside the anchor, so its files stay where they are."
+                f"{folder} lies outside the anchor, so its files are not moved."
             )
     return {
         kind: folder

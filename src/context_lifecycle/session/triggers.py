@@ -15,6 +15,7 @@ from context_lifecycle.errors import InvalidFile
 from context_lifecycle.io.yaml_text import YamlDocument
 
 _FAILURE = r"(?:fail(?:ed|ing|s|ures?)?|not ok(?= \d))"
+_OWN_REPORT = b'<meta name="generator" content="cl report">'
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _NEW_WORD = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 # A test may be named after failure and still pass.
@@ -28,12 +29,14 @@ _NOTHING = re.compile(
     r"(?i)0(?:\.0+)?(?![\w.]*\w| *[!=<>])"
     r"|(?:false|none|null|no|\[\]|\{\})[\"']?\s*(?:$|[,;.|})]|\w+[:=])"
 )
+_SOMETHING = re.compile(r"(?i)\d|true")
 _NONE_OF = re.compile(
-    r"(?i)(?:\b(?:(?<![\d.:/#-])(?<!shard )(?<!worker )(?<!node )(?<!step )0|no|zero|without|not)"
+    r"(?i)(?:\b(?:(?<![\d.:=/#-])(?<!shard )(?<!worker )(?<!node )(?<!step )0|no|zero|without|not)"
     r"(?: (?:any|new|tests?|checks?|gates?|invariants?|suites?))*"
-    r"|\b(?:nothing|none|allow(?:ed)?|expected|max|on))[ -]$"
+    r"|\b(?:nothing|none|expected))[ -]$"
 )
-_A_SETTING = re.compile(r"(?i)[ -](?:fast|under|threshold|limit|policy|on)\b[\w -]*[\"']? ?[:=]")
+_SETTING_BEFORE = re.compile(r"(?i)\b(?:allow(?:ed)?|max|on)[ -]$")
+_SETTING_AFTER = re.compile(r"(?i)[ -](?:fast|under|threshold|limit|policy|on)\b[\w -]*[\"']? ?[:=]")
 
 
 class Incomplete(Exception):
@@ -45,6 +48,8 @@ def evidence(trigger: str, name: str, content: bytes, seen: int = 0) -> list[str
 
     The first `seen` bytes were dispatched on already, so only what a log has gained counts.
     """
+    if _OWN_REPORT in content[:1_000]:
+        return []
     lines, is_verdict = _lines(name.lower(), content, seen)
     if not trigger.strip() or any(sign in trigger for sign in "*?["):
         return [f"{name} has changed."] if fnmatchcase(name, trigger.strip() or "*") else []
@@ -73,13 +78,13 @@ def _shows(pattern: re.Pattern[str], line: str) -> bool | None:
 
 
 def _is_denied(line: str, mention: re.Match[str]) -> bool:
-    if value := _VALUE_FOLLOWS.match(line, mention.end()):
-        if _NOTHING.match(line, value.end()):
-            return True
     before = line[max(0, mention.start() - 40) : mention.start()]
-    if value and line[value.end() :][:1].isdigit() and before.endswith("0 "):
-        return False  # `Passed: 0 Failed: 3`
-    return bool(_NONE_OF.search(before) or _A_SETTING.match(line, mention.end()))
+    if value := _VALUE_FOLLOWS.match(line, mention.end()):
+        if _NOTHING.match(line, value.end()) or _SETTING_BEFORE.search(before):
+            return True
+        if _SOMETHING.match(line, value.end()) and before.endswith("0 "):
+            return False  # `Passed: 0 Failed: 3`
+    return bool(_NONE_OF.search(before) or _SETTING_AFTER.match(line, mention.end()))
 
 
 def _lines(name: str, content: bytes, seen: int) -> tuple[list[str], bool]:

@@ -1,0 +1,92 @@
+"""A project whose `cl` runs inside the test's process, which is many times quicker."""
+
+import contextlib
+import io
+import os
+import signal
+import subprocess
+import sys
+import time
+from unittest import mock
+
+from context_lifecycle.cli import app
+from context_lifecycle.presets import preset_text
+from tests.host import Host
+from tests.project import Project
+
+FAILING = """<?xml version="1.0"?><testsuites><testsuite name="app" errors="0" failures="1">
+<testcase classname="tests.test_app" name="test_total"><failure message="%s"/></testcase>
+</testsuite></testsuites>"""
+PASSING = """<?xml version="1.0"?><testsuites><testsuite name="app" errors="0" failures="0">
+<testcase classname="tests.test_failure" name="test_reports_failure">
+<system-out>simulated failure</system-out></testcase></testsuite></testsuites>"""
+
+
+def _stream(text=""):
+    return io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", write_through=True)
+
+
+class Workplace(Project):
+    def set_up(self, preset="default"):
+        self.git("init", "-q", "-b", "main")
+        self.write("README.md", "# app\n")
+        self.write(".context/config.yaml", preset_text(preset))
+        self.commit("first")
+        return self
+
+    @contextlib.contextmanager
+    def inside(self, env=None, cwd=None):
+        """This process, with the project's environment and directory."""
+        variables = mock.patch.dict(os.environ, {**self.env, **(env or {})}, clear=True)
+        with variables, contextlib.chdir(cwd or self.root):
+            yield
+
+    def cl(self, *args, env=None, cwd=None, stdin="", code=0):
+        out, err, on_terminate = _stream(), _stream(), signal.getsignal(signal.SIGTERM)
+        streams = mock.patch.multiple(sys, stdin=_stream(stdin), stdout=out, stderr=err)
+        with self.inside(env, cwd), streams:
+            try:
+                exit_code = app.run([str(word) for word in args])
+            except SystemExit as stop:
+                exit_code = stop.code or 0
+            finally:
+                signal.signal(signal.SIGTERM, on_terminate)
+        texts = [stream.buffer.getvalue().decode() for stream in (out, err)]
+        assert "Traceback" not in texts[1], texts[1]
+        assert code is None or exit_code == code, "".join(texts)
+        return subprocess.CompletedProcess(args, exit_code, *texts)
+
+    def host(self):
+        """A stand-in client, with the hooks installed for it."""
+        self.cl("init")
+        return Host(self)
+
+    def result(self, name, content):
+        """A file whose writer finished a while ago."""
+        path = self.write(name, content)
+        os.utime(path, (time.time() - 5,) * 2)
+        return path
+
+    def watch(self, **options):
+        return self.json("watch", "--once", **options)["dispatched"]
+
+    def checkpoint(self, summary="so far", *more):
+        return self.json("checkpoint", "--summary", summary, *more)["checkpoint_id"]
+
+    def resume(self, *args):
+        return self.enter(self.json("session", "resume", *args))
+
+    def clone(self, name):
+        """The committed state, as another machine with another home would have it."""
+        other = Workplace(self.root.parent / name)
+        other.git("clone", "-q", self.root, ".")
+        return other
+
+    def pull(self, other):
+        self.git("pull", "-q", "--no-rebase", "--no-edit", other.root, "main")
+
+    def files(self):
+        """Every file outside `.git` and `tmp/`, with its bytes."""
+        named = ((str(path.relative_to(self.root)), path) for path in self.root.rglob("*"))
+        skipped = (".git/", ".context/tmp/")
+        return {n: p.read_bytes() for n, p in named if p.is_file() and not n.startswith(skipped)}
