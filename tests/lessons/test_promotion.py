@@ -107,6 +107,7 @@ def test_a_notes_frontmatter_has_no_say_in_its_status(desk):
     shutil.copy(file, file.with_name("l-00000000.md"))
     listed = desk.json("lesson", "list")["lessons"]
     assert [(each["status"], each["weight"]) for each in listed] == [("candidate", 0)]
+    assert desk.recalled("make migrate") == []
 
 
 def test_a_reworded_note_is_withheld_until_a_person_adopts_it(desk):

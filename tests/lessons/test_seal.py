@@ -3,7 +3,8 @@ import shutil
 from pathlib import Path
 
 from context_lifecycle.memory.distill.steps import fitted, steps_of
-from context_lifecycle.session import leases
+from context_lifecycle.models.handoff import WorkerHandoff
+from context_lifecycle.session import leases, opening
 from tests.lessons.model import KEY
 from tests.memory.notes import TOKEN
 
@@ -70,6 +71,17 @@ def test_a_session_that_never_said_it_ended_is_sealed_too(desk):
     desk.setenv(CL_LESSON_CLOCK=None)
     assert name in desk.cl("distill", "--today", "--dry-run") and not desk.store.exists()
     assert name in Path(seal(desk, "--today")[0]["path"]).read_text()
+
+
+def test_the_calls_of_its_workers_are_not_a_sessions_own(desk):
+    issuer = desk.worked(calls=1, ends=False)
+    worker = desk.worked(
+        session=opening.issue_handoff(issuer.paths.anchor, issuer, WorkerHandoff())
+    )
+    leases.wind_down(issuer)
+    text = Path(seal(desk, "--today")[0]["path"]).read_text()
+    assert issuer.totals.tool_calls == 6 and issuer.paths.session_id not in text
+    assert worker.paths.session_id in text
 
 
 def test_a_long_session_keeps_its_task_its_failure_and_the_fix():

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 INDEX_NAME = "MEMORY.md"
 LEDGER_NAME = "ledger.jsonl"
+LESSONS, ARCHIVE, LOGS = "lessons", "archive", "logs"  # folders in a store
 LOCAL_FOLDER = ".cl"  # in a store, ignored by Git: the lock, and whose store it is on this machine
 OWNER_FILE = f"{LOCAL_FOLDER}/project"
 

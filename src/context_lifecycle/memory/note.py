@@ -11,12 +11,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 from context_lifecycle.errors import InvalidFile
-from context_lifecycle.memory.location import INDEX_NAME
+from context_lifecycle.memory.location import ARCHIVE, INDEX_NAME, LESSONS, LOGS
 from context_lifecycle.memory.words import fold
 from context_lifecycle.record import Record
 
 NoteType = Literal["user", "feedback", "project", "reference"]
-UNLISTED_FOLDERS = ("lessons/", "archive/", "logs/")  # recalled, but kept out of MEMORY.md
+UNLISTED_FOLDERS = (f"{LESSONS}/", f"{ARCHIVE}/", f"{LOGS}/")  # recalled, but not in MEMORY.md
 STARTS_KEYS = ("valid_from",)
 ENDS_KEYS = ("invalid_at", "expires", "expires_at", "valid_until")
 STALE_DAYS = 180

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 
 from context_lifecycle.io.files import list_names
-from context_lifecycle.memory.location import LEDGER_NAME, memory_root
+from context_lifecycle.memory.location import LEDGER_NAME, LESSONS, memory_root
 from context_lifecycle.memory.note import Note, note_files, read_note
 from context_lifecycle.memory.standing import Ruling
 from context_lifecycle.record import Record
@@ -29,7 +29,7 @@ def store_source(store: str) -> Source:
 
 
 def _rulings(root: str) -> Mapping[str, Ruling]:
-    if not os.path.isfile(os.path.join(root, LEDGER_NAME)):
+    if not any(os.path.exists(os.path.join(root, name)) for name in (LEDGER_NAME, LESSONS)):
         return {}
     from context_lifecycle.memory.lessons.shelf import Shelf
 

@@ -19,6 +19,7 @@ from context_lifecycle.io.files import (
 from context_lifecycle.memory.distill.keys import without_keys
 from context_lifecycle.memory.distill.steps import Step, fitted, steps_of
 from context_lifecycle.memory.lessons import clock
+from context_lifecycle.record import Record
 from context_lifecycle.session import directory
 from context_lifecycle.session.checkpoints import portable_for
 from context_lifecycle.session.journal import read_entries
@@ -40,6 +41,13 @@ class Part(BaseModel, defer_build=True):
     steps: list[Step]
 
 
+class _Mark(Record):
+    """How much of a journal has been queued."""
+
+    offset: int = 0
+    own_calls: int = 0
+
+
 def state_dir(anchor: str) -> str:
     return f"{tmp_dir(anchor)}/distill"
 
@@ -48,23 +56,21 @@ def _file(anchor: str, name: str) -> str:
     return f"{state_dir(anchor)}/queue/{os.path.basename(name)}.json"
 
 
-def _mark(paths: SessionPaths) -> str:
-    """How much of the journal has been queued."""
+def _mark_file(paths: SessionPaths) -> str:
     return f"{paths.tmp}/queued.json"
 
 
-def _next_part(session: Session, ended_at: float) -> Part | None:
-    paths, mark = session.paths, read_state(_mark(session.paths))
-    offset, calls = mark.get("offset", 0), session.totals.tool_calls - mark.get("calls", 0)
-    if session.totals.tool_calls < LEAST_CALLS or calls <= 0:
+def _next_part(session: Session, mark: _Mark, ended_at: float) -> Part | None:
+    """The totals will not do for counting, since they hold the calls of its workers too."""
+    paths, portable = session.paths, portable_for(session)
+    entries = list(filter(None, read_entries(paths.journal, mark.offset)))
+    made = (e for e in entries if e["event"] == "call" and e.get("decision") != "block")
+    calls = sum(not entry.get("wrap_up") for entry in made)
+    if not calls or mark.own_calls + calls < LEAST_CALLS:
         return None
-    entries = filter(None, read_entries(paths.journal, offset))
-    portable = portable_for(session)
     steps = steps_of(entries, lambda text: without_keys(portable.text(text)))
-    if not steps:  # the calls were its workers', which are queued themselves
-        return None
     return Part(
-        name=f"{paths.session_id}@{offset}",
+        name=f"{paths.session_id}@{mark.offset}",
         session=paths.session_id,
         day=clock.day_of(ended_at),
         calls=calls,
@@ -72,16 +78,21 @@ def _next_part(session: Session, ended_at: float) -> Part | None:
     )
 
 
+def _mark(paths: SessionPaths) -> _Mark:
+    return _Mark(**read_state(_mark_file(paths)))
+
+
 def enqueue(session: Session, ended_at: float | None = None) -> None:
     """Whatever goes wrong here, the session still ends, and `cl distill` tries again."""
-    anchor = session.paths.anchor
+    paths = session.paths
     try:
         with session:
-            if part := _next_part(session, ended_at or clock.now()):
-                write_atomic(_file(anchor, part.name), part.model_dump_json())
-                write_atomic(f"{state_dir(anchor)}/news", part.session, sync=False)
-                mark = {"offset": session.tail.size, "calls": session.totals.tool_calls}
-                write_state(_mark(session.paths), mark)
+            mark = _mark(paths)
+            if part := _next_part(session, mark, ended_at or clock.now()):
+                write_atomic(_file(paths.anchor, part.name), part.model_dump_json())
+                write_atomic(f"{state_dir(paths.anchor)}/news", part.session, sync=False)
+                mark = _Mark(offset=session.tail.size, own_calls=mark.own_calls + part.calls)
+                write_state(_mark_file(paths), mark.given())
     except (CLError, OSError) as error:
         session.notices.append(f"The session could not be queued for distilling: {error}")
 
@@ -89,8 +100,8 @@ def enqueue(session: Session, ended_at: float | None = None) -> None:
 def _stopped_sessions(anchor: str) -> Iterator[Session]:
     for listing in directory.list_sessions(anchor):
         calls = listing.totals.tool_calls if listing.totals else 0
-        is_owed = calls >= LEAST_CALLS and calls > read_state(_mark(listing.paths)).get("calls", 0)
-        if is_owed and not listing.is_live and not listing.has_running_client:
+        may_be_owed = calls >= LEAST_CALLS and calls > _mark(listing.paths).own_calls
+        if may_be_owed and not listing.is_live and not listing.has_running_client:
             yield Session(listing.paths).read()
 
 
@@ -102,7 +113,8 @@ def enqueue_crashed(anchor: str) -> None:
 
 def crashed(anchor: str) -> list[Part]:
     """What `enqueue_crashed` would add."""
-    return [p for each in _stopped_sessions(anchor) if (p := _next_part(each, each.totals.at))]
+    parts = (_next_part(s, _mark(s.paths), s.totals.at) for s in _stopped_sessions(anchor))
+    return list(filter(None, parts))
 
 
 def queued(anchor: str) -> list[Part]:

@@ -13,6 +13,7 @@ from context_lifecycle.memory.distill.keys import without_keys
 from context_lifecycle.memory.distill.queue import Part
 from context_lifecycle.memory.distill.steps import fitted
 from context_lifecycle.memory.lessons.ledger import Ledger
+from context_lifecycle.memory.location import LOGS
 from context_lifecycle.memory.note import is_inside, read_note
 from context_lifecycle.memory.render import render_note
 from context_lifecycle.memory.store import Store
@@ -56,7 +57,7 @@ def _log_of(day: str, parts: Sequence[Part]) -> Log:
         lines += [*steps, "```"]
     body = without_keys("\n".join(lines))
     # The hash in its name keeps two machines' logs of one day from conflicting in Git.
-    path = f"logs/{day}-{_digest(body)[:8]}.md"
+    path = f"{LOGS}/{day}-{_digest(body)[:8]}.md"
     return Log(path=path, day=day, body=body, sha256=_digest(body), parts=parts)
 
 
@@ -72,7 +73,7 @@ def seal(store: Store, anchor: str, last_day: str) -> list[Log]:
                 "description": f"Sealed log of {log.day}: {count(len(sessions), 'session')}",
                 "metadata": {"type": "log", "day": log.day, "content_sha256": log.sha256},
             }
-            store.sweep("logs")
+            store.sweep(LOGS)
             write_atomic(store.file(log.path), render_note(head, log.body))
             sealed = {"day": log.day, "sha256": log.sha256, "sessions": sessions}
             names = [part.name for part in log.parts]

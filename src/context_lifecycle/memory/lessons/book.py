@@ -15,7 +15,8 @@ from context_lifecycle.memory.lessons.gates import Grounds, failed_gates
 from context_lifecycle.memory.lessons.lesson import Decision, Lesson, Signal
 from context_lifecycle.memory.lessons.matching import phrase
 from context_lifecycle.memory.lessons.selection import Offer, offer_for
-from context_lifecycle.memory.lessons.shelf import ARCHIVE, FOLDER, Shelf
+from context_lifecycle.memory.lessons.shelf import Shelf
+from context_lifecycle.memory.location import ARCHIVE, LESSONS
 from context_lifecycle.memory.roles.routing import Role, Route
 from context_lifecycle.memory.store import Store, refuse_unfit_text
 from context_lifecycle.text import clip
@@ -41,7 +42,7 @@ class Book(Shelf):
         )
         self.refresh()
         for lesson in self.lessons.values():
-            self._file_under(lesson, ARCHIVE if lesson.is_shelved else FOLDER)
+            self._file_under(lesson, ARCHIVE if lesson.is_shelved else LESSONS)
 
     def _file_under(self, lesson: Lesson, folder: str) -> None:
         if (path := f"{folder}/{lesson.id}.md") != self.paths[lesson.id]:
@@ -84,7 +85,7 @@ class Book(Shelf):
             description=clip(content.text, 200),
             body=content.body,
             metadata=content.metadata,
-            folder=FOLDER,
+            folder=LESSONS,
         )
         if not failed:
             self.register(role)

@@ -14,7 +14,6 @@ from context_lifecycle.memory.lessons.ledger import Row
 Signal = Literal["reused", "accepted", "held", "faster", "clean", "failed"]
 Decision = Literal["adopt", "reject", "defer"]
 
-ID_PATTERN = r"l-[0-9a-f]{8}"
 POINTS = {"reused": 2, "accepted": 1, "held": 3, "faster": 2, "clean": 2, "failed": -3}
 DECAY, DECAY_DAYS = 0.95, 30
 KEY_WEIGHT = 10
@@ -87,12 +86,16 @@ class Lesson:
                 self.used_at = at if points > 0 else self.used_at
 
 
+def is_lesson_id(name: str) -> bool:
+    return bool(re.fullmatch(r"l-[0-9a-f]{8}", name))
+
+
 def replay(rows: Iterable[Row], now: float, present: Container[str]) -> dict[str, Lesson]:
     """By id, oldest first. `present` are the ids whose notes have not been deleted."""
     lessons: dict[str, Lesson] = {}
     for row in rows:
         name = str(row.get("lesson"))
-        if row["kind"] == "add" and re.fullmatch(ID_PATTERN, name):
+        if row["kind"] == "add" and is_lesson_id(name):
             lessons.setdefault(name, Lesson(name))
         if name in lessons:
             lessons[name].apply(row, now)

@@ -7,13 +7,12 @@ from context_lifecycle.io.files import list_names
 from context_lifecycle.memory.lessons import clock
 from context_lifecycle.memory.lessons.content import Content, as_written
 from context_lifecycle.memory.lessons.ledger import Ledger
-from context_lifecycle.memory.lessons.lesson import Lesson, replay
+from context_lifecycle.memory.lessons.lesson import Lesson, is_lesson_id, replay
+from context_lifecycle.memory.location import ARCHIVE, LESSONS
 from context_lifecycle.memory.note import is_inside, read_note
 from context_lifecycle.memory.roles.routing import Roster
 from context_lifecycle.memory.standing import Ruling
 from context_lifecycle.text import one_line
-
-FOLDER, ARCHIVE = "lessons", "archive"
 
 
 class Shelf:
@@ -26,7 +25,7 @@ class Shelf:
         self.now = clock.now()
         self.paths = {
             name.removesuffix(".md"): f"{folder}/{name}"
-            for folder in (ARCHIVE, FOLDER)
+            for folder in (ARCHIVE, LESSONS)
             for name in list_names(f"{self.root}/{folder}")
         }
         self.lessons = replay(self.ledger.rows, self.now, self.paths)
@@ -55,7 +54,9 @@ class Shelf:
 
     def rulings(self) -> dict[str, Ruling]:
         """What recall is to believe of each lesson's note. The archive stays within its reach."""
-        return {
+        named_as_lessons = (path for name, path in self.paths.items() if is_lesson_id(name))
+        # One that the ledger does not know was forged, or its writer was killed.
+        return dict.fromkeys(named_as_lessons, Ruling(status="candidate")) | {
             self.paths[lesson.id]: Ruling(
                 status="active" if lesson.status == "archived" else lesson.status,
                 replaced_by=self.paths.get(lesson.superseded_by, ""),
