@@ -1,7 +1,6 @@
 """What the shell analysis and the guards cost: `python -m tests.bench.shell`."""
 
 import random
-import statistics
 import string
 import subprocess
 import sys
@@ -12,16 +11,29 @@ from pathlib import Path
 from context_lifecycle.secrets import find_secret
 from tests.guard_cases import PROFILES, Bench
 
-ORDINARY = ("ls", "git status", "pytest -q 2>&1 | tail -20", 'cd src && grep -rn "x" . > /tmp/o')
+ORDINARY = (
+    "",  # a Write
+    "ls",
+    "git status --short && grep -rn parse src | head -20 && pytest -q tests",
+    "sed -i s/a/b/ src/app.py; rm -rf build",
+    "find . -name '*.py' | xargs wc -l",
+    "python -c \"print(open('README.md').read())\"",
+    "node -e \"console.log(fs.readFileSync('README.md'))\"",
+)
 # Everything else that the hook loads is imported first, so that only this part is timed.
 START_UP = """
 import importlib.machinery, json, os, sys, time
 from context_lifecycle.hooks import action, facts, places, verdict
 start = time.perf_counter()
 from context_lifecycle.hooks.guards.check import guard_findings
-from context_lifecycle.shell.analysis import analyse
+from context_lifecycle.shell.paths import path_effects
 here = places.Places(anchor=os.getcwd(), checkout=os.getcwd())
-call = analyse(sys.argv[1], tool="Bash", cwd=os.getcwd(), places=here, env={})
+if sys.argv[1]:
+    from context_lifecycle.shell.analysis import analyse
+    call = analyse(sys.argv[1], tool="Bash", cwd=os.getcwd(), places=here, env={})
+else:
+    effects = path_effects("write", "src/app.py", cwd=os.getcwd(), places=here)
+    call = action.Action(tool="Write", kind="file", effects=effects, new_text="x = 1")
 guard_findings(facts.Facts(now=0, action=call, places=here, lease=facts.Holder()))
 print(time.perf_counter() - start)
 """
@@ -63,8 +75,8 @@ def start_up(bench):
             bare.append(seconds(subprocess.run, [sys.executable, "-c", "pass"]))
             argv = [sys.executable, "-I", "-c", START_UP, command]
             added.append(float(subprocess.check_output(argv, cwd=bench.root)))
-        ratio = statistics.median(added) / statistics.median(bare)
-        print(f"{ratio:5.2f} x `python -c pass` added by {command}")
+        ratio = min(added) / min(bare)  # the least disturbed runs
+        print(f"{ratio:5.2f} x `python -c pass` added by {command or 'a Write'}")
 
 
 def of_size(shape, size):
@@ -82,10 +94,8 @@ def growth(bench):
             bench.verdict(action, PROFILES["scoped"])
             times.append(time.perf_counter() - start)
         ratio = times[1] / times[0]
-        print(
-            f"{ratio:5.1f} x the time for 9 x the text ({times[1]:.2f} s): {name}",
-            action.unreadable,
-        )
+        assert not action.unreadable, action.unreadable
+        print(f"{ratio:5.1f} x the time for 9 x the text ({times[1]:.2f} s): {name}")
 
 
 def secrets():
