@@ -133,10 +133,19 @@ def find_secret(text: str) -> str | None:
 
 def redact(text: str) -> str:
     """The text without anything that may be a secret."""
+    if "\x1b" in text:  # colour may split a secret, or join one to the word before it
+        pieces = re.split(r"\x1b(?:\[[0-?]*[@-~])?", text)
+        redacted = redact("".join(map(_without_shapes, pieces)))
+        if redacted != "".join(pieces):
+            return redacted
     lower = text.lower()
     for hints, pattern in _SUSPECTS:
         if any(hint in lower for hint in hints):
             text = re.sub(pattern, rf"\1{REDACTED}", text)
+    return _without_shapes(text)
+
+
+def _without_shapes(text: str) -> str:
     for _, pattern in _patterns(text):
         text = re.sub(pattern, REDACTED, text)
     return text

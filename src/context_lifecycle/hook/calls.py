@@ -119,11 +119,12 @@ def _conduct(call: ToolCall, session: Session, facts: Facts) -> Conduct | None:
     if not session.policy.conduct:
         return None
     files = edited_files(facts.action, facts.places)
-    times_failed = 0
+    times_failed, edits = 0, session.totals.edits
     for entry in session.tail.find("digest", digest(call)):
-        if entry["event"] == "result" or entry["totals"].get("edits", 0) != session.totals.edits:
+        if entry["event"] == "result" or entry["totals"].get("edits", 0) != edits:
             break
         times_failed += entry["event"] == "failure"
+        edits -= "writes" in entry  # what the call itself writes is no change of approach
     return Conduct(
         **session.policy.conduct,
         files_edited=len(changes.predicted_writes(session.paths).union(files)) if files else 0,

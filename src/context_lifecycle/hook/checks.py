@@ -52,8 +52,6 @@ def _due(session: Session, edited: Sequence[str], stopping: bool) -> list[tuple[
 
 
 def _run(session: Session, check: Check, files: list[str]) -> str:
-    import shlex
-
     from context_lifecycle.io.commands import run_limited
     from context_lifecycle.session.trust import approver
 
@@ -64,20 +62,32 @@ def _run(session: Session, check: Check, files: list[str]) -> str:
     names = [os.path.relpath(file, checkout) for file in files if os.path.isfile(file)]
     if not names and "{files}" in command:
         return ""
-    words = shlex.join(f"./{name}" if name.startswith("-") else name for name in names)
-    # Quoted or not in the config, the placeholder becomes words that are quoted here, once.
-    unquoted = command.replace('"{files}"', "{files}").replace("'{files}'", "{files}")
-    outcome = run_limited(unquoted.replace("{files}", words), checkout, check["timeout_seconds"])
+    edits = session.totals.edits
+    outcome = run_limited(_with_files(command, names), checkout, check["timeout_seconds"])
     failure = "" if outcome.passed else outcome.describe(_SHOWN_CHARACTERS)
     with session:
+        is_current = session.totals.edits == edits  # no other agent edited while it ran
         session.record(
             "check",
-            session.totals.replace(checked=True),
+            session.totals.replace(checked=session.totals.checked or is_current),
             input=kept(command),
             passed=outcome.passed,
             output="" if outcome.passed else kept(outcome.describe(400)),
         )
     return failure and f"{WARNING_PREFIX}The check `{one_line(kept(command))}` {inert(failure)}"
+
+
+def _with_files(command: str, names: Sequence[str]) -> str:
+    """An odd name travels in a variable, so it stays text even inside the command's own quotes."""
+    from shlex import quote
+
+    exports, words = "", []
+    for number, name in enumerate(f"./{n}" if n.startswith("-") else n for n in names):
+        is_plain = quote(name) == name
+        exports += "" if is_plain else f"export CL_FILE_{number}={quote(name)}; "
+        words.append(name if is_plain else f'"$CL_FILE_{number}"')
+    unquoted = command.replace('"{files}"', "{files}").replace("'{files}'", "{files}")
+    return exports + unquoted.replace("{files}", " ".join(words))
 
 
 def _mention_untrusted(session: Session, command: str) -> None:

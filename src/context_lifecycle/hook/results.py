@@ -33,7 +33,7 @@ def note_result(event: Event, session: Session) -> Answer:
         from context_lifecycle.hook.afterwards import report_strays
 
         context += report_strays(session)
-    if written and not event.failed:
+    if written and (not event.failed or call.get("kind") == "shell"):  # it may have written first
         from context_lifecycle.hook.syntax import syntax_errors
 
         context += syntax_errors(written, session.checkout)

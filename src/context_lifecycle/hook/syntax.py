@@ -20,21 +20,20 @@ MAX_BYTES = 1_000_000
 _ONLY_AST = 0x400  # `ast.PyCF_ONLY_AST`, without importing `ast`
 # Mustache, Go, Jinja and ERB. `${{` is GitHub's, whose files are plain YAML.
 _TEMPLATE = r"(?<![$:\[])\{\{[-~]? *[\w.$#/(]|\{%|<%|\{\{-? \""
+_PLACEHOLDER = rb"(?<!\$)\{\{[-~]? *[\w.$(][^{}\n]*\}\}|<%=[^\n]{0,200}?%>"
 _STRING = r'("(?:[^"\\\n]|\\.)*+")'
 _COMMENT = r"//[^\n]*|/\*(?s:.*?)\*/"
 _LENIENT_JSON = (
     r"(tsconfig|jsconfig|devcontainer|eslintrc|typedoc|deno|turbo)[^/]*$|/\.(vscode|zed)/"
 )
-# What a project's Python may know that this one does not.
-_NEWER_PYTHON = {
-    (
-        3,
-        12,
-    ): r"""^\s*(type \w+(\[.*\])? *=|(async def|def|class) \w+\[)|\b[rR]?[fF][rR]?["'].*\{.*\}""",
-    (3, 13): r"^\s*(type|async def|def|class) \w+\[.*=",
-    (3, 14): r"""\b[rR]?[tT][rR]?["']|^\s*except\*? [\w.]+, """,
-    (3, 15): r"^\s*lazy (import|from) ",
-}
+# What a project's Python may know that this one does not, in the line and then the error's words.
+_NEWER_PYTHON = (
+    ((3, 12), r"^\s*(type \w+(\[| *=)|(async def|def|class) \w+\[)"),
+    ((3, 12), r"""\nf-string|\b[rR]?[fF][rR]?["'].*\{[^}]*\nunterminated"""),
+    ((3, 13), r"^\s*(type|async def|def|class) \w+\[.*="),
+    ((3, 14), r"""(?<![^\s(\[{=,+])[rR]?[tT][rR]?["']|^\s*except\*? [\w.]+, """),
+    ((3, 15), r"^\s*lazy (import|from) "),
+)
 
 
 def _json_error(path: str, data: bytes) -> str:
@@ -49,7 +48,7 @@ def _json_error(path: str, data: bytes) -> str:
         plain = re.sub(rf"{_STRING}|,(?=\s*[\]}}])", lambda m: m[1] or "", plain)
     is_lines = strict.msg == "Extra data" and strict.colno == 1 and strict.lineno == 2
     try:
-        for part in filter(str.strip, plain.splitlines() if is_lines else [plain]):
+        for part in filter(str.strip, plain.split("\n") if is_lines else [plain]):
             json.loads(part)
     except json.JSONDecodeError as error:
         shown = strict if is_lines else error
@@ -60,8 +59,9 @@ def _json_error(path: str, data: bytes) -> str:
 def _yaml_error(path: str, data: bytes) -> str:
     import yaml
 
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # libyaml also allows YAML's tabs
     try:
-        for _ in yaml.parse(data):  # events only, so that any tag or alias will do
+        for _ in yaml.parse(data, loader):  # events only, so that any tag or alias will do
             pass
     except yaml.MarkedYAMLError as error:
         return f"line {error.problem_mark.line + 1 if error.problem_mark else 1}: {error.problem}"
@@ -76,18 +76,30 @@ def _toml_error(path: str, data: bytes) -> str:
     try:
         tomllib.loads(data.decode("utf-8-sig"))
     except tomllib.TOMLDecodeError as error:
-        return str(error)
+        return "" if _is_newer_toml(data) else str(error)
     return ""
+
+
+def _is_newer_toml(data: bytes) -> bool:
+    """`tomllib` may know only TOML 1.0."""
+    import tomlkit
+
+    try:
+        tomlkit.parse(data.decode("utf-8-sig"))
+    except tomlkit.exceptions.TOMLKitError:
+        return False
+    return True
 
 
 def _python_error(path: str, data: bytes) -> str:
     try:
         compile(data, path, "exec", _ONLY_AST, dont_inherit=True)
     except SyntaxError as error:
-        newer = (form for version, form in _NEWER_PYTHON.items() if version > sys.version_info)
-        lines = data.decode(errors="replace").splitlines()
-        line = "".join(lines[(error.lineno or 1) - 1 : error.lineno])
-        if "never closed" in error.msg or not any(re.search(form, line) for form in newer):
+        newer = (form for version, form in _NEWER_PYTHON if version > sys.version_info)
+        lines = data.splitlines()
+        line = b"".join(lines[(error.lineno or 1) - 1 : error.lineno]).decode(errors="replace")
+        is_newer = any(re.search(form, f"{line}\n{error.msg}") for form in newer)
+        if "never closed" in error.msg or not is_newer:
             return f"line {error.lineno}: {error.msg}"
     return ""
 
@@ -106,10 +118,12 @@ def syntax_error(path: str) -> str:
     language, parse = _PARSERS.get(os.path.splitext(path)[1].lower(), ("", None))
     try:
         data = read_bytes(path, MAX_BYTES + 1) if parse and os.path.isfile(path) else None
-        error = parse(path, data) if parse and data and len(data) <= MAX_BYTES else ""
+        if not parse or not data or len(data) > MAX_BYTES or not (error := parse(path, data)):
+            return ""
+        filled = re.sub(_PLACEHOLDER, b"x", data)  # one inside a string may hold quotes of its own
+        if _is_template(data.decode(errors="replace"), language) or not parse(path, filled):
+            return ""
     except (OSError, ValueError, RecursionError, MemoryError):
-        return ""
-    if not error or _is_template((data or b"").decode(errors="replace"), language):
         return ""
     return f"does not parse as {language}: {error}"
 
@@ -123,8 +137,8 @@ def _is_template(text: str, language: str) -> bool:
 def syntax_errors(paths: Sequence[str], checkout: str) -> list[str]:
     errors = {path.removeprefix(f"{checkout}/"): syntax_error(path) for path in paths}
     return [
-        f"{WARNING_PREFIX}{one_line(kept(f'{name} {error}'), 500)}. Mend it before you go on. "
-        "[unparsable-file]"
+        f"{WARNING_PREFIX}{one_line(kept(f'{name} {error}'), 500)}. Mend it before you go on, "
+        "unless it is meant to be so. [unparsable-file]"
         for name, error in errors.items()
         if error
     ]

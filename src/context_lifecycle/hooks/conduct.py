@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from context_lifecycle.hooks.verdict import Finding
+from context_lifecycle.text import count
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,11 +20,15 @@ PROTOCOL = """\
 - Keep interfaces narrow: expose the least that does the job.
 - Write as a tool does: findings and next steps, with no feelings, flattery or persona."""
 
-_NAMES_A_FILE = r"\w/|\w\w\.[A-Za-z]\w{0,7}\b|\b(?:README|Makefile|Dockerfile|LICENSE)\b"
+_NAMES_A_FILE = (
+    r"\w(?<!\band)/|\w\w\.[A-Za-z]\w{0,7}\b|\w\.[A-Za-z]\w{0,7}\b(?!\.)"
+    r"|\b(?:README|Makefile|Dockerfile|LICENSE)\b"
+)
 _NAMES_A_DELIVERABLE = (
-    r"(?i)\b(?:return|report|reply|respond|answer|deliver|output|produce|list|summar|tell me"
+    r"(?i)\b(?:return|report|reply|respond|answer|deliver|output|produce|lists?\b|summar|tell me"
     r"|give me|write|hand back)"
 )
+_ENCRYPTED = r"[A-Za-z0-9_+/=-]{60,}"  # Codex may hide a subagent's task from hooks
 _PROMPT_CHARACTERS = 20_000
 
 
@@ -43,6 +48,7 @@ def conduct_findings(facts: Facts, conduct: Conduct) -> list[Finding]:
     prompt = action.prompt[:_PROMPT_CHARACTERS]
     if (
         prompt
+        and not re.fullmatch(_ENCRYPTED, prompt)
         and not re.search(_NAMES_A_FILE, prompt)
         and not re.search(_NAMES_A_DELIVERABLE, prompt)
     ):
@@ -58,7 +64,8 @@ def conduct_findings(facts: Facts, conduct: Conduct) -> list[Finding]:
         findings.append(
             Finding(
                 rule="repeated-failure",
-                problem=f"This call has failed {conduct.times_failed} times with no edit since.",
+                problem=f"This call has failed {count(conduct.times_failed, 'time')}, "
+                "with no edit since.",
                 fix="Change the approach, or checkpoint what blocks you.",
                 blocks=False,
             )

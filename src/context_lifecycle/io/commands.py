@@ -10,6 +10,7 @@ import tempfile
 from dataclasses import dataclass
 
 from context_lifecycle.secrets import redact
+from context_lifecycle.text import count
 
 _KEPT_BYTES = 64_000
 
@@ -26,7 +27,7 @@ class Outcome:
 
     def describe(self, characters: int) -> str:
         """How it failed, and the end of its output."""
-        timed_out = f"timed out and was ended after {self.seconds:g} seconds"
+        timed_out = f"timed out and was ended after {count(self.seconds, 'second')}"
         verdict = timed_out if self.exit_code is None else f"failed with exit code {self.exit_code}"
         end = self.output.strip()[-characters:]
         return f"{verdict}:\n{end}" if end else f"{verdict}."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import Counter
 
 from context_lifecycle.io.files import read_state, write_atomic, write_state
@@ -27,7 +28,7 @@ def refresh_summary(session: Session) -> None:
             state = read_state(f"{folder}/summary.json")
             tools, lists = Counter(state.get("tools", {})), state.get("lists", {})
             for entry in filter(None, read_entries(session.paths.journal, state.get("offset", 0))):
-                tools.update([entry.get("tool")] if entry["event"] == "call" else [])
+                tools.update([entry.get("tool", "")] if entry["event"] == "call" else [])
                 for title, item in _items(entry, session.checkout):
                     others = (other for other in lists.get(title, ()) if other != item)
                     lists[title] = [*others, item][-_KEPT_ITEMS:]
@@ -44,29 +45,35 @@ def _items(entry: Entry, checkout: str) -> list[tuple[str, str]]:
     if event == "call" and entry.get("decision") == "block":
         return [("Blocked", f"{subject} ({', '.join(entry.get('rules', ()))})")]
     if event == "call":
-        files = [("Files changed", os.path.relpath(p, checkout)) for p in entry.get("writes", ())]
+        files = [("Files changed", _name(path, checkout)) for path in entry.get("writes", ())]
         return [*files, ("Commands", subject)] if entry.get("kind") == "shell" else files
-    if event == "failure":
+    if event == "failure" or (event in ("check", "validation") and not entry.get("passed")):
         return [("Failures", f"{subject}: {one_line(entry.get('output', ''), 160)}")]
-    title = {"prompt": "Prompts", "checkpoint": "Checkpoints"}.get(event)
+    title = {"prompt": "Prompts", "checkpoint": "Checkpoints", "stop": "Replies"}.get(event)
     return [(title, one_line(entry["text"]))] if title and entry.get("text") else []
+
+
+def _name(path: str, checkout: str) -> str:
+    return one_line(os.path.relpath(path, checkout))
+
+
+def _code(text: str) -> str:
+    """A code span, in which Markdown and HTML are only text."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text or ' '}`"
 
 
 def _markdown(session: Session, tools: Counter[str], lists: dict[str, list[str]]) -> str:
     totals = session.totals
-    by_tool = ", ".join(f"{tool} {number:,}" for tool, number in tools.most_common(8))
+    by_tool = ", ".join(f"{_code(one_line(tool, 60))} {n:,}" for tool, n in tools.most_common(8))
+    tokens = count(totals.tokens, "token") if totals.tokens else "tokens unknown"
     lines = [
         f"# Session {session.paths.session_id}",
         "",
         f"As of {timestamp(totals.at)}: {count(totals.tool_calls, 'call')} charged, "
-        f"{count(totals.failures, 'failure')}, {count(totals.tokens, 'token')}.",
-        f"Calls by tool: {one_line(by_tool, 400) or 'none'}.",
+        f"{count(totals.failures, 'failure')}, {tokens}.",
+        f"Calls by tool: {by_tool or 'none'}.",
     ]
     for title, items in lists.items():
-        lines += [
-            "",
-            f"## {title}",
-            "",
-            *(f"- `` {item.replace('``', '` `')} ``" for item in items),
-        ]
+        lines += ["", f"## {title}", "", *(f"- {_code(item)}" for item in items)]
     return "\n".join(lines) + "\n"

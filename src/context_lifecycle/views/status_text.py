@@ -113,7 +113,8 @@ def _tree(workers: list[Worker], indent: str, ascii_only: bool) -> Iterator[Text
 
 
 def _standing(session: Session, status: dict[str, Any]) -> list[tuple[str, Text]]:
-    saved = status["summary"] or status["checkpoint_id"] or "none yet"
+    unworded = f"{status['checkpoint_id']}, with no summary" if status["checkpoint_id"] else ""
+    saved = status["summary"] or unworded or "none yet"
     unsaved = status["unsaved_calls"]
     risks = (f"{FLAGS[flag][2]} ({flag})." for flag in status["context_risk"])
     return [

@@ -32,7 +32,8 @@ def reason_of(row: Row) -> str:
 
 
 def _call(row: Row) -> Words:
-    tool, text = row.get("tool", "call"), row.get("input", "")
+    tool = row.get("tool", "call").removeprefix("collaboration")  # Codex's namespace
+    text = row.get("input", "")
     if row.get("decision") == "block":
         return Words("block", "BLOCKED", f"{tool}: {text}", reason_of(row))
     if "would_block" in row:
