@@ -134,7 +134,7 @@ def find_secret(text: str) -> str | None:
 def redact(text: str) -> str:
     """The text without anything that may be a secret."""
     if "\x1b" in text:  # colour may split a secret, or join one to the word before it
-        pieces = re.split(r"\x1b(?:\[[0-?]*[@-~])?", text)
+        pieces = re.split(r"\x1b(?:\[[0-?]*[@-~]|\(B)?", text)
         redacted = redact("".join(map(_without_shapes, pieces)))
         if redacted != "".join(pieces):
             return redacted

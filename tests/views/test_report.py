@@ -1,0 +1,142 @@
+"""`cl report`, as text and in Chromium."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from context_lifecycle.views.chart import Series, TimeAxis, draw
+from tests.project import Project
+from tests.views.browser import chromium
+from tests.views.night import long_session
+from tests.views.page import report_of, text_of, timeline_of
+
+MARKUP = (
+    "</script></title><script>document.title='ran'</script><img src=x onerror=alert(1)>"
+    "<!--{{7*7}}\x1b[2J\u202e"
+)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("`chromium` is not on PATH")
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser, project):
+    """Open the project's report. A request, an error or a dialog fails the test."""
+    troubles = []
+
+    def open_report(width=1_100, scheme="light"):
+        address = Path(project.json("report")["path"]).as_uri()
+        page = browser.new_page(viewport={"width": width, "height": 800}, color_scheme=scheme)
+        page.on("request", lambda request: request.url == address or troubles.append(request.url))
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda trouble: troubles.append(trouble))
+        page.goto(address)
+        return page
+
+    yield open_report
+    assert troubles == []
+
+
+def test_markup_and_long_lines_stay_text_at_phone_width(host, project, visit):
+    text = MARKUP + "long" * 2_000
+    project.start("--task", text, "--forbid", "infra/")
+    host.respond(5_000)
+    host.bash(f"touch infra/a # {text}")
+    host.call(text, {})
+    host.finish(text + "\ud800", failed=True)
+    host.write(MARKUP.replace("/", "") + "x" * 100)
+    host.fire("SubagentStart", agent_id="a1", agent_type=text)
+    project.cl("checkpoint", "--summary", text, "--next", text, "--blocker", text)
+    page = visit(width=360)
+    assert page.title().startswith("Blocked: </script></title>")
+    assert (page.locator("script").count(), page.locator("img").count()) == (2, 0)
+    for section in ("outcome", "next", "files", "blocks", "events"):
+        shown = page.inner_text(f"#{section}")
+        assert "<img src=x onerror=alert(1)><!--{{7*7}}\\x1b[2J\\u202e" in shown
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_ten_thousand_calls_can_be_filtered_in_light_and_dark(project, visit):
+    long_session(project, 20_000)
+    page = visit(scheme="dark")
+    rows = page.locator("#events li:not(.day)")
+    tops = [page.locator(f"#{name}").bounding_box()["y"] for name in SECTIONS]
+    assert tops == sorted(tops)
+    assert rows.count() == 200 and page.locator("*").count() < 5_000
+    page.click("#more")
+    assert rows.count() == 400
+    page.select_option("#kind", "block")
+    assert rows.count() == 10_000 // 170
+    page.click("a[data-show=failure]")
+    assert set(page.locator("#events b").all_inner_texts()) == {"FAILED"}
+    page.select_option("#kind", "")
+    page.fill("#search", "AFTER 9900 calls")
+    assert rows.count() == 1
+    page.fill("#search", "")
+    page.select_option("#tool", "Edit")
+    page.select_option("#order", "newest")
+    assert set(page.locator("#events b").all_inner_texts()) == {"Edit"}
+    assert rows.first.locator("time").inner_text() != rows.last.locator("time").inner_text()
+    for scheme, page_is_dark in (("dark", True), ("light", False)):
+        page.emulate_media(color_scheme=scheme)
+        paper, ink = page.evaluate(BRIGHTNESS)
+        assert (paper < 60 and ink > 200) if page_is_dark else (paper > 200 and ink < 60)
+
+
+SECTIONS = ("outcome", "next", "usage", "workers", "files", "blocks", "timeline")
+BRIGHTNESS = r"""["backgroundColor", "color"].map(
+    (name) => Number(getComputedStyle(document.body)[name].match(/\d+/)[0]))"""
+
+
+def test_a_fresh_clone_reports_from_its_checkpoints(host, project, tmp_path):
+    first = project.start("--task", "Port the parser", "--tokens", 9_000)
+    host.respond(4_000)
+    host.write("src/lexer.py", "x = 1\n")
+    worker = project.json("handoff", "issue", "--task", "Lex numbers")["session_id"]
+    project.cl("checkpoint", "--summary", "Lexer ported", "--next", "Port the AST")
+    project.commit()
+    clone = Project(tmp_path / "elsewhere")
+    clone.git("clone", "-q", project.root, ".")
+    page = report_of(clone, "--session", first)
+    for fact in ("Lexer ported", "Tool calls 1 Tokens 4,000", "Blocked unknown", "no journal"):
+        assert fact in text_of(page, "outcome")
+    assert "peak 4,000, limit 9,000" in text_of(page, "usage")
+    assert "src/lexer.py" in text_of(page, "files") and worker in text_of(page, "workers")
+    assert "Lexer ported" in clone.cl("log", "--session", first).stdout
+    clone.cl("report", "--session", first)
+    assert clone.git("status", "--porcelain") == ""
+    clone.enter(clone.json("session", "resume", first))
+    assert timeline_of(report_of(clone)).count(("checkpoint", "Lexer ported")) == 1
+
+
+def test_the_outcome_follows_the_session(host, project):
+    def outcome():
+        return project.json("report", "--output", "out/report.html")["outcome"]
+
+    project.start("--tool-calls", 1)
+    assert outcome() == "Not started"
+    host.begin(is_running=True)
+    assert outcome() == "Running"
+    host.read()
+    assert outcome() == "Lease ended"
+    project.cl("checkpoint", "--summary", "All of it", "--done")
+    assert outcome() == "Done"
+    assert "All of it" in (project.root / "out/report.html").read_text()
+    assert "is a directory" in project.cl("report", "--output", "out", code=None).stderr
+
+
+def test_a_chart_keeps_its_peak_and_shortens_pauses():
+    points = [(second, 900 if second == 777 else 100) for second in range(20_000)]
+    axis = TimeAxis([*range(20_000), 10**6])
+    chart = draw("Context", [Series(points, 950)], axis)
+    heights = [float(point.split(",")[1]) for point in chart.lines[0][0].split()]
+    assert min(heights) == 10 and len(heights) < 1_000
+    assert chart.limits == [(0, axis.x(19_999), 5)]
+    assert axis.x(19_999) > 95 and axis.time_at(0) == 0
