@@ -4,7 +4,9 @@ import pytest
 
 from context_lifecycle.hooks.guards.catalogue import DANGERS
 from context_lifecycle.shell.programs.common import COMMON
-from context_lifecycle.shell.programs.rows import ROLES, SPECIAL_ROLES, TRAITS, Row
+from context_lifecycle.shell.programs.dispatch import HANDLERS
+from context_lifecycle.shell.programs.roles import ROLES, TRAITS
+from context_lifecycle.shell.programs.rows import Row
 from context_lifecycle.shell.programs.tools import TOOLS
 
 SYNTAX = [
@@ -97,7 +99,7 @@ def rows(table):
 
 
 def test_every_term_of_every_row_means_something():
-    known = {*ROLES, *SPECIAL_ROLES, *TRAITS, *(f"!{rule}" for rule in DANGERS), ""}
+    known = {*ROLES, "edit", "command", "line", *TRAITS, *(f"!{rule}" for rule in DANGERS), ""}
     for text in [*rows(COMMON), *rows(TOOLS)]:
         row = Row(text)
         switched = [name for _, old, new in row.switches for name in (old, new)]
@@ -106,7 +108,5 @@ def test_every_term_of_every_row_means_something():
 
 
 def test_no_program_is_described_twice():
-    from context_lifecycle.shell.programs.dispatch import HANDLERS
-
     names = " ".join([*COMMON, *TOOLS, *HANDLERS]).split()
     assert [name for name in names if names.count(name) > 1] == []

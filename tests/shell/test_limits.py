@@ -17,11 +17,10 @@ NESTINGS = [
     ("nice ", ""),
     ("eval ", ""),
 ]
-TOKENS = [
-    *"; & && || | ( ) { } < > >> << <<< <( $( $(( ${ ` ' \" \\ $ # = * [ ] [[ ]] ;; ! - -- ~".split(),
-    *"if then fi for in do done while case esac function a 1 src ../ $@ \0 \n \ud800".split(" "),
-    *"cd cp find xargs git sed sh -c eval python tar read printf -exec {}".split(),
-]
+SYMBOLS = "; & && || | ( ) { } < > >> << <<< <( $( $(( ${ ` ' \" \\ $ # = * [ ] [[ ]] ;; ! - -- ~"
+KEYWORDS = "if then fi for in do done while case esac function"
+WORDS = "cd cp find xargs git sed sh -c eval python tar read printf -exec {} a 1 src ../ $@"
+TOKENS = [*f"{SYMBOLS} {KEYWORDS} {WORDS}".split(), "\0", "\n", chr(0xD800)]
 
 
 @pytest.mark.parametrize(("opener", "closer"), NESTINGS)

@@ -6,7 +6,7 @@ import os
 
 from context_lifecycle.hooks.action import UNKNOWN, Effect
 from context_lifecycle.hooks.guards.entries import checkout_holding, name_matches
-from context_lifecycle.shell.paths import absolute, locate, real
+from context_lifecycle.shell.paths import STREAMS, absolute, locate, real
 from context_lifecycle.shell.state import Found
 from context_lifecycle.shell.syntax import DOWNLOADED, UNSET
 
@@ -65,7 +65,7 @@ class Call:
         path = self.path(word) if follow else absolute(word, self.cwd)
         self.shell.spend(len(path), 1 + path.count("/") // 16)
         effect = locate(kind, path, self.shell.places, follow=follow)
-        if effect.target.startswith(("/dev/null", "/dev/std", "/dev/fd/", "/dev/tty")):
+        if effect.target.startswith(STREAMS):
             if kind != "delete":
                 return
         elif kind in ("write", "delete") and effect.target.startswith(UNKNOWN):

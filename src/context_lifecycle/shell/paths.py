@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from context_lifecycle.hooks.places import Places
 
 LONGEST_PATH = 4096
-_STREAMS = ("/dev/null", "/dev/std", "/dev/fd/", "/dev/tty", "/proc/self/fd/")
+STREAMS = ("/dev/null", "/dev/std", "/dev/fd/", "/dev/tty", "/proc/self/fd/")
 
 
 def absolute(path: str, cwd: str) -> str:
@@ -38,7 +38,7 @@ def locate(kind: EffectKind, path: str, places: Places, *, follow: bool = True) 
     if path.startswith(UNKNOWN):
         return Effect(kind=kind, target=path)
     named = "/" + os.path.normpath(path).lstrip("/")
-    if named.startswith(_STREAMS):  # these resolve to the hook's own descriptors
+    if named.startswith(STREAMS):  # these resolve to the hook's own descriptors
         return Effect(kind=kind, target=named)
     folder, name = os.path.split(path)
     whole = follow or name in ("", ".", "..")

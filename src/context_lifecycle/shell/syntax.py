@@ -30,7 +30,8 @@ class Part:
     """A piece of a word.
 
     text: `text`. parameter: the variable `text`, with `words[0]` holding what follows its name.
-    output, input: `script` in `$(...)` or `<(...)`, and in `>(...)`. arithmetic, array: `words`.
+    output: `script` in `$(...)`. process: `script` in `<(...)` or `>(...)`. arithmetic, array:
+    `words`.
     """
 
     __slots__ = ("kind", "quoted", "script", "text", "words")

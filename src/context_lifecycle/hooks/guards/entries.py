@@ -100,6 +100,12 @@ def _advance(pattern: Sequence[str], parts: Sequence[str], *, of_glob: bool = Fa
     return states
 
 
+def _covers(pattern: list[str], parts: list[str]) -> bool:
+    if is_glob("".join(pattern)):
+        return len(pattern) in _advance(pattern, parts)
+    return parts[: len(pattern)] == pattern
+
+
 class Entries:
     """A list of entries, ready to be compared with absolute paths."""
 
@@ -116,7 +122,7 @@ class Entries:
     def covering(self, path: str) -> str:
         """The first entry that covers the path, or nothing."""
         parts = _split(fold(path, self._places))
-        return next((e for e, p in self._patterns if len(p) in _advance(p, parts)), "")
+        return next((entry for entry, pattern in self._patterns if _covers(pattern, parts)), "")
 
     def below(self, folder: str, *, surely: bool = False) -> str:
         """The first entry that may match below the folder; `surely` wants it spelt out so far."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from context_lifecycle.hooks.guards.entries import Entries
+from context_lifecycle.hooks.guards.scope import is_scratch
 from context_lifecycle.hooks.guards.wording import VERBS, show
 from context_lifecycle.hooks.verdict import Finding
 
@@ -78,6 +79,8 @@ def sensitive_findings(
     for effect in effects:
         if effect.kind not in VERBS or effect.manner in ("metadata", "template"):
             continue
+        if effect.kind in ("write", "delete") and is_scratch(effect, places):
+            continue  # a throwaway key or environment file
         for path in filter(None, (effect.target, effect.named)):
             holds = _holds(path, effect, places)
             if not holds or Entries(not_sensitive, places).covering(path):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.shell.programs.options import Options
-from context_lifecycle.shell.programs.rows import ROLES, apply_row
+from context_lifecycle.shell.programs.roles import ROLES
+from context_lifecycle.shell.programs.rows import apply_row
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

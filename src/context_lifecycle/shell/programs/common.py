@@ -48,7 +48,7 @@ COMMON: Table = {
     "gpg age": "read... -o,--output=write -r,--recipient,-u,-i= +unknown"
     " -k,-K,--list-keys,--list-secret-keys,--export,--recv-keys:read>text",
     "rename": "text write... -n:write>list",
-    "split csplit": "read write -l,-b,-n,-a,-C= +unknown",
+    "split csplit": "read write...=x -l,-b,-n,-a,-C= +unknown",
     # Wrappers
     "sudo doas": "command -u,-g,-h,-p,-C,-U,--user,--group= -D,--chdir=cd +clears",
     "su runuser": "-c,--command=shell -s,-u= +clears",

@@ -36,7 +36,7 @@ HANDLERS = {
     "git": "git.git",
     "find": "find.find",
     "fd fdfind": "find.fd",
-    "xargs parallel": "find.xargs",
+    "xargs parallel": "xargs.xargs",
     "cp mv ln install rsync scp": "copies.copy",
     "dd": "copies.dd",
     "tar bsdtar gtar": "archives.tar",

@@ -7,7 +7,8 @@ import os
 from context_lifecycle.hooks.guards.entries import checkout_holding, is_glob, name_matches
 from context_lifecycle.shell.paths import real
 from context_lifecycle.shell.programs.options import Options
-from context_lifecycle.shell.programs.rows import ROLES, apply_row, find_row
+from context_lifecycle.shell.programs.roles import ROLES
+from context_lifecycle.shell.programs.rows import apply_row, find_row
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from context_lifecycle.shell.programs.options import Options
-from context_lifecycle.shell.programs.rows import ROLES, Row
+from context_lifecycle.shell.programs.roles import ROLES
+from context_lifecycle.shell.programs.rows import Row
 from context_lifecycle.shell.syntax import DOWNLOADED
 
 TYPE_CHECKING = False

@@ -9,7 +9,7 @@ import warnings
 from context_lifecycle.hooks.action import UNKNOWN
 from context_lifecycle.shell.expand import with_home
 from context_lifecycle.shell.paths import LONGEST_PATH
-from context_lifecycle.shell.programs.rows import ROLES
+from context_lifecycle.shell.programs.roles import ROLES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,0 +1,167 @@
+"""The words of the program tables: what a program does to an operand, or does regardless."""
+
+from __future__ import annotations
+
+import os
+
+from context_lifecycle.hooks.action import UNKNOWN
+from context_lifecycle.shell.paths import search_effects
+from context_lifecycle.shell.syntax import DOWNLOADED
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from context_lifecycle.shell.call import Call
+
+_CHANGING_TASKS = {"format", "fmt", "fix", "install", "uninstall", "clean", "deploy", "publish"}
+_CHANGING_TASKS |= {"release", "migrate", "write", "distclean"}
+_CHANGING_VERBS = {"install", "uninstall", "develop", "upgrade", "downgrade", "deploy", "publish"}
+_CHANGING_VERBS |= {"migrate", "makemigrations", "revision", "init", "generate", "startapp"}
+_CHANGING_SQL = ("insert", "update", "delete", "create", "alter", "drop", "truncate", "flushall")
+_TESTING_TASKS = {"test", "tests", "check", "lint", "typecheck", "types", "verify", "e2e", "ci"}
+
+
+def _script(call: Call, word: str) -> None:
+    """A file that is run."""
+    if DOWNLOADED in call.read(word):
+        call.hazards.append("run-download")
+    call.unknown()
+
+
+def _test(call: Call) -> None:
+    call.runs_tests = True
+    call.unknown(routine=True)
+
+
+def _task(call: Call, name: str) -> None:
+    """A target of a task runner, judged by its name."""
+    words = set(name.replace(":", "-").replace("_", "-").split("-"))
+    call.runs_tests |= bool(words & _TESTING_TASKS)
+    if words & _CHANGING_TASKS and (words & {"fix"} or not words & _TESTING_TASKS):
+        call.change_state()
+
+
+def _names(call: Call, glob: str) -> None:
+    """A filter on the names of the files that are searched."""
+    places = call.shell.places
+    if glob.startswith("!"):
+        call.excluded.append(glob[1:])
+        return
+    for effect in search_effects("search", path=".", pattern=glob, cwd=call.cwd, places=places):
+        if "/" in glob.lstrip("*/") or effect.kind == "read":
+            call.shell.record(effect.replace(recursive=False))
+
+
+def _place(call: Call, word: str) -> None:
+    """A folder that is filled with files of unknown names."""
+    call.write(word, inside=())
+    call.shell.disk.make_folder(call.path(word))
+    call.unknown(routine=True)
+
+
+def _make_folder(call: Call, word: str) -> None:
+    if not call.is_folder(word):
+        call.write(word, manner="metadata", inside=())
+        call.shell.disk.make_folder(call.path(word))
+
+
+def _wipe(call: Call, word: str) -> None:
+    call.delete(word, recursive=True)
+    call.shell.disk.remove_folder(call.path(word))
+
+
+def _stamp(call: Call, word: str) -> None:
+    call.write(word, manner="metadata" if call.exists(word) else "")
+
+
+def _save(call: Call, word: str) -> None:
+    """A file that takes the program's output."""
+    call.write(word)
+    call.shell.disk.texts[os.path.normpath(call.path(word))] = call.output
+
+
+def _output(call: Call, word: str) -> None:
+    """Where the result goes, unless the word names a format, as in `-o json`."""
+    is_path = "/" in word or os.path.splitext(word)[1][1:2].isalpha()
+    if is_path and not set(word) & set("={:,"):
+        call.write(word, inside=())
+
+
+def _package(call: Call, name: str) -> None:
+    """A package that is removed."""
+    if name.lower().replace("_", "-").startswith("context-lifecycle"):
+        call.hazards.append("cl-uninstall")
+
+
+def _statement(call: Call, sql: str) -> None:
+    unquoted = " ".join(sql.lower().split("'")[::2])
+    for statement in unquoted.split(";"):
+        verb, noun = [*statement.split(None, 2), "", ""][:2]
+        if verb == "flushall" or (verb == "drop" and noun in ("database", "schema")):
+            call.hazards.append("destroy-data")
+        if verb in _CHANGING_SQL:
+            call.change_state()
+
+
+def edit(call: Call, word: str, suffixes: tuple[str, ...] = ("",)) -> None:
+    """Rewrite a file, the files of one language below a folder, or what a quoted glob matches."""
+    word = word.removesuffix("...") or "."
+    if call.is_folder(word):
+        call.tree("write", word, suffixes=suffixes, hidden=False)
+        return
+    matches = call.shell.disk.glob(word, call.cwd) if "*" in word and len(word) < 1024 else []
+    for match in matches or [word]:
+        call.write(match)
+
+
+ROLES: dict[str, Callable[[Call, str], object]] = {
+    "text": lambda call, word: None,
+    "pattern": lambda call, word: call.shell.sought.append(word),
+    "list": lambda call, word: call.touch("list", word),
+    "read": lambda call, word: call.read(word),
+    "scan": lambda call, word: None if call.is_folder(word) else call.search(word, recursive=False),
+    "search": lambda call, word: call.search(word),
+    "tree": lambda call, word: call.tree("read", word),
+    "peek": lambda call, word: call.peek(word),
+    "load": lambda call, word: call.touch("read", word, manner="load"),
+    "write": lambda call, word: call.write(word),
+    "delete": lambda call, word: call.delete(word),
+    "wipe": _wipe,
+    "mode": lambda call, word: call.write(word, manner="metadata"),
+    "modes": lambda call, word: call.tree("write", word, manner="metadata"),
+    "fetch": lambda call, word: call.fetch(word),
+    "url": lambda call, word: call.fetch(word) if "://" in word else None,
+    "cd": lambda call, word: call.enter(word),
+    "repo": lambda call, word: call.change_state("."),
+    "shell": lambda call, word: call.run_text(word),
+    "script": _script,
+    "task": _task,
+    "names": _names,
+    "rewrite": lambda call, word: edit(call, word) if call.exists(word) else None,
+    "exclude": lambda call, word: call.excluded.extend(word.split(",")),
+    "verb": lambda call, word: call.change_state() if word in _CHANGING_VERBS else None,
+    "place": _place,
+    "mkdir": _make_folder,
+    "stamp": _stamp,
+    "save": _save,
+    "output": _output,
+    "package": _package,
+    "sql": _statement,
+}
+TRAITS: dict[str, Callable[[Call], object]] = {
+    "skip": lambda call: None,
+    "unknown": lambda call: call.unknown(),
+    "build": lambda call: call.unknown(routine=True),
+    "state": lambda call: call.change_state(),
+    "repo": lambda call: call.change_state("."),
+    "lint": lambda call: setattr(call, "runs_tests", True),
+    "test": _test,
+    "pass": lambda call: setattr(call, "output", call.stdin or UNKNOWN),
+    "silent": lambda call: setattr(call, "output", ""),
+    "word": lambda call: setattr(call, "output", "_"),  # prints something with no slash in it
+    "download": lambda call: setattr(call, "output", DOWNLOADED),
+    "runs-input": lambda call: call.run_text(call.stdin or UNKNOWN),
+    "sql-input": lambda call: _statement(call, call.stdin or ""),
+    "clears": lambda call: call.shell.assign("*", ""),  # the environment
+}
