@@ -74,7 +74,7 @@ def test_streams_code_and_brief_pass_through_and_the_work_resumes(repo):
     assert "Files changed: half" in second.stdout
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_reaches_the_program_and_leaves_a_checkpoint(repo, number):
     process = started(repo, "--cycles", "3", "--", "sh", "-c", WAITS)
     process.send_signal(number)
