@@ -21,12 +21,13 @@ def test_ordinary_use_shows_every_document_and_no_problem(place):
     place.cl("checkpoint", "--summary", "found", "--done", "--session", worker["session_id"])
     place.cl("lease", "renew", "--minutes", "5")
     place.cl("session", "end")
+    last = place.documents("checkpoints", first)[-1]["checkpoint_id"]  # with the worker's result
     second = place.resume()
     three = place.checkpoint("three")
     assert edges(place) >= {
         (one, "continued", two),
-        (two, "continued", three),
-        (two, "resumed", second),
+        (last, "continued", three),
+        (last, "resumed", second),
         (two, "source", worker["handoff_id"]),
         (first, "issued", worker["session_id"]),
         (second, "holds", three),

@@ -81,17 +81,20 @@ def test_a_session_that_was_ended_elsewhere_is_found_at_home(place):
     assert "worth keeping" in place.cl("brief").stdout
 
 
-def test_two_clones_prune_and_start_at_once(place):
+@pytest.mark.parametrize("both_prune", [False, True])
+def test_pruning_merges_with_work_elsewhere(place, both_prune):
     place.start()
     place.checkpoint("finished", "--done")
     place.leave()
     place.commit()
     other = place.clone("elsewhere")
     for clone in (place, other):
-        assert clone.json("session", "prune", "--retain-days", "0", "--apply")["sessions"]
+        if both_prune or clone is place:
+            assert clone.json("session", "prune", "--retain-days", "0", "--apply")["sessions"]
         clone.start("--task", "the next thing")
         clone.checkpoint()
         clone.commit()
-    place.pull(other)
+    # Git takes each side's new files for renames of the ones that both deleted.
+    place.pull(other, *["-Xno-renames"] * both_prune)
     assert len(place.documents("checkpoints")) == 2
     place.cl("check")

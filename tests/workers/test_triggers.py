@@ -89,7 +89,7 @@ def test_a_pass_does_not(name, text):
         ("error", "r.log", "2 errors", True),
         ("error", "r.log", "0 errors", False),
         ("失败", "r.log", "测试失败了", True),
-        ("c++ (", "r.log", "c++ (crashed)", True),
+        ("c++", "r.log", "c++ (crashed)", True),
         ("*.dump", "core.dump", "x", True),
         ("*.dump", "core.log", "x", False),
         ("", "any.txt", "x", True),

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from context_lifecycle.session import opening, watching
+from context_lifecycle.session import watching
 from tests.project import CL
 from tests.workers.workplace import FAILING, PASSING, Workplace
 
@@ -100,12 +100,16 @@ def test_a_file_that_grows_while_it_is_looked_at_waits(ci, monkeypatch):
 
 @pytest.mark.parametrize("dies", ["before the rename", "after the rename"])
 def test_a_crash_neither_loses_nor_repeats(ci, monkeypatch, dies):
-    def crash(*_, **__):
+    rename = os.rename
+
+    def crash(*paths):
+        if "after" in dies:
+            rename(*paths)
         raise SystemExit(137)
 
     ci.result(RESULT, FAILING % "a")
     with monkeypatch.context() as patched:
-        patched.setattr(*((os, "rename") if "before" in dies else (opening, "open_journal")), crash)
+        patched.setattr(os, "rename", crash)
         ci.cl("watch", "--once", code=137)
     ci.watch()
     [handoff] = ci.documents("handoffs")

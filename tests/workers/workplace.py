@@ -82,8 +82,8 @@ class Workplace(Project):
         other.git("clone", "-q", self.root, ".")
         return other
 
-    def pull(self, other):
-        self.git("pull", "-q", "--no-rebase", "--no-edit", other.root, "main")
+    def pull(self, other, *options):
+        self.git("pull", "-q", "--no-rebase", "--no-edit", *options, other.root, "main")
 
     def files(self):
         """Every file outside `.git` and `tmp/`, with its bytes."""

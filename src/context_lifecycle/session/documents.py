@@ -25,6 +25,11 @@ _ORDERING_LINE = re.compile(
     rb"\n(checkpoint_id|parent_checkpoint_id|created_at|resumed_from|handoff_id):"
     rb"""[ \t]*['"]?([^'"#\r\n]*)"""
 )
+_OPENING_BYTES = 400
+_OWN_OPENING = re.compile(  # as `cl` itself writes one
+    rb"checkpoint_id: ([\w-]+)\n.*\ncreated_at: '([\w:.-]+)'\n.*\n"
+    rb"parent_checkpoint_id: (?:''|(chk[\w-]+))\n"
+)
 
 
 def load(path: str, model: type[Model], anchor: str) -> Model:
@@ -104,14 +109,28 @@ class CheckpointLink(NamedTuple):
 
 
 def checkpoint_link(path: str) -> CheckpointLink:
+    if own_layout := _OWN_OPENING.match(_opening(path)):
+        checkpoint_id, created_at, parent_id = (text.decode() for text in own_layout.groups(b""))
+        return CheckpointLink(path, checkpoint_id, parent_id, created_at)
     fields = ordering_fields(path)
     own = fields.get("checkpoint_id") or os.path.basename(path).rpartition(".")[0]
     parent = fields.get("parent_checkpoint_id", "")
     return CheckpointLink(path, own, parent, fields.get("created_at", ""))
 
 
+def _opening(path: str) -> bytes:
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            return os.read(descriptor, _OPENING_BYTES)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return b""
+
+
 def checkpoint_links(paths: SessionPaths) -> Iterator[CheckpointLink]:
-    return map(checkpoint_link, yaml_files(paths.checkpoints))
+    return map(checkpoint_link, paths.files("checkpoints"))
 
 
 def ordering_fields(path: str) -> dict[str, str]:

@@ -82,6 +82,10 @@ def session_ids(anchor: str, *places: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def _has_record(folder: str) -> bool:
+    return os.path.exists(f"{folder}/session.yaml")
+
+
 class SessionPaths:
     """`root` is durable and meant for Git; `tmp` belongs to this machine."""
 
@@ -90,8 +94,12 @@ class SessionPaths:
         self.session_id = check_id(session_id, "session id")
         live = f"{context_dir(anchor)}/sessions/{session_id}"
         self.archive = f"{context_dir(anchor)}/archived/{session_id}"
-        self.is_archived = not os.path.isdir(live) and os.path.isdir(self.archive)
+        # When another clone has ended it, Git can leave a part behind: the record tells which.
+        self.is_archived = os.path.isdir(self.archive) and (
+            not os.path.isdir(live) or (_has_record(self.archive) and not _has_record(live))
+        )
         self.root = self.archive if self.is_archived else live
+        self.parts = (self.archive, live) if self.is_archived else (live,)
         self.record = f"{self.root}/session.yaml"
         self.active = f"{self.root}/active"
         self.checkpoints = f"{self.root}/checkpoints"
@@ -105,6 +113,10 @@ class SessionPaths:
     def kept(self, document: str) -> str:
         """The last good copy of the session's `config`, `handoff` or `session` document."""
         return f"{self.tmp}/kept-{document}.yaml"
+
+    def files(self, folder: str) -> list[str]:
+        """The documents in `active`, `checkpoints` or `handoffs`, in whichever part they lie."""
+        return [path for part in self.parts for path in yaml_files(f"{part}/{folder}")]
 
     def exists(self) -> bool:
         return os.path.isdir(self.root) or os.path.isdir(self.tmp)

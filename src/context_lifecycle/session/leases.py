@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 from dataclasses import replace
 
 from context_lifecycle.errors import InvalidFile, Refused
@@ -30,7 +31,11 @@ def renew(session: Session, request: LeaseRequest) -> None:
             f"run `cl lease renew --session {later[0]}`.",
         )
     if paths.is_archived:
-        os.renames(paths.archive, f"{context_dir(paths.anchor)}/sessions/{paths.session_id}")
+        live = f"{context_dir(paths.anchor)}/sessions/{paths.session_id}"
+        if os.path.isdir(live):  # a part that Git left behind
+            shutil.copytree(live, paths.archive, dirs_exist_ok=True)
+            shutil.rmtree(live)
+        os.renames(paths.archive, live)
         session.paths = paths = SessionPaths(paths.anchor, paths.session_id)
     with session:
         found = read_binding_documents(paths)

@@ -17,7 +17,7 @@ from context_lifecycle.models.times import parse_time
 from context_lifecycle.secrets import redact
 from context_lifecycle.session import documents
 from context_lifecycle.session.kinds import KINDS
-from context_lifecycle.session.layout import SessionPaths, session_ids, yaml_files
+from context_lifecycle.session.layout import SessionPaths, session_ids
 from context_lifecycle.text import one_line
 
 
@@ -98,7 +98,7 @@ class Lineage:
         record = _read(paths.record, SessionRecord, paths) or {}
         session = self._add(blank, record | {"status": "archived" * paths.is_archived})
         for name, kind in KINDS.items():
-            for path in yaml_files(f"{paths.root}/{kind.folder}"):
+            for path in paths.files(kind.folder):
                 fields = _read(path, kind.model, paths)
                 if fields is None:  # `cl check` says why; links to it still hold
                     fields = documents.ordering_fields(path) | {"status": "unreadable"}

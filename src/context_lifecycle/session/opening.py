@@ -71,8 +71,9 @@ def _create(
         documents.save(f"{aside}/active/{name}", capsule)
     paths = SessionPaths(anchor, session_id)
     os.makedirs(os.path.dirname(paths.root), exist_ok=True)
-    os.rename(aside, paths.root)
+    # The journal comes first: a session that is found without one allows no work.
     open_journal(paths, now, clock_runs=not (handoff and handoff.lease.starts_on_first_use))
+    os.rename(aside, paths.root)
     for issuer in record.issuers:
         write_atomic(f"{SessionPaths(anchor, issuer).tmp}/descendants/{session_id}", "", sync=False)
     session = Session(paths).read()

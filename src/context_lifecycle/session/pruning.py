@@ -125,7 +125,7 @@ def remove_session(paths: SessionPaths) -> None:
     make_tmp_dir(paths.anchor)
     aside = f"{tmp_dir(paths.anchor)}/pruning/{os.urandom(6).hex()}"
     os.makedirs(aside)
-    for number, folder in enumerate(filter(os.path.lexists, (paths.root, paths.tmp))):
+    for number, folder in enumerate(filter(os.path.lexists, (*paths.parts, paths.tmp))):
         shutil.move(folder, f"{aside}/{number}")
     shutil.rmtree(aside)
 

@@ -23,7 +23,7 @@ _TEST_NAME = re.compile(r"\b(?:test_|test(?=[A-Z])|Test(?=[A-Z]))\w+(?:\[[^\]]*\
 _PASSING_LINE = re.compile(r"\s*(?:ok \d|[✓✔]|(?:--- )?PASS(?:ED)?\b(?!:? *\d))")
 _NAMING_KEYS = re.compile(r"(?i)^(?:.*name|.*titles?|id|nodeid|keywords|file|path|command|cmd)$")
 
-_COUNTED = r"(?:[ -](?:count|total|rate|tests?|checks?|suites?|cases?|messages?|details))*"
+_COUNTED = r"(?:[ -](?:count|total|rate|test|check|suite|case|message|detail|reason|type|id)s?)*"
 _VALUE_FOLLOWS = re.compile(rf"(?i){_COUNTED}(?:[\"']?\s*[:=|]|(?= +\d+\s*$))\s*[\"']?")
 _NOTHING = re.compile(
     r"(?i)0(?:\.0+)?(?![\w.]*\w| *[!=<>])"

@@ -1,0 +1,3 @@
+capsule_id: inv-20260110-totals
+status: active
+current_blocker: Long forgotten

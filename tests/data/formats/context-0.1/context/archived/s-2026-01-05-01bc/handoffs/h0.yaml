@@ -1,0 +1,3 @@
+handoff_id: h0
+lease:
+  max_tool_calls: 999

@@ -1,0 +1,2 @@
+capsule_id: inv-20260220-totals
+status: resolved

@@ -1,0 +1,2 @@
+holder: investigator
+max_minutes: 5

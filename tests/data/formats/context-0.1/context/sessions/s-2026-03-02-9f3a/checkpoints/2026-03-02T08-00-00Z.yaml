@@ -1,0 +1,3 @@
+orchestrator: {}
+operator_summary: Export half done
+lineage_id: export

@@ -1,0 +1,2 @@
+capsule_id: ""
+status: active
