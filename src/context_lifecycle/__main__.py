@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 
 
 def main() -> int:
     args = sys.argv[1:]
+    gc.set_threshold(100_000)  # start-up makes many objects and no garbage
     if args[:1] == ["hook"] and len(args) > 1 and "--help" not in args:
         from context_lifecycle.hook.main import run  # before Typer loads: it runs on every call
 
@@ -18,7 +20,10 @@ def main() -> int:
         return 0
     from context_lifecycle.cli import app
 
-    return app.run(args)
+    try:
+        return app.run(args)
+    finally:
+        gc.freeze()  # spares a last collection that would free nothing
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from context_lifecycle.adapters.events import (
     common_event,
     text_at,
 )
-from context_lifecycle.adapters.metering import Reading
+from context_lifecycle.adapters.metering import Reading, token_count
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,12 +21,7 @@ if TYPE_CHECKING:
 
     from context_lifecycle.adapters.events import Payload
 
-_USAGE_FIELDS = (
-    "input_tokens",
-    "cache_creation_input_tokens",
-    "cache_read_input_tokens",
-    "output_tokens",
-)
+_FURTHER_FIELDS = ("cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
 
 
 def read_event(name: str, payload: Payload, env: Mapping[str, str]) -> Event:
@@ -63,11 +58,11 @@ def read_usage(line: bytes) -> Reading | None:
         return None
     record = json.loads(line)
     if record.get("subtype") == "compact_boundary":
-        return Reading(context=int((record.get("compactMetadata") or {}).get("postTokens") or 0))
+        return Reading(context=token_count((record.get("compactMetadata") or {}).get("postTokens") or 0))
     if record.get("type") != "assistant" or record["message"].get("model") == "<synthetic>":
         return None
     usage = record["message"]["usage"]
-    tokens = sum(int(usage.get(field) or 0) for field in _USAGE_FIELDS)
+    tokens = sum(token_count(n or 0) for n in (usage["input_tokens"], *map(usage.get, _FURTHER_FIELDS)))
     return Reading(
         response_id=str(record["message"]["id"]),
         at=str(record.get("timestamp", "")),

@@ -6,7 +6,7 @@ import json
 import os
 
 from context_lifecycle.adapters.events import Answer, Event, Reply, common_answer, common_event
-from context_lifecycle.adapters.metering import Reading
+from context_lifecycle.adapters.metering import Reading, token_count
 from context_lifecycle.io.files import last_line_with
 from context_lifecycle.io.processes import parent_named
 
@@ -65,10 +65,10 @@ def read_usage(line: bytes) -> Reading | None:
         last, total = payload["info"]["last_token_usage"], payload["info"]["total_token_usage"]
     else:
         return None
-    return Reading(
-        at=str(record.get("timestamp", "")),
-        tokens=int(last["total_tokens"]),
-        cached=int(last.get("cached_input_tokens") or 0),
-        context=int(last["total_tokens"]),
-        running=(int(total["total_tokens"]), int(total.get("cached_input_tokens") or 0)),
-    )
+    tokens, cached = _counts(last)
+    at = str(record.get("timestamp", ""))
+    return Reading(at=at, tokens=tokens, cached=cached, context=tokens, running=_counts(total))
+
+
+def _counts(usage: Payload) -> tuple[int, int]:
+    return token_count(usage["total_tokens"]), token_count(usage.get("cached_input_tokens") or 0)

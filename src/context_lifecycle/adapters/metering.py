@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 MAX_LINE_BYTES = 8 << 20  # longer lines hold attachments, not usage, and are skipped
+_MOST_TOKENS = 10**15
 _OPEN_RESPONSES = 8  # the lines of one response lie close together
 
 
@@ -25,6 +26,13 @@ class Reading(Record):
     cached: int = 0
     context: int | None = None
     running: tuple[int, int] | None = None  # the thread's tokens and cached tokens so far
+
+
+def token_count(value: Any) -> int:
+    """Raises for anything else, so that a change of format is reported and not read as zero."""
+    if not 0 <= value <= _MOST_TOKENS:
+        raise ValueError(value)
+    return int(value)
 
 
 class Meter:

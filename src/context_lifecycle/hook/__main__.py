@@ -1,5 +1,8 @@
+import gc
 import sys
 
-from context_lifecycle.hook.main import run
+gc.disable()  # before the imports, which would set off collections; this process is short-lived
+
+from context_lifecycle.hook.main import run  # noqa: E402
 
 run(sys.argv[1:])

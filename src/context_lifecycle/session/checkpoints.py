@@ -277,6 +277,7 @@ def save_progress(
         totals = session.after_checkpoint().replace(hook_saved=saved)
         _record(session, checkpoint, totals, text=clip(checkpoint.operator_summary, 500))
         tell_issuer(session, checkpoint)
+    session.read()  # revalidates now, while the libraries are loaded, to spare the next hook
     return checkpoint
 
 
