@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from context_lifecycle.shell.syntax import MOST_BYTES
+from tests.guard_cases import Bench
 
 NESTINGS = [
     ("echo $(", ")"),
@@ -51,6 +52,13 @@ def test_size(bench):
 )
 def test_a_short_command_that_expands_without_end_is_refused(bench, command):
     assert "too much work" in bench.verdict(command).reason
+
+
+def test_a_glob_over_an_endless_tree_ends(tmp_path):
+    bench = Bench(tmp_path)
+    for name in ("a", "b", "c"):
+        (bench.root / name).symlink_to(".")
+    assert bench.blocks("ls " + "*/" * 30 + "x; git clean -fd") == ["git-clean"]
 
 
 def test_long_loops_are_not_refused(bench):

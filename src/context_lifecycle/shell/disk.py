@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 _MOST_NAMES = 200_000  # looked at for one command
+_NAMES_PER_FOLDER = 10  # what opening one counts as
 _MOST_LISTED = 1000  # below one folder
 _MOST_TEXT_BYTES = 1024 * 1024
 # Listed themselves, but too large to enter.
@@ -93,6 +94,7 @@ class Disk:
             except (OSError, ValueError):
                 found = []
             self._listings[folder] = sorted(found)
+            self._names_left -= _NAMES_PER_FOLDER
         names = self._listings[folder]
         if self._made and (made := self._made.get(real(folder))):
             names = sorted({**made, **dict(names)}.items())
@@ -129,7 +131,7 @@ class Disk:
                 continue
             parents, found = found, []
             for parent in parents:
-                folder = real(absolute(parent, cwd))
+                folder = absolute(parent, cwd)
                 if part == "**" and slash:
                     below = self.walk(folder, hidden=False)
                     found += [
