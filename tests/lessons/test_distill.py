@@ -143,6 +143,7 @@ def test_with_no_lane_the_day_is_sealed_and_status_says_what_to_do(desk, source,
 def test_the_lane_and_address_can_be_chosen_but_not_the_address_by_the_repo(desk, model, source):
     model.serve_api(desk, "anthropic")
     desk.setenv(OPENAI_API_KEY=KEY, OPENAI_BASE_URL=f"{model.url}/unused")
+    assert "name its --lane" in desk.cl("distill", "--base-url", model.url, code=2)
     configure(desk, "{lane: openai, model: local}")
     assert desk.json("distill", "--base-url", f"{model.url}/v1")["lane"] == "openai"
     assert model.requests[0]["model"] == "local"

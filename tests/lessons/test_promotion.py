@@ -132,6 +132,8 @@ def test_a_correction_supersedes_everywhere_at_once(desk):
         return [old in text for text in (*texts, desk.recalled("make migrate"))]
 
     assert desk.add(RESET, supersedes=old, benefit=None)["status"] == "candidate"
+    note = ["memory", "add", "reset", "--type", "user", "--description", RESET]
+    assert "cl lesson add" in desk.cl(*note, "--supersedes", old, code=1)
     assert places() == [True] * 4
     new = desk.add(RESET, supersedes=old, trigger=None)["id"]
     assert places() == [False] * 4

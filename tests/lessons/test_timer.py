@@ -30,6 +30,7 @@ def test_on_status_off(desk, calls):
     assert (
         on["running"] and "--model=small" in text and re.search("Persistent=true|RunAtLoad", text)
     )
+    assert "--lane=anthropic" in text
     assert KEY not in text + desk.out + desk.err and "not stored" in desk.err
     assert re.search("enable --now|bootstrap", calls.read_text())
     assert "The timer is on" in desk.cl("distill", "timer")

@@ -2,50 +2,33 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
+from context_lifecycle.cli.distill_options import (
+    LaneOption,
+    ModelOption,
+    UrlOption,
+    anchor_of,
+    chosen_lane,
+)
+from context_lifecycle.cli.distill_timer import timer
 from context_lifecycle.cli.memory_options import memory_here
-from context_lifecycle.cli.output import DryRunFlag, JsonFlag, note, report
-from context_lifecycle.errors import AnchorMissing, UsageError
+from context_lifecycle.cli.output import JsonFlag, note, report
+from context_lifecycle.errors import UsageError
 from context_lifecycle.memory.distill import lanes
-from context_lifecycle.memory.distill import timer as timing
-from context_lifecycle.memory.distill.keys import VARIABLES
 from context_lifecycle.memory.distill.queue import LEAST_CALLS
 from context_lifecycle.memory.distill.run import Run
-from context_lifecycle.memory.project import ProjectMemory
-from context_lifecycle.models.distill import LaneName
-from context_lifecycle.session.documents import load_config
 from context_lifecycle.text import count, one_line
 
 app = typer.Typer(invoke_without_command=True)
+app.command()(timer)
 
-LaneOption = Annotated[LaneName | None, typer.Option(help="Default: the config's, else auto.")]
-ModelOption = Annotated[str, typer.Option(help="Default: the config's, else the lane's own.")]
-UrlOption = Annotated[
-    str, typer.Option(metavar="URL", help="Default: ANTHROPIC_BASE_URL or OPENAI_BASE_URL.")
-]
+_NOTHING = f"Nothing to do. A session is queued when it ends after {LEAST_CALLS} or more calls."
+
 Json = dict[str, Any]
-
-
-def _anchor(memory: ProjectMemory) -> str:
-    if not memory.anchor:
-        raise AnchorMissing("This project has no sessions to distil.", "run `cl init` first.")
-    return memory.anchor
-
-
-def _lane(anchor: str, name: str | None, model: str, base_url: str) -> lanes.Lane:
-    config = load_config(anchor).distill
-    name = name or config.lane
-    ready = lanes.candidates(name)
-    if base_url and (ready or [name])[0] in lanes.CLIENTS:  # the log would go somewhere else
-        fix = f"set {' or '.join(VARIABLES.values())}, to any word if the server needs no key."
-        raise UsageError("--base-url is for the anthropic and openai lanes.", fix)
-    model = model or config.model
-    return lanes.Lane(name=name, model=model, base_url=base_url, seconds=config.timeout_seconds)
 
 
 @app.callback()
@@ -67,7 +50,9 @@ def distill(
             raise UsageError("Options before `timer` would be ignored.", "put them after it.")
         return
     memory = memory_here(None)
-    run = Run(memory, _anchor(memory), _lane(_anchor(memory), lane, model, base_url), today)
+    run = Run(
+        memory, anchor_of(memory), chosen_lane(anchor_of(memory), lane, model, base_url), today
+    )
     if dry_run:
         preview = run.preview()
         report(preview, "\n".join(_preview_lines(preview, run.lane.name)), as_json)
@@ -81,9 +66,6 @@ def distill(
     for failure in done["failed"]:
         note("cl: {day} stays queued: {problem}\n  Fix: {fix}".format_map(failure))
     raise typer.Exit(1 if done["failed"] else 0)
-
-
-_NOTHING = f"Nothing to do. A session is queued when it ends after {LEAST_CALLS} or more calls."
 
 
 def _unfinished(done: Json) -> list[str]:
@@ -114,51 +96,3 @@ def _done_lines(done: Json) -> Iterator[str]:
             yield f"  {lesson['id']}  {lesson['status']}{fails}  {one_line(lesson['text'], 100)}"
         yield from (f"  Added {each['path']}" for each in day["notes"])
         yield from (f"  Refused: {problem}" for problem in day["refused"])
-
-
-@app.command()
-def timer(
-    action: Annotated[Literal["on", "off", "status"], typer.Argument()] = "status",
-    lane: LaneOption = None,
-    model: ModelOption = "",
-    base_url: UrlOption = "",
-    dry_run: DryRunFlag = False,
-    as_json: JsonFlag = False,
-) -> None:
-    """Run `cl distill` for this project every night. Missed days are caught up."""
-    anchor = _anchor(memory_here(None))
-    given = {"--lane": lane, "--model": model, "--base-url": base_url}
-    job = timing.timer_for(anchor, [f"{k}={v}" for k, v in given.items() if v], os.environ)
-    if dry_run and action != "status":
-        diffs = {change.path: change.diff() for change in job.changes(action == "on")}
-        report({"changes": diffs}, "\n".join(diffs.values()) or "Nothing to change.", as_json)
-        return
-    advice = _timer_advice(job, _lane(anchor, lane, model, base_url).name) if action == "on" else ""
-    problem = "" if action == "status" else timing.switch(job, action == "on")
-    if job.is_written:
-        problem = problem or timing.control([job.probe])
-    lines = ["The timer is off."]
-    if job.is_written:
-        running = f"on: it runs daily at {timing.HOUR:02}:00."
-        stalled = f"written, but {job.scheduler} is not running it. {problem}"
-        lines = [f"The timer is {stalled if problem else running}", *(f"  {p}" for p in job.files)]
-    data = {
-        "enabled": job.is_written,
-        "running": job.is_written and not problem,
-        "scheduler": job.scheduler,
-        "files": list(filter(os.path.exists, job.files)),
-        "problem": problem or None,
-    }
-    report(data, "\n".join(lines), as_json)
-    if advice:
-        note(advice)
-
-
-def _timer_advice(job: timing.Timer, wanted: str) -> str:
-    ready = lanes.candidates(wanted)
-    if not ready:
-        return f"It can seal, but not distil, until you {lanes.what_to_do(wanted)}"
-    if ready[0] in lanes.CLIENTS:
-        return ""
-    lend = job.share_key.format(VARIABLES[ready[0]])
-    return f"Your key is not stored. To lend it to the timer, run this at each login: {lend}"

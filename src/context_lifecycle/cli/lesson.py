@@ -31,10 +31,13 @@ _NO_OFFER = {
 _SHOWN = ("when", "not_when", "benefit", "role", "source", "evidence", "triggers", "tags", "path")
 
 
+def _standing(data: dict[str, Any]) -> str:
+    return "{id}: {status}, weight {weight:g}. {why}".format_map(data)
+
+
 def _report(shelf: Shelf, lesson: Lesson, as_json: bool, **more: Any) -> None:
     data = describe(shelf, lesson)
-    text = f"{lesson.id} is {lesson.status}, with weight {lesson.weight:g}. {data['why']}"
-    report(data | more, text, as_json)
+    report(data | more, _standing(data), as_json)
 
 
 @app.command()
@@ -150,8 +153,7 @@ def show(lesson_id: LessonId, store: StoreOption = None, as_json: JsonFlag = Fal
     shelf = Shelf(memory_here(store).root)
     lesson = shelf.get(lesson_id)
     data, events = describe(shelf, lesson), history(lesson)
-    standing = f"{lesson.status}{', key' * lesson.is_key}, weight {lesson.weight:g}"
-    lines = [lesson.content.text, "", f"{lesson.id}: {standing}. {data['why']}", ""]
+    lines = [lesson.content.text, "", _standing(data), ""]
     for key in filter(data.get, _SHOWN):
         value = data[key] if isinstance(data[key], str) else "; ".join(data[key])
         lines.append(f"  {key.replace('_', ' '):9} {value}")

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from context_lifecycle.io.files import read_bytes
 from context_lifecycle.memory.catalog import Catalog
-from context_lifecycle.memory.note import MAX_NOTE_BYTES, is_inside
+from context_lifecycle.memory.listing import is_inside
+from context_lifecycle.memory.note import MAX_NOTE_BYTES
 from context_lifecycle.memory.words import FUNCTION_WORDS, alias_key
 from context_lifecycle.record import Record
 

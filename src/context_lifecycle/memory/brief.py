@@ -6,7 +6,7 @@ import os
 from collections import Counter
 
 from context_lifecycle.memory.catalog import Catalog, OutOfTime, consult
-from context_lifecycle.memory.note import is_listed
+from context_lifecycle.memory.listing import is_listed
 from context_lifecycle.memory.recall import MAX_QUERY_CHARACTERS
 from context_lifecycle.memory.search import by_words, holders, ranked
 from context_lifecycle.memory.source import store_source

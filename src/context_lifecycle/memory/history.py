@@ -10,7 +10,8 @@ from typing import Any
 
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.memory.catalog import Catalog, id_range
-from context_lifecycle.memory.note import Note, is_inside, read_note
+from context_lifecycle.memory.listing import is_inside
+from context_lifecycle.memory.note import Note, read_note
 from context_lifecycle.memory.search import Hits, comparable
 from context_lifecycle.memory.source import Source
 from context_lifecycle.text import timestamp

@@ -14,6 +14,7 @@ from context_lifecycle.io.files import list_names, read_bytes, remove, write_ato
 from context_lifecycle.io.lock import Lock
 from context_lifecycle.memory import index_file
 from context_lifecycle.memory.catalog import Catalog, Entry, consult
+from context_lifecycle.memory.listing import is_inside, is_listed, note_files
 from context_lifecycle.memory.location import (
     INDEX_NAME,
     LOCAL_FOLDER,
@@ -22,26 +23,15 @@ from context_lifecycle.memory.location import (
     project_identity,
     store_dir,
 )
-from context_lifecycle.memory.note import (
-    MAX_NOTE_BYTES,
-    Note,
-    is_inside,
-    is_listed,
-    note_files,
-    parse_note,
-    read_note,
-    stem,
-)
+from context_lifecycle.memory.note import MAX_NOTE_BYTES, Note, parse_note, read_note, stem
 from context_lifecycle.memory.render import render_note
 from context_lifecycle.memory.source import store_source
 from context_lifecycle.memory.standing import Ruling
+from context_lifecycle.memory.vetting import refuse_unfit_note
 from context_lifecycle.memory.words import name_key, slug
 from context_lifecycle.record import Record
-from context_lifecycle.secrets import find_secret
 from context_lifecycle.text import one_line, timestamp
 
-MAX_NAME_BYTES = 200
-MAX_DESCRIPTION_CHARACTERS = 1_000
 _LOCK_SECONDS = 60.0  # the holder may be indexing a large store for the first time
 
 
@@ -164,7 +154,7 @@ class Store:
         """
         description = " ".join(description.split())
         extras = [f"{key}: {value}" for key, value in (metadata or {}).items()]
-        _check_input(name, description, [type, body or "", *aliases, *extras])
+        refuse_unfit_note(name, description, [type, body or "", *aliases, *extras])
         with self.locked():
             self.create()
             path, replaced, revivers = consult(
@@ -235,26 +225,6 @@ def one_named(catalog: Catalog, name: str, paths: Sequence[str]) -> str:
     return paths[0]
 
 
-def refuse_unfit_text(texts: Sequence[str]) -> None:
-    if kind := next(filter(None, map(find_secret, texts)), None):
-        fix = "leave the value out, and say where it is kept, such as an environment variable."
-        raise Refused(f"The note was not saved: it holds a secret ({kind}).", fix)
-    if re.search("[\ud800-\udfff]", "".join(texts)):
-        raise UsageError("The note holds bytes that are not UTF-8 text.", "convert it to UTF-8.")
-
-
-def _check_input(name: str, description: str, texts: Sequence[str]) -> None:
-    refuse_unfit_text([name, description, *texts])
-    if re.search(r"[/\\\0]|^\s*[.~]", name) or slug(name) in ("", stem(INDEX_NAME).lower()):
-        problem = f"{one_line(name)!r} cannot name a note."
-        raise UsageError(problem, "use a few words, such as run-migrations-first, and no path.")
-    if len(slug(name).encode()) > MAX_NAME_BYTES:
-        raise UsageError(f"The name is longer than {MAX_NAME_BYTES} bytes.", "shorten it.")
-    if not 0 < len(description) <= MAX_DESCRIPTION_CHARACTERS:
-        problem = f"The description must have 1 to {MAX_DESCRIPTION_CHARACTERS:,} characters."
-        raise UsageError(problem, "say in a line when the note matters; the rest is its body.")
-
-
 def _plan(
     catalog: Catalog, name: str, folder: str, supersedes: Sequence[str]
 ) -> tuple[str, list[str], dict[str, list[str]]]:
@@ -266,6 +236,9 @@ def _plan(
     if same and path not in catalog.ids:
         path = one_named(catalog, name, same)
     replaced = [one_named(catalog, old, catalog.paths_named(old)) for old in supersedes]
+    if lessons := [old for old in replaced if old in catalog.source.rulings]:
+        fix = f"correct it with `cl lesson add TEXT --supersedes {stem(lessons[0])}`."
+        raise Refused(f"{lessons[0]} is a lesson, and only the ledger can retire one.", fix)
     if path in replaced:
         raise UsageError("A note cannot supersede itself.", "leave `supersedes` out to update it.")
     # Going back to an earlier note cancels the claim on it, or the two would retire each other.

@@ -13,8 +13,9 @@ from context_lifecycle.memory.distill.keys import without_keys
 from context_lifecycle.memory.distill.queue import Part
 from context_lifecycle.memory.distill.steps import fitted
 from context_lifecycle.memory.lessons.ledger import Ledger
+from context_lifecycle.memory.listing import is_inside
 from context_lifecycle.memory.location import LOGS
-from context_lifecycle.memory.note import is_inside, read_note
+from context_lifecycle.memory.note import read_note
 from context_lifecycle.memory.render import render_note
 from context_lifecycle.memory.store import Store
 from context_lifecycle.record import Record

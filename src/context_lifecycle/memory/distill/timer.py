@@ -130,7 +130,7 @@ def control(commands: Sequence[Command]) -> str:
 def switch(timer: Timer, turn_on: bool) -> str:
     """Write and start it, or stop and remove it. The result is as for `control`."""
     changes = timer.changes(turn_on)
-    if timer.is_written:
+    if any(map(os.path.exists, timer.files)):
         control(timer.stop)  # it may never have started
     for change in changes:
         change.apply()

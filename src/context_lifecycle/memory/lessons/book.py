@@ -7,10 +7,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from context_lifecycle.errors import Refused, UsageError
-from context_lifecycle.memory.lessons import content as limits
+from context_lifecycle.errors import Refused
 from context_lifecycle.memory.lessons.actor import Actor
-from context_lifecycle.memory.lessons.content import Content
+from context_lifecycle.memory.lessons.content import Content, refuse_unfit
 from context_lifecycle.memory.lessons.gates import Grounds, failed_gates
 from context_lifecycle.memory.lessons.lesson import Decision, Lesson, Signal
 from context_lifecycle.memory.lessons.matching import phrase
@@ -18,7 +17,7 @@ from context_lifecycle.memory.lessons.selection import Offer, offer_for
 from context_lifecycle.memory.lessons.shelf import Shelf
 from context_lifecycle.memory.location import ARCHIVE, LESSONS
 from context_lifecycle.memory.roles.routing import Role, Route
-from context_lifecycle.memory.store import Store, refuse_unfit_text
+from context_lifecycle.memory.store import Store
 from context_lifecycle.text import clip
 
 
@@ -64,7 +63,7 @@ class Book(Shelf):
 
     def add(self, content: Content, grounds: Grounds, supersedes: str = "") -> Lesson:
         """Adding a candidate's text again is another try at the gates, under the same id."""
-        _check(content)
+        refuse_unfit(content)
         corrected = self.get(supersedes) if supersedes else None
         if corrected and corrected.superseded_by:
             problem = f"{corrected.id} is already superseded by {corrected.superseded_by}."
@@ -173,7 +172,7 @@ class Book(Shelf):
         """A person who adopts or promotes a lesson vouches for its note as it now reads."""
         written = self.written(lesson)
         if self.actor.is_person and written != lesson.content:
-            _check(written)
+            refuse_unfit(written)
             if not (written.when and written.not_when and written.benefit):
                 problem = f"{self.store.file(self.paths[lesson.id])} has lost one of its parts."
                 raise Refused(problem, "keep its **When:**, **Not when:** and **Benefit:** lines.")
@@ -181,19 +180,3 @@ class Book(Shelf):
         elif written.advice != lesson.content.advice:
             problem = f"The note of {lesson.id} was edited after it passed the gates."
             raise Refused(problem, "ask the user to read and adopt it.")
-
-
-def _check(content: Content) -> None:
-    lists = (content.evidence, content.triggers, content.tags)
-    fields = [content.when, content.not_when, content.benefit, content.source, content.role]
-    fields += [entry for entries in lists for entry in entries]
-    refuse_unfit_text([content.text, *fields])
-    if not phrase(content.text).strip() or len(content.text) > limits.MAX_TEXT_CHARACTERS:
-        problem = f"A lesson is words, at most {limits.MAX_TEXT_CHARACTERS} characters of them."
-        raise UsageError(problem, "say what to do in a sentence or two; cite details as evidence.")
-    if (longest := max(fields, key=len))[limits.MAX_FIELD_CHARACTERS :]:
-        problem = f"{longest[:40]!r}… is longer than {limits.MAX_FIELD_CHARACTERS} characters."
-        raise UsageError(problem, "shorten it.")
-    if max(map(len, lists)) > limits.MAX_ENTRIES:
-        problem = f"A lesson has at most {limits.MAX_ENTRIES} each of evidence, triggers and tags."
-        raise UsageError(problem, "keep the most telling ones.")

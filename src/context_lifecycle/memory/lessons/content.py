@@ -6,7 +6,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from context_lifecycle.errors import UsageError
 from context_lifecycle.memory.note import Note
+from context_lifecycle.memory.vetting import refuse_unfit_text
+from context_lifecycle.memory.words import name_key
 from context_lifecycle.record import Record
 
 GENERAL = "general"  # the role of a lesson that names none
@@ -73,3 +76,19 @@ def as_written(note: Note, recorded: Content) -> Content:
     fields = {key: said.get(label, "") for key, label in _LABELS.items()}
     lists = {key: note.entries(key) for key in ("triggers", "tags")}
     return content_from(recorded.as_json() | fields | lists | {"text": text})
+
+
+def refuse_unfit(content: Content) -> None:
+    lists = (content.evidence, content.triggers, content.tags)
+    fields = [content.when, content.not_when, content.benefit, content.source, content.role]
+    fields += [entry for entries in lists for entry in entries]
+    refuse_unfit_text([content.text, *fields])
+    if not name_key(content.text) or len(content.text) > MAX_TEXT_CHARACTERS:
+        problem = f"A lesson is words, at most {MAX_TEXT_CHARACTERS} characters of them."
+        raise UsageError(problem, "say what to do in a sentence or two; cite details as evidence.")
+    if (longest := max(fields, key=len))[MAX_FIELD_CHARACTERS:]:
+        problem = f"{longest[:40]!r}… is longer than {MAX_FIELD_CHARACTERS} characters."
+        raise UsageError(problem, "shorten it.")
+    if max(map(len, lists)) > MAX_ENTRIES:
+        problem = f"A lesson has at most {MAX_ENTRIES} each of evidence, triggers and tags."
+        raise UsageError(problem, "keep the most telling ones.")

@@ -54,7 +54,8 @@ def _why(lesson: Lesson) -> str:
         case "rejected":
             return f"It was rejected by the {lesson.decided_by}."
         case "candidate":
-            return " ".join(f"Fails {gate}: {why}." for gate, why in lesson.failed_gates.items())
+            failed = " ".join(f"Fails {gate}: {why}." for gate, why in lesson.failed_gates.items())
+            return f"{failed} To try again, add the same text with what it lacks."
         case "provisional" if lesson.decision == "adopt":
             return f"It is adopted; `cl lesson promote {lesson.id}` makes it active."
         case "provisional":
