@@ -19,8 +19,7 @@ def source(desk):
 
 
 def configure(desk, block):
-    with (desk.project.root / ".context/config.yaml").open("a") as file:
-        file.write(f"\ndistill: {block}\n")
+    desk.project.write(".context/config.yaml", f"distill: {block}\n")
 
 
 def noted(name, source, **changes):
@@ -51,7 +50,6 @@ def test_a_day_is_distilled_once(desk, model, source, lane):
 @APIS
 def test_a_failed_reply_changes_nothing_and_the_day_stays_queued(desk, model, source, lane):
     model.serve_api(desk, lane)
-    configure(desk, "{timeout_seconds: 3}")
     desk.cl("distill", "--seal-only")
     before, good = desk.files(), proposing(proposal(source))
     for reply, cause in [
@@ -70,11 +68,13 @@ def test_a_failed_reply_changes_nothing_and_the_day_stays_queued(desk, model, so
         (good._replace(stalls=True), "timed out"),
     ]:
         model.replies = [reply]
+        configure(desk, "{timeout_seconds: 0.3}" if reply.stalls else "{}")
         said = desk.cl("distill", code=1)
         assert cause in said and "2031-03-01 stays queued" in said and KEY not in said
         assert desk.files() == before
     assert "timed out" in desk.json("status")["distill"]["advice"]
     model.replies = [good]
+    configure(desk, "{}")
     assert "1 lesson" in desk.cl("distill")
     assert desk.json("status")["distill"]["advice"] == ""
 
@@ -147,7 +147,7 @@ def test_the_lane_and_address_can_be_chosen_but_not_the_address_by_the_repo(desk
     configure(desk, "{lane: openai, model: local}")
     assert desk.json("distill", "--base-url", f"{model.url}/v1")["lane"] == "openai"
     assert model.requests[0]["model"] == "local"
-    desk.project.write(".context/config.yaml", f"distill: {{base_url: '{model.url}'}}")
+    configure(desk, f"{{base_url: '{model.url}'}}")
     assert "base_url is not a known field" in desk.cl("distill", code=1)
 
 

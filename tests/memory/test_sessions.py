@@ -40,3 +40,12 @@ def test_the_brief_names_the_few_notes_that_bear_on_the_task(project):
     project.write(".context/config.yaml", "loop: {brief_bytes: 1000}\n")
     brief = Host(project).begin().context
     assert len(brief.encode()) <= 1000 and "Fix the flaky" in brief
+
+
+def test_history_answers_from_what_a_real_session_left(project):
+    host = Host(project)
+    host.write("src/kiln.py")
+    host.end()
+    answer = project.json("memory", "recall", "what did I change last time?", "--history")
+    assert {each["type"] for each in answer["results"]} == {"checkpoint", "observations"}
+    assert all("src/kiln.py" in each["snippet"] for each in answer["results"])
