@@ -11,7 +11,9 @@ AGENT = {"CLAUDECODE": "1"}
 
 
 def capture(place, result, lineage="job", **options):
-    return place.cl("context", "capture", "--lineage", lineage, "--result", json.dumps(result), **options)
+    return place.cl(
+        "context", "capture", "--lineage", lineage, "--result", json.dumps(result), **options
+    )
 
 
 def hydrate(place, lineage="job"):
@@ -75,7 +77,12 @@ def test_a_broken_capsule_is_not_taken_for_a_missing_one(place):
 
 def test_checkpoints_go_by_time_and_none_overwrites_another(place):
     place.start()
-    for result in ({"kind": "checkpoint"}, {"kind": "checkpoint"}, {"checkpoint_id": "chk-9"}, {"checkpoint_id": "chk-10"}):
+    for result in (
+        {"kind": "checkpoint"},
+        {"kind": "checkpoint"},
+        {"checkpoint_id": "chk-9"},
+        {"checkpoint_id": "chk-10"},
+    ):
         capture(place, result)
     assert len(place.documents("checkpoints")) == 4
     assert hydrate(place)["latest_checkpoint"]["checkpoint_id"] == "chk-10"
@@ -95,7 +102,14 @@ def test_a_resumed_session_hydrates_what_it_inherited(place):
 
 def test_secrets_and_local_paths_stay_out(place):
     place.start()
-    capture(place, {"log": f"{place.root}/a.py token=abc123", "db": {"password": "hunter2"}, "max_tokens": "5"})
+    capture(
+        place,
+        {
+            "log": f"{place.root}/a.py token=abc123",
+            "db": {"password": "hunter2"},
+            "max_tokens": "5",
+        },
+    )
     capsule = hydrate(place)["capsule"]
     assert capsule["log"] == "a.py token=[redacted]"
     assert (capsule["db"], capsule["max_tokens"]) == ({"password": "[redacted]"}, "5")
@@ -120,7 +134,10 @@ def test_a_capture_is_no_way_round_validation(place):
 def test_a_dispatchers_handoff_binds_and_a_broken_one_is_not_written(place):
     place.start()
     for calls in (3, 5):
-        capture(place, {"handoff_id": f"h{calls}", "repos": ["repo"], "lease": {"max_tool_calls": calls}})
+        capture(
+            place,
+            {"handoff_id": f"h{calls}", "repos": ["repo"], "lease": {"max_tool_calls": calls}},
+        )
     refusal = capture(place, {"handoff_id": "h", "lease": {"max_tool_cals": 9}}, code=1)
     assert "rename it to max_tool_calls" in refusal.stderr
     assert place.json("status")["limits"]["tool_calls"] == 5

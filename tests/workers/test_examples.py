@@ -35,7 +35,15 @@ def example(place, preset):
 def work(place, command, *steps):
     """The client takes the place of `claude`, with the model scripted."""
     wrap, args = command[1 : command.index("claude")], command[command.index("claude") + 2 :]
-    run = run_claude(place.root, [*steps, "Finished."], wrap=[CL, *wrap], args=args, env=ENV, home=place.home, timeout=120)
+    run = run_claude(
+        place.root,
+        [*steps, "Finished."],
+        wrap=[CL, *wrap],
+        args=args,
+        env=ENV,
+        home=place.home,
+        timeout=120,
+    )
     assert run.exit_code == 0, run.stderr
     return run
 
@@ -60,14 +68,19 @@ def test_ci_investigator_and_the_whole_story(tmp_path, claude_bin):
         command,
         bash("cat src/cart.py"),
         write(place, "src/cart.py", fixed),
-        bash("cl checkpoint --summary 'total() skips the first price' --next 'Drop the slice' --done"),
+        bash(
+            "cl checkpoint --summary 'total() skips the first price' --next 'Drop the slice' --done"
+        ),
     )
     assert "tests.test_cart::test_total: assert 2 == 3" in investigation.told()
     assert [result.is_error for result in investigation.results()] == [False, True, False]
     assert (place.root / "src/cart.py").read_text() == BROKEN
-    [finding] = [c for c in place.documents("checkpoints") if c["saved_by"] == "command"]
+    finding = place.documents("checkpoints")[-1]
 
-    page = (ROOT / "docs/watchers.md").read_text().replace("\\\n", "")
+    page = (ROOT / "docs/watchers.md").read_text()
+    terms = re.search(r"```yaml\n(  - id: fixer.*?)```", page, re.DOTALL)[1]
+    config = place.root / ".context/config.yaml"
+    config.write_text(config.read_text().replace("workers:\n", f"workers:\n{terms}"))
     issue = shlex.split(re.search(r"^cl (handoff issue .*)", page, re.MULTILINE)[1])
     fixer = place.json(*issue)
     done = bash("cl checkpoint --summary 'Dropped the slice' --next 'Release it' --done")

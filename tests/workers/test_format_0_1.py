@@ -61,7 +61,11 @@ def test_session_start(place):
     (place.home / "link").symlink_to(place.root)
     [line] = place.cl("session", "start", "~/link", "--json", "--require-clean").stdout.splitlines()
     session = json.loads(line)["session_id"]
-    assert json.loads(line) == {"anchor": str(place.root), "session_id": session, "manifest_name": "repo"}
+    assert json.loads(line) == {
+        "anchor": str(place.root),
+        "session_id": session,
+        "manifest_name": "repo",
+    }
     for folder in ("active", "checkpoints", "handoffs"):
         assert (place.root / ".context/sessions" / session / folder).is_dir()
 
@@ -147,7 +151,10 @@ def test_capture(bare, result, file):
     [path] = bare.root.glob(f"{bare.session}/{file}.yaml")
     saved = yaml.safe_load(path.read_bytes())
     assert list(saved)[: len(result)] == list(result)
-    assert saved.items() >= ({"lineage_id": "job", "session_id": bare.env["CL_SESSION_ID"]} | result).items()
+    assert (
+        saved.items()
+        >= ({"lineage_id": "job", "session_id": bare.env["CL_SESSION_ID"]} | result).items()
+    )
     assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", saved["captured_at"])
 
 
@@ -166,7 +173,11 @@ EXPIRED = {"handoffs": {"expires_at": "2020-01-01T00:00:00"}}
     ("documents", "tool", "outcome"),
     [
         ({}, "Write", "allow"),
-        ({"config": {"guard": {"require_capsule": True}}, "active": {"status": "x"}}, "Read", "block"),
+        (
+            {"config": {"guard": {"require_capsule": True}}, "active": {"status": "x"}},
+            "Read",
+            "block",
+        ),
         (EXPIRED, "Read", "block"),
         (EXPIRED | {"config": {"guard": {"enforce_lease": False}}}, "Read", "allow"),
         (scope(allowed_paths=["src/"], forbidden_paths=["src/"]), "Edit", "block"),

@@ -5,23 +5,38 @@ import pytest
 
 def test_a_clone_resumes_with_nothing_from_tmp(place):
     host = place.host()
-    place.start("--task", f"mend {place.root}/src/a.py", "--allow", place.root / "src", "--tool-calls", "9")
+    place.start(
+        "--task", f"mend {place.root}/src/a.py", "--allow", place.root / "src", "--tool-calls", "9"
+    )
     host.begin()
     host.write("src/a.py")
     host.bash(f"cat {place.root}/gone {place.home}/notes")
     host.finish(f"cat: {place.root}/gone: No such file", failed=True)
-    place.cl("handoff", "issue", "--task", "check", "--input", place.root / "src/a.py", "--validate", f"test -f {place.root}/src/a.py")
+    place.cl(
+        "handoff",
+        "issue",
+        "--task",
+        "check",
+        "--input",
+        place.root / "src/a.py",
+        "--validate",
+        f"test -f {place.root}/src/a.py",
+    )
     place.checkpoint("half way", "--next", "add a test", "--evidence", place.root / "src/a.py")
     host.end()
     place.commit()
     other = place.clone("elsewhere")
     assert not (other.root / ".context/tmp").exists()
-    assert [name for name, content in other.files().items() if bytes(place.root.parent) in content] == []
+    assert [
+        name for name, content in other.files().items() if bytes(place.root.parent) in content
+    ] == []
 
     newcomer = other.host()
     other.resume()
     brief = newcomer.begin().context
-    assert all(text in brief for text in ("mend src/a.py", "half way", "add a test", "9 tool calls"))
+    assert all(
+        text in brief for text in ("mend src/a.py", "half way", "add a test", "9 tool calls")
+    )
     assert "Evidence src/a.py" not in brief  # it is neither missing nor changed
     assert newcomer.write("src/b.py").allowed
     assert not newcomer.write("docs/b.md").allowed
@@ -95,6 +110,6 @@ def test_pruning_merges_with_work_elsewhere(place, both_prune):
         clone.checkpoint()
         clone.commit()
     # Git takes each side's new files for renames of the ones that both deleted.
-    place.pull(other, *["-Xno-renames"] * both_prune)
+    place.pull(other, *["-Xfind-renames=100%"] * both_prune)
     assert len(place.documents("checkpoints")) == 2
     place.cl("check")

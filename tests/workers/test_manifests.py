@@ -38,7 +38,11 @@ def test_a_name_stands_for_one_anchor(place, neighbour):
 
 
 def test_a_governed_repo_finds_its_anchor_unless_two_claim_it(place, neighbour):
-    api, second, stale = neighbour("api"), neighbour("b", is_anchor=True), neighbour("c", is_anchor=True)
+    api, second, stale = (
+        neighbour("api"),
+        neighbour("b", is_anchor=True),
+        neighbour("c", is_anchor=True),
+    )
     stale.cl("manifest", "add")
     shutil.rmtree(stale.root)
     place.configure(repos=["../api"])

@@ -39,7 +39,11 @@ def values(place):
             return [leaf for item in value for leaf in leaves(item, key)]
         return [(key.rpartition(".")[2], repr(value))]
 
-    documents = (yaml.safe_load(text) for name, text in place.files().items() if name.endswith(".yaml"))
+    documents = (
+        yaml.load(text, yaml.BaseLoader)
+        for name, text in place.files().items()
+        if name.endswith(".yaml")
+    )
     return Counter(leaf for document in documents for leaf in leaves(document))
 
 
@@ -99,7 +103,9 @@ def test_only_the_old_hooks_are_replaced(old):
 
 def test_somebody_elses_stop_script_stays(old):
     old.write(".claude/hooks/stop.sh", "say done\n")
-    theirs = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": ".claude/hooks/stop.sh"}]}]}}
+    theirs = {
+        "hooks": {"Stop": [{"hooks": [{"type": "command", "command": ".claude/hooks/stop.sh"}]}]}
+    }
     old.write(".claude/settings.json", json.dumps(theirs))
     assert "Run `cl init`" in old.cl("migrate").stdout
     assert json.loads((old.root / ".claude/settings.json").read_text()) == theirs

@@ -6,7 +6,10 @@ from tests.workers.workplace import FAILING, PASSING
 FIRES = [
     ("r.xml", FAILING % "assert 0 == 1"),
     ("r.xml", FAILING % "0"),
-    ("r.xml", '<testsuite errors="1"><testcase name="a"><error message="x"/></testcase></testsuite>'),
+    (
+        "r.xml",
+        '<testsuite errors="1"><testcase name="a"><error message="x"/></testcase></testsuite>',
+    ),
     ("r.xml", '<testsuite name="s" tests="3" failures="2"/>'),
     ("r.xml", '<testsuite xmlns="urn:x"><testcase name="a"><failure/></testcase></testsuite>'),
     ("r.xml", '<TestRun><Counters passed="1" failed="1"/></TestRun>'),
@@ -102,14 +105,20 @@ def test_other_triggers(trigger, name, text, fires):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("r.log", "failed: %d\r\n"), ("r.json", '{"failed": %d}\r\n'), ("r.xml", '<testsuite failures="%d"/>')],
+    [
+        ("r.log", "failed: %d\r\n"),
+        ("r.json", '{"failed": %d}\r\n'),
+        ("r.xml", '<testsuite failures="%d"/>'),
+    ],
 )
 def test_files_as_windows_saves_them(encoding, name, text):
     assert evidence("failure", name, (text % 1).encode(encoding))
     assert not evidence("failure", name, (text % 0).encode(encoding))
 
 
-@pytest.mark.parametrize(("name", "text"), [("r.xml", FAILING), ("r.json", '{"failures": 1, "a": 2}')])
+@pytest.mark.parametrize(
+    ("name", "text"), [("r.xml", FAILING), ("r.json", '{"failures": 1, "a": 2}')]
+)
 def test_every_cut_of_a_structured_file_is_incomplete(name, text):
     for length in range(len(text)):
         with pytest.raises(Incomplete):

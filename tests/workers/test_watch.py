@@ -197,7 +197,9 @@ def test_inside_a_session_the_worker_gets_no_more_than_is_left(ci):
     lease = ci.documents("handoffs", dispatch["session_id"])[0]["lease"]
     assert lease["max_tool_calls"] == 7
     assert 15 < lease["max_minutes"] < 20
-    assert {"from": issuer, "to": dispatch["session_id"], "relation": "issued"} in ci.json("graph")["edges"]
+    assert {"from": issuer, "to": dispatch["session_id"], "relation": "issued"} in ci.json("graph")[
+        "edges"
+    ]
 
 
 def test_a_config_with_no_watcher_says_so(place):

@@ -56,6 +56,11 @@ def issue(
     """Write a handoff and open the worker's session. Run it with `cl run --handoff ID`."""
     anchor = resolve_anchor()
     issuer, config = _issuer(anchor, session), documents.load_config(anchor)
+    finding = None
+    if issuer and _is_unnamed(session) and opening.has_handed_back(issuer):
+        note(f"Taking up what {issuer.paths.session_id} found.")
+        finding, issuer = opening.finding_of(issuer), next(iter(issuer.issuers), None)
+        issuer = issuer and Session(issuer.paths).read()
     base = worker_terms(config, lease.worker or ("" if issuer else config.default_worker))
     base.lease.starts_on_first_use = True
     if escalate_after:
@@ -73,7 +78,7 @@ def issue(
     )
     if not handoff.task_description.strip():
         raise UsageError("A handoff needs a task.", "add --task TEXT.")
-    worker = opening.issue_handoff(anchor, issuer, handoff).paths
+    worker = opening.issue_handoff(anchor, issuer, handoff, finding).paths
     if validate:
         by: trust.Approver = "agent" if in_agent_shell(os.environ) else "person"
         trust.approve(anchor, handoff.validation_command, by)
@@ -83,10 +88,15 @@ def issue(
         note(f"Run it with: cl run --handoff {handoff_id} -- COMMAND")
 
 
+def _is_unnamed(session_id: str | None) -> bool:
+    """A person asks, from outside any session."""
+    is_named = session_id is not None or os.environ.get("CL_SESSION_ID", "").strip()
+    return not is_named and not in_agent_shell(os.environ)
+
+
 def _issuer(anchor: str, session_id: str | None) -> Session | None:
     """A person who is in no session hands down on their own authority."""
-    is_named = session_id is not None or os.environ.get("CL_SESSION_ID", "").strip()
-    if not is_named and not in_agent_shell(os.environ):
+    if _is_unnamed(session_id):
         listings = directory.list_sessions(anchor)
         if all(entry.is_waiting_worker or entry.has_ended for entry in listings):
             return None

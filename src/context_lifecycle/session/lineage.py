@@ -162,17 +162,29 @@ class Lineage:
         return [later for place in places for later in self.children(place, "resumed")]
 
     def forks(self) -> Iterator[Fork]:
+        ways_on = {"checkpoint": self._ways_from_checkpoint, "session": self._ways_from_session}
         for node in self.graph:
-            if node.kind == "checkpoint":
-                sessions = self.children(node, "resumed")
-                names = {session.session_id for session in sessions}
-                others = [c for c in self.children(node, "continued") if c.session_id not in names]
-                if len(sessions + others) > 1:
-                    yield Fork(node, sessions + others)
-            elif node.kind == "session" and len(later := self.successors(node)) > 1:
-                starts = {self._fields[s].get("resumed_checkpoint_id") for s in later}
-                if len(starts) > 1 or self.children(node, "resumed"):
-                    yield Fork(node, later)
+            if node.kind in ways_on and len(branches := ways_on[node.kind](node)) > 1:
+                yield Fork(node, branches)
+
+    def _ways_from_checkpoint(self, checkpoint: Node) -> list[Node]:
+        sessions = self.children(checkpoint, "resumed")
+        names = {session.session_id for session in sessions}
+        continued = self.children(checkpoint, "continued")
+        return sessions + [later for later in continued if later.session_id not in names]
+
+    def _ways_from_session(self, session: Node) -> list[Node]:
+        """For the forks that no one checkpoint is the start of."""
+        later = self.successors(session)
+        starts = {self._fields[node].get("resumed_checkpoint_id") for node in later}
+        if len(starts) > 1 or self.children(session, "resumed"):
+            return later
+        held = ((node, self._fields[node]) for node in self.children(session, "holds"))
+        return [
+            node
+            for node, fields in held  # one written by hand need not name its parent
+            if fields.get("saved_by", "hand") != "hand" and not fields.get("parent_checkpoint_id")
+        ]
 
     def cycles(self) -> Iterator[str]:
         """One for each knot, since a knot can hold very many."""

@@ -156,7 +156,8 @@ def issue_handoff(
     inherited = {f"{capsule.capsule_id}.yaml": capsule} if capsule else {}
     if issuer is None:
         record = SessionRecord(trigger=trigger)
-        return _create(anchor, record, _citing(handoff, "", inherited), inherited)
+        cited = _citing(handoff, capsule.related_checkpoint_id if capsule else "", inherited)
+        return _create(anchor, record, cited, inherited)
     with issuer:
         if issuer.policy.problem:
             raise InvalidFile(issuer.policy.problem)
@@ -180,6 +181,23 @@ def issue_handoff(
             "handoff", worker=worker.paths.session_id, text=granted.task_description[:500]
         )
     return worker
+
+
+def has_handed_back(session: Session) -> bool:
+    """A worker that has stopped: the next one starts from its finding, not inside its terms."""
+    was_handed_work = read_binding_documents(session.paths).handoff.lease.starts_on_first_use
+    return was_handed_work and not directory.listing(session.paths).is_live
+
+
+def finding_of(worker: Session) -> InvestigationCapsule | None:
+    """A copy of its capsule, with the summary of its last checkpoint."""
+    capsule = next(iter(capsules.successors(worker.paths, worker.now, every=False).values()), None)
+    checkpoint = checkpoints.written_checkpoint(worker, read_binding_documents(worker.paths))
+    if capsule and checkpoint:
+        summary = checkpoint.operator_summary or checkpoint.observed.last_words
+        capsule.handoff_notes = f"{summary}\n{capsule.handoff_notes}".strip()
+        capsule.related_checkpoint_id = checkpoint.checkpoint_id
+    return capsule
 
 
 def _citing(
