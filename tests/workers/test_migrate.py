@@ -70,6 +70,7 @@ def test_no_field_or_comment_is_lost(old):
 
 
 def test_the_work_resumes_and_its_limits_bind(old):
+    assert "flat layout" in old.cl("check", code=1).stdout
     old.cl("migrate")
     old.resume("s-migrated")
     host = Host(old)
@@ -140,7 +141,7 @@ def test_folders_of_the_users_choosing(old, folder):
     old.write(f"{flat}/compose.yaml", "services: {}\n")
     session = ".context/sessions/s-2026-03-02-9f3a"
     old.write(f"{session}/{folder.removeprefix('.context/')}/export.yaml", "capsule_id: own\n")
-    assert "cl migrate" in old.cl("check", code=1).stdout
+    assert "guard.capsule_path" in old.cl("check", code=1).stdout
     old.cl("migrate")
     files = old.files()
     assert files[f"{FLAT}/active/mine.yaml"] == b"capsule_id: flat\n"

@@ -96,6 +96,16 @@ def test_live_sessions_and_unsaved_work_stay(place):
     assert pruned(place) == set()
 
 
+def test_work_that_went_on_after_done_is_unfinished(place):
+    host = place.host()
+    place.start()
+    place.checkpoint("the first task", "--done")
+    host.fire("UserPromptSubmit", prompt="Now the second task.")
+    host.write("src/a.py")
+    host.end()
+    assert pruned(place) == set()
+
+
 def test_an_issuer_stays_while_its_worker_has_work(place):
     issuer = place.start()
     worker = place.json("handoff", "issue", "--task", "check it")["session_id"]

@@ -88,14 +88,18 @@ def test_a_half_written_file_waits(ci):
     assert len(ci.watch()) == 1
 
 
-def test_a_file_that_grows_while_it_is_looked_at_waits(ci, monkeypatch):
+@pytest.mark.parametrize(("patience", "dispatched_later"), [(30, 1), (0, 0)])
+def test_a_file_that_keeps_growing_waits_but_not_for_ever(
+    ci, monkeypatch, patience, dispatched_later
+):
+    monkeypatch.setattr(watching, "PATIENCE_SECONDS", patience)
     ci.write("ci/results/run.log", "failure: o")
     with monkeypatch.context() as patched:
         grow = lambda _: ci.result("ci/results/run.log", "failure: one\n")  # noqa: E731
         patched.setattr(watching, "time", type("Clock", (), {**vars(time), "sleep": grow}))
         assert "still being written" in ci.cl("watch", "--once").stderr
-    assert len(ci.watch()) == 1
-    assert ci.documents("active")[0]["failing_invariant"] == "failure: one"
+    assert len(ci.watch()) == dispatched_later
+    assert [capsule["failing_invariant"] for capsule in ci.documents("active")] == ["failure: one"]
 
 
 @pytest.mark.parametrize("dies", ["before the rename", "after the rename"])

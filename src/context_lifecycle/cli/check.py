@@ -8,6 +8,7 @@ from context_lifecycle.cli.current import ManifestArgument
 from context_lifecycle.cli.output import JsonFlag, report
 from context_lifecycle.session.checking import check_documents
 from context_lifecycle.session.manifests import resolve_anchor
+from context_lifecycle.session.old_layout import flat_layout_problems
 from context_lifecycle.text import count
 
 
@@ -17,7 +18,7 @@ def command(manifest: ManifestArgument = None, as_json: JsonFlag = False) -> Non
 
     anchor = resolve_anchor(manifest)
     files, problems = check_documents(anchor)
-    problems += Lineage(anchor).problems()
+    problems += [*Lineage(anchor).problems(), *flat_layout_problems(anchor)]
     verdict = f"Checked {count(files, 'file')}: {count(len(problems), 'problem')}."
     data = {"ok": not problems, "files": files, "problems": problems}
     report(data, "\n".join([*problems, verdict]), as_json)

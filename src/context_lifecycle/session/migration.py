@@ -81,9 +81,7 @@ def _own_folders(plan: Migration, config: str) -> dict[str, str]:
     folders = {kind: str(stated.get(name) or "") for kind, name in old_fields.FOLDER_FIELDS.items()}
     for folder in folders.values():
         if not Path(os.path.normpath(Path(plan.anchor, folder))).is_relative_to(plan.anchor):
-            plan.notes.append(
-                f"{folder} lies outside the anchor, so its files are not moved."
-            )
+            plan.notes.append(f"{folder} lies outside the anchor, so its files are not moved.")
     return {
         kind: folder
         for kind, folder in folders.items()

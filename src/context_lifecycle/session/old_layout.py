@@ -54,6 +54,15 @@ def placements(anchor: str, own_folders: Mapping[str, str]) -> list[Placement]:
     return _without_clashes(list(reversed(first_of_each.values())))
 
 
+def flat_layout_problems(anchor: str) -> Iterator[str]:
+    for kind in KINDS.values():
+        if _yaml_under(Path(context_dir(anchor), kind.folder)):
+            yield (
+                f".context/{kind.folder}/ is format 0.1's flat layout, which binds no session."
+                "\n  Fix: run `cl migrate`."
+            )
+
+
 def _flat_session(anchor: str) -> SessionPaths:
     """One that has been resumed or ended would hide whatever was added to it."""
     names = (f"{FLAT_SESSION}-{n}".removesuffix("-1") for n in itertools.count(1))

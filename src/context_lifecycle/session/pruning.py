@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import shutil
@@ -38,11 +39,11 @@ class _Standing:
         self.heads = documents.checkpoint_heads(self.paths)
 
     @cached_property
-    def has_own_checkpoint(self) -> bool:
-        try:
-            return any(documents.load(p, LoopCheckpoint, self.paths.anchor) for p in self.heads)
-        except InvalidFile:
-            return False
+    def latest(self) -> LoopCheckpoint | None:
+        """Its own latest checkpoint, if that can be read."""
+        with contextlib.suppress(InvalidFile, IndexError):
+            return documents.load(self.heads[0], LoopCheckpoint, self.paths.anchor)
+        return None
 
     @property
     def has_unsaved_work(self) -> bool:
@@ -52,10 +53,17 @@ class _Standing:
     @cached_property
     def is_finished(self) -> bool:
         """Format 0.1 has no `done`; there, and for abandoned work, the capsules say so."""
-        capsules, problems = documents.capsules(self.paths)
-        are_closed = all(capsule.status in FINISHED_STATUSES for _, capsule in capsules)
-        is_closed = bool(capsules) and are_closed and not problems
-        return not self.has_unsaved_work and (is_closed or self.listing.is_done)
+        if self.has_unsaved_work or (self.heads and not self.latest):
+            return False
+        latest = self.latest or LoopCheckpoint()
+        found, problems = documents.capsules(self.paths)
+        capsules = [capsule for _, capsule in found]
+        are_closed = all(capsule.status in FINISHED_STATUSES for capsule in capsules)
+        # An automatic checkpoint leaves the capsule alone, so work may have gone on past it.
+        are_current = latest.saved_by == "hand" or any(
+            capsule.updated_at >= latest.created_at for capsule in capsules
+        )
+        return latest.done or (bool(capsules) and are_closed and are_current and not problems)
 
     def unfinished_work(self, successors: Sequence[SessionRecord]) -> str:
         """What would be lost with it; empty if nothing."""
@@ -104,7 +112,7 @@ def _reasons_to_keep(anchor: str, standings: list[_Standing]) -> Iterator[tuple[
         name = standing.paths.session_id
         if reason := standing.unfinished_work(successors.get(name, ())):
             yield name, reason
-            if standing.record.resumed_from and not standing.has_own_checkpoint:
+            if standing.record.resumed_from and not standing.latest:
                 yield standing.record.resumed_from, f"{name} still relies on its checkpoint"
             for issuer in standing.record.issuers:  # its journal holds limits that bind the worker
                 yield issuer, f"its worker {name} has not finished"

@@ -36,7 +36,9 @@ _NONE_OF = re.compile(
     r"|\b(?:nothing|none|expected))[ -]$"
 )
 _SETTING_BEFORE = re.compile(r"(?i)\b(?:allow(?:ed)?|max|on)[ -]$")
-_SETTING_AFTER = re.compile(r"(?i)[ -](?:fast|under|threshold|limit|policy|on)\b[\w -]*[\"']? ?[:=]")
+_SETTING_AFTER = re.compile(
+    r"(?i)[ -](?:fast|under|threshold|limit|policy|on)\b[\w -]*[\"']? ?[:=]"
+)
 
 
 class Incomplete(Exception):
@@ -53,19 +55,19 @@ def evidence(trigger: str, name: str, content: bytes, seen: int = 0) -> list[str
     lines, is_verdict = _lines(name.lower(), content, seen)
     if not trigger.strip() or any(sign in trigger for sign in "*?["):
         return [f"{name} has changed."] if fnmatchcase(name, trigger.strip() or "*") else []
-    pattern = _pattern(trigger)
-    mentions = {line: shown for line in lines if (shown := _shows(pattern, line)) is not None}
+    words = [_spellings(word) for word in re.split(r"[ -]+", _NEW_WORD.sub(" ", trigger).strip())]
+    pattern = re.compile(rf"(?ai)(?<![a-z]){'[ -]+'.join(words)}(?![a-z])")
+    first_word = re.compile(words[0])  # a quick test, which most lines of a long log fail
+    likely = (line for line in lines if first_word.search(line.lower()))
+    mentions = {line: shown for line in likely if (shown := _shows(pattern, line)) is not None}
     if mentions or is_verdict or seen or not _shows(pattern, name):
         return [line.strip() for line, shown in mentions.items() if shown]
     return [name, *filter(str.strip, lines)]  # a marker file, whose content does not deny it
 
 
-def _pattern(trigger: str) -> re.Pattern[str]:
-    words = (
-        _FAILURE if re.fullmatch(_FAILURE, word) else re.escape(word.removesuffix("s")) + "s?"
-        for word in re.split(r"[ -]+", _NEW_WORD.sub(" ", trigger).strip().lower())
-    )
-    return re.compile(rf"(?ai)(?<![a-z]){'[ -]+'.join(words)}(?![a-z])")
+def _spellings(word: str) -> str:
+    word = word.lower()
+    return _FAILURE if re.fullmatch(_FAILURE, word) else re.escape(word.removesuffix("s")) + "s?"
 
 
 def _shows(pattern: re.Pattern[str], line: str) -> bool | None:
