@@ -135,6 +135,12 @@ def test_breaking_the_handoff_does_not_lift_the_deadline(repo):
     repo.cl("run", "--minutes", "0.02", "--grace", "0", "--", "sh", "-c", script, code=124)
 
 
+def test_a_script_hears_term_before_it_sees_its_command_die(repo):
+    script = 'trap "echo stopped; exit" TERM; for n in 1 2; do echo $n; (sleep 300; true); done'
+    result = repo.cl("run", "--minutes", "0.02", "--grace", "0", "sh", "-c", script, code=124)
+    assert result.stdout.split() == ["1", "stopped"]
+
+
 def test_a_renewal_during_the_grace_saves_the_program(repo):
     script = 'sleep 0.7; "$0" lease renew --minutes 5'
     repo.cl("run", "--minutes", "0.01", "--grace", "60", "--", "sh", "-c", script, CL)

@@ -62,7 +62,7 @@ def command(
     lease: LeaseRequest,
     words: Annotated[
         list[str] | None,
-        typer.Argument(metavar="-- COMMAND...", help="{brief} in it becomes the brief's path."),
+        typer.Argument(metavar="-- COMMAND", help="{brief} in it becomes the brief's path."),
     ] = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Continue unfinished work under a fresh lease.")

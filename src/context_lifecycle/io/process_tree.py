@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, NamedTuple
 
 import psutil
@@ -95,12 +95,16 @@ class ProcessTree:
         code = self._child.returncode
         return code if code is None or code >= 0 else 128 - code
 
-    def _living(self) -> Iterator[psutil.Process]:
+    def _living(self) -> list[psutil.Process]:
+        """Parents first: a script that saw its command die would start the next one."""
+        depths = {}
         for process in _with_descendants({*psutil.Process().children(), *self._seen}):
             with contextlib.suppress(psutil.Error):
-                is_ours = self._strangers.isdisjoint([process, *process.parents()])
+                line = [process, *process.parents()]
+                is_ours = self._strangers.isdisjoint(line)
                 if is_ours and process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                    yield process
+                    depths[process] = len(line)
+        return sorted(depths, key=depths.__getitem__)
 
     def relay(self, number: signal.Signals) -> None:
         """A shell sits out an interrupt until its command ends, so that one goes to the group."""
@@ -112,7 +116,7 @@ class ProcessTree:
 
     def end(self) -> tuple[int, list[int]]:
         """TERM, then KILL. Returns how many were running, and the ids of any that still are."""
-        running = list(self._living())
+        running = self._living()
         _send(running, signal.SIGTERM)
         _send(running, signal.SIGCONT)
         left, kill_at = running, time.monotonic() + TERM_SECONDS
@@ -120,7 +124,7 @@ class ProcessTree:
             if time.monotonic() >= kill_at:
                 _send(left, signal.SIGKILL)
             time.sleep(0.03)
-            left = list(self._living())
+            left = self._living()
         self.poll()
         return len(running), [process.pid for process in left]
 

@@ -18,6 +18,8 @@ from context_lifecycle.session.layout import SessionPaths
 from context_lifecycle.session.live import Session
 
 _POLL_SECONDS = 0.2
+# Shows the cursor; ends focus, paste and mouse reports, extended keys and the alternate screen.
+_PLAIN_TERMINAL = b"\x1b[?25h\x1b[?1004;2004;1000;1002;1003;1006;1047l\x1b[<u\x1b[0m"
 
 
 @dataclass
@@ -62,7 +64,10 @@ def _terminal_restored(outcome: Exit) -> Iterator[None]:
     yield
     with contextlib.suppress(termios.error, OSError):
         if modes and (outcome.was_cut_off or outcome.interrupt) and os.tcgetpgrp(0) == os.getpgrp():
+            was_raw = termios.tcgetattr(0) != modes
             termios.tcsetattr(0, termios.TCSANOW, modes)
+            if os.isatty(2):
+                os.write(2, _PLAIN_TERMINAL * was_raw + b"\n")
 
 
 def supervise(

@@ -107,6 +107,8 @@ def _find(anchor: str, name: str) -> Session | WorkerHandoff:
     match os.path.relpath(path, context_dir(anchor)).split("/"):
         case ["sessions" | "archived", session_id, "handoffs", _]:
             return Session(SessionPaths(anchor, session_id))
+    if not handoff.model_fields_set & {"task_description", "worker_scope", "lease"}:
+        raise Refused(f"{name} states no task, scope or lease.", "check that it is a handoff.")
     if deadline := parse_time(handoff.effective_expires_at):
         minutes = (deadline - time.time()) / 60
         if minutes <= 0:
