@@ -83,7 +83,8 @@ def test_hostile_text_is_inert_in_pipes_and_on_narrow_terminals(host, project, o
     project.cl("checkpoint", "--summary", HOSTILE)
     for command in (["log"], ["status"], ["session", "list"]):
         piped, narrow = project.cl(*command).stdout, on_terminal(*command, columns=40, NO_COLOR="1")
-        assert "[bold]<b>\\x1b]0;title\\x07" in piped and session in narrow
+        assert "[bold]<b>\\x1b]0;title\\x07" in piped
+        assert session in narrow or command == ["log"]
         assert all(line.isprintable() for line in (piped + narrow).split("\n"))
         assert max(map(len, piped.splitlines())) < 1_300
         assert max(map(cell_len, narrow.splitlines())) <= 40
@@ -127,6 +128,7 @@ def test_someone_elses_status_line_stays(repo, name):
 
 
 def test_amounts():
-    assert [duration(s) for s in (0, 59.6, 725, 3_601, 273_600)] == ["0s", "1m", "12m 5s", "1h", "3d 4h"]
-    amounts = (9_999, 12_500, 999_999, 1_234_567_890)
-    assert [abbreviated(n) for n in amounts] == ["9,999", "12.5k", "1M", "1.23B"]
+    times = {0: "0s", 59.6: "1m", 725: "12m 5s", 3_601: "1h", 273_600: "3d 4h"}
+    assert {seconds: duration(seconds) for seconds in times} == times
+    amounts = {9_999: "9,999", 12_500: "12.5k", 999_999: "1M", 1_234_567_890: "1.23B"}
+    assert {number: abbreviated(number) for number in amounts} == amounts

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from collections.abc import Iterable, Iterator
 
@@ -25,6 +26,7 @@ _STYLES = {
     "call": "none",
     "aside": "dim",
 }
+_CLOCK_WIDTH = len("00:00:00 ")
 _LABEL_WIDTH = 10
 _NARROW = 60  # below this, nothing is aligned
 _MOST_CHARACTERS = 600
@@ -35,34 +37,40 @@ class LogText:
         self._width = console.width if is_bounded(console) else 0
         is_narrow = 0 < self._width < _NARROW
         self._label_width = 0 if is_narrow else _LABEL_WIDTH
-        self._indent = " " * (2 if is_narrow else len("00:00:00  ") + _LABEL_WIDTH)
+        self._indent = " " * (2 if is_narrow else _CLOCK_WIDTH + _LABEL_WIDTH + 1)
         self._with_output = with_output
-        self._day = ""
+        self._day: tuple[int, ...] = ()
         self._paint = {
             tone: Style.parse(style).render("{}") if console.color_system else "{}"
             for tone, style in _STYLES.items()
         }
 
     def lines(self, rows: Iterable[Row], own_sessions: set[str]) -> Iterator[str]:
-        aside, minute, clock = self._paint["aside"].format, -1, ""
+        aside, minute = self._paint["aside"].format, -1
+        heading = functools.cache(self._heading)
         for row in rows:
             row_minute, second = divmod(int(row["at"]), 60)
             if row_minute != minute:
                 minute, local = row_minute, time.localtime(row["at"])
-                clock = time.strftime("%H:%M", local)
-                if (day := time.strftime("%a %Y-%m-%d %Z", local)) != self._day:
-                    self._day = day
-                    yield aside(self._fit(day, 0))
+                clock = aside(f"{local.tm_hour:02}:{local.tm_min:02}:%02d")
+                if local[:3] != self._day:
+                    self._day = local[:3]
+                    yield aside(self._fit(time.strftime("%a %Y-%m-%d %Z", local), 0))
             tone, label, text, detail = words_for(row)
-            label = self._fit(_flat(label), 9).ljust(self._label_width)
-            who = actor(row, own_sessions)
-            text = _flat(f"[{who}] {text}" if who else text)
+            painted, taken = heading(tone, label)
+            if who := actor(row, own_sessions):
+                text = f"[{who}] {text}"
             if row["count"] > 1:
                 text = f"(x{row['count']}) {text}"
-            when, text = aside(f"{clock}:{second:02}"), self._fit(text, len(label) + 10)
-            yield f"{when} {self._paint[tone].format(label)} {text}".rstrip()
+            text = self._fit(_flat(text), taken) if self._width else _flat(text)
+            yield f"{clock % second} {painted} {text}".rstrip()
             if detail := detail or (row.get("output", "") if self._with_output else ""):
                 yield from (self._indent + aside(part) for part in self._wrap(_flat(detail)))
+
+    def _heading(self, tone: str, label: str) -> tuple[str, int]:
+        """The label as it is printed, and the columns that a line has used by its end."""
+        label = self._fit(_flat(label), _CLOCK_WIDTH).ljust(self._label_width)
+        return self._paint[tone].format(label), _CLOCK_WIDTH + cell_len(label) + 1
 
     def _fit(self, text: str, taken: int) -> str:
         room = self._width - taken

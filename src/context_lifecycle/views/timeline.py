@@ -9,7 +9,9 @@ from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from typing import Any
 
-from context_lifecycle.session.journal import Tail, parse_entry
+from pydantic_core import from_json
+
+from context_lifecycle.session.journal import TOTALS_KEY, Tail, parse_entry
 from context_lifecycle.session.layout import SessionPaths
 from context_lifecycle.text import count
 from context_lifecycle.views import lineage
@@ -27,12 +29,14 @@ _IDENTITY = (
     "agent",
     "event",
     "digest",
-    "input",
     "reason",
     "outcome",
     "output",
     "text",
+    "input",
 )
+_BUFFER_BYTES = 1 << 20
+_SAMPLE_SECONDS = 1  # how often amounts that stay the same are sampled
 _LAST_DATE = 2**37  # well within what the platform's calendar can show
 
 
@@ -72,18 +76,27 @@ class Reader:
         self._offset = self._offset or 0
         if not os.path.exists(self.paths.journal):
             return
-        with open(self.paths.journal, "rb") as file:
+        sampling = self._sampling
+        with open(self.paths.journal, "rb", buffering=_BUFFER_BYTES) as file:
             file.seek(self._offset)
             for line in file:
-                if following and not line.endswith(b"\n"):
-                    return
-                self._offset += len(line)
-                entry = parse_entry(line, with_totals=self._sampling)
-                at = entry and entry.get("at")
-                if entry and isinstance(at, int | float) and 0 <= at < _LAST_DATE:
+                try:  # at twice the speed of `parse_entry`, which judges every unusual line
+                    cut = line.rindex(TOTALS_KEY, 0, line.rindex(b"}}\n", -3))
+                    entry = from_json(line if sampling else line[:cut] + b"}")
+                except ValueError:
+                    if following and not line.endswith(b"\n"):
+                        self._offset = file.tell() - len(line)
+                        return
+                    entry = parse_entry(line, with_totals=sampling)
+                try:
+                    is_sound = 0 <= entry["at"] < _LAST_DATE and entry["event"]
+                except (LookupError, TypeError):
+                    is_sound = False
+                if is_sound:
                     yield entry
                 elif line.strip():
                     self._skipped += 1
+            self._offset = file.tell()
 
     def _after_its_past(self, local: list[Row]) -> Iterator[Row]:
         past = entries_from_documents(self.paths, local[0]["at"] if local else math.inf)
@@ -91,37 +104,34 @@ class Reader:
 
     def _rows(self, entries: Iterable[Row]) -> list[Row]:
         rows: list[Row] = []
-        waiting: dict[str, Row] = {}
+        waiting: dict[str | None, Row] = {}
         name = self.paths.session_id
         for entry in entries:
-            event, totals = entry["event"], entry.pop("totals", None)
-            if totals and self._sampling:
-                self._sample(entry["at"], totals)
-            if event in _OUTCOMES and (call := waiting.pop(_call_key(entry), None)):
+            event, key = entry["event"], entry.get("call") or entry.get("digest")
+            if "totals" in entry:
+                self._sample(entry["at"], entry.pop("totals"))
+            if event == "call":
+                if entry.get("decision") != "block":
+                    waiting[key] = entry
+            elif event in _OUTCOMES and (call := waiting.pop(key, None)):
                 call["outcome"], call["output"] = event, entry.get("output", "")
                 continue
-            if event in _HIDDEN:
+            elif event in _HIDDEN:
                 continue
-            if event == "call" and entry.get("decision") != "block":
-                waiting[_call_key(entry)] = entry
             elif event == "start":
                 entry["resumed_from"] = lineage.resumed_from(self.paths)
-            if agent := entry.get("agent"):
-                entry["agent_type"] = self._agent_types.setdefault(
-                    str(agent), entry.get("agent_type", "")
-                )
+            if "agent" in entry:
+                stated = entry.get("agent_type", "")
+                entry["agent_type"] = self._agent_types.setdefault(entry["agent"], stated)
             entry["session_id"] = name
             rows.append(entry)
         return rows
 
     def _sample(self, at: float, totals: dict[str, Any]) -> None:
         tokens, context = totals.get("tokens", 0), totals.get("context_tokens", 0)
-        if tokens and isinstance(tokens, int | float) and isinstance(context, int | float):
+        then, *amounts = self.samples[-1] if self.samples else (0,)
+        if tokens and (amounts != [tokens, context] or at - then > _SAMPLE_SECONDS):
             self.samples.append((at, tokens, context))
-
-
-def _call_key(entry: Row) -> str:
-    return str(entry.get("call") or entry.get("digest"))
 
 
 def read_together(readers: Iterable[Reader], *, following: bool = False) -> list[Row]:

@@ -72,7 +72,7 @@ def _handoff(worker: Session) -> Worker:
         "no journal here": is_elsewhere,
         worker.state.replace("_", "-"): worker.state != "active",
         "running": worker.has_running_client,
-        "waiting": not totals.started_at,
+        "waiting": not totals.runtime and not totals.tool_calls,
     }
     return Worker(
         id=worker.paths.session_id,
