@@ -62,25 +62,27 @@ def test_a_long_failure_is_brief_and_inert(host, project):
     assert told.endswith("\\x1b[2J end") and len(told) < 1_500
 
 
-@pytest.mark.parametrize(
-    "form", ["{}{}", "\x1b[32m{}{}\x1b[0m", "key\x1b[1m{}{}", "\x1b[01;31m\x1b[K{}\x1b[m\x1b[K{}"]
-)
-def test_a_key_that_a_check_or_a_call_prints_is_redacted_even_in_colour(host, project, form):
+def test_a_key_that_a_check_or_a_call_prints_is_redacted_even_in_colour(host, project):
     secret = "Zq8Lm2Xw7Rt4Vb9Nc1Kd6Hs3Fj5Gp0YuTe2A"
-    printed = form.format("ghp_", secret)
     configure(project, "cat {files}; exit 1")
-    host.call("Write", {"file_path": str(project.write("a.txt", printed))})
-    assert host.finish(printed).context.endswith("[redacted]")
+    for form in ("{}{}", "\x1b[32m{}{}\x1b[0m", "key\x1b[1m{}{}", "\x1b[01;31m{}\x1b[m\x1b[K{}"):
+        printed = form.format("ghp_", secret)
+        host.call("Write", {"file_path": str(project.write("a.txt", printed))})
+        assert host.finish(printed).context.endswith("[redacted]")
     assert secret not in project.cl("log", "--json").stdout
 
 
-@pytest.mark.parametrize(
-    "form",
-    ["cat {files}", 'cat "{files}"', "sh -c 'cat {files}'", 'echo "at {files}"; cat {files}'],
-)
-def test_a_file_name_stays_text(host, project, form):
-    configure(project, f"{form}; exit 1")
-    assert "the content" in host.write("-$(touch ran) 'b'.txt", "the content").context
+def test_a_file_name_stays_text(host, project):
+    forms = (
+        "cat {files}",
+        'cat "{files}"',
+        "sh -c 'cat {files}'",
+        'echo "at {files}"; cat {files}',
+    )
+    project.configure(checks=[{"glob": "*.txt", "command": f"{form}; exit 1"} for form in forms])
+    project.cl("trust")
+    told = host.write("-$(touch ran) 'b'.txt", "the content").context
+    assert told.count("the content") == len(forms)
     assert not (project.root / "ran").exists()
 
 

@@ -32,7 +32,7 @@ def reason_of(row: Row) -> str:
 
 
 def _call(row: Row) -> Words:
-    tool = row.get("tool", "call").removeprefix("collaboration")  # Codex's namespace
+    tool = row.get("tool", "process").removeprefix("collaboration")  # Codex's namespace
     text = row.get("input", "")
     if row.get("decision") == "block":
         return Words("block", "BLOCKED", f"{tool}: {text}", reason_of(row))
@@ -119,6 +119,8 @@ _WORDING: dict[str, Callable[[Row], Words]] = {
         "warning", "warned", f"changed out of scope: {row.get('text', '')}"
     ),
     "notice": lambda row: Words("warning", "notice", row.get("text", "")),
+    "run_start": lambda row: Words("event", "run", row.get("input", "")),
+    "run_end": lambda row: Words("event", "run", row.get("text", "")),
     "renewed": lambda row: Words("event", "lease", "renewed"),
     "revoked": lambda row: Words("warning", "lease", "revoked"),
     "closed": lambda row: Words(
