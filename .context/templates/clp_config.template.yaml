@@ -71,7 +71,7 @@ observations:
 memory:
   store: ""                   # a folder of notes; by default a private one under ~/.agents/memory/
 
-distill: {}                   # which model distils lessons; see docs/lessons.md
+distill: {}                   # lane, model and timeout_seconds; see docs/lessons.md
 
 repos: []                     # other repositories that this anchor governs
 include: []                   # other manifests, by name or path

@@ -4,6 +4,7 @@ import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from context_lifecycle.cli import lesson as commands
 from context_lifecycle.cli.app import run
 from context_lifecycle.session import leases, opening
 from context_lifecycle.session.requests import LeaseRequest
@@ -59,14 +60,15 @@ class Desk:
 
     def active(self, text=MIGRATE, *signals, **changes):
         lesson = self.add(text, **changes)["id"]
-        self.cl("lesson", "record", lesson, "adopt")
-        self.cl("lesson", "promote", lesson)
+        commands.record(lesson, "adopt")  # directly, since building the parser is the slow part
+        commands.promote(lesson)
         self.praise(lesson, *signals)
         return lesson
 
     def praise(self, lesson, *signals):
         for signal in signals:
-            self.cl("lesson", "feedback", lesson, signal)
+            commands.feedback(lesson, signal)
+        self._capsys.readouterr()
 
     def show(self, lesson, *keys):
         shown = self.json("lesson", "show", lesson)
