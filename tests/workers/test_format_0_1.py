@@ -72,7 +72,8 @@ def test_session_start(place):
 
 def test_the_eval_idiom_and_the_shell(tmp_path):
     place = Workplace(tmp_path, 'it\'s $a "repo"')
-    script = 'eval $("$0" session start .); echo "$CL_ANCHOR"; eval $("$0" session end); echo "[$CL_ANCHOR]"'
+    script = '''eval $("$0" session start .); echo "$CL_ANCHOR"
+    eval $("$0" session end); echo "[$CL_ANCHOR]"'''
     assert place.run("sh", "-c", script, CL).stdout == f"{place.root}\n[]\n"
     shell = place.run(CL, "session", "start", ".", "--shell", env={"SHELL": "/usr/bin/env"})
     assert f"CL_ANCHOR={place.root}\n" in shell.stdout and shell.stderr
@@ -226,7 +227,8 @@ def test_model_methods_and_unknown_keys():
 
 
 def test_the_errors():
-    exported = "AnchorMissing AnchorInvalid AmbiguousAnchor ManifestNotFound SessionNotStarted BoundaryViolation"
+    exported = """AnchorMissing AnchorInvalid AmbiguousAnchor ManifestNotFound SessionNotStarted
+        BoundaryViolation"""
     for name in [*exported.split(), "DirtyAnchor", "AnchorPrerequisitesMissing"]:
         assert getattr(errors, name).__bases__ == (context_lifecycle.CLError,)
     assert set(exported.split()) < set(context_lifecycle.__all__)

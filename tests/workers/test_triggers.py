@@ -48,6 +48,7 @@ QUIET = [
     ("r.json", '{"failures": {"count": 0}, "failure_reason": "", "numFailedTestSuites": 0}'),
     ("r.json", '{"tests": [{"name": "reports a failure", "status": "passed"}]}'),
     ("r.json", '{"allow_failure": true, "fail_fast": true, "failure_threshold": 3}'),
+    ("r.json", '{"note": "no\\u00a0failures", "log": "\\u001b[32m0\\u001b[0m failed"}'),
     ("failures.json", "[]"),
     ("failures.txt", "0 failures"),
     ("r.jsonl", '{"failures": 0}\n{"failures": 0}\n'),

@@ -27,7 +27,7 @@ _COUNTED = r"(?:[ -](?:count|total|rate|test|check|suite|case|message|detail|rea
 _VALUE_FOLLOWS = re.compile(rf"(?i){_COUNTED}(?:[\"']?\s*[:=|]|(?= +\d+\s*$))\s*[\"']?")
 _NOTHING = re.compile(
     r"(?i)0(?:\.0+)?(?![\w.]*\w| *[!=<>])"
-    r"|(?:false|none|null|no|\[\]|\{\})[\"']?\s*(?:$|[,;.|})]|\w+[:=])"
+    r"|(?:false|none|null|n/a|no|\[\]|\{\})[\"']?\s*(?:$|[,;.|})]|\w+[:=])"
 )
 _SOMETHING = re.compile(r"(?i)\d|true")
 _NONE_OF = re.compile(
@@ -58,11 +58,15 @@ def evidence(trigger: str, name: str, content: bytes, seen: int = 0) -> list[str
     words = [_spellings(word) for word in re.split(r"[ -]+", _NEW_WORD.sub(" ", trigger).strip())]
     pattern = re.compile(rf"(?ai)(?<![a-z]){'[ -]+'.join(words)}(?![a-z])")
     first_word = re.compile(words[0])  # a quick test, which most lines of a long log fail
-    likely = (line for line in lines if first_word.search(line.lower()))
+    likely = (_plain(line) for line in lines if first_word.search(line.lower()))
     mentions = {line: shown for line in likely if (shown := _shows(pattern, line)) is not None}
     if mentions or is_verdict or seen or not _shows(pattern, name):
-        return [line.strip() for line, shown in mentions.items() if shown]
+        return [line for line, shown in mentions.items() if shown]
     return [name, *filter(str.strip, lines)]  # a marker file, whose content does not deny it
+
+
+def _plain(line: str) -> str:
+    return " ".join(_COLOUR.sub("", line).split())
 
 
 def _spellings(word: str) -> str:
@@ -103,7 +107,7 @@ def _lines(name: str, content: bytes, seen: int) -> tuple[list[str], bool]:
         if suffix in (".yaml", ".yml"):
             with contextlib.suppress(InvalidFile):  # then it is read as prose
                 return _data_lines([YamlDocument(content, name).data])
-        lines = [] if "\0" in text else _COLOUR.sub("", text).splitlines()
+        lines = [] if "\0" in text else text.splitlines()
         return [plain for line in lines for plain in _log_line(line)], False
     except (ElementTree.ParseError, ValueError, LookupError, RecursionError) as error:
         raise Incomplete(str(error)) from None
