@@ -1,6 +1,7 @@
 """The files that are generated from the code. `python -m tests.generated` rewrites them."""
 
 import json
+from typing import Literal, get_args, get_origin
 
 import typer
 
@@ -36,7 +37,9 @@ def _rules():
     def table(rules):
         return _table(("Rule", "What it does"), [(f"`{name}`", rules[name]) for name in rules])
 
-    fixed = ", ".join(f"`{name}`" for name in guard_catalogue.RULES if name in guard_catalogue.FIXED)
+    fixed = ", ".join(
+        f"`{name}`" for name in guard_catalogue.RULES if name in guard_catalogue.FIXED
+    )
     return (
         f"{_NOTICE}# Rules\n\nEvery block and warning ends with its rule's id in brackets. "
         "[Limits](limits.md) says what no rule can see.\n\n"
@@ -65,7 +68,8 @@ def _usage(parameter):
         text = (parameter.metavar or parameter.name.upper()).strip("[].")
         text += "..." * (parameter.nargs == -1)
     else:
-        choices = "|".join(map(str, getattr(parameter.type, "choices", ())))
+        kind = parameter.type_descriptor.annotation
+        choices = "|".join(get_args(kind)) if get_origin(kind) is Literal else ""
         value = "" if parameter.is_flag else parameter.metavar or choices or "VALUE"
         text = f"{(parameter.secondary_opts or parameter.opts)[0]} {value}".strip()
     return text if parameter.required else f"[{text}]"

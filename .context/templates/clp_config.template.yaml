@@ -16,7 +16,7 @@ guard:
   not_sensitive: []           # paths that the sensitive-file guard leaves alone
   exempt: []                  # rule ids, as shown in brackets at the end of a block
   command_rules: []           # - {id: no-apply, command: terraform apply, level: high, message: Ask first.}
-  path_rules: []              # - {id: frozen, path: migrations/, access: write}
+  path_rules: []              # - {id: frozen, path: [migrations/], access: write}
 
 loop:
   checkpoint_on_stop: auto    # with unsaved work: true asks once, auto saves unasked, false does neither
@@ -57,7 +57,7 @@ risk:                         # where each measured context_risk flag rises; 0 t
   bytes_loaded: 5000000       # reload_scope_too_large
   block: []                   # the flags that block; the others warn once
 
-checks: []                    # - {glob: "**/*.py", command: "ruff check {files}", timeout_seconds: 30, debounce_seconds: 30}
+checks: []                    # - {glob: ["**/*.py"], command: "ruff check {files}", timeout_seconds: 30, debounce_seconds: 30}
 
 conduct:
   enabled: false

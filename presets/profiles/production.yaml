@@ -7,5 +7,5 @@ conduct:
 
 # Add your formatter, linter and quick tests. None runs until you have run `cl trust`.
 checks:
-  - glob: "**/*"
+  - glob: ["**/*"]
     command: "! grep -nIE '^(<{7}|>{7}) ' {files} /dev/null"  # conflict markers

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import gc
+import os
 import sys
 
 
 def main() -> int:
+    if sys.getfilesystemencoding() == "ascii":  # arguments and paths would be misread
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     args = sys.argv[1:]
     gc.set_threshold(100_000)  # start-up makes many objects and no garbage
     if args[:1] == ["hook"] and len(args) > 1 and "--help" not in args:

@@ -160,7 +160,9 @@ def main():
     for name, by in medians.items():
         growth = f"{by['large'] / by['new']:.2f}" if "large" in by else ""
         peak = f"{peaks[name]:.0f} MB" if name in peaks else ""
-        print(f"| {name} | {by['new'] * 1000:.1f} ms | {by['new'] / bare:.2f} | {growth} | {peak} |")
+        print(
+            f"| {name} | {by['new'] * 1000:.1f} ms | {by['new'] / bare:.2f} | {growth} | {peak} |"
+        )
 
 
 if __name__ == "__main__":

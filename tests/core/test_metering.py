@@ -38,7 +38,11 @@ def test_reading_in_pieces_counts_the_same(tmp_path_factory, recording, cuts):
         counted.update(meter.advance(adapter.read_usage, counted))
     whole = metered(adapter, source)
     assert whole.tokens > 0
-    assert (meter.tokens, meter.cached, meter.context) == (whole.tokens, whole.cached, whole.context)
+    assert (meter.tokens, meter.cached, meter.context) == (
+        whole.tokens,
+        whole.cached,
+        whole.context,
+    )
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ class BindingDocuments:
 def handoff_for(worker: WorkerConfig | None) -> WorkerHandoff:
     """A worker's terms as a handoff in which only what the worker states counts as set."""
     if worker is None:
-        return WorkerHandoff()
+        return WorkerHandoff(worker_scope=WorkerScope(), lease=Lease())
     stated = worker.model_dump(exclude_unset=True)
 
     def part(model: type[Assignment | ScopeFields | BudgetFields]) -> dict[str, object]:

@@ -1,0 +1,119 @@
+"""`cl session`, `cl lease`, `cl checkpoint` and `cl capsule`."""
+
+import os
+
+import pytest
+
+from tests.host import Host
+from tests.project import CL, Project
+
+
+@pytest.mark.parametrize("name", ['it\'s "$HOME" `id` \\ a', "two  spaces *\n[x]\t!é"])
+def test_eval_survives_any_path(tmp_path, name):
+    project = Project(tmp_path, name)
+    script = 'eval $("$0" session start .) && printf %s "$CL_ANCHOR"'
+    for shell in ("sh", "bash"):
+        assert project.run(shell, "-c", script, CL).stdout == str(project.root)
+
+
+def test_a_manifest_is_a_folder_its_config_or_the_nearest_anchor(project):
+    for args, cwd in (
+        ([project.root], project.home),
+        ([project.root / ".context/config.yaml"], project.home),
+        ([], project.root / "src"),
+    ):
+        assert project.json("session", "start", *args, cwd=cwd)["anchor"] == str(project.root)
+    assert "Several sessions are live" in project.cl("status", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("args", "code", "said"),
+    [
+        ("session start --tool-calls 0", 2, "ambiguous"),
+        ("session start --minutes nan", 2, "makes no sense"),
+        ("session start --worker defualt", 2, "use default"),
+        ("session resume", 1, "no unfinished session"),
+        ("status", 1, "has no session yet"),
+        ("handoff issue", 2, "--task"),
+    ],
+)
+def test_refusals_name_the_fix(project, args, code, said):
+    assert said in project.cl(*args.split(), code=code).stderr
+    assert not (project.root / ".context/sessions").exists()
+
+
+def test_resume_gives_the_same_terms_afresh_and_tells_what_changed(project, host):
+    project.configure(loop={"relaunch_command": "claude -p go"})
+    old = project.start("--tool-calls", "2", "--minutes", "5", "--forbid", "infra/")
+    host.read()
+    project.cl("checkpoint", "--summary", "s", "--avoid", "the cache", "--evidence", "README.md")
+    project.write("README.md", "changed\n")
+    resumed = project.json("session", "resume", "--tool-calls", "7")
+    assert (resumed["resumed_from"], resumed["relaunch_command"]) == (old, "claude -p go")
+    assert "already resumed" in project.cl("session", "resume", code=1).stderr
+    assert "cannot be reopened" in project.cl("lease", "renew", code=1).stderr
+    project.enter(resumed)
+    status = project.json("status")
+    assert (status["limits"]["tool_calls"], status["usage"]["tool_calls"]) == (7, 0)
+    assert status["limits"]["minutes"] == pytest.approx(5, abs=0.01)
+    brief = project.cl("brief").stdout
+    for fact in ("Never read or write infra/", "- the cache", "Evidence README.md has changed"):
+        assert fact in brief
+
+
+def test_resume_without_an_id_passes_over_running_and_finished_work(project):
+    def worked_in(task, **begin):
+        session, host = project.start("--task", task), Host(project)
+        host.begin(**begin)
+        host.write(task)
+        return session
+
+    waiting = worked_in("waiting")
+    worked_in("finished")
+    project.cl("checkpoint", "--summary", "all of it", "--done")
+    worked_in("running", is_running=True)
+    project.leave()
+    assert project.json("session", "resume")["resumed_from"] == waiting
+
+
+def test_an_ended_session_is_archived_and_still_resumes(project, host):
+    session = project.start()
+    host.write("out")
+    assert project.cl("session", "end").stdout == "unset CL_ANCHOR CL_SESSION_ID\n"
+    assert list(project.root.glob(f".context/archived/{session}/checkpoints/*"))
+    assert not host.read().allowed
+    project.leave()
+    assert project.json("session", "resume")["resumed_from"] == session
+
+
+def test_renewing_one_budget_says_when_another_is_still_spent(project, host):
+    project.start("--tool-calls", "1", "--minutes", "0.0001")
+    assert "still allows no work" in project.cl("lease", "renew", "--tool-calls", "1").stdout
+    project.cl("lease", "renew", "--minutes", "5")
+    assert [host.read().allowed for _ in range(2)] == [True, False]
+
+
+def test_an_agent_finds_its_own_session_and_never_anothers(project):
+    one, other = Host(project), Host(project)
+    for host in (one, other, other):
+        host.read()
+    own = project.json("status", env={"CLAUDE_CODE_SESSION_ID": one.host_id})
+    assert own["usage"]["tool_calls"] == 1
+    assert "has no session" in project.cl("status", env={"CODEX_SESSION_ID": "x"}, code=1).stderr
+
+
+def test_capsules_are_written_updated_and_briefed(project):
+    project.start()
+    project.cl("capsule", "new", "tabs", "--hypothesis", "a: b", "--constraint", "keep the API")
+    project.cl("capsule", "update", "--hypothesis", "no", "--next", "\x1b[2Jtry it")
+    assert "exists" in project.cl("capsule", "new", "tabs", code=1).stderr
+    [capsule] = project.json("capsule", "list")
+    assert (capsule["capsule_id"], capsule["active_hypotheses"]) == ("tabs", ["a: b", "no"])
+    brief = project.cl("brief").stdout
+    assert "- keep the API" in brief
+    assert "- \\x1b[2Jtry it" in brief
+
+
+def test_a_shell_can_be_opened_inside_a_session(project):
+    inside = project.cl("session", "start", "--shell", stdin="echo $CL_SESSION_ID")
+    assert os.listdir(project.root / ".context/sessions") == [inside.stdout.strip()]

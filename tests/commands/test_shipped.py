@@ -1,0 +1,71 @@
+"""What comes in the repository stays true to the code."""
+
+import json
+
+import jsonschema
+import pytest
+import yaml
+from pydantic import BaseModel
+
+from context_lifecycle.models.reading import parse_document
+from tests.generated import SCHEMAS, generated_files
+from tests.project import ROOT
+
+CONTEXT = ROOT / ".context"
+DOCUMENTS = {
+    **{path: path.name.partition(".")[0] for path in sorted(CONTEXT.glob("[te]*/*.yaml"))},
+    **dict.fromkeys(
+        [CONTEXT / "config.yaml", *sorted(ROOT.glob("presets/**/*.yaml"))], "clp_config"
+    ),
+}
+# Written by `cl` alone, or accepted only so that older files load.
+NOT_FOR_TYPING = {
+    *("session_id", "saved_by", "observed", "validation", "renewed_to", "expires_at"),
+    *("injection", "capsule_path", "checkpoint_path", "handoff_path"),
+}
+
+
+def test_generated_files_are_current():
+    files = generated_files()
+    stale = [name for name in files if (ROOT / name).read_text(encoding="utf-8") != files[name]]
+    assert stale == [], "run `python -m tests.generated`"
+
+
+@pytest.mark.parametrize("path", DOCUMENTS, ids=lambda path: path.name)
+def test_it_loads_and_fits_its_schema(path):
+    document = parse_document(path.read_bytes(), SCHEMAS[DOCUMENTS[path]], path.name)
+    assert not document.model_extra
+    as_json = json.loads(json.dumps(yaml.safe_load(path.read_bytes()), default=str))
+    jsonschema.validate(as_json, SCHEMAS[DOCUMENTS[path]].model_json_schema())
+
+
+def unmentioned(value):
+    if isinstance(value, list):
+        return [name for item in value for name in unmentioned(item)]
+    if not isinstance(value, BaseModel):
+        return []
+    below = (unmentioned(getattr(value, name)) for name in value.model_fields_set)
+    own = set(type(value).model_fields) - value.model_fields_set - NOT_FOR_TYPING
+    return [*own, *(name for names in below for name in names)]
+
+
+@pytest.mark.parametrize("path", sorted(CONTEXT.glob("templates/*")), ids=lambda path: path.name)
+def test_a_template_shows_every_field(path):
+    model = SCHEMAS[DOCUMENTS[path]]
+    # A blank value counts as unset once it is loaded, so the raw keys are what is compared.
+    keys = set(yaml.safe_dump(yaml.safe_load(path.read_bytes())).replace(":", " ").split())
+    assert set(unmentioned(parse_document(path.read_bytes(), model, path.name))) - keys == set()
+
+
+def test_the_demo_tells_the_whole_story_and_leaves_nothing(repo):
+    story = repo.cl("demo", env={"TMPDIR": str(repo.home), "CL_SESSION_ID": "not-this"}).stdout
+    beats = ["allowed", "[outside-allowed", "[budget-low]", "[calls-spent]", "is saved", "Task: "]
+    places = [story.index(beat) for beat in beats]
+    assert places == sorted(places)
+    assert "allowed  Write src/files.py" in story
+    assert list(repo.home.iterdir()) == []
+
+
+def test_the_shell_can_complete_commands(repo):
+    words = {"_CL_COMPLETE": "complete_bash", "COMP_WORDS": "cl session re", "COMP_CWORD": "2"}
+    assert repo.cl(env=words).stdout.split() == ["resume"]

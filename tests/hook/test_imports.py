@@ -1,0 +1,50 @@
+"""What the hook loads on every call, and which way the package's imports run."""
+
+import ast
+import json
+import sys
+
+import pytest
+
+from tests.project import ROOT
+
+# Beyond these, only what `python -m json` loads anyway, and the package's own light modules.
+ALSO_LOADED = {"__future__", "fcntl", "gc", "zlib"}
+HEAVY_PACKAGES = ("models", "cli", "views", "running")
+# Each package may import those before it.
+LAYERS = ("io", "hooks", "shell", "models", "session", "adapters", "cli", "hook")
+
+
+def imported(project, *args, stdin=""):
+    lines = project.run(sys.executable, "-X", "importtime", *args, stdin=stdin).stderr.splitlines()
+    return {line.rpartition("|")[2].strip() for line in lines}
+
+
+@pytest.mark.parametrize(
+    ("tool", "given"),
+    [("Write", {"file_path": "src/new.py", "content": "x = 1"}), ("Bash", {"command": "ls | wc"})],
+)
+def test_the_hook_loads_only_light_modules(project, host, tool, given):
+    project.start("--allow", "src/")
+    host.write("src/new.py")
+    anyway = imported(project, "-I", "-c", "import runpy, json") | ALSO_LOADED
+    call = {"tool_name": tool, "tool_input": given, "tool_use_id": "a", "tool_response": {}}
+    for event in ("PreToolUse", "PostToolUse", "PostToolBatch"):
+        payload = json.dumps(host.payload(event, **call))
+        loaded = imported(project, *host.argv(event)[1:], stdin=payload) - anyway
+        own = {name for name in loaded if name.startswith("context_lifecycle")}
+        assert loaded - own == set()
+        assert [name for name in own if name.split(".")[1:2] in ([p] for p in HEAVY_PACKAGES)] == []
+        assert "context_lifecycle.session.journal" in own
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_run_one_way(layer):
+    later = tuple(f"context_lifecycle.{name}." for name in LAYERS[LAYERS.index(layer) + 1 :])
+    upward = [
+        (file.name, node.module)
+        for file in (ROOT / "src/context_lifecycle" / layer).rglob("*.py")
+        for node in ast.walk(ast.parse(file.read_bytes()))
+        if isinstance(node, ast.ImportFrom) and f"{node.module}.".startswith(later)
+    ]
+    assert upward == []
