@@ -130,9 +130,10 @@ def test_a_running_session_is_not_taken_and_a_revocation_ends_the_loop(repo):
     assert process.returncode == 124
 
 
-def test_breaking_the_handoff_does_not_lift_the_deadline(repo):
+@pytest.mark.parametrize("minutes", ["0.04", "0.00001"], ids=["running", "already over"])
+def test_breaking_the_handoff_does_not_lift_the_deadline(repo, minutes):
     script = "for f in .context/sessions/*/handoffs/*; do echo 'lease: [' > $f; done; sleep 300"
-    repo.cl("run", "--minutes", "0.02", "--grace", "0", "--", "sh", "-c", script, code=124)
+    repo.cl("run", "--minutes", minutes, "--grace", "0", "--", "sh", "-c", script, code=124)
 
 
 def test_a_script_hears_term_before_it_sees_its_command_die(repo):

@@ -35,6 +35,7 @@ class _Lease:
 
     def __init__(self, paths: SessionPaths) -> None:
         self._paths = paths
+        self._ending = ""
         self._deadline: float | None = None
         self.ignores_denials = False
 
@@ -47,14 +48,15 @@ class _Lease:
             # No hook can end a Codex turn, and each further refusal is another paid request.
             is_stuck = totals.runtime == "codex" and totals.refusals > MAX_REFUSALS_IN_WRAP_UP
             self.ignores_denials = is_stuck and bool(totals.closed)
-            if session.state != "active":
-                return session.ending or "The session was closed."
-            if not session.policy.problem:
+            is_over = session.state != "active"
+            if is_over or not session.policy.problem:
+                self._ending = (session.ending or "The session was closed.") if is_over else ""
                 left = budgets.least_left(session.holders, "minutes", session.now)
                 is_timed = left is not None and guard.enforce_lease
                 self._deadline = time.time() + (left or 0) * 60 if is_timed else None
-        # Breaking a file that holds the terms does not lift the last deadline that was read.
-        return "The lease has expired." if self._deadline and time.time() > self._deadline else ""
+        # Breaking a file that holds the terms lifts neither the last ending nor the last deadline.
+        is_late = self._deadline and time.time() > self._deadline
+        return self._ending or ("The lease has expired." if is_late else "")
 
 
 @contextlib.contextmanager
