@@ -130,9 +130,9 @@ def test_a_running_session_is_not_taken_and_a_revocation_ends_the_loop(repo):
     assert process.returncode == 124
 
 
-@pytest.mark.parametrize("minutes", ["0.04", "0.00001"], ids=["running", "already over"])
+@pytest.mark.parametrize("minutes", ["0.03", "0.00001"], ids=["running", "already over"])
 def test_breaking_the_handoff_does_not_lift_the_deadline(repo, minutes):
-    script = "for f in .context/sessions/*/handoffs/*; do echo 'lease: [' > $f; done; sleep 300"
+    script = "f=$(ls .context/sessions/*/handoffs/*); : > $f; sleep 0.5; echo [ > $f; sleep 20"
     repo.cl("run", "--minutes", minutes, "--grace", "0", "--", "sh", "-c", script, code=124)
 
 

@@ -52,9 +52,9 @@ class _Lease:
             if is_over or not session.policy.problem:
                 self._ending = (session.ending or "The session was closed.") if is_over else ""
                 left = budgets.least_left(session.holders, "minutes", session.now)
-                is_timed = left is not None and guard.enforce_lease
-                self._deadline = time.time() + (left or 0) * 60 if is_timed else None
-        # Breaking a file that holds the terms lifts neither the last ending nor the last deadline.
+                if left is not None:
+                    self._deadline = time.time() + left * 60 if guard.enforce_lease else None
+        # A deadline can be moved, but emptying or breaking the file that holds it does not lift it.
         is_late = self._deadline and time.time() > self._deadline
         return self._ending or ("The lease has expired." if is_late else "")
 
