@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from tests.checks.conftest import project as project
 from tests.project import CL
 from tests.views.night import Journal
 

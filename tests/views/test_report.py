@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from context_lifecycle.views.chart import Series, TimeAxis, draw
-from tests.project import Project
 from tests.views.browser import chromium
 from tests.views.night import long_session
 from tests.views.page import report_of, text_of, timeline_of
+from tests.workers.workplace import Workplace
 
 MARKUP = (
     "</script></title><script>document.title='ran'</script><img src=x onerror=alert(1)>"
@@ -102,7 +102,7 @@ def test_a_fresh_clone_reports_from_its_checkpoints(host, project, tmp_path):
     worker = project.json("handoff", "issue", "--task", "Lex numbers")["session_id"]
     project.cl("checkpoint", "--summary", "Lexer ported", "--next", "Port the AST")
     project.commit()
-    clone = Project(tmp_path / "elsewhere")
+    clone = Workplace(tmp_path / "elsewhere")
     clone.git("clone", "-q", project.root, ".")
     page = report_of(clone, "--session", first)
     for fact in ("Lexer ported", "Tool calls 1 Tokens 4,000", "Blocked unknown", "no journal"):

@@ -9,6 +9,7 @@ from rich.cells import cell_len
 
 from context_lifecycle.views.gauges import abbreviated, duration
 from tests.host import Host
+from tests.project import CL
 
 HOSTILE = "[bold]<b>\x1b]0;title\x07\x1b[2J\u202e\r\x9b31m 日本語 " + "long" * 3_000
 SETTINGS = ".claude/settings.local.json"
@@ -28,7 +29,7 @@ def test_a_bar_per_budget_with_cache_reads_apart(host, project):
     assert "█" * 12 + "░" * 12 + "  5,000 of 10,000 (4,000 are cache reads)" in shown
     assert "no limit" in line_of(shown, "time")
     assert "checkpoint_stale" in line_of(shown, "risk")
-    assert "######--" in project.cl("status", env={"PYTHONIOENCODING": "ascii"}).stdout
+    assert "######--" in project.run(CL, "status", env={"PYTHONIOENCODING": "ascii"}).stdout
 
 
 def test_unknown_tokens_and_problems_are_said(host, project):
@@ -109,7 +110,9 @@ def test_the_status_line_is_wired_only_on_request_and_shows_its_own_session(host
     host.bash("ls")
     assert line(payload).endswith(" | calls 1/2,000 | tokens 12.5k | context 12.5k\n")
     assert line(payload, COLUMNS="30") == "cl active | calls 1/2,000\n"
-    imports = project.cl("statusline", stdin=payload, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    imports = project.run(
+        CL, "statusline", stdin=payload, env={"PYTHONPROFILEIMPORTTIME": "1"}
+    ).stderr
     assert "views.gauges" in imports and not re.search(r"typer|pydantic|yaml|rich", imports)
     project.cl("uninstall")
     assert not (project.root / SETTINGS).exists()

@@ -12,6 +12,7 @@ from context_lifecycle.io.files import write_atomic
 from context_lifecycle.models.capsule import InvestigationCapsule
 from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.models.session import SessionRecord, Trigger
+from context_lifecycle.secrets import redact
 from context_lifecycle.session import capsules, changes, checkpoints, directory, documents
 from context_lifecycle.session.attenuation import attenuate
 from context_lifecycle.session.binding_documents import BindingDocuments, read_binding_documents
@@ -121,11 +122,19 @@ def resume(old: Session, request: LeaseRequest) -> Session:
         link = documents.checkpoint_link(old.policy.latest_checkpoint)
         checkpoint_id = checkpoint.checkpoint_id if checkpoint else link.checkpoint_id
         record = SessionRecord(
-            resumed_from=old_id, resumed_checkpoint_id=checkpoint_id, cycle=found.record.cycle + 1
+            resumed_from=old_id,
+            resumed_checkpoint_id=checkpoint_id,
+            cycle=found.record.cycle + 1,
+            issuers=[issuer.paths.session_id for issuer in old.issuers if _still_binds(issuer)],
         )
         if handoff:
             handoff.source_checkpoint_id = checkpoint_id
         return _create(anchor, record, handoff, capsules.successors(old.paths, old.now, every=True))
+
+
+def _still_binds(issuer: Session) -> bool:
+    """A worker can be resumed after its issuer has run out or gone, but not past a revocation."""
+    return issuer.state == "active" or issuer.totals.halted == "revoked"
 
 
 def _terms_to_resume(
@@ -178,7 +187,7 @@ def issue_handoff(
         record = SessionRecord(issuers=issuers, trigger=trigger)
         worker = _create(anchor, record, granted, inherited)
         issuer.record(
-            "handoff", worker=worker.paths.session_id, text=granted.task_description[:500]
+            "handoff", worker=worker.paths.session_id, text=redact(granted.task_description)[:500]
         )
     return worker
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import fnmatch
 import re
 from collections.abc import Callable, Sequence
@@ -46,14 +47,13 @@ def tools(names: Sequence[str]) -> Filter:
 
 def grep(text: str) -> Filter:
     """The text matches as it stands, and as a regular expression if it is one."""
-    literal = re.compile(re.escape(text), re.IGNORECASE)
-    try:
-        expression = re.compile(text, re.IGNORECASE | re.MULTILINE)
-    except re.error:
-        expression = literal
+    literal, expression = text.lower(), None
+    if set(text) & set(".^$*+?{[(|\\"):
+        with contextlib.suppress(re.error):
+            expression = re.compile(text, re.IGNORECASE | re.MULTILINE)
 
     def matches(row: Row) -> object:
         shown = "\n".join([*words_for(row)[1:], row.get("output", ""), *row.get("writes", ())])
-        return literal.search(shown) or (expression != literal and expression.search(shown))
+        return literal in shown.lower() or (expression and expression.search(shown))
 
     return matches
