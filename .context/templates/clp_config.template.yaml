@@ -71,7 +71,10 @@ observations:
 memory:
   store: ""                   # a folder of notes; by default a private one under ~/.agents/memory/
 
-distill: {}                   # lane, model and timeout_seconds; see docs/lessons.md
+distill:                      # which model proposes lessons, when you run `cl distill`
+  lane: auto                  # or anthropic, openai, claude, codex
+  model: ""                   # by default the lane's own
+  timeout_seconds: 300
 
 repos: []                     # other repositories that this anchor governs
 include: []                   # other manifests, by name or path

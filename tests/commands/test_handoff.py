@@ -30,6 +30,16 @@ def test_a_worker_starts_from_its_issuers_capsule_and_reports_back(project, host
     assert "fixed" in project.cl("brief", "--session", parent).stdout
 
 
+def test_a_resumed_worker_stays_under_its_issuer(project, host):
+    project.start("--tool-calls", "2")
+    project.enter(issue(project))
+    host.read()
+    project.enter(project.json("session", "resume"))
+    assert [host.read().allowed for _ in range(2)] == [True, False]
+    project.enter(project.json("session", "resume"))  # the issuer has run out, so it lets go
+    assert host.read().allowed
+
+
 def test_done_needs_the_validation_to_pass(project, host):
     check = project.write("check.sh", "echo no marker >&2; test -e marker")
     check.chmod(0o755)

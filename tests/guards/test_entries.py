@@ -3,8 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from context_lifecycle.hooks.guards.entries import Entries, alternatives
-from context_lifecycle.hooks.guards.scope import entry_within
+from context_lifecycle.hooks.guards.entries import Entries, alternatives, entry_within
 from context_lifecycle.hooks.places import Places
 
 PLACES = Places(anchor="/r", checkout="/r", home="/h", other_checkouts=("/other",))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from context_lifecycle.adapters.events import Answer
 from context_lifecycle.adapters.tools import action_for
 from context_lifecycle.hook.attendance import attend, cwd_of, kept
-from context_lifecycle.hook.observations import describe_call, digest, edited_files, entries_of
+from context_lifecycle.hook.observations import describe_call, digest, edited_files
 from context_lifecycle.hook.tokens import count_tokens
 from context_lifecycle.hooks.facts import Conduct
 from context_lifecycle.hooks.pre_tool_use import advance, evaluate_pre_tool_use
@@ -62,8 +62,10 @@ def judge_call(event: Event, session: Session) -> Answer:
 
 def _decide(event: Event, call: ToolCall, session: Session, facts: Facts) -> tuple[Verdict, bool]:
     """The verdict, and whether it is the first for this call: a host may fire a hook twice."""
-    copies = [e for e in entries_of(session, call.call_id, "call") if e["digest"] == digest(call)]
-    passed = (*copies, *entries_of(session, call.parent_id, "call"))
+    copies = [
+        e for e in session.tail.about_call(call.call_id, "call") if e["digest"] == digest(call)
+    ]
+    passed = (*copies, *session.tail.about_call(call.parent_id, "call"))
     facts = facts.replace(
         already_charged=any(entry["decision"] != "block" for entry in passed),
         conduct=_conduct(call, session, facts),

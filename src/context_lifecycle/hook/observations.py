@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from context_lifecycle.hooks.action import Action
     from context_lifecycle.hooks.places import Places
     from context_lifecycle.session.journal import Entry
-    from context_lifecycle.session.live import Session
 
 MAX_WRITES = 50
 _COMMENTARY = ("description", "timeout")  # the same call again may be described differently
@@ -26,12 +25,6 @@ _COMMENTARY = ("description", "timeout")  # the same call again may be described
 def digest(call: ToolCall) -> str:
     essence = {key: value for key, value in call.input.items() if key not in _COMMENTARY}
     return f"{zlib.crc32(json.dumps([call.tool, essence], sort_keys=True).encode()):08x}"
-
-
-def entries_of(session: Session, call_id: str, *events: str) -> list[Entry]:
-    """The journal's recent lines about one call, newest first."""
-    found = session.tail.find("call", call_id) if call_id else ()
-    return [entry for entry in found if entry["event"] in events]
 
 
 def edited_files(action: Action, places: Places) -> list[str]:

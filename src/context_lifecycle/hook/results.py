@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from context_lifecycle.adapters.events import Answer
 from context_lifecycle.hook.attendance import cwd_of, kept
-from context_lifecycle.hook.observations import describe_call, entries_of
 from context_lifecycle.session import changes
 
 TYPE_CHECKING = False
@@ -22,7 +21,7 @@ def note_result(event: Event, session: Session) -> Answer:
         return Answer()
     with session:
         call = _call_entry(event, event.call, session)
-        outcomes = entries_of(session, event.call.call_id, "call", *_OUTCOMES)
+        outcomes = session.tail.about_call(event.call.call_id, "call", *_OUTCOMES)
         if outcomes and outcomes[0]["event"] in _OUTCOMES:
             return Answer()  # another copy of the hook was here first
         _journal(session, event, call)
@@ -46,9 +45,10 @@ def note_result(event: Event, session: Session) -> Answer:
 
 def _call_entry(event: Event, call: ToolCall, session: Session) -> Entry:
     """What was journalled before the call, which spares analysing it again."""
-    for entry in entries_of(session, call.call_id, "call"):
+    for entry in session.tail.about_call(call.call_id, "call"):
         return entry
     from context_lifecycle.adapters.tools import action_for
+    from context_lifecycle.hook.observations import describe_call
 
     cwd = cwd_of(session, event)
     places = session.places(cwd)
@@ -86,7 +86,7 @@ def end_batch(event: Event, session: Session) -> Answer:
         return Answer()
     with session:
         for call_id in event.batch if session.totals.reserved_subagents else ():
-            for last in entries_of(session, call_id, "call", *_OUTCOMES)[:1]:
+            for last in session.tail.about_call(call_id, "call", *_OUTCOMES)[:1]:
                 if last.get("kind") == "spawn" and last["decision"] != "block":
                     _journal(session, event.replace(failed=True, output="It did not run."), last)
         if not event.agent_id and (session.totals.batch_refusals or not totals.marks_batches):

@@ -34,7 +34,9 @@ def _harm(event: Event, session: Session) -> str:
     for name in ("CL_ANCHOR", "CL_SESSION_ID") if isinstance(variables, dict) else ():
         if variables and variables.get(name, os.environ.get(name)) != os.environ.get(name):
             return f"sets {name}"
-    if os.path.exists(session.paths.passed_settings):  # `cl run` passed the hooks on the command line
+    if os.path.exists(
+        session.paths.passed_settings
+    ):  # `cl run` passed the hooks on the command line
         return ""
     roots = dict.fromkeys(filter(None, (event.project, session.paths.anchor)))
     files = [event.file, *(f for root in roots for f in wiring.settings_files(event.runtime, root))]

@@ -31,7 +31,7 @@ def wrap_up_kind(action: Action, places: Places) -> WrapUp:
     """Which kind of wrap-up a call is; empty for work."""
     if action.kind == "file":
         paths = [effect.target for effect in action.effects]
-        return "file" if paths and all(_is_own_document(p, places) for p in paths) else ""
+        return "file" if paths and all(is_own_document(p, places) for p in paths) else ""
     arguments = cl_arguments(action, places)
     if not arguments or arguments[0] not in _COMMANDS:
         return ""
@@ -46,7 +46,8 @@ def _split_option(word: str) -> list[str]:
     return word.split("=", 1) if word.startswith("--session=") else [word]
 
 
-def _is_own_document(path: str, places: Places) -> bool:
+def is_own_document(path: str, places: Places) -> bool:
+    """One of this session's capsule or checkpoint files."""
     folder, _, name = path.rpartition("/")
     own = [f"{places.session_dir}/{kind}" for kind in _FOLDERS]
     return bool(places.session_dir) and folder in own and name.endswith((".yaml", ".yml"))

@@ -99,8 +99,8 @@ def _anchor() -> str:
 
 def _find(anchor: str, name: str) -> Session | WorkerHandoff:
     """By id, or by path: a file in a session's `handoffs/` stands for that session."""
-    if "/" not in name and not os.path.isfile(name):
-        stem = name.removesuffix(".yaml").removesuffix(".yml")
+    stem = name.removesuffix(".yaml").removesuffix(".yml")
+    if stem == name or ("/" not in name and not os.path.isfile(name)):
         return Session(directory.find_handoff(anchor, stem)[0])
     path = os.path.realpath(name)
     handoff = documents.load(path, WorkerHandoff, anchor)

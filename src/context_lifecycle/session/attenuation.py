@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from context_lifecycle.errors import Refused
 from context_lifecycle.hooks import budgets
 from context_lifecycle.hooks.facts import Holder
-from context_lifecycle.hooks.guards.scope import entry_within
+from context_lifecycle.hooks.guards.entries import entry_within
 from context_lifecycle.hooks.terms import Scope
 from context_lifecycle.models.handoff import WorkerHandoff, WorkerScope
 from context_lifecycle.session.requests import LEASE_FIELDS, flag

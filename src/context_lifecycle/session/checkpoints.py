@@ -19,7 +19,7 @@ from context_lifecycle.io.files import (
     write_atomic,
 )
 from context_lifecycle.models.capsule import InvestigationCapsule
-from context_lifecycle.models.checkpoint import LoopCheckpoint, Observed
+from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.session import capsules, documents, observed
 from context_lifecycle.session.binding_documents import BindingDocuments, read_binding_documents
 from context_lifecycle.session.layout import DOCUMENT_FOLDERS, SessionPaths, new_id
@@ -81,7 +81,11 @@ def latest_checkpoint(
     session: Session, found: BindingDocuments | None = None
 ) -> LoopCheckpoint | None:
     """The written checkpoint, or the automatic one in `tmp/` that adds to it."""
-    written = written_checkpoint(session, found or read_binding_documents(session.paths))
+    found = found or read_binding_documents(session.paths)
+    return _with_draft(session, written_checkpoint(session, found))
+
+
+def _with_draft(session: Session, written: LoopCheckpoint | None) -> LoopCheckpoint | None:
     with contextlib.suppress(InvalidFile):
         draft = documents.load(session.paths.draft, LoopCheckpoint, session.paths.anchor)
         if draft.parent_checkpoint_id == _parent_id(session, written):
@@ -155,6 +159,7 @@ def _next_checkpoint(
     earlier = written_checkpoint(session, found)
     entries = observed.recent_entries(session)
     data = documents.plain(earlier or LoopCheckpoint())
+    seen = _with_draft(session, earlier) or LoopCheckpoint()
     if not session.policy.latest_checkpoint or saved_by == "command":
         data["orchestrator"]["context_risk"] = {}
     if command := found.config.loop.relaunch_command:
@@ -172,9 +177,7 @@ def _next_checkpoint(
         "done": data["done"] and not any(entry["event"] == "prompt" for entry in entries),
         "orchestrator_cycle_id": str(found.record.cycle),
         "latest_worker_outputs": worker_outputs(session, earlier),
-        "observed": observed.observe(
-            session, in_git, earlier.observed if earlier else Observed(), entries
-        ),
+        "observed": observed.observe(session, in_git, seen.observed, entries),
     }
 
 

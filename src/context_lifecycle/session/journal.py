@@ -95,6 +95,11 @@ class Tail:
             if entry and entry.get(key) == value:
                 yield entry
 
+    def about_call(self, call_id: str, *events: str) -> list[Entry]:
+        """The recent lines of those kinds about one call, newest first."""
+        found = self.find("call", call_id) if call_id else ()
+        return [entry for entry in found if entry["event"] in events]
+
     def append(self, entry: Entry, totals: Totals) -> None:
         """The caller holds the session's lock."""
         given = {**totals.given(), "format": JOURNAL_FORMAT}

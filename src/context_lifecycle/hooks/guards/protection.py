@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from context_lifecycle.hooks.guards.entries import checkout_holding, is_under
-from context_lifecycle.hooks.guards.scope import is_own_document, is_scratch
+from context_lifecycle.hooks.guards.scope import is_scratch
 from context_lifecycle.hooks.guards.wording import VERBS, show
 from context_lifecycle.hooks.verdict import Finding
+from context_lifecycle.hooks.wrap_up import is_own_document
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -6,12 +6,12 @@ from context_lifecycle.hooks.action import UNKNOWN, Effect
 from context_lifecycle.hooks.guards.entries import (
     Entries,
     checkout_holding,
-    entry_within,
     is_under,
     known_folder,
 )
 from context_lifecycle.hooks.guards.wording import VERBS, quote, show
 from context_lifecycle.hooks.verdict import Finding
+from context_lifecycle.hooks.wrap_up import is_own_document
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 
     from context_lifecycle.hooks.places import Places
     from context_lifecycle.hooks.terms import Scope
-
-__all__ = ["change_is_out_of_scope", "entry_within", "is_own_document", "is_scratch"]
 
 _SINKS = ("/dev/null", "/dev/zero", "/dev/full", "/dev/stdin", "/dev/stdout", "/dev/stderr")
 _SINK_FOLDERS = ("/dev/fd/", "/dev/tty", "/dev/pts/", "/proc/self/fd/", "/dev/shm/")
@@ -39,13 +37,6 @@ def is_scratch(effect: Effect, places: Places) -> bool:
     if effect.climbed and is_under(places.checkout, temp):
         return False  # `../other` is a neighbour of the checkout, wherever that lies
     return not is_under(path, places.home) or is_under(temp, places.home)
-
-
-def is_own_document(path: str, places: Places) -> bool:
-    """One of this session's capsule or checkpoint files."""
-    folder = path.rpartition("/")[0]
-    own = (f"{places.session_dir}/active", f"{places.session_dir}/checkpoints")
-    return bool(places.session_dir) and folder in own and path.endswith((".yaml", ".yml"))
 
 
 def _is_always_open(effect: Effect, places: Places) -> bool:
