@@ -12,7 +12,7 @@ from tests.views.night import long_session
 
 OBSERVATIONS = 100_000
 CHECKPOINTS = 10_000
-RUNS = 5
+RUNS = 7
 
 
 def set_up(folder):

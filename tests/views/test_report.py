@@ -50,7 +50,7 @@ def test_markup_and_long_lines_stay_text_at_phone_width(host, project, visit):
     host.respond(5_000)
     host.bash(f"touch infra/a # {text}")
     host.call(text, {})
-    host.finish(text + "\ud800", failed=True)
+    host.finish("\ud800" + text, failed=True)
     host.write(MARKUP.replace("/", "") + "x" * 100)
     host.fire("SubagentStart", agent_id="a1", agent_type=text)
     project.cl("checkpoint", "--summary", text, "--next", text, "--blocker", text)

@@ -77,11 +77,13 @@ def test_session_list(project):
 def test_hostile_text_is_inert_in_pipes_and_on_narrow_terminals(host, project, on_terminal):
     session = project.start("--task", HOSTILE)
     host.bash(f"echo '{HOSTILE}'")
-    host.finish(HOSTILE + "\ud800", failed=True)
+    host.finish(HOSTILE[:100] + "\ud800", failed=True)
     host.call(HOSTILE, {})
     host.write(HOSTILE[:40])
     host.fire("SubagentStart", agent_id=HOSTILE[:20], agent_type=HOSTILE)
     project.cl("checkpoint", "--summary", HOSTILE)
+    assert project.json("log", "--tool", "Bash")[0]["output"].startswith(HOSTILE[:100])
+    assert project.cl("log", "--json").stdout.strip().isprintable()
     for command in (["log"], ["status"], ["session", "list"]):
         piped, narrow = project.cl(*command).stdout, on_terminal(*command, columns=40, NO_COLOR="1")
         assert "[bold]<b>\\x1b]0;title\\x07" in piped

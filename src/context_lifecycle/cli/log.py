@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -11,7 +10,7 @@ from typing import Annotated
 import typer
 
 from context_lifecycle.cli.current import SessionFlag, current_paths
-from context_lifecycle.cli.output import emit_json, note
+from context_lifecycle.cli.output import note
 from context_lifecycle.errors import UsageError
 from context_lifecycle.session import directory
 from context_lifecycle.session.layout import SessionPaths, session_ids
@@ -19,7 +18,7 @@ from context_lifecycle.session.manifests import resolve_anchor
 from context_lifecycle.views import filters, lineage
 from context_lifecycle.views.log_text import LogText
 from context_lifecycle.views.terminal import open_console
-from context_lifecycle.views.timeline import Reader, Row, fold, is_blocked, read_together
+from context_lifecycle.views.timeline import Reader, Row, fold, is_blocked, json_text, read_together
 
 Sources = tuple[list[SessionPaths], list[SessionPaths]]  # the sessions asked about, and others
 
@@ -72,9 +71,9 @@ def command(
         if last is not None and not number:
             rows = rows[max(0, len(rows) - last) :]
         if as_json and not follow:
-            emit_json(rows)
+            print(json_text(rows))
         elif rows:
-            print("\n".join(map(json.dumps, rows) if as_json else text.lines(rows, own)))
+            print("\n".join(map(json_text, rows) if as_json else text.lines(rows, own)))
         elif not follow:
             note("Nothing matches." if wanted else "Nothing has been recorded.")
         sys.stdout.flush()

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import gc
+import json
 import math
 import os
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from context_lifecycle.session.journal import TOTALS_KEY, Tail, parse_entry
 from context_lifecycle.session.layout import SessionPaths
@@ -82,7 +83,7 @@ class Reader:
             for line in file:
                 try:  # at twice the speed of `parse_entry`, which judges every unusual line
                     cut = line.rindex(TOTALS_KEY, 0, line.rindex(b"}}\n", -3))
-                    entry = from_json(line if sampling else line[:cut] + b"}")
+                    entry = from_json(line if sampling else line[:cut] + b"}", cache_strings="keys")
                 except ValueError:
                     if following and not line.endswith(b"\n"):
                         self._offset = file.tell() - len(line)
@@ -157,6 +158,14 @@ def fold(rows: Iterable[Row]) -> list[Row]:
         if is_observation:
             recent[key] = row
     return folded
+
+
+def json_text(value: object) -> str:
+    """ASCII only, so that no terminal obeys any of it."""
+    try:
+        return to_json(value, ensure_ascii=True).decode()  # several times as fast as `json`
+    except PydanticSerializationError:  # a lone surrogate
+        return json.dumps(value)
 
 
 def is_blocked(row: Row) -> bool:
