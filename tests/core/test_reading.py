@@ -64,6 +64,14 @@ def test_the_same_terms_however_they_are_typed(text):
         (WorkerHandoff, b"task_description: caf\xe9", ["1: ", "save it as UTF-8"]),
         (WorkerHandoff, 'schema_version: "0.2"', ["schema_version is 0.2", "upgrade"]),
         (CLConfig, 'clp_version: "7.0"', ["clp_version is 7.0", "upgrade"]),
+        (WorkerHandoff, "# nothing yet\n", ["is empty"]),
+        (
+            WorkerHandoff,
+            "worker_scope:\n  forbidden_paths:\n    -\xa0a/",
+            ["2: ", "ordinary space"],
+        ),
+        (CLConfig, "repo:\xa0a\nloop: {}", ["no-break spaces"]),
+        (CLConfig, "```yaml\nrepo: a\n```", ["Markdown fence"]),
         (CLConfig, "- a list", ["1: the document", "a mapping"]),
         (CLConfig, "default_worker: fixr\nworkers: [{id: fixer}]", ["1: default_w", "use fixer"]),
         (CLConfig, "workers:\n- id: a\n  forbiden_paths: [x]", ["3: workers[0].forbiden_paths"]),
@@ -86,6 +94,7 @@ def test_prose_keeps_unknown_keys_and_its_own_spelling():
     capsule = read("ticket: 1.10\nnext_actions:\n- Fix: the parser\n- no", InvestigationCapsule)
     assert capsule.model_dump()["ticket"] == "1.10"
     assert capsule.next_actions == ["Fix: the parser", "no"]
+    assert read("status: Resolved.", InvestigationCapsule).is_finished
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,11 @@ MAX_VALUES = 100_000  # counted after aliases are expanded
 
 _TAG = "tag:yaml.org,2002:"
 _QUOTE_FIX = "correct the YAML there: indent with spaces, and quote text that holds `: ` or `*`."
+# What pasting leaves behind, which YAML's own errors do not name.
+_PASTED = {
+    r"(?m)(^[ -]*|:)\xa0": "replace the no-break spaces with ordinary ones.",
+    r"(?m)^```": "remove the Markdown fence, the lines of ```.",
+}
 
 
 class _Loader(yaml.SafeLoader):
@@ -106,7 +111,9 @@ class YamlDocument:
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             problem = ", ".join(filter(None, [error.context, error.problem]))
-            raise InvalidFile(f"{source}:{line}: not valid YAML: {problem}.", _QUOTE_FIX) from None
+            typed = text if isinstance(text, str) else text.decode(errors="replace")
+            fix = next((fix for sign, fix in _PASTED.items() if re.search(sign, typed)), _QUOTE_FIX)
+            raise InvalidFile(f"{source}:{line}: not valid YAML: {problem}.", fix) from None
         except yaml.reader.ReaderError as error:
             line = str(text[: error.position]).count("\\n" if isinstance(text, bytes) else "\n")
             raise InvalidFile(

@@ -54,6 +54,8 @@ def _as_entry(value: Any) -> Any:
         return value
     if ", " in value or "\n" in value.strip():
         raise mistake("holds several entries in one", "put each on a line of its own, after `- `.")
+    if value.strip().startswith("-"):
+        raise mistake("begins with a dash", "put an ordinary space after each `-` of the list.")
     if "\\" in value:
         raise mistake("holds a backslash", "separate folders with `/`.")
     if value.strip()[:1] in "“”‘’":

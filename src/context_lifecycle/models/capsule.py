@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from context_lifecycle.models.base import FORMAT_VERSION, AsList, Block, Sentences, Text, Version
 
-FINISHED_STATUSES = ("resolved", "archived", "superseded", "abandoned")
+_FINISHED_STATUSES = ("resolved", "archived", "superseded", "abandoned")
 
 
 def entry_from_text(field: str) -> BeforeValidator:
@@ -68,6 +68,10 @@ class InvestigationCapsule(Block):
     known_safe_boundaries: Sentences = Field(default=[], description="What is safe to repeat.")
     exclusions: CapsuleExclusions = Field(default_factory=CapsuleExclusions)
     handoff_notes: Text = Field(default="", description="A note to the successor.")
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status.lower().strip(" .") in _FINISHED_STATUSES
 
     def is_well_formed(self) -> tuple[bool, str]:
         required = ("capsule_id", "schema_version", "status")

@@ -123,6 +123,8 @@ class WorkerHandoff(Assignment, _HandoffHeader):
         **dict.fromkeys(("expires_at", "validation_command"), ""),
     }
 
+    needs_content: ClassVar = True  # or a save that failed would lift every limit
+
     worker_scope: WorkerScope = Field(default_factory=WorkerScope)
     lease: Lease = Field(default_factory=Lease)
     expires_at: Deadline = Field(default="", description="The older place for `lease.expires_at`.")

@@ -52,6 +52,8 @@ def field_name(path: tuple[str | int, ...]) -> str:
 def parse_document(text: bytes | str, model: type[Model], source: str) -> Model:
     """Validate YAML text. `source` is the name that errors give the file."""
     document = YamlDocument(text, source)
+    if document.data is None and getattr(model, "needs_content", False):
+        raise InvalidFile(f"{source} is empty.", "write its terms, or delete it.")
     try:
         return model.model_validate({} if document.data is None else document.data)
     except ValidationError as invalid:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from context_lifecycle.models.capsule import FINISHED_STATUSES, InvestigationCapsule
+from context_lifecycle.models.capsule import InvestigationCapsule
 from context_lifecycle.session import documents
 from context_lifecycle.session.layout import SessionPaths, check_id, is_safe_id, new_id
 from context_lifecycle.text import timestamp
@@ -55,11 +55,11 @@ def revised(
 def successors(source: SessionPaths, now: float, *, every: bool) -> dict[str, InvestigationCapsule]:
     """Copies to start another session with, by file name: the active capsule, or every open one."""
     found = [capsule for _, capsule in documents.capsules(source)[0]]
-    others = [capsule for capsule in found[1:] if every and capsule.status not in FINISHED_STATUSES]
+    others = [capsule for capsule in found[1:] if every and not capsule.is_finished]
     copies = {}
     for capsule in (*found[:1], *others):
         fresh = {"capsule_id": new_id("inv", now), "parent_capsule_id": capsule.capsule_id}
-        reopened = {"status": "active"} if capsule.status in FINISHED_STATUSES else {}
+        reopened = {"status": "active"} if capsule.is_finished else {}
         lineage = str((capsule.model_extra or {}).get("lineage_id", ""))
         name = lineage if is_safe_id(lineage) else fresh["capsule_id"]  # `hydrate` goes by name
         copies[f"{name}.yaml"] = capsule.model_copy(update=fresh | reopened)

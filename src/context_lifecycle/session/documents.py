@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.io.files import read_bytes, write_atomic
 from context_lifecycle.io.yaml_text import MAX_BYTES, YamlDocument, to_yaml
-from context_lifecycle.models.capsule import FINISHED_STATUSES, InvestigationCapsule
+from context_lifecycle.models.capsule import InvestigationCapsule
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.models.reading import Model, parse_document
@@ -95,7 +95,7 @@ def capsules(paths: SessionPaths) -> tuple[list[tuple[str, InvestigationCapsule]
 
     def precedence(pair: tuple[str, InvestigationCapsule]) -> tuple[bool, tuple[float, float, str]]:
         path, capsule = pair
-        is_open = capsule.status not in FINISHED_STATUSES
+        is_open = not capsule.is_finished
         return is_open, age_order(path, capsule.updated_at or capsule.created_at)
 
     return sorted(loaded, key=precedence, reverse=True), problems

@@ -14,7 +14,6 @@ from pathlib import Path
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.io.files import read_bytes, write_atomic
 from context_lifecycle.io.yaml_text import to_yaml
-from context_lifecycle.models.capsule import FINISHED_STATUSES
 from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.models.session import PrunedSession, SessionRecord
 from context_lifecycle.models.times import parse_time
@@ -58,7 +57,7 @@ class _Standing:
         latest = self.latest or LoopCheckpoint()
         found, problems = documents.capsules(self.paths)
         capsules = [capsule for _, capsule in found]
-        are_closed = all(capsule.status in FINISHED_STATUSES for capsule in capsules)
+        are_closed = all(capsule.is_finished for capsule in capsules)
         # An automatic checkpoint leaves the capsule alone, so work may have gone on past it.
         are_current = latest.saved_by == "hand" or any(
             capsule.updated_at >= latest.created_at for capsule in capsules
