@@ -115,9 +115,9 @@ def test_the_terminal_is_the_programs_and_ctrl_c_arrives_once(repo):
 def test_killing_cl_ends_its_program_and_the_session_resumes(repo):
     process = started(repo, "--", "sh", "-c", WAITS.replace("sleep 300;", "exec sleep 300;"))
     process.kill()
-    process.communicate(timeout=60)
-    assert is_gone(repo)
+    process.communicate(timeout=60)  # the program holds these pipes open until it ends
     assert "resumed from" in repo.cl("run", "--resume", "cat", "{brief}").stdout
+    assert is_gone(repo)
 
 
 def test_a_running_session_is_not_taken_and_a_revocation_ends_the_loop(repo):

@@ -45,7 +45,7 @@ def test_a_handoff_written_by_hand_runs(repo):
         brief = repo.cl("run", "--handoff", name, "--", "cat", "{brief}").stdout
         assert "written by hand" in brief and "minutes left" in brief
     assert "session night" in brief
-    repo.write("empty.yaml")
-    assert "states no task" in repo.cl("run", "--handoff", "empty.yaml", "true", code=125).stderr
+    repo.write("other.yaml", "name: not a handoff")
+    assert "states no task" in repo.cl("run", "--handoff", "other.yaml", "true", code=125).stderr
     repo.write("old.yaml", "lease: {expires_at: 2020-01-01T00:00:00Z}")
     assert "has expired" in repo.cl("run", "--handoff", "old.yaml", "true", code=125).stderr
