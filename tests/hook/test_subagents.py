@@ -15,6 +15,10 @@ def test_an_agent_that_starts_past_the_limit_can_do_nothing(project, host):
     assert project.json("status")["usage"]["subagents"] == 1
 
 
+def test_codexs_ordinary_subagents_are_not_taken_for_the_default_worker(host):
+    assert host.spawn(**started(host, "a", "default")[0]).allowed
+
+
 def test_a_spawn_that_never_ran_gives_its_place_back(project, host):
     project.start("--subagents", "1")
     assert host.spawn().allowed

@@ -53,7 +53,7 @@ def compile_policy(paths: SessionPaths) -> tuple[dict[str, Any], list[tuple[str,
         **_settings(config),
         **checkpoint,
         "terms": terms_of(found.handoff, cap=cap, written_at=written_at, root=root),
-        "workers": {worker.id: terms_of(handoff_for(worker)) for worker in config.workers},
+        "workers": _subagent_terms(config),
         "issuers": found.record.issuers,
         "is_recorded": bool(found.record.session_id),
         "problem": problem or checkpoint.get("problem", ""),
@@ -62,6 +62,12 @@ def compile_policy(paths: SessionPaths) -> tuple[dict[str, Any], list[tuple[str,
         "repos": manifest.boundary,
     }
     return policy, sources
+
+
+def _subagent_terms(config: CLConfig) -> dict[str, Any]:
+    """Codex gives its ordinary subagents the type `default`, which is also the preset's worker."""
+    workers = (w for w in config.workers if not w.id == config.default_worker == "default")
+    return {worker.id: terms_of(handoff_for(worker)) for worker in workers}
 
 
 def _settings(config: CLConfig) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from context_lifecycle.hooks.lease_rules import CLOSINGS
 from context_lifecycle.hooks.risk import measured_flags
 from context_lifecycle.session import checkpoints
 from context_lifecycle.session.binding_documents import read_binding_documents
+from context_lifecycle.session.directory import successors
 from context_lifecycle.session.live import Session
 from context_lifecycle.text import timestamp
 
@@ -19,6 +20,9 @@ def _rounded(amount: float | None) -> float | None:
 
 def status_of(session: Session) -> dict[str, Any]:
     """The session must have been read. A token count that cannot be read is None, never zero."""
+    paths = session.paths
+    if session.totals.halted == "journal-lost" and successors(paths.anchor, paths.session_id):
+        session.totals = session.totals.replace(halted="", closed="resumed")  # in another clone
     totals, holder = session.totals, session.holder
     found = read_binding_documents(session.paths)
     checkpoint = checkpoints.latest_checkpoint(session, found)
