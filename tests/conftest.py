@@ -3,8 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
-from tests.host import Host
 from tests.guard_cases import Bench
+from tests.host import Host
 from tests.project import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -42,7 +42,7 @@ def repo(tmp_path):
 @pytest.fixture
 def project(repo):
     """The same, after `cl init` for both clients."""
-    repo.cl("init", "--runtime", "claude", "--runtime", "codex")
+    repo.quick("init", "--runtime", "claude", "--runtime", "codex")
     repo.commit("set up cl")
     return repo
 

@@ -1,16 +1,26 @@
 """A throwaway Git repository with its own HOME, driven through the real `cl` process."""
 
+import contextlib
+import io
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import yaml
+
+from context_lifecycle.cli import app
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
 CL = str(Path(sys.executable).parent / "cl")
+
+
+def _stream(text=""):
+    return io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", write_through=True)
 
 
 class Project:
@@ -47,8 +57,31 @@ class Project:
     def cl(self, *args, **options):
         return self.run(CL, *args, **options)
 
+    @contextlib.contextmanager
+    def inside(self, env=None, cwd=None):
+        """This process, with the project's environment and directory."""
+        variables = mock.patch.dict(os.environ, {**self.env, **(env or {})}, clear=True)
+        with variables, contextlib.chdir(cwd or self.root):
+            yield
+
+    def quick(self, *args, env=None, cwd=None, stdin="", code=0):
+        """`cl` inside this process, for arranging a test and for looking afterwards."""
+        out, err, on_terminate = _stream(), _stream(), signal.getsignal(signal.SIGTERM)
+        streams = mock.patch.multiple(sys, stdin=_stream(stdin), stdout=out, stderr=err)
+        with self.inside(env, cwd), streams:
+            try:
+                exit_code = app.run([str(word) for word in args])
+            except SystemExit as stop:
+                exit_code = stop.code or 0
+            finally:
+                signal.signal(signal.SIGTERM, on_terminate)
+        texts = [stream.buffer.getvalue().decode() for stream in (out, err)]
+        assert "Traceback" not in texts[1], texts[1]
+        assert code is None or exit_code == code, "".join(texts)
+        return subprocess.CompletedProcess(args, exit_code, *texts)
+
     def json(self, *args, **options):
-        return json.loads(self.cl(*args, "--json", **options).stdout)
+        return json.loads(self.quick(*args, "--json", **options).stdout)
 
     def git(self, *args):
         return self.run("git", *args).stdout

@@ -8,6 +8,6 @@ __getattr__, __all__ = exports(
     {
         "errors": "AmbiguousAnchor AnchorInvalid AnchorMissing BoundaryViolation CLError "
         "ManifestNotFound SessionNotStarted",
-        "session.context": "HydratedContext capture hydrate peek",
+        "work.context": "HydratedContext capture hydrate peek",
     },
 )

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from context_lifecycle.errors import Refused
 from context_lifecycle.hooks import Holder, Limits, Scope, Terms, Usage
 from context_lifecycle.models import WorkerHandoff
-from context_lifecycle.session import leases, opening
-from context_lifecycle.session.attenuation import attenuate
 from context_lifecycle.session.live import Session
-from context_lifecycle.session.requests import LeaseRequest, overlaid
+from context_lifecycle.work import leases, opening
+from context_lifecycle.work.attenuation import attenuate
+from context_lifecycle.work.requests import LeaseRequest, overlaid
 from tests.core.inline import denial, make_anchor
 
 ISSUER = Holder(

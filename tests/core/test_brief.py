@@ -2,11 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from context_lifecycle.session import checkpoints, opening
-from context_lifecycle.session.brief import build_brief
-from context_lifecycle.session.brief_layout import Section, lay_out
+from context_lifecycle.session import checkpoints
 from context_lifecycle.session.checkpoints import Progress
-from context_lifecycle.session.requests import LeaseRequest
+from context_lifecycle.work import opening
+from context_lifecycle.work.brief import build_brief
+from context_lifecycle.work.brief_layout import Section, lay_out
+from context_lifecycle.work.requests import LeaseRequest
 from tests.core.inline import make_anchor
 
 texts = st.builds(lambda text, times: text * times, st.text(max_size=9), st.integers(1, 400))

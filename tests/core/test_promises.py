@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from context_lifecycle.io.files import remove
-from context_lifecycle.session import checkpoints, leases, opening
+from context_lifecycle.session import latest
 from context_lifecycle.session.live import Session
 from context_lifecycle.session.policy import load_policy
-from context_lifecycle.session.requests import LeaseRequest
+from context_lifecycle.work import leases, opening
+from context_lifecycle.work.requests import LeaseRequest
 from tests.core.inline import denial, fire, make_anchor
 
 ESCAPES = (
@@ -111,7 +112,7 @@ class Work(RuleBasedStateMachine):
         assert "[lease-closed]" in denial(self.earlier[-1], "Read", file_path="a.py")
 
     def _nothing_is_lost(self):
-        saved = checkpoints.latest_checkpoint(Session(self.paths).read())
+        saved = latest.latest_checkpoint(Session(self.paths).read())
         assert saved.operator_summary == self.summary
         assert set(saved.observed.files_changed) == self.files
 

@@ -51,7 +51,8 @@ def test_the_c_locale_and_a_non_ascii_path_change_nothing(tmp_path):
     project = Project(tmp_path, "dépôt 项目")
     project.env |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     project.cl("init")
-    project.start("--forbid", "privé/", "--task", "Répare ✓")
+    lease = ("--forbid", "privé/", "--task", "Répare ✓")
+    project.enter(json.loads(project.cl("session", "start", *lease, "--json").stdout))
     host = Host(project)
     assert "Répare ✓" in host.begin().context
     assert not host.write("privé/x").allowed

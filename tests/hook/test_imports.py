@@ -10,9 +10,12 @@ from tests.project import ROOT
 
 # Beyond these, only what `python -m json` loads anyway, and the package's own light modules.
 ALSO_LOADED = {"__future__", "fcntl", "gc", "zlib"}
-HEAVY_PACKAGES = ("models", "cli", "views", "running")
+HEAVY_PACKAGES = ("models", "memory", "work", "views", "cli")
 # Each package may import those before it.
-LAYERS = ("io", "hooks", "shell", "models", "session", "adapters", "cli", "hook")
+LAYERS = (
+    *("io", "hooks", "shell", "models", "session", "adapters", "memory", "work", "views"),
+    *("watching", "migration", "running", "diagnosis", "cli", "hook"),
+)
 
 
 def imported(project, *args, stdin=""):

@@ -7,7 +7,7 @@ from tests.host import Host
 
 LEASES = {
     "open": (),
-    "scoped": "--allow src/ --allow tests/ --forbid infra/ --forbid src/vendor/".split(),
+    "scoped": ("--allow=src/", "--allow=tests/", "--forbid=infra/", "--forbid=src/vendor/"),
     "readonly": ("--read-only",),
 }
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from context_lifecycle.cli import lesson as commands
 from context_lifecycle.cli.app import run
-from context_lifecycle.session import leases, opening
-from context_lifecycle.session.requests import LeaseRequest
+from context_lifecycle.work import leases, opening
+from context_lifecycle.work.requests import LeaseRequest
 
 MIGRATE = "Run make migrate before the integration tests"
 SOUND = {

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from context_lifecycle.memory.distill.steps import fitted, steps_of
 from context_lifecycle.models.handoff import WorkerHandoff
-from context_lifecycle.session import leases, opening
+from context_lifecycle.work import leases, opening
 from tests.lessons.model import KEY
 from tests.memory.notes import TOKEN
 

@@ -85,7 +85,7 @@ def command_flags():
 
 def json_keys(repo):
     for line in SCRIPT.splitlines():
-        result = repo.cl(*line.split(), "--json", code=None)
+        result = repo.quick(*line.split(), "--json", code=None)
         data = json.JSONDecoder().raw_decode(result.stdout or "{}")[0]
         if line.startswith(("session start", "session resume")) and data:
             repo.enter(data)

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 import yaml
 
-from context_lifecycle.session import migration
+from context_lifecycle.migration import plan
 from tests.host import Host
 from tests.project import DATA
 from tests.workers.workplace import Workplace
@@ -116,7 +116,7 @@ def test_it_can_be_stopped_and_repeated(old, tmp_path, monkeypatch):
     twin = Workplace(tmp_path, "twin")
     shutil.copytree(old.root / ".context", twin.root / ".context")
     twin.cl("migrate")
-    move, allowed = migration.move, iter(range(3))
+    move, allowed = plan.move, iter(range(3))
 
     def dying(placement):
         if next(allowed, None) is None:
@@ -124,7 +124,7 @@ def test_it_can_be_stopped_and_repeated(old, tmp_path, monkeypatch):
         move(placement)
 
     with monkeypatch.context() as patched:
-        patched.setattr(migration, "move", dying)
+        patched.setattr("context_lifecycle.cli.migrate.move", dying)
         old.cl("migrate", code=137)
     old.cl("migrate")
     after = old.files()

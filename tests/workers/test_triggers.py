@@ -1,6 +1,6 @@
 import pytest
 
-from context_lifecycle.session.triggers import Incomplete, evidence
+from context_lifecycle.watching.triggers import Incomplete, evidence
 from tests.workers.workplace import FAILING, PASSING
 
 FIRES = [

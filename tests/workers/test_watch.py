@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from context_lifecycle.session import watching
+from context_lifecycle.watching import dispatch as watching
 from tests.project import CL
 from tests.workers.workplace import FAILING, PASSING, Workplace
 

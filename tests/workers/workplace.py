@@ -1,15 +1,8 @@
 """A project whose `cl` runs inside the test's process, which is many times quicker."""
 
-import contextlib
-import io
 import os
-import signal
-import subprocess
-import sys
 import time
-from unittest import mock
 
-from context_lifecycle.cli import app
 from context_lifecycle.presets import preset_text
 from tests.host import Host
 from tests.project import Project
@@ -22,10 +15,6 @@ PASSING = """<?xml version="1.0"?><testsuites><testsuite name="app" errors="0" f
 <system-out>simulated failure</system-out></testcase></testsuite></testsuites>"""
 
 
-def _stream(text=""):
-    return io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", write_through=True)
-
-
 class Workplace(Project):
     def set_up(self, preset="default"):
         self.git("init", "-q", "-b", "main")
@@ -34,27 +23,7 @@ class Workplace(Project):
         self.commit("first")
         return self
 
-    @contextlib.contextmanager
-    def inside(self, env=None, cwd=None):
-        """This process, with the project's environment and directory."""
-        variables = mock.patch.dict(os.environ, {**self.env, **(env or {})}, clear=True)
-        with variables, contextlib.chdir(cwd or self.root):
-            yield
-
-    def cl(self, *args, env=None, cwd=None, stdin="", code=0):
-        out, err, on_terminate = _stream(), _stream(), signal.getsignal(signal.SIGTERM)
-        streams = mock.patch.multiple(sys, stdin=_stream(stdin), stdout=out, stderr=err)
-        with self.inside(env, cwd), streams:
-            try:
-                exit_code = app.run([str(word) for word in args])
-            except SystemExit as stop:
-                exit_code = stop.code or 0
-            finally:
-                signal.signal(signal.SIGTERM, on_terminate)
-        texts = [stream.buffer.getvalue().decode() for stream in (out, err)]
-        assert "Traceback" not in texts[1], texts[1]
-        assert code is None or exit_code == code, "".join(texts)
-        return subprocess.CompletedProcess(args, exit_code, *texts)
+    cl = Project.quick
 
     def host(self):
         """A stand-in client, with the hooks installed for it."""

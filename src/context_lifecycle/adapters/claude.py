@@ -58,11 +58,13 @@ def read_usage(line: bytes) -> Reading | None:
         return None
     record = json.loads(line)
     if record.get("subtype") == "compact_boundary":
-        return Reading(context=token_count((record.get("compactMetadata") or {}).get("postTokens") or 0))
+        after = (record.get("compactMetadata") or {}).get("postTokens")
+        return Reading(context=token_count(after or 0))
     if record.get("type") != "assistant" or record["message"].get("model") == "<synthetic>":
         return None
     usage = record["message"]["usage"]
-    tokens = sum(token_count(n or 0) for n in (usage["input_tokens"], *map(usage.get, _FURTHER_FIELDS)))
+    counts = (usage["input_tokens"], *map(usage.get, _FURTHER_FIELDS))
+    tokens = sum(token_count(n or 0) for n in counts)
     return Reading(
         response_id=str(record["message"]["id"]),
         at=str(record.get("timestamp", "")),

@@ -10,8 +10,9 @@ import typer
 from context_lifecycle.cli.current import SessionFlag, current_session
 from context_lifecycle.cli.output import JsonFlag, report
 from context_lifecycle.errors import UsageError
-from context_lifecycle.session import checkpoints, completion
+from context_lifecycle.session import checkpoints, latest
 from context_lifecycle.session.checkpoints import Progress
+from context_lifecycle.work import completion
 
 _LISTS = ("next_actions", "tried", "avoid", "blockers", "evidence")
 
@@ -45,7 +46,7 @@ def command(
     if awaits_validation and saved.saved_by != "subagent":
         saved = completion.validate_and_complete(current, saved)
     paths = current.paths
-    file = checkpoints.checkpoint_file(paths, saved.checkpoint_id)
+    file = latest.checkpoint_file(paths, saved.checkpoint_id)
     data = {
         "checkpoint_id": saved.checkpoint_id,
         "session_id": paths.session_id,

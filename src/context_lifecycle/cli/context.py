@@ -13,8 +13,8 @@ import typer
 from context_lifecycle.cli.current import SessionFlag, current_paths
 from context_lifecycle.cli.output import emit_json
 from context_lifecycle.errors import UsageError
-from context_lifecycle.session import context
 from context_lifecycle.session.layout import SessionPaths
+from context_lifecycle.work import context
 
 app = typer.Typer(help="Load and save context from a runtime that has no hooks.")
 

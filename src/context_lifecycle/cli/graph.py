@@ -20,8 +20,8 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Show how sessions, checkpoints, capsules and handoffs descend from one another."""
-    from context_lifecycle.session import lineage_views  # networkx would slow `cl --help`
-    from context_lifecycle.session.lineage import Lineage
+    from context_lifecycle.views import lineage_views  # networkx would slow `cl --help`
+    from context_lifecycle.work.lineage import Lineage
 
     lineage = Lineage(resolve_anchor(manifest))
     if as_json or form == "json":

@@ -13,14 +13,15 @@ from context_lifecycle.cli.output import JsonFlag, note, report
 from context_lifecycle.errors import CLError, UsageError
 from context_lifecycle.io.yaml_text import to_yaml
 from context_lifecycle.secrets import redact
-from context_lifecycle.session import checkpoints, completion, directory, documents, opening, trust
+from context_lifecycle.session import checkpoints, directory, documents, trust
 from context_lifecycle.session.bindings import in_agent_shell
 from context_lifecycle.session.layout import SessionPaths
 from context_lifecycle.session.live import Session
 from context_lifecycle.session.manifests import resolve_anchor
 from context_lifecycle.session.portable import Portable
-from context_lifecycle.session.requests import LeaseRequest, overlaid, worker_terms
 from context_lifecycle.text import one_line
+from context_lifecycle.work import completion, opening
+from context_lifecycle.work.requests import LeaseRequest, overlaid, worker_terms
 
 app = typer.Typer(help="Hand a task to a worker, inside your own bounds.")
 

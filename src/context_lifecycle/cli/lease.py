@@ -8,9 +8,9 @@ from context_lifecycle.cli.current import SessionFlag, current_session
 from context_lifecycle.cli.lease_options import with_lease
 from context_lifecycle.cli.output import JsonFlag, report
 from context_lifecycle.hooks import budgets
-from context_lifecycle.session import leases
-from context_lifecycle.session.requests import LeaseRequest
 from context_lifecycle.session.status import status_of
+from context_lifecycle.work import leases
+from context_lifecycle.work.requests import LeaseRequest
 
 app = typer.Typer(help="Renew or revoke a session's lease.")
 

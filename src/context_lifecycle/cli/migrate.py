@@ -7,14 +7,15 @@ from collections.abc import Iterator
 
 import typer
 
-from context_lifecycle.adapters import old_hooks, wiring
+from context_lifecycle.adapters import wiring
 from context_lifecycle.adapters.installer import wired_runtimes
 from context_lifecycle.cli.current import ManifestArgument
 from context_lifecycle.cli.edits import carry_out
 from context_lifecycle.cli.output import DryRunFlag, JsonFlag, say
 from context_lifecycle.errors import AnchorPrerequisitesMissing
 from context_lifecycle.io.checkouts import nearest
-from context_lifecycle.session import migration
+from context_lifecycle.migration import old_hooks
+from context_lifecycle.migration.plan import move, plan_migration
 from context_lifecycle.session.anchor import anchor_from_env
 from context_lifecycle.session.layout import context_dir, make_tmp_dir
 from context_lifecycle.session.manifests import resolve_anchor
@@ -33,21 +34,21 @@ def command(
         raise AnchorPrerequisitesMissing(
             f"{anchor} has no .context/ to bring over.", "set a new repository up with `cl init`."
         )
-    plan = migration.plan_migration(anchor)
+    plan = plan_migration(anchor)
     if hooks:
         wiring.require_runnable_hook()
     moves = [{"from": plan.shown(m.source), "to": plan.shown(m.target)} for m in plan.moves]
     if not dry_run:
         make_tmp_dir(anchor)
         for placement in plan.moves:
-            migration.move(placement)
+            move(placement)
     verb = "Would move" if dry_run else "Moved"
     carry_out(
         [*plan.changes, *hooks],
         [*plan.notes, *_next_steps(plan, replaced_hooks=bool(hooks))],
         dry_run=dry_run,
         as_json=as_json,
-        besides=[f"{verb} {move['from']} to {move['to']}" for move in moves],
+        besides=[f"{verb} {pair['from']} to {pair['to']}" for pair in moves],
         anchor=anchor,
         moves=moves,
         limits=plan.limits,
@@ -63,7 +64,7 @@ def command(
     raise typer.Exit(1 if plan.problems else 0)
 
 
-def _next_steps(plan: migration.Migration, *, replaced_hooks: bool) -> Iterator[str]:
+def _next_steps(plan: plan.Migration, *, replaced_hooks: bool) -> Iterator[str]:
     if replaced_hooks:
         yield (
             "Nothing calls the old scripts in .claude/hooks/ now. "

@@ -22,7 +22,7 @@ from context_lifecycle.running.hookless import check_hookless
 from context_lifecycle.running.loop import replayable_input, run_loop
 from context_lifecycle.running.program import Program, recognise, refuse_flags
 from context_lifecycle.running.target import Target, choose
-from context_lifecycle.session.requests import LeaseRequest
+from context_lifecycle.work.requests import LeaseRequest
 
 CONTEXT_SETTINGS = {"allow_interspersed_args": False}  # what follows the program is its own
 # A client is told that its lease has ended and needs a response or two to save; others are not.

@@ -19,13 +19,14 @@ from context_lifecycle.cli.current import (
 from context_lifecycle.cli.lease_options import with_lease
 from context_lifecycle.cli.output import JsonFlag, note, report
 from context_lifecycle.errors import CLError
-from context_lifecycle.session import checkpoints, leases, opening
+from context_lifecycle.session import latest
 from context_lifecycle.session.documents import load_config
 from context_lifecycle.session.exports import session_variables
 from context_lifecycle.session.layout import SessionPaths
 from context_lifecycle.session.live import Session
 from context_lifecycle.session.manifests import resolve_anchor
-from context_lifecycle.session.requests import LeaseRequest
+from context_lifecycle.work import leases, opening
+from context_lifecycle.work.requests import LeaseRequest
 
 app = typer.Typer(help="Start, resume, list and end sessions.")
 app.command("list")(session_list.command)
@@ -84,7 +85,7 @@ def _check_before_opening(anchor: str, flags_clash: bool, require_clean: bool) -
 
 
 def _relaunch_command(session: Session) -> str:
-    checkpoint = checkpoints.latest_checkpoint(session)
+    checkpoint = latest.latest_checkpoint(session)
     if checkpoint and (saved := checkpoint.relaunch_metadata).relaunch_command:
         return f"{saved.relaunch_command} {shlex.join(saved.relaunch_args)}".strip()
     return load_config(session.paths.anchor).loop.relaunch_command

@@ -22,8 +22,8 @@ from context_lifecycle.session.bindings import in_agent_shell
 from context_lifecycle.session.documents import load_config
 from context_lifecycle.session.layout import SessionPaths, context_dir
 from context_lifecycle.session.manifests import resolve_anchor
-from context_lifecycle.session.watched_files import watched_root
-from context_lifecycle.session.watching import Dispatch, Watch, is_waiting
+from context_lifecycle.watching.dispatch import Dispatch, Watch, is_waiting
+from context_lifecycle.watching.watched_files import watched_root
 
 # Also looks this often unprompted, for a folder that is new or that sends no events.
 _LOOK_AGAIN_MS = 2_000

@@ -16,10 +16,10 @@ from context_lifecycle.diagnosis.hook_files import Handler, HookFiles
 from context_lifecycle.diagnosis.result import Result
 from context_lifecycle.io import git
 from context_lifecycle.io.files import write_atomic
-from context_lifecycle.session import opening
 from context_lifecycle.session.exports import session_variables
-from context_lifecycle.session.requests import LeaseRequest
 from context_lifecycle.text import one_line
+from context_lifecycle.work import opening
+from context_lifecycle.work.requests import LeaseRequest
 
 _BUDGET = 3  # the first call fills the cache; the rest, and the denial, are timed
 _TIMEOUT_SECONDS = 30

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from context_lifecycle.adapters.events import Event
 from context_lifecycle.errors import CLError
 from context_lifecycle.hooks.verdict import PREFIX
-from context_lifecycle.session import checkpoints, completion
+from context_lifecycle.session import checkpoints
 from context_lifecycle.session.live import Session
+from context_lifecycle.work import completion
 
 
 def save_for_agent(event: Event, session: Session, args: Sequence[str]) -> list[str]:

@@ -6,8 +6,8 @@ from context_lifecycle.adapters.events import Answer
 from context_lifecycle.hook.attendance import attend, kept
 from context_lifecycle.hook.tokens import count_tokens
 from context_lifecycle.hooks.lease_rules import OVER_LIMIT
-from context_lifecycle.session.learning import Spawn, awaited_prompt, ended_well, learner_in
 from context_lifecycle.session.subagents import admit, as_subagent, load_agent, save_agent
+from context_lifecycle.work.learning import Spawn, awaited_prompt, ended_well, learner_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def start_subagent(event: Event, session: Session) -> Answer:
         subagent = as_subagent(session, admit(session, event.agent_id, event.agent_type))
     if not subagent.admitted and session.policy.guard.mode != "observe":
         return Answer(context=[OVER_LIMIT.text])
-    from context_lifecycle.session.brief import build_brief
+    from context_lifecycle.work.brief import build_brief
 
     spawn = Spawn(agent_id=event.agent_id, agent_type=event.agent_type, prompt=prompt)
     brief = build_brief(

@@ -13,8 +13,8 @@ from context_lifecycle.hooks.stop import evaluate_stop
 from context_lifecycle.hooks.verdict import PREFIX
 from context_lifecycle.io.files import append_line, remove, write_atomic
 from context_lifecycle.session.bindings import bind
-from context_lifecycle.session.learning import learner_in
 from context_lifecycle.session.subagents import all_agents, save_agent
+from context_lifecycle.work.learning import learner_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,8 +31,8 @@ _ABOUT_THE_CONTEXT = ("low:context_tokens", "reload_scope_too_large")
 def start_session(event: Event, session: Session) -> Answer:
     from context_lifecycle.memory.distill.queue import news_for
     from context_lifecycle.session import checkpoints, directory
-    from context_lifecycle.session.brief import build_brief
     from context_lifecycle.session.exports import export_lines
+    from context_lifecycle.work.brief import build_brief
 
     paths = session.paths
     bind(paths, host_key(event))
@@ -161,7 +161,7 @@ def end_session(event: Event, session: Session) -> Answer:
                 save_agent(session, agent.replace(live=False))
             totals = totals.replace(idle=True, live_subagents=0, batch_refusals=0)
         session.record("client_end", totals, source=event.source)
-    from context_lifecycle.session.leases import wind_down
+    from context_lifecycle.work.leases import wind_down
 
     wind_down(session)
     return Answer()

@@ -16,11 +16,11 @@ from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
 from context_lifecycle.io.files import remove
-from context_lifecycle.memory.location import cache_root
 from context_lifecycle.memory.note import Note, stem
 from context_lifecycle.memory.source import Source
 from context_lifecycle.memory.standing import Standing, Terms, terms_of
 from context_lifecycle.memory.words import alias_key, indexed, name_key, passages
+from context_lifecycle.session.store_location import cache_root
 
 Result = TypeVar("Result")
 

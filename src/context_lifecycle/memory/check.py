@@ -12,12 +12,12 @@ from context_lifecycle.memory import index_file
 from context_lifecycle.memory.aliases import AliasMap, all_aliases, read_alias_map
 from context_lifecycle.memory.catalog import Catalog, consult
 from context_lifecycle.memory.listing import is_listed, store_files
-from context_lifecycle.memory.location import INDEX_NAME
 from context_lifecycle.memory.note import STALE_DAYS, Flaw, Note, as_day
 from context_lifecycle.memory.source import store_source
 from context_lifecycle.memory.store import Store
 from context_lifecycle.memory.words import name_key
 from context_lifecycle.secrets import find_secret
+from context_lifecycle.session.store_location import INDEX_NAME
 
 _FIX_INDEX = "run `cl memory check --fix`."
 

@@ -9,10 +9,10 @@ from context_lifecycle.errors import InvalidFile, UsageError
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.files import read_bytes
 from context_lifecycle.memory.history import history_source
-from context_lifecycle.memory.location import store_dir
 from context_lifecycle.memory.source import Source, private_stores, store_source
 from context_lifecycle.session.anchor import find_anchor
 from context_lifecycle.session.layout import config_file
+from context_lifecycle.session.store_location import store_dir
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -15,14 +15,6 @@ from context_lifecycle.io.lock import Lock
 from context_lifecycle.memory import index_file
 from context_lifecycle.memory.catalog import Catalog, Entry, consult
 from context_lifecycle.memory.listing import is_inside, is_listed, note_files
-from context_lifecycle.memory.location import (
-    INDEX_NAME,
-    LOCAL_FOLDER,
-    OWNER_FILE,
-    owner_of,
-    project_identity,
-    store_dir,
-)
 from context_lifecycle.memory.note import MAX_NOTE_BYTES, Note, parse_note, read_note, stem
 from context_lifecycle.memory.render import render_note
 from context_lifecycle.memory.source import store_source
@@ -30,6 +22,14 @@ from context_lifecycle.memory.standing import Ruling
 from context_lifecycle.memory.vetting import refuse_unfit_note
 from context_lifecycle.memory.words import name_key, slug
 from context_lifecycle.record import Record
+from context_lifecycle.session.store_location import (
+    INDEX_NAME,
+    LOCAL_FOLDER,
+    OWNER_FILE,
+    owner_of,
+    project_identity,
+    store_dir,
+)
 from context_lifecycle.text import one_line, timestamp
 
 _LOCK_SECONDS = 60.0  # the holder may be indexing a large store for the first time

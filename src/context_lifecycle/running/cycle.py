@@ -20,13 +20,14 @@ from context_lifecycle.running.program import Program
 from context_lifecycle.running.supervisor import Exit, supervise
 from context_lifecycle.running.target import busy
 from context_lifecycle.secrets import redact
-from context_lifecycle.session import changes, checkpoints, leases
-from context_lifecycle.session.brief import build_brief
+from context_lifecycle.session import changes, latest
 from context_lifecycle.session.exports import session_variables
 from context_lifecycle.session.journal import read_entries
 from context_lifecycle.session.layout import SessionPaths
 from context_lifecycle.session.live import Session
 from context_lifecycle.text import one_line
+from context_lifecycle.work import leases
+from context_lifecycle.work.brief import build_brief
 
 BRIEF_PLACEHOLDER = "{brief}"
 
@@ -88,7 +89,7 @@ def run_cycle(launch: Launch, session: Session, stdin: IO[bytes] | None = None) 
         entries = read_entries(paths.journal, offset)
         had_hooks = any(entry and entry["event"] == "client_start" for entry in entries)
         _check_out(launch, session, outcome, had_hooks=had_hooks)
-    cycle = Cycle(session, outcome, checkpoints.latest_checkpoint(session.read()))
+    cycle = Cycle(session, outcome, latest.latest_checkpoint(session.read()))
     _report(launch, cycle, had_hooks=had_hooks)
     return cycle
 

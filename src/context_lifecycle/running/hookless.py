@@ -14,8 +14,8 @@ from context_lifecycle.session.binding_documents import read_binding_documents
 from context_lifecycle.session.compiler import terms_of
 from context_lifecycle.session.layout import SessionPaths
 from context_lifecycle.session.live import Session
-from context_lifecycle.session.requests import LEASE_FIELDS, flag, worker_terms
 from context_lifecycle.text import count
+from context_lifecycle.work.requests import LEASE_FIELDS, flag, worker_terms
 
 _COUNTED = ("tool_calls", "subagents", "tokens", "context_tokens")
 

@@ -16,11 +16,12 @@ from context_lifecycle.io import git
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.process_tree import pending_stop
 from context_lifecycle.running.cycle import Cycle, Launch, run_cycle
-from context_lifecycle.session import changes, checkpoints, opening
+from context_lifecycle.session import changes, latest
 from context_lifecycle.session.live import Session
 from context_lifecycle.session.observed import evidence_digest
-from context_lifecycle.session.requests import LeaseRequest
 from context_lifecycle.text import count
+from context_lifecycle.work import opening
+from context_lifecycle.work.requests import LeaseRequest
 
 MAX_IDLE_CYCLES = 2
 _INPUT_WAIT_SECONDS = 3.0  # as long as Claude Code itself waits for a piped prompt
@@ -63,7 +64,7 @@ class Progress:
         return frozenset((name, evidence_digest(checkout, name)) for name in work)
 
     def _account(self, session: Session) -> object:
-        saved = checkpoints.latest_checkpoint(session.read())
+        saved = latest.latest_checkpoint(session.read())
         return (saved.operator_summary, *saved.next_actions) if saved else ("",)
 
 

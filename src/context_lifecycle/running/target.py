@@ -15,13 +15,14 @@ from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.models.reading import parse_document
 from context_lifecycle.models.times import parse_time
 from context_lifecycle.presets import preset_text
-from context_lifecycle.session import directory, documents, opening
+from context_lifecycle.session import directory, documents
 from context_lifecycle.session.binding_documents import read_binding_documents
 from context_lifecycle.session.bindings import HOST_ID_VARIABLES, in_agent_shell
 from context_lifecycle.session.layout import SessionPaths, config_file, context_dir
 from context_lifecycle.session.live import Session
 from context_lifecycle.session.manifests import resolve_anchor
-from context_lifecycle.session.requests import LeaseRequest, overlaid, worker_terms
+from context_lifecycle.work import opening
+from context_lifecycle.work.requests import LeaseRequest, overlaid, worker_terms
 
 _DELEGATE = "issue one with `cl handoff issue`, then use `cl run --handoff ID -- COMMAND`."
 

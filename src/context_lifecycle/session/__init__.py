@@ -1,1 +1,1 @@
-"""Sessions on disk: their layout, journal, policy, checkpoints and brief."""
+"""Sessions on disk: their layout, journal, policy and documents."""

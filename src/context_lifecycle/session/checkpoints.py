@@ -10,24 +10,22 @@ import shutil
 from dataclasses import astuple, dataclass
 from typing import Any
 
-from context_lifecycle.errors import CLError, InvalidFile
+from context_lifecycle.errors import CLError
 from context_lifecycle.io.files import (
     append_line,
     read_bytes,
-    read_json_lines,
     remove,
     write_atomic,
 )
 from context_lifecycle.models.capsule import InvestigationCapsule
 from context_lifecycle.models.checkpoint import LoopCheckpoint
-from context_lifecycle.session import capsules, documents, observed
+from context_lifecycle.session import capsules, documents, latest, observed
 from context_lifecycle.session.binding_documents import BindingDocuments, read_binding_documents
-from context_lifecycle.session.layout import DOCUMENT_FOLDERS, SessionPaths, new_id
+from context_lifecycle.session.layout import DOCUMENT_FOLDERS, new_id
 from context_lifecycle.session.live import Session, write_record
 from context_lifecycle.session.portable import Portable
 from context_lifecycle.text import clip, one_line, timestamp
 
-MAX_WORKER_OUTPUTS = 20
 _ITEM_CHARACTERS = 2_000
 _MAX_RECEIPTS = 8
 
@@ -52,64 +50,6 @@ class Progress:
 def portable_for(session: Session) -> Portable:
     places = session.places()
     return Portable(places.checkout, places.anchor, *places.other_checkouts)
-
-
-def checkpoint_file(paths: SessionPaths, checkpoint_id: str) -> str:
-    return f"{paths.checkpoints}/{checkpoint_id}.yaml"
-
-
-def written_checkpoint(session: Session, found: BindingDocuments) -> LoopCheckpoint | None:
-    """The latest durable checkpoint that can be read: this session's, else the one it resumed."""
-    paths, record = session.paths, found.record
-    if latest := session.policy.latest_checkpoint:
-        with contextlib.suppress(InvalidFile):
-            return documents.load(latest, LoopCheckpoint, paths.anchor)
-        links = documents.checkpoint_links(paths)
-        for link in sorted(links, key=lambda x: documents.age_order(x.path, x.created_at))[::-1]:
-            with contextlib.suppress(InvalidFile):
-                return documents.load(link.path, LoopCheckpoint, paths.anchor)
-    with contextlib.suppress(CLError):
-        earlier = SessionPaths(paths.anchor, record.resumed_from)
-        if path := documents.find_checkpoint(earlier, record.resumed_checkpoint_id):
-            return documents.load(path, LoopCheckpoint, paths.anchor).model_copy(
-                update={"done": False, "checkpoint_id": record.resumed_checkpoint_id}
-            )
-    return None
-
-
-def latest_checkpoint(
-    session: Session, found: BindingDocuments | None = None
-) -> LoopCheckpoint | None:
-    """The written checkpoint, or the automatic one in `tmp/` that adds to it."""
-    found = found or read_binding_documents(session.paths)
-    return _with_draft(session, written_checkpoint(session, found))
-
-
-def _with_draft(session: Session, written: LoopCheckpoint | None) -> LoopCheckpoint | None:
-    with contextlib.suppress(InvalidFile):
-        draft = documents.load(session.paths.draft, LoopCheckpoint, session.paths.anchor)
-        if draft.parent_checkpoint_id == _parent_id(session, written):
-            return draft
-    return written
-
-
-def task_of(session: Session, found: BindingDocuments, earlier: LoopCheckpoint | None) -> str:
-    """A handoff's task; else the one being carried forward; else what the user first asked."""
-    stated = found.handoff.task_description
-    prompt = (read_bytes(f"{session.paths.tmp}/prompt.txt") or b"").decode(errors="replace")
-    return stated or (earlier.task if earlier and not earlier.done else "") or prompt
-
-
-def worker_outputs(session: Session, earlier: LoopCheckpoint | None) -> list[dict[str, Any]]:
-    outputs = (
-        [documents.plain(output) for output in earlier.latest_worker_outputs] if earlier else []
-    )
-    known = {(output["worker_id"], output["timestamp"]) for output in outputs}
-    pending = read_json_lines(f"{session.paths.tmp}/outputs.jsonl")
-    outputs += [
-        output for output in pending if (output["worker_id"], output["timestamp"]) not in known
-    ]
-    return outputs[-MAX_WORKER_OUTPUTS:]
 
 
 def report_to(session: Session, worker_id: str, summary: str, **more: str) -> None:
@@ -145,21 +85,14 @@ def make_durable(session: Session) -> None:
         )
 
 
-def _parent_id(session: Session, earlier: LoopCheckpoint | None) -> str:
-    """Even a broken or nameless checkpoint is named as the parent, which is what supersedes it."""
-    if latest := session.policy.latest_checkpoint:
-        return documents.checkpoint_link(latest).checkpoint_id
-    return earlier.checkpoint_id if earlier else ""
-
-
 def _next_checkpoint(
     session: Session, found: BindingDocuments, in_git: dict[str, Any], saved_by: str
 ) -> dict[str, Any]:
     """The last written checkpoint's fields, brought up to date with what was observed since."""
-    earlier = written_checkpoint(session, found)
+    earlier = latest.written_checkpoint(session, found)
     entries = observed.recent_entries(session)
     data = documents.plain(earlier or LoopCheckpoint())
-    seen = _with_draft(session, earlier) or LoopCheckpoint()
+    seen = latest.with_draft(session, earlier) or LoopCheckpoint()
     if not session.policy.latest_checkpoint or saved_by == "command":
         data["orchestrator"]["context_risk"] = {}
     if command := found.config.loop.relaunch_command:
@@ -170,13 +103,13 @@ def _next_checkpoint(
         "checkpoint_id": new_id("chk", session.now),
         "created_at": now,
         "updated_at": now,
-        "parent_checkpoint_id": _parent_id(session, earlier),
+        "parent_checkpoint_id": latest.parent_id(session, earlier),
         "session_id": session.paths.session_id,
         "saved_by": saved_by,
-        "task": task_of(session, found, earlier) or data["task"],
+        "task": latest.task_of(session, found, earlier) or data["task"],
         "done": data["done"] and not any(entry["event"] == "prompt" for entry in entries),
         "orchestrator_cycle_id": str(found.record.cycle),
-        "latest_worker_outputs": worker_outputs(session, earlier),
+        "latest_worker_outputs": latest.worker_outputs(session, earlier),
         "observed": observed.observe(session, in_git, seen.observed, entries),
     }
 
@@ -188,7 +121,7 @@ def _write(session: Session, data: dict[str, Any], *, durable: bool = True) -> L
         documents.save(paths.draft, checkpoint)
         return checkpoint
     make_durable(session)
-    documents.save(checkpoint_file(paths, checkpoint.checkpoint_id), checkpoint)
+    documents.save(latest.checkpoint_file(paths, checkpoint.checkpoint_id), checkpoint)
     with contextlib.suppress(OSError):  # it is saved, whatever becomes of `tmp/`
         remove(paths.draft)
         remove(f"{paths.tmp}/outputs.jsonl")
@@ -294,7 +227,7 @@ def tell_issuer(session: Session, checkpoint: LoopCheckpoint) -> None:
             checkpoint.operator_summary or checkpoint.observed.last_words,
             capsule_id=next(iter(checkpoint.active_capsule_ids), ""),
             artifact_path=session.paths.shown(
-                checkpoint_file(session.paths, checkpoint.checkpoint_id)
+                latest.checkpoint_file(session.paths, checkpoint.checkpoint_id)
             ),
         )
 
@@ -328,7 +261,7 @@ def saved_by_hook(session: Session, progress: Progress) -> LoopCheckpoint | None
     """The checkpoint that the hook has just saved for this very command, if it did."""
     for receipt in reversed(session.totals.hook_saved):
         digest, checkpoint_id, _ = receipt.split(" ", 2)
-        path = checkpoint_file(session.paths, checkpoint_id)
+        path = latest.checkpoint_file(session.paths, checkpoint_id)
         if digest == progress.digest and os.path.exists(path):
             return documents.load(path, LoopCheckpoint, session.paths.anchor)
     return None

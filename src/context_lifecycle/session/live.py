@@ -14,10 +14,10 @@ from context_lifecycle.io.checkouts import checkout_of, main_checkout
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.io.lock import Lock
 from context_lifecycle.io.processes import is_running
-from context_lifecycle.memory.location import store_dir
 from context_lifecycle.session.journal import Tail, Totals
 from context_lifecycle.session.layout import SessionPaths, make_tmp_dir, user_state_dir
 from context_lifecycle.session.policy import load_policy
+from context_lifecycle.session.store_location import store_dir
 from context_lifecycle.text import timestamp
 
 TYPE_CHECKING = False

@@ -10,6 +10,7 @@ from context_lifecycle.secrets import redact
 from context_lifecycle.text import clip
 
 MAX_TEXT_CHARACTERS = 50_000
+_CUT_PATH = re.compile(r"(?<![\w./-])(/[^\s…]{0,4096}+)…")
 
 
 class Portable:
@@ -30,7 +31,12 @@ class Portable:
 
     def text(self, text: str, characters: int = MAX_TEXT_CHARACTERS) -> str:
         encodable = text.encode(errors="backslashreplace").decode()
-        return clip(self._root.sub(self._shorten, redact(encodable)), characters)
+        whole = self._root.sub(self._shorten, redact(encodable))
+        return clip(_CUT_PATH.sub(self._drop_cut_root, whole), characters)
+
+    def _drop_cut_root(self, found: re.Match[str]) -> str:
+        """Text that was clipped earlier may end part-way through a root."""
+        return "…" if any(root.startswith(found[1]) for root in self._prefixes) else found[0]
 
     def command(self, command: str) -> str:
         """A command that will run at the checkout's root. `~` would not survive its quotes."""

@@ -7,7 +7,7 @@ from typing import Any
 from context_lifecycle.hooks import budgets
 from context_lifecycle.hooks.lease_rules import CLOSINGS
 from context_lifecycle.hooks.risk import measured_flags
-from context_lifecycle.session import checkpoints
+from context_lifecycle.session import latest
 from context_lifecycle.session.binding_documents import read_binding_documents
 from context_lifecycle.session.directory import successors
 from context_lifecycle.session.live import Session
@@ -25,7 +25,7 @@ def status_of(session: Session) -> dict[str, Any]:
         session.totals = session.totals.replace(halted="", closed="resumed")  # in another clone
     totals, holder = session.totals, session.holder
     found = read_binding_documents(session.paths)
-    checkpoint = checkpoints.latest_checkpoint(session, found)
+    checkpoint = latest.latest_checkpoint(session, found)
     until = totals.at if totals.closed else session.now
     usage = {budget: _rounded(budgets.used(holder, budget, until)) for budget in budgets.UNITS}
     if totals.usage_problem:
@@ -52,7 +52,7 @@ def status_of(session: Session) -> dict[str, Any]:
         "usage": usage,
         "limits": {b: _rounded(budgets.limit(holder, b, session.now)) for b in budgets.UNITS},
         "cache_read_tokens": totals.cache_read_tokens,
-        "task": checkpoints.task_of(session, found, checkpoint)
+        "task": latest.task_of(session, found, checkpoint)
         or (checkpoint.task if checkpoint else ""),
         "worker": found.handoff.target_worker_id,
         "mode": session.policy.guard.mode,

@@ -10,8 +10,7 @@ from typing import Any
 
 from context_lifecycle.models.capsule import InvestigationCapsule
 from context_lifecycle.models.checkpoint import LoopCheckpoint
-from context_lifecycle.session import checkpoints, directory, documents
-from context_lifecycle.session.brief import next_actions
+from context_lifecycle.session import directory, documents, latest
 from context_lifecycle.session.live import Session
 from context_lifecycle.session.status import status_of
 from context_lifecycle.views import lineage
@@ -27,6 +26,7 @@ from context_lifecycle.views.timeline import (
 )
 from context_lifecycle.views.wording import actor, words_for
 from context_lifecycle.views.workers import Worker, worker_tree
+from context_lifecycle.work.brief import next_actions
 
 _LISTED_BLOCKS = 30
 _MARKS = {"checkpoint": "checkpoint", "compaction": "compaction", "start": "resume"}
@@ -45,7 +45,7 @@ class Member:
 
 
 def _member(session: Session) -> Member:
-    checkpoint = checkpoints.latest_checkpoint(session) or LoopCheckpoint(saved_by="automatic")
+    checkpoint = latest.latest_checkpoint(session) or LoopCheckpoint(saved_by="automatic")
     is_own = checkpoint.session_id == session.paths.session_id
     recorded = checkpoint.observed.usage if is_own else {}
     gauges = {gauge.budget: gauge for gauge in gauges_of(session)}

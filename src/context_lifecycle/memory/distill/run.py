@@ -20,9 +20,9 @@ from context_lifecycle.memory.lessons.gates import grounds_in
 from context_lifecycle.memory.lessons.ledger import Ledger
 from context_lifecycle.memory.lessons.lesson import DISTILLER
 from context_lifecycle.memory.lessons.shelf import Shelf
-from context_lifecycle.memory.location import LOCAL_FOLDER
 from context_lifecycle.memory.project import ProjectMemory
 from context_lifecycle.memory.store import Store
+from context_lifecycle.session.store_location import LOCAL_FOLDER
 
 Json = dict[str, Any]
 

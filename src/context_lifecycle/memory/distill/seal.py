@@ -14,11 +14,11 @@ from context_lifecycle.memory.distill.queue import Part
 from context_lifecycle.memory.distill.steps import fitted
 from context_lifecycle.memory.lessons.ledger import Ledger
 from context_lifecycle.memory.listing import is_inside
-from context_lifecycle.memory.location import LOGS
 from context_lifecycle.memory.note import read_note
 from context_lifecycle.memory.render import render_note
 from context_lifecycle.memory.store import Store
 from context_lifecycle.record import Record
+from context_lifecycle.session.store_location import LOGS
 from context_lifecycle.text import count
 
 _DAY_CHARACTERS = 150_000  # about 40,000 tokens

@@ -9,10 +9,10 @@ from context_lifecycle.memory.lessons.content import Content, as_written
 from context_lifecycle.memory.lessons.ledger import Ledger
 from context_lifecycle.memory.lessons.lesson import Lesson, is_lesson_id, replay
 from context_lifecycle.memory.listing import is_inside
-from context_lifecycle.memory.location import ARCHIVE, LESSONS
 from context_lifecycle.memory.note import read_note
 from context_lifecycle.memory.roles.routing import Roster
 from context_lifecycle.memory.standing import Ruling
+from context_lifecycle.session.store_location import ARCHIVE, LESSONS
 from context_lifecycle.text import one_line
 
 

@@ -16,7 +16,7 @@ from context_lifecycle.io.yaml_text import YamlDocument, to_yaml
 from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.models.reading import parse_document
 from context_lifecycle.secrets import REDACTED, redact
-from context_lifecycle.session import checkpoints, completion, directory, documents
+from context_lifecycle.session import checkpoints, directory, documents
 from context_lifecycle.session.binding_documents import read_binding_documents
 from context_lifecycle.session.bindings import in_agent_shell
 from context_lifecycle.session.kinds import KINDS, kind_of
@@ -24,6 +24,7 @@ from context_lifecycle.session.layout import YAML_SUFFIXES, SessionPaths, check_
 from context_lifecycle.session.live import Session
 from context_lifecycle.session.manifests import governed_by, resolve_anchor
 from context_lifecycle.text import timestamp
+from context_lifecycle.work import completion
 
 Document = dict[str, Any]
 

@@ -21,7 +21,7 @@ from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.models.session import SessionRecord, Trigger
 from context_lifecycle.models.watcher import WatcherConfig
-from context_lifecycle.session import changes, directory, documents, opening, triggers
+from context_lifecycle.session import changes, directory, documents
 from context_lifecycle.session.journal import read_entries
 from context_lifecycle.session.layout import (
     SessionPaths,
@@ -32,14 +32,16 @@ from context_lifecycle.session.layout import (
 )
 from context_lifecycle.session.live import Session
 from context_lifecycle.session.portable import Portable
-from context_lifecycle.session.requests import LEASE_FIELDS, worker_terms
-from context_lifecycle.session.watched_files import (
+from context_lifecycle.text import count, one_line, timestamp
+from context_lifecycle.watching import triggers
+from context_lifecycle.watching.watched_files import (
     Version,
     from_checkout,
     version_of,
     watched_files,
 )
-from context_lifecycle.text import count, one_line, timestamp
+from context_lifecycle.work import opening
+from context_lifecycle.work.requests import LEASE_FIELDS, worker_terms
 
 QUIET_SECONDS = 1.0  # a file is read once it has stood still this long
 PATIENCE_SECONDS = 30.0  # or once it has kept changing this long, as a busy log does

@@ -13,8 +13,7 @@ from context_lifecycle.models.capsule import InvestigationCapsule
 from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.models.session import SessionRecord, Trigger
 from context_lifecycle.secrets import redact
-from context_lifecycle.session import capsules, changes, checkpoints, directory, documents
-from context_lifecycle.session.attenuation import attenuate
+from context_lifecycle.session import capsules, changes, checkpoints, directory, documents, latest
 from context_lifecycle.session.binding_documents import BindingDocuments, read_binding_documents
 from context_lifecycle.session.layout import (
     DOCUMENT_FOLDERS,
@@ -25,8 +24,9 @@ from context_lifecycle.session.layout import (
 )
 from context_lifecycle.session.live import Session, open_journal
 from context_lifecycle.session.manifests import governed
-from context_lifecycle.session.requests import LeaseRequest, overlaid, worker_terms
 from context_lifecycle.text import timestamp
+from context_lifecycle.work.attenuation import attenuate
+from context_lifecycle.work.requests import LeaseRequest, overlaid, worker_terms
 
 
 def require_clean(anchor: str) -> None:
@@ -180,7 +180,7 @@ def issue_handoff(
         granted = attenuate(handoff, issuer.holders, issuer.now)
         granted.worker_scope.repo = found.handoff.worker_scope.repo or granted.worker_scope.repo
         inherited = inherited or capsules.successors(issuer.paths, issuer.now, every=False)
-        source = checkpoints.written_checkpoint(issuer, found)
+        source = latest.written_checkpoint(issuer, found)
         granted = _citing(granted, source.checkpoint_id if source else "", inherited)
         checkpoints.make_durable(issuer)
         issuers = [issuer.paths.session_id, *found.record.issuers]
@@ -201,7 +201,7 @@ def has_handed_back(session: Session) -> bool:
 def finding_of(worker: Session) -> InvestigationCapsule | None:
     """A copy of its capsule, with the summary of its last checkpoint."""
     capsule = next(iter(capsules.successors(worker.paths, worker.now, every=False).values()), None)
-    checkpoint = checkpoints.written_checkpoint(worker, read_binding_documents(worker.paths))
+    checkpoint = latest.written_checkpoint(worker, read_binding_documents(worker.paths))
     if capsule and checkpoint:
         summary = checkpoint.operator_summary or checkpoint.observed.last_words
         capsule.handoff_notes = f"{summary}\n{capsule.handoff_notes}".strip()

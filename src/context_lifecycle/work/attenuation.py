@@ -11,8 +11,8 @@ from context_lifecycle.hooks.facts import Holder
 from context_lifecycle.hooks.guards.entries import entry_within
 from context_lifecycle.hooks.terms import Scope
 from context_lifecycle.models.handoff import WorkerHandoff, WorkerScope
-from context_lifecycle.session.requests import LEASE_FIELDS, flag
 from context_lifecycle.text import count
+from context_lifecycle.work.requests import LEASE_FIELDS, flag
 
 _POLICIES = ("read_only", "write_allowed", "destructive_allowed")  # weakest first
 

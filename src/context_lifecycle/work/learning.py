@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from context_lifecycle.memory.location import LEDGER_NAME, store_dir
 from context_lifecycle.record import Record
+from context_lifecycle.session.store_location import LEDGER_NAME, store_dir
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -6,12 +6,12 @@ from context_lifecycle.errors import Refused
 from context_lifecycle.hooks.guards.check import guard_findings
 from context_lifecycle.io.commands import run_limited
 from context_lifecycle.models.checkpoint import LoopCheckpoint, Validation
-from context_lifecycle.session import capsules, checkpoints, documents, trust
+from context_lifecycle.session import capsules, checkpoints, documents, latest, trust
 from context_lifecycle.session.binding_documents import read_binding_documents
 from context_lifecycle.session.judging import command_facts
-from context_lifecycle.session.learning import learner_in
 from context_lifecycle.session.live import Session
 from context_lifecycle.text import one_line
+from context_lifecycle.work.learning import learner_in
 
 _SHOWN_CHARACTERS = 2_000
 _STILL_SAVED = "Not done, though the progress is saved."
@@ -76,7 +76,7 @@ def _amend(session: Session, checkpoint: LoopCheckpoint, validation: Validation)
     if validation.passed:
         amended.done, amended.active_capsule_ids, amended.unresolved_blockers = True, [], []
         amended.next_actions, amended.next_scheduled_action = [], ""
-    documents.save(checkpoints.checkpoint_file(session.paths, amended.checkpoint_id), amended)
+    documents.save(latest.checkpoint_file(session.paths, amended.checkpoint_id), amended)
     if validation.passed and (active := capsules.active_capsule(session.paths)):
         resolved = {"status": "resolved", "current_blocker": "", "next_actions": []}
         documents.save(active[0], active[1].model_copy(update=resolved))

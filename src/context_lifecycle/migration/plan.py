@@ -11,14 +11,15 @@ from pydantic import BaseModel
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.io.changes import Change
 from context_lifecycle.io.yaml_text import YamlDocument
+from context_lifecycle.migration import old_fields
+from context_lifecycle.migration.old_layout import Placement, placements
 from context_lifecycle.models.base import FORMAT_VERSION
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.models.reading import parse_document
-from context_lifecycle.session import documents, old_fields
+from context_lifecycle.session import documents
 from context_lifecycle.session.kinds import KINDS
 from context_lifecycle.session.layout import config_file, context_dir
-from context_lifecycle.session.old_layout import Placement, placements
 
 
 @dataclass

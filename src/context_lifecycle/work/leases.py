@@ -13,13 +13,13 @@ from context_lifecycle.memory.distill.queue import enqueue
 from context_lifecycle.models.handoff import Renewal, WorkerHandoff
 from context_lifecycle.models.times import parse_time
 from context_lifecycle.session import checkpoints, directory, documents
-from context_lifecycle.session.attenuation import attenuate
 from context_lifecycle.session.binding_documents import BindingDocuments, read_binding_documents
 from context_lifecycle.session.layout import SessionPaths, context_dir, new_id
 from context_lifecycle.session.live import Session
-from context_lifecycle.session.requests import LEASE_FIELDS, LeaseRequest, overlaid, worker_terms
 from context_lifecycle.session.summary import refresh_summary
 from context_lifecycle.text import timestamp
+from context_lifecycle.work.attenuation import attenuate
+from context_lifecycle.work.requests import LEASE_FIELDS, LeaseRequest, overlaid, worker_terms
 
 
 def renew(session: Session, request: LeaseRequest) -> None:

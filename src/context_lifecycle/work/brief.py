@@ -20,15 +20,15 @@ from context_lifecycle.memory.brief import notes_for
 from context_lifecycle.models.capsule import InvestigationCapsule
 from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.models.handoff import WorkerHandoff
-from context_lifecycle.session import changes, checkpoints, documents, observed
+from context_lifecycle.session import changes, documents, latest, observed
 from context_lifecycle.session.binding_documents import (
     BindingDocuments,
     handoff_for,
     read_binding_documents,
 )
-from context_lifecycle.session.brief_layout import Section, lay_out
-from context_lifecycle.session.learning import Spawn, learner_in
 from context_lifecycle.session.live import Session
+from context_lifecycle.work.brief_layout import Section, lay_out
+from context_lifecycle.work.learning import Spawn, learner_in
 
 if TYPE_CHECKING:
     from context_lifecycle.memory.lessons.learner import Learner
@@ -51,12 +51,12 @@ def build_brief(
     The lessons in a brief that `is_delivered` to an agent count as reused.
     """
     found = read_binding_documents(session.paths)
-    saved = checkpoints.latest_checkpoint(session, found)
+    saved = latest.latest_checkpoint(session, found)
     checkpoint = saved or _NO_CHECKPOINT
     capsules, problems = documents.capsules(session.paths)
     capsule = capsules[0][1] if capsules else InvestigationCapsule()
     handoff = handoff_for(found.config.worker(worker.name)) if worker else found.handoff
-    task = checkpoints.task_of(session, found, saved) or checkpoint.task
+    task = latest.task_of(session, found, saved) or checkpoint.task
     own_task = handoff.task_description if worker else ""
     resumed = f", resumed from {found.record.resumed_from}" if found.record.resumed_from else ""
     conduct = found.config.conduct
@@ -161,7 +161,7 @@ def _standing(
     facts, validation = checkpoint.observed, checkpoint.validation
     blockers = [blocker.description for blocker in checkpoint.unresolved_blockers]
     summary = checkpoint.operator_summary or checkpoint.current_operational_state
-    outputs = checkpoints.worker_outputs(session, saved)[::-1]
+    outputs = latest.worker_outputs(session, saved)[::-1]
     untested = facts.checked_after_last_edit is False
     return [
         _line("Summary", "(Marked done.)" if checkpoint.done else "", summary),

@@ -1,0 +1,1 @@
+"""Bringing a format 0.1 repository over."""

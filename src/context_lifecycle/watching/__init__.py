@@ -1,0 +1,1 @@
+"""Watchers: from a new result file to a handoff."""

@@ -1,0 +1,1 @@
+"""What is done with sessions: opening, briefing, renewing, completing, tracing and pruning."""
