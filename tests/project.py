@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 from unittest import mock
 
@@ -66,6 +67,7 @@ class Project:
 
     def quick(self, *args, env=None, cwd=None, stdin="", code=0):
         """`cl` inside this process, for arranging a test and for looking afterwards."""
+        assert threading.current_thread() is threading.main_thread(), "use cl() from a thread"
         out, err, on_terminate = _stream(), _stream(), signal.getsignal(signal.SIGTERM)
         streams = mock.patch.multiple(sys, stdin=_stream(stdin), stdout=out, stderr=err)
         with self.inside(env, cwd), streams:

@@ -24,7 +24,7 @@ def test_a_prompt_in_a_project_with_no_lessons_loads_nothing_of_them(desk):
     _, *args = host.argv("UserPromptSubmit")
     stdin = '{"session_id": "%s", "prompt": "go"}' % host.host_id  # noqa: UP031
     loaded = desk.project.run(sys.executable, "-X", "importtime", *args, stdin=stdin).stderr
-    assert "session.learning" in loaded
+    assert "work.learning" in loaded
     assert not [name for name in ("lessons", "sqlite3", "yaml", "pydantic") if name in loaded]
 
 

@@ -54,8 +54,9 @@ def test_one_offer_and_not_again_for_a_day(desk):
 def test_sessions_that_ask_at_once_get_one_offer(desk):
     lesson = desk.add()["id"]
     with ThreadPoolExecutor() as pool:
-        asks = [pool.submit(desk.project.json, "lesson", "ask", "integration tests") for _ in "123"]
-    assert [ask.result()["id"] for ask in asks if ask.result()["id"]] == [lesson]
+        ask = ("lesson", "ask", "integration tests", "--json")
+        answers = pool.map(lambda _: json.loads(desk.project.cl(*ask).stdout), range(3))
+    assert [answer["id"] for answer in answers if answer["id"]] == [lesson]
 
 
 def test_promotion_takes_two_steps(desk):

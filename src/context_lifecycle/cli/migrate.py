@@ -15,7 +15,7 @@ from context_lifecycle.cli.output import DryRunFlag, JsonFlag, say
 from context_lifecycle.errors import AnchorPrerequisitesMissing
 from context_lifecycle.io.checkouts import nearest
 from context_lifecycle.migration import old_hooks
-from context_lifecycle.migration.plan import move, plan_migration
+from context_lifecycle.migration.plan import Migration, move, plan_migration
 from context_lifecycle.session.anchor import anchor_from_env
 from context_lifecycle.session.layout import context_dir, make_tmp_dir
 from context_lifecycle.session.manifests import resolve_anchor
@@ -64,7 +64,7 @@ def command(
     raise typer.Exit(1 if plan.problems else 0)
 
 
-def _next_steps(plan: plan.Migration, *, replaced_hooks: bool) -> Iterator[str]:
+def _next_steps(plan: Migration, *, replaced_hooks: bool) -> Iterator[str]:
     if replaced_hooks:
         yield (
             "Nothing calls the old scripts in .claude/hooks/ now. "
