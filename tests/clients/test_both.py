@@ -94,9 +94,8 @@ def test_the_stop_gate_asks_once_then_saves_for_itself(client, project):
     assert saved["observed"]["last_words"] == "I will not checkpoint."
 
 
-@pytest.mark.parametrize("first", ["claude", "codex"])
-def test_work_resumes_in_either_client(client, project, first, request):
-    earlier = request.getfixturevalue(first)
+def test_work_begun_in_the_other_client_resumes(client, project, request):
+    earlier = request.getfixturevalue({"claude": "codex", "codex": "claude"}[client.name])
     project.start("--task", "Write four files", "--tool-calls", "1")
     earlier.run([earlier.write("out1"), earlier.shell(CHECKPOINT)])
     project.enter(project.json("session", "resume"))

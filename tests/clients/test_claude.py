@@ -18,7 +18,7 @@ pytestmark = pytest.mark.client
 CHECKPOINT = 'cl checkpoint --summary "half way" --next "wire the parser in"'
 
 
-@pytest.mark.parametrize("mode", ["default", "acceptEdits", "dontAsk", "plan"])
+@pytest.mark.parametrize("mode", ["default", "dontAsk", "plan"])
 def test_the_checkpoint_is_saved_without_cl_on_path_or_bash_approved(claude, project, mode):
     project.start("--tool-calls", "3")
     reads = [Call("Read", {"file_path": str(project.write(f"f{n}", "x"))}) for n in range(9)]

@@ -23,7 +23,7 @@ def test_a_manifest_is_a_folder_its_config_or_the_nearest_anchor(project):
         ([], project.root / "src"),
     ):
         assert project.json("session", "start", *args, cwd=cwd)["anchor"] == str(project.root)
-    assert "Several sessions are live" in project.cl("status", code=1).stderr
+    assert "Several sessions are live" in project.quick("status", code=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_a_manifest_is_a_folder_its_config_or_the_nearest_anchor(project):
     ],
 )
 def test_refusals_name_the_fix(project, args, code, said):
-    assert said in project.cl(*args.split(), code=code).stderr
+    assert said in project.quick(*args.split(), code=code).stderr
     assert not (project.root / ".context/sessions").exists()
 
 
@@ -46,17 +46,17 @@ def test_resume_gives_the_same_terms_afresh_and_tells_what_changed(project, host
     project.configure(loop={"relaunch_command": "claude -p go"})
     old = project.start("--tool-calls", "2", "--minutes", "5", "--forbid", "infra/")
     host.read()
-    project.cl("checkpoint", "--summary", "s", "--avoid", "the cache", "--evidence", "README.md")
+    project.quick("checkpoint", "--summary", "s", "--avoid", "the cache", "--evidence", "README.md")
     project.write("README.md", "changed\n")
     resumed = project.json("session", "resume", "--tool-calls", "7")
     assert (resumed["resumed_from"], resumed["relaunch_command"]) == (old, "claude -p go")
-    assert "already resumed" in project.cl("session", "resume", code=1).stderr
-    assert "cannot be reopened" in project.cl("lease", "renew", code=1).stderr
+    assert "already resumed" in project.quick("session", "resume", code=1).stderr
+    assert "cannot be reopened" in project.quick("lease", "renew", code=1).stderr
     project.enter(resumed)
     status = project.json("status")
     assert (status["limits"]["tool_calls"], status["usage"]["tool_calls"]) == (7, 0)
     assert status["limits"]["minutes"] == pytest.approx(5, abs=0.01)
-    brief = project.cl("brief").stdout
+    brief = project.quick("brief").stdout
     for fact in ("Never read or write infra/", "- the cache", "Evidence README.md has changed"):
         assert fact in brief
 
@@ -70,7 +70,7 @@ def test_resume_without_an_id_passes_over_running_and_finished_work(project):
 
     waiting = worked_in("waiting")
     worked_in("finished")
-    project.cl("checkpoint", "--summary", "all of it", "--done")
+    project.quick("checkpoint", "--summary", "all of it", "--done")
     worked_in("running", is_running=True)
     project.leave()
     assert project.json("session", "resume")["resumed_from"] == waiting
@@ -79,7 +79,7 @@ def test_resume_without_an_id_passes_over_running_and_finished_work(project):
 def test_an_ended_session_is_archived_and_still_resumes(project, host):
     session = project.start()
     host.write("out")
-    assert project.cl("session", "end").stdout == "unset CL_ANCHOR CL_SESSION_ID\n"
+    assert project.quick("session", "end").stdout == "unset CL_ANCHOR CL_SESSION_ID\n"
     assert list(project.root.glob(f".context/archived/{session}/checkpoints/*"))
     assert not host.read().allowed
     project.leave()
@@ -88,8 +88,8 @@ def test_an_ended_session_is_archived_and_still_resumes(project, host):
 
 def test_renewing_one_budget_says_when_another_is_still_spent(project, host):
     project.start("--tool-calls", "1", "--minutes", "0.0001")
-    assert "still allows no work" in project.cl("lease", "renew", "--tool-calls", "1").stdout
-    project.cl("lease", "renew", "--minutes", "5")
+    assert "still allows no work" in project.quick("lease", "renew", "--tool-calls", "1").stdout
+    project.quick("lease", "renew", "--minutes", "5")
     assert [host.read().allowed for _ in range(2)] == [True, False]
 
 
@@ -99,17 +99,17 @@ def test_an_agent_finds_its_own_session_and_never_anothers(project):
         host.read()
     own = project.json("status", env={"CLAUDE_CODE_SESSION_ID": one.host_id})
     assert own["usage"]["tool_calls"] == 1
-    assert "has no session" in project.cl("status", env={"CODEX_SESSION_ID": "x"}, code=1).stderr
+    assert "has no session" in project.quick("status", env={"CODEX_SESSION_ID": "x"}, code=1).stderr
 
 
 def test_capsules_are_written_updated_and_briefed(project):
     project.start()
-    project.cl("capsule", "new", "tabs", "--hypothesis", "a: b", "--constraint", "keep the API")
-    project.cl("capsule", "update", "--hypothesis", "no", "--next", "\x1b[2Jtry it")
-    assert "exists" in project.cl("capsule", "new", "tabs", code=1).stderr
+    project.quick("capsule", "new", "tabs", "--hypothesis", "a: b", "--constraint", "keep the API")
+    project.quick("capsule", "update", "--hypothesis", "no", "--next", "\x1b[2Jtry it")
+    assert "exists" in project.quick("capsule", "new", "tabs", code=1).stderr
     [capsule] = project.json("capsule", "list")
     assert (capsule["capsule_id"], capsule["active_hypotheses"]) == ("tabs", ["a: b", "no"])
-    brief = project.cl("brief").stdout
+    brief = project.quick("brief").stdout
     assert "- keep the API" in brief
     assert "- \\x1b[2Jtry it" in brief
 

@@ -26,13 +26,13 @@ def test_from_active_through_wrap_up_and_closed_to_renewed(project, host):
     assert "[lease-closed]" in refusal.reason
     assert refusal.ends_turn
     assert "cl lease renew" in host.fire("UserPromptSubmit", prompt="go on").to_user
-    project.cl("lease", "renew", "--tool-calls", "2")
+    project.quick("lease", "renew", "--tool-calls", "2")
     assert [host.read().allowed for _ in range(3)] == [True, True, False]
 
 
 def test_nothing_rides_along_with_wrap_up(project, host):
     project.start()
-    project.cl("lease", "revoke")
+    project.quick("lease", "revoke")
     riders = ("; touch x", " && touch x", " > x", " $(touch x)", " `touch x`", "\ntouch x", " &")
     commands = [*(CHECKPOINT + rider for rider in riders), f"A=1 {CHECKPOINT}", f"./{CHECKPOINT}"]
     assert [command for command in commands if host.bash(command).allowed] == []

@@ -45,7 +45,7 @@ def test_every_tool_that_names_a_path_or_runs_a_command(project, host):
 def test_codex_gets_only_keys_that_it_accepts(project):
     codex = Host(project, "codex")
     project.start()
-    project.cl("session", "end", "--no-archive")
+    project.quick("session", "end", "--no-archive")
     answer = codex.bash("ls").raw
     assert set(answer) == {"hookSpecificOutput"}
     keys = {"hookEventName", "permissionDecision", "permissionDecisionReason"}
@@ -66,7 +66,7 @@ def test_changes_out_of_scope_are_found_afterwards_and_told_once(project, host):
     assert "scope: docs/new.md." in run_opaque("docs/new.md")
     assert run_opaque() == ""
     assert "scope: README.md." in run_opaque("README.md")
-    project.cl("checkpoint", "--summary", "generated")
+    project.quick("checkpoint", "--summary", "generated")
     strays = project.documents("checkpoints")[0]["observed"]["out_of_scope"]
     assert strays == ["README.md", "docs/new.md"]
     assert (project.root / "docs/new.md").exists()
@@ -82,5 +82,5 @@ def test_explain_shows_effects_and_the_rule_and_charges_nothing(project):
 
 
 def test_explain_needs_no_set_up(repo):
-    assert "Verdict: block" in repo.cl("explain", "git", "reset", "--hard").stdout
+    assert "Verdict: block" in repo.quick("explain", "git", "reset", "--hard").stdout
     assert not (repo.root / ".context").exists()

@@ -46,7 +46,7 @@ def test_a_subagents_checkpoint_neither_closes_nor_completes_its_parent(project,
     host.read(**agent)
     words = ("checkpoint", "--summary", "found", "--done")
     assert host.bash(" ".join(["cl", *words]), **agent).allowed
-    project.cl(*words)
+    project.quick(*words)
     status = project.json("status")
     assert (status["state"], status["done"]) == ("wrap_up", False)
     [saved] = project.documents("checkpoints")

@@ -10,7 +10,7 @@ FIXTURE = DATA / "formats/sessions-1.0"
 
 def test_sessions_from_1_0_keep_their_lineage_usage_and_work(repo):
     shutil.copytree(FIXTURE, repo.root / ".context")
-    repo.cl("init")
+    repo.quick("init")
     assert repo.json("check")["problems"] == []
     rows = {row["task"]: row["session_id"] for row in repo.json("session", "list")[::-1]}
     repo.enter({"anchor": str(repo.root), "session_id": rows["Port the parser"]})
@@ -20,8 +20,8 @@ def test_sessions_from_1_0_keep_their_lineage_usage_and_work(repo):
     assert status["resumed_from"]
     host = Host(repo)
     assert [host.read().allowed for _ in range(2)] == [True, False]
-    assert "git reset --hard" in repo.cl("log", "--blocked").stdout
+    assert "git reset --hard" in repo.quick("log", "--blocked").stdout
     repo.enter(repo.json("session", "resume"))
-    brief = repo.cl("brief").stdout
+    brief = repo.quick("brief").stdout
     for fact in ("- Wire it in", "- The regex lexer", "src/late.py", "Tabs are dropped"):
         assert fact in brief

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import shlex
 import shutil
-import sqlite3
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -16,7 +15,6 @@ from context_lifecycle.hooks.facts import Holder
 from context_lifecycle.hooks.terms import Scope
 from context_lifecycle.hooks.wrap_up import CHECKPOINT
 from context_lifecycle.io import git
-from context_lifecycle.memory.brief import notes_for
 from context_lifecycle.models.capsule import InvestigationCapsule
 from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.models.handoff import WorkerHandoff
@@ -237,7 +235,13 @@ def _lessons(
 
 def _notes(session: Session, task: str) -> list[str]:
     store = session.places().memory_store
+    if not task or not os.path.isdir(store):
+        return []
+    import sqlite3
+
+    from context_lifecycle.memory.brief import notes_for
+
     try:
-        return notes_for(store, task) if task and os.path.isdir(store) else []
+        return notes_for(store, task)
     except (CLError, OSError, sqlite3.Error) as error:  # the work's own brief matters more
         return [f"The memory store could not be searched: {error}"]
