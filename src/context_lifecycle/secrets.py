@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 REDACTED = "[redacted]"
+_SHORTEST_WORD = len("-----BEGIN")
 
 _KEY_HEADER = r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 _BETWEEN_LINES = r"(?:\\[nr]|[\s\"'+,]|(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]{0,80}+)"
@@ -102,9 +103,11 @@ _SUSPECTS = (
 
 
 def _patterns(text: str) -> Iterator[tuple[str, str]]:
+    # Each prefix is sought on its own, so the text is first cut down to its long words.
+    words = " ".join(word for word in set(text.split()) if len(word) >= _SHORTEST_WORD)
     for kind, prefixes, rest in _SHAPES:
         for prefix in prefixes.split():
-            if prefix in text:
+            if prefix in words:
                 # The look-behind follows the prefix so that the engine can skip to the literal.
                 start = re.escape(prefix)
                 yield kind, rf"(?a){start}(?<![A-Za-z0-9](?<!\\[nt]){start}){rest}"

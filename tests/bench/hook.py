@@ -130,7 +130,7 @@ def measure(scenes, rounds, rival):
                 note(name, size, scene.time(argv, stdin))
                 if rival and (name, size) == ("PreToolUse, Bash", "new"):
                     note("cc-safety-net", size, new.time([rival, "hook", "--claude-code"], stdin))
-    for _ in range(max(3, rounds // 10)):
+    for _ in range(max(3, rounds // 5)):
         for size, scene in scenes.items():
             for name, argv, stdin in scene.command_cases():
                 note(name, size, scene.time(argv, stdin))

@@ -23,8 +23,10 @@ _COMMENTARY = ("description", "timeout")  # the same call again may be described
 
 
 def digest(call: ToolCall) -> str:
-    essence = {key: value for key, value in call.input.items() if key not in _COMMENTARY}
-    return f"{zlib.crc32(json.dumps([call.tool, essence], sort_keys=True).encode()):08x}"
+    values = (call.input[key] for key in sorted(call.input) if key not in _COMMENTARY)
+    texts = (v if isinstance(v, str) else json.dumps(v, sort_keys=True) for v in values)
+    essence = "\0".join([call.tool, *texts])  # quoting a large text as JSON would be slow
+    return f"{zlib.crc32(essence.encode(errors='surrogatepass')):08x}"
 
 
 def edited_files(action: Action, places: Places) -> list[str]:
