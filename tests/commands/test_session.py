@@ -42,6 +42,60 @@ def test_refusals_name_the_fix(project, args, code, said):
     assert not (project.root / ".context/sessions").exists()
 
 
+def test_a_second_path_after_a_flag_is_not_taken_for_the_anchor(project):
+    refused = project.quick("session", "start", "--forbid", "infra/", "src/", code=2)
+    assert "its own --allow or --forbid" in refused.stderr
+    assert not (project.root / "src/.context").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "folder", "said"),
+    [
+        ("--allow new/ --forbid src/ --forbid *.pem", ".", ""),
+        ("--forbid src/,tests/", ".", "src/,tests/ names nothing"),
+        ("--allow .", "src", "not from this directory"),
+        ("--forbid ./app.py", "src", "not from this directory"),
+        ("--worker checked", ".", "cl trust"),
+    ],
+)
+def test_terms_that_may_not_be_meant_get_a_word(project, flags, folder, said):
+    project.configure(workers=[{"id": "default"}, {"id": "checked", "validation_command": "true"}])
+    heard = project.quick("session", "start", *flags.split(), cwd=project.root / folder).stderr
+    assert said in heard
+    assert bool(heard) == bool(said)
+
+
+def test_an_anchor_left_from_another_repository_gets_a_word(project, tmp_path):
+    other = Project(tmp_path, "other")
+    other.quick("init")
+    project.start()
+    assert "Is CL_ANCHOR left" in project.quick("session", "start", cwd=other.root).stderr
+
+
+@pytest.mark.parametrize("is_started", [True, False])
+@pytest.mark.parametrize(
+    ("away", "back"),
+    [
+        ("git stash -uq", "git stash pop"),
+        ("git switch -qc a; git add .; git commit -qm a; git switch -q main", "git merge a"),
+    ],
+)
+def test_git_can_take_a_live_sessions_files_away_and_bring_them_back(
+    project, host, away, back, is_started
+):
+    if is_started:
+        project.start("--tool-calls", "9")
+    host.write("early")
+    host.bash("cl checkpoint --summary early")
+    project.run("sh", "-ec", away)
+    host.write("late")
+    host.end()
+    project.run("sh", "-ec", back)
+    assert project.json("check")["problems"] == []
+    project.enter(project.json("session", "resume"))
+    assert "late" in project.json("brief")["brief"]
+
+
 def test_resume_gives_the_same_terms_afresh_and_tells_what_changed(project, host):
     project.configure(loop={"relaunch_command": "claude -p go"})
     old = project.start("--tool-calls", "2", "--minutes", "5", "--forbid", "infra/")

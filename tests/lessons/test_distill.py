@@ -137,7 +137,7 @@ def test_with_no_lane_the_day_is_sealed_and_status_says_what_to_do(desk, source,
     desk.setenv(ANTHROPIC_API_KEY=KEY)
     assert "1 sealed day queued. The last run failed" in desk.cl("status")
     monkeypatch.setattr(lanes, "find_spec", lambda name: None)
-    assert "context-lifecycle[distill]" in desk.json("status")["distill"]["advice"]
+    assert ".[distill]" in desk.json("status")["distill"]["advice"]
 
 
 def test_the_lane_and_address_can_be_chosen_but_not_the_address_by_the_repo(desk, model, source):

@@ -28,7 +28,7 @@ def command(
     avoid: Annotated[list[str] | None, _repeatable("--avoid", "What not to retry.")] = None,
     blockers: Annotated[list[str] | None, _repeatable("--blocker", "An obstacle.")] = None,
     evidence: Annotated[
-        list[str] | None, _repeatable("--evidence", "A file that bears on the work.", "PATH")
+        list[str] | None, _repeatable("--evidence", "A file, from the checkout's root.", "PATH")
     ] = None,
     done: Annotated[
         bool, typer.Option("--done", help="The task is finished; runs its validation, if any.")

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from context_lifecycle.cli.current import SessionFlag
-from context_lifecycle.cli.output import JsonFlag, report
+from context_lifecycle.cli.output import JsonFlag, note, report
 from context_lifecycle.errors import AnchorMissing
 from context_lifecycle.hooks.action import UNKNOWN, Effect
 from context_lifecycle.hooks.pre_tool_use import evaluate_pre_tool_use
@@ -63,9 +63,10 @@ def _judging_session(session_id: str | None) -> SessionPaths:
         anchor = checkout_of(os.getcwd()) or os.getcwd()
     if named := directory.named_session(anchor, os.environ, session_id):
         return named
-    if any(entry.is_live for entry in directory.list_sessions(anchor)):
-        return directory.implied_session(anchor)[0]
-    return unstarted_session(anchor)
+    live = [entry.paths for entry in directory.list_sessions(anchor) if entry.is_live]
+    if len(live) > 1:
+        note("Several sessions are live, so this is for a new one. --session ID chooses.")
+    return live[0] if len(live) == 1 else unstarted_session(anchor)
 
 
 def _describe(effect: Effect, checkout: str) -> dict[str, str | bool]:

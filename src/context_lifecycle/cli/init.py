@@ -109,7 +109,7 @@ def _next_steps(
     if profile == "production":
         yield "Read `checks:` in .context/config.yaml, then run `cl trust` to let them run."
     if "claude" in runtimes:
-        yield "`claude` now runs under a lease here. `cl status` shows it; `cl doctor` proves it."
+        yield "The hooks for `claude` are set up. `cl doctor` proves that they work."
     if "codex" in runtimes and not trust:
         yield (
             "Codex skips these hooks, silently, until you trust them: trust the project and "

@@ -53,8 +53,8 @@ def recall(
     if history and not memory.anchor:
         note("There is no history to search: `cl init` has not been run in this project.")
     if semantic and not model.is_ready():
-        note(f"Fetching {model.MODEL} into {model.model_dir()}")
         model.fetch()
+        note(f"Fetched {model.MODEL} into {model.model_dir()}")
     question = recalling.Question(query=" ".join(query), type=kind, limit=limit, semantic=semantic)
     answer = recalling.recall(sources, question, _progress)
     report(answer, _as_text(answer), as_json)

@@ -22,6 +22,7 @@ from context_lifecycle.running.hookless import check_hookless
 from context_lifecycle.running.loop import replayable_input, run_loop
 from context_lifecycle.running.program import Program, recognise, refuse_flags
 from context_lifecycle.running.target import Target, choose
+from context_lifecycle.work.cautions import cautions
 from context_lifecycle.work.requests import LeaseRequest
 
 CONTEXT_SETTINGS = {"allow_interspersed_args": False}  # what follows the program is its own
@@ -89,6 +90,8 @@ def command(
     with replayable_input() if loops else contextlib.nullcontext() as stdin:
         hold_signals()
         session = target.open(_tell)
+        for caution in cautions(session.read()):
+            _tell(caution)
         if cycles:
             raise typer.Exit(run_loop(launch, session, cycles, stdin))
     cycle = run_cycle(launch, session)

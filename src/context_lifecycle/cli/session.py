@@ -18,14 +18,15 @@ from context_lifecycle.cli.current import (
 )
 from context_lifecycle.cli.lease_options import with_lease
 from context_lifecycle.cli.output import JsonFlag, note, report
-from context_lifecycle.errors import CLError
+from context_lifecycle.errors import CLError, UsageError
 from context_lifecycle.session import latest
+from context_lifecycle.session.anchor import nearest_anchor
 from context_lifecycle.session.documents import load_config
 from context_lifecycle.session.exports import session_variables
-from context_lifecycle.session.layout import SessionPaths
 from context_lifecycle.session.live import Session
 from context_lifecycle.session.manifests import resolve_anchor
 from context_lifecycle.work import leases, opening
+from context_lifecycle.work.cautions import cautions
 from context_lifecycle.work.requests import LeaseRequest
 
 app = typer.Typer(help="Start, resume, list and end sessions.")
@@ -50,8 +51,14 @@ def start(
 ) -> None:
     """Start a session under a lease: `eval $(cl session start --minutes 30)`."""
     anchor = resolve_anchor(manifest)
+    around = nearest_anchor(anchor)
+    if (lease.allow or lease.forbid) and around not in (None, anchor):
+        raise UsageError(
+            f"{manifest} would become an anchor of its own, inside {around}.",
+            "give each path its own --allow or --forbid.",
+        )
     _check_before_opening(anchor, as_json and shell, require_clean)
-    _enter(opening.start(anchor, lease).paths, as_json, shell)
+    _enter(opening.start(anchor, lease), as_json, shell)
 
 
 @app.command()
@@ -74,7 +81,7 @@ def resume(
         note(f"Resumed {old.paths.session_id} as {new.paths.session_id}.")
     if relaunch and not as_json:
         note(f"Relaunch with: {relaunch}")
-    _enter(new.paths, as_json, shell, resumed_from=old.paths.session_id, relaunch_command=relaunch)
+    _enter(new, as_json, shell, resumed_from=old.paths.session_id, relaunch_command=relaunch)
 
 
 def _check_before_opening(anchor: str, flags_clash: bool, require_clean: bool) -> None:
@@ -91,7 +98,10 @@ def _relaunch_command(session: Session) -> str:
     return load_config(session.paths.anchor).loop.relaunch_command
 
 
-def _enter(paths: SessionPaths, as_json: bool, shell: bool, **more: str) -> None:
+def _enter(session: Session, as_json: bool, shell: bool, **more: str) -> None:
+    paths = session.paths
+    for caution in cautions(session):
+        note(caution)
     if not as_json and not wired_runtimes(paths.anchor):
         note("No hooks are set up here, so nothing enforces this lease yet. Run `cl init`.")
     if not shell:

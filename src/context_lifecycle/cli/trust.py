@@ -24,7 +24,11 @@ def command(
 ) -> None:
     """Approve the checks and validation commands in this repository's files, on this machine."""
     anchor, rows = resolve_anchor(manifest), []
-    for text, file in {text: file for text, file in _named_commands(anchor) if text}.items():
+    files: dict[str, str] = {}
+    for text, file in _named_commands(anchor):
+        files.setdefault(text, file)  # the config comes first, and handoffs copy from it
+    files.pop("", None)
+    for text, file in files.items():
         if revoke and not dry_run:
             trust.withdraw(anchor, text)
         elif not dry_run and not trust.approver(anchor, text):  # an agent's own stays guarded

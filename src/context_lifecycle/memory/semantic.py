@@ -45,7 +45,7 @@ def is_ready() -> bool:
 def fetch() -> None:
     """Download the model, with a progress bar. Only a person's request leads here."""
     if not _is_installed():
-        fix = "run `pip install 'context-lifecycle[semantic]'`."
+        fix = "reinstall `cl` from its clone with it, as in `uv tool install '.[semantic]'`."
         raise CLError("Semantic search needs an extra that is not installed.", fix)
     from huggingface_hub import hf_hub_download
 

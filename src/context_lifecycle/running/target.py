@@ -21,6 +21,8 @@ from context_lifecycle.session.bindings import HOST_ID_VARIABLES, in_agent_shell
 from context_lifecycle.session.layout import SessionPaths, config_file, context_dir
 from context_lifecycle.session.live import Session
 from context_lifecycle.session.manifests import resolve_anchor
+from context_lifecycle.session.status import status_of
+from context_lifecycle.text import one_line
 from context_lifecycle.work import opening
 from context_lifecycle.work.requests import LeaseRequest, overlaid, worker_terms
 
@@ -46,8 +48,12 @@ class Target:
         return overlaid(base, self.request, self.anchor)
 
     def open(self, tell: Callable[[str], None]) -> Session:
+        if self.session and self.resumes:
+            task = one_line(status_of(self.session)["task"], 80)
+            tell(f"Resuming {self.session.paths.session_id}{task and ': '}{task}")
+            return opening.resume(self.session, self.request)
         if self.session:
-            return opening.resume(self.session, self.request) if self.resumes else self.session
+            return self.session
         if not config_file(self.anchor):
             path = f"{context_dir(self.anchor)}/config.yaml"
             write_atomic(path, _default_preset())

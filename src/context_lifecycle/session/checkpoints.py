@@ -69,16 +69,18 @@ def report_to(session: Session, worker_id: str, summary: str, **more: str) -> No
 
 
 def make_durable(session: Session) -> None:
-    """Give a session that has lived in `tmp/` its folder."""
+    """Give a session its folder: it has lived in `tmp/`, or Git has taken the folder away."""
     paths = session.paths
     for folder in DOCUMENT_FOLDERS:
         os.makedirs(f"{paths.root}/{folder}", exist_ok=True)
-    if os.path.exists(paths.record):
-        return
-    if kept := read_bytes(paths.kept("session")):
-        write_atomic(paths.record, kept)
-    else:
-        write_record(paths.record, paths.session_id, session.totals.started_at or session.now)
+    # A record that Git holds in a stash or on a branch would clash with a second one.
+    if not os.path.exists(paths.record) and not os.path.exists(paths.was_durable):
+        if kept := read_bytes(paths.kept("session")):
+            write_atomic(paths.record, kept)
+        else:
+            write_record(paths.record, paths.session_id, session.totals.started_at or session.now)
+    with contextlib.suppress(OSError):
+        write_atomic(paths.was_durable, "", sync=False)
     if os.path.exists(paths.kept("handoff")) and not os.listdir(paths.handoffs):
         shutil.copy2(
             paths.kept("handoff"), f"{paths.handoffs}/{new_id('handoff', session.now)}.yaml"

@@ -107,6 +107,7 @@ class SessionPaths:
         self.tmp = f"{tmp_dir(anchor)}/sessions/{session_id}"
         self.journal = f"{self.tmp}/journal.jsonl"
         self.draft = f"{self.tmp}/draft.yaml"
+        self.was_durable = f"{self.tmp}/was-durable"  # a marker: it has had its folder
         self.run = f"{self.tmp}/run"  # exists while `cl run` does
         self.passed_settings = f"{self.run}/settings.json"
 

@@ -75,6 +75,7 @@ def _create(
     # The journal comes first: a session that is found without one allows no work.
     open_journal(paths, now, clock_runs=not (handoff and handoff.lease.starts_on_first_use))
     os.rename(aside, paths.root)
+    write_atomic(paths.was_durable, "", sync=False)
     for issuer in record.issuers:
         write_atomic(f"{SessionPaths(anchor, issuer).tmp}/descendants/{session_id}", "", sync=False)
     session = Session(paths).read()
@@ -98,7 +99,7 @@ def session_to_resume(anchor: str, session_id: str | None = None) -> Session:
     if paths is None:
         raise SessionNotStarted(
             f"{anchor} has no unfinished session that is free to resume.",
-            "name one from `cl session list`, or start a new one.",
+            "start a new one, or name one from `cl session list`: `cl session resume ID`.",
         )
     return Session(paths)
 

@@ -10,7 +10,7 @@ from context_lifecycle.memory.distill.keys import VARIABLES, key_for
 from context_lifecycle.record import Record
 
 CLIENTS = ("claude", "codex")
-_INSTALL = "run `pip install 'context-lifecycle[distill]'`"
+_INSTALL = "reinstall `cl` from its clone as `'.[distill]'`"
 _LOG_IN = "install `claude` or `codex` and log in"
 
 
