@@ -20,13 +20,13 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Show how sessions, checkpoints, capsules and handoffs descend from one another."""
-    from context_lifecycle.views import lineage_views  # networkx would slow `cl --help`
+    from context_lifecycle.views import graph  # networkx would slow `cl --help`
     from context_lifecycle.work.lineage import Lineage
 
     lineage = Lineage(resolve_anchor(manifest))
     if as_json or form == "json":
-        return emit_json(lineage_views.as_data(lineage))
-    draw = lineage_views.as_mermaid if mermaid or form == "mermaid" else lineage_views.as_tree
+        return emit_json(graph.as_data(lineage))
+    draw = graph.as_mermaid if mermaid or form == "mermaid" else graph.as_tree
     say(draw(lineage) or "No session has saved anything yet.")
     for problem in lineage.problems():
         note(problem)
