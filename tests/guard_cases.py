@@ -50,6 +50,7 @@ class Bench:
         make_files(self.root)
         for folder in (".git/objects", ".context/tmp", ".context/sessions/me/active", ".claude"):
             (self.root / folder).mkdir(parents=True)
+        (self.root / ".git/HEAD").touch()
         (self.root / ".context/config.yaml").write_text("")
         (self.root / ".claude/settings.local.json").write_text("{}")
         self.home.mkdir()

@@ -1,5 +1,7 @@
 """Scope and the guards, through the installed hook."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.guard_cases import make_files, shared_cases
@@ -84,3 +86,13 @@ def test_explain_shows_effects_and_the_rule_and_charges_nothing(project):
 def test_explain_needs_no_set_up(repo):
     assert "Verdict: block" in repo.quick("explain", "git", "reset", "--hard").stdout
     assert not (repo.root / ".context").exists()
+
+
+@pytest.mark.parametrize("plant", [Path.mkdir, Path.touch])
+def test_the_empty_git_that_a_sandbox_plants_is_no_checkout(project, plant):
+    folder = project.write("app/main.py").parent
+    project.start("--forbid", "infra/")
+    plant(folder / ".git")
+    codex = Host(project, "codex")
+    assert "[forbidden-path]" in codex.bash("touch ../infra/a", cwd=str(folder)).reason
+    assert codex.bash("touch infra/a", cwd=str(folder)).allowed

@@ -10,6 +10,7 @@ from tests.memory.notes import write
 
 def checkout(path):
     (path / ".git").mkdir(parents=True)
+    (path / ".git/HEAD").touch()
     return str(path)
 
 

@@ -6,11 +6,15 @@ import os
 
 from context_lifecycle.io.files import read_bytes
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
-def nearest(start: str, marker: str) -> str | None:
-    """The closest directory at or above `start` that holds `marker`."""
+
+def nearest(start: str, marker: str, counts: Callable[[str], bool] = os.path.lexists) -> str | None:
+    """The closest directory at or above `start` that holds a `marker` which `counts`."""
     folder = start
-    while not os.path.lexists(os.path.join(folder, marker)):
+    while not counts(os.path.join(folder, marker)):
         folder, child = os.path.dirname(folder), folder
         if folder == child:
             return None
@@ -19,7 +23,14 @@ def nearest(start: str, marker: str) -> str | None:
 
 def checkout_of(path: str) -> str | None:
     """The root of the checkout or worktree that holds `path`."""
-    return nearest(path, ".git")
+    return nearest(path, ".git", _is_git)
+
+
+def _is_git(dot_git: str) -> bool:
+    """Codex's sandbox plants an empty `.git` in each folder that it may write to."""
+    if os.path.isfile(dot_git):
+        return bool(read_bytes(dot_git, 1))
+    return os.path.lexists(f"{dot_git}/HEAD")
 
 
 def common_git_dir(checkout: str) -> str:
