@@ -181,3 +181,24 @@ def test_without_a_runtime_the_exit_code_decides(project):
     assert json.loads(blocked.stdout) == {"decision": "block", "reason": blocked.stderr.strip()}
     assert project.cl("hook", "pre_tool_use", stdin=write.replace("Write", "Read")).stdout == ""
     assert project.cl("hook", "stop", stdin="").stdout == ""
+
+
+@pytest.mark.parametrize("reports_usage", [True, False])
+def test_a_codex_batch_is_one_refusal_from_the_first_response_on(project, reports_usage):
+    codex, session = Host(project, "codex"), project.start("--tool-calls", "1")
+
+    def record(kind, **payload):
+        with codex.transcript.open("a") as rollout:
+            rollout.write(json.dumps({"type": kind, "payload": payload}) + "\n")
+
+    record("event_msg", type="task_started")
+    assert codex.bash("ls").allowed
+    for response in (1, 2):
+        own, so_far = {"total_tokens": 10}, {"total_tokens": 10 * response}
+        assert not any(codex.bash("ls").allowed for _ in range(2))
+        if reports_usage:  # calls start while the response is still arriving
+            record("token_usage_record", usage=own, thread_token_usage=so_far)
+        assert not codex.bash("ls").allowed
+        assert project.journal(session)[-1]["totals"]["refusals"] == response
+        info = {"last_token_usage": own, "total_token_usage": so_far}
+        record("event_msg", type="token_count", info=info if reports_usage else None)

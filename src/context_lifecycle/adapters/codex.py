@@ -6,7 +6,7 @@ import json
 import os
 
 from context_lifecycle.adapters.events import Answer, Event, Reply, common_answer, common_event
-from context_lifecycle.adapters.metering import Reading, token_count
+from context_lifecycle.adapters.metering import BETWEEN_RESPONSES, Reading, token_count
 from context_lifecycle.io.files import last_line_with
 from context_lifecycle.io.processes import parent_named
 
@@ -55,19 +55,28 @@ def subagent_transcripts(event: Event) -> Iterator[str]:
 
 
 def read_usage(line: bytes) -> Reading | None:
-    if b'"token_usage_record"' not in line and b'"token_count"' not in line:
+    kinds = (b'"token_usage_record"', b'"token_count"', b'"task_started"')
+    if not any(kind in line for kind in kinds):
         return None
     record = json.loads(line)
     payload = record["payload"]
+    # Not `token_usage_record`: a response's first calls start before that is written.
+    ends_batch = payload.get("type") in ("task_started", "token_count")
     if record.get("type") == "token_usage_record":
         last, total = payload["usage"], payload["thread_token_usage"]
     elif payload.get("type") == "token_count" and payload.get("info"):
         last, total = payload["info"]["last_token_usage"], payload["info"]["total_token_usage"]
     else:
-        return None
+        return BETWEEN_RESPONSES if ends_batch else None
     tokens, cached = _counts(last)
-    at = str(record.get("timestamp", ""))
-    return Reading(at=at, tokens=tokens, cached=cached, context=tokens, running=_counts(total))
+    return Reading(
+        at=str(record.get("timestamp", "")),
+        tokens=tokens,
+        cached=cached,
+        context=tokens,
+        running=_counts(total),
+        ends_batch=ends_batch,
+    )
 
 
 def _counts(usage: Payload) -> tuple[int, int]:

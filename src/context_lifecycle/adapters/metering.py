@@ -26,6 +26,10 @@ class Reading(Record):
     cached: int = 0
     context: int | None = None
     running: tuple[int, int] | None = None  # the thread's tokens and cached tokens so far
+    ends_batch: bool = False  # every call of the responses so far has been answered
+
+
+BETWEEN_RESPONSES = Reading(ends_batch=True)
 
 
 def token_count(value: Any) -> int:
@@ -45,6 +49,7 @@ class Meter:
         self.tokens = 0
         self.cached = 0
         self.context = 0
+        self.batches = 0
         self.since = ""  # responses before this time were inherited, and paid for elsewhere
         self.running: Sequence[int] | None = None
         self.open: dict[str, Sequence[int]] = {}
@@ -80,10 +85,11 @@ class Meter:
         except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
             self.problem = "has a response whose usage is in an unknown format"
             return None
-        self.problem = "" if reading else self.problem
+        self.problem = "" if reading and reading is not BETWEEN_RESPONSES else self.problem
         return reading
 
     def _count(self, reading: Reading, counted: Container[str], fresh: dict[str, None]) -> None:
+        self.batches += reading.ends_batch
         if reading.context is not None:
             self.context = max(0, reading.context)
         own, key = (reading.tokens, reading.cached), reading.response_id

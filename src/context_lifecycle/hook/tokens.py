@@ -53,7 +53,7 @@ def count_tokens(session: Session, event: Event, *, inherits: bool = False) -> d
     main = meters.get(os.path.basename(event.transcript))
     if main and not main.offset and _limits_tokens(session) and event.call:
         _wait_for(main.path)
-    fresh, problem = [], ""
+    fresh, problem, batches = [], "", main.batches if main else 0
     for meter in (meter for meter in meters.values() if meter.runtime == event.runtime):
         try:
             fresh += meter.advance(adapter.read_usage, counted)
@@ -70,6 +70,9 @@ def count_tokens(session: Session, event: Event, *, inherits: bool = False) -> d
     if fresh:
         append_line(counted.path, "\n".join(map(ascii, fresh)))
     _charge(session, meters, main, problem)
+    if main and main.batches:
+        refusals = session.totals.batch_refusals if main.batches == batches else 0
+        session.totals = session.totals.replace(marks_batches=True, batch_refusals=refusals)
     return meters
 
 
@@ -85,11 +88,6 @@ def _charge(session: Session, meters: dict[str, Meter], main: Meter | None, prob
         context_tokens=main.context if main else totals.context_tokens,
         usage_problem=problem,
     )
-    if main and main.running:  # such a transcript is prompt enough to show where a batch ends
-        is_same_batch = tokens == totals.own_tokens
-        session.totals = session.totals.replace(
-            marks_batches=True, batch_refusals=totals.batch_refusals if is_same_batch else 0
-        )
 
 
 def _limits_tokens(session: Session) -> bool:
