@@ -1,12 +1,15 @@
 """Many hooks at once, and processes that are killed part-way."""
 
 import contextlib
+import itertools
 import json
 import random
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 import yaml
 
 from tests.project import CL
@@ -70,6 +73,41 @@ def test_killed_checkpoints_and_resumes_lose_nothing(project):
     assert "the last word" in project.cl("brief").stdout
     assert project.json("check")["problems"] == []
     assert ".part" not in project.git("status", "--porcelain", "-uall")
+
+
+DIES_BEFORE_A_RENAME = """
+import itertools, os, signal, sys
+from context_lifecycle.__main__ import main
+
+fatal, numbers, rename = int(sys.argv.pop(1)), itertools.count(), os.replace
+def replace(source, target):
+    if "/.context/tmp/" not in str(target) and next(numbers) == fatal:
+        os.kill(os.getpid(), signal.SIGKILL)
+    rename(source, target)
+os.replace = replace
+main()
+"""
+
+
+@pytest.mark.parametrize("command", ["checkpoint --summary later", "session resume"])
+def test_a_kill_at_each_durable_write_leaves_git_nothing_half_written(project, host, command):
+    project.start("--task", "Port the parser")
+    assert host.read().allowed  # unsaved work, which a resume checkpoints first
+    project.leave()
+    for fatal in itertools.count():
+        argv = (sys.executable, "-c", DIES_BEFORE_A_RENAME, fatal, *command.split())
+        if (code := project.run(*argv, code=None).returncode) == 0:
+            break
+        assert code == -9
+        assert ".part" not in project.git("status", "--porcelain", "-uall")
+    assert list(project.root.glob(".context/sessions/**/.*.part"))
+    assert project.json("check")["problems"] == []
+
+
+def test_a_users_own_ignore_file_is_left_alone(repo):
+    own = repo.write(".context/.gitignore", "archived/\n")
+    repo.quick("init")
+    assert own.read_text() == "archived/\n"
 
 
 def test_killed_installs_leave_whole_files(repo):

@@ -194,6 +194,11 @@ def _write_progress(
     }
     if blockers or done:
         data["unresolved_blockers"] = [{"description": text, **since} for text in blockers]
+    if not os.path.exists(capsule_path):
+        # They name each other, so a kill between the two writes would leave a dangling link.
+        with contextlib.suppress(OSError):
+            make_durable(session)
+            documents.save(capsule_path, capsule)
     checkpoint = _write(session, data)
     capsule_data = portable_for(session).data(capsule_data)
     documents.save(capsule_path, InvestigationCapsule.model_validate(capsule_data))

@@ -15,6 +15,13 @@ if TYPE_CHECKING:
 YAML_SUFFIXES = (".yaml", ".yml")
 DOCUMENT_FOLDERS = ("active", "checkpoints", "handoffs")
 _MAX_ID_BYTES = 200
+# Every clone makes its own: an untracked copy would stop the pull of a committed one.
+_IGNORE_HALF_WRITTEN = """\
+# What a killed writer leaves half written.
+.*.part
+# This file. Delete the next line if you add rules that you want to commit.
+/.gitignore
+"""
 
 
 def new_id(prefix: str, now: float) -> str:
@@ -52,6 +59,8 @@ def make_tmp_dir(anchor: str) -> None:
     """It ignores itself, so that no set-up by hand can commit a journal."""
     ignore = f"{tmp_dir(anchor)}/.gitignore"
     if not os.path.exists(ignore):
+        if not os.path.lexists(outer := f"{context_dir(anchor)}/.gitignore"):
+            write_atomic(outer, _IGNORE_HALF_WRITTEN, sync=False)
         write_atomic(ignore, "*\n", sync=False)
 
 
