@@ -1,12 +1,15 @@
 import os
 import signal
+from unittest import mock
 
 import pytest
 from hypothesis import settings
 
 from tests.guard_cases import Bench
 from tests.host import Host
+from tests.hosts.drivers import DRIVERS, Claude, Codex
 from tests.project import Project
+from tests.workplace import Workplace
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -60,3 +63,38 @@ def host(project):
 def bench(tmp_path_factory):
     """The guard cases' repository, judged in this process. It is shared, so leave it unchanged."""
     return Bench(tmp_path_factory.mktemp("bench"))
+
+
+@pytest.fixture(params=DRIVERS)
+def client(request, project):
+    request.getfixturevalue(f"{request.param}_bin")
+    return DRIVERS[request.param](project)
+
+
+@pytest.fixture
+def claude(claude_bin, project):
+    return Claude(project)
+
+
+@pytest.fixture
+def codex(codex_bin, project):
+    return Codex(project)
+
+
+@pytest.fixture
+def place(tmp_path):
+    """A repository under the default preset."""
+    return Workplace(tmp_path).set_up()
+
+
+@pytest.fixture
+def ci(tmp_path):
+    return Workplace(tmp_path).set_up("ci-investigator")
+
+
+@pytest.fixture(scope="module")
+def scratch_environment(tmp_path_factory):
+    """The library, called in this process, gets an environment of its own."""
+    scratch = {"HOME": str(tmp_path_factory.mktemp("home")), "PATH": os.defpath, "CL_DEBUG": "1"}
+    with mock.patch.dict(os.environ, scratch, clear=True):
+        yield

@@ -7,8 +7,8 @@ import typer
 
 from context_lifecycle import models
 from context_lifecycle.cli.app import PANELS, build_app
-from context_lifecycle.hooks import catalogue as lease_catalogue
-from context_lifecycle.hooks.guards import catalogue as guard_catalogue
+from context_lifecycle.guard import catalogue as lease_catalogue
+from context_lifecycle.guard.safety import rule_ids as guard_catalogue
 from tests.project import ROOT
 
 SCHEMAS = {

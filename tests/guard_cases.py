@@ -4,13 +4,13 @@ import json
 import re
 from pathlib import Path
 
-from context_lifecycle.adapters.events import ToolCall
-from context_lifecycle.adapters.tools import action_for
-from context_lifecycle.hooks.facts import Facts, Holder
-from context_lifecycle.hooks.guard_settings import GuardSettings
-from context_lifecycle.hooks.places import Places
-from context_lifecycle.hooks.pre_tool_use import evaluate_pre_tool_use
-from context_lifecycle.hooks.terms import Scope, Terms
+from context_lifecycle.guard.facts import Facts, Holder
+from context_lifecycle.guard.guard_settings import GuardSettings
+from context_lifecycle.guard.places import Places
+from context_lifecycle.guard.pre_tool_use import evaluate_pre_tool_use
+from context_lifecycle.guard.terms import Scope, Terms
+from context_lifecycle.hosts.events import ToolCall
+from context_lifecycle.hosts.tools import action_for
 from context_lifecycle.shell.analysis import analyse
 
 DATA = Path(__file__).parent / "data"

@@ -8,6 +8,6 @@ __getattr__, __all__ = exports(
     {
         "errors": "AmbiguousAnchor AnchorInvalid AnchorMissing BoundaryViolation CLError "
         "ManifestNotFound SessionNotStarted",
-        "work.context": "HydratedContext capture hydrate peek",
+        "checkpoint.context": "HydratedContext capture hydrate peek",
     },
 )

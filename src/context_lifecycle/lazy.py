@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def exports(package: str, modules: dict[str, str]) -> tuple[Callable[[str], Any], list[str]]:
-    """A package's `__getattr__` and `__all__`, from each module's space-separated names."""
+    """A package's `__getattr__` and `__all__`, from the names in each module of `package`."""
     homes = {name: module for module, names in modules.items() for name in names.split()}
 
     def load(name: str) -> Any:

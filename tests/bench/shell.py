@@ -23,9 +23,12 @@ ORDINARY = (
 # Everything else that the hook loads is imported first, so that only this part is timed.
 START_UP = """
 import importlib.machinery, json, os, sys, time
-from context_lifecycle.hooks import action, facts, places, verdict
+from context_lifecycle.guard import action
+from context_lifecycle.guard import facts
+from context_lifecycle.guard import places
+from context_lifecycle.guard import verdict
 start = time.perf_counter()
-from context_lifecycle.hooks.guards.check import guard_findings
+from context_lifecycle.guard.safety.findings import guard_findings
 from context_lifecycle.shell.paths import path_effects
 here = places.Places(anchor=os.getcwd(), checkout=os.getcwd())
 if sys.argv[1]:

@@ -3,9 +3,9 @@ import os
 
 import pytest
 
-from context_lifecycle.adapters import claude_switches
-from context_lifecycle.adapters.installer import plan_install
-from context_lifecycle.diagnosis import examination
+from context_lifecycle.doctor import examination
+from context_lifecycle.hosts.claude import switches
+from context_lifecycle.hosts.installer import plan_install
 from context_lifecycle.presets import preset_text
 from tests.host import SETTINGS
 
@@ -38,7 +38,7 @@ def wired(repo, monkeypatch):
             monkeypatch.delenv(name)
     for name, value in repo.env.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(claude_switches, "MANAGED_DIR", str(repo.home / "managed"))
+    monkeypatch.setattr(switches, "MANAGED_DIR", str(repo.home / "managed"))
     monkeypatch.chdir(repo.root)
 
     def wire(runtime, *, client=None, probe=False):

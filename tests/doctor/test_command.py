@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.clients.drivers import Codex
 from tests.host import Host
+from tests.hosts.drivers import Codex
 
 
 def files_in(*folders):

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from context_lifecycle.adapters.codex_server import grant_trust
-from context_lifecycle.diagnosis.versions import TESTED
+from context_lifecycle.doctor.versions import TESTED
+from context_lifecycle.hosts.codex.server import grant_trust
 from tests.project import ROOT
 
 

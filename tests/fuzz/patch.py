@@ -10,7 +10,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["context_lifecycle"]):
-    from context_lifecycle.hooks.action import Action
+    from context_lifecycle.guard.action import Action
     from context_lifecycle.shell.patch import diff_paths, read_patch
     from tests.guard_cases import PROFILES, Bench
 

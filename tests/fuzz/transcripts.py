@@ -10,8 +10,9 @@ import atheris
 from tests.project import DATA
 
 with atheris.instrument_imports(include=["context_lifecycle"]):
-    from context_lifecycle.adapters import claude, codex
-    from context_lifecycle.adapters.metering import Meter
+    from context_lifecycle.hosts.claude import usage as claude
+    from context_lifecycle.hosts.codex import usage as codex
+    from context_lifecycle.hosts.metering import Meter
 
 LINES = [line for path in sorted(DATA.glob("c*/*.jsonl")) for line in path.read_text().splitlines()]
 ODD_VALUES = (None, True, -1, 1e999, float("nan"), 10**400, "", "7", "\ud800", [], {}, [{}])

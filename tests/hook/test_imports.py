@@ -10,11 +10,11 @@ from tests.project import ROOT
 
 # Beyond these, only what `python -m json` loads anyway, and the package's own light modules.
 ALSO_LOADED = {"__future__", "fcntl", "gc", "zlib"}
-HEAVY_PACKAGES = ("models", "memory", "work", "views", "cli")
+HEAVY_PACKAGES = ("models", "memory", "lease", "views", "cli")
 # Each package may import those before it.
 LAYERS = (
-    *("io", "hooks", "shell", "models", "session", "adapters", "memory", "work", "views"),
-    *("watching", "migration", "running", "diagnosis", "cli", "hook"),
+    *("io", "guard", "hooks", "shell", "models", "store", "journal", "changes", "checkpoint"),
+    *("lease", "views", "watch", "migrate", "run", "doctor", "cli", "hook"),
 )
 
 
@@ -38,7 +38,7 @@ def test_the_hook_loads_only_light_modules(project, host, tool, given):
         own = {name for name in loaded if name.startswith("context_lifecycle")}
         assert loaded - own == set()
         assert [name for name in own if name.split(".")[1:2] in ([p] for p in HEAVY_PACKAGES)] == []
-        assert "context_lifecycle.session.journal" in own
+        assert "context_lifecycle.journal.file" in own
 
 
 @pytest.mark.parametrize("layer", LAYERS)

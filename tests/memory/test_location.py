@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from context_lifecycle.memory.store import Store
-from context_lifecycle.session.store_location import store_dir
+from context_lifecycle.store.memory_location import store_dir
 from tests.memory.notes import write
 
 
@@ -60,9 +60,9 @@ def test_outside_git_a_subfolder_finds_the_store(tmp_path):
 
 def test_it_is_light_enough_for_the_hook(repo):
     code = (
-        "import sys; before = set(sys.modules); import context_lifecycle.session.store_location;"
+        "import sys; before = set(sys.modules); import context_lifecycle.store.memory_location;"
         "print(*set(sys.modules) - before)"
     )
     loaded = set(repo.run(sys.executable, "-I", "-c", code).stdout.split())
-    assert "context_lifecycle.session.store_location" in loaded
+    assert "context_lifecycle.store.memory_location" in loaded
     assert not loaded & {"typing", "pathlib", "hashlib", "subprocess", "sqlite3", "yaml"}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.clients.drivers import Claude
+from tests.hosts.drivers import Claude
 from tests.project import ROOT, Project
 from tests.release.test_manual import blocks
 

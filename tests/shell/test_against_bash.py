@@ -12,8 +12,8 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from context_lifecycle.hooks.guards.entries import is_under, name_matches
-from context_lifecycle.hooks.places import Places
+from context_lifecycle.guard.places import Places
+from context_lifecycle.guard.safety.entries import is_under, name_matches
 from context_lifecycle.shell.analysis import analyse
 
 TREE = ("a.txt", "b c.txt", "one/a.txt", "one/d.log", "one/two/a.txt", "three/e.txt")

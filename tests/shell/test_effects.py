@@ -2,7 +2,7 @@
 
 import pytest
 
-from context_lifecycle.hooks.guards.catalogue import DANGERS
+from context_lifecycle.guard.safety.rule_ids import DANGERS
 from context_lifecycle.shell.programs.common import COMMON
 from context_lifecycle.shell.programs.dispatch import HANDLERS
 from context_lifecycle.shell.programs.roles import ROLES, TRAITS

@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from tests.checks.conftest import project as project
 from tests.project import CL
 from tests.views.night import Journal
+from tests.workplace import project as project
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.clients.drivers import DRIVERS, Codex
+from tests.hosts.drivers import DRIVERS, Codex
 from tests.rig import codex
 from tests.views.page import report_of, text_of, timeline_of
 

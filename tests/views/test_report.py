@@ -10,7 +10,7 @@ from context_lifecycle.views.chart import Series, TimeAxis, draw
 from tests.views.browser import chromium
 from tests.views.night import long_session
 from tests.views.page import report_of, text_of, timeline_of
-from tests.workers.workplace import Workplace
+from tests.workplace import Workplace
 
 MARKUP = (
     "</script></title><script>document.title='ran'</script><img src=x onerror=alert(1)>"

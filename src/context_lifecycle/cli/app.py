@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
+import importlib.util
 import os
 import sys
 import traceback
@@ -16,7 +16,8 @@ from context_lifecycle.errors import CLError, exit_code
 
 # Each name is a module of this package with a Typer `app` or a function `command`.
 PANELS = {
-    "Start here": ("demo", "init", "run", "status", "log"),
+    "Start here": ("night", "demo", "init", "run", "status", "diff", "undo", "usage", "log"),
+    "Changes": ("snapshots",),
     "Sessions and leases": ("session", "checkpoint", "brief", "lease", "capsule", "report"),
     "Workers and repositories": ("handoff", "watch", "graph", "manifest", "context"),
     "Memory": ("memory", "lesson", "role", "distill", "mcp"),
@@ -50,6 +51,8 @@ def build_app(only: str = "") -> typer.Typer:
     app.callback()(_root)
     panels = {name: panel for panel, names in PANELS.items() for name in names}
     for name in [only] if only in panels else [] if only == "--version" else panels:
+        if not importlib.util.find_spec(f"context_lifecycle.cli.{name}"):
+            continue
         module = importlib.import_module(f"context_lifecycle.cli.{name}")
         if hasattr(module, "app"):
             is_group = module.app.info.invoke_without_command is not True

@@ -6,13 +6,14 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from context_lifecycle.checkpoint import capsules, saving
 from context_lifecycle.cli.current import SessionFlag, current_session
 from context_lifecycle.cli.output import JsonFlag, note, report
 from context_lifecycle.errors import CLError
 from context_lifecycle.io.yaml_text import to_yaml
 from context_lifecycle.models.capsule import InvestigationCapsule
-from context_lifecycle.session import capsules, checkpoints, documents
-from context_lifecycle.session.layout import SessionPaths, check_id
+from context_lifecycle.store import documents
+from context_lifecycle.store.paths import SessionPaths, check_id
 from context_lifecycle.text import one_line, timestamp
 
 app = typer.Typer(help="What is known about the problem in hand.")
@@ -70,8 +71,8 @@ def write(
                 "safety_constraints": constraint or (),
             },
         )
-        capsule = InvestigationCapsule.model_validate(checkpoints.portable_for(current).data(data))
-        checkpoints.make_durable(current)
+        capsule = InvestigationCapsule.model_validate(saving.portable_for(current).data(data))
+        saving.make_durable(current)
         documents.save(path, capsule)
     text = f"Saved capsule {capsule.capsule_id}."
     report({**documents.plain(capsule), "path": path}, text, as_json)

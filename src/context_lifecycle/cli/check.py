@@ -6,15 +6,15 @@ import typer
 
 from context_lifecycle.cli.current import ManifestArgument
 from context_lifecycle.cli.output import JsonFlag, report
-from context_lifecycle.migration.old_layout import flat_layout_problems
-from context_lifecycle.session.manifests import resolve_anchor
+from context_lifecycle.migrate.old_layout import flat_layout_problems
+from context_lifecycle.store.checking import check_documents
+from context_lifecycle.store.manifests import resolve_anchor
 from context_lifecycle.text import count
-from context_lifecycle.work.checking import check_documents
 
 
 def command(manifest: ManifestArgument = None, as_json: JsonFlag = False) -> None:
     """Validate the config and every session's documents, and the links between them."""
-    from context_lifecycle.work.lineage import Lineage  # networkx would slow `cl --help`
+    from context_lifecycle.lease.lineage import Lineage  # networkx would slow `cl --help`
 
     anchor = resolve_anchor(manifest)
     files, problems = check_documents(anchor)

@@ -7,12 +7,11 @@ from typing import Annotated, Any
 
 import typer
 
+from context_lifecycle.checkpoint import completion, latest, saving
+from context_lifecycle.checkpoint.saving import Progress
 from context_lifecycle.cli.current import SessionFlag, current_session
 from context_lifecycle.cli.output import JsonFlag, report
 from context_lifecycle.errors import UsageError
-from context_lifecycle.session import checkpoints, latest
-from context_lifecycle.session.checkpoints import Progress
-from context_lifecycle.work import completion
 
 _LISTS = ("next_actions", "tried", "avoid", "blockers", "evidence")
 
@@ -40,7 +39,7 @@ def command(
     progress = _progress(locals())
     current = current_session(session, may_begin=True)
     awaits_validation = done and completion.needs_validation(current)
-    saved = checkpoints.saved_by_hook(current, progress) or checkpoints.save_progress(
+    saved = saving.saved_by_hook(current, progress) or saving.save_progress(
         current, progress, done=done and not awaits_validation
     )
     if awaits_validation and saved.saved_by != "subagent":

@@ -9,12 +9,12 @@ import typer
 
 from context_lifecycle.cli.output import emit_json, note
 from context_lifecycle.errors import SessionNotStarted
-from context_lifecycle.session import directory
-from context_lifecycle.session.bindings import HOST_ID_VARIABLES, session_for_host
-from context_lifecycle.session.exports import export_lines
-from context_lifecycle.session.layout import SessionPaths
-from context_lifecycle.session.live import Session
-from context_lifecycle.session.manifests import resolve_anchor
+from context_lifecycle.journal import directory
+from context_lifecycle.journal.bindings import HOST_ID_VARIABLES, session_for_host
+from context_lifecycle.journal.session import Session
+from context_lifecycle.store.exports import export_lines
+from context_lifecycle.store.manifests import resolve_anchor
+from context_lifecycle.store.paths import SessionPaths
 
 SessionFlag = Annotated[
     str | None, typer.Option("--session", metavar="ID", help="Default: the current session.")

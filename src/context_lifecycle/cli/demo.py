@@ -13,10 +13,10 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from context_lifecycle.adapters import wiring
-from context_lifecycle.adapters.settings_file import SettingsFile
 from context_lifecycle.cli.output import say
 from context_lifecycle.errors import CLError
+from context_lifecycle.hosts import wiring
+from context_lifecycle.hosts.settings_file import SettingsFile
 
 _TASK = "Add a docstring to each module in src/"
 _MODULES = ("api", "billing", "cache", "dates", "email", "files")

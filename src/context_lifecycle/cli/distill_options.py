@@ -11,7 +11,7 @@ from context_lifecycle.memory.distill import lanes
 from context_lifecycle.memory.distill.keys import VARIABLES
 from context_lifecycle.memory.project import ProjectMemory
 from context_lifecycle.models.distill import LaneName
-from context_lifecycle.session.documents import load_config
+from context_lifecycle.store.documents import load_config
 
 LaneOption = Annotated[LaneName | None, typer.Option(help="Default: the config's, else auto.")]
 ModelOption = Annotated[str, typer.Option(help="Default: the config's, else the lane's own.")]

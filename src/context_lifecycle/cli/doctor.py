@@ -9,16 +9,16 @@ from typing import Annotated, Any
 
 import typer
 
-from context_lifecycle.adapters import wiring
-from context_lifecycle.adapters.installer import plan_install
 from context_lifecycle.cli.output import JsonFlag, report
-from context_lifecycle.diagnosis.examination import examine
-from context_lifecycle.diagnosis.history import last_fired
-from context_lifecycle.diagnosis.result import REWIRE, Result, fault
+from context_lifecycle.doctor.examination import examine
+from context_lifecycle.doctor.past_sessions import last_fired
 from context_lifecycle.errors import CLError
-from context_lifecycle.io.changes import Change
-from context_lifecycle.session.layout import make_tmp_dir, new_id, tmp_dir
-from context_lifecycle.session.manifests import resolve_anchor
+from context_lifecycle.hosts import wiring
+from context_lifecycle.hosts.diagnosis import REWIRE, Result, fault
+from context_lifecycle.hosts.installer import plan_install
+from context_lifecycle.io.file_edit import Change
+from context_lifecycle.store.manifests import resolve_anchor
+from context_lifecycle.store.paths import make_tmp_dir, new_id, tmp_dir
 from context_lifecycle.text import count, timestamp
 
 

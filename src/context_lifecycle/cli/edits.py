@@ -8,10 +8,10 @@ from typing import Annotated, Any
 
 import typer
 
-from context_lifecycle.adapters.runtimes import CLIENTS
 from context_lifecycle.cli.output import report
 from context_lifecycle.errors import UsageError
-from context_lifecycle.io.changes import Change
+from context_lifecycle.hosts.registry import CLIENTS
+from context_lifecycle.io.file_edit import Change
 
 
 def _known_clients(names: list[str] | None) -> list[str] | None:

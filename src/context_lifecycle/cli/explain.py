@@ -11,15 +11,15 @@ import typer
 from context_lifecycle.cli.current import SessionFlag
 from context_lifecycle.cli.output import JsonFlag, note, report
 from context_lifecycle.errors import AnchorMissing
-from context_lifecycle.hooks.action import UNKNOWN, Effect
-from context_lifecycle.hooks.pre_tool_use import evaluate_pre_tool_use
+from context_lifecycle.guard.action import UNKNOWN, Effect
+from context_lifecycle.guard.pre_tool_use import evaluate_pre_tool_use
 from context_lifecycle.io.checkouts import checkout_of
+from context_lifecycle.journal import directory
+from context_lifecycle.journal.judging import command_facts, unstarted_session
+from context_lifecycle.journal.session import Session
 from context_lifecycle.secrets import redact
-from context_lifecycle.session import directory
-from context_lifecycle.session.judging import command_facts, unstarted_session
-from context_lifecycle.session.layout import SessionPaths
-from context_lifecycle.session.live import Session
-from context_lifecycle.session.manifests import resolve_anchor
+from context_lifecycle.store.manifests import resolve_anchor
+from context_lifecycle.store.paths import SessionPaths
 
 CONTEXT_SETTINGS = {"ignore_unknown_options": True}
 

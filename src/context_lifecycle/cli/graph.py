@@ -8,7 +8,7 @@ import typer
 
 from context_lifecycle.cli.current import ManifestArgument
 from context_lifecycle.cli.output import JsonFlag, emit_json, note, say
-from context_lifecycle.session.manifests import resolve_anchor
+from context_lifecycle.store.manifests import resolve_anchor
 
 
 def command(
@@ -20,8 +20,8 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Show how sessions, checkpoints, capsules and handoffs descend from one another."""
+    from context_lifecycle.lease.lineage import Lineage
     from context_lifecycle.views import graph  # networkx would slow `cl --help`
-    from context_lifecycle.work.lineage import Lineage
 
     lineage = Lineage(resolve_anchor(manifest))
     if as_json or form == "json":

@@ -7,21 +7,23 @@ from typing import Annotated, Any
 
 import typer
 
+from context_lifecycle.checkpoint import completion, saving
 from context_lifecycle.cli.current import SessionFlag, announce, current_paths
 from context_lifecycle.cli.lease_options import with_lease
 from context_lifecycle.cli.output import JsonFlag, note, report
 from context_lifecycle.errors import CLError, UsageError
 from context_lifecycle.io.yaml_text import to_yaml
+from context_lifecycle.journal import directory
+from context_lifecycle.journal.bindings import in_agent_shell
+from context_lifecycle.journal.session import Session
+from context_lifecycle.lease import opening
+from context_lifecycle.lease.requests import LeaseRequest, overlaid, worker_terms
 from context_lifecycle.secrets import redact
-from context_lifecycle.session import checkpoints, directory, documents, trust
-from context_lifecycle.session.bindings import in_agent_shell
-from context_lifecycle.session.layout import SessionPaths
-from context_lifecycle.session.live import Session
-from context_lifecycle.session.manifests import resolve_anchor
-from context_lifecycle.session.portable import Portable
+from context_lifecycle.store import documents, trust
+from context_lifecycle.store.manifests import resolve_anchor
+from context_lifecycle.store.paths import SessionPaths
+from context_lifecycle.store.portable import Portable
 from context_lifecycle.text import one_line
-from context_lifecycle.work import completion, opening
-from context_lifecycle.work.requests import LeaseRequest, overlaid, worker_terms
 
 app = typer.Typer(help="Hand a task to a worker, inside your own bounds.")
 
@@ -109,7 +111,7 @@ def _checked_validation(command: str, anchor: str, issuer: Session | None) -> st
         raise UsageError("--validate holds a secret.", "pass it in an environment variable.")
     if issuer and in_agent_shell(os.environ):
         completion.refuse_unsafe(issuer, command)
-    return (checkpoints.portable_for(issuer) if issuer else Portable(anchor)).command(command)
+    return (saving.portable_for(issuer) if issuer else Portable(anchor)).command(command)
 
 
 def _row(paths: SessionPaths) -> dict[str, Any]:

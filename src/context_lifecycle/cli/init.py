@@ -8,17 +8,19 @@ from typing import Annotated, Literal
 
 import typer
 
-from context_lifecycle.adapters import codex_server, status_line, wiring
-from context_lifecycle.adapters.installer import plan_install, wired_runtimes
 from context_lifecycle.cli.edits import RuntimeFlag, carry_out
 from context_lifecycle.cli.output import DryRunFlag, JsonFlag, note, say
 from context_lifecycle.errors import AnchorInvalid, InvalidFile, UsageError
+from context_lifecycle.hosts import wiring
+from context_lifecycle.hosts.claude import status_line
+from context_lifecycle.hosts.codex import server
+from context_lifecycle.hosts.installer import plan_install, wired_runtimes
 from context_lifecycle.io import git
-from context_lifecycle.io.changes import Change
+from context_lifecycle.io.file_edit import Change
 from context_lifecycle.io.files import read_bytes
 from context_lifecycle.presets import preset_text
-from context_lifecycle.session.documents import load_config
-from context_lifecycle.session.layout import config_file, context_dir, make_tmp_dir
+from context_lifecycle.store.documents import load_config
+from context_lifecycle.store.paths import config_file, context_dir, make_tmp_dir
 
 Profile = Literal["minimal", "standard", "production"]
 _PROFILE_HELP = (
@@ -53,7 +55,7 @@ def command(
     runtimes = runtime or wired_runtimes(anchor) or ["claude"]
     if trust and "codex" not in runtimes:
         raise UsageError("--trust is for Codex's hooks.", "add `--runtime codex`.")
-    codex = codex_server.find_codex() if trust else ""
+    codex = server.find_codex() if trust else ""
     wanted, existing = preset_text(preset or "default", profile or "standard"), config_file(anchor)
     current = os.fsdecode(read_bytes(existing) or b"") if existing else None
     changes = plan_install(anchor, runtimes, statusline=statusline)
@@ -81,7 +83,7 @@ def command(
     remarks += _next_steps(anchor, runtimes, profile, trust)
     carry_out(changes, remarks, dry_run=dry_run, as_json=as_json, anchor=anchor, runtimes=runtimes)
     if trust and not dry_run:
-        hooks = codex_server.grant_trust(codex, anchor)
+        hooks = server.grant_trust(codex, anchor)
         (note if as_json else say)(f"Codex now trusts this project and `cl`'s {hooks} hooks.")
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from context_lifecycle.work.requests import LeaseRequest
+from context_lifecycle.lease.requests import LeaseRequest
 
 # Each field of a LeaseRequest: its type, its metavar and its help.
 _OPTIONS: dict[str, tuple[Any, str | None, str]] = {

@@ -12,10 +12,10 @@ import typer
 from context_lifecycle.cli.current import SessionFlag, current_paths
 from context_lifecycle.cli.output import note
 from context_lifecycle.errors import UsageError
-from context_lifecycle.session import directory
-from context_lifecycle.session.layout import SessionPaths, session_ids
-from context_lifecycle.session.manifests import resolve_anchor
-from context_lifecycle.views import filters, lineage
+from context_lifecycle.journal import directory
+from context_lifecycle.store.manifests import resolve_anchor
+from context_lifecycle.store.paths import SessionPaths, session_ids
+from context_lifecycle.views import filters, related_sessions
 from context_lifecycle.views.log_text import LogText
 from context_lifecycle.views.terminal import open_console
 from context_lifecycle.views.timeline import Reader, Row, fold, is_blocked, json_text, read_together
@@ -93,7 +93,7 @@ def _one_family(paths: SessionPaths, follow: bool) -> Callable[[], Sources]:
             seen, passed = names, {paths.session_id}
             while later := set(directory.successors(paths.anchor, paths.session_id)) - passed:
                 paths, passed = SessionPaths(paths.anchor, max(later)), passed | later
-        return lineage.family(SessionPaths(paths.anchor, paths.session_id))
+        return related_sessions.family(SessionPaths(paths.anchor, paths.session_id))
 
     return sources
 

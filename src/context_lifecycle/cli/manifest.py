@@ -9,7 +9,7 @@ import typer
 from context_lifecycle.cli.current import ManifestArgument
 from context_lifecycle.cli.output import JsonFlag, report
 from context_lifecycle.errors import CLError
-from context_lifecycle.session import manifests
+from context_lifecycle.store import manifests
 
 app = typer.Typer(help="Name anchors, so that `cl session start NAME` works from anywhere.")
 

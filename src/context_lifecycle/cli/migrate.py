@@ -7,18 +7,18 @@ from collections.abc import Iterator
 
 import typer
 
-from context_lifecycle.adapters import wiring
-from context_lifecycle.adapters.installer import wired_runtimes
 from context_lifecycle.cli.current import ManifestArgument
 from context_lifecycle.cli.edits import carry_out
 from context_lifecycle.cli.output import DryRunFlag, JsonFlag, say
 from context_lifecycle.errors import AnchorPrerequisitesMissing
+from context_lifecycle.hosts import wiring
+from context_lifecycle.hosts.installer import wired_runtimes
 from context_lifecycle.io.checkouts import nearest
-from context_lifecycle.migration import old_hooks
-from context_lifecycle.migration.plan import Migration, move, plan_migration
-from context_lifecycle.session.anchor import anchor_from_env
-from context_lifecycle.session.layout import context_dir, make_tmp_dir
-from context_lifecycle.session.manifests import resolve_anchor
+from context_lifecycle.migrate import old_hooks
+from context_lifecycle.migrate.plan import Migration, move, plan_migration
+from context_lifecycle.store.anchor import anchor_from_env
+from context_lifecycle.store.manifests import resolve_anchor
+from context_lifecycle.store.paths import context_dir, make_tmp_dir
 
 
 def command(

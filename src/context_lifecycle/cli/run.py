@@ -11,19 +11,20 @@ from typing import Annotated, Any
 
 import typer
 
-from context_lifecycle.adapters import wiring
 from context_lifecycle.cli.lease_options import with_lease
 from context_lifecycle.cli.output import note
 from context_lifecycle.errors import EXIT_LEASE_RAN_OUT, EXIT_RUN_REFUSED, CLError, UsageError
+from context_lifecycle.hosts import wiring
+from context_lifecycle.hosts.claude import launch as claude
+from context_lifecycle.hosts.codex import launch as codex
+from context_lifecycle.hosts.command_line import Program, recognise, refuse_flags
 from context_lifecycle.io.process_tree import hold_signals
-from context_lifecycle.running import claude, codex
-from context_lifecycle.running.cycle import Launch, run_cycle
-from context_lifecycle.running.hookless import check_hookless
-from context_lifecycle.running.loop import replayable_input, run_loop
-from context_lifecycle.running.program import Program, recognise, refuse_flags
-from context_lifecycle.running.target import Target, choose
-from context_lifecycle.work.cautions import cautions
-from context_lifecycle.work.requests import LeaseRequest
+from context_lifecycle.lease.cautions import cautions
+from context_lifecycle.lease.requests import LeaseRequest
+from context_lifecycle.run.cycle import Launch, run_cycle
+from context_lifecycle.run.hookless import check_hookless
+from context_lifecycle.run.loop import replayable_input, run_loop
+from context_lifecycle.run.target import Target, choose
 
 CONTEXT_SETTINGS = {"allow_interspersed_args": False}  # what follows the program is its own
 # A client is told that its lease has ended and needs a response or two to save; others are not.

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from context_lifecycle.adapters.installer import wired_runtimes
+from context_lifecycle.checkpoint import latest
 from context_lifecycle.cli import session_list, session_prune
 from context_lifecycle.cli.current import (
     ManifestArgument,
@@ -19,15 +19,15 @@ from context_lifecycle.cli.current import (
 from context_lifecycle.cli.lease_options import with_lease
 from context_lifecycle.cli.output import JsonFlag, note, report
 from context_lifecycle.errors import CLError, UsageError
-from context_lifecycle.session import latest
-from context_lifecycle.session.anchor import nearest_anchor
-from context_lifecycle.session.documents import load_config
-from context_lifecycle.session.exports import session_variables
-from context_lifecycle.session.live import Session
-from context_lifecycle.session.manifests import resolve_anchor
-from context_lifecycle.work import leases, opening
-from context_lifecycle.work.cautions import cautions
-from context_lifecycle.work.requests import LeaseRequest
+from context_lifecycle.hosts.installer import wired_runtimes
+from context_lifecycle.journal.session import Session
+from context_lifecycle.lease import lifecycle, opening
+from context_lifecycle.lease.cautions import cautions
+from context_lifecycle.lease.requests import LeaseRequest
+from context_lifecycle.store.anchor import nearest_anchor
+from context_lifecycle.store.documents import load_config
+from context_lifecycle.store.exports import session_variables
+from context_lifecycle.store.manifests import resolve_anchor
 
 app = typer.Typer(help="Start, resume, list and end sessions.")
 app.command("list")(session_list.command)
@@ -136,6 +136,6 @@ def end(
             raise
         note(f"No session was ended. {error}")  # the shell must get its `unset` all the same
     else:
-        leases.end(Session(paths), archive=archive)
+        lifecycle.end(Session(paths), archive=archive)
         ended = paths.session_id
     report({"session_id": ended}, "unset CL_ANCHOR CL_SESSION_ID", as_json)

@@ -8,11 +8,11 @@ import typer
 
 from context_lifecycle.cli.current import ManifestArgument
 from context_lifecycle.cli.output import JsonFlag, emit_json, note
-from context_lifecycle.session.directory import list_sessions
-from context_lifecycle.session.live import Session
-from context_lifecycle.session.manifests import resolve_anchor
-from context_lifecycle.session.status import status_of
+from context_lifecycle.journal.directory import list_sessions
+from context_lifecycle.journal.session import Session
+from context_lifecycle.store.manifests import resolve_anchor
 from context_lifecycle.text import timestamp
+from context_lifecycle.views.status import status_of
 
 _SHOWN_SESSIONS = 50
 

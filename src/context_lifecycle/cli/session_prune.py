@@ -11,10 +11,10 @@ import typer
 from context_lifecycle.cli.current import ManifestArgument
 from context_lifecycle.cli.output import JsonFlag, report
 from context_lifecycle.errors import AnchorPrerequisitesMissing
-from context_lifecycle.session.layout import context_dir
-from context_lifecycle.session.manifests import resolve_anchor
+from context_lifecycle.lease import pruning
+from context_lifecycle.store.manifests import resolve_anchor
+from context_lifecycle.store.paths import context_dir
 from context_lifecycle.text import count, timestamp
-from context_lifecycle.work import pruning
 
 _DAY_SECONDS = 86_400
 

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from context_lifecycle.cli.current import SessionFlag, current_session
 from context_lifecycle.cli.output import JsonFlag, emit_json
 from context_lifecycle.memory.distill.backlog import backlog
-from context_lifecycle.session.status import status_of
+from context_lifecycle.views.status import status_of
 from context_lifecycle.views.status_text import print_status
 from context_lifecycle.views.terminal import open_console
 from context_lifecycle.views.workers import worker_tree

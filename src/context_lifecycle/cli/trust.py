@@ -11,9 +11,9 @@ from context_lifecycle.cli.current import ManifestArgument
 from context_lifecycle.cli.output import DryRunFlag, JsonFlag, report
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.handoff import WorkerHandoff
-from context_lifecycle.session import documents, trust
-from context_lifecycle.session.manifests import resolve_anchor
-from context_lifecycle.work.checking import document_files
+from context_lifecycle.store import documents, trust
+from context_lifecycle.store.checking import document_files
+from context_lifecycle.store.manifests import resolve_anchor
 
 
 def command(

@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
-from context_lifecycle.adapters.installer import plan_uninstall
-from context_lifecycle.adapters.runtimes import CLIENTS
 from context_lifecycle.cli.edits import RuntimeFlag, carry_out
 from context_lifecycle.cli.output import DryRunFlag, JsonFlag
-from context_lifecycle.session.anchor import nearest_anchor
-from context_lifecycle.session.manifests import resolve_anchor
+from context_lifecycle.hosts.installer import plan_uninstall
+from context_lifecycle.hosts.registry import CLIENTS
+from context_lifecycle.store.anchor import nearest_anchor
+from context_lifecycle.store.manifests import resolve_anchor
 
 
 def command(

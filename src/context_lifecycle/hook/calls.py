@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from context_lifecycle.adapters.events import Answer
-from context_lifecycle.adapters.tools import action_for
-from context_lifecycle.hook.attendance import attend, cwd_of, kept
-from context_lifecycle.hook.observations import describe_call, digest, edited_files
+from context_lifecycle.changes import account
+from context_lifecycle.guard.facts import Conduct
+from context_lifecycle.guard.pre_tool_use import advance, evaluate_pre_tool_use
+from context_lifecycle.guard.wrap_up import cl_arguments, wrap_up_kind
+from context_lifecycle.hook.call_entry import describe_call, digest, edited_files
+from context_lifecycle.hook.client_activity import attend, cwd_of, kept
 from context_lifecycle.hook.tokens import count_tokens
-from context_lifecycle.hooks.facts import Conduct
-from context_lifecycle.hooks.pre_tool_use import advance, evaluate_pre_tool_use
-from context_lifecycle.hooks.wrap_up import cl_arguments, wrap_up_kind
-from context_lifecycle.session import changes
-from context_lifecycle.session.judging import facts_for
+from context_lifecycle.hosts.events import Answer
+from context_lifecycle.hosts.tools import action_for
+from context_lifecycle.journal.judging import facts_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from context_lifecycle.adapters.events import Event, ToolCall
-    from context_lifecycle.hooks.facts import Facts
-    from context_lifecycle.hooks.verdict import Verdict
-    from context_lifecycle.session.journal import Totals
-    from context_lifecycle.session.live import Session
+    from context_lifecycle.guard.facts import Facts
+    from context_lifecycle.guard.verdict import Verdict
+    from context_lifecycle.hosts.events import Event, ToolCall
+    from context_lifecycle.journal.file import Totals
+    from context_lifecycle.journal.session import Session
 
 _REFUSALS_PER_BATCH = 20  # a script that loops on a denial is not one batch for ever
 _CONFIG_GONE = "ContextGuard: .context/config.yaml is gone. This session keeps its terms."
@@ -32,7 +32,7 @@ def judge_call(event: Event, session: Session) -> Answer:
     places = session.places(cwd)
     action = action_for(event.call, cwd, places)
     if action.may_change_files:
-        changes.take_baseline(session.paths, places.checkout)
+        account.take_baseline(session.paths, places.checkout)
     with session:
         attend(session, event)
         meters = count_tokens(session, event)
@@ -45,11 +45,11 @@ def judge_call(event: Event, session: Session) -> Answer:
         verdict, is_news = _decide(event, event.call, session, facts)
     context = list(verdict.warnings if is_news else ())
     if is_news and not verdict.reason and wrap_up_kind(action, places) == "checkpoint":
-        from context_lifecycle.hook.saving import save_for_agent
+        from context_lifecycle.hook.checkpointing import save_for_agent
 
         context += save_for_agent(event, session, cl_arguments(action, places)[1:])
     elif session.totals.closed and not was_closed:
-        from context_lifecycle.hook.saving import save_unasked
+        from context_lifecycle.hook.checkpointing import save_unasked
 
         save_unasked(session)
     return Answer(
@@ -88,7 +88,7 @@ def _journal(
         totals = totals.replace(batch_refusals=before.batch_refusals + 1)
     if totals.tool_calls > before.tool_calls:
         totals = _after_work(totals, facts, event.agent_id)
-        changes.note_writes(session.paths, edited_files(facts.action, facts.places), happened=False)
+        account.note_writes(session.paths, edited_files(facts.action, facts.places), happened=False)
     fired = (*verdict.findings, *verdict.would_block)
     session.record(
         "call",
@@ -129,6 +129,6 @@ def _conduct(call: ToolCall, session: Session, facts: Facts) -> Conduct | None:
         edits -= "writes" in entry  # what the call itself writes is no change of approach
     return Conduct(
         **session.policy.conduct,
-        files_edited=len(changes.predicted_writes(session.paths).union(files)) if files else 0,
+        files_edited=len(account.predicted_writes(session.paths).union(files)) if files else 0,
         times_failed=times_failed,
     )

@@ -9,17 +9,17 @@ import tempfile
 import time
 import zlib
 
-from context_lifecycle.adapters.events import GATES, Answer, Event
-from context_lifecycle.adapters.tools import action_for
 from context_lifecycle.errors import CLError, InvalidPayload
+from context_lifecycle.guard.places import Places
+from context_lifecycle.guard.pre_tool_use import MAX_REFUSALS_IN_WRAP_UP
+from context_lifecycle.guard.verdict import PREFIX
+from context_lifecycle.guard.wrap_up import CHECKPOINT, cl_arguments, wrap_up_kind
 from context_lifecycle.hook.locating import anchor_for, locate
-from context_lifecycle.hooks.places import Places
-from context_lifecycle.hooks.pre_tool_use import MAX_REFUSALS_IN_WRAP_UP
-from context_lifecycle.hooks.verdict import PREFIX
-from context_lifecycle.hooks.wrap_up import CHECKPOINT, cl_arguments, wrap_up_kind
+from context_lifecycle.hosts.events import GATES, Answer, Event
+from context_lifecycle.hosts.tools import action_for
 from context_lifecycle.io.files import append_line, read_json_lines
+from context_lifecycle.journal.session import Session
 from context_lifecycle.secrets import redact
-from context_lifecycle.session.live import Session
 from context_lifecycle.text import inert
 
 _ONE_OUTAGE_SECONDS = 600
@@ -64,7 +64,7 @@ def _wrap_up(event: Event, installed_at: str) -> Answer | None:
     context = []
     with contextlib.suppress(Exception):
         if kind == "checkpoint" and (paths := locate(event, installed_at)):
-            from context_lifecycle.hook.saving import save_for_agent
+            from context_lifecycle.hook.checkpointing import save_for_agent
 
             context = save_for_agent(event, Session(paths), cl_arguments(action, places)[1:])
     return Answer(context=context, ends_turn=_keeps_failing(event))

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import os
 
-from context_lifecycle.adapters.events import GATES, Answer
 from context_lifecycle.errors import AnchorMissing
+from context_lifecycle.hosts.events import GATES, Answer
 from context_lifecycle.io.files import read_bytes
-from context_lifecycle.session.anchor import anchor_from_env, nearest_anchor
-from context_lifecycle.session.bindings import (
+from context_lifecycle.journal.bindings import (
     bind,
     bound_session,
     existing_session,
     session_for_host,
 )
-from context_lifecycle.session.layout import SessionPaths, is_safe_id, tmp_dir
+from context_lifecycle.store.anchor import anchor_from_env, nearest_anchor
+from context_lifecycle.store.paths import SessionPaths, is_safe_id, tmp_dir
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from context_lifecycle.adapters.events import Event
+    from context_lifecycle.hosts.events import Event
 
 _NAMELESS_HOST = "nameless"  # payloads without a `session_id` share one session
 

@@ -6,17 +6,17 @@ import json
 import os
 import sys
 
-from context_lifecycle.adapters.events import Answer, Event, Reply
-from context_lifecycle.adapters.runtimes import RUNTIMES, adapter_for
 from context_lifecycle.errors import InvalidPayload
 from context_lifecycle.hook.locating import config_gone, locate
-from context_lifecycle.session.live import Session
+from context_lifecycle.hosts.events import Answer, Event, Reply
+from context_lifecycle.hosts.registry import RUNTIMES, adapter_for
+from context_lifecycle.journal.session import Session
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
-    from context_lifecycle.adapters.events import Payload
+    from context_lifecycle.hosts.events import Payload
 
 MAX_PAYLOAD_BYTES = 64 << 20
 SUMMARY_EVERY_LINES = 50
@@ -34,7 +34,7 @@ HANDLERS = {
     "session_end": ("turns", "end_session"),
     "subagent_start": ("subagents", "start_subagent"),
     "subagent_stop": ("subagents", "stop_subagent"),
-    "config_change": ("settings", "judge_change"),
+    "config_change": ("settings_change", "judge_change"),
 }
 
 
@@ -89,7 +89,7 @@ def _handle(event: Event, installed_at: str) -> Answer:
     summaries = session.totals.lines // SUMMARY_EVERY_LINES
     answer: Answer = handler(event, session)
     if session.totals.lines // SUMMARY_EVERY_LINES > summaries:
-        from context_lifecycle.session.summary import refresh_summary
+        from context_lifecycle.journal.summary import refresh_summary
 
         refresh_summary(session)
     notices = [f"ContextGuard: {notice}" for notice in session.notices]

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from context_lifecycle.adapters.events import Answer
-from context_lifecycle.hook.attendance import cwd_of, kept
-from context_lifecycle.session import changes
+from context_lifecycle.changes import account
+from context_lifecycle.hook.client_activity import cwd_of, kept
+from context_lifecycle.hosts.events import Answer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from context_lifecycle.adapters.events import Event, ToolCall
-    from context_lifecycle.session.journal import Entry
-    from context_lifecycle.session.live import Session
+    from context_lifecycle.hosts.events import Event, ToolCall
+    from context_lifecycle.journal.file import Entry
+    from context_lifecycle.journal.session import Session
 
 _OUTCOMES = ("result", "failure")
 _FROM_THE_CALL = ("call", "digest", "tool", "input")
@@ -26,14 +26,14 @@ def note_result(event: Event, session: Session) -> Answer:
             return Answer()  # another copy of the hook was here first
         _journal(session, event, call)
         written = call.get("writes", [])
-        changes.note_writes(session.paths, () if event.failed else written, happened=True)
+        account.note_writes(session.paths, () if event.failed else written, happened=True)
     context: list[str] = []
     if session.is_scoped and (call.get("opaque") or session.totals.owes_git_check):
-        from context_lifecycle.hook.afterwards import report_strays
+        from context_lifecycle.hook.out_of_scope import report_strays
 
         context += report_strays(session)
     if written and (not event.failed or call.get("kind") == "shell"):  # it may have written first
-        from context_lifecycle.hook.syntax import syntax_errors
+        from context_lifecycle.changes.unparsable import syntax_errors
 
         context += syntax_errors(written, session.checkout)
     if session.policy.checks:
@@ -47,8 +47,8 @@ def _call_entry(event: Event, call: ToolCall, session: Session) -> Entry:
     """What was journalled before the call, which spares analysing it again."""
     for entry in session.tail.about_call(call.call_id, "call"):
         return entry
-    from context_lifecycle.adapters.tools import action_for
-    from context_lifecycle.hook.observations import describe_call
+    from context_lifecycle.hook.call_entry import describe_call
+    from context_lifecycle.hosts.tools import action_for
 
     cwd = cwd_of(session, event)
     places = session.places(cwd)

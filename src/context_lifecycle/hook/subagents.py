@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from context_lifecycle.adapters.events import Answer
-from context_lifecycle.hook.attendance import attend, kept
+from context_lifecycle.guard.lease_rules import OVER_LIMIT
+from context_lifecycle.hook.client_activity import attend, kept
 from context_lifecycle.hook.tokens import count_tokens
-from context_lifecycle.hooks.lease_rules import OVER_LIMIT
-from context_lifecycle.session.subagents import admit, as_subagent, load_agent, save_agent
-from context_lifecycle.work.learning import Spawn, awaited_prompt, ended_well, learner_in
+from context_lifecycle.hosts.events import Answer
+from context_lifecycle.journal.subagents import admit, as_subagent, load_agent, save_agent
+from context_lifecycle.memory.learning import Spawn, awaited_prompt, ended_well, learner_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from context_lifecycle.adapters.events import Event
-    from context_lifecycle.adapters.metering import Meter
-    from context_lifecycle.hooks.facts import Facts
-    from context_lifecycle.hooks.verdict import Verdict
-    from context_lifecycle.session.live import Session
-    from context_lifecycle.session.subagents import Agent
+    from context_lifecycle.guard.facts import Facts
+    from context_lifecycle.guard.verdict import Verdict
+    from context_lifecycle.hosts.events import Event
+    from context_lifecycle.hosts.metering import Meter
+    from context_lifecycle.journal.session import Session
+    from context_lifecycle.journal.subagents import Agent
 
 
 def start_subagent(event: Event, session: Session) -> Answer:
@@ -30,7 +30,7 @@ def start_subagent(event: Event, session: Session) -> Answer:
         subagent = as_subagent(session, admit(session, event.agent_id, event.agent_type))
     if not subagent.admitted and session.policy.guard.mode != "observe":
         return Answer(context=[OVER_LIMIT.text])
-    from context_lifecycle.work.brief import build_brief
+    from context_lifecycle.checkpoint.brief import build_brief
 
     spawn = Spawn(agent_id=event.agent_id, agent_type=event.agent_type, prompt=prompt)
     brief = build_brief(
@@ -55,7 +55,7 @@ def stop_subagent(event: Event, session: Session) -> Answer:
             text=kept(event.text),
         )
         if agent.admitted and as_subagent(session, agent).worker:
-            from context_lifecycle.session.checkpoints import report_to
+            from context_lifecycle.checkpoint.saving import report_to
 
             report_to(session, agent.agent_type, event.text)
     if learner := learner_in(session, agent.agent_id):

@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 import time
 
-from context_lifecycle.adapters.metering import Meter
-from context_lifecycle.adapters.runtimes import adapter_for
+from context_lifecycle.hosts.metering import Meter
+from context_lifecycle.hosts.registry import part
 from context_lifecycle.io.files import append_line, read_bytes, read_state, remove, write_state
 from context_lifecycle.text import timestamp
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from context_lifecycle.adapters.events import Event
-    from context_lifecycle.session.live import Session
+    from context_lifecycle.hosts.events import Event
+    from context_lifecycle.journal.session import Session
 
 _APPEARS_WITHIN_SECONDS = 1.0  # a client writes its transcript a moment after it starts
 
@@ -39,8 +39,8 @@ def count_tokens(session: Session, event: Event, *, inherits: bool = False) -> d
     file, counted = f"{session.paths.tmp}/usage.json", _Counted(f"{session.paths.tmp}/responses")
     saved = read_state(file)
     meters = {name: Meter(**state) for name, state in saved.items()}
-    adapter = adapter_for(event.runtime)
-    if not event.transcript and not event.agent_transcript:
+    adapter = part(event.runtime, "usage")
+    if not adapter or not (event.transcript or event.agent_transcript):
         session.totals = session.totals.replace(usage_problem=_problem(session, "", ""))
         return meters
     if not saved:

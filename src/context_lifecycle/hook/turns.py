@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import os
 
-from context_lifecycle.adapters.events import Answer
-from context_lifecycle.hook.attendance import attend, kept
+from context_lifecycle.guard.facts import StopFacts
+from context_lifecycle.guard.stop import evaluate_stop
+from context_lifecycle.guard.verdict import PREFIX
+from context_lifecycle.hook.client_activity import attend, kept
 from context_lifecycle.hook.locating import client_file, host_key
 from context_lifecycle.hook.tokens import count_tokens
-from context_lifecycle.hooks.facts import StopFacts
-from context_lifecycle.hooks.stop import evaluate_stop
-from context_lifecycle.hooks.verdict import PREFIX
+from context_lifecycle.hosts.events import Answer
 from context_lifecycle.io.files import append_line, remove, write_atomic
-from context_lifecycle.session.bindings import bind
-from context_lifecycle.session.subagents import all_agents, save_agent
-from context_lifecycle.work.learning import learner_in
+from context_lifecycle.journal.bindings import bind
+from context_lifecycle.journal.subagents import all_agents, save_agent
+from context_lifecycle.memory.learning import learner_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from context_lifecycle.adapters.events import Event
-    from context_lifecycle.session.live import Session
+    from context_lifecycle.hosts.events import Event
+    from context_lifecycle.journal.session import Session
 
 _TASK_CHARACTERS = 4_000
 _LAST_WORDS_CHARACTERS = 2_000
@@ -29,10 +29,11 @@ _ABOUT_THE_CONTEXT = ("low:context_tokens", "reload_scope_too_large")
 
 
 def start_session(event: Event, session: Session) -> Answer:
+    from context_lifecycle.checkpoint import saving
+    from context_lifecycle.checkpoint.brief import build_brief
+    from context_lifecycle.journal import directory
     from context_lifecycle.memory.distill.queue import news_for
-    from context_lifecycle.session import checkpoints, directory
-    from context_lifecycle.session.exports import export_lines
-    from context_lifecycle.work.brief import build_brief
+    from context_lifecycle.store.exports import export_lines
 
     paths = session.paths
     bind(paths, host_key(event))
@@ -50,7 +51,7 @@ def start_session(event: Event, session: Session) -> Answer:
             totals = totals.replace(closed="resumed")  # in another clone
         session.record("client_start", totals, source=event.source, runtime=event.runtime)
     if session.totals.unsaved:  # the last client died, or its context did
-        checkpoints.save_automatic(session, durable=False)
+        saving.save_automatic(session, durable=False)
     remarks = [news_for(paths)]
     is_new = not os.path.isdir(paths.root) and not session.totals.tool_calls
     if is_new and (earlier := directory.resumable(paths.anchor, with_work=True)):
@@ -131,7 +132,7 @@ def _last_checks(session: Session) -> list[str]:
     """Whatever was put off while the agent worked."""
     complaints = []
     if session.totals.owes_git_check:
-        from context_lifecycle.hook.afterwards import report_strays
+        from context_lifecycle.hook.out_of_scope import report_strays
 
         complaints += report_strays(session, now_or_never=True)
     if session.policy.checks:
@@ -142,7 +143,7 @@ def _last_checks(session: Session) -> list[str]:
 
 
 def _save_draft(session: Session) -> None:
-    from context_lifecycle.session.checkpoints import save_automatic
+    from context_lifecycle.checkpoint.saving import save_automatic
 
     save_automatic(session, durable=False)
 
@@ -161,7 +162,7 @@ def end_session(event: Event, session: Session) -> Answer:
                 save_agent(session, agent.replace(live=False))
             totals = totals.replace(idle=True, live_subagents=0, batch_refusals=0)
         session.record("client_end", totals, source=event.source)
-    from context_lifecycle.work.leases import wind_down
+    from context_lifecycle.lease.lifecycle import wind_down
 
     wind_down(session)
     return Answer()

@@ -1,9 +1,9 @@
-"""ContextGuard: pure decisions. Nothing here reads a clock, a file or the environment."""
+"""ContextGuard's public names. The rules themselves are in `guard`."""
 
 from context_lifecycle.lazy import exports
 
 __getattr__, __all__ = exports(
-    __name__,
+    "context_lifecycle.guard",
     {
         "action": "Action Effect Program",
         "facts": "Facts Holder RiskSettings StopFacts Subagent Usage",

@@ -20,7 +20,7 @@ from context_lifecycle.memory.note import Note, stem
 from context_lifecycle.memory.source import Source
 from context_lifecycle.memory.standing import Standing, Terms, terms_of
 from context_lifecycle.memory.words import alias_key, indexed, name_key, passages
-from context_lifecycle.session.store_location import cache_root
+from context_lifecycle.store.memory_location import cache_root
 
 Result = TypeVar("Result")
 

@@ -17,7 +17,7 @@ from context_lifecycle.memory.source import store_source
 from context_lifecycle.memory.store import Store
 from context_lifecycle.memory.words import name_key
 from context_lifecycle.secrets import find_secret
-from context_lifecycle.session.store_location import INDEX_NAME
+from context_lifecycle.store.memory_location import INDEX_NAME
 
 _FIX_INDEX = "run `cl memory check --fix`."
 

@@ -12,13 +12,13 @@ from collections.abc import Mapping
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from context_lifecycle.adapters.settings_file import SettingsFile
 from context_lifecycle.errors import InvalidFile, Refused, UsageError
-from context_lifecycle.io.changes import Change
+from context_lifecycle.hosts.settings_file import SettingsFile
+from context_lifecycle.io.file_edit import Change
 from context_lifecycle.io.files import read_bytes, read_state
 from context_lifecycle.memory.listing import is_inside, note_files
 from context_lifecycle.memory.project import ProjectMemory
-from context_lifecycle.session.store_location import LOCAL_FOLDER
+from context_lifecycle.store.memory_location import LOCAL_FOLDER
 
 # The Agent Memory Template's markers, so that a file never holds two protocols.
 BEGIN = "<!-- BEGIN AGENT-MEMORY-PROTOCOL -->"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
-from context_lifecycle.session.store_location import ARCHIVE, INDEX_NAME, LESSONS, LOGS
+from context_lifecycle.store.memory_location import ARCHIVE, INDEX_NAME, LESSONS, LOGS
 
 _UNLISTED_FOLDERS = (f"{LESSONS}/", f"{ARCHIVE}/", f"{LOGS}/")  # recalled, but not in MEMORY.md
 

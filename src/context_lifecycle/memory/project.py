@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from context_lifecycle.errors import InvalidFile, UsageError
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.files import read_bytes
-from context_lifecycle.memory.history import history_source
+from context_lifecycle.memory.session_notes import history_source
 from context_lifecycle.memory.source import Source, private_stores, store_source
-from context_lifecycle.session.anchor import find_anchor
-from context_lifecycle.session.layout import config_file
-from context_lifecycle.session.store_location import store_dir
+from context_lifecycle.store.anchor import find_anchor
+from context_lifecycle.store.memory_location import store_dir
+from context_lifecycle.store.paths import config_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,6 +59,6 @@ def _configured_store(anchor: str) -> str:
                 return store
             case {} as block if not any(block.values()):
                 return ""
-    from context_lifecycle.session.documents import load_config
+    from context_lifecycle.store.documents import load_config
 
     return load_config(anchor).memory.store

@@ -22,8 +22,8 @@ from context_lifecycle.memory.aliases import (
     similar_aliases,
 )
 from context_lifecycle.memory.catalog import Catalog, consult, id_range
-from context_lifecycle.memory.history import by_recency, subject_of
 from context_lifecycle.memory.search import Hits, by_words, comparable, fused, ranked
+from context_lifecycle.memory.session_notes import by_recency, subject_of
 from context_lifecycle.memory.source import Source
 from context_lifecycle.memory.words import fold, search_terms
 from context_lifecycle.record import Record

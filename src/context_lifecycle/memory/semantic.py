@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from context_lifecycle.errors import CLError
 from context_lifecycle.memory.catalog import PASSAGE_BITS, Catalog
 from context_lifecycle.memory.search import Hits, best_passages
-from context_lifecycle.session.store_location import cache_root
+from context_lifecycle.store.memory_location import cache_root
 from context_lifecycle.text import one_line
 
 if TYPE_CHECKING:

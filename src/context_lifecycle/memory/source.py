@@ -10,7 +10,7 @@ from context_lifecycle.memory.listing import note_files
 from context_lifecycle.memory.note import Note, read_note
 from context_lifecycle.memory.standing import Ruling
 from context_lifecycle.record import Record
-from context_lifecycle.session.store_location import LEDGER_NAME, LESSONS, memory_root
+from context_lifecycle.store.memory_location import LEDGER_NAME, LESSONS, memory_root
 
 Files = Iterable[tuple[str, os.DirEntry[str] | str]]
 

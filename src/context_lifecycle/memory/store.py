@@ -22,7 +22,7 @@ from context_lifecycle.memory.standing import Ruling
 from context_lifecycle.memory.vetting import refuse_unfit_note
 from context_lifecycle.memory.words import name_key, slug
 from context_lifecycle.record import Record
-from context_lifecycle.session.store_location import (
+from context_lifecycle.store.memory_location import (
     INDEX_NAME,
     LOCAL_FOLDER,
     OWNER_FILE,

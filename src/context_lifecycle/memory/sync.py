@@ -13,7 +13,7 @@ from context_lifecycle.io.lock import Lock
 from context_lifecycle.memory.store import Store
 from context_lifecycle.record import Record
 from context_lifecycle.secrets import redact
-from context_lifecycle.session.layout import config_file
+from context_lifecycle.store.paths import config_file
 from context_lifecycle.text import count, one_line
 
 _NETWORK_SECONDS = 120.0

@@ -7,7 +7,8 @@ __getattr__, __all__ = exports(
     {
         "capsule": "InvestigationCapsule",
         "checkpoint": "ContextRisk LoopCheckpoint Orchestrator",
-        "config": "CLConfig LoopConfig",
+        "config": "CLConfig",
+        "loop": "LoopConfig",
         "guard": "GuardConfig",
         "handoff": "Lease WorkerHandoff WorkerScope",
     },

@@ -29,10 +29,10 @@ from context_lifecycle.models.handoff import (
     ScopeFields,
     Seconds,
 )
+from context_lifecycle.models.loop import LoopConfig
 from context_lifecycle.models.memory import MemoryConfig
 from context_lifecycle.models.watcher import WatcherConfig
 
-MAX_BRIEF_BYTES = 10_000  # both clients cut longer context
 MAX_PROTOCOL_BYTES = 1_500
 
 RiskFlag = Literal[
@@ -42,31 +42,6 @@ RiskFlag = Literal[
     "checkpoint_stale",
     "reload_scope_too_large",
 ]
-_STOP_MODES: dict[str, bool | str] = {
-    **dict.fromkeys(("true", "yes", "on", "1"), True),
-    **dict.fromkeys(("false", "no", "off", "0"), False),
-    "auto": "auto",
-}
-
-
-def _stop_mode(value: Any) -> bool | str:
-    if (mode := _STOP_MODES.get(str(value).strip().lower())) is None:
-        raise mistake("must be true, false or auto", "write one of those.")
-    return mode
-
-
-class LoopConfig(PolicyBlock):
-    """How sessions end and begin."""
-
-    checkpoint_on_stop: Annotated[bool | Literal["auto"], BeforeValidator(_stop_mode)] = Field(
-        default=True,
-        description="With unsaved work: true asks once for a checkpoint, auto writes one unasked.",
-    )
-    relaunch_command: Text = Field(default="", description="Shown by `cl session resume`.")
-    max_cycle_minutes: Minutes = Field(default=0, description="Caps every lease. 0 is no cap.")
-    brief_bytes: Annotated[int, Field(ge=1_000, le=MAX_BRIEF_BYTES), Number] = Field(
-        default=4_000, description="The size of the brief."
-    )
 
 
 class _WorkerName(PolicyBlock):

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from context_lifecycle.hooks.guards.catalogue import FIXED, RULES
+from context_lifecycle.guard.safety.rule_ids import FIXED, RULES
 from context_lifecycle.models.base import AsList, Entries, PolicyBlock, Text, mistake
 
 _FOLDER_FIELDS = ("capsule_path", "checkpoint_path", "handoff_path")

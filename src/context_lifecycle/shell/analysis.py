@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from context_lifecycle.hooks.action import Action, Effect
+from context_lifecycle.guard.action import Action, Effect
 from context_lifecycle.shell.lexer import parse
 from context_lifecycle.shell.literal import literal_argv
 from context_lifecycle.shell.paths import absolute
@@ -15,7 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from context_lifecycle.hooks.places import Places
+    from context_lifecycle.guard.places import Places
 
 _FRAMES_PER_LEVEL = 30
 

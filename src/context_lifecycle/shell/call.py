@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from context_lifecycle.hooks.action import UNKNOWN, Effect
-from context_lifecycle.hooks.guards.entries import checkout_holding, name_matches
+from context_lifecycle.guard.action import UNKNOWN, Effect
+from context_lifecycle.guard.safety.entries import checkout_holding, name_matches
 from context_lifecycle.shell.paths import STREAMS, absolute, locate, real
 from context_lifecycle.shell.state import Found
 from context_lifecycle.shell.syntax import DOWNLOADED, UNSET
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
-    from context_lifecycle.hooks.action import EffectKind
+    from context_lifecycle.guard.action import EffectKind
     from context_lifecycle.shell.state import State
 
 _MOST_WRAPPER_WORDS = 32

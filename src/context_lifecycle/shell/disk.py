@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from context_lifecycle.hooks.action import UNKNOWN
-from context_lifecycle.hooks.guards.entries import is_glob, name_matches
+from context_lifecycle.guard.action import UNKNOWN
+from context_lifecycle.guard.safety.entries import is_glob, name_matches
 from context_lifecycle.shell.paths import absolute, real
 
 TYPE_CHECKING = False

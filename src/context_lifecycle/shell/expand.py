@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from context_lifecycle.hooks.action import UNKNOWN
-from context_lifecycle.hooks.guards.entries import alternatives, is_glob, name_matches
+from context_lifecycle.guard.action import UNKNOWN
+from context_lifecycle.guard.safety.entries import alternatives, is_glob, name_matches
 from context_lifecycle.shell.paths import LONGEST_PATH, absolute, real
 from context_lifecycle.shell.state import Found
 from context_lifecycle.shell.syntax import DOWNLOADED, UNSET

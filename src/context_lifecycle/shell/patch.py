@@ -8,8 +8,8 @@ from context_lifecycle.shell.paths import path_effects
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from context_lifecycle.hooks.action import Effect, EffectKind
-    from context_lifecycle.hooks.places import Places
+    from context_lifecycle.guard.action import Effect, EffectKind
+    from context_lifecycle.guard.places import Places
 
 _HEADERS = ("*** Add File", "*** Update File", "*** Delete File", "*** Move to")
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 
-from context_lifecycle.hooks.action import UNKNOWN, Effect
-from context_lifecycle.hooks.guards.entries import alternatives, is_glob, is_under
+from context_lifecycle.guard.action import UNKNOWN, Effect
+from context_lifecycle.guard.safety.entries import alternatives, is_glob, is_under
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from context_lifecycle.hooks.action import EffectKind
-    from context_lifecycle.hooks.places import Places
+    from context_lifecycle.guard.action import EffectKind
+    from context_lifecycle.guard.places import Places
 
 LONGEST_PATH = 4096
 STREAMS = ("/dev/null", "/dev/std", "/dev/fd/", "/dev/tty", "/proc/self/fd/")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from context_lifecycle.hooks.action import UNKNOWN, Program
-from context_lifecycle.hooks.guards.protection import SESSION_VARIABLES
+from context_lifecycle.guard.action import UNKNOWN, Program
+from context_lifecycle.guard.safety.protection import SESSION_VARIABLES
 from context_lifecycle.shell.disk import Disk
 from context_lifecycle.shell.syntax import UNSET, TooComplex, without_origins
 
@@ -13,8 +13,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping, Sequence
 
-    from context_lifecycle.hooks.action import Effect
-    from context_lifecycle.hooks.places import Places
+    from context_lifecycle.guard.action import Effect
+    from context_lifecycle.guard.places import Places
     from context_lifecycle.shell.syntax import Node
 
 # Never copied from the environment, since arguments end up in messages and in the journal.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from context_lifecycle.hooks.action import UNKNOWN
+from context_lifecycle.guard.action import UNKNOWN
 
 MOST_BYTES = 1024 * 1024
 MOST_LEVELS = 100

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from context_lifecycle.hooks.action import UNKNOWN, Effect, Program
+from context_lifecycle.guard.action import UNKNOWN, Effect, Program
 from context_lifecycle.shell.call import Call
 from context_lifecycle.shell.expand import fields, text_of, with_home
 from context_lifecycle.shell.lexer import parse
@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
-    from context_lifecycle.hooks.places import Places
+    from context_lifecycle.guard.places import Places
     from context_lifecycle.shell.syntax import Node, Word
 
 _DECLARERS = ("export", "local", "declare", "typeset", "readonly")

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from context_lifecycle.hooks import budgets
+from context_lifecycle.guard import budgets
 from context_lifecycle.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from context_lifecycle.session.live import Session
+    from context_lifecycle.journal.session import Session
 
 LABELS = {
     "minutes": "time",

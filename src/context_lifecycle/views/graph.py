@@ -6,8 +6,8 @@ import re
 from dataclasses import asdict
 from typing import Any
 
+from context_lifecycle.lease.lineage import Lineage, Node
 from context_lifecycle.text import count, one_line
-from context_lifecycle.work.lineage import Lineage, Node
 
 _MERMAID_SHAPES = {"session": "[[%s]]", "checkpoint": "[%s]", "capsule": "(%s)", "handoff": ">%s]"}
 

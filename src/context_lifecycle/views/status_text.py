@@ -8,10 +8,10 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from context_lifecycle.hooks.risk import FLAGS
+from context_lifecycle.guard.risk import FLAGS
+from context_lifecycle.journal.session import Session
 from context_lifecycle.models.times import parse_time
 from context_lifecycle.secrets import redact
-from context_lifecycle.session.live import Session
 from context_lifecycle.text import count, inert, one_line
 from context_lifecycle.views.gauges import Gauge, duration, gauges_of
 from context_lifecycle.views.wording import short_id

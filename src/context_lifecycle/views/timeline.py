@@ -12,11 +12,11 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
-from context_lifecycle.session.journal import TOTALS_KEY, Tail, parse_entry
-from context_lifecycle.session.layout import SessionPaths
+from context_lifecycle.journal.file import TOTALS_KEY, Tail, parse_entry
+from context_lifecycle.store.paths import SessionPaths
 from context_lifecycle.text import count
-from context_lifecycle.views import lineage
-from context_lifecycle.views.history import entries_from_documents
+from context_lifecycle.views import related_sessions
+from context_lifecycle.views.checkpoint_rows import entries_from_documents
 
 Row = dict[str, Any]  # a journal entry, with `session_id`, and `outcome` and `count` if it has them
 Sample = tuple[float, float, float]  # a time, the tokens used by then, and the context's size
@@ -47,7 +47,7 @@ class Reader:
     def __init__(self, paths: SessionPaths, *, sampling: bool = False) -> None:
         Tail(paths.journal)  # refuses a newer format
         self.paths = paths
-        self.began_elsewhere = lineage.began_elsewhere(paths)
+        self.began_elsewhere = related_sessions.began_elsewhere(paths)
         self.samples: list[Sample] = []
         self._sampling = sampling
         self._skipped = 0
@@ -120,7 +120,7 @@ class Reader:
             elif event in _HIDDEN:
                 continue
             elif event == "start":
-                entry["resumed_from"] = lineage.resumed_from(self.paths)
+                entry["resumed_from"] = related_sessions.resumed_from(self.paths)
             if "agent" in entry:
                 stated = entry.get("agent_type", "")
                 entry["agent_type"] = self._agent_types.setdefault(entry["agent"], stated)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from context_lifecycle.hooks.lease_rules import CLOSINGS
-from context_lifecycle.hooks.verdict import PREFIX, WARNING_PREFIX
+from context_lifecycle.guard.lease_rules import CLOSINGS
+from context_lifecycle.guard.verdict import PREFIX, WARNING_PREFIX
 from context_lifecycle.views.timeline import Row, has_failed
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from context_lifecycle.errors import CLError
 from context_lifecycle.io.files import read_state
+from context_lifecycle.journal.session import Session
 from context_lifecycle.memory.distill import lanes, queue
 from context_lifecycle.memory.distill.seal import undistilled
 from context_lifecycle.memory.lessons.ledger import Ledger
-from context_lifecycle.session.binding_documents import read_binding_documents
-from context_lifecycle.session.live import Session
+from context_lifecycle.store.binding_documents import read_binding_documents
 from context_lifecycle.text import count
 
 

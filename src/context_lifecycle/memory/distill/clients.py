@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from context_lifecycle.hooks.guards.protection import SESSION_VARIABLES
+from context_lifecycle.guard.safety.protection import SESSION_VARIABLES
 from context_lifecycle.io.commands import run_limited
 from context_lifecycle.memory.distill.keys import without_keys
 from context_lifecycle.memory.distill.lanes import Lane, LaneDown

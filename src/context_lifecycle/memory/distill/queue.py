@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel, Field, ValidationError
 
+from context_lifecycle.checkpoint.saving import portable_for
 from context_lifecycle.errors import CLError
 from context_lifecycle.io.files import (
     list_names,
@@ -16,15 +17,14 @@ from context_lifecycle.io.files import (
     write_atomic,
     write_state,
 )
+from context_lifecycle.journal import directory
+from context_lifecycle.journal.file import read_entries
+from context_lifecycle.journal.session import Session
 from context_lifecycle.memory.distill.keys import without_keys
 from context_lifecycle.memory.distill.steps import Step, fitted, steps_of
 from context_lifecycle.memory.lessons import clock
 from context_lifecycle.record import Record
-from context_lifecycle.session import directory
-from context_lifecycle.session.checkpoints import portable_for
-from context_lifecycle.session.journal import read_entries
-from context_lifecycle.session.layout import SessionPaths, tmp_dir
-from context_lifecycle.session.live import Session
+from context_lifecycle.store.paths import SessionPaths, tmp_dir
 from context_lifecycle.text import count
 
 LEAST_CALLS = 5

@@ -22,7 +22,7 @@ from context_lifecycle.memory.lessons.lesson import DISTILLER
 from context_lifecycle.memory.lessons.shelf import Shelf
 from context_lifecycle.memory.project import ProjectMemory
 from context_lifecycle.memory.store import Store
-from context_lifecycle.session.store_location import LOCAL_FOLDER
+from context_lifecycle.store.memory_location import LOCAL_FOLDER
 
 Json = dict[str, Any]
 

@@ -18,7 +18,7 @@ from context_lifecycle.memory.note import read_note
 from context_lifecycle.memory.render import render_note
 from context_lifecycle.memory.store import Store
 from context_lifecycle.record import Record
-from context_lifecycle.session.store_location import LOGS
+from context_lifecycle.store.memory_location import LOGS
 from context_lifecycle.text import count
 
 _DAY_CHARACTERS = 150_000  # about 40,000 tokens

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from context_lifecycle.session.journal import Entry
+from context_lifecycle.journal.file import Entry
 from context_lifecycle.text import one_line
 
 # When not all fit, the lowest rank stays.

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from context_lifecycle.errors import Refused
-from context_lifecycle.io.changes import Change
+from context_lifecycle.io.file_edit import Change
 from context_lifecycle.io.files import read_bytes
 from context_lifecycle.memory.distill.keys import without_keys
 from context_lifecycle.record import Record

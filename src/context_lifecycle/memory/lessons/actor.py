@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from context_lifecycle.journal.file import Entry, read_entries
 from context_lifecycle.record import Record
-from context_lifecycle.session.journal import Entry, read_entries
-from context_lifecycle.session.layout import SessionPaths
+from context_lifecycle.store.paths import SessionPaths
 
 
 class Actor(Record):
@@ -30,11 +30,11 @@ class Actor(Record):
 
 
 def actor_in(anchor: str | None, env: Mapping[str, str]) -> Actor:
-    from context_lifecycle.session.bindings import in_agent_shell
+    from context_lifecycle.journal.bindings import in_agent_shell
 
     if not in_agent_shell(env):
         return Actor(kind="person")
-    from context_lifecycle.session.directory import named_session
+    from context_lifecycle.journal.directory import named_session
 
     return Actor(kind="agent", session=named_session(anchor, env) if anchor else None)
 

@@ -17,7 +17,7 @@ from context_lifecycle.memory.lessons.selection import Offer, offer_for
 from context_lifecycle.memory.lessons.shelf import Shelf
 from context_lifecycle.memory.roles.routing import Role, Route
 from context_lifecycle.memory.store import Store
-from context_lifecycle.session.store_location import ARCHIVE, LESSONS
+from context_lifecycle.store.memory_location import ARCHIVE, LESSONS
 from context_lifecycle.text import clip
 
 

@@ -13,7 +13,7 @@ from context_lifecycle.memory.lessons.matching import says_the_same
 from context_lifecycle.memory.listing import is_inside
 from context_lifecycle.memory.words import name_key
 from context_lifecycle.record import Record
-from context_lifecycle.session.layout import session_ids
+from context_lifecycle.store.paths import session_ids
 
 _NOTHING_SAID = ("", "n a", "na", "none", "null", "tbd", "todo", "unknown")
 _PLACE_IN_FILE = re.compile(r"(.+?)(?:(?::|#L)(\d{1,9})(?:[-:]L?\d+)?|::.+|#.+)")

@@ -23,8 +23,8 @@ from context_lifecycle.memory.roles.routing import Role, Route
 from context_lifecycle.record import Record
 
 if TYPE_CHECKING:
+    from context_lifecycle.journal.session import Session
     from context_lifecycle.memory.lessons.book import Book
-    from context_lifecycle.session.live import Session
 
 _LOCK_SECONDS = 3.0
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.io.files import read_bytes, write_atomic
 from context_lifecycle.memory.lessons import clock
-from context_lifecycle.session.store_location import LEDGER_NAME
+from context_lifecycle.store.memory_location import LEDGER_NAME
 from context_lifecycle.text import timestamp
 
 if TYPE_CHECKING:

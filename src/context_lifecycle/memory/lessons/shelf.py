@@ -12,7 +12,7 @@ from context_lifecycle.memory.listing import is_inside
 from context_lifecycle.memory.note import read_note
 from context_lifecycle.memory.roles.routing import Roster
 from context_lifecycle.memory.standing import Ruling
-from context_lifecycle.session.store_location import ARCHIVE, LESSONS
+from context_lifecycle.store.memory_location import ARCHIVE, LESSONS
 from context_lifecycle.text import one_line
 
 

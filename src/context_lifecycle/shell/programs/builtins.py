@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 
-from context_lifecycle.hooks.action import UNKNOWN
-from context_lifecycle.hooks.guards.entries import checkout_holding, is_under
+from context_lifecycle.guard.action import UNKNOWN
+from context_lifecycle.guard.safety.entries import checkout_holding, is_under
 from context_lifecycle.shell.paths import real
 from context_lifecycle.shell.programs.options import Options
 from context_lifecycle.shell.syntax import UNSET

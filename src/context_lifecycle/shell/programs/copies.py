@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 
-from context_lifecycle.hooks.action import UNKNOWN
-from context_lifecycle.hooks.guards.entries import is_under
-from context_lifecycle.hooks.guards.sensitive import is_template
+from context_lifecycle.guard.action import UNKNOWN
+from context_lifecycle.guard.safety.entries import is_under
+from context_lifecycle.guard.safety.sensitive import is_template
 from context_lifecycle.shell.expand import with_home
 from context_lifecycle.shell.paths import absolute
 from context_lifecycle.shell.programs.options import Options

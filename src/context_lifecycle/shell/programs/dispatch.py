@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from context_lifecycle.hooks.action import UNKNOWN, Program
+from context_lifecycle.guard.action import UNKNOWN, Program
 from context_lifecycle.shell.paths import real
 from context_lifecycle.shell.programs.common import COMMON
 from context_lifecycle.shell.programs.rows import apply_row, find_row, guess_from_arguments

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from context_lifecycle.hooks.action import UNKNOWN
+from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.shell.paths import real
 from context_lifecycle.shell.programs.options import Options
 from context_lifecycle.shell.programs.rows import Row

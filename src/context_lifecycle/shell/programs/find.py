@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from context_lifecycle.hooks.action import UNKNOWN
-from context_lifecycle.hooks.guards.entries import checkout_holding
+from context_lifecycle.guard.action import UNKNOWN
+from context_lifecycle.guard.safety.entries import checkout_holding
 from context_lifecycle.shell.disk import BULKY
 from context_lifecycle.shell.paths import real
 from context_lifecycle.shell.programs.find_expression import (

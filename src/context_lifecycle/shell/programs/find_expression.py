@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from context_lifecycle.hooks.guards.entries import name_matches
+from context_lifecycle.guard.safety.entries import name_matches
 from context_lifecycle.shell.syntax import check_depth
 
 TYPE_CHECKING = False

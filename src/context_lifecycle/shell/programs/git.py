@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from context_lifecycle.hooks.guards.entries import checkout_holding, is_glob, name_matches
+from context_lifecycle.guard.safety.entries import checkout_holding, is_glob, name_matches
 from context_lifecycle.shell.paths import real
 from context_lifecycle.shell.programs.options import Options
 from context_lifecycle.shell.programs.roles import ROLES

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from context_lifecycle.hooks.action import UNKNOWN
+from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.shell.expand import with_home
 from context_lifecycle.shell.programs.dispatch import agent_at
 from context_lifecycle.shell.programs.options import Options

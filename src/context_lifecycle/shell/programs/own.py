@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from context_lifecycle.hooks.guards.cl_commands import LOCATION_VARIABLES
+from context_lifecycle.guard.safety.cl_commands import LOCATION_VARIABLES
 from context_lifecycle.shell.programs.options import Options
 
 TYPE_CHECKING = False

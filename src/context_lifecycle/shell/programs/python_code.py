@@ -6,7 +6,8 @@ import ast
 import os
 import warnings
 
-from context_lifecycle.hooks.action import UNKNOWN
+import context_lifecycle
+from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.shell.expand import with_home
 from context_lifecycle.shell.paths import LONGEST_PATH
 from context_lifecycle.shell.programs.roles import ROLES
@@ -50,8 +51,13 @@ _SOCKETS = ("connect", "connect_ex", "create_connection")
 _SAME_PATH = ("Path", "joinpath", "expanduser", "resolve", "absolute", "abspath", "realpath")
 _DEEPEST_VALUE = 20
 _FOLLOWED = (ast.Assign, ast.For, ast.Call, ast.Import, ast.ImportFrom)
-# Importing these is a way to run any `cl` command.
-_OWN_MODULES = tuple(f"context_lifecycle.{name}" for name in ("__main__", "cli", "session"))
+# Importing any other part of `cl` is a way to run any of its commands.
+_PUBLIC_PARTS = ("errors", "hooks", "models", "__version__", *context_lifecycle.__all__)
+
+
+def _is_internal(imported: str) -> bool:
+    package, part, *_ = *imported.split("."), ""
+    return package == context_lifecycle.__name__ and part not in ("", *_PUBLIC_PARTS)
 
 
 def _name(node: ast.expr) -> str:
@@ -142,7 +148,7 @@ class _Reader:
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             for alias in node.names:
                 self.imported[alias.asname or alias.name] = prefix + alias.name
-                if (prefix + alias.name).startswith(_OWN_MODULES):
+                if _is_internal(prefix + alias.name):
                     self.call.run(["cl", UNKNOWN])
         elif isinstance(node, ast.Call):
             self._call(node)

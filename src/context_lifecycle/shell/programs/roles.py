@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from context_lifecycle.hooks.action import UNKNOWN
+from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.shell.paths import search_effects
 from context_lifecycle.shell.syntax import DOWNLOADED
 

@@ -1,1 +1,0 @@
-"""One translator per runtime: payloads in, answers out."""

@@ -1,0 +1,1 @@
+"""Saving work and taking it up again: checkpoints, capsules, validation and the brief."""

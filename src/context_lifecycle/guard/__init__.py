@@ -1,0 +1,1 @@
+"""ContextGuard: pure decisions. Nothing here reads a clock, a file or the environment."""

@@ -1,0 +1,116 @@
+"""Everything that a decision may depend on."""
+
+from __future__ import annotations
+
+from context_lifecycle.guard.action import Action
+from context_lifecycle.guard.guard_settings import GuardSettings
+from context_lifecycle.guard.places import Places
+from context_lifecycle.guard.terms import Scope, Terms
+from context_lifecycle.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+
+class Usage(Record):
+    """A lease's running totals. Every journal line carries them."""
+
+    started_at: float = 0.0  # 0 until the clock starts
+    tool_calls: int = 0
+    subagents: int = 0  # started, or reserved by a spawn that is under way
+    reserved_subagents: int = 0
+    live_subagents: int = 0
+    tokens: int = 0
+    cache_read_tokens: int = 0  # the part of `tokens` that was read from the cache
+    context_tokens: int = 0
+    bytes_loaded: int = 0  # tool output since the context was last emptied
+    failures: int = 0
+    halted: str = ""  # why it is wrapping up, when no budget says so
+    closed: str = ""  # why it is closed
+    denials: int = 0  # in a row
+    uncharged: int = 0  # denials and wrap-up calls in a row
+    refusals: int = 0  # since the lease ended, a parallel batch counting once
+    wrap_up_calls: int = 0  # since the lease ended
+    unsaved: int = 0  # calls that may have changed files since the last checkpoint
+    stop_blocks: int = 0  # since the last checkpoint
+    told: Sequence[str] = ()  # the notices that are given once
+
+
+class Holder(Record):
+    """One lease: what it grants and what has been used."""
+
+    name: str = ""
+    terms: Terms = Terms()
+    usage: Usage = Usage()
+
+
+class Subagent(Record):
+    """The subagent that is making a call."""
+
+    admitted: bool = True  # false for one that started past the limit
+    denials: int = 0  # in a row
+    told: Sequence[str] = ()
+    worker: Holder | None = None  # its own lease, when its type is a configured worker
+
+
+class RiskSettings(Record):
+    """Where each measured risk flag rises. 0 turns a measure off."""
+
+    session_minutes: float = 0
+    context_tokens: int = 0
+    live_subagents: int = 0
+    total_subagents: int = 0
+    unsaved_calls: int = 0
+    bytes_loaded: int = 0
+    block: Sequence[str] = ()  # the measured flags that block instead of warning
+
+
+class Conduct(Record):
+    """What the conduct warnings look at. 0 turns a warning off."""
+
+    max_files: int = 0
+    max_repeats: int = 0
+    files_edited: int = 0  # distinct files, counting this call's
+    times_failed: int = 0  # of this same call, since the last edit
+
+
+class Facts(Record):
+    """One tool call and its circumstances."""
+
+    now: float
+    action: Action
+    places: Places
+    lease: Holder = Holder()
+    issuers: tuple[Holder, ...] = ()  # the leases that this one was handed down from
+    subagent: Subagent | None = None
+    guard: GuardSettings = GuardSettings()
+    risk: RiskSettings = RiskSettings()
+    conduct: Conduct | None = None
+    risk_flags: Sequence[str] = ()  # set by hand in the latest checkpoint
+    capsule_problem: str = ""  # why there is no well-formed capsule
+    policy_problem: str = ""  # a policy file that cannot be read
+    usage_problem: str = ""  # a transcript that cannot be read
+    already_charged: bool = False  # another copy of the hook let this same call through
+    own_sessions: tuple[str, ...] = ()  # this session and its descendants, if the call runs `cl`
+    foreign_repos: tuple[str, ...] = ()  # written to by the call, and outside the manifest
+
+    @property
+    def holders(self) -> tuple[Holder, ...]:
+        """Every lease that binds the call, innermost first."""
+        worker = self.subagent.worker if self.subagent else None
+        return (*([worker] if worker else []), self.lease, *self.issuers)
+
+    @property
+    def scopes(self) -> tuple[Scope, ...]:
+        return tuple(holder.terms.scope for holder in self.holders)
+
+
+class StopFacts(Record):
+    """An agent's attempt to end its turn."""
+
+    usage: Usage = Usage()
+    checkpoint_on_stop: bool | str = True  # or "auto"
+    guard: GuardSettings = GuardSettings()
+    already_blocked: bool = False  # the host says that a Stop hook prolonged this turn
+    complaints: Sequence[str] = ()  # of the checks that were put off until now

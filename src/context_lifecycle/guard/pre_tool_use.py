@@ -1,0 +1,118 @@
+"""May this call run, and what does the answer do to the lease?"""
+
+from __future__ import annotations
+
+from context_lifecycle.guard import budgets
+from context_lifecycle.guard.lease_rules import LEASE_RULES
+from context_lifecycle.guard.risk import risk_findings
+from context_lifecycle.guard.safety.findings import guard_findings
+from context_lifecycle.guard.verdict import Finding, Verdict
+from context_lifecycle.guard.wrap_up import CHECKPOINT, wrap_up_kind
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import TypeVar
+
+    from context_lifecycle.guard.facts import Facts, Usage
+
+    AnyUsage = TypeVar("AnyUsage", bound=Usage)
+
+MAX_DENIALS_IN_A_ROW = 20
+MAX_UNCHARGED_IN_A_ROW = 100  # a loop of `cl status` is a loop too
+MAX_REFUSALS_IN_WRAP_UP = 5
+MAX_WRAP_UP_CALLS = 10
+
+
+def evaluate_pre_tool_use(facts: Facts) -> Verdict:
+    """Run every rule on one tool call."""
+    kind = wrap_up_kind(facts.action, facts.places)
+    verdict = _judge_wrap_up(facts, kind) if kind else _judge_work(facts)
+    if facts.guard.mode != "observe":
+        return verdict
+    return Verdict(
+        findings=tuple(finding for finding in verdict.findings if not finding.blocks),
+        would_block=tuple(finding for finding in verdict.findings if finding.blocks),
+    )
+
+
+def _state(facts: Facts) -> str:
+    timed = facts.guard.enforce_lease
+    return budgets.lease_state(facts.lease, facts.issuers, facts.now, timed=timed)
+
+
+def _judge_work(facts: Facts) -> Verdict:
+    findings = [finding for rule in LEASE_RULES if (finding := rule(facts))]
+    findings += guard_findings(facts) + risk_findings(facts)
+    if facts.conduct:
+        from context_lifecycle.guard.conduct import conduct_findings
+
+        findings += conduct_findings(facts, facts.conduct)
+    blocks = tuple(finding for finding in findings if finding.blocks)
+    if not blocks:
+        return Verdict(findings=tuple(findings))
+    # A notice that is given once waits for a call that runs.
+    fired = (*blocks, *(f for f in findings if not f.blocks and not f.once))
+    return Verdict(findings=fired, ends_turn=_is_past_persuading(facts))
+
+
+def _is_past_persuading(facts: Facts) -> bool:
+    subagent = facts.subagent
+    if facts.lease.usage.closed or not subagent:
+        return bool(facts.lease.usage.closed)
+    worker_ended = subagent.worker and budgets.endings(subagent.worker, facts.now)
+    has_a_future = subagent.admitted and not worker_ended and _state(facts) == "active"
+    return subagent.denials >= (MAX_DENIALS_IN_A_ROW if has_a_future else MAX_REFUSALS_IN_WRAP_UP)
+
+
+def _judge_wrap_up(facts: Facts, kind: str) -> Verdict:
+    if facts.lease.usage.wrap_up_calls >= MAX_WRAP_UP_CALLS and _state(facts) != "active":
+        if kind == "checkpoint":
+            return Verdict(ends_turn=True)
+        spent = Finding(
+            rule="wrap-up-spent",
+            problem=f"This lease has ended and its {MAX_WRAP_UP_CALLS} wrap-up calls are used.",
+            fix=f"Run {CHECKPOINT}, then stop.",
+        )
+        return Verdict(findings=(spent,), ends_turn=_is_past_persuading(facts))
+    if kind != "file":
+        return Verdict()  # `cl` redacts what it saves, so even a secret does not shut the way out
+    text_alone = facts.replace(action=facts.action.replace(effects=()))
+    return Verdict(findings=tuple(guard_findings(text_alone)))
+
+
+def advance(usage: AnyUsage, facts: Facts, verdict: Verdict, *, new_batch: bool = True) -> AnyUsage:
+    """The lease's totals after a verdict. `new_batch` is false for a refusal's batch siblings."""
+    active = _state(facts) == "active"
+    if verdict.decision == "block":
+        return usage if facts.subagent else _after_denial(usage, active, new_batch)
+    if wrap_up_kind(facts.action, facts.places):
+        if not active:
+            return usage.replace(wrap_up_calls=usage.wrap_up_calls + 1)
+        return _halt_if_stuck(usage.replace(uncharged=usage.uncharged + 1))
+    spawns = facts.action.kind == "spawn"
+    # What a subagent is told, its parent has not heard.
+    told = [key for f in verdict.findings for key in f.once.split() if not facts.subagent]
+    charged = usage.replace(
+        tool_calls=usage.tool_calls + 1,
+        subagents=usage.subagents + spawns,
+        reserved_subagents=usage.reserved_subagents + spawns,
+        unsaved=usage.unsaved + facts.action.may_change_files,
+        told=tuple(dict.fromkeys([*usage.told, *told])),
+    )
+    if facts.subagent:
+        return charged
+    return charged.replace(denials=0, uncharged=0, refusals=0, wrap_up_calls=0)
+
+
+def _after_denial(usage: AnyUsage, active: bool, new_batch: bool) -> AnyUsage:
+    if active:
+        counted = usage.replace(denials=usage.denials + 1, uncharged=usage.uncharged + 1)
+        return _halt_if_stuck(counted)
+    refusals = usage.refusals + new_batch
+    closing = "refusals" if refusals >= MAX_REFUSALS_IN_WRAP_UP else ""
+    return usage.replace(refusals=refusals, closed=usage.closed or closing)
+
+
+def _halt_if_stuck(usage: AnyUsage) -> AnyUsage:
+    stuck = usage.denials >= MAX_DENIALS_IN_A_ROW or usage.uncharged >= MAX_UNCHARGED_IN_A_ROW
+    return usage.replace(halted="denials") if stuck else usage

@@ -1,0 +1,96 @@
+"""Scope, the four guards and self-protection, on one tool call."""
+
+from __future__ import annotations
+
+from context_lifecycle.guard.safety.protection import protection_findings
+from context_lifecycle.guard.safety.quoting import quote
+from context_lifecycle.guard.safety.scope import scope_findings
+from context_lifecycle.guard.safety.sensitive import sensitive_findings
+from context_lifecycle.guard.verdict import Finding
+from context_lifecycle.secrets import find_secret, secrets_in
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from context_lifecycle.guard.action import Action
+    from context_lifecycle.guard.facts import Facts
+
+
+def guard_findings(facts: Facts) -> list[Finding]:
+    """The first finding of each rule that fires, blocks before warnings."""
+    first: dict[str, Finding] = {}
+    for finding in _all_findings(facts):
+        first.setdefault(finding.rule, finding)
+    if first and facts.guard.exempt:
+        from context_lifecycle.guard.safety.rule_ids import FIXED
+
+        for rule in set(facts.guard.exempt) - FIXED:
+            first.pop(rule, None)
+    return sorted(first.values(), key=lambda finding: not finding.blocks)
+
+
+def _all_findings(facts: Facts) -> Iterator[Finding]:
+    """Ordered so that the first block's fix is not refused by a later rule."""
+    action, places, guard = facts.action, facts.places, facts.guard
+    lift_high = all(scope.mutation_policy == "destructive_allowed" for scope in facts.scopes)
+    if action.unreadable:
+        fix = "Split it into smaller, plainer calls."
+        problem = f"This call cannot be checked: {action.unreadable.rstrip('.')}."
+        yield Finding(rule="unreadable-call", problem=problem, fix=fix)
+    bounds = list(scope_findings(action.effects, facts.scopes, places))
+    yield from (finding for finding in bounds if finding.rule == "read-only")
+    if action.kind == "shell" and guard.dangerous_commands and _may_be_dangerous(action):
+        from context_lifecycle.guard.safety.dangers import danger_findings
+
+        yield from danger_findings(action, places, lift_high=lift_high)
+    yield from protection_findings(action.effects, places)
+    if any(program.hazards or program.argv[0] == "cl" for program in action.programs):
+        from context_lifecycle.guard.safety.cl_commands import cl_findings
+
+        yield from cl_findings(action.programs, facts.own_sessions)
+    yield from bounds
+    for repo in facts.foreign_repos:
+        problem = f"This writes to {quote(repo)}, a repository that the manifest does not list."
+        fix = "Work in the listed repositories, or ask the user to add this one."
+        yield Finding(rule="outside-manifest", problem=problem, fix=fix)
+    if guard.sensitive_files:
+        yield from sensitive_findings(action.effects, places, guard.not_sensitive)
+    if guard.secrets and (kind := _new_secret(action)):
+        fix = "Read it from an environment variable, or write a placeholder."
+        yield Finding(rule="secret", problem=f"This holds what looks like {kind}.", fix=fix)
+    urls = [effect.target for effect in action.effects if effect.kind == "fetch"]
+    if urls and guard.internal_addresses:
+        from context_lifecycle.guard.safety.addresses import address_findings
+
+        yield from address_findings(urls, guard.allowed_hosts)
+    if guard.command_rules or guard.path_rules:
+        from context_lifecycle.guard.safety.own_rules import own_findings
+
+        yield from own_findings(facts, lift_high=lift_high)
+    if guard.unknown_commands == "block" and action.kind == "shell":
+        for effect in action.effects:
+            if effect.kind == "unknown" and effect.manner != "routine":
+                yield Finding(
+                    rule="unknown-command",
+                    problem=f"The effects of {quote(effect.target)} are unknown, "
+                    "and this project blocks such programs.",
+                    fix="Use the file tools or common commands, or ask the user to run it.",
+                )
+
+
+def _may_be_dangerous(action: Action) -> bool:
+    changes = any(effect.kind in ("write", "delete") for effect in action.effects)
+    return changes or any(program.hazards for program in action.programs)
+
+
+def _new_secret(action: Action) -> str | None:
+    """Searching for a leaked secret, or removing it, does not spread it."""
+    if action.new_text and (kind := find_secret(action.new_text)):
+        return kind
+    if not action.command or not find_secret(action.command):
+        return None
+    from collections import Counter
+
+    left = Counter(secrets_in(action.command)) - Counter(secrets_in("\n".join(action.sought)))
+    return next((kind for kind, _ in left), None)

@@ -1,0 +1,174 @@
+"""Where a lease lets an agent read and write, whatever the tool."""
+
+from __future__ import annotations
+
+from context_lifecycle.guard.action import UNKNOWN, Effect
+from context_lifecycle.guard.safety.entries import (
+    Entries,
+    checkout_holding,
+    is_under,
+    known_folder,
+)
+from context_lifecycle.guard.safety.quoting import VERBS, quote, show
+from context_lifecycle.guard.verdict import Finding
+from context_lifecycle.guard.wrap_up import is_own_document
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+
+    from context_lifecycle.guard.places import Places
+    from context_lifecycle.guard.terms import Scope
+
+_SINKS = ("/dev/null", "/dev/zero", "/dev/full", "/dev/stdin", "/dev/stdout", "/dev/stderr")
+_SINK_FOLDERS = ("/dev/fd/", "/dev/tty", "/dev/pts/", "/proc/self/fd/", "/dev/shm/")
+_ASK = "If the task needs it, record that with `cl checkpoint --blocker` and tell the user."
+
+
+def is_scratch(effect: Effect, places: Places) -> bool:
+    """A temp folder or a sink. The repository and home keep their rules even under temp."""
+    path = effect.target
+    kept = [places.checkout, places.anchor, *places.other_checkouts]
+    if any(is_under(path, folder) for folder in kept):
+        return False
+    temp = max((t for t in places.temp_dirs if is_under(path, t)), key=len, default="")
+    if not temp:
+        return path in _SINKS or path.startswith(_SINK_FOLDERS)
+    if effect.climbed and is_under(places.checkout, temp):
+        return False  # `../other` is a neighbour of the checkout, wherever that lies
+    return not is_under(path, places.home) or is_under(temp, places.home)
+
+
+def _is_always_open(effect: Effect, places: Places) -> bool:
+    path = effect.target
+    if is_under(path, places.memory_store) or is_own_document(path, places):
+        return True
+    if places.home and is_under(path, f"{places.home}/.claude"):
+        parts = path[len(places.home) :].split("/")[2:]
+        return parts[:1] == ["plans"] or (parts[:1] == ["projects"] and parts[2:3] == ["memory"])
+    return False
+
+
+class _Bounds:
+    """One scope's rules."""
+
+    def __init__(self, scope: Scope, places: Places) -> None:
+        self.scope, self.places = scope, places
+        self.allowed = Entries(scope.allowed_paths, places, scope.root)
+        self.forbidden = Entries(scope.forbidden_paths, places, scope.root)
+        self.readable = Entries((*scope.allowed_paths, *scope.readable_paths), places, scope.root)
+
+    def judge(self, effect: Effect) -> Finding | None:
+        if effect.kind == "state":
+            return self._read_only(effect)
+        if effect.kind not in VERBS or _is_always_open(effect, self.places):
+            return None
+        forbidden = self._forbidden(effect) if self.scope.forbidden_paths else None
+        if forbidden and forbidden.blocks:
+            return forbidden
+        if effect.kind in ("read", "search"):
+            return self._unreadable(effect) or forbidden
+        return self._read_only(effect) or self._not_allowed(effect) or forbidden
+
+    def _does(self, effect: Effect) -> str:
+        return f"This {VERBS[effect.kind]} {show(effect.target, self.places)}"
+
+    def _is_scratch(self, effect: Effect) -> bool:
+        return is_scratch(effect, self.places) and not is_under(effect.target, self.scope.root)
+
+    def _forbidden(self, effect: Effect) -> Finding | None:
+        covering = self.forbidden.covering
+        entry = covering(effect.target) or (effect.named and covering(effect.named))
+        if entry and effect.swept_from and not covering(effect.swept_from):
+            return self._crossing(entry)
+        if entry:
+            problem = f"{self._does(effect)}, and this lease forbids {quote(entry)}."
+            return Finding(rule="forbidden-path", problem=problem, fix=f"Work without it. {_ASK}")
+        if not effect.recursive:
+            return None
+        entry = next(filter(None, map(covering, effect.inside or ())), "")
+        if not entry and (effect.inside is None or effect.inside_is_cut):
+            entry = self.forbidden.below(effect.target, surely=True)
+        if not entry:
+            return None
+        if effect.kind == "search":
+            return self._crossing(entry)
+        problem = f"{self._does(effect)}, which holds the forbidden {quote(entry)}."
+        return Finding(
+            rule="forbidden-path", problem=problem, fix="Name only what lies outside it."
+        )
+
+    def _crossing(self, entry: str) -> Finding:
+        return Finding(
+            rule="search-crosses-forbidden",
+            problem=f"This search may reach into {quote(entry)}, which this lease forbids.",
+            fix="Ignore what it finds there, and narrow the next search.",
+            blocks=False,
+        )
+
+    def _read_only(self, effect: Effect) -> Finding | None:
+        if self.scope.mutation_policy != "read_only" or self._is_scratch(effect):
+            return None
+        does = "This changes the repository or its environment"
+        return Finding(
+            rule="read-only",
+            problem=f"{self._does(effect) if effect.kind in VERBS else does}, "
+            "and this lease is read-only.",
+            fix="Inspect, run tests, keep scratch files in the temp folder, "
+            "and report what should change with `cl checkpoint`.",
+        )
+
+    def _outside(self, effect: Effect, entries: Entries) -> bool:
+        if entries.covering(effect.target) or self._is_scratch(effect):
+            return False
+        if UNKNOWN in effect.target:  # left to the check afterwards, if it may well be inside
+            folder = known_folder(effect.target)
+            return bool(folder) and (folder == self.places.checkout or not entries.below(folder))
+        if effect.inside and not effect.inside_is_cut and effect.kind != "delete":
+            return not all(map(entries.covering, effect.inside))
+        if effect.manner == "metadata" and effect.inside == ():  # a folder on the way there
+            return not entries.below(effect.target)
+        return True
+
+    def _not_allowed(self, effect: Effect) -> Finding | None:
+        if not self.scope.allowed_paths or not self._outside(effect, self.allowed):
+            return None
+        return Finding(
+            rule="outside-allowed-paths",
+            problem=f"{self._does(effect)}, outside the paths that this lease may change.",
+            fix=f"Keep changes within {_listed(self.scope.allowed_paths)}. {_ASK}",
+        )
+
+    def _unreadable(self, effect: Effect) -> Finding | None:
+        scope = self.scope
+        if not (scope.restrict_reads and scope.allowed_paths):
+            return None
+        context = f"{checkout_holding(effect.target, self.places) or self.places.anchor}/.context"
+        if is_under(effect.target, context) or effect.target.startswith("/dev/"):
+            return None
+        if not self._outside(effect, self.readable):
+            return None
+        return Finding(
+            rule="outside-readable-paths",
+            problem=f"{self._does(effect)}, outside the paths that this lease may read.",
+            fix=f"Look within {_listed((*scope.allowed_paths, *scope.readable_paths))}. {_ASK}",
+        )
+
+
+def _listed(entries: Sequence[str]) -> str:
+    return ", ".join(map(quote, entries[:8])) + (" and others" if entries[8:] else "")
+
+
+def scope_findings(
+    effects: Sequence[Effect], scopes: Sequence[Scope], places: Places
+) -> Iterator[Finding]:
+    for scope in scopes:
+        if scope.allowed_paths or scope.forbidden_paths or scope.mutation_policy == "read_only":
+            yield from filter(None, map(_Bounds(scope, places).judge, effects))
+
+
+def change_is_out_of_scope(path: str, scopes: Sequence[Scope], places: Places) -> bool:
+    """Whether a write to the path, absolute or relative to the checkout, would be refused."""
+    target = path if path.startswith("/") else f"{places.checkout}/{path}"
+    effect = Effect(kind="write", target=target.rstrip("/"))
+    return any(finding.blocks for finding in scope_findings((effect,), scopes, places))

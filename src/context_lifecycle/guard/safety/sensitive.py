@@ -1,0 +1,102 @@
+"""The sensitive-file guard."""
+
+from __future__ import annotations
+
+from context_lifecycle.guard.safety.entries import Entries
+from context_lifecycle.guard.safety.quoting import VERBS, show
+from context_lifecycle.guard.safety.scope import is_scratch
+from context_lifecycle.guard.verdict import Finding
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+
+    from context_lifecycle.guard.action import Effect
+    from context_lifecycle.guard.places import Places
+
+_TEMPLATE_WORDS = {"example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"}
+_PUBLIC_WORDS = {"pub", "public", "pubkey", "cert", "certs", "certificate", "crt", "csr", "ca"}
+_PUBLIC_WORDS |= {"cacert", "chain", "fullchain", "bundle", "dhparam", "roots"}
+_CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".go", ".rs", ".rb", ".md", ".rst", ".html", ".j2")
+_KEY_SUFFIXES = (".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".ppk", ".kdbx", ".p8")
+_KEY_NAMES = ("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
+_NAMES = {
+    *(".netrc", "_netrc", ".pgpass", ".pypirc", ".git-credentials", ".htpasswd", ".vault-token"),
+    *(".my.cnf", ".s3cfg", ".boto", ".dev.vars", "credentials.json", ".credentials.json"),
+    *("secrets.json", "secrets.yaml", "secrets.yml", "secrets.toml", "kubeconfig"),
+    *("application_default_credentials.json", "credentials.tfrc.json"),
+}
+_JSON_KEYS = ("service-account", "service_account", "serviceaccount", "client_secret")
+_ENDINGS = (
+    *("/.aws/credentials", "/.kube/config", "/.docker/config.json", "/.config/gh/hosts.yml"),
+    *("/.codex/auth.json", "/.cargo/credentials", "/.cargo/credentials.toml", "/.gem/credentials"),
+    *("/etc/shadow", "/etc/gshadow"),
+)
+# Everything in these is sensitive, but for the names below.
+_VAULTS = ("/.ssh/", "/.gnupg/", "/.aws/", "/.azure/", "/.config/gcloud/", "/.password-store/")
+_OPEN_IN_VAULTS = ("config", "known_hosts", "known_hosts.old", "authorized_keys", "gpg.conf")
+
+
+def _words(name: str) -> set[str]:
+    return set(name.replace("-", ".").replace("_", ".").split("."))
+
+
+def is_template(path: str) -> bool:
+    return bool(_words(path.rpartition("/")[2].lower()) & _TEMPLATE_WORDS)
+
+
+def _holds(path: str, effect: Effect, places: Places) -> str:
+    """What kind of secret a file of this name keeps, or nothing."""
+    name = path.rpartition("/")[2].lower().rstrip("*~")
+    for backup in (".bak", ".old", ".orig", ".backup"):
+        name = name.removesuffix(backup)
+    if is_template(name) or name.endswith((*_CODE, ".pub")):
+        return ""
+    if any(vault in path + "/" for vault in _VAULTS):
+        if effect.kind in ("read", "search"):
+            return "" if name in _OPEN_IN_VAULTS else "keys or credentials"
+        return "" if name.startswith(("known_hosts", "config")) else "keys or credentials"
+    if effect.recursive and effect.inside:  # a folder, such as a virtualenv named `.env`
+        return ""
+    if name in (".env", ".envrc") or name.startswith((".env.", ".env-", ".env_")):
+        return "environment secrets"
+    if name.endswith(".env") or (path.startswith("/proc/") and name == "environ"):
+        return "environment secrets"
+    if name.endswith(_KEY_SUFFIXES):
+        words = _words(name.rpartition(".")[0])
+        return "" if words & _PUBLIC_WORDS and not words & {"key", "private"} else "a private key"
+    if name.startswith(_KEY_NAMES) or (name.startswith("ssh_host_") and name.endswith("_key")):
+        return "a private key"
+    stored = name in _NAMES or path.endswith(_ENDINGS) or path == f"{places.home}/.npmrc"
+    return (
+        "credentials" if stored or (name.endswith(".json") and name.startswith(_JSON_KEYS)) else ""
+    )
+
+
+def sensitive_findings(
+    effects: Sequence[Effect], places: Places, not_sensitive: Sequence[str]
+) -> Iterator[Finding]:
+    for effect in effects:
+        if effect.kind not in VERBS or effect.manner in ("metadata", "template"):
+            continue
+        if effect.kind in ("write", "delete") and is_scratch(effect, places):
+            continue  # a throwaway key or environment file
+        for path in filter(None, (effect.target, effect.named)):
+            holds = _holds(path, effect, places)
+            if not holds or Entries(not_sensitive, places).covering(path):
+                continue
+            if effect.swept_from and not _holds(effect.swept_from, effect, places):
+                continue
+            if effect.manner == "load" and holds == "environment secrets":
+                yield Finding(
+                    rule="load-env-file",
+                    problem=f"This loads {show(path, places)}, which may hold secrets.",
+                    fix="Do not print its values.",
+                    blocks=False,
+                )
+            else:
+                yield Finding(
+                    rule="sensitive-file",
+                    problem=f"This {VERBS[effect.kind]} {show(path, places)}, a place for {holds}.",
+                    fix="Use a template such as `.env.example`, or ask the user to do this step.",
+                )

@@ -1,0 +1,56 @@
+"""What the journal keeps about a tool call."""
+
+from __future__ import annotations
+
+import json
+import zlib
+
+from context_lifecycle.changes.account import is_own_state
+from context_lifecycle.guard.action import UNKNOWN
+from context_lifecycle.guard.safety.scope import is_scratch
+from context_lifecycle.hook.client_activity import kept
+from context_lifecycle.hosts.events import text_at
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from context_lifecycle.guard.action import Action
+    from context_lifecycle.guard.places import Places
+    from context_lifecycle.hosts.events import ToolCall
+    from context_lifecycle.journal.file import Entry
+
+MAX_WRITES = 50
+_COMMENTARY = ("description", "timeout")  # the same call again may be described differently
+
+
+def digest(call: ToolCall) -> str:
+    values = (call.input[key] for key in sorted(call.input) if key not in _COMMENTARY)
+    texts = (v if isinstance(v, str) else json.dumps(v, sort_keys=True) for v in values)
+    essence = "\0".join([call.tool, *texts])  # quoting a large text as JSON would be slow
+    return f"{zlib.crc32(essence.encode(errors='surrogatepass')):08x}"
+
+
+def edited_files(action: Action, places: Places) -> list[str]:
+    """The files of the work that a call writes or deletes."""
+    effects = (e for e in action.effects if e.kind in ("write", "delete"))
+    real = (e.target for e in effects if UNKNOWN not in e.target and not is_scratch(e, places))
+    store = f"{places.memory_store}/"
+    return [p for p in dict.fromkeys(real) if not is_own_state(p) and not p.startswith(store)]
+
+
+def describe_call(call: ToolCall, action: Action, places: Places) -> Entry:
+    paths = (e.target.removeprefix(f"{places.checkout}/") for e in action.effects)
+    subject = ", ".join(dict.fromkeys(p for p in paths if UNKNOWN not in p))
+    if action.kind != "file" or "pattern" in call.input:
+        named = text_at(call.input, "command", "url", "prompt", "message", "query", "skill")
+        subject = named or json.dumps(call.input, ensure_ascii=False)
+    return {
+        "call": call.call_id,
+        "digest": digest(call),
+        "tool": call.tool[:200],
+        "kind": action.kind,
+        "input": kept(subject),
+        "writes": edited_files(action, places)[:MAX_WRITES],
+        "opaque": any(
+            e.kind in ("unknown", "state") or UNKNOWN in e.target for e in action.effects
+        ),
+    }

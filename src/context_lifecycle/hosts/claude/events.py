@@ -1,0 +1,44 @@
+"""Claude Code."""
+
+from __future__ import annotations
+
+import json
+
+from context_lifecycle.hosts.events import (
+    Answer,
+    Event,
+    Reply,
+    common_answer,
+    common_event,
+    text_at,
+)
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from context_lifecycle.hosts.events import Payload
+
+
+def read_event(name: str, payload: Payload, env: Mapping[str, str]) -> Event:
+    event = common_event(name, payload)
+    calls = payload.get("tool_calls")
+    is_notification = event.text.startswith("<task-notification>")
+    return event.replace(
+        project=env.get("CLAUDE_PROJECT_DIR", ""),
+        client_pid=env.get("CLAUDE_PID", ""),
+        marks_batches="CLAUDE_PID" in env or name == "post_tool_batch",
+        env_file=env.get("CLAUDE_ENV_FILE", ""),
+        text="" if is_notification else event.text,
+        batch=[text_at(call, "tool_use_id") for call in calls] if isinstance(calls, list) else (),
+        failed=name == "post_tool_use_failure",
+        file=text_at(payload, "file_path"),
+    )
+
+
+def render(name: str, answer: Answer) -> Reply:
+    body = common_answer(name, answer)
+    if answer.ends_turn:
+        reason = answer.block or "ContextGuard: this lease has ended."
+        body |= {"continue": False, "stopReason": reason}
+    return Reply(stdout=json.dumps(body) if body else "")

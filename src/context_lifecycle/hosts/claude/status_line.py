@@ -1,0 +1,43 @@
+"""Claude Code has one status line, so `cl` takes it only when asked and when it is free."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import shlex
+import sys
+
+from context_lifecycle.errors import InvalidFile
+from context_lifecycle.hosts import wiring
+from context_lifecycle.hosts.settings_file import SettingsFile
+
+_KEY = "statusLine"
+_OWN_COMMAND = re.compile(r"cl statusline|('[^']*'|[^\s']+) -I -m context_lifecycle statusline")
+
+
+def _is_own(entry: object) -> bool:
+    return isinstance(entry, dict) and bool(_OWN_COMMAND.fullmatch(str(entry.get("command"))))
+
+
+def taken_in(anchor: str) -> str:
+    """The file that sets someone else's. The user's counts too, since the project's hides it."""
+    for path in wiring.settings_files("claude", anchor):
+        with contextlib.suppress(InvalidFile, OSError):
+            entry = SettingsFile(path).data.get(_KEY)
+            if entry and not _is_own(entry):
+                return path
+    return ""
+
+
+def wire(settings: SettingsFile, anchor: str, *, was_asked: bool) -> None:
+    """One that is there already follows the interpreter, as the hooks do."""
+    command = shlex.join([sys.executable, "-I", "-m", "context_lifecycle", "statusline"])
+    if _is_own(settings.data.get(_KEY)):
+        settings.data[_KEY]["command"] = command
+    elif was_asked and not taken_in(anchor):
+        settings.data[_KEY] = {"type": "command", "command": command}
+
+
+def unwire(settings: SettingsFile) -> None:
+    if _is_own(settings.data.get(_KEY)):
+        del settings.data[_KEY]

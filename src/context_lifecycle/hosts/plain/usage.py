@@ -1,0 +1,5 @@
+"""A plain host that names a transcript keeps it in Claude Code's format."""
+
+from context_lifecycle.hosts.claude.usage import read_usage, subagent_transcripts
+
+__all__ = ["read_usage", "subagent_transcripts"]

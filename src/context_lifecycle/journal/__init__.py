@@ -1,0 +1,1 @@
+"""A session's journal: the file, its events, and where the session stands."""

@@ -1,0 +1,164 @@
+"""An anchor's sessions, and which of them a command means."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from context_lifecycle.errors import CLError, InvalidFile, SessionNotStarted
+from context_lifecycle.io.processes import is_running
+from context_lifecycle.journal.bindings import HOST_ID_VARIABLES, bound_session, existing_session
+from context_lifecycle.journal.file import Tail, Totals
+from context_lifecycle.models.checkpoint import LoopCheckpoint
+from context_lifecycle.models.handoff import WorkerHandoff
+from context_lifecycle.models.times import parse_time
+from context_lifecycle.store import documents
+from context_lifecycle.store.paths import (
+    SessionPaths,
+    check_id,
+    pruned_dir,
+    session_ids,
+    yaml_files,
+)
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What can be told of a session without validating its documents."""
+
+    paths: SessionPaths
+    totals: Totals | None  # None: it has not run on this machine
+    resumed_from: str
+    last_active: float
+
+    @property
+    def has_running_client(self) -> bool:
+        return bool(self.totals and not self.totals.idle and is_running(self.totals.client))
+
+    @property
+    def is_live(self) -> bool:
+        """A client is running in it, or it is open and waits for its first."""
+        totals = self.totals
+        if not totals or self.has_ended:
+            return False
+        was_used = totals.client or totals.idle or totals.closed
+        return self.has_running_client or not (was_used or self.is_waiting_worker)
+
+    @property
+    def has_ended(self) -> bool:
+        closing = self.totals.closed if self.totals else ""
+        return self.paths.is_archived or closing in ("ended", "resumed")
+
+    @property
+    def is_waiting_worker(self) -> bool:
+        """It was handed its work, and nothing has run in it yet."""
+        return bool(self.totals and not self.totals.started_at)
+
+    @property
+    def has_work(self) -> bool:
+        paths, totals = self.paths, self.totals or Totals()
+        if totals.unsaved or self.resumed_from or os.path.exists(paths.draft):
+            return True
+        return os.path.isdir(paths.root) and bool(
+            totals.tool_calls or yaml_files(paths.checkpoints)
+        )
+
+    @property
+    def is_done(self) -> bool:
+        if self.totals and self.totals.lines > 1 and not self.totals.hand_checkpoint:
+            return self.totals.done and not self.totals.unsaved
+        for path in documents.checkpoint_heads(self.paths)[:1]:
+            with contextlib.suppress(InvalidFile):
+                return documents.load(path, LoopCheckpoint, self.paths.anchor).done
+        return False
+
+
+def list_sessions(anchor: str) -> list[Listing]:
+    """The most recently active first."""
+    listings = [listing(SessionPaths(anchor, name)) for name in session_ids(anchor)]
+    real = (entry for entry in listings if entry.totals or os.path.isdir(entry.paths.root))
+    return sorted(real, key=lambda entry: entry.last_active, reverse=True)
+
+
+def listing(paths: SessionPaths) -> Listing:
+    totals, record = Tail(paths.journal).totals, documents.ordering_fields(paths.record)
+    if totals and totals.halted != "journal-lost":
+        last_active = totals.at
+    else:  # a clone's file times say nothing
+        stamps = [record.get("created_at", "")]
+        stamps += [link.created_at for link in documents.checkpoint_links(paths)]
+        last_active = max(parse_time(stamp) or 0.0 for stamp in stamps)
+    return Listing(paths, totals, record.get("resumed_from", ""), last_active)
+
+
+def successors(anchor: str, session_id: str) -> list[str]:
+    """The sessions that resumed this one: more than one is a fork between clones."""
+    records = (
+        (n, SessionPaths(anchor, n).record) for n in session_ids(anchor, "sessions", "archived")
+    )
+    return [
+        n
+        for n, path in records
+        if documents.ordering_fields(path).get("resumed_from") == session_id
+    ]
+
+
+def find_handoff(anchor: str, handoff_id: str) -> tuple[SessionPaths, WorkerHandoff]:
+    """By its id, its file's name, or the id of the session that it binds."""
+    check_id(handoff_id, "handoff id")
+    for session_id in session_ids(anchor, "sessions", "archived"):
+        paths = SessionPaths(anchor, session_id)
+        if session_id == handoff_id and (newest := documents.newest_handoff(paths)):
+            return paths, newest[1]
+        for path in yaml_files(paths.handoffs):
+            stem = os.path.basename(path).rpartition(".")[0]
+            if handoff_id in (stem, documents.ordering_fields(path).get("handoff_id")):
+                return paths, documents.load(path, WorkerHandoff, anchor)
+    raise CLError(f"No handoff is named {handoff_id}.", "see `cl handoff list`.")
+
+
+def resumable(anchor: str, *, with_work: bool = False) -> SessionPaths | None:
+    """The latest unfinished session that no client is running in, preferring one that did work."""
+    listings = list_sessions(anchor)
+    resumed = {entry.resumed_from for entry in listings}
+    resumed |= {
+        documents.ordering_fields(p).get("resumed_from", "") for p in yaml_files(pruned_dir(anchor))
+    }
+    free = [e for e in listings if e.paths.session_id not in resumed and not e.has_running_client]
+    for entry in free:
+        if entry.has_work and not entry.is_done:
+            return entry.paths
+    unused = (e.paths for e in free if not e.has_work and os.path.isdir(e.paths.root))
+    return None if with_work else next(unused, None)
+
+
+def named_session(
+    anchor: str, env: Mapping[str, str], session_id: str | None = None
+) -> SessionPaths | None:
+    """The session that a flag, the environment or the host's own id names."""
+    if session_id is not None:
+        return existing_session(anchor, session_id, "The command")
+    if from_env := env.get("CL_SESSION_ID", "").strip():
+        return existing_session(anchor, from_env, "CL_SESSION_ID")
+    bound = (bound_session(anchor, env[name]) for name in HOST_ID_VARIABLES if env.get(name))
+    return next(filter(None, bound), None)
+
+
+def implied_session(anchor: str) -> tuple[SessionPaths, str]:
+    """The only live session, else the latest idle one; and a remark when that was a guess."""
+    listings = list_sessions(anchor)
+    live = [entry.paths for entry in listings if entry.is_live]
+    if len(live) > 1:
+        choices = "".join(f"\n  {paths.session_id}" for paths in live)
+        raise CLError(f"Several sessions are live:{choices}", "choose one with --session ID.")
+    if live:
+        return live[0], ""
+    if not listings:
+        raise SessionNotStarted(
+            f"{anchor} has no session yet.",
+            "start your agent there, or run `eval $(cl session start)`.",
+        )
+    latest = min(listings, key=lambda entry: entry.is_waiting_worker).paths
+    return latest, f"No session is live; using the latest idle one, {latest.session_id}."

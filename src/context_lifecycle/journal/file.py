@@ -1,0 +1,161 @@
+"""A session's journal: one JSON line per event, each ending in the running totals.
+
+So a call reads only the tail, and the same lines are the observations that `cl log` shows.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+
+from context_lifecycle.errors import InvalidFile
+from context_lifecycle.guard.facts import Usage
+from context_lifecycle.io.files import append_line
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+    from typing import Any
+
+Entry = dict[str, "Any"]
+
+JOURNAL_FORMAT = 1
+# Last on every line, so that a reader who has no use for the totals can cut them off unparsed.
+TOTALS_KEY = b',"totals":'
+_TAIL_BYTES = 1 << 17  # also how far back a repeated `tool_use_id` is recognised
+
+
+class Totals(Usage):
+    """The lease's usage, and the bookkeeping that must change with it."""
+
+    format: int = JOURNAL_FORMAT
+    lines: int = 0
+    at: float = 0.0
+    clock_skew: float = 0.0  # added to a clock that was set back
+    runtime: str = ""
+    client: str = ""  # see `io.processes.identify`
+    idle: bool = False  # the client has exited
+    checkout: str = ""  # where the work happens, if not at the anchor
+    marks_batches: bool = False  # the host shows where one model response ends
+    batch_refusals: int = 0
+    usage_problem: str = ""
+    own_tokens: int = 0  # `tokens` without its workers'
+    own_cached: int = 0
+    saved_offset: int = 0  # where the journal stood at the last durable checkpoint
+    saved_calls: int = 0
+    hand_checkpoint: str = ""  # the last hand-written checkpoint that was noticed
+    hook_saved: Sequence[str] = ()  # `digest checkpoint_id agent_id`, until that agent works on
+    done: bool = False
+    owes_git_check: bool = False  # the look for changes out of scope was put off
+    edits: int = 0
+    checked: bool = False  # a test or check ran after the last edit
+
+
+class Tail:
+    """The end of a journal."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.totals: Totals | None = None
+        self.damaged_lines = 0  # whole lines after the last good one; a torn one is not counted
+        self.size = 0
+        self._data = b""
+        reach = _TAIL_BYTES
+        while self._read(reach) and not self._find_totals() and reach < self.size:
+            reach *= 16
+
+    def _read(self, reach: int) -> bool:
+        try:
+            with open(self.path, "rb") as file:
+                self.size = file.seek(0, os.SEEK_END)
+                file.seek(max(0, self.size - reach))
+                self._data = file.read(reach)
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        return True
+
+    def _find_totals(self) -> bool:
+        end, self.damaged_lines = len(self._data), 0
+        while end > 0:
+            start = self._data.rfind(b"\n", 0, end) + 1
+            self.totals = _totals_of(self._data[start:end])
+            if self.totals:
+                _refuse_newer(self.totals, self.path)
+                return True
+            self.damaged_lines += start < end < len(self._data)
+            end = start - 1
+        return False
+
+    def find(self, key: str, value: str) -> Iterator[Entry]:
+        """Recent entries that have this value under this key, newest first."""
+        needle, end = f'"{key}":{json.dumps(value)}'.encode(), len(self._data)
+        while (hit := self._data.rfind(needle, 0, end)) >= 0:
+            end = self._data.rfind(b"\n", 0, hit) + 1
+            entry = parse_entry(self._data[end : self._data.find(b"\n", hit) + 1 or None])
+            if entry and entry.get(key) == value:
+                yield entry
+
+    def about_call(self, call_id: str, *events: str) -> list[Entry]:
+        """The recent lines of those kinds about one call, newest first."""
+        found = self.find("call", call_id) if call_id else ()
+        return [entry for entry in found if entry["event"] in events]
+
+    def append(self, entry: Entry, totals: Totals) -> None:
+        """The caller holds the session's lock."""
+        given = {**totals.given(), "format": JOURNAL_FORMAT}
+        line = json.dumps({**entry, "totals": given}, separators=(",", ":"))
+        if self._data and not self._data.endswith(b"\n"):
+            line = "\n" + line  # a writer died mid-line
+        append_line(self.path, line)
+        self._data += line.encode() + b"\n"
+        self.size += len(line) + 1
+        self.totals = totals
+
+
+def parse_entry(line: bytes, *, with_totals: bool = True) -> Entry | None:
+    """None for a torn or damaged line."""
+    if not with_totals:
+        head, found, rest = line.rpartition(TOTALS_KEY)
+        line = head + b"}" if found and rest.rstrip().endswith(b"}}") else b""
+    try:
+        entry = json.loads(line.decode())
+    except ValueError:
+        return None
+    return entry if isinstance(entry, dict) and "event" in entry else None
+
+
+def read_entries(
+    path: str, offset: int = 0, *, with_totals: bool = False
+) -> Iterator[Entry | None]:
+    """Every line from `offset` on, with None for each that cannot be read."""
+    try:
+        with open(path, "rb") as file:
+            file.seek(offset)
+            for line in file:
+                yield parse_entry(line, with_totals=with_totals)
+    except FileNotFoundError:
+        return
+
+
+def _totals_of(line: bytes) -> Totals | None:
+    given = (parse_entry(line) or {}).get("totals")
+    if not isinstance(given, dict) or "format" not in given:
+        return None
+    if given["format"] == JOURNAL_FORMAT and not all(_fits(*pair) for pair in given.items()):
+        return None
+    fields: Entry = {k: tuple(v) if isinstance(v, list) else v for k, v in given.items()}
+    return Totals(**fields)
+
+
+def _fits(name: str, value: object) -> bool:
+    """Whether a value is of its field's kind. A damaged name would silently zero a counter."""
+    default = getattr(Totals, name, None)
+    if isinstance(default, int | float):
+        return isinstance(value, int | float) and value >= 0
+    return isinstance(value, list if isinstance(default, tuple) else type(default))
+
+
+def _refuse_newer(totals: Totals, path: str) -> None:
+    if totals.format != JOURNAL_FORMAT:
+        problem = f"{path} is in journal format {totals.format}; this `cl` reads {JOURNAL_FORMAT}."
+        raise InvalidFile(problem, "upgrade `cl`.")

@@ -1,0 +1,227 @@
+"""One session's policy and totals. Inside `with`, nobody else can count, decide or append."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+
+from context_lifecycle.guard import budgets
+from context_lifecycle.guard.facts import Holder
+from context_lifecycle.guard.places import Places
+from context_lifecycle.io.checkouts import checkout_of, main_checkout
+from context_lifecycle.io.files import write_atomic
+from context_lifecycle.io.lock import Lock
+from context_lifecycle.io.processes import is_running
+from context_lifecycle.journal.file import Tail, Totals
+from context_lifecycle.store.memory_location import store_dir
+from context_lifecycle.store.paths import SessionPaths, make_tmp_dir, user_state_dir
+from context_lifecycle.store.policy import load_policy
+from context_lifecycle.text import timestamp
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Self
+
+    from context_lifecycle.store.policy import Policy
+
+# What a worker uses is charged to its issuers too.
+_SHARED_BUDGETS = ("tool_calls", "subagents", "tokens", "cache_read_tokens")
+_CLOCK_TOLERANCE_SECONDS = 2.0
+
+
+class Session:
+    """Use `Session(paths).read()` to look, and `with Session(paths) as session` to change."""
+
+    policy: Policy
+    tail: Tail
+    totals: Totals
+    now: float
+
+    def __init__(self, paths: SessionPaths, *, is_issuer: bool = False) -> None:
+        self.paths = paths
+        self.issuers: list[Session] = []
+        self.notices: list[str] = []  # what was repaired, for the user to hear of
+        self._is_issuer = is_issuer
+        self._lock = Lock(f"{paths.tmp}/lock")
+        self._depth = 0
+
+    def read(self) -> Self:
+        """Load without the lock, and without writing to the journal."""
+        self._load()
+        self.issuers = [issuer.read() for issuer in self._local_issuers()]
+        return self
+
+    def __enter__(self) -> Self:
+        """Locks are taken from worker to issuer, always upwards, so they cannot deadlock."""
+        if not self._depth:
+            self._lock.__enter__()
+            self.issuers = []
+            try:
+                self._load()
+                self._repair()
+                for issuer in self._local_issuers():
+                    self.issuers.append(issuer.__enter__())
+            except BaseException:
+                self._release()
+                raise
+        self._depth += 1
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._depth -= 1
+        if not self._depth:
+            self._release()
+
+    def _release(self) -> None:
+        for issuer in self.issuers:
+            issuer.__exit__()
+        self._lock.__exit__()
+
+    def _local_issuers(self) -> list[Session]:
+        """An issuer that ran on another machine has no journal here to be charged."""
+        names = () if self._is_issuer else dict.fromkeys(self.policy.issuers)
+        found = (SessionPaths(self.paths.anchor, n) for n in names if n != self.paths.session_id)
+        return [Session(paths, is_issuer=True) for paths in found if os.path.exists(paths.journal)]
+
+    def _load(self) -> None:
+        self.policy = load_policy(self.paths)
+        self.tail = Tail(self.paths.journal)
+        was_known = self.policy.is_recorded or self.tail.size
+        self.totals = self.tail.totals or Totals(
+            halted="journal-lost" if was_known else "", hand_checkpoint=self.policy.hand_checkpoint
+        )
+        if self.paths.is_archived and not self.totals.closed:
+            self.totals = self.totals.replace(closed="ended")
+        self.now = max(time.time() + self.totals.clock_skew, self.totals.at)
+
+    def _repair(self) -> None:
+        totals = self.totals
+        if self.tail.totals is None:
+            make_tmp_dir(self.paths.anchor)
+            self.record("start", totals.replace(started_at=self.now))
+            if not totals.halted:  # a folder made by hand, which from now on must have a journal
+                write_record(self.paths.record, self.paths.session_id, self.now)
+        if damaged := self.tail.damaged_lines if totals.lines else 0:
+            calls = totals.tool_calls + damaged
+            self.notice(
+                f"{damaged} damaged journal lines were each charged as a call.", tool_calls=calls
+            )
+        behind = totals.at - totals.clock_skew - time.time()
+        if behind > _CLOCK_TOLERANCE_SECONDS:
+            text = f"The clock went back {behind:.0f} seconds; the lease's time did not."
+            self.notice(text, clock_skew=totals.clock_skew + behind)
+        if self.policy.hand_checkpoint not in ("", self.totals.hand_checkpoint):
+            noticed = self.after_checkpoint().replace(hand_checkpoint=self.policy.hand_checkpoint)
+            name = os.path.basename(self.policy.latest_checkpoint).rpartition(".")[0]
+            self.record("checkpoint", noticed, checkpoint_id=name, saved_by="hand")
+
+    def notice(self, text: str, **changes: Any) -> None:
+        self.notices.append(text)
+        self.record("notice", self.totals.replace(**changes), text=text)
+
+    def record(self, event: str, totals: Totals | None = None, **fields: Any) -> None:
+        """Append one line. Empty fields are left out."""
+        before, after = self.tail.totals or Totals(), totals or self.totals
+        added = {name: getattr(after, name) - getattr(before, name) for name in _SHARED_BUDGETS}
+        for issuer in self.issuers if any(added.values()) else ():
+            sums = {name: max(0, getattr(issuer.totals, name) + n) for name, n in added.items()}
+            issuer.record("worker_use", issuer.totals.replace(**sums), worker=self.paths.session_id)
+        at = round(self.now, 3)
+        after = after.replace(lines=before.lines + 1, at=at)
+        self.tail.append(
+            {"at": at, "event": event, **{k: v for k, v in fields.items() if v}}, after
+        )
+        self.totals = after
+
+    def after_checkpoint(self) -> Totals:
+        """The totals once the agent or a person has saved the work: in wrap-up, that closes it."""
+        totals = self.totals
+        closing = "checkpointed" if self.state == "wrap_up" else ""
+        return totals.replace(
+            unsaved=0,
+            stop_blocks=0,
+            saved_offset=self.tail.size,
+            saved_calls=totals.tool_calls,
+            closed=totals.closed or closing,
+            told=tuple(key for key in totals.told if key != "checkpoint_stale"),
+        )
+
+    @property
+    def holder(self) -> Holder:
+        return Holder(name=self.paths.session_id, terms=self.policy.terms, usage=self.totals)
+
+    @property
+    def holders(self) -> tuple[Holder, ...]:
+        """This lease, then its issuers'."""
+        return (self.holder, *(issuer.holder for issuer in self.issuers))
+
+    @property
+    def state(self) -> str:
+        timed = self.policy.guard.enforce_lease
+        return budgets.lease_state(self.holder, self.holders[1:], self.now, timed=timed)
+
+    @property
+    def ending(self) -> str:
+        """Why the lease allows no more work, as a sentence; empty while it does."""
+        timed = self.policy.guard.enforce_lease
+        found = budgets.first_ending(self.holder, self.holders[1:], self.now, timed=timed)
+        if not found:
+            return ""
+        own = found[0].name == self.paths.session_id
+        subject = "The lease" if own else f"The lease of its issuer, {found[0].name},"
+        return f"{subject} {budgets.describe_ending(*found, self.now)}."
+
+    @property
+    def is_scoped(self) -> bool:
+        """Whether any change to a file could be out of scope."""
+        scopes = (holder.terms.scope for holder in self.holders)
+        return any(
+            s.allowed_paths or s.forbidden_paths or s.mutation_policy == "read_only" for s in scopes
+        )
+
+    @property
+    def has_running_client(self) -> bool:
+        return not self.totals.idle and is_running(self.totals.client)
+
+    @property
+    def checkout(self) -> str:
+        """The checkout that the session works in."""
+        anchor = self.paths.anchor
+        return self.totals.checkout or checkout_of(anchor) or anchor
+
+    def places(self, cwd: str = "") -> Places:
+        """A `cwd` in another worktree of the session's repository moves the checkout there."""
+        env, real, home = os.environ, os.path.realpath, self.checkout
+        main = main_checkout(home)
+        current = checkout_of(real(cwd)) if cwd else None
+        if not current or (current != home and main_checkout(current) != main):
+            current = home
+        store = store_dir(self.paths.anchor, self.policy.memory_store, env)
+        return Places(
+            anchor=self.paths.anchor,
+            checkout=current,
+            other_checkouts=tuple(c for c in dict.fromkeys((home, main)) if c != current),
+            home=real(os.path.expanduser("~")),
+            temp_dirs=tuple({real(d): 0 for d in ("/tmp", "/var/tmp", env.get("TMPDIR")) if d}),
+            session_dir=self.paths.root,
+            user_state_dir=real(user_state_dir(env)),
+            memory_store=real(store),
+            own_program=(f"{os.path.dirname(sys.executable)}/cl", sys.executable),
+        )
+
+
+def write_record(path: str, session_id: str, now: float) -> None:
+    """The record of a session with no lineage, written without loading a YAML library."""
+    lines = {"session_id": session_id, "schema_version": "0.1", "created_at": timestamp(now)}
+    write_atomic(path, "".join(f"{key}: {json.dumps(value)}\n" for key, value in lines.items()))
+
+
+def open_journal(paths: SessionPaths, now: float, *, clock_runs: bool = True) -> None:
+    """A new session's first line."""
+    make_tmp_dir(paths.anchor)
+    os.makedirs(paths.tmp, exist_ok=True)
+    at = round(now, 3)
+    totals = Totals(lines=1, at=at, started_at=at if clock_runs else 0.0)
+    Tail(paths.journal).append({"at": at, "event": "start"}, totals)

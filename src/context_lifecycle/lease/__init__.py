@@ -1,0 +1,1 @@
+"""Opening, resuming, handing down, renewing, ending and pruning leases; their lineage."""

@@ -1,0 +1,222 @@
+"""Opening a session: by starting one, resuming one, or handing work down to a worker."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Mapping
+
+from context_lifecycle.changes import account
+from context_lifecycle.checkpoint import capsules, latest, saving
+from context_lifecycle.errors import DirtyAnchor, InvalidFile, Refused, SessionNotStarted
+from context_lifecycle.io import git
+from context_lifecycle.io.files import write_atomic
+from context_lifecycle.journal import directory
+from context_lifecycle.journal.session import Session, open_journal
+from context_lifecycle.lease.attenuation import attenuate
+from context_lifecycle.lease.requests import LeaseRequest, overlaid, worker_terms
+from context_lifecycle.models.capsule import InvestigationCapsule
+from context_lifecycle.models.handoff import WorkerHandoff
+from context_lifecycle.models.session import SessionRecord, Trigger
+from context_lifecycle.secrets import redact
+from context_lifecycle.store import documents
+from context_lifecycle.store.binding_documents import BindingDocuments, read_binding_documents
+from context_lifecycle.store.manifests import governed
+from context_lifecycle.store.paths import (
+    DOCUMENT_FOLDERS,
+    SessionPaths,
+    make_tmp_dir,
+    new_id,
+    tmp_dir,
+)
+from context_lifecycle.text import timestamp
+
+
+def require_clean(anchor: str) -> None:
+    dirty = git.dirty_paths(anchor)
+    if dirty is None:
+        raise DirtyAnchor(f"{anchor} is not in a Git repository.", "drop --require-clean.")
+    if names := [name for name in dirty if not account.is_own_state(name)]:
+        raise DirtyAnchor(
+            f"{anchor} has uncommitted changes: {', '.join(names[:5])}.", "commit or stash them."
+        )
+
+
+def dated(handoff: WorkerHandoff, session_id: str, now: float) -> WorkerHandoff:
+    """The same terms under a new name, for that session, with their time running from `now`."""
+    runs = handoff.lease.max_minutes and not handoff.lease.starts_on_first_use
+    expiry = timestamp(now + handoff.lease.max_minutes * 60) if runs else ""
+    identity = {"handoff_id": new_id("handoff", now), "created_at": timestamp(now)}
+    lease = handoff.lease.model_copy(update={"expires_at": expiry, "renewed_to": None})
+    return handoff.model_copy(
+        update={**identity, "session_id": session_id, "lease": lease, "expires_at": ""}
+    )
+
+
+def _create(
+    anchor: str,
+    record: SessionRecord,
+    handoff: WorkerHandoff | None,
+    inherited: Mapping[str, InvestigationCapsule],
+) -> Session:
+    """The folder is built aside and renamed, so a crash leaves a whole session or none."""
+    now = time.time()
+    session_id = new_id("s", now)
+    make_tmp_dir(anchor)
+    aside = f"{tmp_dir(anchor)}/opening/{session_id}"
+    for folder in DOCUMENT_FOLDERS:
+        os.makedirs(f"{aside}/{folder}")
+    identity = {"session_id": session_id, "created_at": timestamp(now)}
+    documents.save(f"{aside}/session.yaml", record.model_copy(update=identity))
+    if handoff:
+        handoff = dated(handoff, session_id, now)
+        documents.save(f"{aside}/handoffs/{handoff.handoff_id}.yaml", handoff)
+    for name, capsule in inherited.items():
+        documents.save(f"{aside}/active/{name}", capsule)
+    paths = SessionPaths(anchor, session_id)
+    os.makedirs(os.path.dirname(paths.root), exist_ok=True)
+    # The journal comes first: a session that is found without one allows no work.
+    open_journal(paths, now, clock_runs=not (handoff and handoff.lease.starts_on_first_use))
+    os.rename(aside, paths.root)
+    write_atomic(paths.was_durable, "", sync=False)
+    for issuer in record.issuers:
+        write_atomic(f"{SessionPaths(anchor, issuer).tmp}/descendants/{session_id}", "", sync=False)
+    session = Session(paths).read()
+    if not (handoff and handoff.lease.starts_on_first_use):
+        account.take_baseline(paths, session.checkout)
+    return session
+
+
+def start(anchor: str, request: LeaseRequest) -> Session:
+    """With no flags there is no handoff: the default worker binds, until someone writes one."""
+    config = documents.load_config(anchor)
+    governed(anchor, config)  # a cycle or an unknown manifest would block the first call
+    base = worker_terms(config, request.worker or config.default_worker)
+    return _create(
+        anchor, SessionRecord(), overlaid(base, request, anchor) if request else None, {}
+    )
+
+
+def session_to_resume(anchor: str, session_id: str | None = None) -> Session:
+    paths = directory.named_session(anchor, os.environ, session_id) or directory.resumable(anchor)
+    if paths is None:
+        raise SessionNotStarted(
+            f"{anchor} has no unfinished session that is free to resume.",
+            "start a new one, or name one from `cl session list`: `cl session resume ID`.",
+        )
+    return Session(paths)
+
+
+def resume(old: Session, request: LeaseRequest) -> Session:
+    """A fresh lease on the same terms. The old session closes first: never two holders."""
+    anchor, old_id = old.paths.anchor, old.paths.session_id
+    found = read_binding_documents(old.paths)
+    if found.problem:
+        raise InvalidFile(found.problem)
+    handoff = _terms_to_resume(found, request, anchor)
+    with old:
+        if later := directory.successors(anchor, old_id):
+            problem = f"{old_id} was already resumed as {later[0]}."
+            raise Refused(problem, f"run `cl session resume {later[0]}`.")
+        old.record("closed", old.totals.replace(closed="resumed"), cause="resumed")
+    checkpoint = saving.settle(old, at_least_one=True)
+    with old:
+        if directory.successors(anchor, old_id):
+            raise Refused(f"{old_id} has just been resumed by another command.")
+        link = documents.checkpoint_link(old.policy.latest_checkpoint)
+        checkpoint_id = checkpoint.checkpoint_id if checkpoint else link.checkpoint_id
+        record = SessionRecord(
+            resumed_from=old_id,
+            resumed_checkpoint_id=checkpoint_id,
+            cycle=found.record.cycle + 1,
+            issuers=[issuer.paths.session_id for issuer in old.issuers if _still_binds(issuer)],
+        )
+        if handoff:
+            handoff.source_checkpoint_id = checkpoint_id
+        return _create(anchor, record, handoff, capsules.successors(old.paths, old.now, every=True))
+
+
+def _still_binds(issuer: Session) -> bool:
+    """A worker can be resumed after its issuer has run out or gone, but not past a revocation."""
+    return issuer.state == "active" or issuer.totals.halted == "revoked"
+
+
+def _terms_to_resume(
+    found: BindingDocuments, request: LeaseRequest, anchor: str
+) -> WorkerHandoff | None:
+    if not found.handoff_path and not request:
+        return None
+    base = found.handoff.model_copy(deep=True)
+    base.lease.starts_on_first_use = False
+    base.lease.max_minutes = base.granted_minutes
+    if request.worker:
+        task, base = base.task_description, worker_terms(found.config, request.worker)
+        base.task_description = task or base.task_description
+    return overlaid(WorkerHandoff.model_validate(documents.plain(base)), request, anchor)
+
+
+def issue_handoff(
+    anchor: str,
+    issuer: Session | None,
+    handoff: WorkerHandoff,
+    capsule: InvestigationCapsule | None = None,
+    trigger: Trigger | None = None,
+) -> Session:
+    """Open a worker's session, inside its issuer's terms if it has one.
+
+    The worker starts from `capsule`, or else from a copy of the issuer's.
+    """
+    inherited = {f"{capsule.capsule_id}.yaml": capsule} if capsule else {}
+    if issuer is None:
+        record = SessionRecord(trigger=trigger)
+        cited = _citing(handoff, capsule.related_checkpoint_id if capsule else "", inherited)
+        return _create(anchor, record, cited, inherited)
+    with issuer:
+        if issuer.policy.problem:
+            raise InvalidFile(issuer.policy.problem)
+        if issuer.state != "active":
+            reason = issuer.ending or "It is closed."
+            raise Refused(
+                f"{issuer.paths.session_id} has nothing left to hand down. {reason}",
+                "the user can reopen it with `cl lease renew`.",
+            )
+        found = read_binding_documents(issuer.paths)
+        granted = attenuate(handoff, issuer.holders, issuer.now)
+        granted.worker_scope.repo = found.handoff.worker_scope.repo or granted.worker_scope.repo
+        inherited = inherited or capsules.successors(issuer.paths, issuer.now, every=False)
+        source = latest.written_checkpoint(issuer, found)
+        granted = _citing(granted, source.checkpoint_id if source else "", inherited)
+        saving.make_durable(issuer)
+        issuers = [issuer.paths.session_id, *found.record.issuers]
+        record = SessionRecord(issuers=issuers, trigger=trigger)
+        worker = _create(anchor, record, granted, inherited)
+        issuer.record(
+            "handoff", worker=worker.paths.session_id, text=redact(granted.task_description)[:500]
+        )
+    return worker
+
+
+def has_handed_back(session: Session) -> bool:
+    """A worker that has stopped: the next one starts from its finding, not inside its terms."""
+    was_handed_work = read_binding_documents(session.paths).handoff.lease.starts_on_first_use
+    return was_handed_work and not directory.listing(session.paths).is_live
+
+
+def finding_of(worker: Session) -> InvestigationCapsule | None:
+    """A copy of its capsule, with the summary of its last checkpoint."""
+    capsule = next(iter(capsules.successors(worker.paths, worker.now, every=False).values()), None)
+    checkpoint = latest.written_checkpoint(worker, read_binding_documents(worker.paths))
+    if capsule and checkpoint:
+        summary = checkpoint.operator_summary or checkpoint.observed.last_words
+        capsule.handoff_notes = f"{summary}\n{capsule.handoff_notes}".strip()
+        capsule.related_checkpoint_id = checkpoint.checkpoint_id
+    return capsule
+
+
+def _citing(
+    handoff: WorkerHandoff, checkpoint_id: str, inherited: Mapping[str, InvestigationCapsule]
+) -> WorkerHandoff:
+    ids = (capsule.parent_capsule_id or capsule.capsule_id for capsule in inherited.values())
+    capsule_id = next(ids, "")
+    sources = {"source_capsule_id": capsule_id, "input_capsule_id": capsule_id}
+    return handoff.model_copy(update={"source_checkpoint_id": checkpoint_id, **sources})

@@ -1,0 +1,1 @@
+"""`cl run`: any process under a lease."""

@@ -1,0 +1,108 @@
+"""What binds a session, as plain records, cached for as long as its files' bytes stay the same."""
+
+from __future__ import annotations
+
+import json
+import os
+import zlib
+
+from context_lifecycle.guard.facts import RiskSettings
+from context_lifecycle.guard.guard_settings import GuardSettings
+from context_lifecycle.guard.terms import Limits, Scope, Terms
+from context_lifecycle.io.files import list_names, read_bytes, write_atomic
+from context_lifecycle.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any
+
+    from context_lifecycle.store.paths import SessionPaths
+
+_FINGERPRINTED_BYTES = 1 << 20  # more than any document may hold
+
+
+class Policy(Record):
+    """Facts from the config and the session's documents. It never holds a verdict."""
+
+    terms: Terms = Terms()
+    guard: GuardSettings = GuardSettings()
+    risk: RiskSettings = RiskSettings()
+    workers: Mapping[str, Any] | None = None  # see `terms_from`
+    issuers: Sequence[str] = ()
+    is_recorded: bool = False  # `cl` has known this session, so it once had a journal
+    problem: str = ""
+    config_is_gone: bool = False
+    capsule_problem: str = ""
+    latest_checkpoint: str = ""  # a path
+    hand_checkpoint: str = ""  # identifies the latest checkpoint when `cl` did not write it
+    risk_flags: Sequence[str] = ()
+    checkpoint_on_stop: bool | str = True
+    checks: Sequence[Mapping[str, Any]] = ()
+    conduct: Mapping[str, int] | None = None
+    observations: bool = True
+    memory_store: str = ""
+    repos: Sequence[str] = ()  # empty: the manifest draws no boundary
+
+
+def terms_from(data: Mapping[str, Any]) -> Terms:
+    return Terms(scope=Scope(**data["scope"]), limits=Limits(**data["limits"]))
+
+
+def file_fingerprint(path: str) -> Any:
+    try:
+        data = read_bytes(path, _FINGERPRINTED_BYTES)
+    except OSError as error:
+        return error.strerror
+    return None if data is None else [len(data), zlib.crc32(data), zlib.adler32(data)]
+
+
+def folder_stamp(path: str) -> Any:
+    """Changes when a file is added or removed, however many the folder holds."""
+    try:
+        stat = os.stat(path)
+    except OSError:
+        return None
+    return [stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns]
+
+
+FINGERPRINTS = {"file": file_fingerprint, "names": list_names, "stamp": folder_stamp}
+
+
+def load_policy(paths: SessionPaths) -> Policy:
+    cache = f"{paths.tmp}/policy.cache"
+    # The code's own stamp is in the key, so that an upgrade, or a cache from elsewhere, is a miss.
+    key = [paths.root, folder_stamp(__file__)]
+    data = _read_cache(cache, key)
+    if data is None:
+        from context_lifecycle.store.policy_compiler import compile_policy
+
+        data, sources = compile_policy(paths)
+        body = json.dumps({"key": key, "sources": sources, "policy": data}).encode()
+        data = json.loads(body)["policy"]  # the same values whether cached or not
+        try:
+            if os.path.isdir(paths.tmp):
+                write_atomic(cache, b"%08x" % zlib.crc32(body) + body, sync=False)
+        except OSError:
+            pass  # without a cache the next call is slower, and that is all
+    records = {
+        "terms": terms_from(data["terms"]),
+        "guard": GuardSettings(**data["guard"]),
+        "risk": RiskSettings(**data["risk"]),
+    }
+    return Policy(**{**data, **records})
+
+
+def _read_cache(path: str, key: list[Any]) -> dict[str, Any] | None:
+    try:
+        stored = read_bytes(path) or b""
+    except OSError:
+        return None
+    body = stored[8:]
+    if not body or stored[:8] != b"%08x" % zlib.crc32(body):
+        return None
+    cached = json.loads(body)
+    is_fresh = cached["key"] == key and all(
+        FINGERPRINTS[kind](source) == seen for kind, source, seen in cached["sources"]
+    )
+    return cached["policy"] if is_fresh else None

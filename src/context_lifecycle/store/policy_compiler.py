@@ -1,0 +1,155 @@
+"""Validating a session's documents into a policy. The hook comes here only when one has changed."""
+
+from __future__ import annotations
+
+import os
+import time
+from typing import Any
+
+from context_lifecycle.errors import CLError, InvalidFile
+from context_lifecycle.guard.terms import Limits, Scope
+from context_lifecycle.models.checkpoint import LoopCheckpoint
+from context_lifecycle.models.config import CLConfig
+from context_lifecycle.models.handoff import Renewal, WorkerHandoff
+from context_lifecycle.models.times import parse_failures, parse_minutes, parse_time
+from context_lifecycle.store import documents
+from context_lifecycle.store.binding_documents import handoff_for, read_binding_documents
+from context_lifecycle.store.manifests import Governed, governed
+from context_lifecycle.store.paths import YAML_SUFFIXES, SessionPaths, context_dir, yaml_files
+from context_lifecycle.store.policy import FINGERPRINTS, file_fingerprint, folder_stamp
+
+_WATCHED_HEADS = 8
+# A folder that changed this recently could change again without its time moving.
+_SETTLING_SECONDS = 0.02
+
+
+class _Sources(list[tuple[str, str, Any]]):
+    def watch(self, kind: str, *paths: str) -> None:
+        self.extend((kind, path, FINGERPRINTS[kind](path)) for path in paths)
+
+
+def compile_policy(paths: SessionPaths) -> tuple[dict[str, Any], list[tuple[str, str, Any]]]:
+    """The fields of a Policy, and the sources that they came from.
+
+    Each source is fingerprinted before it is read, so an edit in between is only a cache miss.
+    """
+    sources = _Sources()
+    sources.watch("file", *(f"{context_dir(paths.anchor)}/config{s}" for s in YAML_SUFFIXES))
+    sources.watch("names", paths.handoffs)
+    sources.watch("file", paths.record, *yaml_files(paths.handoffs))
+    found = read_binding_documents(paths)
+    config, problem = found.config, found.problem
+    try:
+        manifest = governed(paths.anchor, config)
+        sources.watch("file", *manifest.sources)
+        root = manifest.root_named(found.handoff.worker_scope.repo)
+    except CLError as error:
+        manifest, root, problem = Governed(paths.anchor), "", problem or str(error)
+        sources.append(("file", paths.anchor, "its cause may lie in any manifest: look again"))
+    checkpoint = _checkpoint_facts(paths, sources)
+    cap = config.loop.max_cycle_minutes
+    written_at = os.path.getmtime(found.handoff_path) if found.handoff_path else 0.0
+    policy = {
+        **_settings(config),
+        **checkpoint,
+        "terms": terms_of(found.handoff, cap=cap, written_at=written_at, root=root),
+        "workers": _subagent_terms(config),
+        "issuers": found.record.issuers,
+        "is_recorded": bool(found.record.session_id),
+        "problem": problem or checkpoint.get("problem", ""),
+        "config_is_gone": found.config_is_gone,
+        "capsule_problem": _capsule_problem(paths, sources) if config.guard.require_capsule else "",
+        "repos": manifest.boundary,
+    }
+    return policy, sources
+
+
+def _subagent_terms(config: CLConfig) -> dict[str, Any]:
+    """Codex gives its ordinary subagents the type `default`, which is also the preset's worker."""
+    workers = (w for w in config.workers if not w.id == config.default_worker == "default")
+    return {worker.id: terms_of(handoff_for(worker)) for worker in workers}
+
+
+def _settings(config: CLConfig) -> dict[str, Any]:
+    conduct = config.conduct.model_dump(include={"max_files", "max_repeats"})
+    return {
+        "guard": config.guard.settings(),
+        "risk": config.risk.model_dump(),
+        "checkpoint_on_stop": config.loop.checkpoint_on_stop,
+        "checks": [check.model_dump() for check in config.checks],
+        "conduct": conduct if config.conduct.enabled else None,
+        "observations": config.observations.enabled,
+        "memory_store": config.memory.store,
+    }
+
+
+def terms_of(
+    handoff: WorkerHandoff, *, cap: float = 0, written_at: float = 0.0, root: str = ""
+) -> dict[str, Any]:
+    """A handoff as `policy.terms_from` reads it. Here `0` and `-1` become None."""
+    scope, lease = handoff.worker_scope, handoff.lease
+    renewed = lease.renewed_to or Renewal()
+    minutes = min((m for m in (lease.max_minutes, cap) if m), default=None)
+    created_at = parse_time(handoff.created_at)
+    counts_from_creation = not lease.starts_on_first_use and renewed.minutes is None
+    counted_from = min(created_at or written_at, written_at) if counts_from_creation else 0.0
+    expires_at = parse_time(handoff.effective_expires_at)
+    if expires_at is None and created_at and lease.max_minutes and counts_from_creation:
+        expires_at = created_at + lease.max_minutes * 60
+    subagents = min(
+        (n for n in (scope.allowed_subagents, lease.max_subagents) if n >= 0), default=None
+    )
+    limits = Limits(
+        minutes=renewed.minutes or minutes,
+        counted_from=counted_from,
+        expires_at=expires_at,
+        tool_calls=renewed.tool_calls or lease.max_tool_calls or None,
+        subagents=subagents if renewed.subagents is None else renewed.subagents,
+        tokens=renewed.tokens or lease.max_tokens or None,
+        context_tokens=lease.max_context_tokens or None,
+        escalate_after_minutes=parse_minutes(lease.escalation_required_after),
+        escalate_after_failures=parse_failures(lease.escalation_required_after),
+    )
+    plain_scope = Scope(
+        allowed_paths=scope.allowed_paths,
+        forbidden_paths=scope.forbidden_paths,
+        restrict_reads=scope.restrict_reads,
+        readable_paths=handoff.input_artifacts,
+        allowed_tools=scope.allowed_tools,
+        mutation_policy=scope.mutation_policy,
+        root=root,
+    )
+    return {"scope": plain_scope.given(), "limits": limits.given()}
+
+
+def _checkpoint_facts(paths: SessionPaths, sources: _Sources) -> dict[str, Any]:
+    if stamp := folder_stamp(paths.checkpoints):
+        age = time.time() - stamp[-1] / 1e9
+        time.sleep(_SETTLING_SECONDS if abs(age) < _SETTLING_SECONDS else 0)
+    sources.watch("stamp", paths.checkpoints)
+    heads = documents.checkpoint_heads(paths)
+    sources.watch("file", *heads[:_WATCHED_HEADS])
+    if not heads:
+        return {}
+    try:
+        latest = documents.load(heads[0], LoopCheckpoint, paths.anchor)
+    except InvalidFile as error:
+        return {"latest_checkpoint": heads[0], "problem": str(error)}
+    identity = f"{os.path.basename(heads[0])}:{file_fingerprint(heads[0])[1]}"
+    return {
+        "latest_checkpoint": heads[0],
+        "hand_checkpoint": identity if latest.saved_by == "hand" else "",
+        "risk_flags": [flag for flag, is_set in latest.orchestrator.context_risk if is_set],
+    }
+
+
+def _capsule_problem(paths: SessionPaths, sources: _Sources) -> str:
+    sources.watch("names", paths.active)
+    sources.watch("file", *yaml_files(paths.active))
+    capsules, problems = documents.capsules(paths)
+    for path, capsule in capsules:
+        well_formed, lack = capsule.is_well_formed()
+        if well_formed:
+            return ""
+        problems.append(f"{paths.shown(path)} is {lack.replace(':', ' ')}")
+    return problems[0].rstrip(".") if problems else "this session has none"

@@ -1,0 +1,273 @@
+"""Turning each new result into one worker's session, exactly once.
+
+The proof of a dispatch is the `trigger` in that session's record. A session appears whole or not
+at all, and is durable, so no crash, second watcher, clone or lost `tmp/` can repeat it.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from context_lifecycle.changes import account
+from context_lifecycle.guard import budgets
+from context_lifecycle.io.files import write_atomic
+from context_lifecycle.io.lock import Lock
+from context_lifecycle.journal import directory
+from context_lifecycle.journal.file import read_entries
+from context_lifecycle.journal.session import Session
+from context_lifecycle.lease import opening
+from context_lifecycle.lease.requests import LEASE_FIELDS, worker_terms
+from context_lifecycle.models.capsule import InvestigationCapsule
+from context_lifecycle.models.config import CLConfig
+from context_lifecycle.models.handoff import WorkerHandoff
+from context_lifecycle.models.session import SessionRecord, Trigger
+from context_lifecycle.models.watcher import WatcherConfig
+from context_lifecycle.store import documents
+from context_lifecycle.store.paths import (
+    SessionPaths,
+    make_tmp_dir,
+    new_id,
+    session_ids,
+    tmp_dir,
+)
+from context_lifecycle.store.portable import Portable
+from context_lifecycle.text import count, one_line, timestamp
+from context_lifecycle.watch import triggers
+from context_lifecycle.watch.watched_files import (
+    Version,
+    from_checkout,
+    version_of,
+    watched_files,
+)
+
+QUIET_SECONDS = 1.0  # a file is read once it has stood still this long
+PATIENCE_SECONDS = 30.0  # or once it has kept changing this long, as a busy log does
+_TURN_SECONDS = 600.0  # another watcher may have a backlog
+_LISTED_FAILURES = 10
+_ISSUING_MINUTES = 0.25  # what an issuer's clock may run on while a worker is being issued
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    watcher: str
+    evidence: str
+    worker: str
+    session_id: str
+    capsule_id: str
+    handoff_id: str
+
+
+class Watch:
+    """`remark` hears of files that cannot be judged yet."""
+
+    def __init__(
+        self,
+        anchor: str,
+        issuer: SessionPaths | None,
+        remark: Callable[[str], None],
+        *,
+        with_command: bool = False,
+    ) -> None:
+        self.anchor = anchor
+        self._issuer, self._remark, self._with_command = issuer, remark, with_command
+        self._judged: dict[tuple[str, str], Version] = {}
+        self._restless_since: dict[str, float] = {}
+        self._records: dict[str, SessionRecord] = {}
+
+    def look(self, config: CLConfig) -> Iterator[Dispatch]:
+        """Judge every file that has changed since the last look, the oldest first."""
+        fresh = [
+            (version, path, watcher)
+            for watcher in config.watchers
+            for path in watched_files(self.anchor, config, watcher)
+            if (version := version_of(path)) and version != self._judged.get((repr(watcher), path))
+        ]
+        if not fresh:
+            return
+        fresh.sort(key=lambda found: found[:2])
+        time.sleep(min(QUIET_SECONDS, max(0, fresh[-1][0].modified + QUIET_SECONDS - time.time())))
+        for version, path, watcher in fresh:
+            make_tmp_dir(self.anchor)
+            with Lock(f"{tmp_dir(self.anchor)}/watch.lock", _TURN_SECONDS):
+                dispatch = self._examine(config, watcher, path, version)
+            if dispatch:
+                yield dispatch
+
+    def _examine(
+        self, config: CLConfig, watcher: WatcherConfig, path: str, version: Version
+    ) -> Dispatch | None:
+        skipped = f"Skipped {from_checkout(self.anchor, path)} until it changes"
+        self._judged[repr(watcher), path] = version
+        try:
+            content = Path(path).read_bytes()
+        except OSError as error:
+            self._remark(f"{skipped}: {error.strerror}.")
+            return None
+        if self._is_restless(path, version):
+            return None
+        try:
+            return self._judge(config, watcher, path, content, version)
+        except triggers.Incomplete as error:
+            self._remark(f"{skipped}: it is incomplete or malformed ({error}).")
+            return None
+
+    def _is_restless(self, path: str, version: Version) -> bool:
+        if version_of(path) != version:
+            if path not in self._restless_since:
+                self._remark(f"{from_checkout(self.anchor, path)} is still being written.")
+            since = self._restless_since.setdefault(path, time.monotonic())
+            if time.monotonic() - since < PATIENCE_SECONDS:
+                return True
+        self._restless_since.pop(path, None)
+        return False
+
+    def _judge(
+        self, config: CLConfig, watcher: WatcherConfig, path: str, content: bytes, version: Version
+    ) -> Dispatch | None:
+        name = from_checkout(self.anchor, path)
+        trigger = Trigger(
+            watcher=watcher.id,
+            path=Portable(self.anchor).text(name),
+            sha256=_digest(content),
+            size=len(content),
+            with_command=self._with_command,
+        )
+        if not (lines := triggers.evidence(watcher.trigger_on, os.path.basename(path), content)):
+            # The same failure is news again after a pass. Losing this mark errs towards silence.
+            if content.strip() and (latest := self._latest(trigger)):
+                write_atomic(self._recovery_mark(max(latest)), "", sync=False)
+            return None
+        latest = self._latest(trigger)
+        trigger.sequence += max((earlier.sequence for earlier in latest.values()), default=0)
+        if latest and not os.path.exists(self._recovery_mark(max(latest))):
+            grown_from = [t.size for t in latest.values() if _digest(content[: t.size]) == t.sha256]
+            if trigger.sha256 in (earlier.sha256 for earlier in latest.values()):
+                return None
+            if seen := max(grown_from, default=0):
+                lines = triggers.evidence(watcher.trigger_on, os.path.basename(path), content, seen)
+        if not lines or any(_wrote(worker, path, version) for worker, _ in self._workers()):
+            return None
+        return self._dispatch(config, watcher, trigger, lines)
+
+    def _recovery_mark(self, session_id: str) -> str:
+        return f"{tmp_dir(self.anchor)}/recovered/{session_id}"
+
+    def _workers(self) -> list[tuple[SessionPaths, Trigger]]:
+        """Every session that a watcher has opened. A record never changes, so it is read once."""
+        found = []
+        for session_id in session_ids(self.anchor, "sessions", "archived"):
+            paths = SessionPaths(self.anchor, session_id)
+            if session_id not in self._records and os.path.exists(paths.record):
+                self._records[session_id] = documents.load_record(paths)
+            if (record := self._records.get(session_id)) and record.trigger:
+                found.append((paths, record.trigger))
+        return found
+
+    def _latest(self, trigger: Trigger) -> dict[str, Trigger]:
+        """The last dispatch on this file, by session: several if clones were merged."""
+        self._workers()
+        pruned = documents.pruned_sessions(self.anchor, skipping=self._records)
+        self._records |= {gone.session_id: gone for gone in pruned}
+        same = {
+            name: earlier
+            for name, record in self._records.items()
+            if (earlier := record.trigger)
+            and (earlier.watcher, earlier.path) == (trigger.watcher, trigger.path)
+        }
+        last = max((earlier.sequence for earlier in same.values()), default=0)
+        return {name: earlier for name, earlier in same.items() if earlier.sequence == last}
+
+    def _dispatch(
+        self, config: CLConfig, watcher: WatcherConfig, trigger: Trigger, lines: list[str]
+    ) -> Dispatch:
+        issuer = Session(self._issuer).read() if self._issuer else None
+        handoff = worker_terms(config, watcher.dispatch_worker)
+        handoff.lease.starts_on_first_use = True
+        handoff.task_description = handoff.task_description or f"Look into {trigger.path}."
+        handoff.input_artifacts = [*handoff.input_artifacts, trigger.path]
+        if issuer:
+            _fit_budgets(handoff, issuer)
+        capsule = _capsule(self.anchor, trigger, lines)
+        worker = opening.issue_handoff(self.anchor, issuer, handoff, capsule, trigger=trigger).paths
+        return _described(worker, trigger)
+
+    def owed_runs(self) -> list[Dispatch]:
+        """The workers that a watcher meant to run and that never started, the oldest first."""
+        owed = [
+            _described(paths, trigger)
+            for paths, trigger in self._workers()
+            if trigger.with_command and is_waiting(paths)
+        ]
+        return sorted(owed, key=lambda dispatch: self._records[dispatch.session_id].created_at)
+
+
+def is_waiting(paths: SessionPaths) -> bool:
+    listing = directory.listing(paths)
+    return listing.is_waiting_worker and not listing.has_ended
+
+
+def _digest(content: bytes) -> str:
+    """Git may change a file's line endings on the way to another clone."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+
+
+def _described(worker: SessionPaths, trigger: Trigger) -> Dispatch:
+    handoff = directory.find_handoff(worker.anchor, worker.session_id)[1]
+    return Dispatch(
+        watcher=trigger.watcher,
+        evidence=trigger.path,
+        worker=handoff.target_worker_id,
+        session_id=worker.session_id,
+        capsule_id=handoff.input_capsule_id,
+        handoff_id=handoff.handoff_id,
+    )
+
+
+def _wrote(worker: SessionPaths, path: str, version: Version) -> bool:
+    """A worker's own notes on a failure would otherwise call up another worker, without end."""
+    if path not in account.predicted_writes(worker):
+        return False
+    entries = [entry for entry in read_entries(worker.journal) if entry]
+    last_call = max((n for n, entry in enumerate(entries) if entry["event"] == "call"), default=0)
+    afterwards = entries[last_call + 1 :]
+    if not afterwards and directory.listing(worker).has_running_client:
+        return True
+    return version.modified <= float((afterwards or entries[-1:])[0]["at"]) + 0.001
+
+
+def _fit_budgets(handoff: WorkerHandoff, issuer: Session) -> None:
+    """Nobody is there to ask for less, so a configured budget shrinks to what is left."""
+    for budget in ("minutes", "tool_calls", "tokens"):
+        left = budgets.least_left(issuer.holders, budget, issuer.now)
+        if left is not None and (wanted := getattr(handoff.lease, LEASE_FIELDS[budget])):
+            most = max(0, left - _ISSUING_MINUTES) if budget == "minutes" else left
+            setattr(handoff.lease, LEASE_FIELDS[budget], min(wanted, most))
+
+
+def _capsule(anchor: str, trigger: Trigger, lines: list[str]) -> InvestigationCapsule:
+    """It quotes the evidence, since the next run may overwrite the file."""
+    now, portable = timestamp(time.time()), Portable(anchor)
+    quoted = [one_line(portable.text(line), 300) for line in lines[:_LISTED_FAILURES]]
+    unlisted = len(lines) - len(quoted)
+    failures = [{"timestamp": now, "description": q, "artifact_path": trigger.path} for q in quoted]
+    return InvestigationCapsule.model_validate(
+        {
+            "capsule_id": new_id("inv", time.time()),
+            "created_at": now,
+            "updated_at": now,
+            "created_by": trigger.watcher,
+            "status": "active",
+            "current_phase": "initial triage",
+            "failing_invariant": quoted[0],
+            "evidence_paths": [trigger.path],
+            "recent_failures": failures,
+            "handoff_notes": f"{trigger.path} shows {count(unlisted, 'more line')} like these."
+            if unlisted
+            else "",
+        }
+    )

@@ -1,1 +1,0 @@
-"""What is done with sessions: opening, briefing, renewing, completing, tracing and pruning."""
