@@ -1,0 +1,65 @@
+"""Keeping a run's record beside its checkpoints.
+
+Each change is a new file, `RUN_ID.NUMBER.yaml`, in the folder of the session at work. It holds the
+run as it then stood, with that session's cycle alone. So Git never sees a file change, and a long
+run costs no more than its length.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Iterable, Iterator
+
+from context_lifecycle.errors import InvalidFile
+from context_lifecycle.io.processes import is_running
+from context_lifecycle.models.run import RunRecord
+from context_lifecycle.store import documents
+from context_lifecycle.store.paths import SessionPaths, session_ids
+
+_FOLDER = "runs"
+_NAME = re.compile(r"(run-[\w-]+)\.(\d+)\.yaml")
+
+
+def save_run(paths: SessionPaths, run: RunRecord, version: int) -> None:
+    part = run.model_copy(update={"cycles": run.cycles[-1:]})
+    documents.save(f"{paths.root}/{_FOLDER}/{run.run_id}.{version:04}.yaml", part)
+
+
+def read_run(paths: SessionPaths) -> RunRecord | None:
+    """The whole of the last run that worked in this session, later cycles included."""
+    own = max(_newest_parts(paths), key=lambda part: part.started_at, default=None)
+    if own is None or own.max_cycles == 1:
+        return own
+    sessions = (
+        SessionPaths(paths.anchor, name)
+        for name in session_ids(paths.anchor, "sessions", "archived")
+    )
+    parts = [part for session in sessions for part in _newest_parts(session, own.run_id)]
+    parts.sort(key=lambda part: [cycle.number for cycle in part.cycles])
+    cycles = [cycle for part in parts for cycle in part.cycles]
+    return parts[-1].model_copy(update={"cycles": cycles})
+
+
+def is_under_way(run: RunRecord) -> bool:
+    """A run with no ending that is not under way was killed, or runs on another machine."""
+    return run.ended is None and is_running(run.process)
+
+
+def _newest_parts(paths: SessionPaths, only: str = "") -> Iterator[RunRecord]:
+    """For each run in this session, its newest file that can be read."""
+    versions: dict[str, dict[int, str]] = {}
+    for path in paths.files(_FOLDER):
+        if (name := _NAME.fullmatch(os.path.basename(path))) and only in ("", name[1]):
+            versions.setdefault(name[1], {})[int(name[2])] = path
+    for files in versions.values():
+        if part := _first_readable((files[n] for n in sorted(files, reverse=True)), paths.anchor):
+            yield part
+
+
+def _first_readable(files: Iterable[str], anchor: str) -> RunRecord | None:
+    for path in files:
+        with contextlib.suppress(InvalidFile):
+            return documents.load(path, RunRecord, anchor)
+    return None
