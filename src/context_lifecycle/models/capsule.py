@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -68,6 +70,29 @@ class InvestigationCapsule(Block):
     known_safe_boundaries: Sentences = Field(default=[], description="What is safe to repeat.")
     exclusions: CapsuleExclusions = Field(default_factory=CapsuleExclusions)
     handoff_notes: Text = Field(default="", description="A note to the successor.")
+    first_version: Text = Field(
+        default="", description="A digest of this capsule's first file, to notice an edit of it."
+    )
+    older_entries: int = Field(
+        default=0, description="How many entries of its lists only earlier versions hold."
+    )
+
+    @property
+    def digest(self) -> str:
+        content = self.model_dump_json(exclude_defaults=True, exclude={"first_version"})
+        return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+    def with_warnings_of(self, others: Iterable[InvestigationCapsule]) -> InvestigationCapsule:
+        """A copy that also has what they say to keep to, not to retry, and was tried."""
+        merged = self.model_copy(deep=True)
+        for other in others:
+            for own, theirs in zip(merged._warnings(), other._warnings(), strict=True):
+                own[:0] = [item for item in theirs if item not in own]
+        return merged
+
+    def _warnings(self) -> list[list[Any]]:
+        exclusions = [self.exclusions.retry_forbidden, self.exclusions.reload_forbidden]
+        return [self.safety_constraints, self.attempted_remediations, *exclusions]
 
     @property
     def is_finished(self) -> bool:
