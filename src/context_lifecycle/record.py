@@ -18,6 +18,18 @@ else:
 class Record(Namespace):
     """Declare fields as in a frozen, keyword-only dataclass. Defaults must be immutable."""
 
+    if not TYPE_CHECKING:  # the type checker takes the fields from the annotations
+        _fields = frozenset()
+
+        def __init_subclass__(cls):
+            cls._fields = cls._fields.union(cls.__annotations__)
+
+        def __init__(self, **fields):
+            if not self._fields.issuperset(fields):
+                unknown, known = min(fields.keys() - self._fields), ", ".join(sorted(self._fields))
+                raise TypeError(f"{type(self).__name__} has no field {unknown}; it has {known}")
+            vars(self).update(fields)
+
     def replace(self, **changes: Any) -> Self:
         return type(self)(**{**vars(self), **changes})
 

@@ -28,6 +28,11 @@ def count(number: float, noun: str) -> str:
     return f"{digits} {noun}{'' if digits == '1' else 's'}"
 
 
+def dollars(amount: float) -> str:
+    """`$1,200.50`; an amount under a cent keeps its digits, so that it never reads as nothing."""
+    return f"${amount:,.2f}" if amount >= 0.01 or not amount else f"${max(amount, 0.0001):.4f}"
+
+
 def timestamp(seconds: float) -> str:
     """ISO 8601 in UTC, to the millisecond, so that text order is time order."""
     whole, milliseconds = divmod(int(seconds * 1000), 1000)

@@ -28,7 +28,7 @@ def test_it_fits_and_says_when_it_left_something_out(parts, size):
 @pytest.mark.parametrize("size", [4000, 1500])
 def test_a_long_lineage_keeps_what_matters_most_in_order(tmp_path, size):
     anchor = make_anchor(tmp_path, f"loop: {{brief_bytes: {size}}}")
-    session = opening.start(anchor, LeaseRequest(task="Port the parser", tool_calls=9))
+    session = opening.start(anchor, LeaseRequest(task="Port the parser", budgets={"tool_calls": 9}))
     for cycle in range(4):
         tried = tuple(f"attempt {cycle}.{n} " + "é" * 200 for n in range(9))
         progress = Progress("long " * 2000, (f"step {cycle}",), tried, (f"trap {cycle}",))

@@ -34,7 +34,11 @@ class Work(RuleBasedStateMachine):
     def start(self, calls, subagents):
         self.anchor = make_anchor(Path(tempfile.mkdtemp()))
         self.granted, self.files, self.summary, self.earlier = (calls, subagents), set(), "", []
-        self._open(opening.start(self.anchor, LeaseRequest(tool_calls=calls, subagents=subagents)))
+        self._open(
+            opening.start(
+                self.anchor, LeaseRequest(budgets={"tool_calls": calls, "subagents": subagents})
+            )
+        )
 
     def _open(self, session):
         self.paths, (self.calls, self.subagents) = session.paths, self.granted
@@ -88,7 +92,7 @@ class Work(RuleBasedStateMachine):
 
     @rule(calls=st.integers(1, 3))
     def renew(self, calls):
-        lifecycle.renew(Session(self.paths), LeaseRequest(tool_calls=calls))
+        lifecycle.renew(Session(self.paths), LeaseRequest(budgets={"tool_calls": calls}))
         self.calls, self.halted, self.denials = calls, False, 0
 
     @rule()

@@ -4,8 +4,8 @@ import pytest
 
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.models import CLConfig, InvestigationCapsule, LoopCheckpoint, WorkerHandoff
+from context_lifecycle.models.granted import terms_of
 from context_lifecycle.models.reading import parse_document
-from context_lifecycle.store.policy_compiler import terms_of
 
 pytestmark = pytest.mark.usefixtures("scratch_environment")
 

@@ -9,20 +9,18 @@ from typing import Annotated, Any
 
 import typer
 
+from context_lifecycle.guard.budgets import BUDGETS
 from context_lifecycle.lease.requests import LeaseRequest
 
-# Each field of a LeaseRequest: its type, its metavar and its help.
+# Each flag: its type, its metavar and its help.
 _OPTIONS: dict[str, tuple[Any, str | None, str]] = {
     "worker": (str | None, "ID", "Start from this configured worker's terms."),
     "task": (str | None, "TEXT", "What the agent is to do."),
-    "minutes": (float | None, "N", "Wall-clock time; may be fractional."),
-    "tool_calls": (int | None, "N", "Tool calls, subagents' included."),
-    "subagents": (int | None, "N", "Subagents in the whole tree; 0 is none."),
-    "tokens": (int | None, "N", "Tokens in all, subagents' and cache reads included."),
-    "context_tokens": (int | None, "N", "The size that the context may reach."),
+    **{n: ((int if b.is_whole else float) | None, "N", b.help) for n, b in BUDGETS.items()},
     "allow": (list[str] | None, "PATH", "Write only here. Repeatable; globs work."),
     "forbid": (list[str] | None, "PATH", "Never read or write here. Repeatable."),
     "read_only": (bool, None, "Inspect and run tests, but change nothing."),
+    "sandbox": (bool, None, "The kernel enforces the scope, for scripts too. Needs `cl run`."),
 }
 
 
@@ -47,7 +45,8 @@ def with_lease(command: Callable[..., None]) -> Callable[..., None]:
     def with_flags(**given: Any) -> None:
         flags = {name: given.pop(name) for name in _OPTIONS}
         flags |= {name: tuple(flags[name] or ()) for name in ("allow", "forbid")}
-        command(lease=LeaseRequest(**flags), **given)
+        amounts = {name: n for name in BUDGETS if (n := flags.pop(name)) is not None}
+        command(lease=LeaseRequest(budgets=amounts, **flags), **given)
 
     vars(with_flags)["__signature__"] = inspect.Signature(parameters)
     with_flags.__annotations__ = {p.name: p.annotation for p in parameters}

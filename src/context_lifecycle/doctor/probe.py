@@ -52,7 +52,7 @@ def _probe(files: HookFiles, handler: Handler) -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as scratch:
         anchor = os.path.realpath(scratch)
         write_atomic(f"{anchor}/.context/config.yaml", 'clp_version: "0.1"\n', sync=False)
-        paths = opening.start(anchor, LeaseRequest(tool_calls=_BUDGET)).paths
+        paths = opening.start(anchor, LeaseRequest(budgets={"tool_calls": _BUDGET})).paths
         elsewhere = dict.fromkeys(("XDG_STATE_HOME", "AGENT_MEMORY_DIR"), f"{anchor}/state")
         env = {**os.environ, **session_variables(paths), **elsewhere}
         for number in range(_BUDGET + 1):

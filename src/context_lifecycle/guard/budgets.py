@@ -1,8 +1,10 @@
-"""How much of a lease is left, and what state that puts it in."""
+"""The budgets of a lease: how much of each is left, and what state that puts it in."""
 
 from __future__ import annotations
 
-from context_lifecycle.text import count
+from context_lifecycle.guard.transitions import HALTS
+from context_lifecycle.record import Record
+from context_lifecycle.text import count, dollars
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,29 +14,78 @@ if TYPE_CHECKING:
 
     State = Literal["active", "wrap_up", "closed"]
 
-# Each budget's key, as `cl status --json` gives it, and its unit.
-UNITS = {
-    "minutes": "minute",
-    "tool_calls": "tool call",
-    "subagents": "subagent",
-    "tokens": "token",
-    "context_tokens": "context token",
-}
-# The budgets whose end is the lease's end. Spent subagents only stop spawns.
-ENDING_RULES = {
-    "minutes": "lease-expired",
-    "tool_calls": "calls-spent",
-    "tokens": "tokens-spent",
-    "context_tokens": "context-full",
-}
-# The other ways into wrap-up, as `Usage.halted` names them.
-HALTS = {
-    "revoked": "was revoked",
-    "denials": "ended after too many calls in a row that did no work",
-    "journal-lost": "has lost its journal, so what it used is unknown",
-}
-# What a worker shares with its issuer: the issuer's own context and troubles are its own.
-_INHERITED_ENDINGS = ("revoked", "minutes", "tool_calls", "tokens")
+
+class Budget(Record):
+    """Its name is its key in `Limits`, `Usage` and `cl status --json`."""
+
+    name: str
+    unit: str
+    help: str
+    rule: str = ""  # blocks work once it is spent; a budget without one does not end the lease
+    is_whole: bool = True
+    no_limit: int = 0  # how a file says so
+    adds_up: bool = True  # a worker's use counts for its issuer, and a renewal grants more
+    from_transcript: bool = False  # only the host's own account of its usage shows it
+
+    @property
+    def field(self) -> str:
+        """Its key in a handoff's lease and in a worker."""
+        return f"max_{self.name}"
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+    def spell(self, amount: float) -> str:
+        return dollars(amount) if self.unit == "dollar" else count(amount, self.unit)
+
+
+_ROWS = (
+    Budget(
+        name="minutes",
+        unit="minute",
+        help="Wall-clock time; may be fractional.",
+        rule="lease-expired",
+        is_whole=False,
+    ),
+    Budget(
+        name="tool_calls",
+        unit="tool call",
+        help="Tool calls, subagents' included.",
+        rule="calls-spent",
+    ),
+    Budget(
+        name="subagents",
+        unit="subagent",
+        help="Subagents in the whole tree; 0 is none.",
+        no_limit=-1,
+    ),
+    Budget(
+        name="tokens",
+        unit="token",
+        help="Tokens in all, subagents' and cache reads included.",
+        rule="tokens-spent",
+        from_transcript=True,
+    ),
+    Budget(
+        name="context_tokens",
+        unit="context token",
+        help="The size that the context may reach.",
+        rule="context-full",
+        adds_up=False,
+        from_transcript=True,
+    ),
+    Budget(
+        name="usd",
+        unit="dollar",
+        help="Dollars at the API's prices, subagents' included.",
+        rule="usd-spent",
+        is_whole=False,
+        from_transcript=True,
+    ),
+)
+BUDGETS = {budget.name: budget for budget in _ROWS}
+UNITS = {budget.name: budget.unit for budget in _ROWS}
 
 
 def started_at(holder: Holder, now: float) -> float:
@@ -67,23 +118,48 @@ def left(holder: Holder, budget: str, now: float) -> float | None:
     return None if most is None else max(0, most - used(holder, budget, now))
 
 
+def measured(holder: Holder, budget: str, now: float) -> float | None:
+    """What was used, or None when that is unknown."""
+    is_unread = BUDGETS[budget].from_transcript and not holder.usage.tokens
+    is_unpriced = budget == "usd" and holder.usage.unpriced
+    return None if is_unread or is_unpriced else used(holder, budget, now)
+
+
+def payers(holders: tuple[Holder, ...], budget: str) -> tuple[Holder, ...]:
+    """Of a lease and its issuers (the later holders), those whom its use is charged to."""
+    return holders if BUDGETS[budget].adds_up else holders[:1]
+
+
 def least_left(holders: tuple[Holder, ...], budget: str, now: float) -> float | None:
-    """What a lease can still use, given that its issuers (the later holders) pay too."""
-    bound = holders[:1] if budget == "context_tokens" else holders
-    return min((n for h in bound if (n := left(h, budget, now)) is not None), default=None)
+    amounts = (left(holder, budget, now) for holder in payers(holders, budget))
+    return min((amount for amount in amounts if amount is not None), default=None)
 
 
 def describe_left(holders: tuple[Holder, ...], now: float) -> str:
     """Such as `12 minutes, 3 tool calls`; empty when nothing is limited."""
-    amounts = {budget: least_left(holders, budget, now) for budget in UNITS}
-    return ", ".join(count(n, UNITS[budget]) for budget, n in amounts.items() if n is not None)
+    amounts = ((budget, least_left(holders, budget.name, now)) for budget in _ROWS)
+    return ", ".join(budget.spell(amount) for budget, amount in amounts if amount is not None)
+
+
+def needs_transcript(holders: tuple[Holder, ...]) -> bool:
+    names = [budget.name for budget in _ROWS if budget.from_transcript]
+    return any(getattr(holder.terms.limits, name) for holder in holders for name in names)
 
 
 def endings(holder: Holder, now: float, *, timed: bool = True, issuer: bool = False) -> list[str]:
-    """Why this lease allows no more work: keys of HALTS and of ENDING_RULES."""
-    causes = [holder.usage.halted] if holder.usage.halted else []
-    causes += [b for b in ENDING_RULES if left(holder, b, now) == 0 and (timed or b != "minutes")]
-    return [cause for cause in causes if not issuer or cause in _INHERITED_ENDINGS]
+    """Why this lease allows no more work: keys of HALTS and of BUDGETS.
+
+    An issuer's context and troubles are its own, and do not end its workers' leases.
+    """
+    halted = holder.usage.halted
+    return [halted] * bool(halted == "revoked" if issuer else halted) + [
+        budget.name
+        for budget in _ROWS
+        if budget.rule
+        and (budget.adds_up or not issuer)
+        and (timed or budget.name != "minutes")
+        and left(holder, budget.name, now) == 0
+    ]
 
 
 def first_ending(
@@ -102,7 +178,9 @@ def describe_ending(holder: Holder, cause: str, now: float) -> str:
     most = limit(holder, cause, now) or 0
     if cause == "minutes":
         return f"expired after {count(most, 'minute')}" if most else "has expired"
-    return f"allows {count(most, UNITS[cause])} and has used {used(holder, cause, now):,}"
+    budget, spent = BUDGETS[cause], used(holder, cause, now)
+    amount = f"{spent:,}" if budget.is_whole else budget.spell(spent)
+    return f"allows {budget.spell(most)} and has used {amount}"
 
 
 def lease_state(

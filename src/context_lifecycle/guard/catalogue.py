@@ -1,4 +1,4 @@
-"""Every rule of the lease, for the manual. The guards list theirs in `guards/catalogue.py`."""
+"""Every rule of the lease, for the manual. The guards list theirs in `safety/rule_ids.py`."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ RULES = {
     "calls-spent": "Blocks work once `max_tool_calls` calls have run.",
     "tokens-spent": "Blocks work once `max_tokens` are used, subagents and cache reads included.",
     "context-full": "Blocks work while the context holds `max_context_tokens` or more.",
+    "usd-spent": "Blocks work once `max_usd` dollars are spent, subagents' included.",
+    "lease-daily-cap": "Blocks work while all sessions together are at a `daily:` cap.",
     "lease-revoked": "Blocks work after `cl lease revoke`, on this lease or an issuer's.",
     "lease-denials": "Blocks work after 20 denials, or 100 uncharged calls, in a row.",
     "lease-journal-lost": "Blocks work in a session whose journal is gone.",

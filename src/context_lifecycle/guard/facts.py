@@ -10,7 +10,7 @@ from context_lifecycle.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Mapping, Sequence
 
 
 class Usage(Record):
@@ -35,6 +35,9 @@ class Usage(Record):
     unsaved: int = 0  # calls that may have changed files since the last checkpoint
     stop_blocks: int = 0  # since the last checkpoint
     told: Sequence[str] = ()  # the notices that are given once
+    usd: float = 0.0
+    unpriced: int = 0  # tokens that `usd` leaves out, for lack of a price
+    renewed_at: Mapping[str, float] | None = None  # each budget's use when it was last renewed
 
 
 class Holder(Record):
@@ -94,6 +97,12 @@ class Facts(Record):
     already_charged: bool = False  # another copy of the hook let this same call through
     own_sessions: tuple[str, ...] = ()  # this session and its descendants, if the call runs `cl`
     foreign_repos: tuple[str, ...] = ()  # written to by the call, and outside the manifest
+    # What Git says of the paths that the call names. Each is gathered only if the call needs it.
+    own_changes: tuple[str, ...] = ()  # files to be reverted, whose changes are all this session's
+    others_edits: tuple[str, ...] = ()  # files to be reverted, which another live session edited
+    unsaved_checkouts: tuple[str, ...] = ()  # nested checkouts to be removed, with unsaved work
+    own_worktrees: tuple[str, ...] = ()  # made by this session
+    git_changes: tuple[str, ...] = ()  # under the sandbox: files that Git would rewrite
 
     @property
     def holders(self) -> tuple[Holder, ...]:

@@ -1,24 +1,18 @@
-"""The rules that a lease's terms make. Scope and the guards are in `guards/`."""
+"""The rules that a lease's terms make. Scope and the guards are in `safety/`."""
 
 from __future__ import annotations
 
 from context_lifecycle.guard import budgets
+from context_lifecycle.guard.transitions import CLOSINGS as CLOSINGS
 from context_lifecycle.guard.verdict import Finding
 from context_lifecycle.guard.wrap_up import CHECKPOINT
 from context_lifecycle.text import count
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from context_lifecycle.guard.facts import Facts
+    from context_lifecycle.guard.facts import Facts, Holder
 
 NOTICE_SHARE = 0.8
-# As `Usage.closed` names them.
-CLOSINGS = {
-    "checkpointed": "its lease ended and its work is checkpointed",
-    "refusals": "its lease ended and the calls went on; an automatic checkpoint is saved",
-    "ended": "it was ended",
-    "resumed": "its work was resumed in another session",
-}
 _HAND_BACK = "Make no more calls: reply now with what you have found and what is left."
 OVER_LIMIT = Finding(
     rule="subagents-spent",
@@ -57,7 +51,7 @@ def lease_ended(facts: Facts) -> Finding | None:
     own = holder is facts.lease or holder is worker
     subject = "This lease" if own else f"The lease of {holder.name}, which issued this one,"
     return Finding(
-        rule=budgets.ENDING_RULES.get(cause, f"lease-{cause}"),
+        rule=budgets.BUDGETS[cause].rule if cause in budgets.BUDGETS else f"lease-{cause}",
         problem=f"{subject} {budgets.describe_ending(holder, cause, facts.now)}.",
         fix=_way_out(facts),
     )
@@ -74,8 +68,7 @@ def policy_broken(facts: Facts) -> Finding | None:
 
 
 def usage_unknown(facts: Facts) -> Finding | None:
-    limits = [holder.terms.limits for holder in facts.holders]
-    if not facts.usage_problem or not any(n.tokens or n.context_tokens for n in limits):
+    if not facts.usage_problem or not budgets.needs_transcript(facts.holders):
         return None
     problem = f"This lease limits tokens, but they cannot be counted: {facts.usage_problem}."
     return Finding(rule="usage-unknown", problem=problem, fix=f"Tell the user. {_way_out(facts)}")
@@ -156,12 +149,11 @@ def budget_low(facts: Facts) -> Finding | None:
     )
     low = [
         key
-        for budget in budgets.UNITS
-        for holder in (holders[:1] if budget == "context_tokens" else holders)
+        for budget in budgets.BUDGETS
+        for holder in budgets.payers(holders, budget)
         if (key := f"low:{budget}") not in usage.told
         and (budget != "minutes" or facts.guard.enforce_lease)
-        and (most := budgets.limit(holder, budget, facts.now))
-        and budgets.used(holder, budget, facts.now) >= most * NOTICE_SHARE
+        and _is_low(holder, budget, facts.now)
     ]
     if not low:
         return None
@@ -172,6 +164,17 @@ def budget_low(facts: Facts) -> Finding | None:
         blocks=False,
         once=" ".join(low),
     )
+
+
+def _is_low(holder: Holder, budget: str, now: float) -> bool:
+    """Measured against the last grant, and not against all that came before it."""
+    most, before = (
+        budgets.limit(holder, budget, now),
+        (holder.usage.renewed_at or {}).get(budget, 0),
+    )
+    if not most:
+        return False
+    return budgets.used(holder, budget, now) - before >= (most - before) * NOTICE_SHARE
 
 
 def escalation_due(facts: Facts) -> Finding | None:

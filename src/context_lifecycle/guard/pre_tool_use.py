@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from context_lifecycle.guard import budgets
+from context_lifecycle.guard import budgets, transitions
 from context_lifecycle.guard.lease_rules import LEASE_RULES
 from context_lifecycle.guard.risk import risk_findings
 from context_lifecycle.guard.safety.findings import guard_findings
@@ -11,11 +11,8 @@ from context_lifecycle.guard.wrap_up import CHECKPOINT, wrap_up_kind
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import TypeVar
-
-    from context_lifecycle.guard.facts import Facts, Usage
-
-    AnyUsage = TypeVar("AnyUsage", bound=Usage)
+    from context_lifecycle.guard.facts import Facts
+    from context_lifecycle.guard.transitions import AnyUsage
 
 MAX_DENIALS_IN_A_ROW = 20
 MAX_UNCHARGED_IN_A_ROW = 100  # a loop of `cl status` is a loop too
@@ -108,11 +105,12 @@ def _after_denial(usage: AnyUsage, active: bool, new_batch: bool) -> AnyUsage:
     if active:
         counted = usage.replace(denials=usage.denials + 1, uncharged=usage.uncharged + 1)
         return _halt_if_stuck(counted)
-    refusals = usage.refusals + new_batch
-    closing = "refusals" if refusals >= MAX_REFUSALS_IN_WRAP_UP else ""
-    return usage.replace(refusals=refusals, closed=usage.closed or closing)
+    counted = usage.replace(refusals=usage.refusals + new_batch)
+    if counted.refusals < MAX_REFUSALS_IN_WRAP_UP:
+        return counted
+    return transitions.after(counted, "ignore_refusals", has_ended=True)
 
 
 def _halt_if_stuck(usage: AnyUsage) -> AnyUsage:
     stuck = usage.denials >= MAX_DENIALS_IN_A_ROW or usage.uncharged >= MAX_UNCHARGED_IN_A_ROW
-    return usage.replace(halted="denials") if stuck else usage
+    return transitions.after(usage, "stall") if stuck else usage

@@ -18,6 +18,7 @@ class Scope(Record):
     readable_paths: Sequence[str] = ()  # readable as well under `restrict_reads`
     allowed_tools: Sequence[str] = ()  # empty: any
     mutation_policy: str = "write_allowed"  # or read_only, or destructive_allowed
+    sandbox: bool = False  # the kernel enforces it too
     root: str = ""  # what relative entries start from; empty: the checkout being worked in
 
 
@@ -33,6 +34,7 @@ class Limits(Record):
     context_tokens: int | None = None
     escalate_after_minutes: float | None = None
     escalate_after_failures: int | None = None
+    usd: float | None = None
 
 
 class Terms(Record):

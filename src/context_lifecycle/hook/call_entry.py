@@ -8,8 +8,8 @@ import zlib
 from context_lifecycle.changes.account import is_own_state
 from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.guard.safety.scope import is_scratch
-from context_lifecycle.hook.client_activity import kept
 from context_lifecycle.hosts.events import text_at
+from context_lifecycle.journal.excerpts import kept
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -7,10 +7,11 @@ from context_lifecycle.guard.facts import Conduct
 from context_lifecycle.guard.pre_tool_use import advance, evaluate_pre_tool_use
 from context_lifecycle.guard.wrap_up import cl_arguments, wrap_up_kind
 from context_lifecycle.hook.call_entry import describe_call, digest, edited_files
-from context_lifecycle.hook.client_activity import attend, cwd_of, kept
+from context_lifecycle.hook.client_activity import attend, cwd_of
 from context_lifecycle.hook.tokens import count_tokens
 from context_lifecycle.hosts.events import Answer
 from context_lifecycle.hosts.tools import action_for
+from context_lifecycle.journal.excerpts import kept
 from context_lifecycle.journal.judging import facts_for
 
 TYPE_CHECKING = False
@@ -112,6 +113,7 @@ def _after_work(totals: Totals, facts: Facts, agent_id: str) -> Totals:
     runs_tests = any(program.runs_tests for program in facts.action.programs)
     return totals.replace(
         edits=totals.edits + edits,
+        done=totals.done and not edits,
         checked=runs_tests or (totals.checked and not edits),
         hook_saved=tuple(r for r in totals.hook_saved if r.split(" ", 2)[2] != agent_id),
     )

@@ -7,8 +7,8 @@ import time
 
 from context_lifecycle.guard.safety.entries import Entries
 from context_lifecycle.guard.verdict import WARNING_PREFIX
-from context_lifecycle.hook.client_activity import kept
 from context_lifecycle.io.files import read_state, write_state
+from context_lifecycle.journal.excerpts import kept
 from context_lifecycle.text import inert, one_line
 
 TYPE_CHECKING = False
@@ -32,7 +32,7 @@ def run_checks(session: Session, edited: Sequence[str], *, stopping: bool = Fals
 
 def _due(session: Session, edited: Sequence[str], stopping: bool) -> list[tuple[Check, list[str]]]:
     """An edit within a check's debounce waits for a later call, or for the agent to stop."""
-    file, due, places = f"{session.paths.tmp}/checks.json", [], session.places()
+    file, due, places = session.paths.check_state, [], session.places()
     with session:
         saved, now = read_state(file), time.time()
         state = dict(saved)

@@ -6,16 +6,12 @@ import os
 
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.processes import identify
-from context_lifecycle.secrets import redact
-from context_lifecycle.text import clip
+from context_lifecycle.journal.excerpts import kept as kept
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from context_lifecycle.hosts.events import Event
     from context_lifecycle.journal.session import Session
-
-KEPT_CHARACTERS = 500
-_REDACTED_CHARACTERS = 20_000  # enough that no secret is cut in two before it is recognised
 
 
 def attend(session: Session, event: Event) -> None:
@@ -44,8 +40,3 @@ def _checkout(session: Session, event: Event) -> str:
 
 def cwd_of(session: Session, event: Event) -> str:
     return event.cwd or event.project or session.checkout
-
-
-def kept(text: str, characters: int = KEPT_CHARACTERS) -> str:
-    """Text as the journal may hold it."""
-    return clip(redact(text[:_REDACTED_CHARACTERS]), characters)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from context_lifecycle.changes import account
-from context_lifecycle.hook.client_activity import cwd_of, kept
+from context_lifecycle.hook.client_activity import cwd_of
 from context_lifecycle.hosts.events import Answer
+from context_lifecycle.journal.excerpts import kept
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from context_lifecycle.guard.lease_rules import OVER_LIMIT
-from context_lifecycle.hook.client_activity import attend, kept
+from context_lifecycle.hook.client_activity import attend
 from context_lifecycle.hook.tokens import count_tokens
 from context_lifecycle.hosts.events import Answer
+from context_lifecycle.journal.excerpts import kept
 from context_lifecycle.journal.subagents import admit, as_subagent, load_agent, save_agent
 from context_lifecycle.memory.learning import Spawn, awaited_prompt, ended_well, learner_in
 

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import os
 
+from context_lifecycle.guard import transitions
 from context_lifecycle.guard.facts import StopFacts
 from context_lifecycle.guard.stop import evaluate_stop
 from context_lifecycle.guard.verdict import PREFIX
-from context_lifecycle.hook.client_activity import attend, kept
+from context_lifecycle.hook.client_activity import attend
 from context_lifecycle.hook.locating import client_file, host_key
 from context_lifecycle.hook.tokens import count_tokens
 from context_lifecycle.hosts.events import Answer
 from context_lifecycle.io.files import append_line, remove, write_atomic
 from context_lifecycle.journal.bindings import bind
+from context_lifecycle.journal.excerpts import kept
 from context_lifecycle.journal.subagents import all_agents, save_agent
 from context_lifecycle.memory.learning import learner_in
 
@@ -48,7 +50,7 @@ def start_session(event: Event, session: Session) -> Answer:
             told = tuple(key for key in totals.told if key not in _ABOUT_THE_CONTEXT)
             totals = totals.replace(bytes_loaded=0, told=told)
         if not totals.closed and directory.successors(paths.anchor, paths.session_id):
-            totals = totals.replace(closed="resumed")  # in another clone
+            totals = transitions.after(totals, "resume")  # in another clone
         session.record("client_start", totals, source=event.source, runtime=event.runtime)
     if session.totals.unsaved:  # the last client died, or its context did
         saving.save_automatic(session, durable=False)
@@ -69,7 +71,7 @@ def note_prompt(event: Event, session: Session) -> Answer:
     with session:
         attend(session, event)
         count_tokens(session, event)
-        task_file = f"{session.paths.tmp}/prompt.txt"
+        task_file = session.paths.prompt
         if session.totals.done or not os.path.exists(task_file):
             write_atomic(task_file, kept(event.text, _TASK_CHARACTERS).encode(errors="replace"))
         session.record("prompt", session.totals.replace(done=False), text=kept(event.text))

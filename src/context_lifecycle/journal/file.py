@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Entry = dict[str, "Any"]
 
-JOURNAL_FORMAT = 1
+JOURNAL_FORMAT = 2  # 1 lacks the dollars
 # Last on every line, so that a reader who has no use for the totals can cut them off unparsed.
 TOTALS_KEY = b',"totals":'
 _TAIL_BYTES = 1 << 17  # also how far back a repeated `tool_use_id` is recognised
@@ -41,6 +41,8 @@ class Totals(Usage):
     usage_problem: str = ""
     own_tokens: int = 0  # `tokens` without its workers'
     own_cached: int = 0
+    own_usd: float = 0.0
+    is_estimate: bool = False  # part of `usd` is at the price of a model's nearest relative
     saved_offset: int = 0  # where the journal stood at the last durable checkpoint
     saved_calls: int = 0
     hand_checkpoint: str = ""  # the last hand-written checkpoint that was noticed
@@ -141,18 +143,24 @@ def _totals_of(line: bytes) -> Totals | None:
     given = (parse_entry(line) or {}).get("totals")
     if not isinstance(given, dict) or "format" not in given:
         return None
-    if given["format"] == JOURNAL_FORMAT and not all(_fits(*pair) for pair in given.items()):
+    if given["format"] not in range(1, JOURNAL_FORMAT + 1):
+        return Totals(format=given["format"])
+    if not all(_fits(*pair) for pair in given.items()):
         return None
     fields: Entry = {k: tuple(v) if isinstance(v, list) else v for k, v in given.items()}
+    if fields.pop("format") == 1:
+        fields["unpriced"] = fields.get("tokens", 0)
     return Totals(**fields)
 
 
 def _fits(name: str, value: object) -> bool:
     """Whether a value is of its field's kind. A damaged name would silently zero a counter."""
-    default = getattr(Totals, name, None)
+    default = {} if name == "renewed_at" else getattr(Totals, name, None)
     if isinstance(default, int | float):
         return isinstance(value, int | float) and value >= 0
-    return isinstance(value, list if isinstance(default, tuple) else type(default))
+    return default is not None and isinstance(
+        value, list if isinstance(default, tuple) else type(default)
+    )
 
 
 def _refuse_newer(totals: Totals, path: str) -> None:

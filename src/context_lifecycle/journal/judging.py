@@ -42,7 +42,7 @@ def facts_for(session: Session, action: Action, places: Places) -> Facts:
 
 def descendants(paths: SessionPaths) -> list[str]:
     """The sessions that were handed down from this one on this machine, at any depth."""
-    return list_names(f"{paths.tmp}/descendants")
+    return list_names(paths.descendants)
 
 
 def _foreign_repos(session: Session, action: Action) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ import os
 import sys
 import time
 
-from context_lifecycle.guard import budgets
+from context_lifecycle.guard import budgets, transitions
 from context_lifecycle.guard.facts import Holder
 from context_lifecycle.guard.places import Places
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
@@ -27,7 +27,10 @@ if TYPE_CHECKING:
     from context_lifecycle.store.policy import Policy
 
 # What a worker uses is charged to its issuers too.
-_SHARED_BUDGETS = ("tool_calls", "subagents", "tokens", "cache_read_tokens")
+_SHARED_COUNTS = (
+    *(name for name, budget in budgets.BUDGETS.items() if budget.adds_up and name != "minutes"),
+    *("cache_read_tokens", "unpriced"),
+)
 _CLOCK_TOLERANCE_SECONDS = 2.0
 
 
@@ -44,7 +47,7 @@ class Session:
         self.issuers: list[Session] = []
         self.notices: list[str] = []  # what was repaired, for the user to hear of
         self._is_issuer = is_issuer
-        self._lock = Lock(f"{paths.tmp}/lock")
+        self._lock = Lock(paths.lock)
         self._depth = 0
 
     def read(self) -> Self:
@@ -88,12 +91,11 @@ class Session:
     def _load(self) -> None:
         self.policy = load_policy(self.paths)
         self.tail = Tail(self.paths.journal)
-        was_known = self.policy.is_recorded or self.tail.size
-        self.totals = self.tail.totals or Totals(
-            halted="journal-lost" if was_known else "", hand_checkpoint=self.policy.hand_checkpoint
-        )
-        if self.paths.is_archived and not self.totals.closed:
-            self.totals = self.totals.replace(closed="ended")
+        self.totals = self.tail.totals or Totals(hand_checkpoint=self.policy.hand_checkpoint)
+        if not self.tail.totals and (self.policy.is_recorded or self.tail.size):
+            self.totals = self.after("lose_journal")
+        if self.paths.is_archived:
+            self.totals = self.after("find_archived")
         self.now = max(time.time() + self.totals.clock_skew, self.totals.at)
 
     def _repair(self) -> None:
@@ -124,7 +126,7 @@ class Session:
     def record(self, event: str, totals: Totals | None = None, **fields: Any) -> None:
         """Append one line. Empty fields are left out."""
         before, after = self.tail.totals or Totals(), totals or self.totals
-        added = {name: getattr(after, name) - getattr(before, name) for name in _SHARED_BUDGETS}
+        added = {name: getattr(after, name) - getattr(before, name) for name in _SHARED_COUNTS}
         for issuer in self.issuers if any(added.values()) else ():
             sums = {name: max(0, getattr(issuer.totals, name) + n) for name, n in added.items()}
             issuer.record("worker_use", issuer.totals.replace(**sums), worker=self.paths.session_id)
@@ -135,16 +137,17 @@ class Session:
         )
         self.totals = after
 
+    def after(self, transition: str) -> Totals:
+        return transitions.after(self.totals, transition)
+
     def after_checkpoint(self) -> Totals:
         """The totals once the agent or a person has saved the work: in wrap-up, that closes it."""
-        totals = self.totals
-        closing = "checkpointed" if self.state == "wrap_up" else ""
+        totals = transitions.after(self.totals, "checkpoint", has_ended=self.state == "wrap_up")
         return totals.replace(
             unsaved=0,
             stop_blocks=0,
             saved_offset=self.tail.size,
             saved_calls=totals.tool_calls,
-            closed=totals.closed or closing,
             told=tuple(key for key in totals.told if key != "checkpoint_stale"),
         )
 

@@ -24,7 +24,7 @@ class Agent(Usage):
 
 def _file(session: Session, agent_id: str) -> str:
     name = agent_id if is_safe_id(agent_id) else agent_id.encode(errors="replace").hex()[-200:]
-    return f"{session.paths.tmp}/agents/{name}"
+    return f"{session.paths.agents}/{name}"
 
 
 def load_agent(session: Session, agent_id: str) -> Agent | None:
@@ -37,7 +37,7 @@ def save_agent(session: Session, agent: Agent) -> None:
 
 
 def all_agents(session: Session) -> list[Agent]:
-    found = (load_agent(session, name) for name in list_names(f"{session.paths.tmp}/agents"))
+    found = (load_agent(session, name) for name in list_names(session.paths.agents))
     return sorted(filter(None, found), key=lambda agent: agent.started_at)
 
 

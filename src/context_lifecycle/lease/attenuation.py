@@ -10,11 +10,10 @@ from context_lifecycle.guard import budgets
 from context_lifecycle.guard.facts import Holder
 from context_lifecycle.guard.safety.entries import entry_within
 from context_lifecycle.guard.terms import Scope
-from context_lifecycle.lease.requests import LEASE_FIELDS, flag
 from context_lifecycle.models.handoff import WorkerHandoff, WorkerScope
-from context_lifecycle.text import count
 
 _POLICIES = ("read_only", "write_allowed", "destructive_allowed")  # weakest first
+_ISSUING_SECONDS = 15  # may pass between fitting a worker and issuing it
 
 
 def attenuate(asked: WorkerHandoff, issuers: tuple[Holder, ...], now: float) -> WorkerHandoff:
@@ -22,35 +21,41 @@ def attenuate(asked: WorkerHandoff, issuers: tuple[Holder, ...], now: float) -> 
 
     `issuers` is the issuing lease and then its own issuers.
     """
-    granted = asked.model_copy(deep=True)
-    if (own := asked.worker_scope.allowed_subagents) >= 0:
-        other = asked.lease.max_subagents
-        granted.lease.max_subagents = own if other < 0 else min(own, other)
-    for budget, field in LEASE_FIELDS.items():
-        available = _available(issuers, budget, now)
-        if available is None:
-            continue
-        wanted = getattr(granted.lease, field)
-        is_given = wanted >= 0 if budget == "subagents" else wanted > 0
-        if available == 0 and budget != "subagents":
-            raise Refused(f"lease.{field}: the issuer has none left.", "checkpoint and stop.")
-        if is_given and wanted > available:
-            amount = count(available, budgets.UNITS[budget])
+    granted, wanted = asked.model_copy(deep=True), asked.amounts
+    for name, available in _available(issuers, now).items():
+        budget = budgets.BUDGETS[name]
+        if available == 0 and budget.rule:
             raise Refused(
-                f"lease.{field}: {wanted:g} is more than the issuer has left, {amount}.",
-                f"ask for less with {flag(budget)}.",
+                f"lease.{budget.field}: the issuer has none left.", "checkpoint and stop."
             )
-        setattr(granted.lease, field, wanted if is_given else available)
-    granted.worker_scope.allowed_subagents = granted.lease.max_subagents
+        if wanted.setdefault(name, available) > available:
+            raise Refused(
+                f"lease.{budget.field}: {wanted[name]:g} is more than the issuer has left, "
+                f"{budget.spell(available)}.",
+                f"ask for less with {budget.flag}.",
+            )
+    granted.grant(wanted)
     _narrow(granted.worker_scope, issuers[0].terms.scope, asked.worker_scope.model_fields_set)
     _check_artifacts(granted.input_artifacts, issuers[0].terms.scope)
     return granted
 
 
-def _available(issuers: tuple[Holder, ...], budget: str, now: float) -> float | None:
-    if budget == "context_tokens":  # a worker has a context of its own, under the same ceiling
-        return issuers[0].terms.limits.context_tokens
-    return budgets.least_left(issuers, budget, now)
+def fitted(asked: WorkerHandoff, issuers: tuple[Holder, ...], now: float) -> WorkerHandoff:
+    """For when nobody is there to ask for less: each budget shrinks to what is left."""
+    shrunk, available = asked.model_copy(deep=True), _available(issuers, now + _ISSUING_SECONDS)
+    shrunk.grant({name: min(n, available.get(name, n)) for name, n in asked.amounts.items()})
+    return shrunk
+
+
+def _available(issuers: tuple[Holder, ...], now: float) -> dict[str, float]:
+    """A budget that does not add up is the worker's own, under the same ceiling."""
+    amounts = {
+        name: budgets.least_left(issuers, name, now)
+        if budget.adds_up
+        else budgets.limit(issuers[0], name, now)
+        for name, budget in budgets.BUDGETS.items()
+    }
+    return {name: amount for name, amount in amounts.items() if amount is not None}
 
 
 def _narrow(scope: WorkerScope, outer: Scope, stated: set[str]) -> None:
@@ -68,6 +73,8 @@ def _narrow(scope: WorkerScope, outer: Scope, stated: set[str]) -> None:
     scope.allowed_tools = scope.allowed_tools or list(outer.allowed_tools)
     scope.forbidden_paths = list(dict.fromkeys([*outer.forbidden_paths, *scope.forbidden_paths]))
     scope.restrict_reads = scope.restrict_reads or outer.restrict_reads
+    if outer.sandbox:
+        scope.sandbox = True
 
 
 def _check_artifacts(artifacts: list[str], outer: Scope) -> None:

@@ -9,77 +9,93 @@ from dataclasses import replace
 from context_lifecycle.checkpoint import saving
 from context_lifecycle.errors import InvalidFile, Refused
 from context_lifecycle.guard import budgets
+from context_lifecycle.guard.facts import Holder
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.journal import directory
 from context_lifecycle.journal.session import Session
 from context_lifecycle.journal.summary import refresh_summary
 from context_lifecycle.lease.attenuation import attenuate
-from context_lifecycle.lease.requests import LEASE_FIELDS, LeaseRequest, overlaid, worker_terms
+from context_lifecycle.lease.requests import LeaseRequest, overlaid, worker_terms
 from context_lifecycle.memory.distill.queue import enqueue
 from context_lifecycle.models.handoff import Renewal, WorkerHandoff
 from context_lifecycle.models.times import parse_time
 from context_lifecycle.store import documents
-from context_lifecycle.store.binding_documents import BindingDocuments, read_binding_documents
-from context_lifecycle.store.paths import SessionPaths, context_dir, new_id
+from context_lifecycle.store.binding_documents import read_binding_documents
+from context_lifecycle.store.paths import SessionPaths, new_id
 from context_lifecycle.text import timestamp
 
 
 def renew(session: Session, request: LeaseRequest) -> None:
     """Grant that much more from now. With no amounts given, the original ones are granted again."""
-    paths = session.paths
+    _refuse_if_resumed(session.paths)
+    if session.paths.is_archived:
+        session.paths = _unarchive(session.paths)
+    with session:
+        _refuse_if_resumed(session.paths)  # again, now that no resume can be under way
+        found = read_binding_documents(session.paths)
+        if found.problem:
+            raise InvalidFile(found.problem)
+        if session.issuers and request:
+            asked = overlaid(WorkerHandoff(), request, session.paths.anchor)
+            attenuate(asked, session.holders[1:], session.now)
+        base = worker_terms(found.config, request.worker) if request.worker else found.handoff
+        grants = _grants(base, request, cap=found.config.loop.max_cycle_minutes)
+        handoff = _renewed_handoff(session, found.handoff, base, request, grants)
+        saving.make_durable(session)
+        documents.save(f"{session.paths.handoffs}/{handoff.handoff_id}.yaml", handoff)
+        totals = session.after("renew")
+        used = {name: _used(session, name) for name in grants}
+        told = tuple(key for key in totals.told if not key.startswith("low:"))
+        renewed_at = {**(totals.renewed_at or {}), **used}
+        session.record(
+            "renewed", totals.replace(batch_refusals=0, told=told, renewed_at=renewed_at)
+        )
+
+
+def _refuse_if_resumed(paths: SessionPaths) -> None:
     if later := directory.successors(paths.anchor, paths.session_id):
         raise Refused(
             f"{paths.session_id} was resumed as {later[0]}, so it cannot be reopened.",
             f"run `cl lease renew --session {later[0]}`.",
         )
-    if paths.is_archived:
-        live = f"{context_dir(paths.anchor)}/sessions/{paths.session_id}"
-        if os.path.isdir(live):  # a part that Git left behind
-            shutil.copytree(live, paths.archive, dirs_exist_ok=True)
-            shutil.rmtree(live)
-        os.renames(paths.archive, live)
-        session.paths = paths = SessionPaths(paths.anchor, paths.session_id)
-    with session:
-        found = read_binding_documents(paths)
-        if found.problem:
-            raise InvalidFile(found.problem)
-        handoff = _renewed_handoff(session, found, request)
-        saving.make_durable(session)
-        documents.save(f"{paths.handoffs}/{handoff.handoff_id}.yaml", handoff)
-        reopened = session.totals.replace(
-            halted="",
-            closed="",
-            denials=0,
-            uncharged=0,
-            refusals=0,
-            batch_refusals=0,
-            wrap_up_calls=0,
-            told=tuple(key for key in session.totals.told if not key.startswith("low:")),
-        )
-        session.record("renewed", reopened)
+
+
+def _unarchive(paths: SessionPaths) -> SessionPaths:
+    if os.path.isdir(paths.live):  # a part that Git left behind
+        shutil.copytree(paths.live, paths.archive, dirs_exist_ok=True)
+        shutil.rmtree(paths.live)
+    os.renames(paths.archive, paths.live)
+    return SessionPaths(paths.anchor, paths.session_id)
+
+
+def _grants(base: WorkerHandoff, request: LeaseRequest, cap: float) -> dict[str, float]:
+    """How much more of each budget. The config's cap on minutes holds for a renewal too."""
+    original = {**base.amounts, "minutes": base.granted_minutes or cap}
+    grants = dict(request.budgets) or {name: n for name, n in original.items() if n}
+    if cap and "minutes" in grants:
+        grants["minutes"] = min(grants["minutes"], cap)
+    return {name: amount for name, amount in grants.items() if budgets.BUDGETS[name].adds_up}
+
+
+def _used(session: Session, budget: str) -> float:
+    """Once renewed, minutes count from the session's start, whenever its handoff was written."""
+    return budgets.used(Holder(usage=session.totals), budget, session.now)
 
 
 def _renewed_handoff(
-    session: Session, found: BindingDocuments, request: LeaseRequest
+    session: Session,
+    current: WorkerHandoff,
+    base: WorkerHandoff,
+    request: LeaseRequest,
+    grants: dict[str, float],
 ) -> WorkerHandoff:
     """The original `max_*` stay, for a later resume; the raised ceilings go under `renewed_to`."""
-    now, anchor, current = session.now, session.paths.anchor, found.handoff
-    base = worker_terms(found.config, request.worker) if request.worker else current
-    lasting = replace(request, minutes=None, tool_calls=None, subagents=None, tokens=None)
-    handoff = overlaid(base, lasting, anchor)
+    now = session.now
+    lasting = {name: n for name, n in request.budgets.items() if name not in grants or n < 0}
+    handoff = overlaid(base, replace(request, budgets=lasting), session.paths.anchor)
     handoff.task_description = handoff.task_description or current.task_description
-    grants = request.budgets or original_amounts(base, found.config.loop.max_cycle_minutes)
-    grants.pop("context_tokens", None)
-    if session.issuers and request:
-        asked = overlaid(WorkerHandoff(), request, anchor)
-        attenuate(asked, session.holders[1:], now)
     ceilings = (base.lease.renewed_to or Renewal()).model_dump()
-    for budget, amount in grants.items():
-        since_start = (now - (session.totals.started_at or now)) / 60
-        used = since_start if budget == "minutes" else budgets.used(session.holder, budget, now)
-        ceilings[budget] = used + amount if amount >= 0 else None
-    if request.subagents == -1:
-        handoff.lease.max_subagents = handoff.worker_scope.allowed_subagents = -1
+    ceilings |= {name: _used(session, name) + n if n >= 0 else None for name, n in grants.items()}
     deadline = budgets.deadline(session.holder, now)
     if "minutes" in grants:
         deadline = now + grants["minutes"] * 60
@@ -90,19 +106,10 @@ def _renewed_handoff(
     return handoff
 
 
-def original_amounts(handoff: WorkerHandoff, cap: float = 0) -> dict[str, float]:
-    """How much of each limited budget a handoff first granted."""
-    amounts = {budget: getattr(handoff.lease, field) for budget, field in LEASE_FIELDS.items()}
-    counts = (handoff.lease.max_subagents, handoff.worker_scope.allowed_subagents)
-    amounts["subagents"] = min((n for n in counts if n >= 0), default=0)
-    amounts["minutes"] = min((m for m in (handoff.granted_minutes, cap) if m), default=0)
-    return {budget: amount for budget, amount in amounts.items() if amount}
-
-
 def revoke(session: Session) -> None:
     """Workers read their issuers' totals on every call, so this revokes them too."""
     with session:
-        session.record("revoked", session.totals.replace(halted="revoked"))
+        session.record("revoked", session.after("revoke"))
 
 
 def wind_down(session: Session, *, at_least_one: bool = False) -> None:
@@ -118,8 +125,7 @@ def end(session: Session, *, archive: bool) -> None:
     wind_down(session)
     paths = session.paths
     with session:
-        cause = "resumed" if session.totals.closed == "resumed" else "ended"
-        session.record("closed", session.totals.replace(closed=cause, idle=True), cause="ended")
+        session.record("closed", session.after("end").replace(idle=True), cause="ended")
         if archive and os.path.isdir(paths.root) and not os.path.exists(paths.archive):
             # Were `sessions/` left empty, Git would take the move for a rename of that folder, and
             # another clone's new sessions would conflict with it.

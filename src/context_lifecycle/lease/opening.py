@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 
 from context_lifecycle.changes import account
 from context_lifecycle.checkpoint import capsules, latest, saving
@@ -24,10 +25,10 @@ from context_lifecycle.store.binding_documents import BindingDocuments, read_bin
 from context_lifecycle.store.manifests import governed
 from context_lifecycle.store.paths import (
     DOCUMENT_FOLDERS,
+    AnchorPaths,
     SessionPaths,
     make_tmp_dir,
     new_id,
-    tmp_dir,
 )
 from context_lifecycle.text import timestamp
 
@@ -63,7 +64,7 @@ def _create(
     now = time.time()
     session_id = new_id("s", now)
     make_tmp_dir(anchor)
-    aside = f"{tmp_dir(anchor)}/opening/{session_id}"
+    aside = f"{AnchorPaths(anchor).opening}/{session_id}"
     for folder in DOCUMENT_FOLDERS:
         os.makedirs(f"{aside}/{folder}")
     identity = {"session_id": session_id, "created_at": timestamp(now)}
@@ -80,7 +81,7 @@ def _create(
     os.rename(aside, paths.root)
     write_atomic(paths.was_durable, "", sync=False)
     for issuer in record.issuers:
-        write_atomic(f"{SessionPaths(anchor, issuer).tmp}/descendants/{session_id}", "", sync=False)
+        write_atomic(f"{SessionPaths(anchor, issuer).descendants}/{session_id}", "", sync=False)
     session = Session(paths).read()
     if not (handoff and handoff.lease.starts_on_first_use):
         account.take_baseline(paths, session.checkout)
@@ -118,11 +119,13 @@ def resume(old: Session, request: LeaseRequest) -> Session:
         if later := directory.successors(anchor, old_id):
             problem = f"{old_id} was already resumed as {later[0]}."
             raise Refused(problem, f"run `cl session resume {later[0]}`.")
-        old.record("closed", old.totals.replace(closed="resumed"), cause="resumed")
+        old.record("closed", old.after("resume"), cause="resumed")
     checkpoint = saving.settle(old, at_least_one=True)
     with old:
         if directory.successors(anchor, old_id):
             raise Refused(f"{old_id} has just been resumed by another command.")
+        if old.totals.closed != "resumed":  # it was renewed while its work was being saved
+            old.record("closed", old.after("resume"), cause="resumed")
         link = documents.checkpoint_link(old.policy.latest_checkpoint)
         checkpoint_id = checkpoint.checkpoint_id if checkpoint else link.checkpoint_id
         record = SessionRecord(
@@ -151,6 +154,7 @@ def _terms_to_resume(
     base.lease.max_minutes = base.granted_minutes
     if request.worker:
         task, base = base.task_description, worker_terms(found.config, request.worker)
+        request = replace(request, sandbox=request.sandbox or found.handoff.worker_scope.sandbox)
         base.task_description = task or base.task_description
     return overlaid(WorkerHandoff.model_validate(documents.plain(base)), request, anchor)
 

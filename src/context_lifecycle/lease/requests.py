@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from pydantic import ValidationError
 
 from context_lifecycle.errors import UsageError
+from context_lifecycle.guard.budgets import BUDGETS, Budget
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.models.config import CLConfig
-from context_lifecycle.models.handoff import WorkerHandoff
+from context_lifecycle.models.handoff import MAX_MINUTES, WorkerHandoff
 from context_lifecycle.models.reading import describe, field_name
 from context_lifecycle.store.binding_documents import handoff_for
 from context_lifecycle.store.portable import Portable
 
-# Each budget's field in a handoff's lease.
-LEASE_FIELDS = {
-    "minutes": "max_minutes",
-    "tool_calls": "max_tool_calls",
-    "subagents": "max_subagents",
-    "tokens": "max_tokens",
-    "context_tokens": "max_context_tokens",
-}
+_MOST_WHOLE = 10**18
+LEASE_FIELDS = {name: budget.field for name, budget in BUDGETS.items()}
 
 
 @dataclass(frozen=True)
@@ -31,42 +27,37 @@ class LeaseRequest:
 
     worker: str | None = None
     task: str | None = None
-    minutes: float | None = None
-    tool_calls: int | None = None
-    subagents: int | None = None
-    tokens: int | None = None
-    context_tokens: int | None = None
+    budgets: Mapping[str, float] = field(default_factory=dict)  # by their names in BUDGETS
     allow: tuple[str, ...] = ()
     forbid: tuple[str, ...] = ()
     read_only: bool = False
+    sandbox: bool = False
 
     def __post_init__(self) -> None:
-        for budget, amount in self.budgets.items():
-            if budget == "subagents" and amount < -1:
-                raise UsageError(f"--subagents {amount} makes no sense.", "give 0 or more.")
-            if budget != "subagents" and not amount > 0:
-                problem = (
-                    "is ambiguous: it could mean none or no limit"
-                    if amount == 0
-                    else "makes no sense"
-                )
-                raise UsageError(
-                    f"{flag(budget)} {amount:g} {problem}.",
-                    "give a positive number, or leave the flag out.",
-                )
+        for name, amount in self.budgets.items():
+            check_amount(BUDGETS[name], amount, BUDGETS[name].flag)
         if not all(path.strip() for path in (*self.allow, *self.forbid)):
             raise UsageError("--allow and --forbid need a path.", "check for an unset variable.")
 
-    @property
-    def budgets(self) -> dict[str, float]:
-        return {b: getattr(self, b) for b in LEASE_FIELDS if getattr(self, b) is not None}
-
     def __bool__(self) -> bool:
-        return any(getattr(self, field.name) != field.default for field in fields(self))
+        return self != LeaseRequest()
+
+
+def check_amount(budget: Budget, amount: float, flag: str) -> None:
+    """Refuse, by the flag's name, an amount that could not be kept as a limit."""
+    can_be_zero = budget.no_limit != 0
+    if amount == 0 and not can_be_zero:
+        problem = "is ambiguous: it could mean none or no limit"
+    elif not budget.no_limit <= amount <= (_MOST_WHOLE if budget.is_whole else MAX_MINUTES / 2):
+        problem = "makes no sense"
+    else:
+        return
+    fix = "give 0 or more." if can_be_zero else "give a positive number, or leave the flag out."
+    raise UsageError(f"{flag} {amount} {problem}.".replace(".0 ", " "), fix)
 
 
 def flag(budget: str) -> str:
-    return "--" + budget.replace("_", "-")
+    return BUDGETS[budget].flag
 
 
 def worker_terms(config: CLConfig, name: str) -> WorkerHandoff:
@@ -80,11 +71,11 @@ def overlaid(
     base: WorkerHandoff, request: LeaseRequest, anchor: str, **more: object
 ) -> WorkerHandoff:
     """Flags replace the terms, except that `--forbid` adds to them. `more` are top-level fields."""
-    data = base.model_dump(exclude_unset=True)
-    scope, lease = data.setdefault("worker_scope", {}), data.setdefault("lease", {})
-    lease |= {LEASE_FIELDS[budget]: amount for budget, amount in request.budgets.items()}
-    if request.subagents is not None:
-        scope["allowed_subagents"] = request.subagents
+    granted = base.model_copy(deep=True)
+    granted.grant(request.budgets)
+    data = granted.model_dump(exclude_unset=True)
+    data["lease"] = granted.lease.model_dump(exclude_unset=True)
+    scope = data["worker_scope"] = granted.worker_scope.model_dump(exclude_unset=True)
     root = checkout_of(anchor) or anchor
     if request.allow:
         scope["allowed_paths"] = [_from_root(path, root) for path in request.allow]
@@ -93,6 +84,8 @@ def overlaid(
         scope["forbidden_paths"] = list(dict.fromkeys([*base.worker_scope.forbidden_paths, *added]))
     if request.read_only:
         scope["mutation_policy"] = "read_only"
+    if request.sandbox:
+        scope["sandbox"] = True
     prose = {"task_description": request.task, **more}
     data |= Portable(root).data({name: value for name, value in prose.items() if value})
     try:

@@ -7,7 +7,7 @@ import re
 from datetime import date
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 FORMAT_VERSION = "0.1"
@@ -69,6 +69,15 @@ def _not_a_flag(value: Any) -> Any:
     return value
 
 
+def _as_dollars(value: Any) -> Any:
+    """`$5` and `5 USD` are 5. A comma could mean thousands or cents, so it is not guessed at."""
+    if not isinstance(value, str):
+        return _not_a_flag(value)
+    if "," in value:
+        raise mistake(f"is {value.strip()}, with a comma", "write it like 5.50 or 1200.")
+    return re.sub(r"^(?:us)?\$|^usd|(?:usd|dollars?|\$)$", "", value.strip(), flags=re.I).strip()
+
+
 def _known_version(version: str) -> str:
     numbers = [int(digits) for digits in re.findall(r"\d{1,9}", version)[:2]]
     if numbers > [int(digits) for digits in FORMAT_VERSION.split(".")]:
@@ -83,6 +92,7 @@ Sentences = Annotated[list[Annotated[str, BeforeValidator(_as_prose)]], BeforeVa
 Entries = Annotated[list[Annotated[str, BeforeValidator(_as_entry)]], BeforeValidator(_as_list)]
 AsList = BeforeValidator(_as_list)
 Number = BeforeValidator(_not_a_flag)
+Dollars = Annotated[float, Field(ge=0), BeforeValidator(_as_dollars)]
 
 
 class Block(BaseModel):

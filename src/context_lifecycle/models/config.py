@@ -31,6 +31,7 @@ from context_lifecycle.models.handoff import (
 )
 from context_lifecycle.models.loop import LoopConfig
 from context_lifecycle.models.memory import MemoryConfig
+from context_lifecycle.models.money import DailyCaps, Price
 from context_lifecycle.models.watcher import WatcherConfig
 
 MAX_PROTOCOL_BYTES = 1_500
@@ -118,6 +119,7 @@ class CLConfig(Block):
         **policy_keys_of(guard=GuardConfig, loop=LoopConfig),
         **dict.fromkeys(("default_worker", "workers", "watchers", "checks", "conduct"), ""),
         **dict.fromkeys(("risk", "observations", "memory", "distill", "repos", "include"), ""),
+        **dict.fromkeys(("daily", "prices", "snapshots", "share"), ""),
         "lease": "workers",
     }
 
@@ -128,6 +130,13 @@ class CLConfig(Block):
     loop: LoopConfig = Field(default_factory=LoopConfig)
     workers: Annotated[list[WorkerConfig], AsList] = []
     watchers: Annotated[list[WatcherConfig], AsList] = []
+    daily: DailyCaps = Field(default_factory=DailyCaps)
+    prices: dict[str, Price] = Field(default={}, description="By model; these beat the built-in.")
+    snapshots: bool = Field(default=True, description="Keep what `cl diff` and `cl undo` need.")
+    share: Literal["all", "deliberate"] = Field(
+        default="all",
+        description="deliberate: Git gets only sessions that were started or checkpointed.",
+    )
     risk: RiskConfig = Field(default_factory=RiskConfig)
     checks: Annotated[list[CheckConfig], AsList] = []
     conduct: Annotated[ConductConfig, BeforeValidator(_as_switch)] = Field(

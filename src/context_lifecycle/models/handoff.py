@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
+from context_lifecycle.guard.budgets import BUDGETS
 from context_lifecycle.models.base import (
     FORMAT_VERSION,
     Block,
+    Dollars,
     Entries,
     Number,
     PolicyBlock,
@@ -41,6 +44,7 @@ class ScopeFields(PolicyBlock):
     allowed_tools: Entries = Field(default=[], description="Tool names or globs. Empty: any.")
     allowed_subagents: SubagentCount = -1
     mutation_policy: MutationPolicy = "write_allowed"
+    sandbox: bool = Field(default=False, description="The kernel enforces it. Needs `cl run`.")
 
     @field_validator("allowed_tools")
     @classmethod
@@ -58,6 +62,7 @@ class BudgetFields(PolicyBlock):
     max_subagents: SubagentCount = -1
     max_tokens: Count = 0
     max_context_tokens: Count = 0
+    max_usd: Dollars = Field(default=0, description="At the API's prices. 0 is no limit.")
     escalation_required_after: Threshold = Field(
         default="", description="When to tell the worker to hand back: `20m`, or `3 failures`."
     )
@@ -78,6 +83,7 @@ class Renewal(PolicyBlock):
     tool_calls: Count | None = None
     subagents: Count | None = None
     tokens: Count | None = None
+    usd: Dollars | None = None
 
 
 class Lease(BudgetFields):
@@ -148,6 +154,23 @@ class WorkerHandoff(Assignment, _HandoffHeader):
             return self.lease.max_minutes
         minutes = (deadline - (parse_time(self.created_at) or deadline)) / 60
         return min(minutes, MAX_MINUTES) if minutes > 0 else _USUAL_MINUTES
+
+    @property
+    def amounts(self) -> dict[str, float]:
+        """How much of each limited budget it grants, renewals aside."""
+        stated = [(name, getattr(self.lease, budget.field)) for name, budget in BUDGETS.items()]
+        stated.append(("subagents", self.worker_scope.allowed_subagents))
+        amounts: dict[str, float] = {}
+        for name, amount in stated:
+            if amount != BUDGETS[name].no_limit:
+                amounts[name] = min(amount, amounts.get(name, amount))
+        return amounts
+
+    def grant(self, amounts: Mapping[str, float]) -> None:
+        for name, amount in amounts.items():
+            setattr(self.lease, BUDGETS[name].field, amount)
+        if "subagents" in amounts:  # format 0.1 has two fields for it
+            self.worker_scope.allowed_subagents = self.lease.max_subagents
 
     def is_lease_expired(self, now: datetime | None = None) -> bool:
         deadline = parse_time(self.effective_expires_at)

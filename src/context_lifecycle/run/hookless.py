@@ -10,11 +10,11 @@ from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.journal.session import Session
 from context_lifecycle.lease.requests import LEASE_FIELDS, flag, worker_terms
 from context_lifecycle.models.config import CLConfig
+from context_lifecycle.models.granted import terms_of
 from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.run.target import Target, default_config
 from context_lifecycle.store.binding_documents import read_binding_documents
 from context_lifecycle.store.paths import SessionPaths
-from context_lifecycle.store.policy_compiler import terms_of
 from context_lifecycle.text import count
 
 _COUNTED = ("tool_calls", "subagents", "tokens", "context_tokens")

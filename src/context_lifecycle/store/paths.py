@@ -1,4 +1,4 @@
-"""Where a session's files lie, and which ids may become part of a path."""
+"""Where every file of `cl` lies, and which ids may become part of a path."""
 
 from __future__ import annotations
 
@@ -69,10 +69,47 @@ def config_file(anchor: str) -> str | None:
     return next((name for name in names if os.path.lexists(name)), None)
 
 
+def _xdg_dir(env: Mapping[str, str], variable: str, default: str) -> str:
+    """The specification says to ignore a relative path."""
+    named, home = env.get(variable, ""), env.get("HOME") or os.path.expanduser("~")
+    return os.path.join(named if os.path.isabs(named) else f"{home}/{default}", "cl")
+
+
 def user_state_dir(env: Mapping[str, str]) -> str:
+    return _xdg_dir(env, "XDG_STATE_HOME", ".local/state")
+
+
+class UserPaths:
     """What belongs to this user on this machine, and so must not lie in a repository."""
-    home = env.get("HOME") or os.path.expanduser("~")
-    return os.path.join(env.get("XDG_STATE_HOME") or f"{home}/.local/state", "cl")
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self.state = user_state_dir(env)
+        self.data = _xdg_dir(env, "XDG_DATA_HOME", ".local/share")
+        self.config = _xdg_dir(env, "XDG_CONFIG_HOME", ".config")
+        self.config_file = f"{self.config}/config.yaml"
+        self.manifests = f"{self.state}/manifests.json"
+        self.trust = f"{self.state}/trust"
+        self.days = f"{self.state}/days"
+        self.prices = f"{self.state}/prices.cache"
+        self.snapshots = f"{self.state}/snapshots"
+        self.worktrees = f"{self.data}/worktrees"
+
+
+class AnchorPaths:
+    """What an anchor's sessions share on this machine."""
+
+    def __init__(self, anchor: str) -> None:
+        tmp = tmp_dir(anchor)
+        self.bindings = f"{tmp}/hosts"
+        self.bindings_lock = f"{tmp}/hosts.lock"
+        self.clients = f"{tmp}/clients"
+        self.opening = f"{tmp}/opening"
+        self.pruning = f"{tmp}/pruning"
+        self.reports = f"{tmp}/reports"
+        self.backups = f"{tmp}/backups"
+        self.distill = f"{tmp}/distill"
+        self.recovered = f"{tmp}/recovered"
+        self.watch_lock = f"{tmp}/watch.lock"
 
 
 def yaml_files(folder: str) -> list[str]:
@@ -101,7 +138,7 @@ class SessionPaths:
     def __init__(self, anchor: str, session_id: str) -> None:
         self.anchor = anchor
         self.session_id = check_id(session_id, "session id")
-        live = f"{context_dir(anchor)}/sessions/{session_id}"
+        self.live = live = f"{context_dir(anchor)}/sessions/{session_id}"
         self.archive = f"{context_dir(anchor)}/archived/{session_id}"
         # When another clone has ended it, Git can leave a part behind: the record tells which.
         self.is_archived = os.path.isdir(self.archive) and (
@@ -113,8 +150,23 @@ class SessionPaths:
         self.active = f"{self.root}/active"
         self.checkpoints = f"{self.root}/checkpoints"
         self.handoffs = f"{self.root}/handoffs"
+        self.runs = f"{self.root}/runs"
         self.tmp = f"{tmp_dir(anchor)}/sessions/{session_id}"
         self.journal = f"{self.tmp}/journal.jsonl"
+        self.lock = f"{self.tmp}/lock"
+        self.policy_cache = f"{self.tmp}/policy.cache"
+        self.agents = f"{self.tmp}/agents"
+        self.descendants = f"{self.tmp}/descendants"
+        self.meters = f"{self.tmp}/usage.json"
+        self.responses = f"{self.tmp}/responses"
+        self.prompt = f"{self.tmp}/prompt.txt"
+        self.outputs = f"{self.tmp}/outputs.jsonl"
+        self.check_state = f"{self.tmp}/checks.json"
+        self.summary = f"{self.tmp}/summary.md"
+        self.summary_state = f"{self.tmp}/summary.json"
+        self.lessons = f"{self.tmp}/lessons"
+        self.queued = f"{self.tmp}/queued.json"
+        self.watch_lock = f"{self.tmp}/watch.lock"
         self.draft = f"{self.tmp}/draft.yaml"
         self.was_durable = f"{self.tmp}/was-durable"  # a marker: it has had its folder
         self.run = f"{self.tmp}/run"  # exists while `cl run` does

@@ -42,6 +42,10 @@ class Policy(Record):
     conduct: Mapping[str, int] | None = None
     observations: bool = True
     memory_store: str = ""
+    snapshots: bool = True
+    share: str = "all"
+    daily: Mapping[str, float] | None = None  # the caps, by budget
+    prices: Mapping[str, Mapping[str, float | None]] | None = None  # the config's, by model
     repos: Sequence[str] = ()  # empty: the manifest draws no boundary
 
 

@@ -7,11 +7,9 @@ import time
 from typing import Any
 
 from context_lifecycle.errors import CLError, InvalidFile
-from context_lifecycle.guard.terms import Limits, Scope
 from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.models.config import CLConfig
-from context_lifecycle.models.handoff import Renewal, WorkerHandoff
-from context_lifecycle.models.times import parse_failures, parse_minutes, parse_time
+from context_lifecycle.models.granted import terms_of
 from context_lifecycle.store import documents
 from context_lifecycle.store.binding_documents import handoff_for, read_binding_documents
 from context_lifecycle.store.manifests import Governed, governed
@@ -80,46 +78,11 @@ def _settings(config: CLConfig) -> dict[str, Any]:
         "conduct": conduct if config.conduct.enabled else None,
         "observations": config.observations.enabled,
         "memory_store": config.memory.store,
+        "snapshots": config.snapshots,
+        "share": config.share,
+        "daily": {name: cap for name, cap in config.daily if cap},
+        "prices": {model: price.model_dump() for model, price in config.prices.items()},
     }
-
-
-def terms_of(
-    handoff: WorkerHandoff, *, cap: float = 0, written_at: float = 0.0, root: str = ""
-) -> dict[str, Any]:
-    """A handoff as `policy.terms_from` reads it. Here `0` and `-1` become None."""
-    scope, lease = handoff.worker_scope, handoff.lease
-    renewed = lease.renewed_to or Renewal()
-    minutes = min((m for m in (lease.max_minutes, cap) if m), default=None)
-    created_at = parse_time(handoff.created_at)
-    counts_from_creation = not lease.starts_on_first_use and renewed.minutes is None
-    counted_from = min(created_at or written_at, written_at) if counts_from_creation else 0.0
-    expires_at = parse_time(handoff.effective_expires_at)
-    if expires_at is None and created_at and lease.max_minutes and counts_from_creation:
-        expires_at = created_at + lease.max_minutes * 60
-    subagents = min(
-        (n for n in (scope.allowed_subagents, lease.max_subagents) if n >= 0), default=None
-    )
-    limits = Limits(
-        minutes=renewed.minutes or minutes,
-        counted_from=counted_from,
-        expires_at=expires_at,
-        tool_calls=renewed.tool_calls or lease.max_tool_calls or None,
-        subagents=subagents if renewed.subagents is None else renewed.subagents,
-        tokens=renewed.tokens or lease.max_tokens or None,
-        context_tokens=lease.max_context_tokens or None,
-        escalate_after_minutes=parse_minutes(lease.escalation_required_after),
-        escalate_after_failures=parse_failures(lease.escalation_required_after),
-    )
-    plain_scope = Scope(
-        allowed_paths=scope.allowed_paths,
-        forbidden_paths=scope.forbidden_paths,
-        restrict_reads=scope.restrict_reads,
-        readable_paths=handoff.input_artifacts,
-        allowed_tools=scope.allowed_tools,
-        mutation_policy=scope.mutation_policy,
-        root=root,
-    )
-    return {"scope": plain_scope.given(), "limits": limits.given()}
 
 
 def _checkpoint_facts(paths: SessionPaths, sources: _Sources) -> dict[str, Any]:
