@@ -63,8 +63,9 @@ FOLDERS = ("src/", "src/a/", "src/vendor/", "docs/")
 folders = st.lists(st.sampled_from(FOLDERS), max_size=2).map(tuple)
 requests = st.builds(
     LeaseRequest,
-    tool_calls=st.none() | st.integers(1, 6),
-    subagents=st.none() | st.integers(0, 2),
+    budgets=st.fixed_dictionaries(
+        {}, optional={"tool_calls": st.integers(1, 6), "subagents": st.integers(0, 2)}
+    ),
     allow=st.just(()) | folders,
     forbid=st.just(()) | folders,
     read_only=st.sampled_from([False, False, False, True]),
@@ -105,9 +106,9 @@ def test_every_call_fits_every_ancestor(tmp_path_factory, root, steps):
 
 def _fits(lease, move):
     asked = lease["asked"]
-    if lease.get("revoked") or lease["calls"] == asked.tool_calls:
+    if lease.get("revoked") or lease["calls"] == asked.budgets.get("tool_calls"):
         return False
     if move == "spawn":
-        return lease["spawns"] != asked.subagents
+        return lease["spawns"] != asked.budgets.get("subagents")
     is_inside = move.startswith(asked.allow or "") and not move.startswith(asked.forbid)
     return is_inside and not asked.read_only

@@ -89,13 +89,16 @@ UNITS = {budget.name: budget.unit for budget in _ROWS}
 
 
 def started_at(holder: Holder, now: float) -> float:
-    return max(holder.usage.started_at or now, holder.terms.limits.counted_from)
+    """When the clock would have started, had it never been paused."""
+    usage = holder.usage
+    return max(usage.started_at or now, holder.terms.limits.counted_from) + usage.paused_seconds
 
 
 def deadline(holder: Holder, now: float) -> float | None:
     limits = holder.terms.limits
     by_minutes = None if limits.minutes is None else started_at(holder, now) + limits.minutes * 60
-    return min((d for d in (by_minutes, limits.expires_at) if d is not None), default=None)
+    by_date = None if limits.expires_at is None else limits.expires_at + holder.usage.paused_seconds
+    return min((d for d in (by_minutes, by_date) if d is not None), default=None)
 
 
 def used(holder: Holder, budget: str, now: float) -> float:

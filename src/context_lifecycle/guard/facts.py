@@ -35,6 +35,7 @@ class Usage(Record):
     unsaved: int = 0  # calls that may have changed files since the last checkpoint
     stop_blocks: int = 0  # since the last checkpoint
     told: Sequence[str] = ()  # the notices that are given once
+    paused_seconds: float = 0.0  # spent waiting for the API, while the clock stood still
     usd: float = 0.0
     unpriced: int = 0  # tokens that `usd` leaves out, for lack of a price
     renewed_at: Mapping[str, float] | None = None  # each budget's use when it was last renewed

@@ -185,6 +185,10 @@ class Session:
         )
 
     @property
+    def is_sandboxed(self) -> bool:
+        return any(holder.terms.scope.sandbox for holder in self.holders)
+
+    @property
     def has_running_client(self) -> bool:
         return not self.totals.idle and is_running(self.totals.client)
 

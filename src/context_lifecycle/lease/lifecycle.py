@@ -100,7 +100,8 @@ def _renewed_handoff(
     if "minutes" in grants:
         deadline = now + grants["minutes"] * 60
     handoff.lease.renewed_to = Renewal.model_validate(ceilings)
-    handoff.lease.expires_at, handoff.expires_at = timestamp(deadline) if deadline else "", ""
+    expires_at = timestamp(deadline - session.totals.paused_seconds) if deadline else ""
+    handoff.lease.expires_at, handoff.expires_at = expires_at, ""
     handoff.handoff_id, handoff.session_id = new_id("handoff", now), session.paths.session_id
     handoff.created_at = timestamp(max(now, (parse_time(current.created_at) or 0) + 0.002))
     return handoff

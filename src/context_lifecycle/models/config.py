@@ -29,7 +29,7 @@ from context_lifecycle.models.handoff import (
     ScopeFields,
     Seconds,
 )
-from context_lifecycle.models.loop import LoopConfig
+from context_lifecycle.models.loop import LoopConfig, RunFields
 from context_lifecycle.models.memory import MemoryConfig
 from context_lifecycle.models.money import DailyCaps, Price
 from context_lifecycle.models.watcher import WatcherConfig
@@ -50,7 +50,7 @@ class _WorkerName(PolicyBlock):
     task: Text = ""
 
 
-class WorkerConfig(Assignment, ScopeFields, BudgetFields, _WorkerName):
+class WorkerConfig(RunFields, Assignment, ScopeFields, BudgetFields, _WorkerName):
     """Named terms, for `--worker`, `default_worker`, watchers and subagents."""
 
     model_config = PolicyBlock.model_config

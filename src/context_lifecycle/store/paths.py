@@ -91,6 +91,7 @@ class UserPaths:
         self.trust = f"{self.state}/trust"
         self.days = f"{self.state}/days"
         self.prices = f"{self.state}/prices.cache"
+        self.shell_prefix = f"{self.state}/shell-prefix"
         self.snapshots = f"{self.state}/snapshots"
         self.worktrees = f"{self.data}/worktrees"
 
@@ -167,6 +168,7 @@ class SessionPaths:
         self.lessons = f"{self.tmp}/lessons"
         self.queued = f"{self.tmp}/queued.json"
         self.watch_lock = f"{self.tmp}/watch.lock"
+        self.sandbox = f"{self.tmp}/sandbox"
         self.draft = f"{self.tmp}/draft.yaml"
         self.was_durable = f"{self.tmp}/was-durable"  # a marker: it has had its folder
         self.run = f"{self.tmp}/run"  # exists while `cl run` does
