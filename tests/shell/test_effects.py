@@ -4,10 +4,10 @@ import pytest
 
 from context_lifecycle.guard.safety.rule_ids import DANGERS
 from context_lifecycle.shell.programs.common import COMMON
+from context_lifecycle.shell.programs.development import DEVELOPMENT
 from context_lifecycle.shell.programs.dispatch import HANDLERS
 from context_lifecycle.shell.programs.roles import ROLES, TRAITS
 from context_lifecycle.shell.programs.rows import Row
-from context_lifecycle.shell.programs.tools import TOOLS
 
 SYNTAX = [
     ("echo a > b 2>> c < README.md", "write:b write:c read:README.md"),
@@ -100,7 +100,7 @@ def rows(table):
 
 def test_every_term_of_every_row_means_something():
     known = {*ROLES, "edit", "command", "line", *TRAITS, *(f"!{rule}" for rule in DANGERS), ""}
-    for text in [*rows(COMMON), *rows(TOOLS)]:
+    for text in [*rows(COMMON), *rows(DEVELOPMENT)]:
         row = Row(text)
         switched = [name for _, old, new in row.switches for name in (old, new)]
         assert {*row.roles, *row.traits, *switched} <= known, text
@@ -108,5 +108,5 @@ def test_every_term_of_every_row_means_something():
 
 
 def test_no_program_is_described_twice():
-    names = " ".join([*COMMON, *TOOLS, *HANDLERS]).split()
+    names = " ".join([*COMMON, *DEVELOPMENT, *HANDLERS]).split()
     assert [name for name in names if names.count(name) > 1] == []

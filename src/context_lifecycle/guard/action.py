@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     # search: reads whatever lies below; list: sees names only; state: changes the repository or
     # its environment without naming files (`git commit`, `npm install`).
     EffectKind = Literal["read", "search", "list", "write", "delete", "state", "fetch", "unknown"]
-    # spawn starts exactly one subagent; launcher may start any number.
-    ActionKind = Literal["shell", "file", "fetch", "spawn", "launcher", "other"]
+    # spawn starts exactly one subagent; launcher may start any number; finish ends a subagent.
+    ActionKind = Literal["shell", "file", "fetch", "spawn", "launcher", "finish", "other"]
 
 # Stands for text that is known only once the command runs, in a target or an argument.
 UNKNOWN = "\ufffc"
@@ -43,6 +43,8 @@ class Program(Record):
     hazards: tuple[str, ...] = ()  # the ids of the command rules that describe it
     wrappers: tuple[tuple[str, ...], ...] = ()  # each with its own arguments, outermost first
     changed_variables: tuple[str, ...] = ()  # for `cl`: set or unset before it; `*` is all
+    # For Git: the files and folders whose uncommitted changes it takes out of the working tree.
+    reverts: tuple[str, ...] = ()
 
 
 class Action(Record):
@@ -65,3 +67,21 @@ class Action(Record):
     @property
     def may_change_files(self) -> bool:
         return any(e.kind in ("write", "delete", "state", "unknown") for e in self.effects)
+
+    @property
+    def reverted_paths(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(path for one in self.programs for path in one.reverts))
+
+    @property
+    def removed_trees(self) -> tuple[str, ...]:
+        trees = (e.target for e in self._deletes if e.recursive and UNKNOWN not in e.target)
+        return tuple(dict.fromkeys(trees))
+
+    @property
+    def discards_files(self) -> bool:
+        """Whether it is seen to delete files, or to take their uncommitted changes away."""
+        return bool(self._deletes or self.reverted_paths)
+
+    @property
+    def _deletes(self) -> list[Effect]:
+        return [e for e in self.effects if e.kind == "delete" and e.manner != "move"]

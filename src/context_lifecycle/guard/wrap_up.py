@@ -29,21 +29,22 @@ def cl_arguments(action: Action, places: Places) -> tuple[str, ...]:
 
 def wrap_up_kind(action: Action, places: Places) -> WrapUp:
     """Which kind of wrap-up a call is; empty for work."""
+    if action.kind == "finish":
+        return "command"
     if action.kind == "file":
         paths = [effect.target for effect in action.effects]
         return "file" if paths and all(is_own_document(p, places) for p in paths) else ""
     arguments = cl_arguments(action, places)
     if not arguments or arguments[0] not in _COMMANDS:
         return ""
-    own_id = places.session_dir.rpartition("/")[2]
-    words = [part for word in arguments for part in _split_option(word)]
-    if any(words[at + 1 : at + 2] != [own_id] for at, w in enumerate(words) if w == "--session"):
+    from context_lifecycle.guard.safety.cl_commands import ClArguments
+
+    line = ClArguments(arguments)
+    if set(line.values("--session")) - {places.session_dir.rpartition("/")[2]}:
         return ""
-    return "checkpoint" if arguments[0] == "checkpoint" else "command"
-
-
-def _split_option(word: str) -> list[str]:
-    return word.split("=", 1) if word.startswith("--session=") else [word]
+    if line.command == "checkpoint":  # whatever its flags, so that a mistyped one is explained
+        return "checkpoint"
+    return "" if line.closed_flags else "command"
 
 
 def is_own_document(path: str, places: Places) -> bool:

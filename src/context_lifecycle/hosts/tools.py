@@ -1,4 +1,8 @@
-"""What each of the hosts' tools does with its input. No names clash, so one table serves."""
+"""The shapes that the hosts' tools take, and the action that a call comes to.
+
+Each host's `tools.py` has a table, `TOOLS`, from a tool's name to its shape. A shape's fields name
+the tool's arguments; several names, separated by spaces, are alternatives.
+"""
 
 from __future__ import annotations
 
@@ -7,140 +11,188 @@ import os
 from context_lifecycle.errors import InvalidPayload
 from context_lifecycle.guard.action import Action, Effect
 from context_lifecycle.hosts.events import text_at
-from context_lifecycle.io.files import read_bytes
-from context_lifecycle.shell.paths import path_effects, search_effects
+from context_lifecycle.hosts.registry import part
+from context_lifecycle.record import Record
+from context_lifecycle.shell.paths import absolute, path_effects, search_effects
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Mapping
 
     from context_lifecycle.guard.action import EffectKind
     from context_lifecycle.guard.places import Places
     from context_lifecycle.hosts.events import ToolCall
 
-_PATH_KEYS = ("file_path", "notebook_path", "path")
-_TEXT_KEYS = ("content", "new_string", "new_source")
-# What an MCP tool that names a path is taken to do with it, by a word in its name.
-_MCP_VERBS: dict[str, EffectKind] = {
-    **dict.fromkeys(("write", "edit", "create", "save", "append", "move", "replace"), "write"),
-    **dict.fromkeys(("delete", "remove"), "delete"),
-    **dict.fromkeys(("read", "open", "view"), "read"),
-}
-_MCP_SHELLS = {"bash", "command", "exec", "execute", "run", "shell", "terminal"}
+    Tools = Mapping[str, Callable[[ToolCall, str, Places], Action]]
 
 
-def _required(call: ToolCall, *keys: str) -> str:
-    if not any(isinstance(call.input.get(key), str) for key in keys):
-        raise InvalidPayload(f"The {call.tool} call has no text under `{keys[0]}`.")
-    return text_at(call.input, *keys)
+def _texts(call: ToolCall, keys: str) -> list[str]:
+    """The texts under these arguments, each of which may be a list."""
+    given = (call.input.get(key) for key in keys.split())
+    values = (value for one in given for value in (one if isinstance(one, list) else [one]))
+    return [value for value in values if isinstance(value, str)]
 
 
-def _shell(call: ToolCall, cwd: str, places: Places) -> Action:
-    from context_lifecycle.shell.analysis import analyse
-
-    command = _required(call, "command")
-    return analyse(command, tool=call.tool, cwd=cwd, places=places, env=os.environ)
-
-
-def _monitor(call: ToolCall, cwd: str, places: Places) -> Action:
-    socket = call.input.get("ws")
-    if not socket:
-        return _shell(call, cwd, places)
-    url = text_at(socket, "url") if isinstance(socket, dict) else str(socket)
-    return Action(tool=call.tool, kind="fetch", effects=(Effect(kind="fetch", target=url),))
+def _required(call: ToolCall, keys: str) -> list[str]:
+    if not (texts := _texts(call, keys)):
+        raise InvalidPayload(f"The {call.tool} call has no text under `{keys.split()[0]}`.")
+    return texts
 
 
-def _read(call: ToolCall, cwd: str, places: Places) -> Action:
-    effects = path_effects("read", _required(call, *_PATH_KEYS), cwd=cwd, places=places)
-    return Action(tool=call.tool, kind="file", effects=effects, aliases=("Read",))
+def _on_paths(kind: EffectKind, paths: list[str], cwd: str, places: Places) -> tuple[Effect, ...]:
+    return tuple(e for path in paths for e in path_effects(kind, path, cwd=cwd, places=places))
 
 
-def _write(call: ToolCall, cwd: str, places: Places) -> Action:
-    effects = path_effects("write", _required(call, *_PATH_KEYS), cwd=cwd, places=places)
-    return Action(tool=call.tool, kind="file", effects=effects, new_text=_new_text(call))
+class Shell(Record):
+    command: str = "command"
+    folder: str = ""  # where the command starts
+    aliases: tuple[str, ...] = ("Bash",)
+
+    def __call__(self, call: ToolCall, cwd: str, places: Places) -> Action:
+        from context_lifecycle.shell.analysis import analyse
+
+        command = "\n".join(_required(call, self.command))
+        if folder := text_at(call.input, *self.folder.split()):
+            cwd = absolute(folder, cwd)
+        action = analyse(command, tool=call.tool, cwd=cwd, places=places, env=os.environ)
+        return action.replace(aliases=self.aliases)
 
 
-def _new_text(call: ToolCall) -> str:
-    edits = call.input.get("edits")
-    parts = [call.input, *(edits if isinstance(edits, list) else ())]
-    return "\n".join(text_at(part, *_TEXT_KEYS) for part in parts if isinstance(part, dict))
+class Read(Record):
+    path: str
+
+    def __call__(self, call: ToolCall, cwd: str, places: Places) -> Action:
+        effects = _on_paths("read", _required(call, self.path), cwd, places)
+        return Action(tool=call.tool, kind="file", effects=effects, aliases=("Read",))
 
 
-def _patch(call: ToolCall, cwd: str, places: Places) -> Action:
-    from context_lifecycle.shell.patch import read_patch
+class List(Record):
+    """Shows the names in a folder."""
 
-    effects, added = read_patch(_required(call, "command", "input"), cwd=cwd, places=places)
-    aliases = ("Edit", "Write", *(["Bash"] if call.parent_id else []))
-    return Action(tool=call.tool, kind="file", effects=effects, new_text=added, aliases=aliases)
+    path: str
 
-
-def _search(call: ToolCall, cwd: str, places: Places) -> Action:
-    is_glob = call.tool == "Glob"
-    effects = search_effects(
-        "list" if is_glob else "search",
-        path=text_at(call.input, "path"),
-        pattern=text_at(call.input, "pattern" if is_glob else "glob"),
-        cwd=cwd,
-        places=places,
-    )
-    return Action(tool=call.tool, kind="file", effects=effects)
+    def __call__(self, call: ToolCall, cwd: str, places: Places) -> Action:
+        effects = _on_paths("list", _texts(call, self.path) or ["."], cwd, places)
+        return Action(tool=call.tool, kind="file", effects=effects, aliases=("Read", "Glob"))
 
 
-def _fetch(call: ToolCall, cwd: str, places: Places) -> Action:
-    effects = (Effect(kind="fetch", target=_required(call, "url")),)
-    return Action(tool=call.tool, kind="fetch", effects=effects)
+class Write(Record):
+    path: str
+    text: str  # what is written, here or in each item of an `edits` list
+    aliases: tuple[str, ...] = ("Write",)
+
+    def __call__(self, call: ToolCall, cwd: str, places: Places) -> Action:
+        edits = call.input.get("edits")
+        parts = [call.input, *(edits if isinstance(edits, list) else ())]
+        texts = (text_at(one, *self.text.split()) for one in parts if isinstance(one, dict))
+        return Action(
+            tool=call.tool,
+            kind="file",
+            effects=_on_paths("write", _required(call, self.path), cwd, places),
+            new_text="\n".join(texts),
+            aliases=self.aliases,
+        )
 
 
-def _spawn(call: ToolCall, cwd: str, places: Places) -> Action:
-    prompt = text_at(call.input, "prompt", "message")
-    return Action(tool=call.tool, kind="spawn", prompt=prompt, aliases=("Agent", "Task"))
+class Edit(Write):
+    aliases: tuple[str, ...] = ("Edit",)
 
 
-def _workflow(call: ToolCall, cwd: str, places: Places) -> Action:
-    return Action(tool=call.tool, kind="launcher")
+class Patch(Record):
+    """Applies a patch in the `*** Begin Patch` format."""
+
+    text: str
+
+    def __call__(self, call: ToolCall, cwd: str, places: Places) -> Action:
+        from context_lifecycle.shell.patch import read_patch
+
+        effects, added = read_patch("\n".join(_required(call, self.text)), cwd=cwd, places=places)
+        aliases = ("Edit", "Write", *(["Bash"] if call.parent_id else []))
+        return Action(tool=call.tool, kind="file", effects=effects, new_text=added, aliases=aliases)
 
 
-def _skill(call: ToolCall, cwd: str, places: Places) -> Action:
-    """A fork that is not found here, such as a plugin's, is still counted when it starts."""
-    name = os.path.basename(text_at(call.input, "skill")).replace("\0", "")[:200]
-    for root in (places.checkout, places.home):
-        for file in (f"skills/{name}/SKILL.md", f"commands/{name}.md"):
-            header = (read_bytes(f"{root}/.claude/{file}", 8192) or b"").partition(b"\n---")[0]
-            if b"\ncontext:fork" in header.translate(None, b" \"'"):
-                return Action(tool=call.tool, kind="launcher")
-    return Action(tool=call.tool)
+class Search(Record):
+    """Looks into the files below a folder."""
+
+    path: str
+    glob: str = ""  # which files
+    splits_glob: bool = False  # on spaces, and on commas outside braces
+
+    def __call__(self, call: ToolCall, cwd: str, places: Places) -> Action:
+        effects = self._effects("search", call, cwd, places)
+        return Action(tool=call.tool, kind="file", effects=effects, aliases=("Grep",))
+
+    def _effects(
+        self, kind: EffectKind, call: ToolCall, cwd: str, places: Places
+    ) -> tuple[Effect, ...]:
+        globs = _texts(call, self.glob)
+        if self.splits_glob:
+            words = " ".join(globs).split()
+            globs = [g for w in words for g in ([w] if "{" in w and "}" in w else w.split(","))]
+        return tuple(
+            effect
+            for path in _texts(call, self.path) or [""]
+            for glob in list(filter(None, globs)) or [""]
+            for effect in search_effects(kind, path=path, pattern=glob, cwd=cwd, places=places)
+        )
 
 
-def _mcp(call: ToolCall, cwd: str, places: Places) -> Action:
-    """Its effects are opaque, but a command, path or address that it plainly names is judged."""
-    words = call.tool.rpartition("__")[2].lower().replace("-", "_").split("_")
-    if _MCP_SHELLS.intersection(words) and text_at(call.input, "command"):
-        return _shell(call, cwd, places).replace(literal_argv=())
-    kind = next((_MCP_VERBS[word] for word in words if word in _MCP_VERBS), None)
-    effects = [Effect(kind="unknown", target=call.tool)]
-    if kind and not {"owner", "repo", "bucket"}.intersection(call.input):  # else it is remote
-        for path in filter(None, (text_at(call.input, key) for key in _PATH_KEYS)):
-            effects += path_effects(kind, path, cwd=cwd, places=places)
-    if url := text_at(call.input, "url"):
-        effects.append(Effect(kind="fetch", target=url))
-    new_text = _new_text(call) if kind == "write" else ""
-    return Action(tool=call.tool, effects=tuple(effects), new_text=new_text)
+class Glob(Search):
+    """Finds files by name."""
+
+    def __call__(self, call: ToolCall, cwd: str, places: Places) -> Action:
+        effects = self._effects("list", call, cwd, places)
+        return Action(tool=call.tool, kind="file", effects=effects, aliases=("Glob",))
 
 
-TOOLS: dict[str, Callable[[ToolCall, str, Places], Action]] = {
-    **dict.fromkeys(("Bash", "PowerShell"), _shell),
-    **dict.fromkeys(("Read", "view_image"), _read),
-    **dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit"), _write),
-    **dict.fromkeys(("Glob", "Grep"), _search),
-    **dict.fromkeys(("Agent", "Task", "spawn_agent", "collaborationspawn_agent"), _spawn),
-    "Monitor": _monitor,
-    "apply_patch": _patch,
-    "WebFetch": _fetch,
-    "Workflow": _workflow,
-    "Skill": _skill,
-}
+class Fetch(Record):
+    url: str = "url"
+    in_prose: bool = False  # the argument is a text with addresses somewhere in it
+
+    def __call__(self, call: ToolCall, cwd: str, places: Places) -> Action:
+        urls = _required(call, self.url)
+        if self.in_prose:
+            import re
+
+            found = re.findall(r"(?i)\bhttps?://[^\s<>\"'`]+", " ".join(urls))
+            urls = [url.rstrip(".,;:!?)") for url in found]
+        effects = tuple(Effect(kind="fetch", target=url) for url in urls)
+        return Action(tool=call.tool, kind="fetch", effects=effects, aliases=("WebFetch",))
 
 
-def action_for(call: ToolCall, cwd: str, places: Places) -> Action:
-    translate = _mcp if call.tool.startswith("mcp__") else TOOLS.get(call.tool)
-    return translate(call, cwd, places) if translate else Action(tool=call.tool)
+class Spawn(Record):
+    """Starts one subagent."""
+
+    prompt: str
+
+    def __call__(self, call: ToolCall, cwd: str, places: Places) -> Action:
+        prompt = text_at(call.input, *self.prompt.split())
+        return Action(tool=call.tool, kind="spawn", prompt=prompt, aliases=("Agent", "Task"))
+
+
+class Finish(Record):
+    """Hands a subagent's result back, which is how it stops."""
+
+    def __call__(self, call: ToolCall, cwd: str, places: Places) -> Action:
+        return Action(tool=call.tool, kind="finish")
+
+
+class Harmless(Record):
+    """Touches no file, and runs nothing."""
+
+    def __call__(self, call: ToolCall, cwd: str, places: Places) -> Action:
+        return Action(tool=call.tool)
+
+
+HARMLESS = Harmless()
+
+
+def action_for(call: ToolCall, cwd: str, places: Places, host: str = "plain") -> Action:
+    """A name that the host does not list may still be one of those that any host can send."""
+    for name in (host, "plain"):
+        tools: Tools = getattr(part(name, "tools"), "TOOLS", {})
+        if call.tool in tools:
+            return tools[call.tool](call, cwd, places)
+    from context_lifecycle.shell.unlisted_tool import guess_action
+
+    return guess_action(call.tool, call.input, cwd, places)

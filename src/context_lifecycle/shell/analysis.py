@@ -9,7 +9,7 @@ from context_lifecycle.shell.lexer import parse
 from context_lifecycle.shell.literal import literal_argv
 from context_lifecycle.shell.paths import absolute
 from context_lifecycle.shell.syntax import MOST_BYTES, MOST_LEVELS, TooComplex
-from context_lifecycle.shell.walk import Shell
+from context_lifecycle.shell.walk import Walk
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def follow(command: str, *, tool: str, cwd: str, places: Places, env: Mapping[st
     if len(encoded) > MOST_BYTES:
         raise TooComplex("it is longer than 1 MB")
     script = parse(encoded.decode().replace("\0", ""))
-    shell = Shell(len(encoded), absolute(cwd, places.checkout), places, env)
+    shell = Walk(len(encoded), absolute(cwd, places.checkout), places, env)
     shell.run(script, None)
     return Action(
         tool=tool,

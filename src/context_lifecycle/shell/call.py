@@ -41,6 +41,7 @@ class Call:
         self.runs_tests = False
         self.wraps = False
         self.changed_variables: tuple[str, ...] = ()
+        self.reverts: list[str] = []
         self.excluded: list[str] = []  # globs for what it passes over below a folder
         # What it prints. Whatever is made from a download is one too.
         self.output = DOWNLOADED if stdin and DOWNLOADED in stdin else UNKNOWN

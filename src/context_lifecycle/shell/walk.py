@@ -32,7 +32,7 @@ def _assigned_name(word: Word) -> str:
     return name if name.isidentifier() else ""
 
 
-class Shell(State):
+class Walk(State):
     def __init__(self, size: int, cwd: str, places: Places, env: Mapping[str, str]) -> None:
         super().__init__(size, cwd, places, env)
         self._functions: dict[str, Node] = {}

@@ -5,7 +5,7 @@ import re
 from context_lifecycle.guard.safety.cl_commands import OPEN_COMMANDS
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.reading import parse_document
-from context_lifecycle.shell.programs.tools import TOOLS
+from context_lifecycle.shell.programs.development import DEVELOPMENT
 from tests.project import ROOT
 
 MANUAL = (ROOT / "docs/guards.md").read_text(encoding="utf-8")
@@ -16,13 +16,14 @@ def test_the_examples_are_real(bench):
     guard = parse_document(EXAMPLES["yaml"], CLConfig, "guards.md").guard.settings()
     assert bench.blocks("sudo sh -c 'terraform -chdir=x apply'", **guard) == ["no-apply"]
     assert EXAMPLES["text"] == bench.verdict("git reset --hard").reason
-    assert EXAMPLES["python"] == f'"shfmt": "{TOOLS["shfmt"]}",'
+    assert EXAMPLES["python"] == f'"shfmt": "{DEVELOPMENT["shfmt"]}",'
 
 
 def test_the_allow_list_is_complete():
     table = MANUAL.partition("| Open to an agent |")[2].partition("\n\n")[0]
-    listed = {}
+    listed = set()
     for commands, subcommands in re.findall(r"\| (`.*) \| (.*) \|", table):
         for command in re.findall(r"`(\w+)`", commands):
-            listed[command] = set(re.findall(r"`(\w+)`", subcommands))
-    assert listed == {command: set(words.split()) for command, words in OPEN_COMMANDS.items()}
+            names = re.findall(r"`(\w+)`", subcommands) or [""]
+            listed |= {f"{command} {name}".strip() for name in names}
+    assert listed == set(OPEN_COMMANDS)

@@ -1,8 +1,9 @@
-"""Which `cl` commands an agent may run. A new command is closed until it is listed here."""
+"""Which `cl` commands and flags an agent may use. A new one is closed until it is listed here."""
 
 from __future__ import annotations
 
 from context_lifecycle.guard.action import UNKNOWN
+from context_lifecycle.guard.budgets import BUDGETS
 from context_lifecycle.guard.safety.quoting import quote
 from context_lifecycle.guard.verdict import Finding
 
@@ -12,25 +13,52 @@ if TYPE_CHECKING:
 
     from context_lifecycle.guard.action import Program
 
-# Command: its open subcommands, or nothing if it has none.
+_PROGRESS = "--summary= --next= --tried= --avoid= --blocker= --evidence= --session="
+_CAPSULE = f"{_PROGRESS} --status= --phase= --invariant= --notes= --hypothesis= --constraint="
+_BUDGETS = " ".join(f"{budget.flag}=" for budget in BUDGETS.values())
+_HANDOFF = (
+    f"{_BUDGETS} --worker= --task= --allow= --forbid= --read-only --sandbox --session= --validate="
+    " --expected-output= --expect= --completion-criteria= --done-when= --input-artifact= --input="
+    " --escalation-condition= --escalate-if= --escalate-after="
+)
+# Each open command, and its open flags besides `--json` and `--help`. `=` marks a value.
 OPEN_COMMANDS = {
-    **dict.fromkeys(("checkpoint", "status", "brief", "log", "report", "graph"), ""),
-    **dict.fromkeys(("explain", "check", "run"), ""),
-    "capsule": "new update show list",
-    "preset": "list show",
-    "session": "show list",
-    "handoff": "issue show list",
-    "lease": "revoke",
-    "manifest": "list",
-    "context": "hydrate peek",
-    "memory": "add list show recall check",
-    "lesson": "add list show ask record feedback promote",
-    "role": "route list show",
+    "checkpoint": f"{_PROGRESS} --done",
+    "status": "--session=",
+    "brief": "--session= --full",
+    "log": "--session= --follow -f --blocked --tool= --since= --grep= --all --last= -n="
+    " --verbose -v",
+    "report": "--session= --output= -o=",
+    "graph": "--format= --mermaid",
+    "explain": "--session= --sandbox",
+    "check": "",
+    "doctor": "",
+    "diff": "--session= --since= --cycle= --stat",
+    "snapshots": "--session=",
+    "usage": "--since= --by=",
+    "run": "--handoff= --grace= --sandbox",
+    **dict.fromkeys(("capsule new", "capsule update"), _CAPSULE),
+    **dict.fromkeys(("capsule show", "capsule list", "session show"), "--session="),
+    "session list": "--all",
+    **dict.fromkeys(("preset list", "preset show", "manifest list", "handoff list"), ""),
+    "handoff issue": _HANDOFF,
+    **dict.fromkeys(("handoff show", "lease revoke"), "--session="),
+    "context hydrate": "--session= --work-item= --lineage=",
+    "context peek": "--session= --work-item=",
+    "memory add": "--store= --type= --description= --body= --alias= --supersedes=",
+    "memory list": "--store= --type=",
+    "memory recall": "--store= --type= --limit= --all-projects --history --semantic --no-semantic",
+    "memory check": "--store= --fix --stale-days=",
+    "lesson add": "--store= --source= --evidence= --when= --not-when= --benefit= --trigger= --tag="
+    " --role= --supersedes=",
+    "lesson list": "--store= --status= --role= --tag=",
+    **dict.fromkeys(("lesson ask", "lesson record", "lesson feedback"), "--store="),
+    **dict.fromkeys(("lesson promote", "lesson show", "memory show"), "--store="),
+    "role route": "--store= --role=",
+    **dict.fromkeys(("role list", "role show"), "--store="),
 }
-_CLOSED_TO_RUN = {
-    *("--resume", "--cycles", "--worker", "--task", "--minutes", "--tool-calls", "--subagents"),
-    *("--tokens", "--context-tokens", "--allow", "--forbid", "--read-only"),
-}
+_GROUPS = {name.partition(" ")[0] for name in OPEN_COMMANDS if " " in name}
+# Flags that take no value, of the commands that are closed: `--help` after one still asks for help.
 _SWITCHES = (
     "--json",
     "--shell",
@@ -41,13 +69,47 @@ _SWITCHES = (
     "--once",
 )
 # Other programs may have these changed; `cl` finds its approvals and lessons by them. `*` is all.
-LOCATION_VARIABLES = ("*", "HOME", "XDG_STATE_HOME", "AGENT_MEMORY_DIR", "CL_LESSON_CLOCK")
-_DELEGATE = "To delegate, use `cl handoff issue` and then `cl run --handoff ID -- COMMAND`."
+LOCATION_VARIABLES = (
+    *("*", "HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"),
+    *("AGENT_MEMORY_DIR", "CL_LESSON_CLOCK"),
+)
+DELEGATE = "To delegate, use `cl handoff issue` and then `cl run --handoff ID -- COMMAND`."
 
 
-def _values(args: Sequence[str], option: str) -> list[str]:
-    following = zip(args, [*args[1:], ""], strict=False)
-    return [a.partition("=")[2] or b for a, b in following if a.partition("=")[0] == option]
+class ClArguments:
+    """The arguments of `cl`, read by the table above."""
+
+    def __init__(self, args: Sequence[str]) -> None:
+        length = 2 if args and args[0] in _GROUPS else 1
+        self.command = " ".join(args[:length])
+        self.flags: list[tuple[str, str]] = []
+        self.operands: list[str] = []
+        self._open = ["--json", "--help", *OPEN_COMMANDS.get(self.command, "").split()]
+        rest = iter(args[length:])
+        for arg in rest:
+            if arg == "--":
+                self.operands += rest
+            elif arg.startswith("--"):
+                name, equals, value = arg.partition("=")
+                self._add(name, value, rest, is_whole=bool(equals))
+            elif arg[:1] == "-" and arg[1:2].isalpha():
+                for index, letter in enumerate(arg[1:64], 2):
+                    if self._add(f"-{letter}", arg[index:], rest, is_whole=bool(arg[index:])):
+                        break
+            else:  # what follows the program that `run` starts is that program's
+                self.operands += [arg, *rest] if self.command == "run" else [arg]
+
+    def _add(self, name: str, value: str, rest: Iterator[str], *, is_whole: bool) -> bool:
+        takes_value = f"{name}=" in self._open
+        self.flags.append((name, next(rest, "") if takes_value and not is_whole else value))
+        return takes_value
+
+    def values(self, *names: str) -> list[str]:
+        return [value for name, value in self.flags if name in names]
+
+    @property
+    def closed_flags(self) -> list[str]:
+        return [n for n, _ in self.flags if n not in self._open and f"{n}=" not in self._open]
 
 
 def _asks_for_help(args: Sequence[str]) -> bool:
@@ -55,28 +117,32 @@ def _asks_for_help(args: Sequence[str]) -> bool:
     if "--help" not in args:
         return False
     before = args[: args.index("--help")]
-    if before[:1] == ["run"]:
+    if "--" in before or before[:1] in (["run"], ["night"]):
         return len(before) == 1
     last = before[-1] if before else ""
     return UNKNOWN not in last and (not last.startswith("-") or "=" in last or last in _SWITCHES)
 
 
-def _refusal(args: list[str], own_sessions: Sequence[str]) -> Finding | None:
-    command, subcommand = [*args, "", ""][:2]
-    subcommands = OPEN_COMMANDS.get(command)
-    name = quote(f"cl {command}" if subcommands == "" else f"cl {command} {subcommand}")
-    if subcommands is None or (subcommands and subcommand not in ("", *subcommands.split())):
+def _refusal(line: ClArguments, own_sessions: Sequence[str]) -> Finding | None:
+    name = quote(f"cl {line.command}")
+    if line.command not in OPEN_COMMANDS and line.command not in _GROUPS:
         return Finding(
             rule="cl-command",
             problem=f"{name} is for the user, not for an agent.",
             fix="Save your work with `cl checkpoint`, and ask the user to run it.",
         )
-    options = {arg.partition("=")[0] for arg in args}
-    if command == "run" and ("--handoff" not in options or options & _CLOSED_TO_RUN):
+    closed = line.closed_flags
+    if line.command == "run" and (closed or not line.values("--handoff")):
         problem = "An agent may use `cl run` only with `--handoff`, on that handoff's terms."
-        return Finding(rule="cl-command", problem=problem, fix=_DELEGATE)
-    sessions = _values(args, "--session")
-    revokes = subcommand == "revoke" and command == "lease"
+        return Finding(rule="cl-command", problem=problem, fix=DELEGATE)
+    if closed:
+        flags = f"{OPEN_COMMANDS[line.command]} --json".replace("=", "").split()
+        return Finding(
+            rule="cl-command",
+            problem=f"An agent may not give {name} the flag {quote(closed[0])}.",
+            fix=f"It may use {', '.join(flags)}. For anything else, ask the user.",
+        )
+    sessions, revokes = line.values("--session"), line.command == "lease revoke"
     if (revokes and not sessions) or set(sessions) - set(own_sessions[1 if revokes else 0 :]):
         whose = "a worker that this session issued" if revokes else "this session or its workers"
         return Finding(
@@ -91,7 +157,7 @@ def cl_findings(programs: Sequence[Program], own_sessions: Sequence[str]) -> Ite
     for program in programs:
         if "start-client" in program.hazards:
             problem = f"{quote(program.argv[0])} would be another agent, outside this lease."
-            yield Finding(rule="start-client", problem=problem, fix=_DELEGATE)
+            yield Finding(rule="start-client", problem=problem, fix=DELEGATE)
         if "cl-uninstall" in program.hazards:
             problem = "This uninstalls the package that enforces this lease."
             yield Finding(rule="cl-uninstall", problem=problem, fix="Ask the user to do it.")
@@ -99,11 +165,8 @@ def cl_findings(programs: Sequence[Program], own_sessions: Sequence[str]) -> Ite
             problem = f"This changes {program.argv[0]}, which ties commands to this session."
             fix = "Leave it as it is; `--session ID` names a worker of yours."
             yield Finding(rule="cl-environment", problem=problem, fix=fix)
-        if program.argv[0] != "cl":
-            continue
         args = list(program.argv[1:])
-        args = args[: args.index("--")] if "--" in args[1:] else args
-        if not args or args[0] == "--version" or _asks_for_help(args):
+        if program.argv[0] != "cl" or not args or args[0] == "--version" or _asks_for_help(args):
             continue
         if changed := program.changed_variables:
             what = "its environment cleared" if "*" in changed else f"{min(changed)} changed"
@@ -112,5 +175,5 @@ def cl_findings(programs: Sequence[Program], own_sessions: Sequence[str]) -> Ite
                 problem=f"This runs `cl` with {what}, which could put it in another session.",
                 fix="Run `cl` in a command of its own; `--session ID` names a worker of yours.",
             )
-        if refusal := _refusal(args, own_sessions):
+        if refusal := _refusal(ClArguments(args), own_sessions):
             yield refusal

@@ -40,7 +40,7 @@ def _all_findings(facts: Facts) -> Iterator[Finding]:
         yield Finding(rule="unreadable-call", problem=problem, fix=fix)
     bounds = list(scope_findings(action.effects, facts.scopes, places))
     yield from (finding for finding in bounds if finding.rule == "read-only")
-    if action.kind == "shell" and guard.dangerous_commands and _may_be_dangerous(action):
+    if guard.dangerous_commands and _may_be_dangerous(action):
         from context_lifecycle.guard.safety.dangers import danger_findings
 
         yield from danger_findings(action, places, lift_high=lift_high)
@@ -68,7 +68,7 @@ def _all_findings(facts: Facts) -> Iterator[Finding]:
         from context_lifecycle.guard.safety.own_rules import own_findings
 
         yield from own_findings(facts, lift_high=lift_high)
-    if guard.unknown_commands == "block" and action.kind == "shell":
+    if guard.unknown_commands == "block":
         for effect in action.effects:
             if effect.kind == "unknown" and effect.manner != "routine":
                 yield Finding(

@@ -28,7 +28,13 @@ _SETTINGS = (
     "/.codex/hooks.json",
     "/.codex/config.toml",
 )
-_STATE = ("/.context/tmp", "/.context/sessions", "/.context/archived", "/.git/cl")
+_STATE = (
+    "/.context/tmp",
+    "/.context/sessions",
+    "/.context/archived",
+    "/.context/pruned",
+    "/.git/cl",
+)
 
 
 class _Protected:

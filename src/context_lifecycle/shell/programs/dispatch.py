@@ -81,6 +81,7 @@ def dispatch(call: Call) -> str:
             hazards=tuple(call.hazards),
             wrappers=shell.wrappers,
             changed_variables=call.changed_variables,
+            reverts=tuple(call.reverts),
         )
         shell.programs.insert(position, program)
     return call.output
@@ -120,9 +121,9 @@ def _describe(call: Call) -> None:
     else:
         row = find_row(COMMON, name)
         if row is None:
-            from context_lifecycle.shell.programs.tools import TOOLS
+            from context_lifecycle.shell.programs.development import DEVELOPMENT
 
-            row = find_row(TOOLS, name)
+            row = find_row(DEVELOPMENT, name)
         if row is None:
             _unlisted(call)
         else:

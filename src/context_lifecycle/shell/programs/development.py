@@ -50,7 +50,7 @@ _COMPOSE: Table = {
     "build": "+build",
 }
 
-TOOLS: Table = {
+DEVELOPMENT: Table = {
     # Tests and builds
     "pytest py.test": "peek... +test -k,-m,-p,-n,-c,-o,-W,--cov,--rootdir,--tb="
     " --junitxml,--junit-xml,--html=write",
