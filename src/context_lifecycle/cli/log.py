@@ -12,10 +12,10 @@ import typer
 from context_lifecycle.cli.current import SessionFlag, current_paths
 from context_lifecycle.cli.output import note
 from context_lifecycle.errors import UsageError
-from context_lifecycle.journal import directory
+from context_lifecycle.journal.related_sessions import Descent
 from context_lifecycle.store.manifests import resolve_anchor
 from context_lifecycle.store.paths import SessionPaths, session_ids
-from context_lifecycle.views import filters, related_sessions
+from context_lifecycle.views import filters
 from context_lifecycle.views.log_text import LogText
 from context_lifecycle.views.terminal import open_console
 from context_lifecycle.views.timeline import Reader, Row, fold, is_blocked, json_text, read_together
@@ -89,11 +89,11 @@ def _one_family(paths: SessionPaths, follow: bool) -> Callable[[], Sources]:
 
     def sources() -> Sources:
         nonlocal paths, seen
+        descent = Descent(paths.anchor)
         if follow and seen != (names := set(session_ids(paths.anchor, "sessions"))):
-            seen, passed = names, {paths.session_id}
-            while later := set(directory.successors(paths.anchor, paths.session_id)) - passed:
-                paths, passed = SessionPaths(paths.anchor, max(later)), passed | later
-        return related_sessions.family(SessionPaths(paths.anchor, paths.session_id))
+            seen = names
+            paths = SessionPaths(paths.anchor, descent.newest_successor(paths.session_id))
+        return descent.family(SessionPaths(paths.anchor, paths.session_id))
 
     return sources
 

@@ -2,19 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 
-from context_lifecycle.errors import CLError, InvalidFile, SessionNotStarted
-from context_lifecycle.io.processes import is_running
+from context_lifecycle.errors import CLError, SessionNotStarted
 from context_lifecycle.journal.bindings import HOST_ID_VARIABLES, bound_session, existing_session
-from context_lifecycle.journal.file import Tail, Totals
-from context_lifecycle.models.checkpoint import LoopCheckpoint
-from context_lifecycle.models.handoff import WorkerHandoff
-from context_lifecycle.models.times import parse_time
-from context_lifecycle.store import documents
+from context_lifecycle.journal.standing import Standing
 from context_lifecycle.store.paths import (
     SessionPaths,
     check_id,
@@ -23,90 +16,32 @@ from context_lifecycle.store.paths import (
     yaml_files,
 )
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from context_lifecycle.models.handoff import WorkerHandoff
 
-@dataclass(frozen=True)
-class Listing:
-    """What can be told of a session without validating its documents."""
-
-    paths: SessionPaths
-    totals: Totals | None  # None: it has not run on this machine
-    resumed_from: str
-    last_active: float
-
-    @property
-    def has_running_client(self) -> bool:
-        return bool(self.totals and not self.totals.idle and is_running(self.totals.client))
-
-    @property
-    def is_live(self) -> bool:
-        """A client is running in it, or it is open and waits for its first."""
-        totals = self.totals
-        if not totals or self.has_ended:
-            return False
-        was_used = totals.client or totals.idle or totals.closed
-        return self.has_running_client or not (was_used or self.is_waiting_worker)
-
-    @property
-    def has_ended(self) -> bool:
-        closing = self.totals.closed if self.totals else ""
-        return self.paths.is_archived or closing in ("ended", "resumed")
-
-    @property
-    def is_waiting_worker(self) -> bool:
-        """It was handed its work, and nothing has run in it yet."""
-        return bool(self.totals and not self.totals.started_at)
-
-    @property
-    def has_work(self) -> bool:
-        paths, totals = self.paths, self.totals or Totals()
-        if totals.unsaved or self.resumed_from or os.path.exists(paths.draft):
-            return True
-        return os.path.isdir(paths.root) and bool(
-            totals.tool_calls or yaml_files(paths.checkpoints)
-        )
-
-    @property
-    def is_done(self) -> bool:
-        if self.totals and self.totals.lines > 1 and not self.totals.hand_checkpoint:
-            return self.totals.done and not self.totals.unsaved
-        for path in documents.checkpoint_heads(self.paths)[:1]:
-            with contextlib.suppress(InvalidFile):
-                return documents.load(path, LoopCheckpoint, self.paths.anchor).done
-        return False
+listing = Standing
 
 
-def list_sessions(anchor: str) -> list[Listing]:
+def list_sessions(anchor: str) -> list[Standing]:
     """The most recently active first."""
-    listings = [listing(SessionPaths(anchor, name)) for name in session_ids(anchor)]
-    real = (entry for entry in listings if entry.totals or os.path.isdir(entry.paths.root))
+    found = (Standing(SessionPaths(anchor, name)) for name in session_ids(anchor))
+    real = (entry for entry in found if entry.totals or os.path.isdir(entry.paths.root))
     return sorted(real, key=lambda entry: entry.last_active, reverse=True)
-
-
-def listing(paths: SessionPaths) -> Listing:
-    totals, record = Tail(paths.journal).totals, documents.ordering_fields(paths.record)
-    if totals and totals.halted != "journal-lost":
-        last_active = totals.at
-    else:  # a clone's file times say nothing
-        stamps = [record.get("created_at", "")]
-        stamps += [link.created_at for link in documents.checkpoint_links(paths)]
-        last_active = max(parse_time(stamp) or 0.0 for stamp in stamps)
-    return Listing(paths, totals, record.get("resumed_from", ""), last_active)
 
 
 def successors(anchor: str, session_id: str) -> list[str]:
     """The sessions that resumed this one: more than one is a fork between clones."""
-    records = (
-        (n, SessionPaths(anchor, n).record) for n in session_ids(anchor, "sessions", "archived")
-    )
-    return [
-        n
-        for n, path in records
-        if documents.ordering_fields(path).get("resumed_from") == session_id
-    ]
+    from context_lifecycle.journal.related_sessions import Descent
+
+    return Descent(anchor).successors(session_id)
 
 
 def find_handoff(anchor: str, handoff_id: str) -> tuple[SessionPaths, WorkerHandoff]:
     """By its id, its file's name, or the id of the session that it binds."""
+    from context_lifecycle.models.handoff import WorkerHandoff
+    from context_lifecycle.store import documents
+
     check_id(handoff_id, "handoff id")
     for session_id in session_ids(anchor, "sessions", "archived"):
         paths = SessionPaths(anchor, session_id)
@@ -121,6 +56,8 @@ def find_handoff(anchor: str, handoff_id: str) -> tuple[SessionPaths, WorkerHand
 
 def resumable(anchor: str, *, with_work: bool = False) -> SessionPaths | None:
     """The latest unfinished session that no client is running in, preferring one that did work."""
+    from context_lifecycle.store import documents
+
     listings = list_sessions(anchor)
     resumed = {entry.resumed_from for entry in listings}
     resumed |= {

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import networkx
 
 from context_lifecycle.errors import InvalidFile
+from context_lifecycle.models.capsule_versions import last_versions
 from context_lifecycle.models.session import SessionRecord
 from context_lifecycle.models.times import parse_time
 from context_lifecycle.secrets import redact
@@ -98,7 +99,8 @@ class Lineage:
         record = _read(paths.record, SessionRecord, paths) or {}
         session = self._add(blank, record | {"status": "archived" * paths.is_archived})
         for name, kind in KINDS.items():
-            for path in paths.files(kind.folder):
+            files = paths.files(kind.folder)
+            for path in last_versions(files) if name == "capsule" else files:
                 fields = _read(path, kind.model, paths)
                 if fields is None:  # `cl check` says why; links to it still hold
                     fields = documents.ordering_fields(path) | {"status": "unreadable"}

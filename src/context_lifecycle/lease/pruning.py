@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
-from context_lifecycle.errors import InvalidFile
 from context_lifecycle.io.files import read_bytes, write_atomic
 from context_lifecycle.io.yaml_text import to_yaml
 from context_lifecycle.journal import directory
-from context_lifecycle.models.checkpoint import LoopCheckpoint
+from context_lifecycle.journal.standing import Standing
 from context_lifecycle.models.session import PrunedSession, SessionRecord
 from context_lifecycle.models.times import parse_time
 from context_lifecycle.store import documents
@@ -30,91 +27,79 @@ class OldSession:
     kept_because: str  # empty: it may go
 
 
-class _Standing:
-    """Where one session's work stands."""
+def _is_finished(standing: Standing) -> bool:
+    """Format 0.1 has no `done`; there, and for abandoned work, the capsules say so."""
+    if standing.has_unsaved_work:
+        return False
+    if standing.is_done:
+        return True
+    saved = standing.saved
+    if saved.is_broken:
+        return False
+    found, problems = documents.capsules(standing.paths)
+    capsules = [capsule for _, capsule in found]
+    if problems or not capsules or not all(capsule.is_finished for capsule in capsules):
+        return False
+    # An automatic checkpoint leaves the capsule alone, so work may have gone on past it.
+    updated_at = max(parse_time(capsule.updated_at) or 0 for capsule in capsules)
+    return not saved.done and (saved.saved_by == "hand" or updated_at >= saved.at)
 
-    def __init__(self, listing: directory.Listing) -> None:
-        self.listing, self.paths = listing, listing.paths
-        self.record = documents.load_record(self.paths)
-        self.heads = documents.checkpoint_heads(self.paths)
 
-    @cached_property
-    def latest(self) -> LoopCheckpoint | None:
-        """Its own latest checkpoint, if that can be read."""
-        with contextlib.suppress(InvalidFile, IndexError):
-            return documents.load(self.heads[0], LoopCheckpoint, self.paths.anchor)
-        return None
-
-    @property
-    def has_unsaved_work(self) -> bool:
-        totals = self.listing.totals
-        return bool(totals and totals.unsaved) or os.path.exists(self.paths.draft)
-
-    @cached_property
-    def is_finished(self) -> bool:
-        """Format 0.1 has no `done`; there, and for abandoned work, the capsules say so."""
-        if self.has_unsaved_work or (self.heads and not self.latest):
-            return False
-        latest = self.latest or LoopCheckpoint()
-        found, problems = documents.capsules(self.paths)
-        capsules = [capsule for _, capsule in found]
-        are_closed = all(capsule.is_finished for capsule in capsules)
-        # An automatic checkpoint leaves the capsule alone, so work may have gone on past it.
-        are_current = latest.saved_by == "hand" or any(
-            capsule.updated_at >= latest.created_at for capsule in capsules
-        )
-        return latest.done or (bool(capsules) and are_closed and are_current and not problems)
-
-    def unfinished_work(self, successors: Sequence[SessionRecord]) -> str:
-        """What would be lost with it; empty if nothing."""
-        if self.listing.has_running_client:
-            return "a client is running in it"
-        if self.is_finished:
-            return ""
-        if self.listing.is_live:
-            return "it is still open"
-        if self.has_unsaved_work:
-            return "it has unsaved work"
-        taken_up = {later.resumed_checkpoint_id for later in successors}
-        if {documents.checkpoint_link(path).checkpoint_id for path in self.heads} - taken_up:
-            return "it holds the only checkpoint of unfinished work"
-        was_handed_work = (
-            self.record.issuers or self.record.trigger or self.listing.is_waiting_worker
-        )
-        is_owed = self.record.resumed_from or (was_handed_work and not self.listing.has_ended)
-        return "its work is still to be done" if is_owed and not successors else ""
+def _unfinished_work(
+    standing: Standing, record: SessionRecord, successors: Sequence[SessionRecord]
+) -> str:
+    """What would be lost with it; empty if nothing."""
+    if standing.has_running_client:
+        return "a client is running in it"
+    taken_up = {later.resumed_checkpoint_id for later in successors}
+    heads = map(documents.checkpoint_link, documents.checkpoint_heads(standing.paths))
+    was_handed_work = record.issuers or record.trigger or standing.is_waiting_worker
+    is_owed = record.resumed_from or (was_handed_work and not standing.has_ended)
+    reasons = {
+        "it is still open": standing.is_live,
+        "it has unsaved work": standing.has_unsaved_work,
+        "it holds the only checkpoint of unfinished work": any(
+            head.checkpoint_id not in taken_up for head in heads
+        ),
+        "its work is still to be done": is_owed and not successors,
+    }
+    reason = next((reason for reason, holds in reasons.items() if holds), "")
+    return "" if not reason or _is_finished(standing) else reason
 
 
 def old_sessions(
     anchor: str, cutoff: float, *, include_archived: bool, current: str = ""
 ) -> list[OldSession]:
     """The sessions from before `cutoff`, by id, each with the reason to keep it if there is one."""
-    standings = sorted(
-        map(_Standing, directory.list_sessions(anchor)), key=lambda s: s.paths.session_id
-    )
+    standings = sorted(directory.list_sessions(anchor), key=lambda s: s.paths.session_id)
     reasons = dict(_reasons_to_keep(anchor, standings)) | {current: "it is the current session"}
     found = []
     for paths in (standing.paths for standing in standings):
         if _born(paths) < cutoff and (include_archived or not paths.is_archived):
-            files = (f for root in (paths.root, paths.tmp) for f in Path(root).rglob("*"))
-            sizes = [file.lstat().st_size for file in files if not file.is_dir()]
+            sizes = [
+                os.lstat(f"{folder}/{name}").st_size
+                for root in (paths.root, paths.tmp)
+                for folder, _, names in os.walk(root)
+                for name in names
+            ]
             reason = reasons.get(paths.session_id, "")
             found.append(OldSession(paths, len(sizes), sum(sizes), reason))
     return found
 
 
-def _reasons_to_keep(anchor: str, standings: list[_Standing]) -> Iterator[tuple[str, str]]:
+def _reasons_to_keep(anchor: str, standings: list[Standing]) -> Iterator[tuple[str, str]]:
     """Of several for one session, the last is the one shown."""
+    records = [documents.load_record(standing.paths) for standing in standings]
     successors: dict[str, list[SessionRecord]] = {}
-    for record in (*(s.record for s in standings), *documents.pruned_sessions(anchor)):
+    for record in (*records, *documents.pruned_sessions(anchor)):
         successors.setdefault(record.resumed_from, []).append(record)
-    for standing in standings:
+    for standing, record in zip(standings, records, strict=True):
         name = standing.paths.session_id
-        if reason := standing.unfinished_work(successors.get(name, ())):
+        if reason := _unfinished_work(standing, record, successors.get(name, ())):
             yield name, reason
-            if standing.record.resumed_from and not standing.latest:
-                yield standing.record.resumed_from, f"{name} still relies on its checkpoint"
-            for issuer in standing.record.issuers:  # its journal holds limits that bind the worker
+            if record.resumed_from and (standing.saved.is_draft or not standing.saved.at):
+                yield record.resumed_from, f"{name} still relies on its checkpoint"
+            for issuer in record.issuers:  # its journal holds limits that bind the worker
                 yield issuer, f"its worker {name} has not finished"
 
 

@@ -11,11 +11,11 @@ from typing import Any
 from context_lifecycle.checkpoint import latest
 from context_lifecycle.checkpoint.brief import next_actions
 from context_lifecycle.journal import directory
+from context_lifecycle.journal.related_sessions import Descent
 from context_lifecycle.journal.session import Session
 from context_lifecycle.models.capsule import InvestigationCapsule
 from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.store import documents
-from context_lifecycle.views import related_sessions
 from context_lifecycle.views.chart import Series, TimeAxis, draw
 from context_lifecycle.views.gauges import Gauge, gauges_of
 from context_lifecycle.views.status import status_of
@@ -60,7 +60,7 @@ def _member(session: Session) -> Member:
 
 def describe(session: Session) -> dict[str, Any]:
     """The template's variables."""
-    line, workers = related_sessions.family(session.paths)
+    line, workers = Descent(session.paths.anchor).family(session.paths)
     members = [*(_member(Session(paths).read()) for paths in line[:-1]), _member(session)]
     readers = [*(member.reader for member in members), *map(Reader, workers)]
     rows, own = fold(read_together(readers)), {paths.session_id for paths in line}

@@ -12,10 +12,10 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
+from context_lifecycle.journal import related_sessions
 from context_lifecycle.journal.file import TOTALS_KEY, Tail, parse_entry
 from context_lifecycle.store.paths import SessionPaths
 from context_lifecycle.text import count
-from context_lifecycle.views import related_sessions
 from context_lifecycle.views.checkpoint_rows import entries_from_documents
 
 Row = dict[str, Any]  # a journal entry, with `session_id`, and `outcome` and `count` if it has them

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from context_lifecycle.journal.related_sessions import Descent
 from context_lifecycle.journal.session import Session
 from context_lifecycle.journal.subagents import Agent, all_agents
 from context_lifecycle.store.binding_documents import read_binding_documents
 from context_lifecycle.text import count
-from context_lifecycle.views import related_sessions
 
 
 @dataclass
@@ -30,7 +30,9 @@ class Worker:
 
 def worker_tree(session: Session) -> list[Worker]:
     """The hosts do not say which subagent started another, so a session's are all its children."""
-    handed = [Session(paths).read() for paths in related_sessions.descendants(session.paths)]
+    handed = [
+        Session(paths).read() for paths in Descent(session.paths.anchor).workers(session.paths)
+    ]
     handed.sort(key=lambda worker: worker.totals.started_at or worker.totals.at)
     nodes = {worker.paths.session_id: _handoff(worker) for worker in handed}
     top = _subagents(session)
