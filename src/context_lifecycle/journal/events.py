@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.journal.file import parse_entry
-from context_lifecycle.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +18,7 @@ _LAST_DATE = 2**37  # well within what the platform's calendar can show
 _BUFFER_BYTES = 1 << 20
 
 
-class JournalEvent(Record):
+class JournalEvent:
     """One line. docs/observing.md says which fields each `event` has."""
 
     at: float
@@ -54,6 +53,9 @@ class JournalEvent(Record):
     # Not in the file: `with_outcomes` sets these on a call.
     outcome: str = ""  # one of OUTCOMES
     unreported: bool = False  # its turn ended and the host had said nothing of it
+
+    def __init__(self, fields: dict[str, Any]) -> None:
+        self.__dict__ = fields  # so `vars` gives the line back, with fields unknown here
 
     @property
     def is_blocked(self) -> bool:
@@ -104,7 +106,7 @@ def _as_event(entry: dict[str, Any]) -> JournalEvent | None:
     for name, value in entry.items():
         if not isinstance(value, _JSON_TYPES.get(name, object)):
             return None
-    return JournalEvent(**entry)
+    return JournalEvent(entry)
 
 
 class EventReader:
@@ -140,22 +142,23 @@ def read_events(path: str, offset: int = 0, *, with_totals: bool = False) -> lis
 def with_outcomes(events: Iterable[JournalEvent]) -> list[JournalEvent]:
     """Each call joined with what came of it. An outcome whose call is not among them stays."""
     joined: list[JournalEvent] = []
-    waiting: dict[str, int] = {}
+    waiting: dict[str, JournalEvent] = {}
+    turn_ended_at = 0.0
     for event in events:
         key = event.call or event.digest
-        if event.event in OUTCOMES and key in waiting:
-            place = waiting.pop(key)
-            tests = {"tests": event.tests} if event.tests else {}
-            joined[place] = joined[place].replace(outcome=event.event, output=event.output, **tests)
+        if event.event in OUTCOMES and (call := waiting.pop(key, None)):
+            call.outcome, call.output = event.event, event.output
+            if event.tests:
+                call.tests = event.tests
             continue
         if event.event == "call" and not event.is_blocked:
-            waiting[key] = len(joined)
+            waiting[key] = event
+        elif event.event in _TURN_ENDS:
+            turn_ended_at = event.at
         joined.append(event)
-    ends = (place for place in reversed(range(len(joined))) if joined[place].event in _TURN_ENDS)
-    last_end = next(ends, 0) if waiting else 0
-    for place in waiting.values():
-        if place < last_end:
-            joined[place] = joined[place].replace(unreported=True)
+    for call in waiting.values():
+        if call.at <= turn_ended_at:
+            call.unreported = True
     return joined
 
 
