@@ -44,7 +44,7 @@ def wired(repo, monkeypatch):
     def wire(runtime, *, client=None, probe=False):
         monkeypatch.setenv(f"{runtime.upper()}_BIN", str(client or repo.home / "absent"))
         if not probe:
-            monkeypatch.setattr(examination, "check_probe", lambda _: ())
+            monkeypatch.setattr(examination, "check_probe", lambda *_: ())
         return Patient(repo, runtime)
 
     return wire

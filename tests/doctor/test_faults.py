@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from context_lifecycle.doctor.versions import TESTED
-from context_lifecycle.hosts.codex.server import grant_trust
+from context_lifecycle.hosts.installer import installer_for
+from context_lifecycle.hosts.registry import records
 from tests.project import ROOT
 
 
@@ -39,7 +39,7 @@ FOR_BOTH = {
     "has moved": lambda d: respell(d, "/repo", "/elsewhere"),
 }
 EDITS = [
-    *((runtime, said, edit) for runtime in TESTED for said, edit in FOR_BOTH.items()),
+    *((runtime, said, edit) for runtime in ("claude", "codex") for said, edit in FOR_BOTH.items()),
     ("claude", "onFailure", lambda d: handler(d).pop("onFailure")),
     ("claude", "`disableAllHooks`", lambda d: d.update(disableAllHooks=True)),
     ("claude", "allow must be a list", lambda d: d.update(permissions={"allow": "Bash"})),
@@ -137,7 +137,7 @@ def test_versions(wired, repo, version, status, said):
 
 
 def test_the_tested_versions_are_the_ones_that_the_tests_install():
-    assert all(f"@{version}" in (ROOT / "tests/run").read_text() for version in TESTED.values())
+    assert all(f"@{host.tested_version}" in (ROOT / "tests/run").read_text() for host in records())
 
 
 @pytest.mark.parametrize(
@@ -188,7 +188,7 @@ def test_codex_trust(codex_bin, wired, repo, has_client):
     assert "does not trust this project" in patient.found()
     repo.write(config, f'[projects.{json.dumps(str(repo.root))}]\ntrust_level = "trusted"\n')
     assert "skips 9 of the hooks as untrusted" in patient.found()
-    grant_trust(codex_bin, str(repo.root))
+    installer_for("codex").grant_trust(codex_bin, str(repo.root))
     assert patient.found() == ""
     trusted = config.read_text()
     config.write_text(trusted.replace("enabled = true", "enabled = false", 1))

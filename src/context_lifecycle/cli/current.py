@@ -9,8 +9,9 @@ import typer
 
 from context_lifecycle.cli.output import emit_json, note
 from context_lifecycle.errors import SessionNotStarted
+from context_lifecycle.hosts.registry import conversation_id
 from context_lifecycle.journal import directory
-from context_lifecycle.journal.bindings import HOST_ID_VARIABLES, session_for_host
+from context_lifecycle.journal.bindings import session_for_host
 from context_lifecycle.journal.session import Session
 from context_lifecycle.store.exports import export_lines
 from context_lifecycle.store.manifests import resolve_anchor
@@ -33,7 +34,7 @@ def current_paths(session_id: str | None = None, *, may_begin: bool = False) -> 
     anchor = resolve_anchor()
     if named := directory.named_session(anchor, os.environ, session_id):
         return named
-    if host_id := next(filter(None, map(os.environ.get, HOST_ID_VARIABLES)), None):
+    if host_id := conversation_id(os.environ):
         if may_begin:
             return session_for_host(anchor, host_id)
         raise SessionNotStarted(

@@ -10,13 +10,15 @@ import typer
 
 from context_lifecycle.cli.output import report
 from context_lifecycle.errors import UsageError
-from context_lifecycle.hosts.registry import CLIENTS
+from context_lifecycle.hosts.registry import records
 from context_lifecycle.io.file_edit import Change
+
+_CLIENTS = [host.name for host in records()]
 
 
 def _known_clients(names: list[str] | None) -> list[str] | None:
-    for name in set(names or ()) - set(CLIENTS):
-        fix = f"use {' or '.join(CLIENTS)}; any other program runs under `cl run`."
+    for name in set(names or ()) - set(_CLIENTS):
+        fix = f"use {', '.join(_CLIENTS)}; any other program runs under `cl run`."
         raise UsageError(f"--runtime {name} has no hooks that `cl` can set up.", fix)
     return names
 
@@ -24,7 +26,7 @@ def _known_clients(names: list[str] | None) -> list[str] | None:
 RuntimeFlag = Annotated[
     list[str] | None,
     typer.Option(
-        "--runtime", metavar="|".join(CLIENTS), callback=_known_clients, help="Repeatable."
+        "--runtime", metavar="|".join(_CLIENTS), callback=_known_clients, help="Repeatable."
     ),
 ]
 

@@ -28,13 +28,17 @@ def command(
     for text, file in _named_commands(anchor):
         files.setdefault(text, file)  # the config comes first, and handoffs copy from it
     files.pop("", None)
+    checks = {check.command.strip() for check in documents.load_config(anchor).checks}
     for text, file in files.items():
+        is_check = text in checks
         if revoke and not dry_run:
             trust.withdraw(anchor, text)
-        elif not dry_run and not trust.approver(anchor, text):  # an agent's own stays guarded
+        elif not dry_run and (is_check or not trust.approver(anchor, text)):
+            # An agent's own validation stays guarded. A check runs only on a person's word.
             trust.approve(anchor, text, "person")
         source, by = file.removeprefix(f"{anchor}/"), trust.approver(anchor, text)
-        rows.append({"command": text, "file": source, "trusted": bool(by), "approved_by": by})
+        runs = by == "person" if is_check else bool(by)
+        rows.append({"command": text, "file": source, "trusted": runs, "approved_by": by})
     lines = [
         f"{'Trusted' if row['trusted'] else 'Not trusted'}, in {row['file']}:\n  {row['command']}"
         for row in rows

@@ -10,7 +10,7 @@ import typer
 from context_lifecycle.cli.edits import RuntimeFlag, carry_out
 from context_lifecycle.cli.output import DryRunFlag, JsonFlag
 from context_lifecycle.hosts.installer import plan_uninstall
-from context_lifecycle.hosts.registry import CLIENTS
+from context_lifecycle.hosts.registry import records
 from context_lifecycle.store.anchor import nearest_anchor
 from context_lifecycle.store.manifests import resolve_anchor
 
@@ -26,5 +26,5 @@ def command(
     """Take cl's hooks out of a repository. Other tools' hooks, and .context/, stay."""
     anchor = resolve_anchor(directory) if directory else nearest_anchor(".") or os.getcwd()
     remarks = ["The config and the checkpoints are still in .context/."]
-    changes = plan_uninstall(anchor, runtime or CLIENTS)
+    changes = plan_uninstall(anchor, runtime or [host.name for host in records()])
     carry_out(changes, remarks, dry_run=dry_run, as_json=as_json, anchor=anchor)

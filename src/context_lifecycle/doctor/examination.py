@@ -7,17 +7,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from context_lifecycle.doctor import past_sessions
-from context_lifecycle.doctor.hook_files import HookFiles, check_interpreter, check_wiring
 from context_lifecycle.doctor.launches import check_launches
 from context_lifecycle.doctor.probe import check_probe
 from context_lifecycle.doctor.versions import check_version
 from context_lifecycle.errors import CLError
-from context_lifecycle.hosts import wiring
-from context_lifecycle.hosts.claude import doctor as claude
-from context_lifecycle.hosts.codex import doctor as codex
+from context_lifecycle.hosts.command_line import find_client
 from context_lifecycle.hosts.diagnosis import Result, fault
-from context_lifecycle.hosts.installer import wired_runtimes
-from context_lifecycle.hosts.registry import CLIENTS
+from context_lifecycle.hosts.git_exclusion import exclusion
+from context_lifecycle.hosts.installer import installer_for, wired_runtimes
+from context_lifecycle.hosts.registry import part, record, records
 from context_lifecycle.io.files import read_bytes
 from context_lifecycle.journal import directory
 from context_lifecycle.journal.session import Session
@@ -25,21 +23,19 @@ from context_lifecycle.models.config import CLConfig
 from context_lifecycle.store.documents import load_config
 from context_lifecycle.store.paths import config_file, context_dir, tmp_dir
 
-_CLIENT_CHECKS = {"claude": claude.check_client, "codex": codex.check_client}
-
 
 def expected_runtimes(anchor: str) -> list[str]:
     """Those that are wired, and those whose file has been deleted or broken since it was."""
     wired = wired_runtimes(anchor)
 
     def was_wired(runtime: str) -> bool:
-        path = wiring.installed_file(runtime, anchor)
-        is_excluded = wiring.exclusion(anchor, add=[], drop=[path])
+        path = installer_for(runtime).installed_file(anchor)
+        is_excluded = exclusion(anchor, add=[], drop=[path])
         is_readable = os.path.isfile(path) and os.access(path, os.R_OK)
         text = (read_bytes(path) or b"") if is_readable else b""
         return bool(is_excluded) or f"--runtime {runtime}".encode() in text
 
-    return [runtime for runtime in CLIENTS if runtime in wired or was_wired(runtime)]
+    return [host.name for host in records() if host.name in wired or was_wired(host.name)]
 
 
 def examine(anchor: str, fired: Mapping[str, dict[str, float]]) -> Iterator[Result]:
@@ -53,18 +49,16 @@ def examine(anchor: str, fired: Mapping[str, dict[str, float]]) -> Iterator[Resu
     runtimes = expected_runtimes(anchor)
     if not runtimes:
         message = "No hooks are wired here, so only `cl run` enforces a lease."
-        yield Result("fault", "wiring", message, "run `cl init`; for Codex, add `--runtime codex`.")
+        yield Result("fault", "wiring", message, "run `cl init --runtime NAME`.")
     for runtime in runtimes:
-        files, program = HookFiles(runtime, anchor), wiring.find_client(runtime)
-        interpreters = list(check_interpreter(files))
-        can_start = all(result.status != "fault" for result in interpreters)
+        host, program = record(runtime), find_client(runtime)
+        checks = list(part(runtime, "doctor").check_client(anchor, program))
+        can_start = not any(r.check == "interpreter" and r.status == "fault" for r in checks)
         results = (
-            check_version(runtime, program),
-            *check_wiring(files),
-            *interpreters,
-            *(_CLIENT_CHECKS[runtime](files, program) if files.handlers else ()),
-            *check_launches(runtime, anchor, config.loop.relaunch_command),
-            *(check_probe(files) if can_start else ()),
+            check_version(host, program),
+            *checks,
+            *check_launches(host, anchor, config.loop.relaunch_command),
+            *(check_probe(runtime, anchor) if can_start else ()),
             Result("info", "last fired", past_sessions.describe(fired.get(runtime, {}))),
         )
         yield from (replace(result, runtime=runtime) for result in results)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from context_lifecycle.hosts.registry import CLIENTS
+from context_lifecycle.hosts.registry import records
 from context_lifecycle.journal.file import read_entries
 from context_lifecycle.store.paths import SessionPaths, session_ids
 from context_lifecycle.text import count
@@ -33,7 +33,7 @@ def last_fired(anchor: str) -> dict[str, dict[str, float]]:
     """For each runtime, each hook's latest time in the most recent sessions."""
     journals = (SessionPaths(anchor, name).journal for name in session_ids(anchor, "tmp/sessions"))
     recent = sorted(filter(os.path.isfile, journals), key=os.path.getmtime)[-_RECENT_SESSIONS:]
-    fired: dict[str, dict[str, float]] = {runtime: {} for runtime in CLIENTS}
+    fired: dict[str, dict[str, float]] = {host.name: {} for host in records()}
     for path in recent:
         offset = max(0, os.path.getsize(path) - _RECENT_BYTES)
         for entry in read_entries(path, offset, with_totals=True):

@@ -7,20 +7,18 @@ import re
 import subprocess
 
 from context_lifecycle.hosts.diagnosis import Result
-
-TESTED = {"claude": "2.1.358", "codex": "0.177.3"}
-_CLAUDE_FAILS_CLOSED_SINCE = "2.1.295"  # `onFailure`
+from context_lifecycle.hosts.host import Host
 
 
 def _numbers(version: str) -> list[int]:
     return [int(part) for part in version.split(".")]
 
 
-def check_version(runtime: str, program: str | None) -> Result:
+def check_version(host: Host, program: str | None) -> Result:
     if not program:
-        message = f"`{runtime}` is not on PATH, so the client itself was not asked."
-        return Result("warning", "version", message, f"add it, or set {runtime.upper()}_BIN.")
-    said, tested = b"", TESTED[runtime]
+        message = f"`{host.program}` is not on PATH, so the client itself was not asked."
+        return Result("warning", "version", message, f"add it, or set {host.name.upper()}_BIN.")
+    said, tested = b"", host.tested_version
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
         argv = [program, "--version"]
         said = subprocess.run(
@@ -30,11 +28,11 @@ def check_version(runtime: str, program: str | None) -> Result:
         message = f"`{program} --version` gave no version."
         return Result("warning", "version", message, "check that it starts.")
     version = found[0].decode()
-    if runtime == "claude" and _numbers(version) < _numbers(_CLAUDE_FAILS_CLOSED_SINCE):
+    if _numbers(version) < _numbers(host.fails_open_before or "0"):
         message = f"{version} runs a call when its hook crashes or times out."
         return Result("fault", "version", message, f"update to {tested} or later.")
     if version == tested:
         return Result("ok", "version", f"{version}, which `cl` is tested with.")
     is_older = _numbers(version) < _numbers(tested)
-    fix = f"update {runtime}." if is_older else "if a limit does not hold, update `cl`."
+    fix = f"update {host.program}." if is_older else "if a limit does not hold, update `cl`."
     return Result("warning", "version", f"{version}; `cl` is tested with {tested}.", fix)

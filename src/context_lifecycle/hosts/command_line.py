@@ -9,14 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from context_lifecycle.errors import Refused, UsageError
-from context_lifecycle.journal.bindings import HOST_ID_VARIABLES
+from context_lifecycle.hosts.registry import record, records
 
-# A client's executable, its npm package, or a file that its installers leave.
-_CLIENTS = {
-    "claude": r"(^|/)claude(\.exe)?$|@anthropic-ai/claude-code(@[^/]*|/cli\.js)?$"
-    r"|/claude/versions/[^/]+$",
-    "codex": r"(^|/)codex(\.js|-(x86_64|aarch64)-[\w-]+)?$|^@openai/codex(@[^/]*)?$",
-}
 # Programs that start their first operand, with the words that may come before it.
 _LAUNCHERS = {
     **dict.fromkeys(("npx", "bunx", "pnpx", "node"), r"-.*"),
@@ -24,16 +18,10 @@ _LAUNCHERS = {
     **dict.fromkeys(("timeout", "nice", "nohup", "caffeinate"), r"-.*|[\d.]+[smhd]?"),
     "env": r"\w+=.*",
 }
-# What ties a process to the client that `cl run` itself was started from.
-_PARENT_VARIABLES = (
-    *HOST_ID_VARIABLES,
-    *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_ENV_FILE"),
-    *("CODEX_THREAD_ID", "CODEX_TOOL_CALL_ID"),
-)
 
 
 @dataclass(frozen=True)
-class Program:
+class CommandLine:
     runtime: str  # empty: it has no hooks
     head: Sequence[str]  # up to and including the word that names it
     args: Sequence[str]
@@ -55,19 +43,25 @@ class Program:
         return {**self.env, **{name: value for name, found, value in assigned if found}}
 
 
-def recognise(command: Sequence[str], env: Mapping[str, str]) -> Program:
+Program = CommandLine
+
+
+def recognise(command: Sequence[str], env: Mapping[str, str]) -> CommandLine:
     if not command:
         raise UsageError("There is no command to run.", "add it: `cl run --minutes 30 -- claude`.")
     _require_executable(command[0])
-    own_env = {name: value for name, value in env.items() if name not in _PARENT_VARIABLES}
+    # These would tie it to the client that `cl run` itself was started from.
+    inherited = {name for host in records() for name in host.variables}
+    own_env = {name: value for name, value in env.items() if name not in inherited}
     for at in _program_positions(command):
         spellings = (command[at], os.path.realpath(shutil.which(command[at]) or "/"))
-        for runtime, pattern in _CLIENTS.items():
+        for host in records():
+            pattern = "|".join(filter(None, (f"(^|/){host.program}$", host.program_pattern)))
             if any(re.search(pattern, spelling) for spelling in spellings):
                 # `npm exec` keeps the options for itself unless `--` comes first.
                 end = at + 1 + (at > 0 and list(command[at + 1 : at + 2]) == ["--"])
-                return Program(runtime, command[:end], command[end:], own_env)
-    return Program("", command[:1], command[1:], own_env)
+                return CommandLine(host.name, command[:end], command[end:], own_env)
+    return CommandLine("", command[:1], command[1:], own_env)
 
 
 def _program_positions(command: Sequence[str]) -> Iterator[int]:
@@ -108,8 +102,14 @@ def take_option(args: Sequence[str], *names: str) -> tuple[list[str], list[str]]
     return values, rest
 
 
-def refuse_flags(program: Program, flags: Mapping[str, str]) -> None:
+def refuse_flags(program: CommandLine, flags: Mapping[str, str]) -> None:
     """`flags` maps each refused word to what it would do."""
     for word in program.options:
         if harm := flags.get(name := word.partition("=")[0]):
             raise Refused(f"`{program.name} {name}` {harm}.", f"drop {name}.")
+
+
+def find_client(runtime: str) -> str | None:
+    """NAME_BIN, such as CLAUDE_BIN, names one that is not on PATH."""
+    found = shutil.which(os.environ.get(f"{runtime.upper()}_BIN") or record(runtime).program)
+    return found and os.path.abspath(found)

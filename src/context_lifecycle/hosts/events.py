@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
     from typing import Any
 
+    from context_lifecycle.hosts.metering import Reading
+
     Payload = Mapping[str, Any]
 
 # The events that ask whether a call may run. Only these are ever refused for a fault.
@@ -46,6 +48,8 @@ class Event(Record):
     was_prolonged: bool = False  # by a Stop hook, in this turn
     file: str = ""  # the settings file that changed
     env_file: str = ""  # exports appended here reach the agent's shell
+    also: Sequence[Event] = ()  # further events in the same payload, which come first
+    usage: Sequence[Reading] = ()  # from a host that has no transcript
 
 
 class Answer(Record):

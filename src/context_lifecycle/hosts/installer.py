@@ -1,49 +1,92 @@
-"""The edits that set an anchor's hooks up or take them away. Planning one writes nothing."""
+"""The edits that set hooks up or take them away. Planning one writes nothing."""
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterable
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 
-from context_lifecycle.errors import InvalidFile
-from context_lifecycle.hosts import wiring
-from context_lifecycle.hosts.claude import status_line
-from context_lifecycle.hosts.registry import CLIENTS
-from context_lifecycle.hosts.settings_file import SettingsFile
+from context_lifecycle.errors import CLError
+from context_lifecycle.hosts.command_line import find_client
+from context_lifecycle.hosts.git_exclusion import exclusion
+from context_lifecycle.hosts.host import Host, expand
+from context_lifecycle.hosts.registry import part, records
 from context_lifecycle.io.file_edit import Change
+
+USER_LEVEL = ""  # in place of an anchor: the user's own settings, which bind in every repository
+
+
+class Installer(ABC):
+    """Each host's `install.py` has one, as INSTALLER."""
+
+    host: Host
+    project_files: Sequence[str]  # from the anchor: the one that `cl` writes, then others it reads
+    user_files: Sequence[str]  # the same for the user, as templates
+    needs_trust = False  # if so, it has `grant_trust`
+    has_status_line = False
+
+    @abstractmethod
+    def install(self, anchor: str, *, statusline: bool = False) -> list[Change]: ...
+
+    @abstractmethod
+    def uninstall(self, anchor: str) -> list[Change]:
+        """Entries that were copied in by hand go too."""
+
+    @abstractmethod
+    def has_hooks(self, path: str) -> bool:
+        """Whether the file holds any of `cl`'s hooks. Never raises for a broken one."""
+
+    def files(self, anchor: str) -> list[str]:
+        if anchor == USER_LEVEL:
+            return [expand(template, os.environ) for template in self.user_files]
+        return [f"{anchor}/{name}" for name in self.project_files]
+
+    def installed_file(self, anchor: str) -> str:
+        return self.files(anchor)[0]
+
+    def all_files(self, anchor: str) -> list[str]:
+        """Every file that the client takes hooks from: the project's, then the user's."""
+        return list(dict.fromkeys([*self.files(anchor), *self.files(USER_LEVEL)]))
+
+    def next_step(self, anchor: str) -> str:
+        return f"The hooks for `{self.host.program}` are set up. `cl doctor` proves that they work."
+
+    def foreign_status_line(self, anchor: str) -> str:
+        """The file that sets a status line which is not `cl`'s."""
+        return ""
+
+    def trusting_program(self) -> str:
+        """What `grant_trust` needs. It is asked for first, so that a refusal changes nothing."""
+        if program := find_client(self.host.name):
+            return program
+        problem = f"`{self.host.program}` is not on PATH, and only it can grant trust."
+        raise CLError(problem, "install it first.")
+
+    def grant_trust(self, program: str, anchor: str) -> str:
+        """Have the client trust the installed hooks, and say so in a sentence."""
+        raise NotImplementedError
+
+
+def installer_for(runtime: str) -> Installer:
+    installer: Installer = part(runtime, "install").INSTALLER
+    return installer
 
 
 def plan_install(anchor: str, runtimes: Iterable[str], *, statusline: bool = False) -> list[Change]:
     """Git's exclusion comes first, so that no crash leaves a new file there to be committed."""
-    changes = []
-    for runtime in dict.fromkeys(runtimes):
-        settings = SettingsFile(wiring.installed_file(runtime, anchor))
-        wiring.wire(settings, runtime, anchor)
-        if runtime == "claude":
-            status_line.wire(settings, anchor, was_asked=statusline)
-        changes.append(settings.change())
+    installers = map(installer_for, dict.fromkeys(runtimes))
+    changes = [c for each in installers for c in each.install(anchor, statusline=statusline)]
     created = [change.path for change in changes if change.before is None]
-    return [*wiring.exclusion(anchor, add=created, drop=[]), *changes]
+    return [*exclusion(anchor, add=created, drop=[]), *changes]
 
 
 def plan_uninstall(anchor: str, runtimes: Iterable[str]) -> list[Change]:
-    """Entries that were copied in by hand go too. The user's own settings are left alone."""
-    changes = []
-    for runtime in dict.fromkeys(runtimes):
-        for path in wiring.project_files(runtime, anchor):
-            settings = SettingsFile(path)
-            wiring.unwire(settings)
-            status_line.unwire(settings)
-            changes.append(settings.change())
-    return [*changes, *wiring.exclusion(anchor, add=[], drop=[change.path for change in changes])]
+    installers = map(installer_for, dict.fromkeys(runtimes))
+    changes = [change for installer in installers for change in installer.uninstall(anchor)]
+    return [*changes, *exclusion(anchor, add=[], drop=[change.path for change in changes])]
 
 
 def wired_runtimes(anchor: str) -> list[str]:
-    """The clients whose settings hold any of `cl`'s hooks."""
-    return [r for r in CLIENTS if any(map(_has_hooks, wiring.settings_files(r, anchor)))]
-
-
-def _has_hooks(path: str) -> bool:
-    with contextlib.suppress(InvalidFile, OSError):
-        return bool(wiring.own_handlers(SettingsFile(path).data))
-    return False
+    """The clients whose settings, the project's or the user's, hold any of `cl`'s hooks."""
+    installers = (installer_for(host.name) for host in records() if part(host.name, "install"))
+    return [i.host.name for i in installers if any(map(i.has_hooks, i.all_files(anchor)))]

@@ -1,26 +1,33 @@
-"""A client's JSON settings: read whole or not at all, and rewritten only when they change."""
+"""A client's JSON settings: read whole or not at all, and edited in place."""
 
 from __future__ import annotations
 
 import copy
 import json
+import os
 from typing import Any
 
 from context_lifecycle.errors import InvalidFile
+from context_lifecycle.hosts import json_text
 from context_lifecycle.io.file_edit import Change
 from context_lifecycle.io.files import read_bytes
+
+_BYTE_ORDER_MARK = "\ufeff"
 
 
 class SettingsFile:
     """Edit `data`, then take `change()`."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, *, comments: bool = False) -> None:
         self.path = path
         raw = read_bytes(path)
         fix = "mend the file by hand; `cl` has changed nothing."
         try:
-            self._text = None if raw is None else raw.decode("utf-8-sig")
-            self._loaded = json.loads((self._text or "").rstrip() or "{}")
+            self._text = None if raw is None else raw.decode()
+            self._body = (self._text or "").removeprefix(_BYTE_ORDER_MARK)
+            plain = json_text.without_comments(self._body) if comments else self._body
+            self._is_blank = not plain.strip()
+            self._loaded = {} if self._is_blank else json.loads(plain.rstrip())
         except json.JSONDecodeError as error:
             raise InvalidFile(f"{path}:{error.lineno}: not valid JSON: {error.msg}.", fix) from None
         except UnicodeDecodeError:
@@ -34,8 +41,11 @@ class SettingsFile:
         return self._text is not None
 
     def change(self) -> Change:
-        """The edit to make. A file that the edit leaves empty is removed."""
+        """The edit to make. A file that the edit leaves empty is removed, unless it is a link."""
         if self.data == self._loaded:
             return Change(self.path, self._text, self._text)
-        text = json.dumps(self.data, indent=2, ensure_ascii=False) + "\n"
-        return Change(self.path, self._text, text if self.data else None)
+        mark = (self._text or "").removesuffix(self._body)
+        body = f"{self._body}{{}}\n".lstrip() if self._is_blank else self._body
+        text = mark + json_text.edited(body, self.data)
+        is_empty = "".join(text.split()) == "{}" and not os.path.islink(self.path)
+        return Change(self.path, self._text, None if is_empty else text)

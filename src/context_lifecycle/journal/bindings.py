@@ -6,6 +6,7 @@ import os
 import time
 
 from context_lifecycle.errors import SessionNotStarted
+from context_lifecycle.hosts.registry import records
 from context_lifecycle.io.checkouts import checkout_of, common_git_dir
 from context_lifecycle.io.files import read_bytes, write_atomic
 from context_lifecycle.io.lock import Lock
@@ -16,12 +17,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-# How each host names its conversation inside the agent's shell.
-HOST_ID_VARIABLES = ("CODEX_SESSION_ID", "CLAUDE_CODE_SESSION_ID")
+
+def __getattr__(name: str) -> list[str]:
+    if name != "HOST_ID_VARIABLES":
+        raise AttributeError(name)
+    return [h.id_variable for h in sorted(records(), key=lambda h: h.is_default) if h.id_variable]
 
 
 def in_agent_shell(env: Mapping[str, str]) -> bool:
-    return any(env.get(name) for name in ("CLAUDECODE", "CL_BRIEF_FILE", *HOST_ID_VARIABLES))
+    marks = (name for host in records() for name in (host.agent_variable, host.id_variable))
+    return any(env.get(name) for name in ("CL_BRIEF_FILE", *marks))
 
 
 def existing_session(anchor: str, session_id: str, named_by: str) -> SessionPaths:

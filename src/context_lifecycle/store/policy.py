@@ -9,8 +9,9 @@ import zlib
 from context_lifecycle.guard.facts import RiskSettings
 from context_lifecycle.guard.guard_settings import GuardSettings
 from context_lifecycle.guard.terms import Limits, Scope, Terms
-from context_lifecycle.io.files import list_names, read_bytes, write_atomic
+from context_lifecycle.io.files import read_bytes, write_atomic
 from context_lifecycle.record import Record
+from context_lifecycle.store.fingerprints import FINGERPRINTS, folder_stamp
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,8 +19,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from context_lifecycle.store.paths import SessionPaths
-
-_FINGERPRINTED_BYTES = 1 << 20  # more than any document may hold
 
 
 class Policy(Record):
@@ -47,30 +46,11 @@ class Policy(Record):
     daily: Mapping[str, float] | None = None  # the caps, by budget
     prices: Mapping[str, Mapping[str, float | None]] | None = None  # the config's, by model
     repos: Sequence[str] = ()  # empty: the manifest draws no boundary
+    host_places: Mapping[str, Any] = {}  # fields of `Places`
 
 
 def terms_from(data: Mapping[str, Any]) -> Terms:
     return Terms(scope=Scope(**data["scope"]), limits=Limits(**data["limits"]))
-
-
-def file_fingerprint(path: str) -> Any:
-    try:
-        data = read_bytes(path, _FINGERPRINTED_BYTES)
-    except OSError as error:
-        return error.strerror
-    return None if data is None else [len(data), zlib.crc32(data), zlib.adler32(data)]
-
-
-def folder_stamp(path: str) -> Any:
-    """Changes when a file is added or removed, however many the folder holds."""
-    try:
-        stat = os.stat(path)
-    except OSError:
-        return None
-    return [stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns]
-
-
-FINGERPRINTS = {"file": file_fingerprint, "names": list_names, "stamp": folder_stamp}
 
 
 def load_policy(paths: SessionPaths) -> Policy:

@@ -7,14 +7,15 @@ import time
 from typing import Any
 
 from context_lifecycle.errors import CLError, InvalidFile
+from context_lifecycle.hosts import protected
 from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.granted import terms_of
 from context_lifecycle.store import documents
 from context_lifecycle.store.binding_documents import handoff_for, read_binding_documents
+from context_lifecycle.store.fingerprints import FINGERPRINTS, file_fingerprint, folder_stamp
 from context_lifecycle.store.manifests import Governed, governed
 from context_lifecycle.store.paths import YAML_SUFFIXES, SessionPaths, context_dir, yaml_files
-from context_lifecycle.store.policy import FINGERPRINTS, file_fingerprint, folder_stamp
 
 _WATCHED_HEADS = 8
 # A folder that changed this recently could change again without its time moving.
@@ -58,12 +59,20 @@ def compile_policy(paths: SessionPaths) -> tuple[dict[str, Any], list[tuple[str,
         "config_is_gone": found.config_is_gone,
         "capsule_problem": _capsule_problem(paths, sources) if config.guard.require_capsule else "",
         "repos": manifest.boundary,
+        "host_places": _host_places(paths.anchor, sources),
     }
     return policy, sources
 
 
+def _host_places(anchor: str, sources: _Sources) -> dict[str, Any]:
+    """Compiled in, so that a call loads the record of no host but its own."""
+    sources.watch("variable", *protected.moving_variables())
+    sources.watch("link", *protected.settings_paths(anchor, os.environ))
+    return protected.host_places(anchor, os.environ)
+
+
 def _subagent_terms(config: CLConfig) -> dict[str, Any]:
-    """Codex gives its ordinary subagents the type `default`, which is also the preset's worker."""
+    """A host may give ordinary subagents the type `default`, which is also the preset's worker."""
     workers = (w for w in config.workers if not w.id == config.default_worker == "default")
     return {worker.id: terms_of(handoff_for(worker)) for worker in workers}
 

@@ -5,17 +5,38 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
-from context_lifecycle.doctor.hook_files import HookFiles
-from context_lifecycle.hosts import wiring
+from context_lifecycle.hosts import hook_files
 from context_lifecycle.hosts.claude import switches
+from context_lifecycle.hosts.claude.install import INSTALLER
+from context_lifecycle.hosts.claude.launch import PASSED_SETTINGS
 from context_lifecycle.hosts.claude.validation import why_discarded
-from context_lifecycle.hosts.diagnosis import REWIRE, Result, fault
+from context_lifecycle.hosts.diagnosis import REWIRE, Gate, Result, fault, runs_twice
+from context_lifecycle.hosts.hook_files import HookFiles
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
 
+# These drop the project's settings, but not the hooks that `cl run` passes.
+_DROPS_PROJECT = r"--restricted|--setting-sources[ =](?!\S*local)[\w,]+"
 
-def check_client(files: HookFiles, program: str | None) -> Iterator[Result]:
-    results = [*_switches(files), *_discarded(files, program), *_reach(files)]
-    yield from results or [Result("ok", "enabled", "No setting turns the hooks off.")]
+
+def check_client(anchor: str, program: str | None) -> Iterator[Result]:
+    files = HookFiles(INSTALLER, anchor)
+    yield from hook_files.check_wiring(files)
+    copies = files.copies_of("PreToolUse")
+    if len({handler.command for handler in copies}) > 1:  # it runs identical commands once
+        yield runs_twice([handler.file for handler in copies], anchor)
+    yield from hook_files.check_interpreter(files)
+    if files.handlers:
+        results = [*_switches(files), *_discarded(files, program), *_reach(files)]
+        yield from results or [Result("ok", "enabled", "No setting turns the hooks off.")]
+
+
+def gates(anchor: str) -> Iterator[Gate]:
+    return hook_files.pre_tool_use_gates(HookFiles(INSTALLER, anchor), "sh")
+
+
+def hooks_off_patterns(command_line: str) -> list[str]:
+    is_under_cl = "cl run " in command_line or PASSED_SETTINGS in command_line
+    return [] if is_under_cl else [_DROPS_PROJECT]
 
 
 def _switches(files: HookFiles) -> Iterator[Result]:
@@ -37,7 +58,7 @@ def _switches(files: HookFiles) -> Iterator[Result]:
 
 
 def _discarded(files: HookFiles, program: str | None) -> Iterator[Result]:
-    ours = {"hooks": wiring.installed_hooks("claude", files.anchor)}
+    ours = {"hooks": INSTALLER.hooks(files.anchor)}
     for path in (path for path in files.wired if files.data[path] != ours):
         if why := why_discarded(files.data[path], [program] if program else ()):
             message = f"Claude Code discards all of {files.name(path)}, hooks included: {why}."
@@ -47,10 +68,9 @@ def _discarded(files: HookFiles, program: str | None) -> Iterator[Result]:
 def _reach(files: HookFiles) -> Iterator[Result]:
     """Only the user's file, and the local one at Git's root, are read from every directory."""
     checkout, here = checkout_of(files.anchor), os.getcwd()
-    everywhere = set(files.wired) - set(wiring.project_files("claude", files.anchor))
     is_at_root = checkout and main_checkout(checkout) == files.anchor
-    is_local = wiring.installed_file("claude", files.anchor) in files.wired
-    if not files.wired or everywhere or (is_at_root and is_local):
+    is_local = INSTALLER.installed_file(files.anchor) in files.wired
+    if not files.is_project_only or (is_at_root and is_local):
         return
     yield Result(
         "warning" if here == files.anchor else "fault",

@@ -5,35 +5,27 @@ from __future__ import annotations
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Mapping
 from typing import Any
 
-from context_lifecycle.errors import InvalidFile, Refused
-from context_lifecycle.hosts import wiring
+from context_lifecycle.errors import Refused
+from context_lifecycle.hosts import hook_command, wiring
 from context_lifecycle.hosts.claude import switches
+from context_lifecycle.hosts.claude.install import INSTALLER
+from context_lifecycle.hosts.claude.record import HOST
 from context_lifecycle.hosts.claude.validation import why_discarded
-from context_lifecycle.hosts.command_line import Program, refuse_flags, take_option
+from context_lifecycle.hosts.command_line import CommandLine, take_option
+from context_lifecycle.hosts.launching import Invocation, Launcher
 from context_lifecycle.hosts.settings_file import SettingsFile
-from context_lifecycle.store.exports import session_variables
-from context_lifecycle.store.paths import SessionPaths
 
-_REFUSED = {
-    **dict.fromkeys(("--bare", "--safe-mode"), "turns hooks off, so no lease would bind it"),
-    **dict.fromkeys(
-        ("--bg", "--background", "--cloud", "--environment", "--desktop", "--tmux"),
-        "moves the work to a process that this lease cannot reach",
-    ),
-}
-CONTINUES_CONTEXT = ("-c", "--continue", "-r", "--resume", "--session-id", "--from-pr")
+PASSED_SETTINGS = "run-settings.json"
+CONTINUES_CONTEXT = HOST.continuing_flags
 
 
-class ClaudeLaunch:
-    """Making one checks the command, and raises if the hooks would not run."""
-
-    def __init__(self, program: Program, anchor: str) -> None:
-        refuse_flags(program, _REFUSED)
+class ClaudeLaunch(Launcher):
+    def __init__(self, program: CommandLine, anchor: str, cwd: str = ".") -> None:
+        super().__init__(program, anchor, cwd)
         given, self._args = take_option(program.args, "--settings")
-        self._head = program.head
         self._settings = _users_settings(given[-1]) if given else {}
         if self._settings.get("disableAllHooks"):
             raise Refused("--settings has `disableAllHooks`, so no lease would bind.", "drop it.")
@@ -50,14 +42,19 @@ class ClaudeLaunch:
         for event, groups in _hooks(anchor).items():
             hooks[event] = [*hooks.get(event, []), *groups]
 
-    def argv(self, paths: SessionPaths) -> list[str]:
-        variables = self._settings.get("env", {}) | session_variables(paths)
-        settings = self._settings | {"disableAllHooks": False, "env": variables}
-        # A file, since the user's own settings may hold keys that `ps` must not show.
-        file = paths.passed_settings
+    def invocation(self, folder: str, variables: Mapping[str, str]) -> Invocation:
+        env = self._settings.get("env", {}) | dict(variables)
+        settings = self._settings | {"disableAllHooks": False, "env": env}
+        # A file, since the user's own settings may hold keys that `ps` must not show, and since
+        # the client then names it in the command to resume that it prints.
+        file = f"{folder}/{PASSED_SETTINGS}"
         with open(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as stream:
             json.dump(settings, stream)
-        return [*self._head, "--settings", file, *self._args]
+        argv = [*self.command.head, "--settings", file, *self._args]
+        return Invocation(argv, {**self.command.env, **variables})
+
+
+LAUNCHER = ClaudeLaunch
 
 
 def _users_settings(value: str) -> dict[str, Any]:
@@ -79,21 +76,13 @@ def _users_settings(value: str) -> dict[str, Any]:
 
 def _hooks(anchor: str) -> wiring.Hooks:
     """Claude Code runs identical handlers once, so ours are spelt as any that it has already."""
-    hooks = wiring.installed_hooks("claude", anchor)
+    hooks = INSTALLER.hooks(anchor)
     ours = wiring.own_handlers({"hooks": hooks})
-    for event, handler in _wired(anchor):
-        for own in ours.get(event, ()):
-            words = wiring.command_words("claude", event, handler["command"])
-            is_same = words and handler | {"command": ""} == own | {"command": ""}
-            if is_same and wiring.is_this_cl(words[0]) and shutil.which(words[0]):
-                own["command"] = handler["command"]
+    for wired in map(INSTALLER.handlers_in, INSTALLER.all_files(anchor)):
+        for event, [own] in ours.items():
+            for handler in wired.get(event, ()):
+                words = INSTALLER.words(event, handler["command"])
+                is_same = words and handler | {"command": ""} == own | {"command": ""}
+                if is_same and hook_command.is_this_cl(words[0]) and shutil.which(words[0]):
+                    own["command"] = handler["command"]
     return hooks
-
-
-def _wired(anchor: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    for path in wiring.settings_files("claude", anchor):
-        try:
-            handlers = wiring.own_handlers(SettingsFile(path).data)
-        except (InvalidFile, OSError):
-            continue  # the client discards it too
-        yield from ((event, handler) for event in handlers for handler in handlers[event])

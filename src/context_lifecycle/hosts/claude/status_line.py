@@ -6,9 +6,9 @@ import contextlib
 import re
 import shlex
 import sys
+from collections.abc import Iterable
 
 from context_lifecycle.errors import InvalidFile
-from context_lifecycle.hosts import wiring
 from context_lifecycle.hosts.settings_file import SettingsFile
 
 _KEY = "statusLine"
@@ -19,9 +19,9 @@ def _is_own(entry: object) -> bool:
     return isinstance(entry, dict) and bool(_OWN_COMMAND.fullmatch(str(entry.get("command"))))
 
 
-def taken_in(anchor: str) -> str:
+def taken_in(files: Iterable[str]) -> str:
     """The file that sets someone else's. The user's counts too, since the project's hides it."""
-    for path in wiring.settings_files("claude", anchor):
+    for path in files:
         with contextlib.suppress(InvalidFile, OSError):
             entry = SettingsFile(path).data.get(_KEY)
             if entry and not _is_own(entry):
@@ -29,12 +29,12 @@ def taken_in(anchor: str) -> str:
     return ""
 
 
-def wire(settings: SettingsFile, anchor: str, *, was_asked: bool) -> None:
+def wire(settings: SettingsFile, *, is_wanted: bool) -> None:
     """One that is there already follows the interpreter, as the hooks do."""
     command = shlex.join([sys.executable, "-I", "-m", "context_lifecycle", "statusline"])
     if _is_own(settings.data.get(_KEY)):
         settings.data[_KEY]["command"] = command
-    elif was_asked and not taken_in(anchor):
+    elif is_wanted:
         settings.data[_KEY] = {"type": "command", "command": command}
 
 

@@ -7,24 +7,45 @@ import tomllib
 from collections.abc import Iterator
 from typing import Any
 
-from context_lifecycle.doctor.hook_files import HookFiles
 from context_lifecycle.errors import CLError, InvalidFile
-from context_lifecycle.hosts import wiring
+from context_lifecycle.hosts import hook_files
+from context_lifecycle.hosts.codex.install import INSTALLER
+from context_lifecycle.hosts.codex.record import HOME
 from context_lifecycle.hosts.codex.server import codex_server, hook_keys
-from context_lifecycle.hosts.diagnosis import Result, fault
+from context_lifecycle.hosts.diagnosis import Gate, Result, fault, runs_twice
+from context_lifecycle.hosts.hook_files import HookFiles
+from context_lifecycle.hosts.host import expand
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
 from context_lifecycle.io.files import read_bytes
 
 _TRUST = "run `cl init --runtime codex --trust`, or review them with /hooks in Codex."
 
 
-def check_client(files: HookFiles, program: str | None) -> Iterator[Result]:
-    personal = f"{os.path.dirname(wiring.settings_files('codex', files.anchor)[-1])}/config.toml"
+def check_client(anchor: str, program: str | None) -> Iterator[Result]:
+    files = HookFiles(INSTALLER, anchor)
+    yield from hook_files.check_wiring(files)
+    if len(copies := files.copies_of("PreToolUse")) > 1:
+        yield runs_twice([handler.file for handler in copies], anchor)
+    yield from hook_files.check_interpreter(files)
+    if files.handlers:
+        yield from _check_enabled(files, program)
+
+
+def gates(anchor: str) -> Iterator[Gate]:
+    return hook_files.pre_tool_use_gates(HookFiles(INSTALLER, anchor), "bash")
+
+
+def hooks_off_patterns(command_line: str) -> list[str]:
+    return [r"--disable[ =]hooks", r"features\.hooks ?= ?false"]
+
+
+def _check_enabled(files: HookFiles, program: str | None) -> Iterator[Result]:
+    personal = expand(f"{HOME}/config.toml", os.environ)
     try:
         configs = {p: _config(p) for p in (f"{files.anchor}/.codex/config.toml", personal)}
         switches = [*_switches(files, configs), *_worktree(files)]
         yield from switches or [Result("ok", "enabled", "No setting turns the hooks off.")]
-        if files.handlers and not switches:
+        if not switches:
             yield _trust(files, configs[personal], program)
     except CLError as error:
         yield fault("enabled", error)
@@ -55,14 +76,10 @@ def _switches(files: HookFiles, configs: dict[str, dict[str, Any]]) -> Iterator[
             yield Result("fault", "enabled", message, "remove that key.")
 
 
-def _is_project_only(files: HookFiles) -> bool:
-    return set(files.wired) <= set(wiring.project_files("codex", files.anchor))
-
-
 def _worktree(files: HookFiles) -> Iterator[Result]:
     checkout = checkout_of(os.getcwd())
     is_linked = checkout and main_checkout(checkout) != checkout
-    if is_linked and _is_project_only(files) and not os.path.isdir(f"{checkout}/.codex"):
+    if is_linked and files.is_project_only and not os.path.isdir(f"{checkout}/.codex"):
         message = "This worktree has no .codex/ directory, so Codex runs no project hooks in it."
         yield Result("fault", "enabled", message, "create it, or start Codex through `cl run`.")
 
@@ -71,7 +88,7 @@ def _trust(files: HookFiles, personal: dict[str, Any], program: str | None) -> R
     """Codex has the last word; without it, only the absence of trust can be told."""
     roots = (files.anchor, checkout_of(files.anchor) or "")
     levels = (_at(personal, "projects", root, "trust_level") for root in roots)
-    is_untrusted = _is_project_only(files) and "trusted" not in levels
+    is_untrusted = files.is_project_only and "trusted" not in levels
     states = _ask_codex(program) if program else _saved_states(files, personal)
     if is_untrusted and not (program and states):
         return Result("fault", "trust", "Codex does not trust this project.", _TRUST)

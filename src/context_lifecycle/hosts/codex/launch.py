@@ -6,45 +6,44 @@ import contextlib
 import json
 import os
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from context_lifecycle.errors import InvalidFile, Refused
-from context_lifecycle.hosts import wiring
+from context_lifecycle.hosts.codex.install import INSTALLER
+from context_lifecycle.hosts.codex.record import HOST
 from context_lifecycle.hosts.codex.server import codex_server, hook_keys
-from context_lifecycle.hosts.command_line import Program, refuse_flags, take_option
+from context_lifecycle.hosts.command_line import CommandLine, take_option
+from context_lifecycle.hosts.launching import Invocation, Launcher
 from context_lifecycle.hosts.settings_file import SettingsFile
-from context_lifecycle.store.paths import SessionPaths
 
-_REFUSED = dict.fromkeys(
-    ("--remote", "--cloud"), "moves the work to a process that this lease cannot reach"
-)
 _FEATURE_NAMES = {"hooks", "codex_hooks"}
-CONTINUES_CONTEXT = ("resume", "fork")
+CONTINUES_CONTEXT = HOST.continuing_flags
 
 
-class CodexLaunch:
-    """Making one checks the command, and raises if the hooks would not run."""
-
-    def __init__(self, program: Program, anchor: str) -> None:
-        refuse_flags(program, _REFUSED)
+class CodexLaunch(Launcher):
+    def __init__(self, program: CommandLine, anchor: str, cwd: str = ".") -> None:
+        super().__init__(program, anchor, cwd)
         overrides, args = take_option(program.args, "-c", "--config")
         _refuse_switching_off(overrides, take_option(args, "--disable")[0])
         hooks: dict[str, Any] = {}
         for override in overrides:  # a later `-c hooks...` would replace ours, so they are joined
             hooks |= _parsed(override).get("hooks", {})
         state = hooks.pop("state", {})
-        for event, groups in wiring.installed_hooks("codex", anchor).items():
+        for event, groups in INSTALLER.hooks(anchor).items():
             hooks[event] = [*hooks.get(event, []), *groups]
-        state |= _trust(program, anchor, hooks)
+        state |= _trust(program, anchor, cwd, hooks)
         others = [override for override in overrides if "hooks" not in _parsed(override)]
         # The shared background server would run the hooks without this session's variables.
         alone = [] if {"exec", "e", "review", "--no-daemon"} & set(args) else ["--no-daemon"]
         flags = _flags(hooks | {"state": state}, *others)
         self._argv = [*program.head, *flags, *alone, *args]
 
-    def argv(self, paths: SessionPaths) -> list[str]:
-        return self._argv
+    def invocation(self, folder: str, variables: Mapping[str, str]) -> Invocation:
+        return Invocation(self._argv, {**self.command.env, **variables})
+
+
+LAUNCHER = CodexLaunch
 
 
 def _parsed(override: str) -> dict[str, Any]:
@@ -80,12 +79,12 @@ def _toml(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _trust(program: Program, anchor: str, hooks: dict[str, Any]) -> dict[str, Any]:
+def _trust(program: CommandLine, anchor: str, cwd: str, hooks: dict[str, Any]) -> dict[str, Any]:
     """Trust the hooks that are passed, and rest `cl`'s other copies: Codex would run each."""
-    with codex_server(program.head, os.getcwd(), _flags(hooks), program.env) as server:
+    with codex_server(program.head, os.path.abspath(cwd), _flags(hooks), program.env) as server:
         listed = server.own_hooks()
     passed = [hook for hook in listed if hook["source"] == "sessionFlags"]
-    if len(passed) < len(wiring.shipped_hooks("codex")):
+    if len(passed) < len(INSTALLER.events):
         raise Refused(
             "This Codex does not take `cl`'s hooks, so no lease would bind it.",
             "update Codex; if it is managed, ask its administrator to allow hooks.",
@@ -97,6 +96,6 @@ def _trust(program: Program, anchor: str, hooks: dict[str, Any]) -> dict[str, An
 
 def _keys_in_files(anchor: str) -> Iterator[str]:
     """Codex lists nothing of an untrusted project, which the command itself may yet trust."""
-    for path in wiring.project_files("codex", anchor):
+    for path in INSTALLER.files(anchor):
         with contextlib.suppress(InvalidFile, OSError):
             yield from (key for _, key in hook_keys(path, SettingsFile(path).data))

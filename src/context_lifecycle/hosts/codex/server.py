@@ -1,4 +1,4 @@
-"""Asking Codex itself which hooks it would run, and granting them trust: `codex app-server`."""
+"""Asking Codex itself which hooks it would run: `codex app-server`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import contextlib
 import itertools
 import json
 import os
-import re
 import signal
 import subprocess
 import tempfile
@@ -17,7 +16,6 @@ from typing import Any
 from context_lifecycle import __version__
 from context_lifecycle.errors import CLError
 from context_lifecycle.hosts import wiring
-from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.text import one_line
 
 Json = dict[str, Any]
@@ -94,25 +92,4 @@ def codex_server(
 def hook_keys(path: str, settings: Json) -> Iterator[tuple[str, str]]:
     """The event of each of `cl`'s hooks in a file, and the name that Codex gives it."""
     for event, group, at in wiring.own_positions(settings):
-        yield event, f"{path}:{re.sub(r'(?<=.)(?=[A-Z])', '_', event).lower()}:{group}:{at}"
-
-
-def find_codex() -> str:
-    if program := wiring.find_client("codex"):
-        return program
-    raise CLError("`codex` is not on PATH, and only Codex can grant trust.", "install it first.")
-
-
-def grant_trust(program: str, anchor: str) -> int:
-    """Trust the project and the hooks that `cl init` wrote, and no other hook. Returns how many."""
-    wired = wiring.own_handlers({"hooks": wiring.installed_hooks("codex", anchor)})
-    commands = {handler["command"] for handlers in wired.values() for handler in handlers}
-    with codex_server([program], anchor) as server:
-        server.save("projects", {checkout_of(anchor) or anchor: {"trust_level": "trusted"}})
-        hooks = [hook for hook in server.own_hooks() if hook["command"] in commands]
-        state = {h["key"]: {"trusted_hash": h["currentHash"], "enabled": True} for h in hooks}
-        server.save("hooks.state", state)
-        live = [h for h in server.own_hooks() if h["enabled"] and h["trustStatus"] == "trusted"]
-    if commands - {hook["command"] for hook in live}:
-        raise CLError("Codex still would not run `cl`'s hooks.", "run `cl doctor` to see why.")
-    return len(commands)
+        yield event, f"{path}:{wiring.snake_case(event)}:{group}:{at}"

@@ -1,21 +1,32 @@
-"""The hooks as they stand in a client's settings files."""
+"""Examining the hooks in settings of the shape that `wiring` writes."""
 
 from __future__ import annotations
 
+import json
 import os
-import shutil
-import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from context_lifecycle.errors import InvalidFile
-from context_lifecycle.hosts import wiring
-from context_lifecycle.hosts.diagnosis import REWIRE, Result, fault, shown
-from context_lifecycle.hosts.settings_file import SettingsFile
+from context_lifecycle.hosts import hook_command, wiring
+from context_lifecycle.hosts.diagnosis import (
+    REWIRE,
+    Gate,
+    Result,
+    check_program,
+    fault,
+    fix_for,
+    shown,
+)
 
 # A call that outlasts its hook's timeout runs unjudged, and a first call validates the config.
 _LEAST_TIMEOUT_SECONDS = 10
+# A client may drop an answer that has any other key, and run the call.
+_KEYS = {"hookSpecificOutput", "systemMessage"}
+_SPECIFIC_KEYS = {
+    *("hookEventName", "additionalContext", "permissionDecision", "permissionDecisionReason")
+}
 
 
 @dataclass(frozen=True)
@@ -33,13 +44,13 @@ class Handler:
 class HookFiles:
     """One client's settings files that exist, the most binding first."""
 
-    def __init__(self, runtime: str, anchor: str) -> None:
-        self.runtime, self.anchor = runtime, anchor
+    def __init__(self, installer: wiring.HookSettings, anchor: str) -> None:
+        self.installer, self.anchor = installer, anchor
         self.data: dict[str, dict[str, Any]] = {}
         self.broken: list[InvalidFile] = []
-        for path in wiring.settings_files(runtime, anchor):
+        for path in installer.all_files(anchor):
             try:
-                if (settings := SettingsFile(path)).exists:
+                if (settings := installer.read(path)).exists:
                     self.data[path] = settings.data
             except InvalidFile as error:
                 self.broken.append(error)
@@ -56,28 +67,32 @@ class HookFiles:
     def name(self, path: str) -> str:
         return shown(path, self.anchor)
 
+    @property
+    def is_project_only(self) -> bool:
+        return set(self.wired) <= set(self.installer.files(self.anchor))
+
     def fix_for(self, path: str) -> str:
-        """`--fix` rewrites only the installer's own file."""
-        if path == wiring.installed_file(self.runtime, self.anchor):
-            return REWIRE
-        return f"take `cl`'s hooks out of {self.name(path)}, then run `cl init`."
+        return fix_for(self.installer, path, self.anchor)
 
     def words(self, handler: Handler) -> list[str]:
-        return wiring.command_words(self.runtime, handler.event, handler.command)
+        return self.installer.words(handler.event, handler.command)
+
+    def copies_of(self, event: str) -> list[Handler]:
+        return [handler for handler in self.handlers if handler.event == event]
 
 
 def check_wiring(files: HookFiles) -> Iterator[Result]:
     for error in files.broken:
         problem = f"{error.problem} The client ignores the whole file."
         yield fault("wiring", InvalidFile(problem, "mend it by hand."))
-    wanted, events = wiring.shipped_hooks(files.runtime), [h.event for h in files.handlers]
+    wanted, events = files.installer.events, [h.event for h in files.handlers]
     results = []
     if (missing := [event for event in wanted if event not in events]) and not files.broken:
         what = f"No hook is wired for {', '.join(missing)}." if events else "The hooks are gone."
         results.append(Result("fault", "wiring", what, REWIRE))
     flawed: dict[tuple[str, str], list[str]] = {}
     for handler in (handler for handler in files.handlers if handler.event in wanted):
-        for flaw in _flaws(files, handler, wanted[handler.event][0]["hooks"][0]):
+        for flaw in _flaws(files, handler, wanted[handler.event]):
             flawed.setdefault((handler.file, flaw), []).append(handler.event)
     for (path, flaw), names in flawed.items():
         which = "every hook" if len(names) >= len(wanted) else f"the {', '.join(names)} hook"
@@ -87,19 +102,16 @@ def check_wiring(files: HookFiles) -> Iterator[Result]:
     if events and not results:
         results.append(Result("ok", "wiring", f"All {len(wanted)} hooks are wired in {where}."))
     yield from results
-    gates = [handler.command for handler in files.handlers if handler.event == "PreToolUse"]
-    if len(set(gates) if files.runtime == "claude" else gates) > 1:
-        message = f"The hooks run more than once ({where}), so the brief arrives twice."
-        yield Result("warning", "wiring", message, "keep one copy.")
 
 
-def _flaws(files: HookFiles, handler: Handler, wanted: dict[str, Any]) -> Iterator[str]:
+def _flaws(files: HookFiles, handler: Handler, wanted: Mapping[str, Any]) -> Iterator[str]:
     fields, words = handler.fields, files.words(handler)
-    is_projects = handler.file in wiring.project_files(files.runtime, files.anchor)
+    is_projects = handler.file in files.installer.files(files.anchor)
+    set_up_for = hook_command.anchor_in(words) or files.anchor
     if not words:
         yield "has a command that was altered, which can lose or spoil its answer"
-    elif is_projects and "--anchor" in words and os.path.realpath(words[-1]) != files.anchor:
-        yield f"was set up for {words[-1]}, and the repository has moved"
+    elif is_projects and os.path.realpath(set_up_for) != files.anchor:
+        yield f"was set up for {set_up_for}, and the repository has moved"
     if handler.matcher not in (None, "", "*", ".*") or "if" in fields:
         yield "has a matcher or an `if`, so some calls pass it by"
     if fields.get("type") != "command":
@@ -117,14 +129,27 @@ def _flaws(files: HookFiles, handler: Handler, wanted: dict[str, Any]) -> Iterat
 def check_interpreter(files: HookFiles) -> Iterator[Result]:
     programs = {(h.file, words[0]): 0 for h in files.handlers if (words := files.words(h))}
     for path, program in programs:
-        if program == "cl" and not shutil.which(program):
-            message = f"{files.name(path)} calls `cl`, which is not on PATH."
-            yield Result("fault", "interpreter", message, "put it there.")
-        elif not shutil.which(program):
-            message = f"{files.name(path)} names {program}, which is gone."
-            yield Result("fault", "interpreter", message, files.fix_for(path))
-        elif not wiring.is_this_cl(program):
-            message = f"{files.name(path)} names {program}, and this `cl` runs on {sys.executable}."
-            yield Result("warning", "interpreter", message, files.fix_for(path))
-        else:
-            yield Result("ok", "interpreter", f"{shutil.which(program)} is present.")
+        yield check_program(program, files.name(path), files.fix_for(path))
+
+
+def pre_tool_use_gates(files: HookFiles, shell: str) -> Iterator[Gate]:
+    """For a client whose payloads and answers are those of `hosts.events`."""
+    for handler in {h.command: h for h in files.copies_of("PreToolUse")}.values():
+        if words := files.words(handler):
+            argv = [shell, "-c", handler.command]
+            yield Gate(handler.file, argv, _payload, _denial, program=words[0])
+
+
+def _payload(cwd: str, number: int) -> str:
+    call = {"tool_name": "Bash", "tool_input": {"command": "ls"}, "tool_use_id": f"probe-{number}"}
+    return json.dumps({"hook_event_name": "PreToolUse", "session_id": "probe", "cwd": cwd} | call)
+
+
+def _denial(answer: dict[str, Any]) -> str:
+    specific = dict(answer.get("hookSpecificOutput", {}))
+    if specific.get("permissionDecision") != "deny":
+        return ""
+    is_exact = specific.get("hookEventName") == "PreToolUse" and set(specific) <= _SPECIFIC_KEYS
+    if not is_exact or not set(answer) <= _KEYS:
+        raise ValueError("denies in a form that a client may ignore")
+    return str(specific.get("permissionDecisionReason", ""))
