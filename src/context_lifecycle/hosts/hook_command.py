@@ -11,8 +11,8 @@ import sys
 from context_lifecycle.errors import CLError
 
 HOOK_MODULE = "context_lifecycle.hook"
-_STARTER = ("-I", "-m", HOOK_MODULE)
-_OWN_COMMAND = re.compile(rf"^cl hook \w+| {re.escape(shlex.join(_STARTER))} ")
+_STARTER = ("-I", "-c", f"import {HOOK_MODULE}.__main__")  # `-m` would load runpy on every call
+_STARTERS = (_STARTER, ("-I", "-m", HOOK_MODULE))  # the second is version 1.0's
 
 
 def hook_argv(event: str, runtime: str, anchor: str) -> list[str]:
@@ -27,7 +27,13 @@ def portable_argv(event: str, runtime: str) -> list[str]:
 
 
 def is_own_command(command: str) -> bool:
-    return bool(_OWN_COMMAND.search(command))
+    is_portable = re.match(r"cl hook \w", command)
+    return bool(is_portable) or any(f" {shlex.join(s)} " in command for s in _STARTERS)
+
+
+def are_alike(one: list[str], other: list[str]) -> bool:
+    """Whether two unaltered commands differ at most in how they have Python start the hook."""
+    return one[:1] + one[4:] == other[:1] + other[4:]
 
 
 def unaltered_words(command: str, event: str, runtime: str) -> list[str]:
@@ -36,7 +42,8 @@ def unaltered_words(command: str, event: str, runtime: str) -> list[str]:
         words = shlex.split(command)
     except ValueError:
         return []
-    installed = words[1:] == hook_argv(event, runtime, anchor_in(words))[1:]
+    wanted = [*words[:1], *hook_argv(event, runtime, anchor_in(words))[1:]]
+    installed = tuple(words[1:4]) in _STARTERS and are_alike(words, wanted)
     is_known = installed or words == portable_argv(event, runtime)
     return words if is_known and shlex.join(words) == command else []
 

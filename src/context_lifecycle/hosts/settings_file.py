@@ -12,8 +12,6 @@ from context_lifecycle.hosts import json_text
 from context_lifecycle.io.file_edit import Change
 from context_lifecycle.io.files import read_bytes
 
-_BYTE_ORDER_MARK = "\ufeff"
-
 
 class SettingsFile:
     """Edit `data`, then take `change()`."""
@@ -24,7 +22,7 @@ class SettingsFile:
         fix = "mend the file by hand; `cl` has changed nothing."
         try:
             self._text = None if raw is None else raw.decode()
-            self._body = (self._text or "").removeprefix(_BYTE_ORDER_MARK)
+            self._body = (self._text or "").removeprefix("\ufeff")  # not every client reads one
             plain = json_text.without_comments(self._body) if comments else self._body
             self._is_blank = not plain.strip()
             self._loaded = {} if self._is_blank else json.loads(plain.rstrip())
@@ -44,8 +42,7 @@ class SettingsFile:
         """The edit to make. A file that the edit leaves empty is removed, unless it is a link."""
         if self.data == self._loaded:
             return Change(self.path, self._text, self._text)
-        mark = (self._text or "").removesuffix(self._body)
         body = f"{self._body}{{}}\n".lstrip() if self._is_blank else self._body
-        text = mark + json_text.edited(body, self.data)
+        text = json_text.edited(body, self.data)
         is_empty = "".join(text.split()) == "{}" and not os.path.islink(self.path)
         return Change(self.path, self._text, None if is_empty else text)

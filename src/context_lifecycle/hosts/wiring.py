@@ -80,10 +80,18 @@ class HookSettings(Installer):
             if handler is None:
                 hooks[event].append(wanted)
             else:
+                fields = wanted["hooks"][0]
+                if self.needs_trust and self._is_current(event, handler, fields):
+                    fields = dict(handler)  # a new spelling would lose the trust, silently
                 handler.clear()
-                handler.update(wanted["hooks"][0])
+                handler.update(fields)
             current.append(handler or wanted["hooks"][0])
         _remove_own(settings.data, keeping=current)
+
+    def _is_current(self, event: str, handler: dict[str, Any], wanted: dict[str, Any]) -> bool:
+        spellings = (self.words(event, each["command"]) for each in (handler, wanted))
+        has_same_fields = handler | {"command": ""} == wanted | {"command": ""}
+        return has_same_fields and hook_command.are_alike(*spellings)
 
     def unwire(self, settings: SettingsFile) -> None:
         _remove_own(settings.data, keeping=[])

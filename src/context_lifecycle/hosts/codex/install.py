@@ -40,7 +40,8 @@ class CodexSettings(HookSettings):
 
     def grant_trust(self, program: str, anchor: str) -> str:
         """The project and the hooks that `cl init` wrote, and no other hook."""
-        commands = {self.command(event, anchor) for event in self.events}
+        installed = self.handlers_in(self.installed_file(anchor))
+        commands = {h["command"] for handlers in installed.values() for h in handlers}
         with codex_server([program], anchor or os.path.expanduser("~")) as server:
             if anchor:
                 server.save("projects", {checkout_of(anchor) or anchor: {"trust_level": "trusted"}})
