@@ -54,3 +54,5 @@ def _named_commands(anchor: str) -> Iterator[tuple[str, str]]:
             config = documents.load(path, CLConfig, anchor)
             yield from ((check.command.strip(), path) for check in config.checks)
             yield from ((worker.validation_command.strip(), path) for worker in config.workers)
+            for block in (config.loop, *config.workers):
+                yield from ((command, path) for command in block.run_commands.values())

@@ -10,8 +10,6 @@ if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
     from typing import Any
 
-    from context_lifecycle.hosts.metering import Reading
-
     Payload = Mapping[str, Any]
 
 # The events that ask whether a call may run. Only these are ever refused for a fault.
@@ -48,8 +46,11 @@ class Event(Record):
     was_prolonged: bool = False  # by a Stop hook, in this turn
     file: str = ""  # the settings file that changed
     env_file: str = ""  # exports appended here reach the agent's shell
-    also: Sequence[Event] = ()  # further events in the same payload, which come first
-    usage: Sequence[Reading] = ()  # from a host that has no transcript
+    also: Sequence[Event] = ()  # further events in the payload; they follow unless it is blocked
+    occasion: str = ""  # the same for each copy of the hook that the host fires for one event
+    delivery: str = ""  # hold: the host drops context here, so keep it; release: deliver that
+    usage: str = ""  # a line for `read_usage`, from a host that keeps no transcript
+    is_in_daemon: bool = False  # the hook has the variables of some other terminal
 
 
 class Answer(Record):

@@ -13,6 +13,7 @@ from context_lifecycle.errors import InvalidFile
 from context_lifecycle.io.files import read_bytes, write_atomic
 from context_lifecycle.io.yaml_text import MAX_BYTES, YamlDocument, to_yaml
 from context_lifecycle.models.capsule import InvestigationCapsule
+from context_lifecycle.models.capsule_versions import current_versions, first_and_last_versions
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.models.reading import Model, parse_document
@@ -87,7 +88,7 @@ def newest_handoff(paths: SessionPaths) -> tuple[str, WorkerHandoff] | None:
 def capsules(paths: SessionPaths) -> tuple[list[tuple[str, InvestigationCapsule]], list[str]]:
     """The readable capsules, the one that counts first; and what is wrong with the others."""
     loaded, problems = [], []
-    for path in yaml_files(paths.active):
+    for path in first_and_last_versions(yaml_files(paths.active)):
         try:
             loaded.append((path, load(path, InvestigationCapsule, paths.anchor)))
         except InvalidFile as error:
@@ -98,7 +99,7 @@ def capsules(paths: SessionPaths) -> tuple[list[tuple[str, InvestigationCapsule]
         is_open = not capsule.is_finished
         return is_open, age_order(path, capsule.updated_at or capsule.created_at)
 
-    return sorted(loaded, key=precedence, reverse=True), problems
+    return sorted(current_versions(loaded), key=precedence, reverse=True), problems
 
 
 class CheckpointLink(NamedTuple):

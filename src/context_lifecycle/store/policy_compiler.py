@@ -8,6 +8,7 @@ from typing import Any
 
 from context_lifecycle.errors import CLError, InvalidFile
 from context_lifecycle.hosts import protected
+from context_lifecycle.models.capsule_versions import first_and_last_versions
 from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.granted import terms_of
@@ -117,7 +118,7 @@ def _checkpoint_facts(paths: SessionPaths, sources: _Sources) -> dict[str, Any]:
 
 def _capsule_problem(paths: SessionPaths, sources: _Sources) -> str:
     sources.watch("names", paths.active)
-    sources.watch("file", *yaml_files(paths.active))
+    sources.watch("file", *first_and_last_versions(yaml_files(paths.active)))
     capsules, problems = documents.capsules(paths)
     for path, capsule in capsules:
         well_formed, lack = capsule.is_well_formed()
