@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 # The events that ask whether a call may run. Only these are ever refused for a fault.
 GATES = ("pre_tool_use", "pre_skill_shell_command")
 _OUTPUT_KEYS = ("stdout", "stderr", "output", "text", "content", "file", "result")
+_SEARCHES = {"grep", "egrep", "fgrep", "rg"}
 
 
 class ToolCall(Record):
@@ -46,10 +47,10 @@ class Event(Record):
     was_prolonged: bool = False  # by a Stop hook, in this turn
     file: str = ""  # the settings file that changed
     env_file: str = ""  # exports appended here reach the agent's shell
-    also: Sequence[Event] = ()  # further events in the payload; they follow unless it is blocked
-    occasion: str = ""  # the same for each copy of the hook that the host fires for one event
-    delivery: str = ""  # hold: the host drops context here, so keep it; release: deliver that
-    usage: str = ""  # a line for `read_usage`, from a host that keeps no transcript
+    also: Sequence[Event] = ()  # further events in the same payload, which come first
+    usage: str = ""  # a line for `read_usage`, from a host that has no transcript
+    occasion: str = ""  # the same for each copy of the hook that fires, where calls have no ids
+    delivery: str = ""  # hold: the host would drop context here; release: it takes what was held
     is_in_daemon: bool = False  # the hook has the variables of some other terminal
 
 
@@ -116,6 +117,16 @@ def _output(response: object) -> str:
     if isinstance(response, list):
         return "\n".join(filter(None, map(_output, response)))
     return response if isinstance(response, str) else ""
+
+
+def with_exit_code(event: Event, code: int) -> Event:
+    """The result of a shell command. A search that found nothing has not failed."""
+    command = text_at(event.call.input, "command") if event.call else ""
+    last = command.replace("&&", "|").replace(";", "|").split("| ")[-1].split()
+    is_search = bool(_SEARCHES.intersection(last[:2]))
+    if not code or (code == 1 and is_search and not event.output.strip()):
+        return event
+    return event.replace(failed=True, output=f"Exit code {code}\n{event.output}".strip())
 
 
 def host_event_name(name: str) -> str:

@@ -21,7 +21,7 @@ from context_lifecycle.hosts.diagnosis import (
 )
 
 # A call that outlasts its hook's timeout runs unjudged, and a first call validates the config.
-_LEAST_TIMEOUT_SECONDS = 10
+_LEAST_TIMEOUT = {"seconds": 10, "milliseconds": 10_000}
 # A client may drop an answer that has any other key, and run the call.
 _KEYS = {"hookSpecificOutput", "systemMessage"}
 _SPECIFIC_KEYS = {
@@ -120,10 +120,11 @@ def _flaws(files: HookFiles, handler: Handler, wanted: Mapping[str, Any]) -> Ite
         yield "is `async`, so it cannot deny"
     if wanted.get("onFailure") not in (None, fields.get("onFailure")):
         yield 'lacks `"onFailure": "block"`, so a call runs if the hook crashes'
-    least = min(wanted.get("timeout", _LEAST_TIMEOUT_SECONDS), _LEAST_TIMEOUT_SECONDS)
+    unit = files.installer.timeout_unit
+    least = min(wanted.get("timeout", _LEAST_TIMEOUT[unit]), _LEAST_TIMEOUT[unit])
     timeout = fields.get("timeout", 1 if handler.event == "SessionEnd" else least)
     if not isinstance(timeout, int | float) or timeout < least:
-        yield f"needs a `timeout` of at least {least} seconds, or it is cut off"
+        yield f"needs a `timeout` of at least {least} {unit}, or it is cut off"
 
 
 def check_interpreter(files: HookFiles) -> Iterator[Result]:

@@ -25,6 +25,7 @@ class HookSettings(Installer):
 
     events: Events
     allows_comments = False
+    timeout_unit = "seconds"
 
     def hook_name(self, event: str) -> str:
         """What `cl hook` calls the client's event."""
