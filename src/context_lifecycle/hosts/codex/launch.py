@@ -66,16 +66,20 @@ def _refuse_switching_off(overrides: list[str], disabled: list[str]) -> None:
 
 
 def _flags(hooks: dict[str, Any], *others: str) -> list[str]:
-    overrides = [*others, "features.hooks=true", *(f"hooks.{k}={_toml(hooks[k])}" for k in hooks)]
+    overrides = [
+        *others,
+        "features.hooks=true",
+        *(f"hooks.{k}={toml_value(hooks[k])}" for k in hooks),
+    ]
     return [word for override in overrides for word in ("-c", override)]
 
 
-def _toml(value: Any) -> str:
+def toml_value(value: Any) -> str:
     """On one line, as `-c` takes it. TOML spells its scalars as JSON does."""
     if isinstance(value, dict):
-        return "{" + ",".join(f"{_toml(k)}={_toml(v)}" for k, v in value.items()) + "}"
+        return "{" + ",".join(f"{toml_value(k)}={toml_value(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list):
-        return "[" + ",".join(map(_toml, value)) + "]"
+        return "[" + ",".join(map(toml_value, value)) + "]"
     return json.dumps(value, ensure_ascii=False)
 
 

@@ -25,17 +25,17 @@ _FIX = "check that `codex app-server` starts in this directory, or update Codex.
 
 class CodexServer:
     def __init__(self, ask: Callable[[str, Json], Json], cwd: str) -> None:
-        self._ask, self._cwd = ask, cwd
+        self.ask, self._cwd = ask, cwd
 
     def own_hooks(self) -> list[Json]:
         """An untrusted project lists none of its hooks."""
-        listing = self._ask("hooks/list", {"cwds": [self._cwd]})["data"][0]
+        listing = self.ask("hooks/list", {"cwds": [self._cwd]})["data"][0]
         return [hook for hook in listing["hooks"] if wiring.is_own(hook)]
 
     def save(self, key: str, value: Json) -> None:
         """Add to a table in the user's `config.toml`."""
         edit = {"keyPath": key, "mergeStrategy": "upsert", "value": value}
-        self._ask("config/batchWrite", {"edits": [edit]})
+        self.ask("config/batchWrite", {"edits": [edit]})
 
 
 @contextlib.contextmanager
