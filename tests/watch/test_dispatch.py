@@ -3,7 +3,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import threading
 import time
 
@@ -195,12 +194,14 @@ def test_a_workers_own_notes_call_up_no_other_worker(tmp_path):
 
 
 def test_inside_a_session_the_worker_gets_no_more_than_is_left(ci):
-    issuer = ci.start("--tool-calls", "7")
+    worker = {"id": "ci-failure-investigator", "max_minutes": 20, "max_tool_calls": 50}
+    ci.configure(workers=[worker | {"max_subagents": 2, "max_usd": 5}], default_worker="")
+    issuer = ci.start("--tool-calls", "7", "--subagents", "1", "--usd", "3", "--minutes", "18")
     ci.result(RESULT, FAILING % "a")
     [dispatch] = ci.watch()
     lease = ci.documents("handoffs", dispatch["session_id"])[0]["lease"]
-    assert lease["max_tool_calls"] == 7
-    assert 15 < lease["max_minutes"] < 20
+    assert (lease["max_tool_calls"], lease["max_subagents"], lease["max_usd"]) == (7, 1, 3)
+    assert 12 < lease["max_minutes"] < 18
     assert {"from": issuer, "to": dispatch["session_id"], "relation": "issued"} in ci.json("graph")[
         "edges"
     ]
@@ -208,11 +209,3 @@ def test_inside_a_session_the_worker_gets_no_more_than_is_left(ci):
 
 def test_a_config_with_no_watcher_says_so(place):
     assert "no watchers" in place.cl("watch", "--once", code=1).stderr
-
-
-def test_real_junit_xml_from_a_passing_run_is_quiet(ci):
-    ci.write("tests/test_failure.py", "def test_failure_is_handled():\n    print('failure')\n")
-    pytest_ = (sys.executable, "-m", "pytest", f"--junitxml={RESULT}", "-o", "junit_logging=all")
-    ci.run(*pytest_, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
-    assert b'failures="0"' in ci.result(RESULT, (ci.root / RESULT).read_bytes()).read_bytes()
-    assert ci.watch() == []

@@ -125,7 +125,7 @@ class _Rounds:
 
     def _run(self, owed: Dispatch) -> dict[str, Any] | None:
         paths = SessionPaths(self._watch.anchor, owed.session_id)
-        with contextlib.suppress(LockTimeout), Lock(f"{paths.tmp}/watch.lock", seconds=0):
+        with contextlib.suppress(LockTimeout), Lock(paths.watch_lock, seconds=0):
             if is_waiting(paths):  # another watcher may have run it meanwhile
                 exit_code = self._wait_for(owed)
                 self._tell(f"{owed.worker} exited with {exit_code}, in session {owed.session_id}.")

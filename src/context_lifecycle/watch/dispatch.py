@@ -14,30 +14,30 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from context_lifecycle.changes import account
-from context_lifecycle.guard import budgets
-from context_lifecycle.io.files import write_atomic
+from context_lifecycle.io.files import read_bytes, write_atomic
 from context_lifecycle.io.lock import Lock
 from context_lifecycle.journal import directory
-from context_lifecycle.journal.file import read_entries
+from context_lifecycle.journal.events import read_events
 from context_lifecycle.journal.session import Session
+from context_lifecycle.journal.standing import Standing
 from context_lifecycle.lease import opening
-from context_lifecycle.lease.requests import LEASE_FIELDS, worker_terms
+from context_lifecycle.lease.attenuation import fitted
+from context_lifecycle.lease.requests import worker_terms
 from context_lifecycle.models.capsule import InvestigationCapsule
 from context_lifecycle.models.config import CLConfig
-from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.models.session import SessionRecord, Trigger
 from context_lifecycle.models.watcher import WatcherConfig
 from context_lifecycle.store import documents
 from context_lifecycle.store.paths import (
+    AnchorPaths,
     SessionPaths,
     make_tmp_dir,
     new_id,
     session_ids,
-    tmp_dir,
 )
 from context_lifecycle.store.portable import Portable
 from context_lifecycle.text import count, one_line, timestamp
-from context_lifecycle.watch import triggers
+from context_lifecycle.watch.evidence import Unreadable, evidence
 from context_lifecycle.watch.watched_files import (
     Version,
     from_checkout,
@@ -49,7 +49,6 @@ QUIET_SECONDS = 1.0  # a file is read once it has stood still this long
 PATIENCE_SECONDS = 30.0  # or once it has kept changing this long, as a busy log does
 _TURN_SECONDS = 600.0  # another watcher may have a backlog
 _LISTED_FAILURES = 10
-_ISSUING_MINUTES = 0.25  # what an issuer's clock may run on while a worker is being issued
 
 
 @dataclass(frozen=True)
@@ -93,7 +92,7 @@ class Watch:
         time.sleep(min(QUIET_SECONDS, max(0, fresh[-1][0].modified + QUIET_SECONDS - time.time())))
         for version, path, watcher in fresh:
             make_tmp_dir(self.anchor)
-            with Lock(f"{tmp_dir(self.anchor)}/watch.lock", _TURN_SECONDS):
+            with Lock(AnchorPaths(self.anchor).watch_lock, _TURN_SECONDS):
                 dispatch = self._examine(config, watcher, path, version)
             if dispatch:
                 yield dispatch
@@ -112,9 +111,17 @@ class Watch:
             return None
         try:
             return self._judge(config, watcher, path, content, version)
-        except triggers.Incomplete as error:
-            self._remark(f"{skipped}: it is incomplete or malformed ({error}).")
+        except Unreadable as error:
+            if self._is_first_sight(path, content):
+                self._remark(f"{skipped}: it is incomplete or malformed ({error}).")
             return None
+
+    def _is_first_sight(self, path: str, content: bytes) -> bool:
+        """A watcher that is run from a timer would otherwise name a bad file every time."""
+        mark = f"{AnchorPaths(self.anchor).recovered}/unreadable-{_digest(os.fsencode(path))}"
+        if is_new := read_bytes(mark) != _digest(content).encode():
+            write_atomic(mark, _digest(content), sync=False)
+        return is_new
 
     def _is_restless(self, path: str, version: Version) -> bool:
         if version_of(path) != version:
@@ -137,7 +144,7 @@ class Watch:
             size=len(content),
             with_command=self._with_command,
         )
-        if not (lines := triggers.evidence(watcher.trigger_on, os.path.basename(path), content)):
+        if not (lines := evidence(watcher.trigger_on, os.path.basename(path), content)):
             # The same failure is news again after a pass. Losing this mark errs towards silence.
             if content.strip() and (latest := self._latest(trigger)):
                 write_atomic(self._recovery_mark(max(latest)), "", sync=False)
@@ -149,13 +156,13 @@ class Watch:
             if trigger.sha256 in (earlier.sha256 for earlier in latest.values()):
                 return None
             if seen := max(grown_from, default=0):
-                lines = triggers.evidence(watcher.trigger_on, os.path.basename(path), content, seen)
+                lines = evidence(watcher.trigger_on, os.path.basename(path), content, seen)
         if not lines or any(_wrote(worker, path, version) for worker, _ in self._workers()):
             return None
         return self._dispatch(config, watcher, trigger, lines)
 
     def _recovery_mark(self, session_id: str) -> str:
-        return f"{tmp_dir(self.anchor)}/recovered/{session_id}"
+        return f"{AnchorPaths(self.anchor).recovered}/{session_id}"
 
     def _workers(self) -> list[tuple[SessionPaths, Trigger]]:
         """Every session that a watcher has opened. A record never changes, so it is read once."""
@@ -191,7 +198,7 @@ class Watch:
         handoff.task_description = handoff.task_description or f"Look into {trigger.path}."
         handoff.input_artifacts = [*handoff.input_artifacts, trigger.path]
         if issuer:
-            _fit_budgets(handoff, issuer)
+            handoff = fitted(handoff, issuer.holders, issuer.now)
         capsule = _capsule(self.anchor, trigger, lines)
         worker = opening.issue_handoff(self.anchor, issuer, handoff, capsule, trigger=trigger).paths
         return _described(worker, trigger)
@@ -207,8 +214,8 @@ class Watch:
 
 
 def is_waiting(paths: SessionPaths) -> bool:
-    listing = directory.listing(paths)
-    return listing.is_waiting_worker and not listing.has_ended
+    standing = Standing(paths)
+    return standing.is_waiting_worker and not standing.has_ended
 
 
 def _digest(content: bytes) -> str:
@@ -232,21 +239,12 @@ def _wrote(worker: SessionPaths, path: str, version: Version) -> bool:
     """A worker's own notes on a failure would otherwise call up another worker, without end."""
     if path not in account.predicted_writes(worker):
         return False
-    entries = [entry for entry in read_entries(worker.journal) if entry]
-    last_call = max((n for n, entry in enumerate(entries) if entry["event"] == "call"), default=0)
-    afterwards = entries[last_call + 1 :]
-    if not afterwards and directory.listing(worker).has_running_client:
+    events = read_events(worker.journal)
+    last_call = max((n for n, event in enumerate(events) if event.event == "call"), default=0)
+    later = events[last_call + 1 :]
+    if not later and Standing(worker).has_running_client:
         return True
-    return version.modified <= float((afterwards or entries[-1:])[0]["at"]) + 0.001
-
-
-def _fit_budgets(handoff: WorkerHandoff, issuer: Session) -> None:
-    """Nobody is there to ask for less, so a configured budget shrinks to what is left."""
-    for budget in ("minutes", "tool_calls", "tokens"):
-        left = budgets.least_left(issuer.holders, budget, issuer.now)
-        if left is not None and (wanted := getattr(handoff.lease, LEASE_FIELDS[budget])):
-            most = max(0, left - _ISSUING_MINUTES) if budget == "minutes" else left
-            setattr(handoff.lease, LEASE_FIELDS[budget], min(wanted, most))
+    return version.modified <= (later or events[-1:])[0].at + 0.001
 
 
 def _capsule(anchor: str, trigger: Trigger, lines: list[str]) -> InvestigationCapsule:

@@ -1,6 +1,6 @@
 import pytest
 
-from context_lifecycle.watch.triggers import Incomplete, evidence
+from context_lifecycle.watch.evidence import Unreadable, evidence
 from tests.workplace import FAILING, PASSING
 
 FIRES = [
@@ -63,7 +63,10 @@ QUIET = [
     ("r.log", "--- PASS: TestFailure (0.00s)"),
     ("r.log", "OK (expected failures=1)"),
     ("r.md", "| Failures | 0 |"),
-    ("r.tap", "ok 1 - survives a failure\n# pass 1\n# fail 0"),
+    ("r.tap", "ok 1 - survives a failure\n1..1\n# pass 1\n# fail 0"),
+    ("r.log", "  Passed Parse_Fails [1 ms]"),
+    ("com.shop.CartTest-output.txt", "payment failed, as intended"),
+    ("r.html", '<style>.failed {}</style><td class="failed"></td><p>0 failed</p>'),
     ("r.log", "failover is configured"),
     ("r.log", ""),
     ("r.bin", "\x7fELF\0\0failure"),
@@ -122,5 +125,5 @@ def test_files_as_windows_saves_them(encoding, name, text):
 )
 def test_every_cut_of_a_structured_file_is_incomplete(name, text):
     for length in range(len(text)):
-        with pytest.raises(Incomplete):
+        with pytest.raises(Unreadable):
             evidence("failure", name, text[:length].encode())

@@ -8,19 +8,28 @@ import os
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.io.yaml_text import YamlDocument
+from context_lifecycle.text import one_line
+from context_lifecycle.watch import text_reports, xml_reports
 
 _FAILURE = r"(?:fail(?:ed|ing|s|ures?)?|not ok(?= \d))"
 _OWN_REPORT = b'<meta name="generator" content="cl report">'
+_OPENS_AS_XML = re.compile(r"\s*<(\?xml|testsuite|TestRun|test-r|assemblies|testng-results)")
+_PAGES = (".html", ".htm")
+_MARKUP = re.compile(r"(?is)<(script|style)\b.*?(?:</\1>|\Z)|<[^<>]*>")
+# What Surefire's tests printed, and the parts of a report's web page.
+_BESIDE_A_REPORT = re.compile(r"[\w.$]*[A-Z][\w$]*-output\.txt|.*\.(css|js|svg)")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _NEW_WORD = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 # A test may be named after failure and still pass.
 _TEST_NAME = re.compile(r"\b(?:test_|test(?=[A-Z])|Test(?=[A-Z]))\w+(?:\[[^\]]*\])?(?!\w|\W?[:=])")
-_PASSING_LINE = re.compile(r"\s*(?:ok \d|[✓✔]|(?:--- )?PASS(?:ED)?\b(?!:? *\d))")
+_PASSING_LINE = re.compile(
+    r"\s*(?:ok \d|[✓✔]|(?:--- )?(?:PASS(?:ED)?|Passed(?= +[A-Za-z]))\b(?!:? *\d))"
+)
 _NAMING_KEYS = re.compile(r"(?i)^(?:.*name|.*titles?|id|nodeid|keywords|file|path|command|cmd)$")
 
 _COUNTED = r"(?:[ -](?:count|total|rate|test|check|suite|case|message|detail|reason|type|id)s?)*"
@@ -41,8 +50,14 @@ _SETTING_AFTER = re.compile(
 )
 
 
-class Incomplete(Exception):
-    """An XML or JSON file does not parse, as when its writer has not finished."""
+class Unreadable(Exception):
+    """A report does not parse, as when its writer has not finished."""
+
+
+class _Reading(NamedTuple):
+    lines: list[str]  # of `key: value`, or prose
+    outranks_name: bool = False
+    failures: list[str] | None = None  # if it is a test report
 
 
 def evidence(trigger: str, name: str, content: bytes, seen: int = 0) -> list[str]:
@@ -52,15 +67,19 @@ def evidence(trigger: str, name: str, content: bytes, seen: int = 0) -> list[str
     """
     if _OWN_REPORT in content[:1_000]:
         return []
-    lines, is_verdict = _lines(name.lower(), content, seen)
+    lines, outranks_name, failures = _read(name.lower(), content, seen)
     if not trigger.strip() or any(sign in trigger for sign in "*?["):
         return [f"{name} has changed."] if fnmatchcase(name, trigger.strip() or "*") else []
     words = [_spellings(word) for word in re.split(r"[ -]+", _NEW_WORD.sub(" ", trigger).strip())]
+    if words == [_FAILURE] and failures is not None:
+        return failures
+    if _BESIDE_A_REPORT.fullmatch(name):
+        return []
     pattern = re.compile(rf"(?ai)(?<![a-z]){'[ -]+'.join(words)}(?![a-z])")
     first_word = re.compile(words[0])  # a quick test, which most lines of a long log fail
     likely = (_plain(line) for line in lines if first_word.search(line.lower()))
     mentions = {line: shown for line in likely if (shown := _shows(pattern, line)) is not None}
-    if mentions or is_verdict or seen or not _shows(pattern, name):
+    if mentions or outranks_name or seen or not _shows(pattern, name):
         return [line for line, shown in mentions.items() if shown]
     return [name, *filter(str.strip, lines)]  # a marker file, whose content does not deny it
 
@@ -93,24 +112,26 @@ def _is_denied(line: str, mention: re.Match[str]) -> bool:
     return bool(_NONE_OF.search(before) or _SETTING_AFTER.match(line, mention.end()))
 
 
-def _lines(name: str, content: bytes, seen: int) -> tuple[list[str], bool]:
-    """The file as lines of `key: value` or prose, and whether they outrank its name."""
+def _read(name: str, content: bytes, seen: int) -> _Reading:
     suffix = os.path.splitext(name)[1]
     text = content[seen:].decode(json.detect_encoding(content), "replace")
     try:
-        if suffix == ".xml" or content.startswith((b"<?xml", b"<testsuite")):
-            root = ElementTree.fromstring(content.lstrip())
-            is_junit = root.tag.rpartition("}")[2] in ("testsuites", "testsuite")
-            return list(_junit_lines(root) if is_junit else _xml_lines(root)), is_junit
+        if suffix in (".xml", ".trx") or (suffix not in _PAGES and _OPENS_AS_XML.match(text)):
+            root = xml_reports.parse(content)
+            if (failures := xml_reports.failures(root)) is None:
+                return _Reading(list(_xml_lines(root)))
+            return _Reading(failures, outranks_name=True, failures=failures)
         if suffix == ".json":
             return _data_lines(list(_json_values(text)))
         if suffix in (".yaml", ".yml"):
             with contextlib.suppress(InvalidFile):  # then it is read as prose
                 return _data_lines([YamlDocument(content, name).data])
-        lines = [] if "\0" in text else text.splitlines()
-        return [plain for line in lines for plain in _log_line(line)], False
+        lines = _COLOUR.sub("", _MARKUP.sub(" ", text) if suffix in _PAGES else text).splitlines()
+        failures = text_reports.failures(name, lines, is_whole=not seen)
+        prose = [] if "\0" in text else [plain for line in lines for plain in _log_line(line)]
+        return _Reading(prose, failures is not None, failures)
     except (ElementTree.ParseError, ValueError, LookupError, RecursionError) as error:
-        raise Incomplete(str(error)) from None
+        raise Unreadable(one_line(str(error))) from None
 
 
 def _json_values(text: str) -> Iterator[Any]:
@@ -130,8 +151,8 @@ def _log_line(line: str) -> list[str]:
     return [line]
 
 
-def _data_lines(values: list[Any]) -> tuple[list[str], bool]:
-    return list(_flattened(values)), values in ([[]], [{}])
+def _data_lines(values: list[Any]) -> _Reading:
+    return _Reading(list(_flattened(values)), outranks_name=values in ([[]], [{}]))
 
 
 def _flattened(value: Any, key: str = "") -> Iterator[str]:
@@ -155,24 +176,6 @@ def _holds_anything(value: Any) -> bool:
 
 def _xml_lines(root: ElementTree.Element) -> Iterator[str]:
     for element in root.iter():
-        tag, text = element.tag.rpartition("}")[2], (element.text or "").strip()
-        yield from _flattened({tag: text or len(element) or element.attrib})
+        text = (element.text or "").strip()
+        yield from _flattened({element.tag: text or len(element) or element.attrib})
         yield from _flattened(element.attrib)
-
-
-def _junit_lines(root: ElementTree.Element) -> Iterator[str]:
-    """Only the verdicts: a passing test's name and output say nothing about failure."""
-    broken = [
-        (case, outcome)
-        for case in root.iterfind(".//{*}testcase")
-        for outcome in (*case.findall("{*}failure"), *case.findall("{*}error"))
-    ]
-    for case, outcome in broken:
-        name = "::".join(filter(None, [case.get("classname"), case.get("name")]))
-        reason = " ".join((outcome.get("message") or outcome.text or "").split())
-        remark = " (error)" * outcome.tag.endswith("error")
-        yield f"FAILED {name}{remark}: {reason}"
-    for suite in () if broken else (root, *root.iterfind(".//{*}testsuite")):
-        for counter in ("failures", "errors"):
-            if suite.get(counter, "").strip("0 "):
-                yield f"FAILED {suite.get('name', 'suite')}: {counter}={suite.get(counter)}"
