@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from context_lifecycle.checkpoint import saving
 from context_lifecycle.checkpoint.brief import build_brief
 from context_lifecycle.checkpoint.brief_layout import Section, lay_out
-from context_lifecycle.checkpoint.saving import Progress
+from context_lifecycle.checkpoint.progress import Progress
 from context_lifecycle.lease import opening
 from context_lifecycle.lease.requests import LeaseRequest
 from tests.inline import make_anchor

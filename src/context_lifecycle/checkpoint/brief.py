@@ -2,38 +2,32 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 import shutil
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from context_lifecycle.changes import account
-from context_lifecycle.checkpoint import latest, observed
+from context_lifecycle.checkpoint import automatic, capsules, drift, latest, set_aside, task
 from context_lifecycle.checkpoint.brief_layout import Section, lay_out
-from context_lifecycle.errors import CLError
+from context_lifecycle.checkpoint.run_news import RunNews, news_of_run, verdict
+from context_lifecycle.checkpoint.worker_results import results_of
 from context_lifecycle.guard import budgets
 from context_lifecycle.guard.conduct import PROTOCOL
 from context_lifecycle.guard.facts import Holder
 from context_lifecycle.guard.terms import Scope
 from context_lifecycle.guard.wrap_up import CHECKPOINT
-from context_lifecycle.io import git
+from context_lifecycle.journal.portable_session import portable_for
 from context_lifecycle.journal.session import Session
-from context_lifecycle.memory.learning import Spawn, learner_in
+from context_lifecycle.memory.briefing import Briefing
+from context_lifecycle.memory.learning import Spawn, distilling_news
 from context_lifecycle.models.capsule import InvestigationCapsule
 from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.store import documents
-from context_lifecycle.store.binding_documents import (
-    BindingDocuments,
-    handoff_for,
-    read_binding_documents,
-)
-
-if TYPE_CHECKING:
-    from context_lifecycle.memory.lessons.learner import Learner
+from context_lifecycle.store.binding_documents import handoff_for, read_binding_documents
+from context_lifecycle.text import count
 
 _NO_CHECKPOINT = LoopCheckpoint(saved_by="automatic")
+_UNDONE = "(This work was rolled back, and is not in the files.)"
 
 
 def build_brief(
@@ -50,37 +44,47 @@ def build_brief(
 
     The lessons in a brief that `is_delivered` to an agent count as reused.
     """
-    found = read_binding_documents(session.paths)
+    paths, found = session.paths, read_binding_documents(session.paths)
     saved = latest.latest_checkpoint(session, found)
-    checkpoint = saved or _NO_CHECKPOINT
-    capsules, problems = documents.capsules(session.paths)
-    capsule = capsules[0][1] if capsules else InvestigationCapsule()
+    is_behind = session.totals.unsaved and not is_subagent
+    checkpoint = automatic.preview(session) if is_behind else saved or _NO_CHECKPOINT
+    _, capsule = capsules.active_capsule(paths) or ("", InvestigationCapsule())
     handoff = handoff_for(found.config.worker(worker.name)) if worker else found.handoff
-    task = latest.task_of(session, found, saved) or checkpoint.task
+    main_task = task.task_of(session, found, saved) or checkpoint.task
     own_task = handoff.task_description if worker else ""
     resumed = f", resumed from {found.record.resumed_from}" if found.record.resumed_from else ""
+    news = RunNews() if is_subagent else news_of_run(paths, found.record.resumed_from)
+    aside = set_aside.summaries(session, found, saved)
+    memory = Briefing(session, found, own_task or main_task, spawn)
     conduct = found.config.conduct
-    learner = learner_in(session, spawn.agent_id if spawn else "")
-    lessons = _lessons(learner, found, own_task or task, spawn) if learner else []
+    if is_delivered and not is_subagent:
+        remarks = (*remarks, distilling_news(session))
     sections = [
-        _line("", f"ContextGuard brief for session {session.paths.session_id}{resumed}."),
-        _line("Task", own_task or ("" if is_subagent else task)),
-        _line("Your parent's task", task if is_subagent else ""),
+        _line("", f"{task.BRIEF_HEADING} {paths.session_id}{resumed}."),
+        _line("Task", own_task or ("" if is_subagent else main_task)),
+        _line("Your parent's task", main_task if is_subagent else ""),
+        Section("The user also said", _prompts(session, checkpoint, main_task)),
         *_bounds(session, worker, is_subagent),
-        Section("Note", [*remarks, session.policy.problem, *problems[:1]]),
-        *(_assignment(handoff) if worker or not is_subagent else ()),
+        Section("Note", [*remarks, session.policy.problem, *documents.capsules(paths)[1][:1]]),
+        *(_assignment(handoff, news) if worker or not is_subagent else ()),
         Section("Constraints", capsule.safety_constraints),
+        Section("Rolled back", news.rolled_back),
         Section("Do not retry", capsule.exclusions.retry_forbidden[::-1]),
         Section("Do not reload", capsule.exclusions.reload_forbidden),
         Section(
             "Your parent's next actions" if is_subagent else "Next actions",
             next_actions(checkpoint, capsule),
         ),
-        *_standing(session, checkpoint, capsule, saved),
-        Section("Changed since that checkpoint", list(_changed_since(session, checkpoint))),
-        Section("Lessons from earlier work", lessons),
+        *_faults(session, checkpoint, news),
+        *_standing(session, checkpoint, capsule, news),
+        Section("Checkpoints that Git had set aside", [f"{k}: {v}" for k, v in aside.items()]),
+        Section(
+            "Changed since that checkpoint",
+            list(drift.changed_since(session.checkout, checkpoint)),
+        ),
+        Section("Lessons from earlier work", memory.lessons),
         *_background(checkpoint, capsule),
-        Section("Notes from memory", _notes(session, own_task or task), is_extra=True),
+        Section("Notes from memory", memory.notes, is_extra=True),
         Section(
             "Conduct",
             ["\n" + (conduct.protocol or PROTOCOL)] if conduct.enabled else [],
@@ -90,8 +94,8 @@ def build_brief(
         ),
     ]
     brief = lay_out(sections, None if full else found.config.loop.brief_bytes).rstrip()
-    if learner and is_delivered:
-        learner.was_briefed(brief)
+    if is_delivered:
+        memory.was_delivered(brief)
     return brief
 
 
@@ -105,6 +109,14 @@ def next_actions(checkpoint: LoopCheckpoint, capsule: InvestigationCapsule) -> l
 
 def _line(title: str, *parts: str) -> Section:
     return Section(title, parts, is_list=False)
+
+
+def _prompts(session: Session, checkpoint: LoopCheckpoint, main_task: str) -> list[str]:
+    """The first, then the latest. One that is the task is not repeated."""
+    portable = portable_for(session)
+    prompts = task.prompts_of(session, checkpoint, (), portable)
+    shown = portable.text(main_task)
+    return [prompt for prompt in prompts[:1] + prompts[:0:-1] if prompt.strip() not in shown]
 
 
 def _bounds(session: Session, worker: Holder | None, is_subagent: bool) -> list[Section]:
@@ -140,48 +152,65 @@ def _scope_rules(scope: Scope) -> Iterator[str]:
         yield f"Paths are relative to {scope.root}."
 
 
-def _assignment(handoff: WorkerHandoff) -> list[Section]:
+def _assignment(handoff: WorkerHandoff, news: RunNews) -> list[Section]:
     after = handoff.lease.escalation_required_after
     return [
         _line("Expected output", handoff.expected_output),
         _line("Done when", handoff.completion_criteria),
-        _line("--done runs", handoff.validation_command),
+        _line("--done runs", handoff.validation_command or news.validation_command),
+        _line("Must keep passing, or this cycle is undone", news.gate_command),
         _line("Hand back if", handoff.escalation_condition),
         _line("Hand back after", after),
         _line("Inputs", ", ".join(handoff.input_artifacts)),
     ]
 
 
+def _faults(session: Session, checkpoint: LoopCheckpoint, news: RunNews) -> list[Section]:
+    """What is known to work, and to be broken."""
+    validated, test = checkpoint.validation, checkpoint.observed.last_test
+    result = "passed" if validated and validated.passed else "failed"
+    validation = verdict(validated.command, result, validated.output) if validated else ""
+    return [
+        Section("Left unparsable", drift.unparsable(session.checkout, checkpoint)),
+        _line("Gate", news.gate),
+        _line("Validation", news.validation or validation),
+        _line("The last commit was refused", news.commit_refusal),
+        _line(
+            "Last test",
+            "(Files were edited after it.)" if test and test.edited_since else "",
+            verdict(test.command, test.result, test.output) if test else "",
+        ),
+    ]
+
+
 def _standing(
-    session: Session,
-    checkpoint: LoopCheckpoint,
-    capsule: InvestigationCapsule,
-    saved: LoopCheckpoint | None,
+    session: Session, checkpoint: LoopCheckpoint, capsule: InvestigationCapsule, news: RunNews
 ) -> list[Section]:
-    facts, validation = checkpoint.observed, checkpoint.validation
+    facts = checkpoint.observed
     blockers = [blocker.description for blocker in checkpoint.unresolved_blockers]
     summary = checkpoint.operator_summary or checkpoint.current_operational_state
-    outputs = latest.worker_outputs(session, saved)[::-1]
+    is_undone = news.undid(summary)
+    results, older = results_of(session, checkpoint)
+    reports = [f"{result['worker_id']}: {result['summary']}" for result in results[::-1]]
     untested = facts.checked_after_last_edit is False
     return [
-        _line("Summary", "(Marked done.)" if checkpoint.done else "", summary),
+        _line("Summary", _UNDONE if is_undone else "(Marked done.)" * checkpoint.done, summary),
         _line("Blocker", capsule.current_blocker or "; ".join(blockers)),
-        _line(
-            "Validation",
-            f"`{validation.command}` {validation.output}"
-            if validation and not validation.passed
-            else "",
-        ),
         _line("Failing", capsule.failing_invariant),
-        _line("Last words", facts.last_words),
+        _line("Last stated plan", facts.plan),
+        _line("Last words", "" if facts.last_words == facts.plan else facts.last_words),
         _line(
             "Files changed",
             ", ".join(facts.files_changed[::-1]),
+            f"and {facts.unlisted_files:,} more (see `cl diff`)" if facts.unlisted_files else "",
             "(no test or check ran after the last edit)" if untested else "",
         ),
         _line("Changed out of scope", ", ".join(facts.out_of_scope)),
-        Section(
-            "Worker results", [f"{output['worker_id']}: {output['summary']}" for output in outputs]
+        Section("Worker results", reports),
+        _line("Only in earlier checkpoints", count(older, "older worker result") if older else ""),
+        _line(
+            "Only in the capsule's earlier versions",
+            count(capsule.older_entries, "older item") if capsule.older_entries else "",
         ),
     ]
 
@@ -200,50 +229,3 @@ def _background(checkpoint: LoopCheckpoint, capsule: InvestigationCapsule) -> li
         Section("Safe to repeat", capsule.known_safe_boundaries),
         Section("Recent failures", [*failures, *checkpoint.observed.failures[-3:]][::-1]),
     ]
-
-
-def _changed_since(session: Session, checkpoint: LoopCheckpoint) -> Iterator[str]:
-    checkout, then = session.checkout, checkpoint.observed.git
-    for name, digest in checkpoint.observed.evidence.items():
-        if (now := observed.evidence_digest(checkout, name)) != digest:
-            yield f"Evidence {name} {'is missing' if now == 'missing' else 'has changed'}."
-    if not then.head:
-        return
-    branch = git.ask_git(checkout, "branch", "--show-current")
-    if branch is not None and branch != then.branch:
-        yield f"The branch is now {branch or '(detached)'}; it was {then.branch or '(detached)'}."
-    committed = git.paths_committed_since(checkout, then.head)
-    if names := [name for name in committed if not account.is_own_state(name)]:
-        log = git.ask_git(
-            checkout, "log", "-3", "--format=%s", "--end-of-options", f"{then.head}..HEAD"
-        )
-        yield f"New commits ({'; '.join((log or '').splitlines())}) touch {', '.join(names)}."
-    dirty = [name for name in git.dirty_paths(checkout) or () if not account.is_own_state(name)]
-    was_dirty, is_dirty = set(then.dirty), {*dirty, *committed}
-    if len(was_dirty) < observed.MAX_FILES and (fresh := [n for n in dirty if n not in was_dirty]):
-        yield f"Newly modified: {', '.join(fresh)}."
-    if gone := [name for name in then.dirty if name not in is_dirty]:
-        yield f"Uncommitted changes that are not here: {', '.join(gone)}."
-
-
-def _lessons(
-    learner: Learner, found: BindingDocuments, task: str, spawn: Spawn | None
-) -> list[str]:
-    if spawn:
-        return learner.choose(spawn.prompt or task, spawn.agent_type, is_delegate=True)
-    was_handed_off = bool(found.record.issuers or found.handoff.lease.starts_on_first_use)
-    return learner.choose(task, found.handoff.target_worker_id, is_delegate=was_handed_off)
-
-
-def _notes(session: Session, task: str) -> list[str]:
-    store = session.places().memory_store
-    if not task or not os.path.isdir(store):
-        return []
-    import sqlite3
-
-    from context_lifecycle.memory.brief import notes_for
-
-    try:
-        return notes_for(store, task)
-    except (CLError, OSError, sqlite3.Error) as error:  # the work's own brief matters more
-        return [f"The memory store could not be searched: {error}"]

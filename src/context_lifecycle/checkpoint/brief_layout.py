@@ -10,7 +10,8 @@ from context_lifecycle.text import inert
 
 _FIRST_SHARE = 5  # at first no section gets more than a fifth, so a long one cannot starve the rest
 _SHORTEST_CUT_BYTES = 80
-_FOOTER_BYTES = 220
+_FOOTER_BYTES = 260
+_NAMES_BYTES = 180
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,19 @@ class Section:
     is_whole: bool = False  # all of it or none
     is_extra: bool = False  # waits until the work itself has all the room that it can use
 
+    def shortfall(self, shown: str) -> str:
+        """Its name for the last line; for a list, with how many of its items are missing."""
+        items = self._shown_items()
+        missing = sum(f"- {item}\n" not in shown for item in items)
+        amount = f" ({missing} of {len(items)})" if self.is_list and len(items) > 1 else ""
+        return self.title.lower() + amount
+
+    def _shown_items(self) -> list[str]:
+        return [inert(redact(item.strip())) for item in dict.fromkeys(self.items) if item.strip()]
+
     def render(self, room: int | None) -> tuple[str, bool]:
         """As much as fits, and whether that is all of it."""
-        items = [inert(redact(item.strip())) for item in dict.fromkeys(self.items) if item.strip()]
+        items = self._shown_items()
         if not items:
             return "", True
         joint = "\n- " if self.is_list else " "
@@ -53,6 +64,8 @@ def lay_out(sections: Sequence[Section], size: int | None) -> str:
                     room if section.is_whole else min(room, share)
                 )
                 room -= len(texts[index].encode())
-    cut = [s.title.lower() for s, is_all in zip(sections, complete, strict=True) if not is_all]
-    names = ", ".join(filter(None, cut)).encode()[:140].decode(errors="ignore")
+    shown = zip(sections, texts, complete, strict=True)
+    names = ", ".join(s.shortfall(text) for s, text, is_all in shown if s.title and not is_all)
+    if len(names) > _NAMES_BYTES:  # titles are ASCII
+        names = names[:_NAMES_BYTES].rpartition(", ")[0] + " and more"
     return "".join(texts) + f"Shortened or left out: {names}. `cl brief --full` shows it all.\n"

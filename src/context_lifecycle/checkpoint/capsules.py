@@ -2,19 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+import os
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from context_lifecycle.checkpoint.room import newest_that_fit
+from context_lifecycle.errors import InvalidFile
+from context_lifecycle.journal.session import Session
 from context_lifecycle.models.capsule import InvestigationCapsule
+from context_lifecycle.models.capsule_versions import capsule_file, next_file
 from context_lifecycle.store import documents
-from context_lifecycle.store.paths import SessionPaths, check_id, is_safe_id, new_id
+from context_lifecycle.store.paths import SessionPaths, check_id, is_safe_id, new_id, yaml_files
 from context_lifecycle.text import timestamp
 
-MAX_ENTRIES = 200
+_LIST_BYTES = 120_000
 
 
 def active_capsule(paths: SessionPaths) -> tuple[str, InvestigationCapsule] | None:
-    return next(iter(documents.capsules(paths)[0]), None)
+    """With the warnings of the session's other capsules, and of versions that Git had set aside."""
+    found = documents.capsules(paths)[0]
+    if not found:
+        return None
+    others = [capsule for _, capsule in found[1:] if not capsule.is_finished]
+    if len(documents.checkpoint_heads(paths)) > 1:
+        later = (path for path in yaml_files(paths.active) if capsule_file(path).number > 1)
+        others += filter(None, map(_readable, later))
+    return found[0][0], found[0][1].with_warnings_of(others)
+
+
+def _readable(path: str) -> InvestigationCapsule | None:
+    with contextlib.suppress(InvalidFile):
+        return documents.load(path, InvestigationCapsule, "")
+    return None
 
 
 def new_capsule(
@@ -33,32 +53,53 @@ def revised(
     capsule: InvestigationCapsule,
     now: float,
     *,
-    replace: dict[str, Any],
-    add: dict[str, Sequence[Any]],
-) -> dict[str, Any]:
-    """The capsule's fields after an update. None leaves a field alone; `a.b` is a nested list."""
+    replace: Mapping[str, Any],
+    add: Mapping[str, Sequence[Any]],
+) -> InvestigationCapsule:
+    """The capsule after an update. None leaves a field alone; `a.b` is a nested list."""
     data = documents.plain(capsule)
     data |= {name: value for name, value in replace.items() if value is not None}
     for name, items in add.items():
         parent, _, leaf = name.rpartition(".")
         owner = data[parent] if parent else data
         fresh = [item for at, item in enumerate(items) if item not in [*owner[leaf], *items[:at]]]
-        owner[leaf] = [*owner[leaf], *fresh][-max(MAX_ENTRIES, len(owner[leaf])) :]
-    return data | {
+        if fresh:
+            grown = [*owner[leaf], *fresh]
+            owner[leaf] = newest_that_fit(grown, _LIST_BYTES)
+            data["older_entries"] += len(grown) - len(owner[leaf])
+    data |= {
         "capsule_id": data["capsule_id"] or new_id("inv", now),
         "schema_version": data["schema_version"] or InvestigationCapsule().schema_version,
         "status": data["status"] or "active",
         "updated_at": timestamp(now),
     }
+    return InvestigationCapsule.model_validate(data)
+
+
+def save_version(path: str, capsule: InvestigationCapsule) -> str:
+    """Save the capsule that is at `path` anew, in a file of its own. Returns that file."""
+    name, folder = capsule_file(path).name, os.path.dirname(path)
+    files = sorted(file for file in map(capsule_file, yaml_files(folder)) if file.name == name)
+    first = _readable(files[0].path) if files and files[0].number == 1 else None
+    path = next_file(files[-1]) if files else path
+    digest = first.digest if first else ""
+    documents.save(path, capsule.model_copy(update={"first_version": digest}))
+    return path
+
+
+def revise_active(session: Session, **fields: Any) -> None:
+    if active := active_capsule(session.paths):
+        save_version(active[0], revised(active[1], session.now, replace=fields, add={}))
 
 
 def successors(source: SessionPaths, now: float, *, every: bool) -> dict[str, InvestigationCapsule]:
     """Copies to start another session with, by file name: the active capsule, or every open one."""
     found = [capsule for _, capsule in documents.capsules(source)[0]]
     others = [capsule for capsule in found[1:] if every and not capsule.is_finished]
-    copies = {}
-    for capsule in (*found[:1], *others):
+    active, copies = active_capsule(source), {}
+    for capsule in (active[1], *others) if active else ():
         fresh = {"capsule_id": new_id("inv", now), "parent_capsule_id": capsule.capsule_id}
+        fresh["first_version"] = ""
         reopened = {"status": "active"} if capsule.is_finished else {}
         lineage = str((capsule.model_extra or {}).get("lineage_id", ""))
         name = lineage if is_safe_id(lineage) else fresh["capsule_id"]  # `hydrate` goes by name

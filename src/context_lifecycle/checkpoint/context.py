@@ -10,13 +10,16 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from context_lifecycle.checkpoint import completion, saving
+from context_lifecycle.checkpoint import completion
+from context_lifecycle.checkpoint.writing import make_durable
 from context_lifecycle.errors import InvalidFile, Refused, SessionNotStarted, UsageError
 from context_lifecycle.io.files import read_bytes, write_atomic
 from context_lifecycle.io.yaml_text import YamlDocument, to_yaml
 from context_lifecycle.journal import directory
 from context_lifecycle.journal.bindings import in_agent_shell
+from context_lifecycle.journal.portable_session import portable_for
 from context_lifecycle.journal.session import Session
+from context_lifecycle.models.capsule_versions import capsule_file
 from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.models.reading import parse_document
 from context_lifecycle.secrets import REDACTED, redact
@@ -117,7 +120,12 @@ def _file(folder: str, name: str) -> str:
 
 
 def _capsule(paths: SessionPaths, lineage_id: str) -> Document | None:
-    return _as_written(paths, _file(paths.active, check_id(lineage_id, "lineage id")))
+    """`cl checkpoint` may have added a version to the one that was captured."""
+    captured = _file(paths.active, check_id(lineage_id, "lineage id"))
+    current = (path for path, _ in documents.capsules(paths)[0])
+    found = _as_written(paths, captured)  # a broken one is reported
+    later = next((p for p in current if p != captured and capsule_file(p).name == lineage_id), "")
+    return _as_written(paths, later) if later else found
 
 
 def _latest_checkpoint(paths: SessionPaths) -> Document | None:
@@ -158,7 +166,7 @@ def capture_into(paths: SessionPaths, lineage_id: str, result: Document) -> None
     }
     data |= {key: value for key, value in added.items() if key not in data}
     session = Session(paths).read()
-    text = to_yaml(saving.portable_for(session).data(_without_credentials(data)))
+    text = to_yaml(portable_for(session).data(_without_credentials(data)))
     document = parse_document(text, KINDS[kind].model, f"the captured {kind}")
     if kind == "handoff":
         _refuse_new_terms(session)
@@ -172,7 +180,7 @@ def capture_into(paths: SessionPaths, lineage_id: str, result: Document) -> None
             "capture it without `done`, then run `cl checkpoint --done`.",
         )
     if os.path.exists(paths.journal):
-        saving.make_durable(session)
+        make_durable(session)
     write_atomic(path, text)
 
 

@@ -1,22 +1,16 @@
-"""Where a session's work stands: its latest checkpoint, its task and its workers' results."""
+"""Where a session's work stands: its latest checkpoint."""
 
 from __future__ import annotations
 
 import contextlib
-from typing import Any
 
+from context_lifecycle.checkpoint.task import task_of as task_of
 from context_lifecycle.errors import CLError, InvalidFile
-from context_lifecycle.io.files import (
-    read_bytes,
-    read_json_lines,
-)
 from context_lifecycle.journal.session import Session
 from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.store import documents
 from context_lifecycle.store.binding_documents import BindingDocuments, read_binding_documents
 from context_lifecycle.store.paths import SessionPaths
-
-MAX_WORKER_OUTPUTS = 20
 
 
 def checkpoint_file(paths: SessionPaths, checkpoint_id: str) -> str:
@@ -63,22 +57,3 @@ def parent_id(session: Session, earlier: LoopCheckpoint | None) -> str:
     if latest := session.policy.latest_checkpoint:
         return documents.checkpoint_link(latest).checkpoint_id
     return earlier.checkpoint_id if earlier else ""
-
-
-def task_of(session: Session, found: BindingDocuments, earlier: LoopCheckpoint | None) -> str:
-    """A handoff's task; else the one being carried forward; else what the user first asked."""
-    stated = found.handoff.task_description
-    prompt = (read_bytes(f"{session.paths.tmp}/prompt.txt") or b"").decode(errors="replace")
-    return stated or (earlier.task if earlier and not earlier.done else "") or prompt
-
-
-def worker_outputs(session: Session, earlier: LoopCheckpoint | None) -> list[dict[str, Any]]:
-    outputs = (
-        [documents.plain(output) for output in earlier.latest_worker_outputs] if earlier else []
-    )
-    known = {(output["worker_id"], output["timestamp"]) for output in outputs}
-    pending = read_json_lines(f"{session.paths.tmp}/outputs.jsonl")
-    outputs += [
-        output for output in pending if (output["worker_id"], output["timestamp"]) not in known
-    ]
-    return outputs[-MAX_WORKER_OUTPUTS:]

@@ -4,30 +4,51 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from context_lifecycle.changes import account
+from context_lifecycle.checkpoint.transcript import plan_and_last_words
 from context_lifecycle.guard import budgets
 from context_lifecycle.io import git
-from context_lifecycle.journal.file import read_entries
+from context_lifecycle.journal.events import JournalEvent, last_test, read_events, with_outcomes
 from context_lifecycle.journal.session import Session
-from context_lifecycle.models.checkpoint import Observed
-from context_lifecycle.text import one_line
+from context_lifecycle.models.checkpoint import LastTest, LoopCheckpoint, Observed
+from context_lifecycle.text import clip, one_line
 
 MAX_FILES = 300
-MAX_COMMANDS = 20
-MAX_FAILURES = 10
+_MAX_COMMANDS = 20
+_MAX_FAILURES = 10
+_SAID_CHARACTERS = 2_000
 _JOURNAL_BYTES = 1 << 20  # far more than it takes to hold the last of each
 _HASHED_BYTES = 1 << 26
+_PLANNING_TOOL = re.compile(r"(?i)todo|plan$")
 
 
-def newest(items: Iterable[str], most: int) -> list[str]:
-    """The last `most` distinct items, in order."""
-    return list(dict.fromkeys(reversed(list(items))))[:most][::-1]
+@dataclass
+class OnDisk:
+    """The slow part of observing, which is done before the session's lock is taken."""
+
+    checkout: str
+    changed: list[str]  # relative to the checkout
+    out_of_scope: list[str]
+    git: dict[str, Any]
+
+    @cached_property
+    def work_digest(self) -> str:
+        """By content, so that committing the files or touching them leaves it as it is."""
+        files = [(name, file_digest(self.checkout, name)) for name in sorted(set(self.changed))]
+        return hashlib.sha256(ascii(files).encode()).hexdigest()[:16]
+
+    def was_edited_after_done(self, checkpoint: LoopCheckpoint) -> bool:
+        then = checkpoint.observed.work_digest
+        return checkpoint.done and bool(then) and then != self.work_digest
 
 
-def evidence_digest(checkout: str, name: str) -> str:
+def file_digest(checkout: str, name: str) -> str:
     path = os.path.join(checkout, os.path.expanduser(name))
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         return "missing"
@@ -35,66 +56,92 @@ def evidence_digest(checkout: str, name: str) -> str:
         return hashlib.sha256(file.read(_HASHED_BYTES)).hexdigest()
 
 
-def look_at_git(session: Session) -> dict[str, Any]:
-    """The slow part, which is done before the session's lock is taken."""
-    checkout = session.checkout
+evidence_digest = file_digest
+
+
+def look_at_disk(session: Session) -> OnDisk:
+    checkout, places = session.checkout, session.places()
     dirty = [name for name in git.dirty_paths(checkout) or () if not account.is_own_state(name)]
-    changed = account.changed_in_git(session.paths)
-    return {
-        "files_changed": changed,
-        "out_of_scope": account.out_of_scope(session, changed)[:MAX_FILES],
-        "git": {
+    in_git = account.changed_in_git(session.paths)
+    roots = (places.checkout, places.anchor, *places.other_checkouts, *session.policy.repos)
+    inside = tuple(f"{root}/" for root in roots)
+    by_calls = [path for path in account.changed_by_calls(session) if path.startswith(inside)]
+    return OnDisk(
+        checkout=checkout,
+        changed=[os.path.relpath(path, checkout) for path in (*in_git, *by_calls)],
+        out_of_scope=[os.path.relpath(p, checkout) for p in account.out_of_scope(session, in_git)],
+        git={
             "branch": git.ask_git(checkout, "branch", "--show-current") or "",
             "head": git.head(checkout),
             "dirty": dirty[:MAX_FILES],
         },
-    }
+    )
 
 
-def recent_entries(session: Session) -> list[dict[str, Any]]:
-    """The journal since the last durable checkpoint."""
+def recent_events(session: Session) -> list[JournalEvent]:
+    """The journal since the last durable checkpoint, each call with what came of it."""
     start = max(session.totals.saved_offset, session.tail.size - _JOURNAL_BYTES)
-    return [entry for entry in read_entries(session.paths.journal, start) if entry]
+    return with_outcomes(read_events(session.paths.journal, start))
 
 
 def observe(
-    session: Session, in_git: dict[str, Any], earlier: Observed, entries: list[dict[str, Any]]
+    session: Session, on_disk: OnDisk, earlier: Observed, events: Sequence[JournalEvent], since: str
 ) -> dict[str, Any]:
-    """The fields of `Observed`, adding what has happened since to `earlier`."""
-    places, totals = session.places(), session.totals
-    ran = [e for e in entries if e["event"] == "call" and e.get("decision") != "block"]
-    commands = [
-        e.get("input", "") for e in ran if e.get("kind") == "shell" and not e.get("wrap_up")
-    ]
+    """The fields of `Observed`, adding to `earlier` what has happened after the time `since`."""
+    work = [e for e in events if not (e.wrap_up or e.is_blocked or e.was_refused)]
+    commands = [e.input for e in work if e.event == "call" and e.kind == "shell"]
     failures = [
-        f"{one_line(e.get('input') or e.get('tool', ''), 120)}: {one_line(e.get('output', ''))}"
-        for e in entries
-        if (e["event"] == "failure" and not e.get("wrap_up"))
-        or (e["event"] == "check" and not e.get("passed"))
+        f"{one_line(e.input or e.tool, 120)}: {one_line(e.output)}" for e in work if e.has_failed
     ]
-    words = [e["text"] for e in entries if e["event"] == "stop" and e.get("text")]
-    roots = (places.checkout, places.anchor, *places.other_checkouts, *session.policy.repos)
-    by_calls = [
-        path
-        for path in account.changed_by_calls(session)
-        if path.startswith(tuple(f"{root}/" for root in roots))
-    ]
-
-    def relative(paths: list[str]) -> list[str]:
-        return [os.path.relpath(path, places.checkout) for path in paths[-MAX_FILES:]]
-
-    files = [*earlier.files_changed, *relative(in_git["files_changed"]), *relative(by_calls)]
-    strays = [*earlier.out_of_scope, *relative(in_git["out_of_scope"])]
+    files = _distinct([*earlier.files_changed, *on_disk.changed])
+    usage = {name: budgets.measured(session.holder, name, session.now) for name in budgets.BUDGETS}
     return {
-        "files_changed": newest(files, MAX_FILES),
-        "out_of_scope": newest(strays, MAX_FILES),
-        "commands": newest([*earlier.commands, *commands], MAX_COMMANDS),
-        "failures": newest([*earlier.failures, *failures], MAX_FAILURES),
-        "checked_after_last_edit": totals.checked
-        if totals.edits
-        else earlier.checked_after_last_edit,
-        "last_words": words[-1] if words else earlier.last_words,
-        "git": in_git["git"],
+        "files_changed": files[-MAX_FILES:],
+        "unlisted_files": max(len(files) - MAX_FILES, earlier.unlisted_files),
+        "out_of_scope": _distinct([*earlier.out_of_scope, *on_disk.out_of_scope])[-MAX_FILES:],
+        "commands": _distinct([*earlier.commands, *commands])[-_MAX_COMMANDS:],
+        "failures": _distinct([*earlier.failures, *failures])[-_MAX_FAILURES:],
+        "work_digest": earlier.work_digest,
+        **_tests(session, earlier, work),
+        **_said(session, earlier, work, since),
+        "git": on_disk.git,
         "evidence": earlier.evidence,
-        "usage": {b: round(budgets.used(session.holder, b, session.now), 2) for b in budgets.UNITS},
+        "runtime": session.totals.runtime or earlier.runtime,
+        "is_estimate": session.totals.is_estimate,
+        "usage": {name: round(used, 4) for name, used in usage.items() if used is not None},
+    }
+
+
+def _distinct(items: Iterable[str]) -> list[str]:
+    """Each in the place of its last mention."""
+    return list(dict.fromkeys(reversed(list(items))))[::-1]
+
+
+def _tests(session: Session, earlier: Observed, work: Sequence[JournalEvent]) -> dict[str, Any]:
+    """A validation has a field of its own."""
+    totals = session.totals
+    test, was_edited = last_test([event for event in work if event.event != "validation"])
+    last = earlier.last_test
+    if test:
+        output = "" if test.test_result == "passed" else test.output
+        last = LastTest(command=test.input, result=test.test_result, output=output)
+    stale = {"edited_since": was_edited or bool(last and last.edited_since)}
+    is_checked = totals.checked if totals.edits else earlier.checked_after_last_edit
+    return {"checked_after_last_edit": is_checked, "last_test": last and last.model_dump() | stale}
+
+
+def _said(
+    session: Session, earlier: Observed, work: Sequence[JournalEvent], since: str
+) -> dict[str, str]:
+    """The journal has only what ended a turn, and the start of a to-do list."""
+    plan, words = plan_and_last_words(session, since)
+    own = [event for event in work if not event.agent]
+    listed = [e.input for e in own if e.event == "call" and _PLANNING_TOOL.search(e.tool)]
+    turns = [e for e in own if e.event == "call" or (e.event == "stop" and e.text)]
+    stops = [e.text for e in turns if e.event == "stop"]
+    if turns and turns[-1].event == "stop":  # a transcript can lag behind the turn's end
+        words = turns[-1].text
+    return {
+        "plan": clip(plan or "".join(listed[-1:]) or earlier.plan, _SAID_CHARACTERS),
+        "last_words": clip(words or "".join(stops[-1:]) or earlier.last_words, _SAID_CHARACTERS),
     }

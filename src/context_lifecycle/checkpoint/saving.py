@@ -1,163 +1,67 @@
-"""Saving checkpoints: the agent's own, and the automatic ones that cover for it."""
+"""`cl checkpoint`: saving what the agent says of its work, beside what was observed."""
 
 from __future__ import annotations
 
 import contextlib
-import hashlib
-import json
 import os
-import shutil
-from dataclasses import astuple, dataclass
+from collections.abc import Sequence
 from typing import Any
 
-from context_lifecycle.checkpoint import capsules, latest, observed
+from context_lifecycle.checkpoint import capsules, latest, observed, worker_results, writing
+from context_lifecycle.checkpoint.automatic import save_automatic as save_automatic
+from context_lifecycle.checkpoint.automatic import settle as settle
+from context_lifecycle.checkpoint.progress import Progress
+from context_lifecycle.checkpoint.room import ITEM_CHARACTERS
+from context_lifecycle.checkpoint.worker_results import report_to as report_to
+from context_lifecycle.checkpoint.writing import make_durable as make_durable
 from context_lifecycle.errors import CLError
-from context_lifecycle.io.files import (
-    append_line,
-    read_bytes,
-    remove,
-    write_atomic,
-)
-from context_lifecycle.journal.session import Session, write_record
+from context_lifecycle.io import git
+from context_lifecycle.journal.portable_session import portable_for as portable_for
+from context_lifecycle.journal.session import Session
 from context_lifecycle.models.capsule import InvestigationCapsule
-from context_lifecycle.models.checkpoint import LoopCheckpoint
+from context_lifecycle.models.checkpoint import LoopCheckpoint, Validation
 from context_lifecycle.store import documents
-from context_lifecycle.store.binding_documents import BindingDocuments, read_binding_documents
-from context_lifecycle.store.paths import DOCUMENT_FOLDERS, new_id
 from context_lifecycle.store.portable import Portable
 from context_lifecycle.text import clip, one_line, timestamp
 
-_ITEM_CHARACTERS = 2_000
 _MAX_RECEIPTS = 8
+_IDENTITY = {"checkpoint_id", "parent_checkpoint_id", "created_at"}
+_MAX_ITEMS = 100  # of each flag in one command
 
 
-@dataclass(frozen=True)
-class Progress:
-    """What `cl checkpoint` was told."""
-
-    summary: str
-    next_actions: tuple[str, ...] = ()
-    tried: tuple[str, ...] = ()
-    avoid: tuple[str, ...] = ()
-    blockers: tuple[str, ...] = ()
-    evidence: tuple[str, ...] = ()
-    done: bool = False
-
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256(json.dumps(astuple(self)).encode()).hexdigest()[:16]
-
-
-def portable_for(session: Session) -> Portable:
-    places = session.places()
-    return Portable(places.checkout, places.anchor, *places.other_checkouts)
-
-
-def report_to(session: Session, worker_id: str, summary: str, **more: str) -> None:
-    """Hold a worker's result for `session`'s next checkpoint. The caller holds its lock."""
-    output = {
-        "worker_id": worker_id,
-        "summary": summary,
-        "timestamp": timestamp(session.now),
-        **more,
-    }
-    output["summary"] = portable_for(session).text(summary, _ITEM_CHARACTERS)
-    append_line(f"{session.paths.tmp}/outputs.jsonl", json.dumps(output))
-    unsaved = session.totals.replace(unsaved=session.totals.unsaved + 1)
-    session.record(
-        "worker_result", unsaved, worker=worker_id, text=one_line(output["summary"], 500)
-    )
-
-
-def make_durable(session: Session) -> None:
-    """Give a session its folder: it has lived in `tmp/`, or Git has taken the folder away."""
-    paths = session.paths
-    for folder in DOCUMENT_FOLDERS:
-        os.makedirs(f"{paths.root}/{folder}", exist_ok=True)
-    # A record that Git holds in a stash or on a branch would clash with a second one.
-    if not os.path.exists(paths.record) and not os.path.exists(paths.was_durable):
-        if kept := read_bytes(paths.kept("session")):
-            write_atomic(paths.record, kept)
-        else:
-            write_record(paths.record, paths.session_id, session.totals.started_at or session.now)
-    with contextlib.suppress(OSError):
-        write_atomic(paths.was_durable, "", sync=False)
-    if os.path.exists(paths.kept("handoff")) and not os.listdir(paths.handoffs):
-        shutil.copy2(
-            paths.kept("handoff"), f"{paths.handoffs}/{new_id('handoff', session.now)}.yaml"
-        )
-
-
-def _next_checkpoint(
-    session: Session, found: BindingDocuments, in_git: dict[str, Any], saved_by: str
-) -> dict[str, Any]:
-    """The last written checkpoint's fields, brought up to date with what was observed since."""
-    earlier = latest.written_checkpoint(session, found)
-    entries = observed.recent_entries(session)
-    data = documents.plain(earlier or LoopCheckpoint())
-    seen = latest.with_draft(session, earlier) or LoopCheckpoint()
-    if not session.policy.latest_checkpoint or saved_by == "command":
-        data["orchestrator"]["context_risk"] = {}
-    if command := found.config.loop.relaunch_command:
-        data["relaunch_metadata"]["relaunch_command"] = command
-    data["orchestrator"]["current_cycle_id"] = str(found.record.cycle)
-    now = timestamp(session.now)
-    return data | {
-        "checkpoint_id": new_id("chk", session.now),
-        "created_at": now,
-        "updated_at": now,
-        "parent_checkpoint_id": latest.parent_id(session, earlier),
-        "session_id": session.paths.session_id,
-        "saved_by": saved_by,
-        "task": latest.task_of(session, found, earlier) or data["task"],
-        "done": data["done"] and not any(entry["event"] == "prompt" for entry in entries),
-        "orchestrator_cycle_id": str(found.record.cycle),
-        "latest_worker_outputs": latest.worker_outputs(session, earlier),
-        "observed": observed.observe(session, in_git, seen.observed, entries),
-    }
-
-
-def _write(session: Session, data: dict[str, Any], *, durable: bool = True) -> LoopCheckpoint:
-    checkpoint = LoopCheckpoint.model_validate(portable_for(session).data(data))
-    paths = session.paths
-    if not durable:
-        documents.save(paths.draft, checkpoint)
-        return checkpoint
-    make_durable(session)
-    documents.save(latest.checkpoint_file(paths, checkpoint.checkpoint_id), checkpoint)
-    with contextlib.suppress(OSError):  # it is saved, whatever becomes of `tmp/`
-        remove(paths.draft)
-        remove(f"{paths.tmp}/outputs.jsonl")
+def save_progress(
+    session: Session, progress: Progress, *, done: bool, by_hook: bool = False
+) -> LoopCheckpoint:
+    """Save a checkpoint and its capsule. `done` is the claim as far as it has been validated."""
+    on_disk = observed.look_at_disk(session.read())
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(session)
+        except (OSError, CLError):  # a journal that cannot be written must not cost the checkpoint
+            return _write_progress(session.read(), on_disk, progress, done=done)
+        checkpoint = _write_progress(session, on_disk, progress, done=done)
+        saved = _with_receipt(session, progress, checkpoint, "") if by_hook else ()
+        totals = session.after_checkpoint().replace(hook_saved=saved)
+        summary = clip(checkpoint.operator_summary, 500)
+        writing.journal(session, checkpoint, totals, text=summary, claims_done=progress.done)
+        worker_results.tell_issuer(session, checkpoint)
+    session.read()  # revalidates now, while the libraries are loaded, to spare the next hook
     return checkpoint
 
 
-def _record(session: Session, checkpoint: LoopCheckpoint, totals: Any, **fields: Any) -> None:
-    session.record(
-        "checkpoint",
-        totals.replace(done=checkpoint.done),
-        checkpoint_id=checkpoint.checkpoint_id,
-        saved_by=checkpoint.saved_by,
-        done=checkpoint.done,
-        **fields,
-    )
-
-
 def _write_progress(
-    session: Session, in_git: dict[str, Any], progress: Progress, *, done: bool
+    session: Session, on_disk: observed.OnDisk, progress: Progress, *, done: bool
 ) -> LoopCheckpoint:
-    paths, now = session.paths, session.now
-    data = _next_checkpoint(session, read_binding_documents(paths), in_git, "command")
-    capsule_path, capsule = capsules.active_capsule(paths) or capsules.new_capsule(paths, now)
-
-    def items(texts: tuple[str, ...]) -> list[str]:
-        portable = portable_for(session)
-        kept = [text for text in texts if text.strip()][: capsules.MAX_ENTRIES]
-        return [portable.text(text, _ITEM_CHARACTERS) for text in kept]
-
+    paths, now, portable = session.paths, session.now, portable_for(session)
+    data = writing.next_checkpoint(session, on_disk, "command")
+    active = capsules.active_capsule(paths)
+    path, capsule = active or capsules.new_capsule(paths, now)
     unfinished = [] if done else capsule.next_actions or data["next_actions"]
-    next_actions, blockers = items(progress.next_actions) or unfinished, items(progress.blockers)
+    next_actions = _items(progress.next_actions, portable) or unfinished
+    blockers = _items(progress.blockers, portable)
     known = {remediation.action for remediation in capsule.attempted_remediations}
-    capsule_data = capsules.revised(
+    tried = [action for action in _items(progress.tried, portable) if action not in known]
+    revised = capsules.revised(
         capsule,
         now,
         replace={
@@ -167,102 +71,110 @@ def _write_progress(
             "next_actions": next_actions,
         },
         add={
-            "evidence_paths": items(progress.evidence),
-            "exclusions.retry_forbidden": items(progress.avoid),
-            "attempted_remediations": [
-                {"action": action, "outcome": "", "timestamp": timestamp(now)}
-                for action in items(progress.tried)
-                if action not in known
-            ],
+            "evidence_paths": _items(progress.evidence, portable),
+            "exclusions.retry_forbidden": _items(progress.avoid, portable),
+            "attempted_remediations": [{"action": a, "timestamp": timestamp(now)} for a in tried],
         },
     )
-    open_capsules = [] if done else [capsule_data["capsule_id"]]
+    _state(session, data, progress.summary, revised, done=done)
+    data["observed"]["work_digest"] = on_disk.work_digest if done else ""
+    if blockers or done:
+        since = {"capsule_id": revised.capsule_id, "since": timestamp(now)}
+        data["unresolved_blockers"] = [{"description": text, **since} for text in blockers]
+    revised = InvestigationCapsule.model_validate(portable.data(documents.plain(revised)))
+    if active:
+        checkpoint = writing.write(session, data)
+        capsules.save_version(path, revised)
+        return checkpoint
+    # They name each other, so a kill between the two writes would leave a dangling link.
+    with contextlib.suppress(OSError):
+        make_durable(session)
+        documents.save(path, capsule)
+    checkpoint = writing.write(session, data)
+    documents.save(path, revised)
+    return checkpoint
+
+
+def _items(texts: Sequence[str], portable: Portable) -> list[str]:
+    items = [portable.text(text, ITEM_CHARACTERS) for text in texts if text.strip()]
+    if excess := items[_MAX_ITEMS:]:
+        return [*items[:_MAX_ITEMS], f"({len(excess)} more were given at once, and not kept.)"]
+    return items
+
+
+def _state(
+    session: Session,
+    data: dict[str, Any],
+    summary: str,
+    capsule: InvestigationCapsule,
+    *,
+    done: bool,
+) -> None:
+    """Put the agent's account into a checkpoint's fields. It replaces what it said in passing."""
+    open_capsules = [] if done else [capsule.capsule_id]
+    evidence = {n: observed.file_digest(session.checkout, n) for n in capsule.evidence_paths}
     data["orchestrator"]["active_capsule_ids"] = open_capsules
-    data["observed"]["last_words"] = ""
-    data["observed"]["evidence"] = {
-        name: observed.evidence_digest(session.checkout, name)
-        for name in capsule_data["evidence_paths"]
-    }
-    since = {"capsule_id": capsule_data["capsule_id"], "since": timestamp(now)}
+    data["observed"] |= {"last_words": "", "plan": "", "evidence": evidence}
     data |= {
         "done": done,
         "validation": None,
-        "operator_summary": progress.summary,
-        "current_operational_state": one_line(portable_for(session).text(progress.summary)),
-        "next_actions": next_actions,
-        "next_scheduled_action": next_actions[0] if next_actions else "",
+        "operator_summary": summary,
+        "current_operational_state": one_line(portable_for(session).text(summary)),
+        "next_actions": capsule.next_actions,
+        "next_scheduled_action": next(iter(capsule.next_actions), ""),
         "active_capsule_ids": open_capsules,
     }
-    if blockers or done:
-        data["unresolved_blockers"] = [{"description": text, **since} for text in blockers]
-    if not os.path.exists(capsule_path):
-        # They name each other, so a kill between the two writes would leave a dangling link.
-        with contextlib.suppress(OSError):
-            make_durable(session)
-            documents.save(capsule_path, capsule)
-    checkpoint = _write(session, data)
-    capsule_data = portable_for(session).data(capsule_data)
-    documents.save(capsule_path, InvestigationCapsule.model_validate(capsule_data))
-    return checkpoint
 
 
-def save_progress(
-    session: Session, progress: Progress, *, done: bool, by_hook: bool = False
+def save_validation(
+    session: Session, checkpoint: LoopCheckpoint, validation: Validation
 ) -> LoopCheckpoint:
-    """Save a checkpoint and its capsule. `done` is the claim as far as it has been validated."""
-    in_git = observed.look_at_git(session.read())
-    with contextlib.ExitStack() as stack:
-        try:
-            stack.enter_context(session)
-        except (OSError, CLError):  # a journal that cannot be written must not cost the checkpoint
-            return _write_progress(session.read(), in_git, progress, done=done)
-        checkpoint = _write_progress(session, in_git, progress, done=done)
-        saved = _with_receipt(session, progress, checkpoint, "") if by_hook else ()
-        totals = session.after_checkpoint().replace(hook_saved=saved)
-        _record(session, checkpoint, totals, text=clip(checkpoint.operator_summary, 500))
-        tell_issuer(session, checkpoint)
-    session.read()  # revalidates now, while the libraries are loaded, to spare the next hook
-    return checkpoint
+    """Add to a claim of `--done` how its validation came out. The caller holds the lock.
 
-
-def tell_issuer(session: Session, checkpoint: LoopCheckpoint) -> None:
-    """A worker's checkpoint is its result. The caller holds the session's lock."""
-    for issuer in session.issuers[:1]:
-        worker = read_binding_documents(session.paths).handoff.target_worker_id
-        report_to(
-            issuer,
-            worker or session.paths.session_id,
-            checkpoint.operator_summary or checkpoint.observed.last_words,
-            capsule_id=next(iter(checkpoint.active_capsule_ids), ""),
-            artifact_path=session.paths.shown(
-                latest.checkpoint_file(session.paths, checkpoint.checkpoint_id)
-            ),
-        )
+    A claim that Git tracks by now stays as it is, and gets a successor.
+    """
+    on_disk = observed.look_at_disk(session.read())  # a validation may itself change files
+    data = writing.next_checkpoint(session, on_disk, checkpoint.saved_by)
+    data |= {"validation": documents.plain(validation), "done": validation.passed}
+    data["observed"] |= {"last_words": "", "plan": "", "work_digest": on_disk.work_digest}
+    if data["observed"]["checked_after_last_edit"] is not None:
+        data["observed"]["checked_after_last_edit"] = True
+    if validation.passed:
+        data |= {"active_capsule_ids": [], "unresolved_blockers": []}
+        data |= {"next_actions": [], "next_scheduled_action": ""}
+    claim = latest.checkpoint_file(session.paths, checkpoint.checkpoint_id)
+    is_latest = claim == session.policy.latest_checkpoint
+    if amends := is_latest and not git.ask_git(os.path.dirname(claim), "ls-files", "--", claim):
+        data |= checkpoint.model_dump(include=_IDENTITY)
+    validated = writing.write(session, data)
+    if validation.passed:
+        capsules.revise_active(session, status="resolved", current_blocker="", next_actions=[])
+    elif checkpoint.done:
+        capsules.revise_active(session, status="active")
+    if not amends:
+        writing.journal(session, validated, session.totals.replace(saved_offset=session.tail.size))
+    return validated
 
 
 def save_subagent_progress(
     session: Session, progress: Progress, agent_id: str, worker_id: str
 ) -> LoopCheckpoint:
     """A subagent's checkpoint adds its result to its parent's, and never closes or completes it."""
-    in_git = observed.look_at_git(session.read())
-    notes = [f"{label}: {text}" for label, texts in _labelled(progress) for text in texts]
+    on_disk = observed.look_at_disk(session.read())
+    labelled = {
+        "Next": progress.next_actions,
+        "Tried": progress.tried,
+        "Avoid": progress.avoid,
+        "Blocker": progress.blockers,
+        "Evidence": progress.evidence,
+    }
+    notes = [f"{label}: {text}" for label, texts in labelled.items() for text in texts]
     with session:
         report_to(session, worker_id, "\n".join([progress.summary, *notes]))
-        found = read_binding_documents(session.paths)
-        checkpoint = _write(session, _next_checkpoint(session, found, in_git, "subagent"))
+        checkpoint = writing.write(session, writing.next_checkpoint(session, on_disk, "subagent"))
         saved = _with_receipt(session, progress, checkpoint, agent_id)
-        _record(session, checkpoint, session.totals.replace(hook_saved=saved))
+        writing.journal(session, checkpoint, session.totals.replace(hook_saved=saved))
     return checkpoint
-
-
-def _labelled(progress: Progress) -> list[tuple[str, tuple[str, ...]]]:
-    return [
-        ("Next", progress.next_actions),
-        ("Tried", progress.tried),
-        ("Avoid", progress.avoid),
-        ("Blocker", progress.blockers),
-        ("Evidence", progress.evidence),
-    ]
 
 
 def saved_by_hook(session: Session, progress: Progress) -> LoopCheckpoint | None:
@@ -280,35 +192,3 @@ def _with_receipt(
 ) -> tuple[str, ...]:
     receipt = f"{progress.digest} {checkpoint.checkpoint_id} {agent_id}"
     return (*session.totals.hook_saved, receipt)[-_MAX_RECEIPTS:]
-
-
-def save_automatic(session: Session, *, durable: bool) -> LoopCheckpoint:
-    """Observed facts on top of the last written checkpoint. Until `durable`, it stays in `tmp/`."""
-    in_git = observed.look_at_git(session.read())
-    with session:
-        found = read_binding_documents(session.paths)
-        data = _next_checkpoint(session, found, in_git, "automatic")
-        checkpoint = _write(session, data, durable=durable)
-        totals = session.totals.replace(unsaved=0, stop_blocks=0)
-        if durable:
-            totals = totals.replace(saved_offset=session.tail.size, saved_calls=totals.tool_calls)
-        _record(session, checkpoint, totals, draft=not durable)
-        if durable and not session.policy.latest_checkpoint and checkpoint.observed.last_words:
-            tell_issuer(session, checkpoint)
-    return checkpoint
-
-
-def has_unsaved_work(session: Session) -> bool:
-    """Whether a checkpoint is owed. Reading counts only under a lease that was asked for."""
-    totals, paths = session.totals, session.paths
-    was_asked_for = os.path.isdir(paths.root) or session.state != "active"
-    has_read = totals.tool_calls > totals.saved_calls
-    return bool(totals.unsaved or os.path.exists(paths.draft) or (has_read and was_asked_for))
-
-
-def settle(session: Session, *, at_least_one: bool = False) -> LoopCheckpoint | None:
-    """Make unsaved work durable, however the session stopped. Returns what it wrote, if any."""
-    session.read()
-    if has_unsaved_work(session) or (at_least_one and not session.policy.latest_checkpoint):
-        return save_automatic(session, durable=True)
-    return None

@@ -6,12 +6,15 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from context_lifecycle.checkpoint import capsules, saving
+from context_lifecycle.checkpoint import capsules
+from context_lifecycle.checkpoint.writing import make_durable
 from context_lifecycle.cli.current import SessionFlag, current_session
 from context_lifecycle.cli.output import JsonFlag, note, report
 from context_lifecycle.errors import CLError
 from context_lifecycle.io.yaml_text import to_yaml
+from context_lifecycle.journal.portable_session import portable_for
 from context_lifecycle.models.capsule import InvestigationCapsule
+from context_lifecycle.models.capsule_versions import capsule_file
 from context_lifecycle.store import documents
 from context_lifecycle.store.paths import SessionPaths, check_id
 from context_lifecycle.text import one_line, timestamp
@@ -52,7 +55,7 @@ def write(
         is_new = context.info_name == "new"
         path, capsule = _new(paths, now, capsule_id) if is_new else _find(paths, capsule_id)
         attempts = [{"action": action, "timestamp": timestamp(now)} for action in tried or ()]
-        data = capsules.revised(
+        capsule = capsules.revised(
             capsule,
             now,
             replace={
@@ -71,9 +74,10 @@ def write(
                 "safety_constraints": constraint or (),
             },
         )
-        capsule = InvestigationCapsule.model_validate(saving.portable_for(current).data(data))
-        saving.make_durable(current)
-        documents.save(path, capsule)
+        data = portable_for(current).data(documents.plain(capsule))
+        capsule = InvestigationCapsule.model_validate(data)
+        make_durable(current)
+        path = capsules.save_version(path, capsule)
     text = f"Saved capsule {capsule.capsule_id}."
     report({**documents.plain(capsule), "path": path}, text, as_json)
 
@@ -81,7 +85,7 @@ def write(
 def _new(paths: SessionPaths, now: float, name: str | None) -> tuple[str, InvestigationCapsule]:
     path, capsule = capsules.new_capsule(paths, now, name)
     taken = documents.capsules(paths)[0]
-    if any(path == other or capsule.capsule_id == known.capsule_id for other, known in taken):
+    if any(name in (capsule_file(other).name, known.capsule_id) for other, known in taken):
         raise CLError(f"A capsule named {name} exists.", f"run `cl capsule update {name}`.")
     return path, capsule
 

@@ -2,45 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from inspect import Parameter, Signature
 from typing import Annotated, Any
 
 import typer
 
 from context_lifecycle.checkpoint import completion, latest, saving
-from context_lifecycle.checkpoint.saving import Progress
-from context_lifecycle.cli.current import SessionFlag, current_session
-from context_lifecycle.cli.output import JsonFlag, report
-from context_lifecycle.errors import UsageError
+from context_lifecycle.checkpoint.progress import FLAGS, Flag, progress_from
+from context_lifecycle.cli.current import current_session
+from context_lifecycle.cli.output import report
 
-_LISTS = ("next_actions", "tried", "avoid", "blockers", "evidence")
+_TYPES_AND_DEFAULTS: dict[str, tuple[Any, Any]] = {
+    "required": (str, Parameter.empty),
+    "optional": (str | None, None),
+    "repeatable": (list[str] | None, None),
+    "switch": (bool, False),
+}
 
 
-def _repeatable(flag: str, text: str, metavar: str = "TEXT") -> Any:
-    return typer.Option(flag, metavar=metavar, help=f"{text} Repeatable.")
-
-
-def command(
-    summary: Annotated[str, typer.Option(metavar="TEXT", help="What is done so far.")],
-    next_actions: Annotated[list[str] | None, _repeatable("--next", "What to do next.")] = None,
-    tried: Annotated[list[str] | None, _repeatable("--tried", "What was attempted.")] = None,
-    avoid: Annotated[list[str] | None, _repeatable("--avoid", "What not to retry.")] = None,
-    blockers: Annotated[list[str] | None, _repeatable("--blocker", "An obstacle.")] = None,
-    evidence: Annotated[
-        list[str] | None, _repeatable("--evidence", "A file, from the checkout's root.", "PATH")
-    ] = None,
-    done: Annotated[
-        bool, typer.Option("--done", help="The task is finished; runs its validation, if any.")
-    ] = False,
-    session: SessionFlag = None,
-    as_json: JsonFlag = False,
-) -> None:
+def command(**given: Any) -> None:
     """Save where the work stands, so that a fresh session can take it up."""
-    progress = _progress(locals())
-    current = current_session(session, may_begin=True)
-    awaits_validation = done and completion.needs_validation(current)
+    progress = progress_from(given)
+    current = current_session(given["session"], may_begin=True)
+    awaits_validation = progress.done and completion.needs_validation(current)
     saved = saving.saved_by_hook(current, progress) or saving.save_progress(
-        current, progress, done=done and not awaits_validation
+        current, progress, done=progress.done and not awaits_validation
     )
     if awaits_validation and saved.saved_by != "subagent":
         saved = completion.validate_and_complete(current, saved)
@@ -58,24 +44,19 @@ def command(
         text += " The task is done."
     elif current.totals.closed:
         text += " The lease has ended; `cl session resume` continues the work."
-    report(data, text, as_json)
+    report(data, text, given["as_json"])
 
 
-def _progress(given: Mapping[str, Any]) -> Progress:
-    if not given["summary"].strip():
-        raise UsageError("--summary is empty.", "say what is done so far.")
-    lists = {name: tuple(given[name] or ()) for name in _LISTS}
-    return Progress(summary=given["summary"], done=given["done"], **lists)
+def _parameter(name: str, flag: Flag) -> Parameter:
+    kind, default = _TYPES_AND_DEFAULTS[flag.kind]
+    option = typer.Option(
+        name,
+        metavar=None if flag.kind == "switch" else flag.metavar,
+        help=f"{flag.help} Repeatable." if flag.kind == "repeatable" else flag.help,
+    )
+    annotation = Annotated[kind, option]  # type: ignore[valid-type]
+    return Parameter(flag.parameter, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
-def parse_arguments(args: Sequence[str]) -> Progress | None:
-    """What the command would save, for the hook to save it first. None if it asks for help."""
-    app = typer.Typer(add_completion=False)
-    app.command(add_help_option=False)(command)
-    try:
-        context = typer.main.get_command(app).make_context("cl checkpoint", list(args))
-    except typer.TyperException as error:
-        if "--help" in args:
-            return None
-        raise UsageError(error.format_message(), "see `cl checkpoint --help`.") from None
-    return _progress(context.params)
+# Typer reads a command's options from its signature.
+vars(command)["__signature__"] = Signature([_parameter(*row) for row in FLAGS.items()])

@@ -16,7 +16,7 @@ from context_lifecycle.cli.distill_options import (
 )
 from context_lifecycle.cli.memory_options import memory_here
 from context_lifecycle.cli.output import DryRunFlag, JsonFlag, note, report
-from context_lifecycle.memory.distill import lanes
+from context_lifecycle.memory.distill import lanes, queue
 from context_lifecycle.memory.distill import timer as timing
 from context_lifecycle.memory.distill.keys import VARIABLES
 
@@ -44,6 +44,8 @@ def timer(
         diffs = {change.path: change.diff() for change in job.changes(action == "on")}
         report({"changes": diffs}, "\n".join(diffs.values()) or "Nothing to change.", as_json)
         return
+    if action == "on":
+        queue.mark_in_use(anchor)
     _report(job, "" if action == "status" else timing.switch(job, action == "on"), as_json)
     if action == "on" and not ready:
         note(f"It can seal, but not distil, until you {lanes.what_to_do(wanted)}")

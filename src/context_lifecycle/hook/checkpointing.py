@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 
-from context_lifecycle.checkpoint import completion, saving
+from context_lifecycle.checkpoint import automatic, completion, saving
+from context_lifecycle.checkpoint.progress import progress_in
 from context_lifecycle.errors import CLError
 from context_lifecycle.guard.verdict import PREFIX
 from context_lifecycle.hosts.events import Event
@@ -13,10 +15,8 @@ from context_lifecycle.journal.session import Session
 
 def save_for_agent(event: Event, session: Session, args: Sequence[str]) -> list[str]:
     """Save the `cl checkpoint` that has these arguments, and say what became of it."""
-    from context_lifecycle.cli.checkpoint import parse_arguments
-
     try:
-        progress = parse_arguments(args)
+        progress = progress_in(args)
         if progress is None:
             return []
         awaits_validation = progress.done and completion.needs_validation(session)
@@ -29,6 +29,8 @@ def save_for_agent(event: Event, session: Session, args: Sequence[str]) -> list[
     except (CLError, OSError) as error:
         return [f"{PREFIX}The checkpoint was not saved. {error}"]
     text = f"{PREFIX}Checkpoint {saved.checkpoint_id} is saved, even if this command cannot run."
+    if awaits_validation and not event.agent_id and os.path.isdir(session.paths.run):
+        return [f"{text} If it cannot, just stop: `cl run` then validates the task."]
     if awaits_validation and not event.agent_id:
         return [f"{text} The task counts as done only once the command has run its validation."]
     return [f"{text} The lease has ended: stop now." if session.totals.closed else text]
@@ -37,6 +39,26 @@ def save_for_agent(event: Event, session: Session, args: Sequence[str]) -> list[
 def save_unasked(session: Session) -> None:
     """The lease has closed on an agent that would not checkpoint."""
     try:
-        saving.settle(session, at_least_one=True)
+        automatic.settle(session, at_least_one=True)
     except (CLError, OSError) as error:
         session.notices.append(f"The automatic checkpoint was not saved. {error}")
+
+
+def reopen_if_edited(session: Session) -> list[str]:
+    """A call may have changed files after `--done`."""
+    try:
+        reopened = automatic.reopen_if_edited(session)
+    except (CLError, OSError) as error:
+        session.notices.append(f"The changes after `--done` were not saved. {error}")
+        return []
+    text = "Files have changed since `--done`, so the task is unfinished until you run it again."
+    return [PREFIX + text] if reopened else []
+
+
+def begin_task(session: Session) -> list[str]:
+    """The first prompt since the context was cleared asks for other work."""
+    try:
+        automatic.begin_task(session)
+    except (CLError, OSError) as error:
+        session.notices.append(f"The new task was not saved. {error}")
+    return [f"{PREFIX}This prompt replaces the brief's task and next actions. The lease goes on."]

@@ -1,14 +1,21 @@
-"""The way from a session to its project's lessons. With none, it costs the hook one `stat`."""
+"""The one way from a session to lessons, roles and distilling.
+
+Until a project uses them they say nothing, and cost the hook one `stat`.
+"""
 
 from __future__ import annotations
 
 import os
 
+from context_lifecycle.io.files import list_names
+from context_lifecycle.memory.distill.state_files import DistillFiles
 from context_lifecycle.record import Record
 from context_lifecycle.store.memory_location import LEDGER_NAME, store_dir
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from context_lifecycle.journal.session import Session
     from context_lifecycle.memory.lessons.learner import Learner
 
@@ -38,9 +45,45 @@ def ended_well(session: Session, agent_id: str, last_words: str) -> bool:
 
 def learner_in(session: Session, agent_id: str = "") -> Learner | None:
     """The session's main agent, or one of its subagents."""
-    store = store_dir(session.paths.anchor, session.policy.memory_store, os.environ)
-    if not os.path.isfile(os.path.join(store, LEDGER_NAME)):
+    if not (store := _store_with_ledger(session)):
         return None
     from context_lifecycle.memory.lessons.learner import Learner
 
     return Learner(session, store, agent_id)
+
+
+def note_session_end(session: Session) -> None:
+    """Queue it even if nobody distils yet, so that the first run finds pruned sessions too."""
+    from context_lifecycle.memory.distill.queue import enqueue
+
+    enqueue(session)
+
+
+def distilling_news(session: Session) -> str:
+    """A line for the brief of the first session to start after another was queued."""
+    if not _uses_distilling(session):
+        return ""
+    from context_lifecycle.memory.distill.queue import news_for
+
+    return news_for(session.paths)
+
+
+def distilling_status(session: Session) -> dict[str, Any]:
+    """`distill` in `cl status`. Only `advice` is printed."""
+    if _uses_distilling(session):
+        from context_lifecycle.memory.distill.backlog import backlog
+
+        return backlog(session)
+    queued = list_names(DistillFiles(session.paths.anchor).queue)
+    sessions = {name.rpartition("@")[0] for name in queued if "@" in name}
+    return {"sessions": len(sessions), "days": 0, "lane": None, "advice": ""}
+
+
+def _uses_distilling(session: Session) -> bool:
+    marker = DistillFiles(session.paths.anchor).in_use
+    return os.path.exists(marker) or bool(_store_with_ledger(session))
+
+
+def _store_with_ledger(session: Session) -> str:
+    store = store_dir(session.paths.anchor, session.policy.memory_store, os.environ)
+    return store if os.path.isfile(os.path.join(store, LEDGER_NAME)) else ""

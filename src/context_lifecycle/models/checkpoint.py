@@ -69,20 +69,34 @@ class GitState(Block):
     dirty: Sentences = []
 
 
+class LastTest(Block):
+    command: Text = ""
+    result: Text = Field(default="unknown", description="passed, failed or unknown.")
+    output: Text = Field(default="", description="Its end, unless it passed.")
+    edited_since: bool = False
+
+
 class Observed(Block):
     """What `cl` saw, as opposed to what the agent says."""
 
+    prompts: Sentences = Field(default=[], description="The task's first prompt, and the latest.")
     files_changed: Sentences = []
+    unlisted_files: int = Field(default=0, description="Changed too, but too many to list.")
+    work_digest: Text = Field(default="", description="Of the changed files, when it is done.")
     out_of_scope: Sentences = Field(default=[], description="Changed outside the lease's scope.")
     commands: Sentences = []
     failures: Sentences = []
     checked_after_last_edit: bool | None = Field(
         default=None, description="Whether a test or check ran after the last edit; null: no edit."
     )
+    last_test: LastTest | None = None
+    plan: Text = Field(default="", description="The agent's last, since its own checkpoint.")
     last_words: Text = ""
     git: GitState = Field(default_factory=GitState)
     evidence: dict[str, Text] = Field(default={}, description="Each evidence file's SHA-256.")
-    usage: dict[str, int | float] = {}
+    runtime: Text = ""
+    usage: dict[str, int | float] = Field(default={}, description="By budget, if it is known.")
+    is_estimate: bool = Field(default=False, description="Its dollars rest on a guessed price.")
 
 
 class Validation(Block):
@@ -112,6 +126,9 @@ class LoopCheckpoint(Block):
         default="hand", description="`command` is `cl checkpoint`; `automatic` is `cl` unasked."
     )
     task: Text = ""
+    replaced_task: Text = Field(
+        default="", description="The lease's own task, if a cleared context was given another."
+    )
     done: bool = Field(default=False, description="The task is finished.")
     operator_summary: Text = Field(default="", description="The outcome, for a person.")
     next_actions: Sentences = []
@@ -123,6 +140,10 @@ class LoopCheckpoint(Block):
     latest_worker_outputs: Annotated[
         list[Annotated[WorkerOutput, entry_from_text("summary")]], AsList
     ] = []
+    older_worker_outputs: int = Field(default=0, description="Held only by earlier checkpoints.")
+    set_aside: dict[str, Text] = Field(
+        default={}, description="What checkpoints said that Git had put away when this was saved."
+    )
     unresolved_blockers: Annotated[
         list[Annotated[Blocker, entry_from_text("description")]], AsList
     ] = []

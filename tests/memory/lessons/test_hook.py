@@ -8,7 +8,19 @@ from tests.memory.lessons.desk import MIGRATE
 TASK = "Fix the failing integration tests"
 
 
+def test_distilling_is_silent_until_the_project_uses_it(desk):
+    host = Host(desk.project)
+    for _ in range(5):
+        host.read()
+    host.end()
+    assert "distil" not in desk.cl("status") and desk.json("status")["distill"]["sessions"] == 1
+    assert "distil" not in Host(desk.project).begin().context
+    desk.cl("distill", "--seal-only")
+    assert "1 session queued" in desk.cl("status")
+
+
 def test_an_ended_session_is_queued_and_only_the_next_hears_of_it(desk):
+    desk.cl("distill")
     host = Host(desk.project)
     for _ in range(5):
         host.read()
@@ -24,7 +36,7 @@ def test_a_prompt_in_a_project_with_no_lessons_loads_nothing_of_them(desk):
     _, *args = host.argv("UserPromptSubmit")
     stdin = '{"session_id": "%s", "prompt": "go"}' % host.host_id  # noqa: UP031
     loaded = desk.project.run(sys.executable, "-X", "importtime", *args, stdin=stdin).stderr
-    assert "work.learning" in loaded
+    assert "memory.learning" in loaded
     assert not [name for name in ("lessons", "sqlite3", "yaml", "pydantic") if name in loaded]
 
 

@@ -9,14 +9,10 @@ from context_lifecycle.io.files import read_state
 from context_lifecycle.journal.session import Session
 from context_lifecycle.memory.distill import lanes, queue
 from context_lifecycle.memory.distill.seal import undistilled
+from context_lifecycle.memory.distill.state_files import DistillFiles
 from context_lifecycle.memory.lessons.ledger import Ledger
 from context_lifecycle.store.binding_documents import read_binding_documents
 from context_lifecycle.text import count
-
-
-def failure_file(anchor: str) -> str:
-    """Why the last run failed. Nobody watches a timer's output."""
-    return f"{queue.state_dir(anchor)}/failure.json"
 
 
 def backlog(session: Session) -> dict[str, Any]:
@@ -32,7 +28,7 @@ def _backlog(anchor: str, store: str, wanted_lane: str) -> dict[str, Any]:
     sessions = len({part.session for part in queue.queued(anchor)})
     days = len(undistilled(store, Ledger(store)))
     lane = next(iter(lanes.candidates(wanted_lane)), None)
-    failure = read_state(failure_file(anchor)) if days else {}
+    failure = read_state(DistillFiles(anchor).failure) if days else {}
     if not lane:
         action = f"No model can be reached: {lanes.what_to_do(wanted_lane)} Then run `cl distill`."
     elif failure:

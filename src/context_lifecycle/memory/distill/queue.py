@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel, Field, ValidationError
 
-from context_lifecycle.checkpoint.saving import portable_for
 from context_lifecycle.errors import CLError
 from context_lifecycle.io.files import (
     list_names,
@@ -18,13 +17,15 @@ from context_lifecycle.io.files import (
     write_state,
 )
 from context_lifecycle.journal import directory
-from context_lifecycle.journal.file import read_entries
+from context_lifecycle.journal.events import read_events, with_outcomes
+from context_lifecycle.journal.portable_session import portable_for
 from context_lifecycle.journal.session import Session
 from context_lifecycle.memory.distill.keys import without_keys
+from context_lifecycle.memory.distill.state_files import DistillFiles
 from context_lifecycle.memory.distill.steps import Step, fitted, steps_of
 from context_lifecycle.memory.lessons import clock
 from context_lifecycle.record import Record
-from context_lifecycle.store.paths import SessionPaths, tmp_dir
+from context_lifecycle.store.paths import SessionPaths, make_tmp_dir
 from context_lifecycle.text import count
 
 LEAST_CALLS = 5
@@ -48,27 +49,18 @@ class _Mark(Record):
     own_calls: int = 0
 
 
-def state_dir(anchor: str) -> str:
-    return f"{tmp_dir(anchor)}/distill"
-
-
 def _file(anchor: str, name: str) -> str:
-    return f"{state_dir(anchor)}/queue/{os.path.basename(name)}.json"
-
-
-def _mark_file(paths: SessionPaths) -> str:
-    return f"{paths.tmp}/queued.json"
+    return f"{DistillFiles(anchor).queue}/{os.path.basename(name)}.json"
 
 
 def _next_part(session: Session, mark: _Mark, ended_at: float) -> Part | None:
     """The totals will not do for counting, since they hold the calls of its workers too."""
     paths, portable = session.paths, portable_for(session)
-    entries = list(filter(None, read_entries(paths.journal, mark.offset)))
-    made = (e for e in entries if e["event"] == "call" and e.get("decision") != "block")
-    calls = sum(not entry.get("wrap_up") for entry in made)
+    events = with_outcomes(read_events(paths.journal, mark.offset))
+    calls = sum(e.event == "call" and not (e.is_blocked or e.wrap_up) for e in events)
     if not calls or mark.own_calls + calls < LEAST_CALLS:
         return None
-    steps = steps_of(entries, lambda text: without_keys(portable.text(text)))
+    steps = steps_of(events, lambda text: without_keys(portable.text(text)))
     return Part(
         name=f"{paths.session_id}@{mark.offset}",
         session=paths.session_id,
@@ -79,7 +71,7 @@ def _next_part(session: Session, mark: _Mark, ended_at: float) -> Part | None:
 
 
 def _mark(paths: SessionPaths) -> _Mark:
-    return _Mark(**read_state(_mark_file(paths)))
+    return _Mark(**read_state(paths.queued))
 
 
 def enqueue(session: Session, ended_at: float | None = None) -> None:
@@ -90,19 +82,19 @@ def enqueue(session: Session, ended_at: float | None = None) -> None:
             mark = _mark(paths)
             if part := _next_part(session, mark, ended_at or clock.now()):
                 write_atomic(_file(paths.anchor, part.name), part.model_dump_json())
-                write_atomic(f"{state_dir(paths.anchor)}/news", part.session, sync=False)
+                write_atomic(DistillFiles(paths.anchor).news, part.session, sync=False)
                 mark = _Mark(offset=session.tail.size, own_calls=mark.own_calls + part.calls)
-                write_state(_mark_file(paths), mark.given())
+                write_state(paths.queued, mark.given())
     except (CLError, OSError) as error:
         session.notices.append(f"The session could not be queued for distilling: {error}")
 
 
 def _stopped_sessions(anchor: str) -> Iterator[Session]:
-    for listing in directory.list_sessions(anchor):
-        calls = listing.totals.tool_calls if listing.totals else 0
-        may_be_owed = calls >= LEAST_CALLS and calls > _mark(listing.paths).own_calls
-        if may_be_owed and not listing.is_live and not listing.has_running_client:
-            yield Session(listing.paths).read()
+    for standing in directory.list_sessions(anchor):
+        calls = standing.totals.tool_calls if standing.totals else 0
+        may_be_owed = calls >= LEAST_CALLS and calls > _mark(standing.paths).own_calls
+        if may_be_owed and not standing.is_live and not standing.has_running_client:
+            yield Session(standing.paths).read()
 
 
 def enqueue_crashed(anchor: str) -> None:
@@ -119,7 +111,7 @@ def crashed(anchor: str) -> list[Part]:
 
 def queued(anchor: str) -> list[Part]:
     """In the order in which they ended."""
-    folder, parts = f"{state_dir(anchor)}/queue", {}
+    folder, parts = DistillFiles(anchor).queue, {}
     for name in list_names(folder):
         try:
             part = Part.model_validate_json(read_bytes(f"{folder}/{name}") or b"")
@@ -129,13 +121,19 @@ def queued(anchor: str) -> list[Part]:
     return [parts[key] for key in sorted(parts)]
 
 
+def mark_in_use(anchor: str) -> None:
+    """From now on the status and the brief say what is waiting."""
+    make_tmp_dir(anchor)
+    write_atomic(DistillFiles(anchor).in_use, "", sync=False)
+
+
 def dequeue(anchor: str, part: Part) -> None:
     remove(_file(anchor, part.name))
 
 
 def news_for(paths: SessionPaths) -> str:
     """A line for the first session to start after another was queued."""
-    news = f"{state_dir(paths.anchor)}/news"
+    news = DistillFiles(paths.anchor).news
     if read_bytes(news) in (None, paths.session_id.encode()):
         return ""
     remove(news)

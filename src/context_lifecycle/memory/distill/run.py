@@ -8,11 +8,11 @@ from typing import Any
 from context_lifecycle.io.files import remove, write_state
 from context_lifecycle.io.lock import Lock
 from context_lifecycle.memory.distill import api, clients, lanes, queue
-from context_lifecycle.memory.distill.backlog import failure_file
 from context_lifecycle.memory.distill.lanes import Lane, LaneDown
 from context_lifecycle.memory.distill.proposals import BadReply, read_reply, take
 from context_lifecycle.memory.distill.request import INSTRUCTIONS, request_for
 from context_lifecycle.memory.distill.seal import Log, logs_to_seal, seal, undistilled
+from context_lifecycle.memory.distill.state_files import DistillFiles
 from context_lifecycle.memory.lessons import clock
 from context_lifecycle.memory.lessons.actor import Actor
 from context_lifecycle.memory.lessons.book import opened
@@ -52,6 +52,7 @@ class Run:
         }
 
     def seal(self) -> Json:
+        queue.mark_in_use(self.anchor)
         queue.enqueue_crashed(self.anchor)
         is_due = any(part.day <= self.last_day for part in queue.queued(self.anchor))
         logs = seal(self.memory.created(), self.anchor, self.last_day) if is_due else []
@@ -72,9 +73,9 @@ class Run:
             with Lock(store.file(f"{LOCAL_FOLDER}/distill.lock"), self.lane.seconds):
                 self._distil_each(store, done)
         if done["failed"]:
-            write_state(failure_file(self.anchor), done["failed"][-1])
+            write_state(DistillFiles(self.anchor).failure, done["failed"][-1])
         else:
-            remove(failure_file(self.anchor))
+            remove(DistillFiles(self.anchor).failure)
         return done
 
     def _distil_each(self, store: Store, done: Json) -> None:

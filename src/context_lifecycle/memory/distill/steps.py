@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from context_lifecycle.journal.file import Entry
+from context_lifecycle.journal.events import JournalEvent
 from context_lifecycle.text import one_line
 
 # When not all fit, the lowest rank stays.
@@ -15,42 +15,37 @@ _SAID = {"prompt": "asked", "checkpoint": "checkpoint", "stop": "said", "subagen
 Step = tuple[int, str]  # a rank, and one line
 
 
-def steps_of(entries: Iterable[Entry], tidy: Callable[[str], str]) -> list[Step]:
+def steps_of(events: Iterable[JournalEvent], tidy: Callable[[str], str]) -> list[Step]:
+    """Each call among `events` has been joined with its outcome."""
     steps: list[Step] = []
     watched = 0
-    for entry in entries:
-        for rank, text in _told(entry):
+    for event in events:
+        for rank, text in _told(event):
             steps.append(
                 (min(rank, _AFTER_A_FAILURE) if watched else rank, one_line(tidy(text), 700))
             )
-            watched = _STEPS_TO_A_FIX if _is_failure(entry) else max(watched - 1, 0)
+            watched = _STEPS_TO_A_FIX if event.has_failed else max(watched - 1, 0)
     return steps
 
 
-def _is_failure(entry: Entry) -> bool:
-    is_verdict = entry["event"] in ("validation", "check")
-    return entry["event"] == "failure" or (is_verdict and not entry.get("passed"))
-
-
-def _told(entry: Entry) -> Iterator[Step]:
-    event, output = entry["event"], entry.get("output", "")
-    subject = f"{entry.get('tool', event)} {one_line(entry.get('input', ''), 300)}"
-    if entry.get("wrap_up"):
+def _told(event: JournalEvent) -> Iterator[Step]:
+    subject = f"{event.tool or event.event} {one_line(event.input, 300)}"
+    if event.wrap_up:
         return
-    if event in _SAID and entry.get("text"):
-        yield _TURNING_POINT, f"{_SAID[event]}: {entry['text']}"
-    elif _is_failure(entry):
-        yield _TURNING_POINT, f"failed: {subject} => {output}"
-    elif event == "validation":
+    if event.event in _SAID and event.text:
+        yield _TURNING_POINT, f"{_SAID[event.event]}: {event.text}"
+    elif event.has_failed:
+        yield _TURNING_POINT, f"failed: {subject} => {event.output}"
+    elif event.event == "validation":
         yield _TURNING_POINT, f"passed: {subject}"
-    elif event == "call" and entry.get("decision") == "block":
-        yield _AFTER_A_FAILURE, f"blocked: {subject} => {entry.get('reason', '')}"
-    elif event == "call" and entry.get("kind") != "shell":
-        yield (
-            (_WORK, f"wrote: {subject}") if entry.get("writes") else (_LOOKING, f"used: {subject}")
-        )
-    elif event == "result" and entry.get("tool") == "Bash":
-        yield _WORK, f"ran: {subject} => {one_line(output, 300)}"
+    elif event.is_blocked and event.event == "call":
+        yield _AFTER_A_FAILURE, f"blocked: {subject} => {event.reason}"
+    elif event.was_refused:
+        yield _AFTER_A_FAILURE, f"not run by the client: {subject} => {event.output}"
+    elif event.event == "call" and event.kind != "shell":
+        yield (_WORK, f"wrote: {subject}") if event.writes else (_LOOKING, f"used: {subject}")
+    elif event.has_run:
+        yield _WORK, f"ran: {subject} => {one_line(event.output, 300)}"
 
 
 def fitted(steps: Sequence[Step], characters: int) -> list[Step]:

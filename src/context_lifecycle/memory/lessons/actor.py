@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from context_lifecycle.journal.file import Entry, read_entries
+from context_lifecycle.journal.events import read_events
 from context_lifecycle.record import Record
 from context_lifecycle.store.paths import SessionPaths
 
@@ -25,8 +25,9 @@ class Actor(Record):
     def may_promote(self) -> bool:
         if self.is_person:
             return True
-        latest = last_validation(self.session) if self.session else {}
-        return bool(latest.get("passed")) and latest.get("approved_by") == "person"
+        events = read_events(self.session.journal) if self.session else []
+        validations = [event for event in events if event.event == "validation"]
+        return any(e.passed and vars(e).get("approved_by") == "person" for e in validations[-1:])
 
 
 def actor_in(anchor: str | None, env: Mapping[str, str]) -> Actor:
@@ -37,8 +38,3 @@ def actor_in(anchor: str | None, env: Mapping[str, str]) -> Actor:
     from context_lifecycle.journal.directory import named_session
 
     return Actor(kind="agent", session=named_session(anchor, env) if anchor else None)
-
-
-def last_validation(paths: SessionPaths) -> Entry:
-    runs = [e for e in read_entries(paths.journal) if e and e["event"] == "validation"]
-    return runs[-1] if runs else {}

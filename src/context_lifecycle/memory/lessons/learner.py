@@ -41,7 +41,7 @@ class _Heard(Record):
 class Learner:
     def __init__(self, session: Session, store: str, agent_id: str = "") -> None:
         self._session, self._store = session, store
-        self._folder = f"{session.paths.tmp}/lessons"
+        self._folder = session.paths.lessons
         self._name = f"agent{agent_id.encode(errors='replace').hex()[-200:]}"
         self._heard = _Heard(**read_state(f"{self._folder}/{self._name}"))
         self._task = ""

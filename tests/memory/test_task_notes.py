@@ -1,7 +1,7 @@
 import pytest
 
 from context_lifecycle.memory import brief
-from context_lifecycle.memory.brief import notes_for
+from context_lifecycle.memory.task_notes import notes_for
 from tests.memory.notes import put
 
 

@@ -1,0 +1,171 @@
+"""What the next agent is told, after work that went through the hook."""
+
+import json
+
+import pytest
+
+from context_lifecycle.journal.runs import save_run
+from context_lifecycle.models.run import Checked, CycleRecord, RunRecord
+from context_lifecycle.store.paths import SessionPaths
+from tests.host import Host
+from tests.workplace import project as project
+
+
+def brief(project, *flags):
+    return project.json("brief", *flags)["brief"]
+
+
+def start_validated(project):
+    project.configure(workers=[{"id": "default", "validation_command": "true"}])
+    project.cl("trust")
+    return project.start()
+
+
+def says(host, *blocks):
+    usage = {"input_tokens": 1}
+    message = {"id": str(blocks), "usage": usage, "content": list(blocks)}
+    with host.transcript.open("a") as file:
+        file.write(json.dumps({"type": "assistant", "message": message}) + "\n")
+
+
+def test_after_a_crash_in_the_middle_of_an_edit(project):
+    host = Host(project)
+    project.start("--task", "Port the parser")
+    host.fire("UserPromptSubmit", prompt="Use the new API. " * 60 + "Never touch core.py.")
+    says(host, {"type": "text", "text": "My plan:\n1. split the lexer\n2. port the tests"})
+    host.bash("pytest -q")
+    host.finish("banner\n" * 400 + "FAILED test_lex\n2 failed in 0.1s", failed=True)
+    says(host, {"type": "text", "text": "Now the lexer."})
+    host.write("lexer.py", "def lex(:\n")
+    with host.transcript.open("a") as file:
+        file.write('{"type": "assistant", "mess')
+    live = brief(project)
+    project.resume()
+    project.commit()
+    for told in (
+        live,
+        brief(project),
+        brief(project.clone("other"), "--session", project.env["CL_SESSION_ID"]),
+    ):
+        assert "Task: Port the parser" in told and "Never touch core.py." in told
+        assert "plan: My plan:\n1. split the lexer" in told and "words: Now the lexer." in told
+        assert "lexer.py does not parse as Python" in told
+        assert "(Files were edited after it.) `pytest -q` failed" in told and "2 failed" in told
+
+
+def test_what_the_run_found_between_cycles(project):
+    first = project.start("--task", "Port the parser")
+    project.checkpoint("Swapped the lexer for a regex")
+    second = project.resume()
+    undone = CycleRecord(
+        number=2,
+        session_id=first,
+        ended="exited",
+        kept=False,
+        summary="Swapped the lexer for a regex",
+        files=["lexer.py"],
+        gate_output="noise\n" * 900 + "FAILED test_nesting",
+    )
+    cycles = [CycleRecord(ended="exited", commit_refusal="pre-commit: line too long"), undone]
+    run = RunRecord(run_id="run-1", max_cycles=5, gate_command="pytest", validation_command="make")
+    run.now = Checked(gate="passed", validation="failed", validation_output="3 modules remain")
+    zeroth = project.json("session", "start")["session_id"]
+    for name, cycle in zip((zeroth, first, second), [*cycles, CycleRecord(number=3)], strict=True):
+        save_run(
+            SessionPaths(str(project.root), name), run.model_copy(update={"cycles": [cycle]}), 1
+        )
+    told = brief(project)
+    assert "Cycle 2's changes to lexer.py are undone. It tried: Swapped the lexer" in told
+    assert "FAILED test_nesting" in told and "Summary: (This work was rolled back" in told
+    assert "Gate: `pytest` passed." in told and "`make` failed. 3 modules remain" in told
+    assert "pre-commit: line too long" in told
+
+
+def test_no_result_or_warning_is_dropped_unsaid(project):
+    session = project.start()
+    results = [{"worker_id": f"w{n}", "summary": "x" * 1900, "timestamp": ""} for n in range(200)]
+    pending = "".join(json.dumps(result) + "\n" for result in results)
+    project.write(f".context/tmp/sessions/{session}/outputs.jsonl", pending)
+    for batch in range(3):
+        project.checkpoint("so far", *(f"--avoid=trap {batch}.{n}" for n in range(90)))
+    project.resume()
+    full, short = brief(project, "--full"), brief(project)
+    assert "trap 0.0\n" in full and "trap 2.89" in short
+    assert f"checkpoints: {200 - full.count(': xxx')} older worker results" in full
+    assert f"do not retry ({270 - short.count('- trap')} of 270)" in short
+
+
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_a_checkpoint_that_git_had_set_aside(project, is_committed):
+    project.start()
+    if is_committed:
+        project.checkpoint("first")
+        project.commit()
+    project.checkpoint("found the race", "--avoid", "sleeping", "--next", "add a lock")
+    project.git("stash", "-uq")
+    project.checkpoint("looked at main")
+    project.checkpoint("looked again")
+    assert "found the race" in brief(project)
+    project.git("stash", "pop", "-q")
+    for _ in range(3):
+        told = brief(project)
+        assert "Summary: looked again" in told and "- sleeping" in told
+        assert "found the race | Next: add a lock" in told
+        project.resume()
+
+
+def test_checkpoints_never_rewrite_a_tracked_file(project):
+    start_validated(project)
+    project.checkpoint("one", "--avoid", "a")
+    project.commit()
+    project.checkpoint("two", "--avoid", "b")
+    project.cl("capsule", "update", "--phase", "fixing")
+    project.checkpoint("three", "--done")
+    assert {line[:2] for line in project.git("status", "--porcelain").splitlines()} == {"??"}
+    [capsule] = project.json("capsule", "list")
+    assert (capsule["status"], capsule["current_phase"]) == ("resolved", "fixing")
+    assert capsule["exclusions"]["retry_forbidden"] == ["a", "b"]
+    project.cl("check")
+
+
+def test_a_capsule_that_is_kept_by_hand_still_counts(project):
+    file = f".context/sessions/{project.start()}/active/notes.yaml"
+    project.write(file, "capsule_id: notes\nstatus: active\ncurrent_phase: reading")
+    project.checkpoint("one", "--avoid", "sleeping")
+    project.write(file, "capsule_id: notes\nstatus: active\ncurrent_phase: writing")
+    for _ in range(2):
+        assert "(writing)" in brief(project) and "- sleeping" in brief(project)
+        project.checkpoint("two")
+
+
+@pytest.mark.parametrize("lease", [(), ("--task", "Port the parser")])
+def test_a_new_prompt_after_clear_replaces_the_task(project, lease):
+    host = Host(project)
+    project.start("--tool-calls", "9", *lease)
+    host.fire("UserPromptSubmit", prompt="Port the parser")
+    host.read()
+    project.checkpoint("half a parser", "--next", "port the lexer")
+    for prompt, stays in (("Please go on.", True), ("Write the changelog", False)):
+        assert "port the lexer" in host.begin("clear").context
+        host.fire("UserPromptSubmit", prompt=prompt)
+        told = brief(project)
+        assert ("parser" in told, "lexer" in told, "8 tool calls" in told) == (stays, stays, True)
+    host.fire("UserPromptSubmit", prompt="In English")
+    project.resume()
+    assert "Task: Write the changelog" in brief(project) and "parser" not in brief(project)
+
+
+def test_edits_after_done_make_it_unfinished_in_a_clone_too(project):
+    host, session = Host(project), start_validated(project)
+    host.write("a.py")
+    project.checkpoint("all", "--done")
+    host.bash("./commit.sh")
+    project.commit()
+    assert not host.finish().context and project.json("status")["done"]
+    assert "the task is unfinished" in host.write("a.py", "y\n").context
+    project.commit()
+    for place in (project, project.clone("other")):
+        assert not place.json("status", "--session", session)["done"]
+        assert "passed" not in brief(place, "--session", session)
+        place.leave()
+        assert place.json("session", "resume")["resumed_from"] == session
