@@ -104,13 +104,15 @@ class Host:
     def end(self, reason="other"):
         return self.fire("SessionEnd", reason=reason)
 
-    def respond(self, input_tokens, output_tokens=0, cached=0):
+    def respond(self, input_tokens, output_tokens=0, cached=0, model="claude-opus-5-5", **more):
         """Add one model response to the transcript, as Claude Code writes it."""
         usage = {
             "input_tokens": input_tokens,
             "output_tokens": output_tokens,
             "cache_read_input_tokens": cached,
+            **more,
         }
-        line = {"type": "assistant", "message": {"id": uuid.uuid4().hex, "usage": usage}}
+        message = {"id": uuid.uuid4().hex, "model": model, "usage": usage}
+        line = {"type": "assistant", "message": message}
         with self.transcript.open("a") as file:
             file.write(json.dumps(line) + "\n")

@@ -37,7 +37,7 @@ def read_one(data):
         os.write(file.fileno(), b"\n".join(lines))
         for adapter in (claude, codex):
             meter = Meter(path=file.name)
-            meter.advance(adapter.read_usage, ())
+            meter.advance(adapter.read_usage, set())
             assert all(0 <= n < 2**63 for n in (meter.tokens, meter.cached, meter.context))
             json.dumps(vars(meter), allow_nan=False)
 

@@ -20,7 +20,7 @@ RECORDINGS = [
 
 def metered(adapter, path):
     meter = Meter(path=str(path))
-    meter.advance(adapter.read_usage, ())
+    meter.advance(adapter.read_usage, set())
     return meter
 
 
@@ -38,7 +38,7 @@ def test_reading_in_pieces_counts_the_same(tmp_path_factory, recording, cuts):
     for share in [*sorted(cuts), 1]:
         path.write_bytes(data[: int(len(data) * share)])
         meter = Meter(**vars(meter))
-        counted.update(meter.advance(adapter.read_usage, counted))
+        meter.advance(adapter.read_usage, counted)
     whole = metered(adapter, source)
     assert whole.tokens > 0
     assert (meter.tokens, meter.cached, meter.context) == (

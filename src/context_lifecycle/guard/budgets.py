@@ -186,6 +186,13 @@ def describe_ending(holder: Holder, cause: str, now: float) -> str:
     return f"allows {budget.spell(most)} and has used {amount}"
 
 
+def describe_cap(day: Holder) -> str:
+    """Which of a day's caps is reached, as a sentence; empty while none is."""
+    for cause in endings(day, 0):
+        return f"The daily cap for all sessions together {describe_ending(day, cause, 0)}."
+    return ""
+
+
 def lease_state(
     lease: Holder, issuers: tuple[Holder, ...], now: float, *, timed: bool = True
 ) -> State:

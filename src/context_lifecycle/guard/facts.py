@@ -95,6 +95,10 @@ class Facts(Record):
     capsule_problem: str = ""  # why there is no well-formed capsule
     policy_problem: str = ""  # a policy file that cannot be read
     usage_problem: str = ""  # a transcript that cannot be read
+    unpriced_model: str = ""  # a model of this session that has no price
+    day: Holder | None = None  # today's use by all sessions, with the daily caps as its limits
+    day_problem: str = ""  # why today's use is unknown
+    is_unfenced: bool = False  # the client was not started inside a sandbox
     already_charged: bool = False  # another copy of the hook let this same call through
     own_sessions: tuple[str, ...] = ()  # this session and its descendants, if the call runs `cl`
     foreign_repos: tuple[str, ...] = ()  # written to by the call, and outside the manifest
@@ -110,6 +114,11 @@ class Facts(Record):
         """Every lease that binds the call, innermost first."""
         worker = self.subagent.worker if self.subagent else None
         return (*([worker] if worker else []), self.lease, *self.issuers)
+
+    @property
+    def payers(self) -> tuple[Holder, ...]:
+        """Those leases, and the day."""
+        return (*self.holders, self.day) if self.day else self.holders
 
     @property
     def scopes(self) -> tuple[Scope, ...]:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 NOTICE_SHARE = 0.8
 _HAND_BACK = "Make no more calls: reply now with what you have found and what is left."
+_SAVE_SOON = f"Finish the step in hand, and save your progress with {CHECKPOINT}."
 OVER_LIMIT = Finding(
     rule="subagents-spent",
     problem="This subagent was started past the lease's subagent limit.",
@@ -50,9 +51,10 @@ def lease_ended(facts: Facts) -> Finding | None:
     holder, cause = ending
     own = holder is facts.lease or holder is worker
     subject = "This lease" if own else f"The lease of {holder.name}, which issued this one,"
+    cap = budgets.describe_cap(facts.day) if facts.day else ""
     return Finding(
         rule=budgets.BUDGETS[cause].rule if cause in budgets.BUDGETS else f"lease-{cause}",
-        problem=f"{subject} {budgets.describe_ending(holder, cause, facts.now)}.",
+        problem=f"{subject} {budgets.describe_ending(holder, cause, facts.now)}. {cap}".strip(),
         fix=_way_out(facts),
     )
 
@@ -68,10 +70,27 @@ def policy_broken(facts: Facts) -> Finding | None:
 
 
 def usage_unknown(facts: Facts) -> Finding | None:
-    if not facts.usage_problem or not budgets.needs_transcript(facts.holders):
+    if not facts.usage_problem or not budgets.needs_transcript(facts.payers):
         return None
-    problem = f"This lease limits tokens, but they cannot be counted: {facts.usage_problem}."
+    problem = f"Tokens or dollars are limited, but they cannot be counted: {facts.usage_problem}."
     return Finding(rule="usage-unknown", problem=problem, fix=f"Tell the user. {_way_out(facts)}")
+
+
+def price_unknown(facts: Facts) -> Finding | None:
+    if not facts.unpriced_model or not any(h.terms.limits.usd for h in facts.payers):
+        return None
+    return Finding(
+        rule="price-unknown",
+        problem=f"Dollars are limited, but the model {facts.unpriced_model} has no known price.",
+        fix=f"Tell the user to add it under `prices:` in the config. {_way_out(facts)}",
+    )
+
+
+def day_unknown(facts: Facts) -> Finding | None:
+    if not facts.day_problem:
+        return None
+    problem = f"The daily cap cannot be checked. {facts.day_problem}\n"
+    return Finding(rule="day-unknown", problem=problem, fix=f"Tell the user. {_way_out(facts)}")
 
 
 def capsule_required(facts: Facts) -> Finding | None:
@@ -160,9 +179,24 @@ def budget_low(facts: Facts) -> Finding | None:
     return Finding(
         rule="budget-low",
         problem=f"This lease is running low. Left: {budgets.describe_left(holders, facts.now)}.",
-        fix=f"Finish the step in hand, and save your progress with {CHECKPOINT}.",
+        fix=_SAVE_SOON,
         blocks=False,
         once=" ".join(low),
+    )
+
+
+def day_low(facts: Facts) -> Finding | None:
+    day = facts.day
+    if not day or facts.subagent or (key := f"low:{day.name}") in facts.lease.usage.told:
+        return None
+    if not any(_is_low(day, budget, facts.now) for budget in budgets.BUDGETS):
+        return None
+    return Finding(
+        rule="day-low",
+        problem=f"The daily cap is near. Left: {budgets.describe_left((day,), facts.now)}.",
+        fix=_SAVE_SOON,
+        blocks=False,
+        once=key,
     )
 
 
@@ -204,10 +238,13 @@ LEASE_RULES = (
     policy_broken,
     lease_ended,
     usage_unknown,
+    price_unknown,
+    day_unknown,
     subagents_spent,
     capsule_required,
     tool_not_allowed,
     subagent_checkpoint,
     budget_low,
+    day_low,
     escalation_due,
 )

@@ -18,7 +18,7 @@ HALTS = {
     "revoked": "was revoked",
     "denials": "ended after too many calls in a row that did no work",
     "journal-lost": "has lost its journal, so what it used is unknown",
-    "daily-cap": "is held until midnight, since all sessions together have reached the daily cap",
+    "daily-cap": "is held by the `daily:` cap until midnight",
 }
 # Each value of `Usage.closed`.
 CLOSINGS = {

@@ -10,6 +10,7 @@ from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.guard.safety.scope import is_scratch
 from context_lifecycle.hosts.events import text_at
 from context_lifecycle.journal.excerpts import kept
+from context_lifecycle.secrets import redact
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from context_lifecycle.hosts.events import ToolCall
     from context_lifecycle.journal.file import Entry
 
-MAX_WRITES = 50
+MAX_WRITES = 500
 _COMMENTARY = ("description", "timeout")  # the same call again may be described differently
 
 
@@ -37,19 +38,28 @@ def edited_files(action: Action, places: Places) -> list[str]:
     return [p for p in dict.fromkeys(real) if not is_own_state(p) and not p.startswith(store)]
 
 
+def _hides_exit(call: ToolCall, command: str) -> bool:
+    """Whether the call can succeed although one of its programs fails."""
+    plain = command.strip().replace("&&", "").replace(">&", "").replace("&>", "")
+    return bool(call.input.get("run_in_background")) or any(sign in plain for sign in "|;&\n")
+
+
 def describe_call(call: ToolCall, action: Action, places: Places) -> Entry:
     paths = (e.target.removeprefix(f"{places.checkout}/") for e in action.effects)
     subject = ", ".join(dict.fromkeys(p for p in paths if UNKNOWN not in p))
     if action.kind != "file" or "pattern" in call.input:
         named = text_at(call.input, "command", "url", "prompt", "message", "query", "skill")
         subject = named or json.dumps(call.input, ensure_ascii=False)
+    runs_tests = any(program.runs_tests for program in action.programs)
     return {
         "call": call.call_id,
         "digest": digest(call),
         "tool": call.tool[:200],
         "kind": action.kind,
         "input": kept(subject),
-        "writes": edited_files(action, places)[:MAX_WRITES],
+        "writes": [redact(path) for path in edited_files(action, places)[:MAX_WRITES]],
+        "tests": "unknown" if runs_tests else "",
+        "hides_exit": runs_tests and _hides_exit(call, action.command),
         "opaque": any(
             e.kind in ("unknown", "state") or UNKNOWN in e.target for e in action.effects
         ),

@@ -8,11 +8,13 @@ from context_lifecycle.guard.pre_tool_use import advance, evaluate_pre_tool_use
 from context_lifecycle.guard.wrap_up import cl_arguments, wrap_up_kind
 from context_lifecycle.hook.call_entry import describe_call, digest, edited_files
 from context_lifecycle.hook.client_activity import attend, cwd_of
-from context_lifecycle.hook.tokens import count_tokens
+from context_lifecycle.hook.daily_cap import check_day
+from context_lifecycle.hook.on_screen import running_low, why_no_work
 from context_lifecycle.hosts.events import Answer
 from context_lifecycle.hosts.tools import action_for
 from context_lifecycle.journal.excerpts import kept
 from context_lifecycle.journal.judging import facts_for
+from context_lifecycle.spend.counting import count_usage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from context_lifecycle.journal.session import Session
 
 _REFUSALS_PER_BATCH = 20  # a script that loops on a denial is not one batch for ever
+_MOST_OPEN_CALLS = 30
 _CONFIG_GONE = "ContextGuard: .context/config.yaml is gone. This session keeps its terms."
 
 
@@ -31,13 +34,14 @@ def judge_call(event: Event, session: Session) -> Answer:
     attend(session, event)
     cwd = cwd_of(session, event)
     places = session.places(cwd)
-    action = action_for(event.call, cwd, places)
+    action = action_for(event.call, cwd, places, event.runtime)
     if action.may_change_files:
         account.take_baseline(session.paths, places.checkout)
     with session:
         attend(session, event)
-        meters = count_tokens(session, event)
-        facts = facts_for(session, action, places)
+        meters = count_usage(session, event)
+        day = check_day(session, event)
+        facts = facts_for(session, action, places).replace(**day)
         if event.agent_id:
             from context_lifecycle.hook.subagents import subagent_facts
 
@@ -53,11 +57,11 @@ def judge_call(event: Event, session: Session) -> Answer:
         from context_lifecycle.hook.checkpointing import save_unasked
 
         save_unasked(session)
+    to_user = [_CONFIG_GONE] if session.policy.config_is_gone else []
+    if is_news:
+        to_user += why_no_work(session) if verdict.reason else running_low(verdict)
     return Answer(
-        block=verdict.reason,
-        context=context,
-        to_user=[_CONFIG_GONE] if session.policy.config_is_gone else (),
-        ends_turn=verdict.ends_turn,
+        block=verdict.reason, context=context, to_user=to_user, ends_turn=verdict.ends_turn
     )
 
 
@@ -88,13 +92,13 @@ def _journal(
     if is_refusal and before.marks_batches:
         totals = totals.replace(batch_refusals=before.batch_refusals + 1)
     if totals.tool_calls > before.tool_calls:
-        totals = _after_work(totals, facts, event.agent_id)
+        totals = _after_work(totals, facts, event.agent_id, call.call_id)
         account.note_writes(session.paths, edited_files(facts.action, facts.places), happened=False)
     fired = (*verdict.findings, *verdict.would_block)
     session.record(
         "call",
         totals,
-        **({**entry, "writes": (), "opaque": False} if verdict.reason else entry),
+        **({**entry, "writes": (), "opaque": False, "tests": ""} if verdict.reason else entry),
         agent=event.agent_id,
         decision=verdict.decision,
         rules=list(dict.fromkeys(finding.rule for finding in fired)),
@@ -108,13 +112,13 @@ def _journal(
         charge_subagent(event, session, verdict, totals.tool_calls - before.tool_calls)
 
 
-def _after_work(totals: Totals, facts: Facts, agent_id: str) -> Totals:
+def _after_work(totals: Totals, facts: Facts, agent_id: str, call_id: str) -> Totals:
     edits = bool(edited_files(facts.action, facts.places))
-    runs_tests = any(program.runs_tests for program in facts.action.programs)
     return totals.replace(
         edits=totals.edits + edits,
+        open_calls=(*totals.open_calls, *filter(None, [call_id]))[-_MOST_OPEN_CALLS:],
         done=totals.done and not edits,
-        checked=runs_tests or (totals.checked and not edits),
+        checked=totals.checked and not edits,
         hook_saved=tuple(r for r in totals.hook_saved if r.split(" ", 2)[2] != agent_id),
     )
 

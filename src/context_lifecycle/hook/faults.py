@@ -57,7 +57,7 @@ def _wrap_up(event: Event, installed_at: str) -> Answer | None:
     assert event.call
     cwd, scripts = event.cwd or os.getcwd(), os.path.dirname(sys.executable)
     places = Places(anchor=cwd, checkout=cwd, own_program=(f"{scripts}/cl", sys.executable))
-    action = action_for(event.call, cwd, places)
+    action = action_for(event.call, cwd, places, event.runtime)
     kind = wrap_up_kind(action, places)
     if not kind:
         return None

@@ -9,7 +9,7 @@ import sys
 from context_lifecycle.errors import InvalidPayload
 from context_lifecycle.hook.locating import config_gone, locate
 from context_lifecycle.hosts.events import Answer, Event, Reply
-from context_lifecycle.hosts.registry import RUNTIMES, adapter_for
+from context_lifecycle.hosts.registry import RUNTIMES, adapter_for, caller, part
 from context_lifecycle.journal.session import Session
 
 TYPE_CHECKING = False
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from typing import NoReturn
 
     from context_lifecycle.hosts.events import Payload
+    from context_lifecycle.store.paths import SessionPaths
 
 MAX_PAYLOAD_BYTES = 64 << 20
 SUMMARY_EVERY_LINES = 50
@@ -56,15 +57,18 @@ def respond(args: list[str], raw: bytes) -> Reply:
     if not name or runtime not in RUNTIMES or options:
         usage = f"Usage: cl hook {'|'.join(HANDLERS)} [--runtime {'|'.join(RUNTIMES)}]"
         return Reply(stderr=usage, exit_code=0 if name == "stop" else 2)  # 2 would trap a Stop
-    adapter, event = adapter_for(runtime), Event(name=name, runtime=runtime)
+    event = Event(name=name, runtime=runtime)
     try:
-        event = adapter.read_event(name, _payload(raw), os.environ).replace(runtime=runtime)
-        answer = _handle(event, installed_at)
+        payload = _payload(raw)
+        runtime = caller(runtime, payload, os.environ)
+        event = event.replace(runtime=runtime)
+        event = adapter_for(runtime).read_event(name, payload, os.environ).replace(runtime=runtime)
+        answer = _answer(event, installed_at) if event.name else Answer()
     except Exception as error:
         from context_lifecycle.hook.faults import answer_fault
 
         answer = answer_fault(event, installed_at, error)
-    return adapter.render(name, answer)
+    return adapter_for(runtime).render(name, answer)
 
 
 def _payload(raw: bytes) -> Payload:
@@ -79,13 +83,36 @@ def _payload(raw: bytes) -> Payload:
     return payload
 
 
-def _handle(event: Event, installed_at: str) -> Answer:
+def _answer(event: Event, installed_at: str) -> Answer:
+    """One payload may stand for several events. Their answers are joined, up to the first block."""
     paths = locate(event, installed_at)
     if paths is None:
         return config_gone(event, installed_at)
+    answer = Answer()
+    for one in (event, *event.also):
+        one = _with_transcript(one.replace(runtime=event.runtime), paths)
+        latest = _handle(one, paths)
+        answer = latest.replace(
+            context=[*answer.context, *latest.context], to_user=[*answer.to_user, *latest.to_user]
+        )
+        if answer.block:
+            break
+    return answer
+
+
+def _with_transcript(event: Event, paths: SessionPaths) -> Event:
+    """For a host that reports its usage and keeps no transcript, `cl` keeps one."""
+    if event.transcript or not getattr(part(event.runtime, "usage"), "IS_REPORTED", False):
+        return event
+    from context_lifecycle.hook.reported_usage import with_kept_transcript
+
+    return with_kept_transcript(event, paths)
+
+
+def _handle(event: Event, paths: SessionPaths) -> Answer:
     module, function = HANDLERS[event.name]
     handler = getattr(__import__(f"{__package__}.{module}", fromlist=[function]), function)
-    session = Session(paths).read()
+    session = Session.for_one_event(paths)
     summaries = session.totals.lines // SUMMARY_EVERY_LINES
     answer: Answer = handler(event, session)
     if session.totals.lines // SUMMARY_EVERY_LINES > summaries:

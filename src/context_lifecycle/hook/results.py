@@ -5,7 +5,8 @@ from __future__ import annotations
 from context_lifecycle.changes import account
 from context_lifecycle.hook.client_activity import cwd_of
 from context_lifecycle.hosts.events import Answer
-from context_lifecycle.journal.excerpts import kept
+from context_lifecycle.hosts.registry import part
+from context_lifecycle.journal.excerpts import kept_output
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,19 +14,19 @@ if TYPE_CHECKING:
     from context_lifecycle.journal.file import Entry
     from context_lifecycle.journal.session import Session
 
-_OUTCOMES = ("result", "failure")
-_FROM_THE_CALL = ("call", "digest", "tool", "input")
+_OUTCOMES = ("result", "failure", "refused")
+_FROM_THE_CALL = ("call", "digest", "tool", "input", "wrap_up")
 
 
 def note_result(event: Event, session: Session) -> Answer:
     if not event.call:
         return Answer()
     with session:
-        call = _call_entry(event, event.call, session)
-        outcomes = session.tail.about_call(event.call.call_id, "call", *_OUTCOMES)
-        if outcomes and outcomes[0]["event"] in _OUTCOMES:
+        lines = session.tail.about_call(event.call.call_id, "call", *_OUTCOMES)
+        if lines and lines[0]["event"] in ("result", "failure"):
             return Answer()  # another copy of the hook was here first
-        _journal(session, event, call)
+        call = _call_entry(event, event.call, session)
+        _journal(session, event, call, "failure" if event.failed else "result")
         written = call.get("writes", [])
         account.note_writes(session.paths, () if event.failed else written, happened=True)
     context: list[str] = []
@@ -48,50 +49,81 @@ def _call_entry(event: Event, call: ToolCall, session: Session) -> Entry:
     """What was journalled before the call, which spares analysing it again."""
     for entry in session.tail.about_call(call.call_id, "call"):
         return entry
-    from context_lifecycle.hook.call_entry import describe_call
+    from context_lifecycle.hook.call_entry import describe_call, digest
+
+    for entry in () if call.call_id else session.tail.find("digest", digest(call)):
+        if entry["event"] == "call" and entry["decision"] != "block":
+            return entry
     from context_lifecycle.hosts.tools import action_for
 
     cwd = cwd_of(session, event)
     places = session.places(cwd)
-    return describe_call(call, action_for(call, cwd, places), places)
+    return describe_call(call, action_for(call, cwd, places, event.runtime), places)
 
 
-def _journal(session: Session, event: Event, call: Entry) -> None:
-    totals = session.totals
-    counts = event.failed and not call.get("wrap_up")
-    loaded = 0 if event.agent_id else len(event.output)
-    totals = totals.replace(
-        failures=totals.failures + counts, bytes_loaded=totals.bytes_loaded + loaded
+def _journal(session: Session, event: Event, call: Entry, outcome: str) -> None:
+    totals, tests = session.totals, ""
+    if call.get("tests") and outcome != "refused":
+        from context_lifecycle.journal.test_results import result_of_tests
+
+        is_own = not call.get("hides_exit")
+        tests = result_of_tests(event.output, failed=event.failed, exit_is_own=is_own)
+    has_failed = (outcome == "failure" or tests == "failed") and not call.get("wrap_up")
+    frees_a_place = (
+        outcome != "result" and call.get("kind") == "spawn" and totals.reserved_subagents
     )
-    if event.failed and call.get("kind") == "spawn" and totals.reserved_subagents:
-        reserved = totals.reserved_subagents - 1
-        totals = totals.replace(subagents=totals.subagents - 1, reserved_subagents=reserved)
+    totals = totals.replace(
+        failures=totals.failures + has_failed,
+        bytes_loaded=totals.bytes_loaded + (0 if event.agent_id else len(event.output)),
+        checked=totals.checked or bool(tests),
+        open_calls=tuple(other for other in totals.open_calls if other != call.get("call")),
+        subagents=totals.subagents - bool(frees_a_place),
+        reserved_subagents=totals.reserved_subagents - bool(frees_a_place),
+    )
     session.record(
-        "failure" if event.failed else "result",
+        outcome,
         totals,
         **{key: call.get(key) for key in _FROM_THE_CALL},
         agent=event.agent_id,
-        wrap_up=call.get("wrap_up"),
-        output=kept(event.output) if session.policy.observations else "",
+        tests=tests,
+        output=kept_output(event.output) if session.policy.observations else "",
     )
-    if counts and event.agent_id:
+    if has_failed and event.agent_id:
         from context_lifecycle.hook.subagents import note_subagent_failure
 
         note_subagent_failure(event, session)
 
 
 def end_batch(event: Event, session: Session) -> Answer:
-    """One model response is over. A spawn that got no result was refused, and frees its place."""
+    """One model response is over. An allowed call that got no result was refused by the host."""
     totals = session.totals
-    if totals.marks_batches and not totals.batch_refusals and not totals.reserved_subagents:
+    unanswered = {call_id: why for call_id, why in event.batch if call_id in totals.open_calls}
+    if totals.marks_batches and not totals.batch_refusals and not unanswered:
         return Answer()
     with session:
-        for call_id in event.batch if session.totals.reserved_subagents else ():
-            for last in session.tail.about_call(call_id, "call", *_OUTCOMES)[:1]:
-                if last.get("kind") == "spawn" and last["decision"] != "block":
-                    _journal(session, event.replace(failed=True, output="It did not run."), last)
+        for call_id, why in unanswered.items():
+            _note_refusal(session, event, call_id, why)
         if not event.agent_id and (session.totals.batch_refusals or not totals.marks_batches):
             session.record(
                 "bookkeeping", session.totals.replace(marks_batches=True, batch_refusals=0)
             )
     return Answer()
+
+
+def note_unreported_refusals(event: Event, session: Session) -> None:
+    """At a turn's end, for a host that tells of a refusal only in its transcript."""
+    host = part(event.runtime, "refusals") if session.totals.open_calls else None
+    if not host:
+        return
+    for call_id in session.totals.open_calls:
+        calls = session.tail.about_call(call_id, "call")
+        does_work = calls and calls[0].get("kind") in ("shell", "file", "spawn")
+        if does_work and (why := host.refusal(event.transcript, call_id)):
+            _note_refusal(session, event, call_id, why)
+    session.totals = session.totals.replace(open_calls=())
+
+
+def _note_refusal(session: Session, event: Event, call_id: str, why: str) -> None:
+    for last in session.tail.about_call(call_id, "call", *_OUTCOMES)[:1]:
+        if last["event"] == "call" and last["decision"] != "block":
+            _journal(session, event.replace(output=why), last, "refused")

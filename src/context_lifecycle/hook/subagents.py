@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from context_lifecycle.guard.lease_rules import OVER_LIMIT
 from context_lifecycle.hook.client_activity import attend
-from context_lifecycle.hook.tokens import count_tokens
 from context_lifecycle.hosts.events import Answer
 from context_lifecycle.journal.excerpts import kept
 from context_lifecycle.journal.subagents import admit, as_subagent, load_agent, save_agent
 from context_lifecycle.memory.learning import Spawn, awaited_prompt, ended_well, learner_in
+from context_lifecycle.spend.counting import count_usage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def stop_subagent(event: Event, session: Session) -> Answer:
         agent = load_agent(session, event.agent_id) if event.agent_id else None
         if not agent or not agent.live:
             return Answer()
-        save_agent(session, _metered(agent, count_tokens(session, event)).replace(live=False))
+        save_agent(session, _metered(agent, count_usage(session, event)).replace(live=False))
         live = max(0, session.totals.live_subagents - 1)
         session.record(
             "subagent_stop",
@@ -75,11 +75,14 @@ def subagent_facts(
 
 
 def _metered(agent: Agent, meters: Mapping[str, Meter]) -> Agent:
-    """Both hosts end a subagent's transcript's name with its id."""
+    """A host ends a subagent's transcript's name with its id."""
     for name, meter in meters.items():
         if name.endswith(f"-{agent.agent_id}.jsonl"):
             return agent.replace(
-                tokens=meter.tokens, cache_read_tokens=meter.cached, context_tokens=meter.context
+                tokens=meter.tokens,
+                cache_read_tokens=meter.cached,
+                context_tokens=meter.context,
+                usd=meter.usd,
             )
     return agent
 

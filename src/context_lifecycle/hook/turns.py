@@ -7,16 +7,20 @@ import os
 from context_lifecycle.guard import transitions
 from context_lifecycle.guard.facts import StopFacts
 from context_lifecycle.guard.stop import evaluate_stop
-from context_lifecycle.guard.verdict import PREFIX
 from context_lifecycle.hook.client_activity import attend
+from context_lifecycle.hook.daily_cap import check_day
 from context_lifecycle.hook.locating import client_file, host_key
-from context_lifecycle.hook.tokens import count_tokens
+from context_lifecycle.hook.on_screen import why_no_work
+from context_lifecycle.hook.results import note_unreported_refusals
 from context_lifecycle.hosts.events import Answer
+from context_lifecycle.hosts.registry import part
 from context_lifecycle.io.files import append_line, remove, write_atomic
 from context_lifecycle.journal.bindings import bind
 from context_lifecycle.journal.excerpts import kept
 from context_lifecycle.journal.subagents import all_agents, save_agent
 from context_lifecycle.memory.learning import learner_in
+from context_lifecycle.spend.counting import count_usage
+from context_lifecycle.spend.prices import PriceList
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,9 +46,12 @@ def start_session(event: Event, session: Session) -> Answer:
     _remember_client(event, session)
     if event.env_file:  # so that `cl` finds this session from any directory
         append_line(event.env_file, export_lines(paths))
+    if event.transcript and (usage := part(event.runtime, "usage")):
+        PriceList().prepare(usage.DEFAULT_MODELS)
     with session:
         attend(session, event)
-        count_tokens(session, event, inherits=event.source in ("resume", "fork"))
+        count_usage(session, event, inherits=event.source in ("resume", "fork"))
+        check_day(session, event)
         totals = session.totals
         if event.source in _EMPTIES_CONTEXT:
             told = tuple(key for key in totals.told if key not in _ABOUT_THE_CONTEXT)
@@ -62,7 +69,7 @@ def start_session(event: Event, session: Session) -> Answer:
             f"the user can continue it with `cl session resume {earlier.session_id}`."
         )
     brief = build_brief(session.read(), remarks=tuple(remarks), is_delivered=True)
-    return Answer(context=[brief], to_user=_for_the_user(session))
+    return Answer(context=[brief], to_user=why_no_work(session))
 
 
 def note_prompt(event: Event, session: Session) -> Answer:
@@ -70,32 +77,20 @@ def note_prompt(event: Event, session: Session) -> Answer:
         return Answer()
     with session:
         attend(session, event)
-        count_tokens(session, event)
+        count_usage(session, event)
+        check_day(session, event)
         task_file = session.paths.prompt
         if session.totals.done or not os.path.exists(task_file):
             write_atomic(task_file, kept(event.text, _TASK_CHARACTERS).encode(errors="replace"))
         session.record("prompt", session.totals.replace(done=False), text=kept(event.text))
-    notices = _for_the_user(session)
+    notices = why_no_work(session)
     learner = None if notices else learner_in(session)
     return Answer(context=learner.on_prompt(event.text) if learner else notices, to_user=notices)
 
 
-def _for_the_user(session: Session) -> list[str]:
-    """Why no work can be done, and the way on."""
-    name = session.paths.session_id
-    if session.policy.problem:
-        return [f"{PREFIX}All work is blocked. {session.policy.problem}"]
-    if session.state == "active" or session.policy.guard.mode == "observe":
-        return []
-    if session.totals.closed == "resumed":
-        return [f"{PREFIX}This session's work was resumed elsewhere; see `cl session list`."]
-    why = session.ending or "This session is closed."
-    return [f"{PREFIX}{why} To go on, the user can run `cl lease renew --session {name}`."]
-
-
 def before_compaction(event: Event, session: Session) -> Answer:
     with session:
-        count_tokens(session, event)
+        count_usage(session, event)
         session.record("compaction", source=event.source, agent=event.agent_id)
     if session.totals.tool_calls > session.totals.saved_calls:
         _save_draft(session)
@@ -106,7 +101,8 @@ def judge_stop(event: Event, session: Session) -> Answer:
     complaints = _last_checks(session)
     with session:
         attend(session, event)
-        count_tokens(session, event)
+        count_usage(session, event)
+        note_unreported_refusals(event, session)
         policy, totals = session.policy, session.totals
         verdict = evaluate_stop(
             StopFacts(
@@ -127,7 +123,7 @@ def judge_stop(event: Event, session: Session) -> Answer:
         )
     if verdict.decision == "warn":
         _save_draft(session)
-    return Answer(block=reason, to_user=() if reason else complaints)
+    return Answer(block=reason, to_user=() if reason else [*complaints, *why_no_work(session)])
 
 
 def _last_checks(session: Session) -> list[str]:
@@ -157,7 +153,8 @@ def end_session(event: Event, session: Session) -> Answer:
     else:
         remove(client_file(session.paths.anchor, event))
     with session:
-        count_tokens(session, event)
+        count_usage(session, event)
+        note_unreported_refusals(event, session)
         totals = session.totals
         if event.source != "clear":
             for agent in filter(lambda agent: agent.live, all_agents(session)):

@@ -41,13 +41,13 @@ class Event(Record):
     source: str = ""  # why a session starts, ends or is compacted
     text: str = ""  # the prompt, or the agent's last words
     call: ToolCall | None = None
-    batch: Sequence[str] = ()  # the call ids of one model response
+    batch: Sequence[tuple[str, str]] = ()  # one model response: each call's id and its answer
     output: str = ""
     failed: bool = False
     was_prolonged: bool = False  # by a Stop hook, in this turn
     file: str = ""  # the settings file that changed
     env_file: str = ""  # exports appended here reach the agent's shell
-    also: Sequence[Event] = ()  # further events in the same payload, which come first
+    also: Sequence[Event] = ()  # further events in the same payload, unless this one is blocked
     usage: str = ""  # a line for `read_usage`, from a host that has no transcript
     occasion: str = ""  # the same for each copy of the hook that fires, where calls have no ids
     delivery: str = ""  # hold: the host would drop context here; release: it takes what was held

@@ -10,7 +10,7 @@ import os
 
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.guard.facts import Usage
-from context_lifecycle.io.files import append_line
+from context_lifecycle.io.files import append_line, read_bytes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,6 +42,15 @@ class Totals(Usage):
     own_tokens: int = 0  # `tokens` without its workers'
     own_cached: int = 0
     own_usd: float = 0.0
+    own_unpriced: int = 0
+    unpriced_model: str = ""  # one of the session's own that has no price
+    day: str = ""  # the last one that it spent in
+    # What the whole run has left, where that is less than the lease grants. 0 is no limit.
+    run_deadline: float = 0.0
+    run_tokens: int = 0
+    run_usd: float = 0.0
+    run_unpriced_tokens: int = 0  # takes the place of `run_usd` for a model that has no price
+    open_calls: Sequence[str] = ()  # the ids of allowed calls of which nothing is heard yet
     is_estimate: bool = False  # part of `usd` is at the price of a model's nearest relative
     saved_offset: int = 0  # where the journal stood at the last durable checkpoint
     saved_calls: int = 0
@@ -65,6 +74,14 @@ class Tail:
         reach = _TAIL_BYTES
         while self._read(reach) and not self._find_totals() and reach < self.size:
             reach *= 16
+
+    @property
+    def is_current(self) -> bool:
+        return (
+            bool(self.size)
+            and os.path.exists(self.path)
+            and os.stat(self.path).st_size == self.size
+        )
 
     def _read(self, reach: int) -> bool:
         try:
@@ -96,6 +113,11 @@ class Tail:
             entry = parse_entry(self._data[end : self._data.find(b"\n", hit) + 1 or None])
             if entry and entry.get(key) == value:
                 yield entry
+
+    def has_ever(self, key: str, value: str) -> bool:
+        """Whether any line of the whole journal holds this value under this key."""
+        whole = self._data if len(self._data) >= self.size else read_bytes(self.path) or b""
+        return f'"{key}":{json.dumps(value)}'.encode() in whole
 
     def about_call(self, call_id: str, *events: str) -> list[Entry]:
         """The recent lines of those kinds about one call, newest first."""

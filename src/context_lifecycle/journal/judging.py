@@ -32,6 +32,7 @@ def facts_for(session: Session, action: Action, places: Places) -> Facts:
         capsule_problem=policy.capsule_problem,
         policy_problem=next(filter(None, problems), ""),
         usage_problem=session.totals.usage_problem,
+        unpriced_model=session.totals.unpriced_model,
         own_sessions=(
             session.paths.session_id,
             *(descendants(session.paths) if names_sessions else ()),

@@ -49,6 +49,14 @@ class Session:
         self._is_issuer = is_issuer
         self._lock = Lock(paths.lock)
         self._depth = 0
+        self._was_just_read = False
+
+    @classmethod
+    def for_one_event(cls, paths: SessionPaths) -> Self:
+        """Read it for a hook, whose first `with` need not read again unless someone has written."""
+        session = cls(paths).read()
+        session._was_just_read = True
+        return session
 
     def read(self) -> Self:
         """Load without the lock, and without writing to the journal."""
@@ -62,7 +70,8 @@ class Session:
             self._lock.__enter__()
             self.issuers = []
             try:
-                self._load()
+                self._load(reuse=self._was_just_read and self.tail.is_current)
+                self._was_just_read = False
                 self._repair()
                 for issuer in self._local_issuers():
                     self.issuers.append(issuer.__enter__())
@@ -88,9 +97,10 @@ class Session:
         found = (SessionPaths(self.paths.anchor, n) for n in names if n != self.paths.session_id)
         return [Session(paths, is_issuer=True) for paths in found if os.path.exists(paths.journal)]
 
-    def _load(self) -> None:
-        self.policy = load_policy(self.paths)
-        self.tail = Tail(self.paths.journal)
+    def _load(self, *, reuse: bool = False) -> None:
+        if not reuse:
+            self.tail = Tail(self.paths.journal)  # first: a line is written after what it tells of
+            self.policy = load_policy(self.paths)
         self.totals = self.tail.totals or Totals(hand_checkpoint=self.policy.hand_checkpoint)
         if not self.tail.totals and (self.policy.is_recorded or self.tail.size):
             self.totals = self.after("lose_journal")
@@ -153,7 +163,17 @@ class Session:
 
     @property
     def holder(self) -> Holder:
-        return Holder(name=self.paths.session_id, terms=self.policy.terms, usage=self.totals)
+        terms, totals = self.policy.terms, self.totals
+        falls_back = totals.unpriced and totals.run_unpriced_tokens
+        run_limits = (
+            ("expires_at", totals.run_deadline and totals.run_deadline - totals.paused_seconds),
+            ("tokens", totals.run_tokens),
+            ("tokens", totals.run_unpriced_tokens) if falls_back else ("usd", totals.run_usd),
+        )
+        for name, most in run_limits:
+            if most and most < (getattr(terms.limits, name) or most + 1):
+                terms = terms.replace(limits=terms.limits.replace(**{name: most}))
+        return Holder(name=self.paths.session_id, terms=terms, usage=totals)
 
     @property
     def holders(self) -> tuple[Holder, ...]:
@@ -216,6 +236,7 @@ class Session:
             user_state_dir=real(user_state_dir(env)),
             memory_store=real(store),
             own_program=(f"{os.path.dirname(sys.executable)}/cl", sys.executable),
+            **self.policy.host_places,
         )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from context_lifecycle.guard import budgets
 from context_lifecycle.guard.facts import Holder, Subagent, Usage
 from context_lifecycle.io.files import list_names, read_state, write_state
-from context_lifecycle.store.paths import is_safe_id
+from context_lifecycle.store.paths import file_name
 from context_lifecycle.store.policy import terms_from
 
 TYPE_CHECKING = False
@@ -22,14 +22,40 @@ class Agent(Usage):
     live: bool = False
 
 
+_FIELDS = {*Usage.__annotations__, *Agent.__annotations__}
+
+
 def _file(session: Session, agent_id: str) -> str:
-    name = agent_id if is_safe_id(agent_id) else agent_id.encode(errors="replace").hex()[-200:]
-    return f"{session.paths.agents}/{name}"
+    return f"{session.paths.agents}/{file_name(agent_id)}"
 
 
 def load_agent(session: Session, agent_id: str) -> Agent | None:
     state = read_state(_file(session, agent_id))
-    return Agent(**state) if "agent_id" in state else None
+    if state.get("agent_id") == agent_id and state.keys() <= _FIELDS:
+        return Agent(**state)
+    return _from_journal(session, agent_id)
+
+
+def _from_journal(session: Session, agent_id: str) -> Agent | None:
+    """Its file is only a cache, so losing that refills no budget."""
+    if not session.tail.has_ever("agent", agent_id):
+        return None
+    from context_lifecycle.journal.events import read_events
+
+    events = [event for event in read_events(session.paths.journal) if event.agent == agent_id]
+    edges = [event for event in events if event.event in ("subagent_start", "subagent_stop")]
+    work = [event for event in events if not event.wrap_up]
+    if not edges:
+        return None
+    return Agent(
+        agent_id=agent_id,
+        agent_type=edges[0].agent_type,
+        started_at=edges[0].at,
+        admitted=not edges[0].over_limit,
+        live=edges[-1].event == "subagent_start",
+        tool_calls=sum(event.event == "call" and not event.is_blocked for event in work),
+        failures=sum(event.has_failed for event in work),
+    )
 
 
 def save_agent(session: Session, agent: Agent) -> None:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
 from dataclasses import replace
 
 from context_lifecycle.checkpoint import saving
-from context_lifecycle.errors import InvalidFile, Refused
+from context_lifecycle.errors import CLError, InvalidFile, Refused
 from context_lifecycle.guard import budgets
 from context_lifecycle.guard.facts import Holder
 from context_lifecycle.io.files import write_atomic
@@ -19,6 +20,7 @@ from context_lifecycle.lease.requests import LeaseRequest, overlaid, worker_term
 from context_lifecycle.memory.distill.queue import enqueue
 from context_lifecycle.models.handoff import Renewal, WorkerHandoff
 from context_lifecycle.models.times import parse_time
+from context_lifecycle.spend.counting import count_last_usage
 from context_lifecycle.store import documents
 from context_lifecycle.store.binding_documents import read_binding_documents
 from context_lifecycle.store.paths import SessionPaths, new_id
@@ -115,6 +117,8 @@ def revoke(session: Session) -> None:
 
 def wind_down(session: Session, *, at_least_one: bool = False) -> None:
     """What is owed when a session's client has gone, however it went."""
+    with contextlib.suppress(CLError, OSError):  # the checkpoint matters more
+        count_last_usage(session)
     saving.settle(session, at_least_one=at_least_one)
     if session.totals.tool_calls:
         refresh_summary(session)

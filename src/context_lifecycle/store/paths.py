@@ -34,6 +34,13 @@ def is_safe_id(name: str) -> bool:
     return fits and name[0] not in ".-" and "/" not in name and "\\" not in name
 
 
+def file_name(foreign_id: str) -> str:
+    """An id that a host chose, as a name that is safe in a path."""
+    return (
+        foreign_id if is_safe_id(foreign_id) else foreign_id.encode(errors="replace").hex()[-200:]
+    )
+
+
 def check_id(name: str, what: str) -> str:
     if not is_safe_id(name):
         raise CLError(
@@ -94,6 +101,18 @@ class UserPaths:
         self.shell_prefix = f"{self.state}/shell-prefix"
         self.snapshots = f"{self.state}/snapshots"
         self.worktrees = f"{self.data}/worktrees"
+
+
+class DayPaths:
+    """The record of what was spent in one local day."""
+
+    def __init__(self, env: Mapping[str, str], day: str) -> None:
+        folder = UserPaths(env).days
+        self.day = day
+        self.lock = f"{folder}/lock"
+        self.journal = f"{folder}/{day}.jsonl"
+        self.sessions = f"{folder}/{day}.sessions"  # who spent, so that a journal can be rebuilt
+        self.damaged = f"{folder}/{day}.damaged"
 
 
 class AnchorPaths:
@@ -169,10 +188,12 @@ class SessionPaths:
         self.queued = f"{self.tmp}/queued.json"
         self.watch_lock = f"{self.tmp}/watch.lock"
         self.sandbox = f"{self.tmp}/sandbox"
+        self.copies = f"{self.tmp}/copies"
+        self.held = f"{self.tmp}/held"
+        self.reported = f"{self.tmp}/reported"  # transcripts, for a host that keeps none
         self.draft = f"{self.tmp}/draft.yaml"
         self.was_durable = f"{self.tmp}/was-durable"  # a marker: it has had its folder
         self.run = f"{self.tmp}/run"  # exists while `cl run` does
-        self.passed_settings = f"{self.run}/settings.json"
 
     def kept(self, document: str) -> str:
         """The last good copy of the session's `config`, `handoff` or `session` document."""

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 def read_event(name: str, payload: Payload, env: Mapping[str, str]) -> Event:
     event = common_event(name, payload)
     calls = payload.get("tool_calls")
+    batch = calls if isinstance(calls, list) else ()
     is_notification = event.text.startswith("<task-notification>")
     return event.replace(
         project=env.get("CLAUDE_PROJECT_DIR", ""),
@@ -30,7 +31,7 @@ def read_event(name: str, payload: Payload, env: Mapping[str, str]) -> Event:
         marks_batches="CLAUDE_PID" in env or name == "post_tool_batch",
         env_file=env.get("CLAUDE_ENV_FILE", ""),
         text="" if is_notification else event.text,
-        batch=[text_at(call, "tool_use_id") for call in calls] if isinstance(calls, list) else (),
+        batch=[(text_at(call, "tool_use_id"), text_at(call, "tool_response")) for call in batch],
         failed=name == "post_tool_use_failure",
         file=text_at(payload, "file_path"),
     )

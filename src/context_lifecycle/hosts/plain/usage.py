@@ -2,4 +2,6 @@
 
 from context_lifecycle.hosts.claude.usage import read_usage, subagent_transcripts
 
-__all__ = ["read_usage", "subagent_transcripts"]
+__all__ = ["DEFAULT_MODELS", "read_usage", "subagent_transcripts"]
+
+DEFAULT_MODELS = ()

@@ -1,0 +1,194 @@
+"""Bringing a session's tokens and dollars up to date from its hosts' transcripts."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from context_lifecycle.guard import budgets
+from context_lifecycle.hosts.events import Event
+from context_lifecycle.hosts.metering import Meter
+from context_lifecycle.hosts.registry import part
+from context_lifecycle.io.files import append_line, read_bytes, read_state, remove, write_state
+from context_lifecycle.spend import days
+from context_lifecycle.spend.bill import Bill, unpriced_requests
+from context_lifecycle.spend.prices import PriceList
+from context_lifecycle.text import one_line, timestamp
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection
+    from typing import Any
+
+    from context_lifecycle.hosts.metering import ClientTotal
+    from context_lifecycle.journal.session import Session
+
+_APPEARS_WITHIN_SECONDS = 1.0  # a client writes its transcript a moment after it starts
+
+
+class _ResponseIds:
+    """The responses that any of the session's transcripts has paid for."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._saved: bytes | None = None
+        self._fresh: dict[str, None] = {}
+
+    def __contains__(self, response_id: str) -> bool:
+        if self._saved is None:
+            self._saved = b"\n" + (read_bytes(self.path) or b"")
+        return response_id in self._fresh or f"\n{response_id!a}\n".encode() in self._saved
+
+    def add(self, response_id: str) -> None:
+        self._fresh[response_id] = None
+
+    def save(self) -> None:
+        if self._fresh:
+            append_line(self.path, "\n".join(map(ascii, self._fresh)))
+
+
+def count_usage(session: Session, event: Event, *, inherits: bool = False) -> dict[str, Meter]:
+    """The caller holds the lock. `inherits`: a new transcript opens with an earlier one's past.
+
+    The totals follow from the meters, so a crash between saving the two counts nothing twice.
+    """
+    saved = read_state(session.paths.meters)
+    meters = {name: Meter(**state) for name, state in saved.items()}
+    usage = part(event.runtime, "usage")
+    if not usage or not (event.transcript or event.agent_transcript):
+        problem = "the client keeps no transcript" if _is_limited(session) else ""
+        session.totals = session.totals.replace(usage_problem=problem)
+        return meters
+    main = _find_transcripts(meters, event, usage, inherits=inherits)
+    if main and not main.offset and event.call and _is_limited(session):
+        _wait_for(main.path)
+    if not saved:
+        remove(session.paths.responses)
+    batches = main.batches if main else 0
+    past = main if inherits and os.path.basename(event.transcript) not in saved else None
+    bill, counted = Bill(PriceList(session.policy.prices)), _ResponseIds(session.paths.responses)
+    own = [meter for meter in meters.values() if meter.runtime == event.runtime]
+    problem = _read(own, usage, counted, bill, due=main if event.call else None, past=past)
+    days.post(session, bill.models)  # first, so that a crash here errs towards the cap
+    if (states := {name: vars(meter) for name, meter in meters.items()}) != saved:
+        write_state(session.paths.meters, states)
+    counted.save()
+    _update_totals(session, meters.values(), main, problem if _is_limited(session) else "")
+    _mention_estimates(session, bill)
+    if main and main.batches:
+        refusals = session.totals.batch_refusals if main.batches == batches else 0
+        session.totals = session.totals.replace(marks_batches=True, batch_refusals=refusals)
+    return meters
+
+
+def count_last_usage(session: Session) -> None:
+    """For when the client has gone, perhaps without a last hook."""
+    with session:
+        before = session.totals
+        for name, state in read_state(session.paths.meters).items():
+            if state.get("conversation") == name:
+                event = Event(name="", runtime=state["runtime"], transcript=state["path"])
+                count_usage(session, event)
+        if session.totals != before:
+            session.record("bookkeeping")
+
+
+def _find_transcripts(
+    meters: dict[str, Meter], event: Event, usage: Any, *, inherits: bool
+) -> Meter | None:
+    """Give each of the event's transcripts a meter. Returns the main one's."""
+    conversation = os.path.basename(event.transcript)
+    for path in filter(None, (event.transcript, *usage.subagent_transcripts(event))):
+        name = os.path.basename(path)  # entering a worktree moves the file
+        if name not in meters:
+            meters[name] = Meter(since=timestamp(time.time()) if inherits else "")
+        meter = meters[name]
+        meter.path, meter.runtime = path, event.runtime
+        meter.conversation = conversation or meter.conversation
+    return meters.get(conversation)
+
+
+def _read(
+    meters: list[Meter],
+    usage: Any,
+    counted: _ResponseIds,
+    bill: Bill,
+    *,
+    due: Meter | None,
+    past: Meter | None,
+) -> str:
+    """Advance every meter, and say what could not be read.
+
+    `due` must exist by now. Whatever `past` already holds was paid for by an earlier session.
+    """
+    problems = []
+    client_totals: list[tuple[Meter, ClientTotal]] = []
+    for meter in meters:
+        try:
+            charges, total = meter.advance(usage.read_usage, counted)
+        except (OSError, ValueError) as error:
+            if meter is due:
+                problems.append((meter, f"cannot be read ({getattr(error, 'strerror', error)})"))
+            continue
+        if meter is past and meter.offset:
+            meter.tokens, meter.cached = 0, 0
+            meter.inherited = bill.worth(total) if total else (0, 0, 0)
+            meter.since = meter.since if meter.running is None and not meter.open else ""
+            continue
+        bill.charge_unpriced(meter)
+        for times, request in charges:
+            bill.charge(meter, request, times)
+        problems += [(meter, meter.problem)] if meter.problem else []
+        client_totals += [(meter, total)] if total else []
+    for main, total in client_totals:
+        bill.settle(main, [m for m in meters if m.conversation == main.conversation], total)
+    return next((f"the transcript {meter.path} {fault}" for meter, fault in problems), "")
+
+
+def _update_totals(
+    session: Session, meters: Collection[Meter], main: Meter | None, problem: str
+) -> None:
+    """The totals hold the workers' use too, so each moves by as much as the session's own part."""
+    totals = session.totals
+    tokens = max(totals.own_tokens, sum(meter.tokens for meter in meters))
+    cached = max(totals.own_cached, sum(meter.cached for meter in meters))
+    usd = max(totals.own_usd, round(sum(meter.usd for meter in meters), 8))
+    waiting = [request for meter in meters for request in unpriced_requests(meter)]
+    unpriced = sum(request.tokens for request in waiting)
+    session.totals = totals.replace(
+        tokens=totals.tokens + tokens - totals.own_tokens,
+        cache_read_tokens=totals.cache_read_tokens + cached - totals.own_cached,
+        usd=round(totals.usd + usd - totals.own_usd, 8),
+        unpriced=max(0, totals.unpriced + unpriced - totals.own_unpriced),
+        own_tokens=tokens,
+        own_cached=cached,
+        own_usd=usd,
+        own_unpriced=unpriced,
+        unpriced_model=one_line(waiting[0].model or "that gave no name", 80) if waiting else "",
+        context_tokens=main.context if main else totals.context_tokens,
+        usage_problem=problem,
+    )
+
+
+def _mention_estimates(session: Session, bill: Bill) -> None:
+    if not bill.estimates or session.totals.is_estimate:
+        return
+    session.totals = session.totals.replace(is_estimate=True)
+    if "usd" in (session.policy.daily or ()) or any(h.terms.limits.usd for h in session.holders):
+        model, relative = next(iter(bill.estimates.items()))
+        session.notice(
+            f"Dollars are an estimate: {one_line(model, 80)} has no listed price, so it is priced "
+            f"as {relative}. `prices:` in the config sets its own."
+        )
+
+
+def _is_limited(session: Session) -> bool:
+    """The daily caps leave alone a plain process, which has no usage to read."""
+    is_capped = bool(session.policy.daily) and session.totals.runtime != "plain"
+    return is_capped or budgets.needs_transcript(session.holders)
+
+
+def _wait_for(path: str) -> None:
+    deadline = time.monotonic() + _APPEARS_WITHIN_SECONDS
+    while not os.path.exists(path) and time.monotonic() < deadline:
+        time.sleep(0.02)

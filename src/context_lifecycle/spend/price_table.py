@@ -1,0 +1,114 @@
+"""Compiling `genai-prices` into a table that the hook can search without importing it.
+
+The file is a line of JSON that says how long it holds, then one line for each model.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime, time
+from typing import TYPE_CHECKING, Any
+
+import genai_prices
+from genai_prices.data_snapshot import get_snapshot
+from genai_prices.types import ModelInfo, ModelPrice, StartDateConstraint, TieredPrices
+
+from context_lifecycle.io.files import write_atomic
+from context_lifecycle.spend.prices import TOKEN_KINDS, plain_name, row_key
+from context_lifecycle.store.fingerprints import folder_stamp
+
+if TYPE_CHECKING:
+    from context_lifecycle.spend.prices import Rates
+
+_MAKERS = ("anthropic", "openai", "google")  # compiled whole; other models when they are first seen
+_TIERS = {
+    "fast": {"speed": "fast", "service_tier": "fast"},
+    "priority": {"service_tier": "priority"},
+    "flex": {"service_tier": "flex"},
+}
+# Each quantity of a Request: the library's field, and what turns its price into one for a million.
+_FIELDS = {kind: (f"{kind}_mtok", 1) for kind in TOKEN_KINDS} | {
+    "searches": ("web_searches_kcount", 1_000)
+}
+_LONGEST_SECONDS = 30 * 86_400
+
+
+def extended(table: bytes, models: Sequence[str], file: str) -> bytes:
+    """The table with a row for each of these models too, saved if it can be."""
+    now = datetime.now(UTC)
+    if not table:
+        table, models = _header(now), [*(model.id for model in _makers_models()), *models]
+    rows = {row_key(model)[1:]: json.dumps(_price(model, now)).encode() for model in models}
+    table += b"".join(key + row + b"\n" for key, row in rows.items())
+    with contextlib.suppress(OSError):  # without it the next hook is slower, and that is all
+        write_atomic(file, table, sync=False)
+    return table
+
+
+def _makers_models() -> list[ModelInfo]:
+    return [m for maker in get_snapshot().providers if maker.id in _MAKERS for m in maker.models]
+
+
+def _header(now: datetime) -> bytes:
+    dated = [
+        price.constraint
+        for model in _makers_models()
+        for prices in (model.prices, model.price_variants)
+        for price in (prices if isinstance(prices, list) else ())
+    ]
+    days = (when.start_date for when in dated if isinstance(when, StartDateConstraint))
+    changes = [datetime.combine(day, time(), UTC).timestamp() for day in days if day > now.date()]
+    library, until = genai_prices.__file__, min([now.timestamp() + _LONGEST_SECONDS, *changes])
+    header = {"library": library, "stamp": folder_stamp(library), "until": until}
+    return json.dumps(header).encode() + b"\n"
+
+
+def _price(model: str, now: datetime) -> dict[str, Any] | None:
+    name = re.sub(r"^(?:\w+\.)*anthropic\.|-v\d+(?::\d+)?$", "", plain_name(model))  # Bedrock's
+    listed = _listed(name) or _listed(model)
+    info = listed or _newest_of_family(plain_name(name))
+    standard = _rates(info.get_prices(now)) if info else {}
+    if not info or "input" not in standard:
+        return None
+    tiers = {tier: _rates(info.get_prices(now, context)) for tier, context in _TIERS.items()}
+    return {
+        "tiers": {"": standard} | {tier: r for tier, r in tiers.items() if r != standard},
+        "estimated_from": "" if listed else info.id,
+    }
+
+
+def _listed(model: str) -> ModelInfo | None:
+    try:
+        return get_snapshot().find_provider_model(model, None, None, None)[1]
+    except LookupError:
+        return None
+
+
+def _newest_of_family(model: str) -> ModelInfo | None:
+    """A family is the words of a name without its numbers: `claude-opus`, `gpt-astra`."""
+
+    def family(name: str) -> list[str]:
+        return re.findall("[a-z]+", name)
+
+    def version(info: ModelInfo) -> list[int]:
+        return [int(number) for number in re.findall(r"\d+", info.id)]
+
+    relatives = [info for info in _makers_models() if family(info.id) == family(model)]
+    newest = max(relatives, key=version, default=None)
+    return _listed(newest.id) if newest else None
+
+
+def _rates(prices: ModelPrice) -> Rates:
+    rates = {}
+    for kind, (field, factor) in _FIELDS.items():
+        price = getattr(prices, field)
+        if isinstance(price, TieredPrices):
+            steps = [(0, price.base), *((tier.start, tier.price) for tier in price.tiers)]
+        else:
+            steps = [] if price is None else [(0, price)]
+        if steps:
+            rates[kind] = [[start, float(rate) * factor] for start, rate in steps]
+    return rates
