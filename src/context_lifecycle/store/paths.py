@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import time
+import zlib
 
 from context_lifecycle.errors import CLError
+from context_lifecycle.io.checkouts import checkout_of, common_git_dir
 from context_lifecycle.io.files import list_names, write_atomic
 
 TYPE_CHECKING = False
@@ -50,16 +52,38 @@ def check_id(name: str, what: str) -> str:
     return name
 
 
-def context_dir(anchor: str) -> str:
+def own_context_dir(anchor: str) -> str:
     return f"{anchor}/.context"
 
 
+def outside_dir(anchor: str) -> str:
+    """Stands in for `.context/` in a repository that only the user's config binds."""
+    path = os.fsencode(anchor)
+    name = f"{os.path.basename(anchor)[:40]}-{zlib.crc32(path):08x}{zlib.adler32(path):08x}"
+    return f"{user_state_dir(os.environ)}/repos/{name}"
+
+
+def context_dir(anchor: str) -> str:
+    """Where the anchor's sessions lie. Once outside, they stay there whatever Git checks out."""
+    own, outside = own_context_dir(anchor), outside_dir(anchor)
+    if os.path.isdir(outside):
+        return outside
+    is_users = not os.path.isdir(own) and config_file(anchor) == UserPaths(os.environ).config_file
+    return outside if is_users else own
+
+
 def tmp_dir(anchor: str) -> str:
-    return f"{anchor}/.context/tmp"
+    return f"{context_dir(anchor)}/tmp"
 
 
 def pruned_dir(anchor: str) -> str:
-    return f"{anchor}/.context/pruned"
+    return f"{context_dir(anchor)}/pruned"
+
+
+def git_state_dir(anchor: str) -> str:
+    """What has to outlast `git clean` and a change of branch. Empty outside Git."""
+    checkout = checkout_of(anchor)
+    return f"{common_git_dir(checkout)}/cl" if checkout else ""
 
 
 def make_tmp_dir(anchor: str) -> None:
@@ -71,9 +95,27 @@ def make_tmp_dir(anchor: str) -> None:
         write_atomic(ignore, "*\n", sync=False)
 
 
+def config_candidates(anchor: str) -> list[str]:
+    return [f"{own_context_dir(anchor)}/config{suffix}" for suffix in YAML_SUFFIXES]
+
+
+def own_config_file(anchor: str) -> str | None:
+    return next(filter(os.path.lexists, config_candidates(anchor)), None)
+
+
+def last_config_file(anchor: str) -> str:
+    """A copy of the config that was last seen there, for a branch that has none."""
+    checkout = checkout_of(anchor)
+    inside = anchor[len(checkout) :] if checkout else ""
+    return f"{git_state_dir(anchor)}/last-config{inside}/config.yaml" if checkout else ""
+
+
 def config_file(anchor: str) -> str | None:
-    names = (f"{context_dir(anchor)}/config{suffix}" for suffix in YAML_SUFFIXES)
-    return next((name for name in names if os.path.lexists(name)), None)
+    """The config that binds: the anchor's own, else the last one seen there, else the user's."""
+    if own := own_config_file(anchor):
+        return own
+    users = UserPaths(os.environ).config_file if checkout_of(anchor) == anchor else ""
+    return next(filter(os.path.lexists, (last_config_file(anchor), users)), None)
 
 
 def _xdg_dir(env: Mapping[str, str], variable: str, default: str) -> str:
@@ -96,6 +138,8 @@ class UserPaths:
         self.config_file = f"{self.config}/config.yaml"
         self.manifests = f"{self.state}/manifests.json"
         self.trust = f"{self.state}/trust"
+        self.originals = f"{self.state}/originals"
+        self.daemon_conversations = f"{self.state}/daemon-conversations"
         self.days = f"{self.state}/days"
         self.prices = f"{self.state}/prices.cache"
         self.shell_prefix = f"{self.state}/shell-prefix"
@@ -158,8 +202,9 @@ class SessionPaths:
     def __init__(self, anchor: str, session_id: str) -> None:
         self.anchor = anchor
         self.session_id = check_id(session_id, "session id")
-        self.live = live = f"{context_dir(anchor)}/sessions/{session_id}"
-        self.archive = f"{context_dir(anchor)}/archived/{session_id}"
+        context = context_dir(anchor)
+        self.live = live = f"{context}/sessions/{session_id}"
+        self.archive = f"{context}/archived/{session_id}"
         # When another clone has ended it, Git can leave a part behind: the record tells which.
         self.is_archived = os.path.isdir(self.archive) and (
             not os.path.isdir(live) or (_has_record(self.archive) and not _has_record(live))
@@ -170,11 +215,13 @@ class SessionPaths:
         self.active = f"{self.root}/active"
         self.checkpoints = f"{self.root}/checkpoints"
         self.handoffs = f"{self.root}/handoffs"
+        self.private_mark = f"{self.root}/.gitignore"
         self.runs = f"{self.root}/runs"
-        self.tmp = f"{tmp_dir(anchor)}/sessions/{session_id}"
+        self.tmp = f"{context}/tmp/sessions/{session_id}"
         self.journal = f"{self.tmp}/journal.jsonl"
         self.lock = f"{self.tmp}/lock"
         self.policy_cache = f"{self.tmp}/policy.cache"
+        self.bounds = f"{self.tmp}/bounds.json"
         self.agents = f"{self.tmp}/agents"
         self.descendants = f"{self.tmp}/descendants"
         self.meters = f"{self.tmp}/usage.json"
