@@ -114,11 +114,11 @@ def _journal(
 
 def _after_work(totals: Totals, facts: Facts, agent_id: str, call_id: str) -> Totals:
     edits = bool(edited_files(facts.action, facts.places))
+    runs_tests = any(program.runs_tests for program in facts.action.programs)
     return totals.replace(
         edits=totals.edits + edits,
         open_calls=(*totals.open_calls, *filter(None, [call_id]))[-_MOST_OPEN_CALLS:],
-        done=totals.done and not edits,
-        checked=totals.checked and not edits,
+        checked=runs_tests or (totals.checked and not edits),
         hook_saved=tuple(r for r in totals.hook_saved if r.split(" ", 2)[2] != agent_id),
     )
 

@@ -38,6 +38,10 @@ def note_result(event: Event, session: Session) -> Answer:
         from context_lifecycle.changes.unparsable import syntax_errors
 
         context += syntax_errors(written, session.checkout)
+    if session.totals.done and (written or call.get("opaque")):
+        from context_lifecycle.hook.checkpointing import reopen_if_edited
+
+        context += reopen_if_edited(session)
     if session.policy.checks:
         from context_lifecycle.hook.checks import run_checks
 
@@ -75,7 +79,7 @@ def _journal(session: Session, event: Event, call: Entry, outcome: str) -> None:
     totals = totals.replace(
         failures=totals.failures + has_failed,
         bytes_loaded=totals.bytes_loaded + (0 if event.agent_id else len(event.output)),
-        checked=totals.checked or bool(tests),
+        checked=totals.checked and not (call.get("tests") and outcome == "refused"),
         open_calls=tuple(other for other in totals.open_calls if other != call.get("call")),
         subagents=totals.subagents - bool(frees_a_place),
         reserved_subagents=totals.reserved_subagents - bool(frees_a_place),

@@ -56,7 +56,7 @@ def stop_subagent(event: Event, session: Session) -> Answer:
             text=kept(event.text),
         )
         if agent.admitted and as_subagent(session, agent).worker:
-            from context_lifecycle.checkpoint.saving import report_to
+            from context_lifecycle.checkpoint.worker_results import report_to
 
             report_to(session, agent.agent_type, event.text)
     if learner := learner_in(session, agent.agent_id):

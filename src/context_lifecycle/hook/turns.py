@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from context_lifecycle.checkpoint import task
 from context_lifecycle.guard import transitions
 from context_lifecycle.guard.facts import StopFacts
 from context_lifecycle.guard.stop import evaluate_stop
@@ -27,18 +28,17 @@ if TYPE_CHECKING:
     from context_lifecycle.hosts.events import Event
     from context_lifecycle.journal.session import Session
 
-_TASK_CHARACTERS = 4_000
 _LAST_WORDS_CHARACTERS = 2_000
 _EMPTIES_CONTEXT = ("compact", "clear")
 # Notices about the context's size, which are news again once it has been emptied.
 _ABOUT_THE_CONTEXT = ("low:context_tokens", "reload_scope_too_large")
+_AFTER_CLEAR = "If the user's next prompt asks for other work, drop this task and its next actions."
 
 
 def start_session(event: Event, session: Session) -> Answer:
-    from context_lifecycle.checkpoint import saving
+    from context_lifecycle.checkpoint import automatic
     from context_lifecycle.checkpoint.brief import build_brief
     from context_lifecycle.journal import directory
-    from context_lifecycle.memory.distill.queue import news_for
     from context_lifecycle.store.exports import export_lines
 
     paths = session.paths
@@ -60,8 +60,8 @@ def start_session(event: Event, session: Session) -> Answer:
             totals = transitions.after(totals, "resume")  # in another clone
         session.record("client_start", totals, source=event.source, runtime=event.runtime)
     if session.totals.unsaved:  # the last client died, or its context did
-        saving.save_automatic(session, durable=False)
-    remarks = [news_for(paths)]
+        automatic.save_automatic(session, durable=False)
+    remarks = [_AFTER_CLEAR] if event.source == "clear" else []
     is_new = not os.path.isdir(paths.root) and not session.totals.tool_calls
     if is_new and (earlier := directory.resumable(paths.anchor, with_work=True)):
         remarks.append(
@@ -79,13 +79,15 @@ def note_prompt(event: Event, session: Session) -> Answer:
         attend(session, event)
         count_usage(session, event)
         check_day(session, event)
-        task_file = session.paths.prompt
-        if session.totals.done or not os.path.exists(task_file):
-            write_atomic(task_file, kept(event.text, _TASK_CHARACTERS).encode(errors="replace"))
-        session.record("prompt", session.totals.replace(done=False), text=kept(event.text))
-    notices = why_no_work(session)
-    learner = None if notices else learner_in(session)
-    return Answer(context=learner.on_prompt(event.text) if learner else notices, to_user=notices)
+        replaces_task = task.note_prompt(session, event.text)
+    notices, context = why_no_work(session), []
+    if replaces_task:
+        from context_lifecycle.hook.checkpointing import begin_task
+
+        context += begin_task(session)
+    if not notices and (learner := learner_in(session)):
+        context += learner.on_prompt(event.text)
+    return Answer(context=[*notices, *context], to_user=notices)
 
 
 def before_compaction(event: Event, session: Session) -> Answer:
@@ -141,7 +143,7 @@ def _last_checks(session: Session) -> list[str]:
 
 
 def _save_draft(session: Session) -> None:
-    from context_lifecycle.checkpoint.saving import save_automatic
+    from context_lifecycle.checkpoint.automatic import save_automatic
 
     save_automatic(session, durable=False)
 

@@ -7,7 +7,8 @@ import os
 import shutil
 from dataclasses import replace
 
-from context_lifecycle.checkpoint import saving
+from context_lifecycle.checkpoint.automatic import settle
+from context_lifecycle.checkpoint.writing import make_durable
 from context_lifecycle.errors import CLError, InvalidFile, Refused
 from context_lifecycle.guard import budgets
 from context_lifecycle.guard.facts import Holder
@@ -17,7 +18,7 @@ from context_lifecycle.journal.session import Session
 from context_lifecycle.journal.summary import refresh_summary
 from context_lifecycle.lease.attenuation import attenuate
 from context_lifecycle.lease.requests import LeaseRequest, overlaid, worker_terms
-from context_lifecycle.memory.distill.queue import enqueue
+from context_lifecycle.memory.learning import note_session_end
 from context_lifecycle.models.handoff import Renewal, WorkerHandoff
 from context_lifecycle.models.times import parse_time
 from context_lifecycle.spend.counting import count_last_usage
@@ -43,7 +44,7 @@ def renew(session: Session, request: LeaseRequest) -> None:
         base = worker_terms(found.config, request.worker) if request.worker else found.handoff
         grants = _grants(base, request, cap=found.config.loop.max_cycle_minutes)
         handoff = _renewed_handoff(session, found.handoff, base, request, grants)
-        saving.make_durable(session)
+        make_durable(session)
         documents.save(f"{session.paths.handoffs}/{handoff.handoff_id}.yaml", handoff)
         totals = session.after("renew")
         used = {name: _used(session, name) for name in grants}
@@ -119,10 +120,10 @@ def wind_down(session: Session, *, at_least_one: bool = False) -> None:
     """What is owed when a session's client has gone, however it went."""
     with contextlib.suppress(CLError, OSError):  # the checkpoint matters more
         count_last_usage(session)
-    saving.settle(session, at_least_one=at_least_one)
+    settle(session, at_least_one=at_least_one)
     if session.totals.tool_calls:
         refresh_summary(session)
-        enqueue(session)
+        note_session_end(session)
 
 
 def end(session: Session, *, archive: bool) -> None:

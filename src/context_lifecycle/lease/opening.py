@@ -8,7 +8,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from context_lifecycle.changes import account
-from context_lifecycle.checkpoint import capsules, latest, saving
+from context_lifecycle.checkpoint import capsules, latest
+from context_lifecycle.checkpoint.automatic import settle
+from context_lifecycle.checkpoint.writing import make_durable
 from context_lifecycle.errors import DirtyAnchor, InvalidFile, Refused, SessionNotStarted
 from context_lifecycle.io import git
 from context_lifecycle.io.files import write_atomic
@@ -120,7 +122,7 @@ def resume(old: Session, request: LeaseRequest) -> Session:
             problem = f"{old_id} was already resumed as {later[0]}."
             raise Refused(problem, f"run `cl session resume {later[0]}`.")
         old.record("closed", old.after("resume"), cause="resumed")
-    checkpoint = saving.settle(old, at_least_one=True)
+    checkpoint = settle(old, at_least_one=True)
     with old:
         if directory.successors(anchor, old_id):
             raise Refused(f"{old_id} has just been resumed by another command.")
@@ -190,7 +192,7 @@ def issue_handoff(
         inherited = inherited or capsules.successors(issuer.paths, issuer.now, every=False)
         source = latest.written_checkpoint(issuer, found)
         granted = _citing(granted, source.checkpoint_id if source else "", inherited)
-        saving.make_durable(issuer)
+        make_durable(issuer)
         issuers = [issuer.paths.session_id, *found.record.issuers]
         record = SessionRecord(issuers=issuers, trigger=trigger)
         worker = _create(anchor, record, granted, inherited)
