@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from context_lifecycle.guard.budgets import BUDGETS
 from context_lifecycle.views.chart import Series, TimeAxis, draw
 from tests.views.browser import chromium
 from tests.views.night import long_session
@@ -135,7 +136,7 @@ def test_the_outcome_follows_the_session(host, project):
 def test_a_chart_keeps_its_peak_and_shortens_pauses():
     points = [(second, 900 if second == 777 else 100) for second in range(20_000)]
     axis = TimeAxis([*range(20_000), 10**6])
-    chart = draw("Context", [Series(points, 950)], axis)
+    chart = draw(BUDGETS["context_tokens"], [Series(points, 950)], axis)
     heights = [float(point.split(",")[1]) for point in chart.lines[0][0].split()]
     assert min(heights) == 10 and len(heights) < 1_000
     assert chart.limits == [(0, axis.x(19_999), 5)]

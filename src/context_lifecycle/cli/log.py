@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import time
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 from typing import Annotated
 
 import typer
@@ -18,7 +19,7 @@ from context_lifecycle.store.paths import SessionPaths, session_ids
 from context_lifecycle.views import filters
 from context_lifecycle.views.log_text import LogText
 from context_lifecycle.views.terminal import open_console
-from context_lifecycle.views.timeline import Reader, Row, fold, is_blocked, json_text, read_together
+from context_lifecycle.views.timeline import Row, RowReader, fold, in_order, json_text
 
 Sources = tuple[list[SessionPaths], list[SessionPaths]]  # the sessions asked about, and others
 
@@ -54,9 +55,9 @@ def command(
     """Show what a session did, with the sessions that it continues and their workers."""
     if every and session:
         raise UsageError("--all and --session cannot be combined.", "drop one of them.")
-    wanted = [
+    wanted: list[filters.Filter] = [
         *([filters.since(since)] if since else []),
-        *([is_blocked] if blocked else []),
+        *([attrgetter("counts_as_block")] if blocked else []),
         *([filters.tools(tool)] if tool else []),
         *([filters.grep(grep)] if grep else []),
     ]
@@ -64,16 +65,17 @@ def command(
     text = LogText(open_console(), with_output=verbose or bool(grep))
     for number, (rows, own) in enumerate(_batches(sources, follow)):
         if number and not (as_json or verbose or grep):  # its call is on the screen already
-            rows = [row for row in rows if row["event"] != "result"]
+            rows = [row for row in rows if row.event != "result" or row.tests]
         for keeps in wanted:
             rows = list(filter(keeps, rows))
         rows = fold(rows)
         if last is not None and not number:
             rows = rows[max(0, len(rows) - last) :]
         if as_json and not follow:
-            print(json_text(rows))
+            print(json_text([vars(row) for row in rows]))
         elif rows:
-            print("\n".join(map(json_text, rows) if as_json else text.lines(rows, own)))
+            lines = (json_text(vars(row)) for row in rows) if as_json else text.lines(rows, own)
+            print("\n".join(lines))
         elif not follow:
             note("Nothing matches." if wanted else "Nothing has been recorded.")
         sys.stdout.flush()
@@ -100,12 +102,13 @@ def _one_family(paths: SessionPaths, follow: bool) -> Callable[[], Sources]:
 
 def _batches(sources: Callable[[], Sources], follow: bool) -> Iterator[tuple[list[Row], set[str]]]:
     """All that there is; then, if following, whatever is added."""
-    readers: dict[str, Reader] = {}
+    readers: dict[str, RowReader] = {}
     while True:
         own, others = sources()
-        new = {p.session_id: Reader(p) for p in (*own, *others) if p.session_id not in readers}
+        new = {p.session_id: RowReader(p) for p in (*own, *others) if p.session_id not in readers}
         readers |= new
-        yield read_together(readers.values(), following=follow), {p.session_id for p in own}
+        rows = in_order(reader.read(following=follow) for reader in readers.values())
+        yield rows, {p.session_id for p in own}
         if elsewhere := [name for name, reader in new.items() if reader.began_elsewhere]:
             more = f" and {len(elsewhere) - 1} more" if elsewhere[1:] else ""
             note(f"Only the checkpoints of {elsewhere[-1]}{more} are on this machine, no journal.")

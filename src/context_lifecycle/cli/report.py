@@ -12,7 +12,7 @@ import typer
 from context_lifecycle.cli.current import SessionFlag, current_session
 from context_lifecycle.cli.output import JsonFlag, note, report
 from context_lifecycle.errors import UsageError
-from context_lifecycle.store.paths import make_tmp_dir, tmp_dir
+from context_lifecycle.store.paths import AnchorPaths, make_tmp_dir
 from context_lifecycle.views.page import render
 from context_lifecycle.views.report import describe
 
@@ -39,13 +39,14 @@ def command(
         return
     if not output:
         make_tmp_dir(paths.anchor)
-    file = Path(output or f"{tmp_dir(paths.anchor)}/reports/{paths.session_id}.html").absolute()
+    file = Path(output or f"{AnchorPaths(paths.anchor).reports}/{paths.session_id}.html").absolute()
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_bytes(page)
     written = {
         "session_id": paths.session_id,
         "path": str(file),
-        "outcome": facts["outcome"][1],
-        "lineage": [member.status["session_id"] for member in facts["members"]],
+        "outcome": facts["verdict"].outcome,
+        "lineage": facts["lineage"],
+        "verdict": facts["verdict"].as_json(),
     }
     report(written, str(file), as_json)

@@ -9,7 +9,7 @@ import typer
 from context_lifecycle.cli.current import ManifestArgument
 from context_lifecycle.cli.output import JsonFlag, emit_json, note
 from context_lifecycle.journal.directory import list_sessions
-from context_lifecycle.journal.session import Session
+from context_lifecycle.journal.related_sessions import Descent
 from context_lifecycle.store.manifests import resolve_anchor
 from context_lifecycle.text import timestamp
 from context_lifecycle.views.status import status_of
@@ -25,16 +25,12 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """List the sessions, the most recently active first."""
-    listings = list_sessions(resolve_anchor(manifest))
-    resumed_as = {entry.resumed_from: entry.paths.session_id for entry in listings}
-    rows = []
+    anchor = resolve_anchor(manifest)
+    listings, descent, rows = list_sessions(anchor), Descent(anchor), []
     for entry in listings[: None if every or as_json else _SHOWN_SESSIONS]:
-        session = Session(entry.paths).read()
-        more = {
-            "last_active": timestamp(entry.last_active) if entry.last_active else "",
-            "resumed_as": resumed_as.get(entry.paths.session_id, ""),
-        }
-        rows.append((session, status_of(session) | more))
+        later = descent.successors(entry.paths.session_id)
+        status = status_of(entry.session, descent) | {"resumed_as": later[-1] if later else ""}
+        rows.append((entry.session, status))
     if as_json:
         emit_json([status for _, status in rows])
     elif not rows:

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
-
 from context_lifecycle.cli.current import SessionFlag, current_session
 from context_lifecycle.cli.output import JsonFlag, emit_json
+from context_lifecycle.journal.related_sessions import Descent
+from context_lifecycle.journal.standing import Standing
 from context_lifecycle.memory.distill.backlog import backlog
+from context_lifecycle.views.conclusion import conclusion_of
+from context_lifecycle.views.documented import past_of
 from context_lifecycle.views.status import status_of
-from context_lifecycle.views.status_text import print_status
-from context_lifecycle.views.terminal import open_console
 from context_lifecycle.views.workers import worker_tree
 
 
 def command(session: SessionFlag = None, as_json: JsonFlag = False) -> None:
-    """Show a session's state, what is left of its lease, and its workers."""
+    """Show how the work stands, what it cost, what is left of its lease, and its workers."""
     current = current_session(session)
-    status, workers = status_of(current), worker_tree(current)
+    standing, descent = Standing.of(current), Descent(current.paths.anchor)
+    status, workers = status_of(current, descent), worker_tree(standing, descent)
+    verdict = conclusion_of(standing)
     status["distill"] = backlog(current)
     if as_json:
-        emit_json({**status, "workers": [asdict(worker) for worker in workers]})
+        more = {"verdict": verdict.as_json(), "run": past_of(current.paths).run or verdict.run}
+        emit_json({**status, **more, "workers": [worker.as_json() for worker in workers]})
     else:
-        print_status(open_console(), current, status, workers)
+        from context_lifecycle.views.status_text import print_status  # JSON has no use for Rich
+
+        print_status(standing, status, verdict, workers)

@@ -8,6 +8,6 @@ from context_lifecycle.views.status_line import status_line
 
 
 def command(session: SessionFlag = None, as_json: JsonFlag = False) -> None:
-    """Print the lease in one line, for Claude Code's status line: `cl init --statusline`."""
+    """Print the lease in one line, for the client's status line: `cl init --statusline`."""
     shown = status_line(session)
     report(shown, shown["line"], as_json)

@@ -6,7 +6,9 @@ import os
 from collections.abc import Mapping
 
 from context_lifecycle.errors import CLError, SessionNotStarted
-from context_lifecycle.journal.bindings import HOST_ID_VARIABLES, bound_session, existing_session
+from context_lifecycle.hosts import registry
+from context_lifecycle.journal.bindings import bound_session, existing_session
+from context_lifecycle.journal.related_sessions import Descent
 from context_lifecycle.journal.standing import Standing
 from context_lifecycle.store.paths import (
     SessionPaths,
@@ -32,8 +34,6 @@ def list_sessions(anchor: str) -> list[Standing]:
 
 def successors(anchor: str, session_id: str) -> list[str]:
     """The sessions that resumed this one: more than one is a fork between clones."""
-    from context_lifecycle.journal.related_sessions import Descent
-
     return Descent(anchor).successors(session_id)
 
 
@@ -79,8 +79,8 @@ def named_session(
         return existing_session(anchor, session_id, "The command")
     if from_env := env.get("CL_SESSION_ID", "").strip():
         return existing_session(anchor, from_env, "CL_SESSION_ID")
-    bound = (bound_session(anchor, env[name]) for name in HOST_ID_VARIABLES if env.get(name))
-    return next(filter(None, bound), None)
+    conversation = registry.conversation_id(env)
+    return bound_session(anchor, conversation) if conversation else None
 
 
 def implied_session(anchor: str) -> tuple[SessionPaths, str]:

@@ -163,10 +163,16 @@ def with_outcomes(events: Iterable[JournalEvent]) -> list[JournalEvent]:
 
 
 def last_test(joined: Sequence[JournalEvent]) -> tuple[JournalEvent | None, bool]:
-    """The latest test or check among `with_outcomes`, and whether a file was edited after it."""
+    """The latest test among `with_outcomes`, and whether a file was edited after it.
+
+    A configured check may be only a linter, so one that passed counts only if nothing else ran.
+    """
+    check: tuple[JournalEvent, bool] | None = None
     was_edited = False
     for event in reversed(joined):
-        if event.test_result:
+        if event.event == "check" and (check or event.passed):
+            check = check or (event, was_edited)
+        elif event.test_result:
             return event, was_edited
         was_edited = was_edited or event.has_edited
-    return None, was_edited
+    return check or (None, was_edited)

@@ -7,14 +7,14 @@ from collections import defaultdict
 from functools import cached_property
 
 from context_lifecycle.errors import InvalidFile
-from context_lifecycle.io.files import read_bytes
+from context_lifecycle.io.files import list_names, read_bytes
 from context_lifecycle.journal.events import EventReader
-from context_lifecycle.journal.judging import descendants
-from context_lifecycle.store import documents
 from context_lifecycle.store.paths import SessionPaths, is_safe_id, session_ids
 
 
 def resumed_from(paths: SessionPaths) -> str:
+    from context_lifecycle.store import documents  # `cl status` can mostly do without Pydantic
+
     return documents.ordering_fields(paths.record).get("resumed_from", "")
 
 
@@ -56,6 +56,8 @@ class Descent:
 
     @cached_property
     def _issued(self) -> dict[str, list[str]]:
+        from context_lifecycle.store import documents
+
         workers = defaultdict(list)
         for paths in self._durable:
             record = read_bytes(paths.record) or b""
@@ -78,7 +80,7 @@ class Descent:
 
     def workers(self, paths: SessionPaths) -> list[SessionPaths]:
         """The workers that it handed work to, and theirs."""
-        names = descendants(paths)
+        names = list_names(paths.descendants)
         if began_elsewhere(paths):
             names += self._issued.get(paths.session_id, [])
         found = (SessionPaths(self._anchor, n) for n in dict.fromkeys(names) if is_safe_id(n))

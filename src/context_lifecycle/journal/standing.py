@@ -12,6 +12,7 @@ from context_lifecycle.io.processes import is_running
 from context_lifecycle.journal.document_cache import cached
 from context_lifecycle.journal.events import read_events, with_outcomes
 from context_lifecycle.journal.file import Tail, Totals
+from context_lifecycle.journal.related_sessions import resumed_from
 from context_lifecycle.journal.session import Session
 from context_lifecycle.record import Record
 from context_lifecycle.store.paths import yaml_files
@@ -38,6 +39,7 @@ class SavedWork(Record):
     done: bool = False
     blockers: Sequence[str] = ()
     usage: Mapping[str, float] | None = None
+    is_estimate: bool = False
     is_draft: bool = False
     is_broken: bool = False
 
@@ -74,8 +76,6 @@ class Standing:
 
     @cached_property
     def resumed_from(self) -> str:
-        from context_lifecycle.journal.related_sessions import resumed_from
-
         return resumed_from(self.paths)
 
     @property
@@ -169,17 +169,21 @@ class Standing:
 
     @property
     def phase(self) -> str:
-        """One word: the first that holds."""
+        return "resumed" if self.totals and self.totals.closed == "resumed" else self.work_phase
+
+    @cached_property
+    def work_phase(self) -> str:
+        """How the work stood when it last stopped, in one word: the first that holds."""
         totals = self.totals or Totals()
+        is_ended = self.paths.is_archived or totals.closed == "ended"
         phases = (
-            ("resumed", lambda: totals.closed == "resumed"),
             ("done", lambda: self.is_done),
             ("running", lambda: self.has_running_client and not self.lease_ending),
             ("blocked", lambda: self.saved.blockers),
             ("revoked", lambda: totals.halted == "revoked"),
-            ("waiting", lambda: not (self.saved.at or self.worked_until or self.has_ended)),
+            ("waiting", lambda: not (self.saved.at or self.worked_until or is_ended)),
             ("lease", lambda: self.lease_ending),
-            ("ended", lambda: self.has_ended),
+            ("ended", lambda: is_ended),
             ("interrupted", lambda: self.was_interrupted),
         )
         return next((name for name, holds in phases if holds()), "stopped")
@@ -205,6 +209,7 @@ class Standing:
             return {
                 "at": modified if latest.saved_by == "hand" else stated,
                 "saved_by": latest.saved_by,
+                "is_estimate": getattr(latest.observed, "is_estimate", False),
                 "is_draft": path == paths.draft,
                 "done": latest.done,
                 "blockers": [blocker.description for blocker in latest.unresolved_blockers],

@@ -16,7 +16,7 @@ from context_lifecycle.journal.standing import Standing
 from context_lifecycle.models.session import PrunedSession, SessionRecord
 from context_lifecycle.models.times import parse_time
 from context_lifecycle.store import documents
-from context_lifecycle.store.paths import SessionPaths, make_tmp_dir, pruned_dir, tmp_dir
+from context_lifecycle.store.paths import AnchorPaths, SessionPaths, make_tmp_dir, pruned_dir
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ def remove_session(paths: SessionPaths) -> None:
     """It is moved aside first, so that a crash leaves all of it or none."""
     _leave_trace(paths)
     make_tmp_dir(paths.anchor)
-    aside = f"{tmp_dir(paths.anchor)}/pruning/{os.urandom(6).hex()}"
+    aside = f"{AnchorPaths(paths.anchor).pruning}/{os.urandom(6).hex()}"
     os.makedirs(aside)
     for number, folder in enumerate(filter(os.path.lexists, (*paths.parts, paths.tmp))):
         shutil.move(folder, f"{aside}/{number}")
@@ -133,5 +133,5 @@ def _leave_trace(paths: SessionPaths) -> None:
         fields = documents.plain(record) | {"session_id": paths.session_id, "held": sorted(held)}
         trace = PrunedSession.model_validate(fields).model_dump(exclude_defaults=True)
         write_atomic(f"{pruned_dir(paths.anchor)}/{paths.session_id}.yaml", to_yaml(trace))
-        # Git would take an emptied folder for a renamed one: see `leases.end`.
+        # Git would take an emptied folder for a renamed one: see `lifecycle.end`.
         write_atomic(f"{os.path.dirname(paths.root)}/.gitkeep", "")

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import bisect
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from context_lifecycle.views.gauges import abbreviated
+from context_lifecycle.guard.budgets import Budget
+from context_lifecycle.views.gauges import figure, label_of
 
 Point = tuple[float, float]  # a time and an amount
 
@@ -60,7 +62,7 @@ class Chart:
     limits: list[tuple[float, float, float]]  # from x, to x, at y
 
 
-def draw(title: str, sessions: Sequence[Series], axis: TimeAxis) -> Chart | None:
+def draw(budget: Budget, sessions: Sequence[Series], axis: TimeAxis) -> Chart | None:
     """None when nothing was measured."""
     drawn = [series for series in sessions if series.points]
     peak = max((amount for series in drawn for _, amount in series.points), default=0)
@@ -72,13 +74,13 @@ def draw(title: str, sessions: Sequence[Series], axis: TimeAxis) -> Chart | None
     def y(amount: float) -> float:
         return round(100 - 100 * amount / top, 2)
 
+    spell = functools.partial(figure, budget, short=True)
     placed = [[(x, y(amount)) for x, amount in _thinned(s.points, axis)] for s in drawn]
     limit = drawn[-1].limit
     return Chart(
-        title=title,
-        caption=f"peak {abbreviated(peak)}, "
-        + (f"limit {abbreviated(limit)}" if limit else "no limit"),
-        grid=[(y(top * share), abbreviated(top * share)) for share in (0, 0.5, 1)],
+        title=label_of(budget).capitalize(),
+        caption=f"peak {spell(peak)}, " + (f"limit {spell(limit)}" if limit else "no limit"),
+        grid=[(y(top * share), spell(top * share)) for share in (0, 0.5, 1)],
         lines=[(_path(p), _path([(p[0][0], 100), *p, (p[-1][0], 100)])) for p in placed],
         dots=[points[-1] for points in placed],
         limits=[(axis.x(p[0][0]), axis.x(p[-1][0]), y(limit)) for p, limit in near],

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from context_lifecycle.errors import InvalidFile
+from context_lifecycle.journal.events import JournalEvent
 from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.models.times import parse_time
 from context_lifecycle.secrets import redact
@@ -14,7 +15,7 @@ from context_lifecycle.store.paths import SessionPaths
 _LOADED_CHECKPOINTS = 50  # the latest; the earlier ones are shown by their id and time
 
 
-def entries_from_documents(paths: SessionPaths, before: float) -> list[dict[str, Any]]:
+def events_from_documents(paths: SessionPaths, before: float) -> list[JournalEvent]:
     """Its start and its checkpoints up to that time, in the journal's own shape."""
     links = documents.checkpoint_links(paths)
     timed = sorted((documents.age_order(link.path, link.created_at)[0], link) for link in links)
@@ -26,7 +27,8 @@ def entries_from_documents(paths: SessionPaths, before: float) -> list[dict[str,
         entry.update(_contents(link.path, paths.anchor))
     created = parse_time(documents.ordering_fields(paths.record).get("created_at", ""))
     began = [*([created] if created else []), *(at for at, _ in timed[:1])]
-    return [{"at": min(began), "event": "start"}, *entries] if began else []
+    start = [{"at": min(began), "event": "start"}] if began else []
+    return [JournalEvent(entry) for entry in (*start, *entries)]
 
 
 def _contents(path: str, anchor: str) -> dict[str, Any]:

@@ -36,13 +36,13 @@ def parse_since(text: str, now: datetime) -> float:
 
 def since(text: str) -> Filter:
     start = parse_since(text, datetime.now())
-    return lambda row: row["at"] >= start
+    return lambda row: row.at >= start
 
 
 def tools(names: Sequence[str]) -> Filter:
     globs = (glob.strip() for name in names for glob in name.split(","))
     pattern = re.compile("|".join(map(fnmatch.translate, globs)), re.IGNORECASE)
-    return lambda row: "tool" in row and pattern.match(row["tool"])
+    return lambda row: row.tool and pattern.match(row.tool)
 
 
 def grep(text: str) -> Filter:
@@ -53,7 +53,7 @@ def grep(text: str) -> Filter:
             expression = re.compile(text, re.IGNORECASE | re.MULTILINE)
 
     def matches(row: Row) -> object:
-        shown = "\n".join([*words_for(row)[1:], row.get("output", ""), *row.get("writes", ())])
+        shown = "\n".join([*words_for(row)[1:], row.output, *row.writes])
         return literal in shown.lower() or (expression and expression.search(shown))
 
     return matches

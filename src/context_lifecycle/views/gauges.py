@@ -4,29 +4,29 @@ from __future__ import annotations
 
 from context_lifecycle.guard import budgets
 from context_lifecycle.record import Record
+from context_lifecycle.text import dollars
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from context_lifecycle.journal.session import Session
+    from collections.abc import Mapping
 
-LABELS = {
-    "minutes": "time",
-    "tool_calls": "calls",
-    "subagents": "subagents",
-    "tokens": "tokens",
-    "context_tokens": "context",
-}
+    from context_lifecycle.guard.budgets import Budget
+    from context_lifecycle.journal.session import Session
+    from context_lifecycle.journal.standing import Standing
+
 _LOW_SHARE = 0.8
+_LABELS = {"minutes": "time", "tool_calls": "calls", "context_tokens": "context", "usd": "cost"}
 
 
 class Gauge(Record):
-    budget: str
+    budget: Budget
     used: float | None  # None: unknown
     limit: float | None  # None: no limit
+    is_estimate: bool = False
 
     @property
     def label(self) -> str:
-        return LABELS[self.budget]
+        return label_of(self.budget)
 
     @property
     def share(self) -> float | None:
@@ -39,31 +39,67 @@ class Gauge(Record):
         share = self.share or 0
         return "spent" if share >= 1 else "low" if share >= _LOW_SHARE else "fine"
 
-    def spell(self, amount: float | None, *, short: bool = False) -> str:
-        if amount is None:
-            return "unknown"
-        if self.budget == "minutes":
-            return duration(amount * 60)
-        return abbreviated(amount) if short else f"{amount:,.0f}"
+    def spell(self, amount: float, *, short: bool = False) -> str:
+        return figure(self.budget, amount, short=short)
+
+    def spell_used(self, *, short: bool = False, unknown: str = "unknown") -> str:
+        if self.used is None:
+            return unknown
+        return "~" * self.is_estimate + self.spell(self.used, short=short)
 
 
-def gauges_of(session: Session) -> list[Gauge]:
-    """What was not measured is unknown, never zero: no model makes a call without tokens."""
-    totals, holder = session.totals, session.holder
-    until = totals.at if totals.closed else session.now
-    unknown: tuple[str, ...] = ()
-    if totals.halted == "journal-lost":
-        unknown = tuple(LABELS)
-    elif totals.usage_problem or (totals.tool_calls and not totals.tokens):
-        unknown = ("tokens", "context_tokens")
-    return [
-        Gauge(
+def label_of(budget: Budget) -> str:
+    return _LABELS.get(budget.name, budget.name)
+
+
+def figure(budget: Budget, amount: float, *, short: bool = False) -> str:
+    """An amount to stand beside its budget's label."""
+    if budget.unit == "minute":
+        return duration(amount * 60)
+    if budget.unit == "dollar":
+        return dollars(amount)
+    return abbreviated(amount) if short else f"{amount:,.0f}"
+
+
+def gauges_of(
+    session: Session, until: float, recorded: Mapping[str, float] | None = None
+) -> dict[str, Gauge]:
+    """`recorded` is a checkpoint's usage, which stands in for a journal that is not here."""
+    return {
+        name: Gauge(
             budget=budget,
-            used=None if budget in unknown else budgets.used(holder, budget, until),
-            limit=budgets.limit(holder, budget, session.now),
+            used=_used(session, budget, until, recorded or {}),
+            limit=budgets.limit(session.holder, name, session.now),
+            is_estimate=budget.unit == "dollar" and session.totals.is_estimate,
         )
-        for budget in LABELS
-    ]
+        for name, budget in budgets.BUDGETS.items()
+    }
+
+
+def _used(
+    session: Session, budget: Budget, until: float, recorded: Mapping[str, float]
+) -> float | None:
+    totals = session.totals
+    if totals.halted == "journal-lost":
+        return known_amount(budget, recorded)
+    if budget.from_transcript and totals.usage_problem:
+        return None
+    has_begun = totals.tool_calls or totals.idle or totals.tokens
+    return (budgets.measured if has_begun else budgets.used)(session.holder, budget.name, until)
+
+
+def known_amount(budget: Budget, recorded: Mapping[str, float]) -> float | None:
+    """The first release's checkpoints hold 0 for tokens that could not be read."""
+    return (
+        None if budget.from_transcript and not recorded.get("tokens") else recorded.get(budget.name)
+    )
+
+
+def standing_gauges(standing: Standing) -> dict[str, Gauge]:
+    """The clock runs while the lease can still be used; after that it shows how long work took."""
+    session = standing.session
+    until = session.now if session.state == "active" else standing.judged_at
+    return gauges_of(session, until, None if standing.has_journal else standing.saved.usage)
 
 
 def duration(seconds: float) -> str:

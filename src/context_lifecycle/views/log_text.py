@@ -30,6 +30,7 @@ _CLOCK_WIDTH = len("00:00:00 ")
 _LABEL_WIDTH = 10
 _NARROW = 60  # below this, nothing is aligned
 _MOST_CHARACTERS = 600
+_MOST_DETAIL = 1_200  # all that the journal keeps of an output, whose end matters most
 
 
 class LogText:
@@ -49,9 +50,9 @@ class LogText:
         aside, minute = self._paint["aside"].format, -1
         heading = functools.cache(self._heading)
         for row in rows:
-            row_minute, second = divmod(int(row["at"]), 60)
+            row_minute, second = divmod(int(row.at), 60)
             if row_minute != minute:
-                minute, local = row_minute, time.localtime(row["at"])
+                minute, local = row_minute, time.localtime(row.at)
                 clock = aside(f"{local.tm_hour:02}:{local.tm_min:02}:%02d")
                 if local[:3] != self._day:
                     self._day = local[:3]
@@ -60,12 +61,14 @@ class LogText:
             painted, taken = heading(tone, label)
             if who := actor(row, own_sessions):
                 text = f"[{who}] {text}"
-            if row["count"] > 1:
-                text = f"(x{row['count']}) {text}"
+            if row.count > 1:
+                text = f"(x{row.count}) {text}"
             text = self._fit(_flat(text), taken) if self._width else _flat(text)
             yield f"{clock % second} {painted} {text}".rstrip()
-            if detail := detail or (row.get("output", "") if self._with_output else ""):
-                yield from (self._indent + aside(part) for part in self._wrap(_flat(detail)))
+            if detail := detail or (row.output if self._with_output else ""):
+                yield from (
+                    self._indent + aside(part) for part in self._wrap(_flat(detail, _MOST_DETAIL))
+                )
 
     def _heading(self, tone: str, label: str) -> tuple[str, int]:
         """The label as it is printed, and the columns that a line has used by its end."""
@@ -89,6 +92,6 @@ class LogText:
         yield text
 
 
-def _flat(text: str) -> str:
-    is_plain = len(text) <= _MOST_CHARACTERS and text.isprintable()
-    return text if is_plain else one_line(text, _MOST_CHARACTERS)
+def _flat(text: str, most: int = _MOST_CHARACTERS) -> str:
+    is_plain = len(text) <= most and text.isprintable()
+    return text if is_plain else one_line(text, most)

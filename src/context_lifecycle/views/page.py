@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from context_lifecycle import __version__
 from context_lifecycle.secrets import redact
@@ -30,6 +30,15 @@ def _shown(value: Any) -> Any:
     return inert(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
+def _with_code(text: str) -> Markup:
+    """What one of `cl`'s own sentences has between backticks is set as code."""
+    parts = inert(_prose(text)).split("`")
+    if not len(parts) % 2:
+        return escape("`".join(parts))
+    code = Markup("<code>{}</code>").format
+    return Markup().join(code(part) if number % 2 else part for number, part in enumerate(parts))
+
+
 def _clock(at: float, form: str = "%Y-%m-%d %H:%M") -> str:
     """In today's offset throughout, as the timeline is."""
     return time.strftime(form, time.gmtime(at + time.localtime().tm_gmtoff))
@@ -47,6 +56,7 @@ def render(variables: dict[str, Any]) -> bytes:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters |= {
         "prose": _prose,
+        "with_code": _with_code,
         "clock": _clock,
         "counted": count,
         "duration": gauges.duration,

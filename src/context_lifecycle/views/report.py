@@ -10,192 +10,193 @@ from typing import Any
 
 from context_lifecycle.checkpoint import latest
 from context_lifecycle.checkpoint.brief import next_actions
-from context_lifecycle.journal import directory
+from context_lifecycle.guard.budgets import BUDGETS
 from context_lifecycle.journal.related_sessions import Descent
 from context_lifecycle.journal.session import Session
+from context_lifecycle.journal.standing import Standing
 from context_lifecycle.models.capsule import InvestigationCapsule
-from context_lifecycle.models.checkpoint import LoopCheckpoint
+from context_lifecycle.models.checkpoint import LoopCheckpoint, Observed
 from context_lifecycle.store import documents
+from context_lifecycle.store.paths import SessionPaths
 from context_lifecycle.views.chart import Series, TimeAxis, draw
+from context_lifecycle.views.conclusion import OUTCOMES, conclusion_of
+from context_lifecycle.views.cost import amount_used, known_sum
+from context_lifecycle.views.documented import description_of
 from context_lifecycle.views.gauges import Gauge, gauges_of
+from context_lifecycle.views.report_cycles import describe_cycles
 from context_lifecycle.views.status import status_of
-from context_lifecycle.views.timeline import (
-    Reader,
-    Row,
-    fold,
-    has_failed,
-    is_blocked,
-    read_together,
-)
+from context_lifecycle.views.timeline import Row, RowReader, fold, in_order
 from context_lifecycle.views.wording import actor, words_for
 from context_lifecycle.views.workers import Worker, worker_tree
 
+_DETAILED_SESSIONS = 20  # the latest; each costs the validation of its documents
 _LISTED_BLOCKS = 30
 _MARKS = {"checkpoint": "checkpoint", "compaction": "compaction", "start": "resume"}
 
 
 @dataclass(frozen=True)
 class Member:
-    """One session of the lineage."""
+    """One session of the lineage, with its lease."""
 
-    session: Session
-    status: dict[str, Any]
-    checkpoint: LoopCheckpoint
+    id: str
+    outcome: str
+    runtime: str
+    has_journal: bool
     gauges: dict[str, Gauge]
     workers: list[Worker]
-    reader: Reader
 
 
-def _member(session: Session) -> Member:
-    checkpoint = latest.latest_checkpoint(session) or LoopCheckpoint(saved_by="automatic")
-    is_own = checkpoint.session_id == session.paths.session_id
-    recorded = checkpoint.observed.usage if is_own else {}
-    gauges = {gauge.budget: gauge for gauge in gauges_of(session)}
-    if session.totals.halted == "journal-lost":
-        known = {b: n for b, n in recorded.items() if n or not b.endswith("tokens")}
-        gauges = {b: gauge.replace(used=known.get(b)) for b, gauge in gauges.items()}
-    reader = Reader(session.paths, sampling=True)
-    return Member(session, status_of(session), checkpoint, gauges, worker_tree(session), reader)
+def _member(standing: Standing, descent: Descent, rows: list[Row]) -> Member:
+    session = standing.session
+    return Member(
+        id=standing.paths.session_id,
+        outcome=OUTCOMES[standing.work_phase][0],
+        runtime=session.totals.runtime,
+        has_journal=standing.has_journal,
+        gauges=gauges_of(session, standing.judged_at, standing.saved.usage),
+        workers=worker_tree(standing, descent, rows),
+    )
 
 
 def describe(session: Session) -> dict[str, Any]:
-    """The template's variables."""
-    line, workers = Descent(session.paths.anchor).family(session.paths)
-    members = [*(_member(Session(paths).read()) for paths in line[:-1]), _member(session)]
-    readers = [*(member.reader for member in members), *map(Reader, workers)]
-    rows, own = fold(read_together(readers)), {paths.session_id for paths in line}
-    latest = members[-1]
+    """The template's variables. Asked about any cycle of a run, it tells of the whole run."""
+    anchor, descent = session.paths.anchor, Descent(session.paths.anchor)
+    verdict = conclusion_of(Standing.of(session), descent)
+    line, workers = descent.family(SessionPaths(anchor, verdict.session_id))
+    standings = [Standing(paths) for paths in line]
+    session = standings[-1].session
+    own = {paths.session_id: RowReader(paths, sampling=True) for paths in line}
+    readers = own | {paths.session_id: RowReader(paths) for paths in workers}
+    parts = {name: reader.read() for name, reader in readers.items()}
+    members = [
+        _member(standing, descent, parts[standing.paths.session_id])
+        for standing in standings[-_DETAILED_SESSIONS:]
+    ]
+    rows, status = fold(in_order(parts.values())), status_of(session, descent)
+    own_rows = [row for row in rows if row.session_id in own]
+    checkpoint = latest.latest_checkpoint(session) or LoopCheckpoint(saved_by="automatic")
     capsules, problems = documents.capsules(session.paths)
     capsule = capsules[0][1] if capsules else InvestigationCapsule()
-    blockers = [blocker.description for blocker in latest.checkpoint.unresolved_blockers]
-    blockers = blockers or list(filter(None, [capsule.current_blocker]))
-    later = directory.successors(session.paths.anchor, session.paths.session_id)
-    words = (
-        r.get("text") for r in reversed(rows) if r["event"] == "stop" and r["session_id"] in own
-    )
+    words = (row.text for row in reversed(own_rows) if row.event == "stop")
+    cycles = describe_cycles(verdict.run, session) if verdict.run else []
     return {
-        "repo": os.path.basename(session.paths.anchor),
+        "repo": os.path.basename(anchor),
         "written_at": time.time(),
-        "status": latest.status,
-        "outcome": _outcome(latest, blockers, later),
-        "resumed_as": later,
-        "checkpoint": latest.checkpoint,
-        "last_words": next(words, "") or latest.checkpoint.observed.last_words,
-        "next_actions": next_actions(latest.checkpoint, capsule),
-        "blockers": blockers,
+        "status": status,
+        "verdict": verdict,
+        "cycles": cycles,
+        "checkpoint": checkpoint,
+        "last_words": next(words, "") or description_of(session).last_words,
+        "next_actions": next_actions(checkpoint, capsule),
+        "lineage": list(own),
         "members": members,
-        "without_journal": [r.paths.session_id for r in readers if r.began_elsewhere],
+        "without_journal": [name for name, reader in readers.items() if reader.began_elsewhere],
         "remarks": [
-            *latest.status["problems"],
+            *status["problems"],
             *problems,
-            *(remark for reader in readers for remark in reader.remarks()),
+            *(remark for reader in readers.values() for remark in reader.remarks()),
         ],
-        "totals": _totals(members, rows),
-        "files": _files(latest, rows),
+        "totals": _totals(standings, rows)
+        | {"is_partial": any(reader.began_elsewhere for reader in own.values())},
+        "files": _files(checkpoint.observed, rows, session.checkout, cycles),
         "blocks": _blocks(rows),
-        "timeline": _timeline(rows, own),
-        **_charts(members, [row for row in rows if row["session_id"] in own]),
+        "timeline": _timeline(rows, set(own), session.checkout),
+        **_charts(own, {member.id: member for member in members}, own_rows),
     }
 
 
-def _outcome(member: Member, blockers: list[str], later: list[str]) -> tuple[str, str]:
-    """A tone and a word or two: the first that holds."""
-    status, totals = member.status, member.session.totals
-    is_here = totals.halted != "journal-lost"
-    outcomes = (
-        (later, "event", "Resumed"),
-        (status["done"] and not totals.unsaved, "checkpoint", "Done"),
-        (blockers, "block", "Blocked"),
-        (is_here and totals.halted == "revoked", "warning", "Lease revoked"),
-        (totals.closed == "ended", "warning", "Ended unfinished"),
-        (is_here and status["state"] != "active", "warning", "Lease ended"),
-        (status["client"] == "running", "worker", "Running"),
-        (is_here and totals.client and not totals.idle, "block", "Interrupted"),
-        (is_here and not (totals.runtime or totals.tool_calls), "event", "Not started"),
-    )
-    found = ((tone, word) for holds, tone, word in outcomes if holds)
-    return next(found, ("warning", "Stopped, not marked done"))
-
-
-def _totals(members: list[Member], rows: list[Row]) -> dict[str, Any]:
-    """Over the lineage. None is unknown."""
-
-    def used(budget: str) -> float | None:
-        known = [n for member in members if (n := member.gauges[budget].used) is not None]
-        return sum(known) if known else None
-
-    times = [row["at"] for row in rows]
+def _totals(standings: list[Standing], rows: list[Row]) -> dict[str, Any]:
+    """Over the lineage, up to the end of the work. None is unknown."""
+    worked_until = next((s.worked_until for s in reversed(standings) if s.worked_until), None)
     return {
-        **{budget: used(budget) for budget in ("tool_calls", "tokens")},
-        "cache_reads": sum(member.session.totals.cache_read_tokens for member in members),
-        "blocks": sum(row["count"] for row in rows if is_blocked(row)),
-        "failures": sum(row["count"] for row in rows if has_failed(row)),
-        "is_partial": any(member.reader.began_elsewhere for member in members),
-        "first": min(times, default=None),
-        "last": max(times, default=None),
+        "tool_calls": known_sum(amount_used(s, "tool_calls") for s in standings)[0],
+        "cache_reads": sum(s.totals.cache_read_tokens for s in standings if s.totals),
+        "blocks": sum(row.count for row in rows if row.counts_as_block),
+        "failures": sum(row.count for row in rows if row.has_failed),
+        "first": rows[0].at if rows else None,
+        "last": worked_until or (rows[-1].at if rows else None),
     }
 
 
-def _files(member: Member, rows: list[Row]) -> list[dict[str, Any]]:
-    """What calls are known to have written, and what the checkpoint saw in Git."""
-    observed, root = member.checkpoint.observed, f"{member.session.checkout}/"
+def _files(
+    observed: Observed, rows: list[Row], checkout: str, cycles: list[dict[str, Any]]
+) -> list[dict[str, Any]]:
+    """What calls are known to have written, and what the checkpoint saw change."""
     edits: Counter[str] = Counter()
-    for row in (row for row in rows if "writes" in row and row.get("outcome") == "result"):
-        for path in row["writes"]:
-            edits[path.removeprefix(root)] += row["count"]
+    for row in rows:
+        for path in row.writes if row.has_edited else ():
+            edits[path.removeprefix(f"{checkout}/")] += row.count
+    kept, undone = (
+        {name for cycle in cycles if cycle["kept"] == is_kept for name in cycle["files"]}
+        for is_kept in (True, False)
+    )
     strays = set(observed.out_of_scope)
-    names = sorted({*edits, *observed.files_changed, *strays}, key=lambda n: (n not in strays, n))
-    return [{"name": name, "edits": edits[name], "is_stray": name in strays} for name in names]
+    names = {*edits, *observed.files_changed, *strays, *kept, *undone}
+    return [
+        {"name": n, "edits": edits[n], "is_stray": n in strays, "is_undone": n in undone - kept}
+        for n in sorted(names, key=lambda name: (name not in strays, name))
+    ]
 
 
 def _blocks(rows: list[Row]) -> dict[str, Any]:
     """Each distinct block once, the latest first."""
     blocks: dict[tuple[str, ...], dict[str, Any]] = {}
-    for row in filter(is_blocked, reversed(rows)):
+    for row in (row for row in reversed(rows) if row.counts_as_block):
         words = words_for(row)
-        block = blocks.setdefault(words, {"words": words, "at": row["at"], "count": 0})
-        block["count"] += row["count"]
+        first = {"words": words, "at": row.at, "count": 0, "was_let_through": not row.is_blocked}
+        blocks.setdefault(words, first)["count"] += row.count
     listed = list(blocks.values())
     return {"listed": listed[:_LISTED_BLOCKS], "more": len(listed[_LISTED_BLOCKS:])}
 
 
-def _timeline(rows: list[Row], own: set[str]) -> list[list[Any]]:
+def _timeline(rows: list[Row], own: set[str], checkout: str) -> list[list[Any]]:
     """Lists, not objects, to keep the page small. `report.js` names the columns."""
     table = []
     for row in rows:
         tone, label, text, detail = words_for(row)
-        output = "" if has_failed(row) else row.get("output", "")
-        who, tool = actor(row, own), row.get("tool", "")
-        table.append([int(row["at"]), tone, row["count"], label, tool, who, text, detail, output])
+        output = "" if row.output in detail else row.output
+        who, files, kinds = actor(row, own), "", ""
+        if row.writes and not (row.was_refused or row.unreported):
+            names = (path.removeprefix(f"{checkout}/") for path in row.writes)
+            files, kinds = ", ".join(name for name in names if name not in text), "edit"
+        if row.would_block or row.was_refused:
+            kinds += " refused" if row.was_refused else " block"
+        table.append(
+            [int(row.at), tone, row.count, label, row.tool, who, text, detail, output, files, kinds]
+        )
     return table
 
 
-def _charts(members: list[Member], rows: list[Row]) -> dict[str, Any]:
-    samples = [member.reader.samples for member in members]
-    axis = TimeAxis([*(row["at"] for row in rows), *(s[0] for part in samples for s in part)])
+def _charts(
+    readers: dict[str, RowReader], members: dict[str, Member], rows: list[Row]
+) -> dict[str, Any]:
+    sampled = (sample.at for reader in readers.values() for sample in reader.samples)
+    axis = TimeAxis([*(row.at for row in rows), *sampled])
 
-    def series(budget: str, column: int) -> list[Series]:
-        return [
-            Series([(s[0], s[column]) for s in part if s[column]], member.gauges[budget].limit)
-            for member, part in zip(members, samples, strict=True)
+    def series(name: str, budget: str) -> Series:
+        gauge = members[name].gauges[budget] if name in members else None
+        points = [
+            (at, totals[budget]) for at, totals in readers[name].samples if totals.get(budget)
         ]
+        return Series(
+            points if not gauge or gauge.used is not None else [], gauge.limit if gauge else None
+        )
 
     charts = [
-        draw("Context size", series("context_tokens", 2), axis),
-        draw("Tokens used", series("tokens", 1), axis),
+        draw(budget, [series(name, budget.name) for name in readers], axis)
+        for budget in BUDGETS.values()
+        if budget.from_transcript
     ]
     marks = {
-        (_MARKS[row["event"]], round(axis.x(row["at"]) * 2) / 2): row  # one for each half percent
+        (_MARKS[row.event], round(axis.x(row.at) * 2) / 2): row  # one for each half percent
         for row in rows
-        if row["event"] in _MARKS
-        and not row.get("draft")
-        and (row["event"] != "start" or row["resumed_from"])
+        if row.event in _MARKS and not row.draft and (row.event != "start" or row.resumed_from)
     }
     return {
         "axis": axis,
         "charts": list(filter(None, charts)),
         "marks": [
-            {"kind": kind, "x": axis.x(row["at"]), "at": row["at"], "text": words_for(row).text}
+            {"kind": kind, "x": axis.x(row.at), "at": row.at, "text": words_for(row).text}
             for (kind, _), row in marks.items()
         ],
     }

@@ -8,14 +8,14 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from context_lifecycle.journal.session import Session
-from context_lifecycle.models.times import parse_time
+from context_lifecycle.journal.standing import Standing
 from context_lifecycle.secrets import redact
 from context_lifecycle.text import one_line
-from context_lifecycle.views.gauges import duration, gauges_of
+from context_lifecycle.views.gauges import duration, standing_gauges
 from context_lifecycle.views.status_text import STATE_STYLES
 from context_lifecycle.views.terminal import open_console
 
-_DROPPED_FIRST = ("TOKENS", "CALLS", "ACTIVE", "NOTE")
+_DROPPED_FIRST = ("TOKENS", "CALLS", "COST", "ACTIVE", "NOTE")
 _LEAST_TASK_WIDTH = 12
 
 
@@ -45,18 +45,21 @@ def print_sessions(sessions: list[tuple[Session, dict[str, Any]]]) -> None:
 
 
 def _cells(session: Session, status: dict[str, Any]) -> dict[str, Text]:
+    standing = Standing.of(session)
     figures = {
-        gauge.budget: "?" if gauge.used is None else gauge.spell(gauge.used, short=True)
-        for gauge in gauges_of(session)
+        gauge.budget.name: gauge.spell_used(short=True, unknown="?")
+        for gauge in standing_gauges(standing).values()
     }
-    active = parse_time(status["last_active"])
+    active = standing.last_active
     notes = {
         "problem": status["problems"],
         "resumed": status["resumed_as"],
         "done": status["done"],
         "running": status["client"] == "running",
+        "blocked": standing.phase == "blocked",
         "archived": status["archived"],
-        "no journal": session.totals.halted == "journal-lost",
+        "no journal": not standing.has_journal,
+        "interrupted": standing.was_interrupted,
         "worker": status["issuers"],
         "idle": status["client"] == "idle",
     }
@@ -69,5 +72,6 @@ def _cells(session: Session, status: dict[str, Any]) -> dict[str, Text]:
         ),
         "CALLS": Text(figures["tool_calls"]),
         "TOKENS": Text(figures["tokens"]),
+        "COST": Text(figures["usd"]),
         "TASK": Text(one_line(redact((status["task"] or status["summary"])[:4_000]), 100)),
     }

@@ -4,68 +4,61 @@ from __future__ import annotations
 
 from typing import Any
 
-from context_lifecycle.checkpoint import latest
-from context_lifecycle.guard import budgets
-from context_lifecycle.guard.lease_rules import CLOSINGS
+from context_lifecycle.guard import transitions
 from context_lifecycle.guard.risk import measured_flags
-from context_lifecycle.journal.directory import successors
+from context_lifecycle.journal.related_sessions import Descent
 from context_lifecycle.journal.session import Session
-from context_lifecycle.store.binding_documents import read_binding_documents
+from context_lifecycle.journal.standing import Standing
 from context_lifecycle.text import timestamp
+from context_lifecycle.views.documented import description_of
+from context_lifecycle.views.gauges import standing_gauges
 
 
 def _rounded(amount: float | None) -> float | None:
-    return None if amount is None else round(amount, 3)
+    return None if amount is None else round(amount, 6)
 
 
-def status_of(session: Session) -> dict[str, Any]:
-    """The session must have been read. A token count that cannot be read is None, never zero."""
-    paths = session.paths
-    if session.totals.halted == "journal-lost" and successors(paths.anchor, paths.session_id):
-        session.totals = session.totals.replace(halted="", closed="resumed")  # in another clone
-    totals, holder = session.totals, session.holder
-    found = read_binding_documents(session.paths)
-    checkpoint = latest.latest_checkpoint(session, found)
+def status_of(session: Session, descent: Descent | None = None) -> dict[str, Any]:
+    """The session must have been read. An amount that is unknown is None, never zero."""
+    paths, standing, described = session.paths, Standing.of(session), description_of(session)
+    descent = descent or Descent(paths.anchor)
+    if not standing.has_journal and descent.successors(paths.session_id):
+        session.totals = transitions.after(session.totals, "resume")  # in another clone
+    totals, gauges = session.totals, standing_gauges(standing)
+    closing = transitions.CLOSINGS.get(totals.closed, totals.closed)
+    ending = session.ending if standing.has_journal or not closing else ""
     until = totals.at if totals.closed else session.now
-    usage = {budget: _rounded(budgets.used(holder, budget, until)) for budget in budgets.UNITS}
-    if totals.usage_problem:
-        usage |= {"tokens": None, "context_tokens": None}
-    closing = f"Closed: {CLOSINGS.get(totals.closed, totals.closed)}." if totals.closed else ""
-    client = (
-        "running"
-        if session.has_running_client
-        else "idle"
-        if totals.idle or totals.client
-        else "none"
-    )
-    flags = [*session.policy.risk_flags, *measured_flags(holder, session.policy.risk, until)]
+    flags = [
+        *session.policy.risk_flags,
+        *measured_flags(session.holder, session.policy.risk, until),
+    ]
     problems = (
         session.policy.problem,
         totals.usage_problem and f"Tokens cannot be counted: {totals.usage_problem}.",
         session.policy.config_is_gone and "The config is gone; the session keeps its terms.",
     )
+    has_had_client = "idle" if totals.idle or totals.client else "none"
     return {
-        "session_id": session.paths.session_id,
-        "anchor": session.paths.anchor,
+        "session_id": paths.session_id,
+        "anchor": paths.anchor,
         "state": session.state,
-        "reason": " ".join(filter(None, [session.ending, closing])),
-        "usage": usage,
-        "limits": {b: _rounded(budgets.limit(holder, b, session.now)) for b in budgets.UNITS},
-        "cache_read_tokens": totals.cache_read_tokens,
-        "task": latest.task_of(session, found, checkpoint)
-        or (checkpoint.task if checkpoint else ""),
-        "worker": found.handoff.target_worker_id,
+        "reason": " ".join(filter(None, [ending, closing and f"Closed: {closing}."])),
+        "usage": {name: _rounded(gauge.used) for name, gauge in gauges.items()},
+        "limits": {name: _rounded(gauge.limit) for name, gauge in gauges.items()},
+        "cache_read_tokens": totals.cache_read_tokens if standing.has_journal else None,
+        "task": described.task,
+        "worker": described.worker,
         "mode": session.policy.guard.mode,
         "runtime": totals.runtime,
-        "client": client,
-        "archived": session.paths.is_archived,
-        "resumed_from": found.record.resumed_from,
-        "issuers": found.record.issuers,
-        "last_active": timestamp(totals.at) if totals.at else found.record.created_at,
+        "client": "running" if standing.has_running_client else has_had_client,
+        "archived": paths.is_archived,
+        "resumed_from": described.resumed_from,
+        "issuers": described.issuers,
+        "last_active": timestamp(standing.last_active) if standing.last_active else "",
         "unsaved_calls": totals.unsaved,
         "context_risk": list(dict.fromkeys(flags)),
-        "checkpoint_id": checkpoint.checkpoint_id if checkpoint else None,
-        "summary": checkpoint.operator_summary if checkpoint else "",
-        "done": bool(checkpoint and checkpoint.done),
+        "checkpoint_id": described.checkpoint_id,
+        "summary": described.summary,
+        "done": standing.is_done,
         "problems": [problem for problem in problems if problem],
     }

@@ -1,4 +1,4 @@
-"""One line for Claude Code's status line. It runs after every message, so it imports little."""
+"""One line for a client's status line. It runs after every message, so it imports little."""
 
 from __future__ import annotations
 
@@ -70,15 +70,15 @@ def _payload() -> dict[str, Any]:
 
 def _line(session: Session, width: int) -> str:
     """When it does not fit, the budgets that are furthest from their limits go first."""
-    state = session.state.replace("_", "-")
+    state, totals = session.state.replace("_", "-"), session.totals
     if session.policy.problem:
         state = "blocked: see `cl check`"
     elif session.policy.guard.mode == "observe":
         state += " (observe)"
     shown = [
         gauge
-        for gauge in gauges_of(session)
-        if gauge.used or (gauge.limit is not None and gauge.budget != "subagents")
+        for gauge in gauges_of(session, totals.at if totals.closed else session.now).values()
+        if gauge.used or (gauge.limit is not None and gauge.budget.rule)
     ]
     while len(line := _SEPARATOR.join([f"cl {state}", *map(_figures, shown)])) > width and shown:
         shown.remove(min(shown, key=lambda gauge: gauge.share or 0))
@@ -86,6 +86,6 @@ def _line(session: Session, width: int) -> str:
 
 
 def _figures(gauge: Gauge) -> str:
-    used = "?" if gauge.used is None else gauge.spell(gauge.used, short=True)
+    used = gauge.spell_used(short=True, unknown="?")
     limit = "" if gauge.limit is None else f"/{gauge.spell(gauge.limit, short=True)}"
     return f"{gauge.label} {used}{limit}{'' if gauge.level == 'fine' else '!'}"

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from context_lifecycle.guard.lease_rules import CLOSINGS
+from context_lifecycle.guard.transitions import CLOSINGS
 from context_lifecycle.guard.verdict import PREFIX, WARNING_PREFIX
-from context_lifecycle.views.timeline import Row, has_failed
+from context_lifecycle.journal.events import OUTCOMES, OWN_COMMANDS
+
+if TYPE_CHECKING:
+    from context_lifecycle.views.timeline import Row
 
 
 class Words(NamedTuple):
@@ -19,6 +22,8 @@ class Words(NamedTuple):
     detail: str = ""
 
 
+_TEST_RESULTS = {"passed": "The tests passed.", "unknown": "Whether the tests passed is unknown."}
+_UNREPORTED = "The client reported no result, so it may not have run."
 _CLIENT_STARTS = {
     "resume": "resumed its conversation",
     "compact": "was briefed again after the compaction",
@@ -28,109 +33,106 @@ _CLIENT_STARTS = {
 
 
 def reason_of(row: Row) -> str:
-    return str(row.get("reason", "")).replace(WARNING_PREFIX, "").replace(PREFIX, "")
+    return row.reason.replace(WARNING_PREFIX, "").replace(PREFIX, "")
 
 
 def _call(row: Row) -> Words:
-    tool = row.get("tool", "process").removeprefix("collaboration")  # Codex's namespace
-    text = row.get("input", "")
-    if row.get("decision") == "block":
-        return Words("block", "BLOCKED", f"{tool}: {text}", reason_of(row))
-    if "would_block" in row:
-        return Words("block", "would block", f"{tool}: {text}", reason_of(row))
-    if has_failed(row):
-        detail = f"{row.get('output', '')}\n{reason_of(row)}".strip()
-        return Words("failure", "FAILED", f"{tool}: {text}", detail)
-    if "reason" in row:
-        return Words("warning", "warned", f"{tool}: {text}", reason_of(row))
-    return Words("edit" if "writes" in row else "call", tool, text)
+    tool = row.tool.removeprefix("collaboration") or "process"  # a namespace that says nothing
+    named, reason = f"{tool}: {row.input}", row.reason and reason_of(row)
+    if row.is_blocked:
+        return Words("block", "BLOCKED", named, reason)
+    if row.was_refused:
+        return Words(
+            "warning", "REFUSED", named, f"The client did not run it. {row.output}".strip()
+        )
+    if row.has_failed:
+        reason = f"Observe mode let it through: {reason}" if row.would_block else reason
+        return Words("failure", "FAILED", named, f"{row.output}\n{reason}".strip())
+    remark = _UNREPORTED if row.unreported else _TEST_RESULTS.get(row.tests, "")
+    if reason:
+        tone, label = ("block", "would block") if row.would_block else ("warning", "warned")
+        return Words(tone, label, named, f"{reason}\n{remark}".strip())
+    return Words("edit" if row.writes and not row.unreported else "call", tool, row.input, remark)
 
 
 def _check(row: Row) -> Words:
-    if has_failed(row):
-        text = f"{row['event']}: {row.get('input', '')}"
-        return Words("failure", "FAILED", text, row.get("output", ""))
-    return Words("call", row["event"], f"passed: {row.get('input', '')}")
+    if row.has_failed:
+        text = f"{row.event}: {row.input}"
+        return Words("failure", "FAILED", text, row.output)
+    return Words("call", row.event, f"passed: {row.input}")
 
 
 def _start(row: Row) -> Words:
-    if earlier := row.get("resumed_from"):
-        return Words("event", "resume", f"{row['session_id']} resumed from {earlier}")
-    return Words("event", "session", f"{row['session_id']} started")
+    if earlier := row.resumed_from:
+        return Words("event", "resume", f"{row.session_id} resumed from {earlier}")
+    return Words("event", "session", f"{row.session_id} started")
 
 
 def _client_start(row: Row) -> Words:
-    deed = _CLIENT_STARTS.get(row.get("source", ""), "started")
-    return Words("event", "client", f"{row.get('runtime', 'the client')} {deed}")
+    deed = _CLIENT_STARTS.get(row.source, "started")
+    return Words("event", "client", f"{row.runtime or 'the client'} {deed}")
 
 
 def _checkpoint(row: Row) -> Words:
     maker = {"automatic": "automatic", "hand": "by hand", "subagent": "by a subagent"}
-    marks = [maker.get(row.get("saved_by", "")), row.get("draft") and "draft"]
-    notes = ", ".join(filter(None, [*marks, row.get("done") and "done"]))
-    text = row.get("text") or row.get("checkpoint_id", "")
+    marks = [maker.get(row.saved_by), "draft" * row.draft]
+    notes = ", ".join(filter(None, [*marks, "done" * row.done]))
+    text = row.text or row.checkpoint_id
     return Words("checkpoint", "checkpoint", f"({notes}) {text}" if notes else text)
 
 
 def _stop(row: Row) -> Words:
-    if row.get("decision") == "block":
-        return Words("block", "BLOCKED", f"stop: {row.get('text', '')}", reason_of(row))
-    return Words("event", "stop", row.get("text", "the turn ended"))
+    if row.is_blocked:
+        return Words("block", "BLOCKED", f"stop: {row.text}", reason_of(row))
+    return Words("event", "stop", row.text or "the turn ended")
 
 
 def _settings(row: Row) -> Words:
-    is_block = row.get("decision") == "block"
-    tone, label = ("block", "BLOCKED") if is_block else ("warning", "warned")
+    tone, label = ("block", "BLOCKED") if row.is_blocked else ("warning", "warned")
     return Words(tone, label, "a change to the client's settings", reason_of(row))
 
 
 def _other(row: Row) -> Words:
-    text = row.get("text") or row.get("input") or row.get("cause") or reason_of(row)
-    return Words("event", str(row["event"]).replace("_", " "), text)
+    text = row.text or row.input or row.cause or reason_of(row)
+    return Words("event", row.event.replace("_", " "), text)
 
 
 _WORDING: dict[str, Callable[[Row], Words]] = {
-    **dict.fromkeys(("call", "result", "failure"), _call),
-    **dict.fromkeys(("check", "validation"), _check),
+    **dict.fromkeys(("call", *OUTCOMES), _call),
+    **dict.fromkeys(OWN_COMMANDS, _check),
     "start": _start,
     "client_start": _client_start,
     "checkpoint": _checkpoint,
     "stop": _stop,
     "settings": _settings,
     "client_end": lambda row: Words(
-        "event", "client", "ended its conversation" if row.get("source") == "clear" else "exited"
+        "event", "client", "ended its conversation" if row.source == "clear" else "exited"
     ),
     "compaction": lambda row: Words(
-        "checkpoint", "compaction", f"the context was compacted ({row.get('source', 'auto')})"
+        "checkpoint", "compaction", f"the context was compacted ({row.source or 'auto'})"
     ),
     "subagent_start": lambda row: Words(
-        "worker", "subagent", "started over the limit" if row.get("over_limit") else "started"
+        "worker", "subagent", "started over the limit" if row.over_limit else "started"
     ),
     "subagent_stop": lambda row: Words(
-        "worker", "subagent", f"finished: {row.get('text', '')}".removesuffix(": ")
+        "worker", "subagent", f"finished: {row.text}".removesuffix(": ")
     ),
     "handoff": lambda row: Words(
-        "worker", "handoff", f"to {row.get('worker')}: {row.get('text', '')}".removesuffix(": ")
+        "worker", "handoff", f"to {row.worker}: {row.text}".removesuffix(": ")
     ),
-    "worker_result": lambda row: Words(
-        "worker", "result", f"from {row.get('worker')}: {row.get('text', '')}"
-    ),
-    "out_of_scope": lambda row: Words(
-        "warning", "warned", f"changed out of scope: {row.get('text', '')}"
-    ),
-    "notice": lambda row: Words("warning", "notice", row.get("text", "")),
-    "run_start": lambda row: Words("event", "run", row.get("input", "")),
-    "run_end": lambda row: Words("event", "run", row.get("text", "")),
+    "worker_result": lambda row: Words("worker", "result", f"from {row.worker}: {row.text}"),
+    "out_of_scope": lambda row: Words("warning", "warned", f"changed out of scope: {row.text}"),
+    "notice": lambda row: Words("warning", "notice", row.text),
+    "run_start": lambda row: Words("event", "run", row.input),
+    "run_end": lambda row: Words("event", "run", row.text),
     "renewed": lambda row: Words("event", "lease", "renewed"),
     "revoked": lambda row: Words("warning", "lease", "revoked"),
-    "closed": lambda row: Words(
-        "event", "closed", CLOSINGS.get(cause := str(row.get("cause", "")), cause)
-    ),
+    "closed": lambda row: Words("event", "closed", CLOSINGS.get(row.cause, row.cause)),
 }
 
 
 def words_for(row: Row) -> Words:
-    return _WORDING.get(row["event"], _other)(row)
+    return _WORDING.get(row.event, _other)(row)
 
 
 def short_id(name: str) -> str:
@@ -140,7 +142,7 @@ def short_id(name: str) -> str:
 
 def actor(row: Row, own_sessions: set[str]) -> str:
     """Empty for the main agent of the sessions that were asked about."""
-    session = "" if row["session_id"] in own_sessions else f"session {short_id(row['session_id'])}"
-    if "agent" not in row:
+    session = "" if row.session_id in own_sessions else f"session {short_id(row.session_id)}"
+    if not row.agent:
         return session
-    return f"{session} {row.get('agent_type') or 'subagent'} {short_id(row['agent'])}".strip()
+    return f"{session} {row.agent_type or 'subagent'} {short_id(row.agent)}".strip()

@@ -5,12 +5,14 @@ const CONTROLS = /[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 const byId = (id) => document.getElementById(id);
 const offset = Number(byId("timeline").dataset.offset);
 const rows = JSON.parse(byId("rows").textContent).map(
-  ([at, tone, count, label, tool, who, text, detail, output]) =>
-    ({ at, tone, count, label, tool, who, text, detail, output }),
+  ([at, tone, count, label, tool, who, text, detail, output, files, kinds]) =>
+    ({ at, tone, count, label, tool, who, text, detail, output, files, kinds }),
 );
 let matching = [];
 let shown = 0;
 let day = "";
+let wanted = "";
+let applied = null;
 
 function spelled(control) {
   const code = control.charCodeAt(0);
@@ -24,6 +26,16 @@ function add(parent, tag, text = "", className = "") {
   return element;
 }
 
+// Whether the element holds what was searched for.
+function markHits(element) {
+  if (!wanted) return false;
+  const literal = wanted.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const parts = element.textContent.split(new RegExp(`(${literal})`, "i"));
+  element.replaceChildren();
+  parts.forEach((part, place) => (place % 2 ? add(element, "mark", part) : element.append(part)));
+  return parts.length > 1;
+}
+
 function draw(row) {
   const [date, clock] = new Date((row.at + offset) * 1000).toISOString().split("T");
   if (date !== day) add(byId("events"), "li", (day = date), "day");
@@ -33,12 +45,13 @@ function draw(row) {
   const body = add(item, "div");
   if (row.count > 1) add(body, "span", `×${row.count}`, "tag");
   if (row.who) add(body, "span", row.who, "tag");
-  add(body, row.tool ? "code" : "span", row.text);
-  if (row.detail) add(body, "p", row.detail);
+  markHits(add(body, row.tool ? "code" : "span", row.text));
+  if (row.files) markHits(add(body, "p", `Files: ${row.files}`));
+  if (row.detail) markHits(add(body, "p", row.detail));
   if (row.output) {
     const details = add(body, "details");
     add(details, "summary", "output");
-    add(add(details, "p"), "code", row.output);
+    details.open = markHits(add(add(details, "p"), "code", row.output));
   }
 }
 
@@ -53,14 +66,18 @@ function showMore() {
 
 function searchable(row) {
   return (row.searchable ??=
-    [row.label, row.who, row.text, row.detail, row.output].join("\n").toLowerCase());
+    [row.label, row.who, row.text, row.files, row.detail, row.output].join("\n").toLowerCase());
 }
 
 function applyFilters() {
-  const [search, kind, tool, order] = ["search", "kind", "tool", "order"].map((id) => byId(id).value);
-  const wanted = search.trim().toLowerCase();
+  const values = ["search", "kind", "tool", "order"].map((id) => byId(id).value);
+  if (applied === JSON.stringify(values)) return;
+  applied = JSON.stringify(values);
+  const [search, kind, tool, order] = values;
+  wanted = search.trim().toLowerCase();
+  byId("events").classList.toggle("searched", Boolean(wanted));
   matching = rows.filter((row) =>
-    (!kind || row.tone === kind || (kind === "worker" && row.who)) &&
+    (!kind || row.tone === kind || row.kinds.includes(kind) || (kind === "worker" && row.who)) &&
     (!tool || row.tool === tool) &&
     (!wanted || searchable(row).includes(wanted)));
   if (order) matching.reverse();
@@ -81,4 +98,6 @@ for (const link of document.querySelectorAll("[data-show]")) {
 }
 document.querySelector(".filters").addEventListener("input", applyFilters);
 byId("more").addEventListener("click", showMore);
+// Going back, the browser puts the filters' old values back after the event, and sends no `input`.
+for (const event of ["pageshow", "popstate"]) addEventListener(event, () => setTimeout(applyFilters));
 applyFilters();

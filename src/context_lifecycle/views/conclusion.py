@@ -1,0 +1,261 @@
+"""The verdict on some work: done or not, why it stopped, its tests, its cost and the next command.
+
+`cl run`'s closing lines, `cl status` and the report's first screen all give this one.
+"""
+
+from __future__ import annotations
+
+import shlex
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from context_lifecycle.hosts import registry
+from context_lifecycle.journal.related_sessions import Descent
+from context_lifecycle.journal.session import Session
+from context_lifecycle.journal.standing import Standing
+from context_lifecycle.record import Record
+from context_lifecycle.secrets import redact
+from context_lifecycle.store.paths import SessionPaths, is_safe_id
+from context_lifecycle.text import count, one_line
+from context_lifecycle.views import tests_result
+from context_lifecycle.views.cost import Cost, cost_of, total
+from context_lifecycle.views.cycle_table import cycle_lines
+from context_lifecycle.views.documented import Past, Run, description_of, past_of
+
+if TYPE_CHECKING:
+    from context_lifecycle.models.run import RunRecord
+
+# Each phase of a session and each ending of a run: a word or two, and the report's tone for it.
+OUTCOMES = {
+    "done": ("Done", "checkpoint"),
+    "running": ("Running", "worker"),
+    "waiting": ("Not started", "event"),
+    "resumed": ("Resumed", "event"),
+    "stopped": ("Stopped, not marked done", "warning"),
+    "exited": ("Stopped, not marked done", "warning"),
+    "ended": ("Ended unfinished", "warning"),
+    "lease": ("Lease ended", "warning"),
+    "revoked": ("Lease revoked", "warning"),
+    "cycles": ("Out of cycles", "warning"),
+    "deadline": ("Out of time", "warning"),
+    "budget": ("Budget spent", "warning"),
+    "usage-limit": ("Usage limit", "warning"),
+    "blocked": ("Blocked", "block"),
+    "no-progress": ("No progress", "block"),
+    "interrupted": ("Interrupted", "block"),
+    "signal": ("Interrupted", "block"),
+    "auth": ("Login failed", "block"),
+    "billing": ("Out of credit", "block"),
+    "api-error": ("API error", "block"),
+}
+_SAYS_ENOUGH = ("done", "running", "waiting", "resumed")  # without `Not done` before it
+_SENTENCE_CHARACTERS = 400
+
+
+class Conclusion(Record):
+    session_id: str  # where the work stands: the last of a run's cycles
+    ending: str  # a key of OUTCOMES
+    why: str
+    tests: tests_result.TestsResult
+    cost: Cost  # of the run, if there is one
+    whole_cost: Cost  # with the earlier sessions that it continues
+    next_command: str
+    notes: list[str]
+    run: Run | None
+
+    @property
+    def outcome(self) -> str:
+        return OUTCOMES[self.ending][0]
+
+    @property
+    def tone(self) -> str:
+        return OUTCOMES[self.ending][1]
+
+    @property
+    def headline(self) -> str:
+        if self.ending in _SAYS_ENOUGH:
+            return self.outcome
+        cause = self.outcome.partition(",")[0]
+        return f"Not done: {cause if cause[1].isupper() else cause.lower()}"
+
+    @property
+    def cost_sentence(self) -> str:
+        if self.whole_cost == self.cost:
+            return str(self.cost)
+        whole = self.whole_cost
+        return (
+            f"{self.cost}; with earlier sessions, {whole.in_dollars} and {whole.in_tokens} tokens"
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "done": self.ending == "done",
+            "outcome": self.outcome,
+            "why": self.why,
+            "tests": self.tests.result,
+            "tests_detail": self.tests.how,
+            "usd": self.cost.usd,
+            "tokens": self.cost.tokens,
+            "is_estimate": self.cost.is_estimate,
+            "is_partial": self.cost.lacks_usd or self.cost.lacks_tokens,
+            "next": self.next_command,
+            "notes": self.notes,
+        }
+
+
+def closing_lines(run: RunRecord, session: Session) -> list[str]:
+    """For `cl run`, once the run has ended."""
+    past = past_of(session.paths).replace(run=run.as_json(), is_under_way=False)
+    verdict = _conclude(Standing(session.paths), past)
+    return [
+        f"{verdict.headline}. {verdict.why}".strip(),
+        f"Tests {verdict.tests}.",
+        f"Cost: {verdict.cost_sentence}.",
+        *verdict.notes,
+        *(cycle_lines(past.run) if past.run and run.max_cycles > 1 else ()),
+        f"Next: {verdict.next_command}",
+    ]
+
+
+def conclusion_of(standing: Standing, descent: Descent | None = None) -> Conclusion:
+    """`descent` lets it see a resume in another clone, at the price of reading every record."""
+    paths, past = standing.paths, past_of(standing.paths)
+    if last := _last_cycle(paths, past.run):
+        standing, past = Standing(last), past_of(last).replace(run=past.run)
+    name = standing.paths.session_id
+    if standing.phase == "waiting" and past.earlier and not past.run:
+        return _not_taken_up(name, SessionPaths(paths.anchor, past.earlier[-1]))
+    verdict = _conclude(standing, past)
+    if descent or not standing.has_journal or standing.phase == "resumed":
+        later = (descent or Descent(paths.anchor)).newest_successor(name)
+        if later != name:
+            why = f"The work went on in {later}. Here: {verdict.headline}. {verdict.why}".strip()
+            command = f"cl status --session {shlex.quote(later)}"
+            return verdict.replace(ending="resumed", why=why, next_command=command)
+    return verdict
+
+
+def _last_cycle(paths: SessionPaths, run: Run | None) -> SessionPaths | None:
+    """The session in which the run went on to its end, if that is another."""
+    name = run["cycles"][-1]["session_id"] if run and run["cycles"] else ""
+    last = SessionPaths(paths.anchor, name) if is_safe_id(name) else paths
+    return last if last.session_id != paths.session_id and last.exists() else None
+
+
+def _not_taken_up(name: str, earlier: SessionPaths) -> Conclusion:
+    """A resume that started no agent changes nothing about how the work stands."""
+    standing, past = Standing(earlier), past_of(earlier)
+    verdict = _conclude(standing, past)
+    return verdict.replace(
+        session_id=name,
+        notes=[*verdict.notes, "It has been resumed, but no agent has started since."],
+        next_command=_resume_command(name, standing, past.run).replace(earlier.session_id, name),
+    )
+
+
+def _conclude(standing: Standing, past: Past) -> Conclusion:
+    paths, described = standing.paths, description_of(standing.session)
+    run = past.run if past.run and not _went_on_after(past.run, standing) else None
+    ending, why = _run_ending(run, past, standing) if run else _session_ending(standing)
+    by_cycle = {
+        cycle["session_id"]: Cost(
+            usd=cycle["usd"], tokens=cycle["tokens"], is_estimate=run.get("is_estimate", False)
+        )
+        for cycle in (run["cycles"] if run else ())
+        if run and cycle["ended"]
+    }
+    line = [*(SessionPaths(paths.anchor, name) for name in past.earlier), paths]
+    costs = {p.session_id: cost_of(Standing(p)) for p in line if p.session_id not in by_cycle}
+    costs |= by_cycle
+    in_run = [costs.get(cycle["session_id"], Cost()) for cycle in run["cycles"]] if run else None
+    return Conclusion(
+        session_id=paths.session_id,
+        ending=ending,
+        why=_sentence(why),
+        tests=(run and tests_result.of_run(run)) or tests_result.of_session(standing, described),
+        cost=total(list(costs.values()) if in_run is None else in_run),
+        whole_cost=total(list(costs.values())),
+        next_command=_next_command(ending, standing, run),
+        notes=[_sentence(note) for note in _notes(ending, standing, run)],
+        run=run,
+    )
+
+
+def _went_on_after(run: Run, standing: Standing) -> bool:
+    """Whether the session was worked in, finished or reopened after the run had ended."""
+    if not (run["ended"] and run["ended_at"]):
+        return False
+    ended_at = datetime.fromisoformat(run["ended_at"]).timestamp() + 0.002
+    if standing.worked_until > ended_at:
+        return True
+    return standing.saved.at > ended_at and standing.is_done != (run["ended"] == "done")
+
+
+def _run_ending(run: Run, past: Past, standing: Standing) -> tuple[str, str]:
+    if run["ended"]:
+        return run["ended"], run["detail"]
+    if past.is_under_way:
+        return "running", run[
+            "detail"
+        ] or f"{count(len(run['cycles']), 'cycle')} begun, of {run['max_cycles']}."
+    elsewhere = "" if standing.has_journal else ", or is still at work on another machine"
+    return "interrupted", f"`cl run` was killed before it could say how it ended{elsewhere}."
+
+
+def _session_ending(standing: Standing) -> tuple[str, str]:
+    phase = standing.work_phase
+    said = (event.text for event in reversed(standing.recent) if event.event == "run_end")
+    unfinished = "The agent stopped without saying that the task is done."
+    reasons = {
+        "done": "A checkpoint says that the task is finished.",
+        "blocked": "; ".join(standing.saved.blockers),
+        "revoked": "The lease was revoked.",
+        "lease": standing.lease_ending,
+        "ended": "The session was ended.",
+        "interrupted": "The client crashed or was killed.",
+        "stopped": next(said, unfinished)
+        if standing.has_journal
+        else "Its last checkpoint leaves the task unfinished.",
+    }
+    return phase, reasons.get(phase, "")
+
+
+def _notes(ending: str, standing: Standing, run: Run | None) -> list[str]:
+    refused = sum(cycle["refused_calls"] for cycle in run["cycles"]) if run else 0
+    refused = refused or sum(event.was_refused for event in standing.recent)
+    advice = run["advice"] if run else []
+    blockers = standing.saved.blockers if ending not in ("done", "blocked") else ()
+    return [
+        *(
+            [f"The client refused to run {count(refused, 'call')}."]
+            if refused and not advice
+            else []
+        ),
+        *advice,
+        *(f"Blocker: {blocker}" for blocker in blockers),
+    ]
+
+
+def _next_command(ending: str, standing: Standing, run: Run | None) -> str:
+    name = shlex.quote(standing.paths.session_id)
+    if ending == "running":
+        return f"cl log --follow --session {name}"
+    if ending != "done":
+        return _resume_command(standing.paths.session_id, standing, run)
+    if run and run["branch"]:
+        return f"git merge {shlex.quote(run['branch'])}"
+    return f"cl diff --session {name}" if standing.has_journal else "git log --stat"
+
+
+def _resume_command(name: str, standing: Standing, run: Run | None) -> str:
+    """One that starts an agent, as `cl session resume` does not."""
+    if run and run["resume_command"]:
+        return str(run["resume_command"])
+    runtime = standing.session.totals.runtime or description_of(standing.session).runtime
+    programs = {host.name: host.program for host in registry.records()}
+    return f"cl run --resume --session {shlex.quote(name)} -- {programs.get(runtime, 'COMMAND')}"
+
+
+def _sentence(text: str) -> str:
+    text = one_line(redact(text[: _SENTENCE_CHARACTERS * 8]), _SENTENCE_CHARACTERS)
+    return text + "." if text[-1:].isalnum() else text

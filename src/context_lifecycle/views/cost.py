@@ -1,0 +1,86 @@
+"""What some sessions cost together, when the cost of each may be unknown or an estimate."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from context_lifecycle.guard import budgets
+from context_lifecycle.guard.facts import Holder
+from context_lifecycle.journal.standing import Standing
+from context_lifecycle.record import Record
+from context_lifecycle.text import dollars
+from context_lifecycle.views.gauges import abbreviated, known_amount
+
+
+class Cost(Record):
+    """None is unknown."""
+
+    usd: float | None = None
+    tokens: float | None = None
+    is_estimate: bool = False
+    lacks_usd: bool = False  # some of the work is not in `usd`
+    lacks_tokens: bool = False
+
+    @property
+    def in_dollars(self) -> str:
+        if self.usd is None:
+            return "unknown"
+        return "~" * self.is_estimate + dollars(self.usd) + "+" * self.lacks_usd
+
+    @property
+    def in_tokens(self) -> str:
+        return (
+            "unknown" if self.tokens is None else abbreviated(self.tokens) + "+" * self.lacks_tokens
+        )
+
+    def __str__(self) -> str:
+        if self.tokens is None:
+            return "unknown"
+        tokens = f"{'at least ' * self.lacks_tokens}{abbreviated(self.tokens)} tokens"
+        if self.usd is None:
+            return f"{tokens}, at an unknown price"
+        amount = (
+            "at least " * self.lacks_usd + dollars(self.usd) + " (an estimate)" * self.is_estimate
+        )
+        return f"{amount} at the API's prices, {tokens}"
+
+
+def amount_used(standing: Standing, budget: str) -> float | None:
+    """By its journal, else by its last checkpoint. It needs no policy, so a long chain is quick."""
+    if standing.totals and standing.has_journal:
+        return budgets.measured(Holder(usage=standing.totals), budget, standing.last_active)
+    return known_amount(budgets.BUDGETS[budget], standing.saved.usage or {})
+
+
+def cost_of(standing: Standing) -> Cost:
+    totals = standing.totals
+    has_run = standing.saved.at if not (totals and standing.has_journal) else totals.runtime
+    if not has_run and not (totals and totals.tool_calls):
+        return Cost(usd=0, tokens=0)
+    return Cost(
+        usd=amount_used(standing, "usd"),
+        tokens=amount_used(standing, "tokens"),
+        is_estimate=totals.is_estimate
+        if totals and standing.has_journal
+        else standing.saved.is_estimate,
+    )
+
+
+def total(costs: Sequence[Cost]) -> Cost:
+    usd, lacks_usd = known_sum(cost.usd for cost in costs)
+    tokens, lacks_tokens = known_sum(cost.tokens for cost in costs)
+    is_estimate = any(cost.is_estimate for cost in costs)
+    return Cost(
+        usd=usd,
+        tokens=tokens,
+        is_estimate=is_estimate,
+        lacks_usd=lacks_usd,
+        lacks_tokens=lacks_tokens,
+    )
+
+
+def known_sum(amounts: Iterable[float | None]) -> tuple[float | None, bool]:
+    """The sum of those that are known, and whether any is not. Zero and unknown make unknown."""
+    listed = list(amounts)
+    known, is_partial = sum(filter(None, listed)), None in listed
+    return (None, False) if is_partial and not known else (known, is_partial)

@@ -1,0 +1,90 @@
+"""What a session's documents tell the views, as plain values that are cached."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from context_lifecycle.journal.document_cache import Sources, cached
+from context_lifecycle.journal.session import Session
+from context_lifecycle.record import Record
+from context_lifecycle.store.paths import SessionPaths, config_file, yaml_files
+
+Run = dict[str, Any]  # a RunRecord as JSON
+
+
+class Description(Record):
+    """The checkpoint is the latest one: the session's own, or the one that it resumed."""
+
+    task: str
+    worker: str
+    resumed_from: str
+    issuers: list[str]
+    checkpoint_id: str | None
+    summary: str
+    last_words: str
+    runtime: str
+    last_test: dict[str, Any] | None  # command, result, output, edited_since
+
+
+class Past(Record):
+    earlier: list[str]  # the sessions that it continues, oldest first
+    run: Run | None  # the last that worked in it
+    is_under_way: bool
+
+
+def description_of(session: Session) -> Description:
+    return Description(**cached(session.paths, "description", lambda s: _describe(session, s)))
+
+
+def past_of(paths: SessionPaths) -> Past:
+    return Past(**cached(paths, "past", lambda sources: _read_past(paths, sources)))
+
+
+def _describe(session: Session, sources: Sources) -> dict[str, Any]:
+    from context_lifecycle.checkpoint import latest
+    from context_lifecycle.models.checkpoint import LoopCheckpoint
+    from context_lifecycle.store.binding_documents import read_binding_documents
+
+    paths = session.paths
+    sources.watch(paths.record, paths.prompt, paths.draft, paths.checkpoints, paths.handoffs)
+    sources.watch(*yaml_files(paths.handoffs))
+    sources.watch(*filter(None, [config_file(paths.anchor), session.policy.latest_checkpoint]))
+    found = read_binding_documents(paths)
+    saved = latest.latest_checkpoint(session, found)
+    # What a resumed session starts from may come with the next pull.
+    sources.is_settled = bool(saved or not found.record.resumed_from)
+    checkpoint = saved or LoopCheckpoint()
+    observed = checkpoint.observed.model_dump()
+    last_test = observed.get("last_test")
+    if not last_test and (validation := checkpoint.validation):
+        last_test = {
+            "command": validation.command,
+            "result": "passed" if validation.passed else "failed",
+            "output": validation.output,
+            "edited_since": observed["checked_after_last_edit"] is False,
+        }
+    return {
+        "task": latest.task_of(session, found, saved) or checkpoint.task,
+        "worker": found.handoff.target_worker_id,
+        "resumed_from": found.record.resumed_from,
+        "issuers": found.record.issuers,
+        "checkpoint_id": saved.checkpoint_id if saved else None,
+        "summary": checkpoint.operator_summary,
+        "last_words": observed["last_words"],
+        "runtime": observed.get("runtime", ""),
+        "last_test": last_test,
+    }
+
+
+def _read_past(paths: SessionPaths, sources: Sources) -> dict[str, Any]:
+    from context_lifecycle.journal import runs
+    from context_lifecycle.journal.related_sessions import ancestry
+
+    sources.watch(paths.record, paths.runs)
+    run = runs.read_run(paths)
+    sources.is_settled = not run or run.ended is not None
+    return {
+        "earlier": [earlier.session_id for earlier in ancestry(paths)[:-1]],
+        "run": run.as_json() if run else None,
+        "is_under_way": bool(run and runs.is_under_way(run)),
+    }

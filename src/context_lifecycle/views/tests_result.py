@@ -1,0 +1,67 @@
+"""Whether the tests pass: passed, failed or unknown, and how that is known."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from context_lifecycle.journal.events import last_test
+from context_lifecycle.journal.standing import Standing
+from context_lifecycle.text import one_line
+from context_lifecycle.views.documented import Description, Run
+
+_COMMAND_CHARACTERS = 100
+_LAST_LINE_CHARACTERS = 160
+
+
+class TestsResult(NamedTuple):
+    result: str  # passed, failed or unknown
+    how: str
+    output: str = ""  # of a failure
+
+    def __str__(self) -> str:
+        return f"{self.result}: {self.how}"
+
+
+def of_run(run: Run) -> TestsResult | None:
+    """What the gate and the validation say of the files as the run left them, if it has either."""
+    said, outputs = [], []
+    results = {kind: run["now"][kind] for kind in ("gate", "validation") if run["now"][kind]}
+    for kind, result in sorted(results.items(), key=lambda pair: pair[1]):
+        command, output = _quoted(run[f"{kind}_command"]), run["now"][f"{kind}_output"]
+        if result == "passed":
+            said.append(f"the {kind} {command}{' passes' * ('failed' in results.values())}")
+        else:
+            too = ", as before the run" if kind == "gate" and run["before"][kind] == result else ""
+            said.append(f"the {kind} {command}{too}{_last_line(output)}")
+            outputs.append(output)
+    result = "failed" if outputs else "passed"
+    return TestsResult(result, "; ".join(said), "\n".join(outputs)) if results else None
+
+
+def of_session(standing: Standing, described: Description) -> TestsResult:
+    """The last test that the journal or the checkpoint saw counts only until the next edit."""
+    event, was_edited = last_test(standing.recent)
+    if event:
+        command, result, output = event.input, event.test_result, event.output
+    elif saved := described.last_test:
+        command, result, output = saved["command"], saved["result"], saved["output"]
+        edits = (e for e in standing.recent if e.has_edited and e.at > standing.saved.at)
+        was_edited = saved["edited_since"] or any(edits)
+    else:
+        return TestsResult("unknown", "no test result was seen")
+    if result == "unknown":
+        return TestsResult(result, f"{_quoted(command)} did not show whether it passed")
+    if was_edited:
+        return TestsResult("unknown", f"{_quoted(command)} {result}, and files were edited since")
+    failure = output if result == "failed" else ""
+    return TestsResult(result, _quoted(command) + _last_line(failure), failure)
+
+
+def _quoted(command: str) -> str:
+    return f"`{one_line(command, _COMMAND_CHARACTERS)}`"
+
+
+def _last_line(output: str) -> str:
+    """Test runners end with their count."""
+    line = output.strip().rpartition("\n")[2].strip("= ")
+    return f" ({one_line(line, _LAST_LINE_CHARACTERS)})" if line else ""
