@@ -34,9 +34,8 @@ def test_ordinary_use_shows_every_document_and_no_problem(place):
     }
     graph, tree = place.json("graph"), place.cl("graph").stdout.splitlines()
     assert graph["forks"] == graph["problems"] == []
-    assert (
-        len(tree) == len(graph["nodes"]) == len(list(place.root.glob(".context/[sa]*/**/*.yaml")))
-    )
+    documents = [p for p in place.root.glob(".context/[sa]*/**/*.yaml") if "@" not in p.name]
+    assert len(tree) == len(graph["nodes"]) == len(documents)
     assert f"session {second} (resumes {first})" in tree
     assert any(re.fullmatch(f"[├└]─ session {worker['session_id']}", line) for line in tree)
     place.cl("check")

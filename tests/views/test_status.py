@@ -110,6 +110,7 @@ def test_the_status_line_is_wired_only_on_request_and_shows_its_own_session(host
     assert line(payload) == line("{not json") == "cl: no session\n"
     host.respond(12_500)
     host.bash("ls")
+    assert line(payload).startswith("cl active | cost $0.0")
     assert line(payload).endswith(" | calls 1/2,000 | tokens 12.5k | context 12.5k\n")
     assert line(payload, COLUMNS="30") == "cl active | calls 1/2,000\n"
     imports = project.run(

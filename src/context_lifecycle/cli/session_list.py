@@ -11,7 +11,6 @@ from context_lifecycle.cli.output import JsonFlag, emit_json, note
 from context_lifecycle.journal.directory import list_sessions
 from context_lifecycle.journal.related_sessions import Descent
 from context_lifecycle.store.manifests import resolve_anchor
-from context_lifecycle.text import timestamp
 from context_lifecycle.views.status import status_of
 
 _SHOWN_SESSIONS = 50

@@ -6,7 +6,7 @@ from context_lifecycle.cli.current import SessionFlag, current_session
 from context_lifecycle.cli.output import JsonFlag, emit_json
 from context_lifecycle.journal.related_sessions import Descent
 from context_lifecycle.journal.standing import Standing
-from context_lifecycle.memory.distill.backlog import backlog
+from context_lifecycle.memory.learning import distilling_status
 from context_lifecycle.views.conclusion import conclusion_of
 from context_lifecycle.views.documented import past_of
 from context_lifecycle.views.status import status_of
@@ -19,7 +19,7 @@ def command(session: SessionFlag = None, as_json: JsonFlag = False) -> None:
     standing, descent = Standing.of(current), Descent(current.paths.anchor)
     status, workers = status_of(current, descent), worker_tree(standing, descent)
     verdict = conclusion_of(standing)
-    status["distill"] = backlog(current)
+    status["distill"] = distilling_status(current)
     if as_json:
         more = {"verdict": verdict.as_json(), "run": past_of(current.paths).run or verdict.run}
         emit_json({**status, **more, "workers": [worker.as_json() for worker in workers]})

@@ -209,7 +209,7 @@ class Standing:
             return {
                 "at": modified if latest.saved_by == "hand" else stated,
                 "saved_by": latest.saved_by,
-                "is_estimate": getattr(latest.observed, "is_estimate", False),
+                "is_estimate": latest.observed.is_estimate,
                 "is_draft": path == paths.draft,
                 "done": latest.done,
                 "blockers": [blocker.description for blocker in latest.unresolved_blockers],

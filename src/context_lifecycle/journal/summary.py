@@ -9,6 +9,7 @@ from collections import Counter
 from context_lifecycle.guard import budgets
 from context_lifecycle.io.files import read_state, write_atomic, write_state
 from context_lifecycle.journal.events import JournalEvent, read_events, with_outcomes
+from context_lifecycle.journal.excerpts import kept_output
 from context_lifecycle.text import count, dollars, one_line, timestamp
 
 TYPE_CHECKING = False
@@ -70,7 +71,7 @@ def _items(event: JournalEvent, checkout: str) -> list[tuple[str, str]]:
     if event.kind == "shell":
         items.append(("Commands", subject))
     if event.has_failed:
-        items.append(("Failures", f"{subject}: {one_line(event.output[-160:])}"))
+        items.append(("Failures", f"{subject}: {one_line(kept_output(event.output, 180))}"))
     title = {"prompt": "Prompts", "checkpoint": "Checkpoints", "stop": "Replies"}.get(event.event)
     return [(title, one_line(event.text))] if title and event.text else items
 
@@ -98,6 +99,8 @@ def _markdown(session: Session, state: dict[str, Any]) -> str:
         f"{count(state['failures'], 'failure')}, {tokens}, {cost}.",
         f"Calls by tool: {by_tool or 'none'}.",
     ]
-    for title, items in state["lists"].items():
+    awaited = [one_line(call.get("input", ""), 120) for call in state["awaited"][-_KEPT_ITEMS:]]
+    lists = state["lists"] | ({"No result yet": awaited} if awaited else {})
+    for title, items in lists.items():
         lines += ["", f"## {title}", "", *(f"- {_code(item)}" for item in items)]
     return "\n".join(lines) + "\n"

@@ -42,6 +42,7 @@ def past_of(paths: SessionPaths) -> Past:
 
 def _describe(session: Session, sources: Sources) -> dict[str, Any]:
     from context_lifecycle.checkpoint import latest
+    from context_lifecycle.checkpoint.task import task_of
     from context_lifecycle.models.checkpoint import LoopCheckpoint
     from context_lifecycle.store.binding_documents import read_binding_documents
 
@@ -54,24 +55,24 @@ def _describe(session: Session, sources: Sources) -> dict[str, Any]:
     # What a resumed session starts from may come with the next pull.
     sources.is_settled = bool(saved or not found.record.resumed_from)
     checkpoint = saved or LoopCheckpoint()
-    observed = checkpoint.observed.model_dump()
-    last_test = observed.get("last_test")
+    observed = checkpoint.observed
+    last_test = observed.last_test.model_dump() if observed.last_test else None
     if not last_test and (validation := checkpoint.validation):
         last_test = {
             "command": validation.command,
             "result": "passed" if validation.passed else "failed",
             "output": validation.output,
-            "edited_since": observed["checked_after_last_edit"] is False,
+            "edited_since": observed.checked_after_last_edit is False,
         }
     return {
-        "task": latest.task_of(session, found, saved) or checkpoint.task,
+        "task": task_of(session, found, saved) or checkpoint.task,
         "worker": found.handoff.target_worker_id,
         "resumed_from": found.record.resumed_from,
         "issuers": found.record.issuers,
         "checkpoint_id": saved.checkpoint_id if saved else None,
         "summary": checkpoint.operator_summary,
-        "last_words": observed["last_words"],
-        "runtime": observed.get("runtime", ""),
+        "last_words": observed.last_words,
+        "runtime": observed.runtime,
         "last_test": last_test,
     }
 

@@ -80,6 +80,7 @@ def _line(session: Session, width: int) -> str:
         for gauge in gauges_of(session, totals.at if totals.closed else session.now).values()
         if gauge.used or (gauge.limit is not None and gauge.budget.rule)
     ]
+    shown.sort(key=lambda gauge: gauge.budget.unit != "dollar")  # what people look for first
     while len(line := _SEPARATOR.join([f"cl {state}", *map(_figures, shown)])) > width and shown:
         shown.remove(min(shown, key=lambda gauge: gauge.share or 0))
     return clip(line, width)

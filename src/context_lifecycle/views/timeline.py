@@ -82,11 +82,11 @@ class RowReader:
         """Those that are shown, without their totals."""
         then, tokens = 0.0, 0
         for event in events:
-            totals = vars(event).pop("totals", None)
-            if totals and (used := totals.get("tokens")):
-                if used != tokens or event.at - then > _SAMPLE_SECONDS:
-                    then, tokens = event.at, used
-                    self.samples.append(Sample(then, totals))
+            totals = vars(event).pop("totals", {})
+            used = totals.get("tokens")
+            if used and (used != tokens or event.at - then > _SAMPLE_SECONDS):
+                then, tokens = event.at, used
+                self.samples.append(Sample(then, totals))
             if event.event not in _HIDDEN:
                 yield event
 
