@@ -50,6 +50,7 @@ def project(repo):
     """The same, after `cl init` for both clients."""
     repo.quick("init", "--runtime", "claude", "--runtime", "codex")
     repo.commit("set up cl")
+    repo.compile_prices()
     return repo
 
 

@@ -31,6 +31,7 @@ class Host:
         self.transcript = project.home / f"{self.host_id}.jsonl"
         self.transcript.touch()
         self.env = {}
+        project.compile_prices()
         self._hooks = json.loads((project.root / SETTINGS[runtime]).read_text())["hooks"]
         self._numbers = itertools.count()
 

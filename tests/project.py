@@ -1,12 +1,14 @@
 """A throwaway Git repository with its own HOME, driven through the real `cl` process."""
 
 import contextlib
+import functools
 import io
 import json
 import os
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 from pathlib import Path
 from unittest import mock
@@ -14,6 +16,10 @@ from unittest import mock
 import yaml
 
 from context_lifecycle.cli import app
+from context_lifecycle.hosts.registry import RUNTIMES, part
+from context_lifecycle.io.files import write_atomic
+from context_lifecycle.spend.price_table import extended
+from context_lifecycle.store.paths import UserPaths
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
@@ -22,6 +28,13 @@ CL = str(Path(sys.executable).parent / "cl")
 
 def _stream(text=""):
     return io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", write_through=True)
+
+
+@functools.cache
+def _price_table():
+    models = [m for host in RUNTIMES for m in getattr(part(host, "usage"), "DEFAULT_MODELS", ())]
+    with tempfile.TemporaryDirectory() as folder:
+        return extended(b"", models, f"{folder}/prices")
 
 
 class Project:
@@ -84,6 +97,10 @@ class Project:
 
     def json(self, *args, **options):
         return json.loads(self.quick(*args, "--json", **options).stdout)
+
+    def compile_prices(self):
+        """Spare this HOME's first session the second that it takes."""
+        write_atomic(UserPaths(self.env).prices, _price_table(), sync=False)
 
     def git(self, *args):
         return self.run("git", *args).stdout

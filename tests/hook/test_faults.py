@@ -104,8 +104,8 @@ def test_damaged_state_never_adds_to_a_budget(project, host, file, damage, calls
 
 def test_a_journal_from_a_newer_release_is_refused_by_name(project, host):
     journal = tmp_of(project, project.start()) / "journal.jsonl"
-    journal.write_text(journal.read_text().replace('"format":1', '"format":2'))
-    assert "journal format 2" in host.read().reason
+    journal.write_text(journal.read_text().replace('"format":2', '"format":3'))
+    assert "journal format 3" in host.read().reason
 
 
 def test_a_disk_that_takes_no_writes_blocks_and_then_recovers(project, host):

@@ -49,7 +49,7 @@ def test_codex_gets_only_keys_that_it_accepts(project):
     project.start()
     project.quick("session", "end", "--no-archive")
     answer = codex.bash("ls").raw
-    assert set(answer) == {"hookSpecificOutput"}
+    assert set(answer) == {"hookSpecificOutput", "systemMessage"}
     keys = {"hookEventName", "permissionDecision", "permissionDecisionReason"}
     assert set(answer["hookSpecificOutput"]) == keys
 
