@@ -21,7 +21,7 @@ def test_a_lease_warns_at_80_percent_ends_and_is_renewed(project, host):
     assert host.read() == ("", "", "", False, {})
     host.respond(DOLLAR * 0.1)
     low = host.read()
-    assert "Left: $0.20" in low.context and "!cl lease renew" in low.to_user
+    assert "$0.20" in low.context and "!cl lease renew" in low.to_user
     host.respond(DOLLAR * 0.3)
     spent = host.read()
     assert "allows $1.00 and has used $1.10" in spent.reason and "!cl lease renew" in spent.to_user
@@ -33,9 +33,9 @@ def test_a_lease_warns_at_80_percent_ends_and_is_renewed(project, host):
 
 def test_a_worker_spends_its_issuers_dollars_and_cannot_be_given_more(project, host):
     issuer = project.start("--usd", "1")
-    refused = project.quick("handoff", "create", "--task", "x", "--usd", "2", code=None)
+    refused = project.quick("handoff", "issue", "--task", "x", "--usd", "2", code=None)
     assert "lease.max_usd" in refused.stderr and "$1.00" in refused.stderr
-    project.enter(project.json("handoff", "create", "--task", "x") | {"anchor": str(project.root)})
+    project.enter(project.json("handoff", "issue", "--task", "x") | {"anchor": str(project.root)})
     host.respond(DOLLAR)
     assert not host.read().allowed
     assert project.json("status", "--session", issuer)["usage"]["usd"] == 1

@@ -105,7 +105,9 @@ def test_a_plain_process_is_left_alone(project):
     project.configure(daily={"usd": 1})
     spend(project, 2)
     project.cl("run", "--", "true")
-    project.cl("hook", "pre_tool_use", stdin='{"tool_name": "Read", "tool_input": {}}')
+    project.cl(
+        "hook", "pre_tool_use", stdin='{"tool_name": "Read", "tool_input": {"file_path": "a"}}'
+    )
 
 
 def test_usage_by_each_key_outlives_the_sessions(project):

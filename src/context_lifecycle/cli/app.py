@@ -67,21 +67,11 @@ def build_app(only: str = "") -> typer.Typer:
     return app
 
 
-def _is_shortcut(args: list[str]) -> bool:
-    """Whether a plain `cl memory recall` has run without the Typer app."""
-    if args[:2] != ["memory", "recall"]:
-        return False
-    from context_lifecycle.cli.memory_recall import shortcut
-
-    return shortcut(args[1:])
-
-
 def run(args: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        if not _is_shortcut(args):
-            build_app(args[0] if args else "")(args, prog_name="cl")
+        build_app(args[0] if args else "")(args, prog_name="cl")
     except CLError as error:
         note(f"cl: {error}")
         return exit_code(error)

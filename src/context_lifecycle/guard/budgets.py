@@ -19,6 +19,7 @@ class Budget(Record):
     """Its name is its key in `Limits`, `Usage` and `cl status --json`."""
 
     name: str
+    label: str  # beside its gauge
     unit: str
     help: str
     rule: str = ""  # blocks work once it is spent; a budget without one does not end the lease
@@ -43,6 +44,7 @@ class Budget(Record):
 _ROWS = (
     Budget(
         name="minutes",
+        label="time",
         unit="minute",
         help="Wall-clock time; may be fractional.",
         rule="lease-expired",
@@ -50,18 +52,21 @@ _ROWS = (
     ),
     Budget(
         name="tool_calls",
+        label="calls",
         unit="tool call",
         help="Tool calls, subagents' included.",
         rule="calls-spent",
     ),
     Budget(
         name="subagents",
+        label="subagents",
         unit="subagent",
         help="Subagents in the whole tree; 0 is none.",
         no_limit=-1,
     ),
     Budget(
         name="tokens",
+        label="tokens",
         unit="token",
         help="Tokens in all, subagents' and cache reads included.",
         rule="tokens-spent",
@@ -69,6 +74,7 @@ _ROWS = (
     ),
     Budget(
         name="context_tokens",
+        label="context",
         unit="context token",
         help="The size that the context may reach.",
         rule="context-full",
@@ -77,6 +83,7 @@ _ROWS = (
     ),
     Budget(
         name="usd",
+        label="cost",
         unit="dollar",
         help="Dollars at the API's prices, subagents' included.",
         rule="usd-spent",

@@ -143,6 +143,7 @@ class UserPaths:
         self.days = f"{self.state}/days"
         self.prices = f"{self.state}/prices.cache"
         self.shell_prefix = f"{self.state}/shell-prefix"
+        self.memory_stores = f"{self.state}/memory-stores"
         self.snapshots = f"{self.state}/snapshots"
         self.worktrees = f"{self.data}/worktrees"
 
@@ -241,6 +242,9 @@ class SessionPaths:
         self.draft = f"{self.tmp}/draft.yaml"
         self.was_durable = f"{self.tmp}/was-durable"  # a marker: it has had its folder
         self.run = f"{self.tmp}/run"  # exists while `cl run` does
+
+    def cache(self, name: str) -> str:
+        return f"{self.tmp}/{name}.cache"
 
     def kept(self, document: str) -> str:
         """The last good copy of the session's `config`, `handoff` or `session` document."""
