@@ -18,13 +18,12 @@ from context_lifecycle.models.run import RunRecord
 from context_lifecycle.store import documents
 from context_lifecycle.store.paths import SessionPaths, session_ids
 
-_FOLDER = "runs"
 _NAME = re.compile(r"(run-[\w-]+)\.(\d+)\.yaml")
 
 
 def save_run(paths: SessionPaths, run: RunRecord, version: int) -> None:
     part = run.model_copy(update={"cycles": run.cycles[-1:]})
-    documents.save(f"{paths.root}/{_FOLDER}/{run.run_id}.{version:04}.yaml", part)
+    documents.save(f"{paths.runs}/{run.run_id}.{version:04}.yaml", part)
 
 
 def read_run(paths: SessionPaths) -> RunRecord | None:
@@ -50,7 +49,7 @@ def is_under_way(run: RunRecord) -> bool:
 def _newest_parts(paths: SessionPaths, only: str = "") -> Iterator[RunRecord]:
     """For each run in this session, its newest file that can be read."""
     versions: dict[str, dict[int, str]] = {}
-    for path in paths.files(_FOLDER):
+    for path in paths.files("runs"):
         if (name := _NAME.fullmatch(os.path.basename(path))) and only in ("", name[1]):
             versions.setdefault(name[1], {})[int(name[2])] = path
     for files in versions.values():

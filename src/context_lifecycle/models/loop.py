@@ -8,8 +8,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from context_lifecycle.models.base import Number, PolicyBlock, Text, mistake
-from context_lifecycle.models.handoff import MAX_MINUTES, Count, Minutes
+from context_lifecycle.models.base import Dollars, Number, PolicyBlock, Text, mistake
+from context_lifecycle.models.handoff import (
+    MAX_MINUTES,
+    VALIDATION_SECONDS,
+    Count,
+    Minutes,
+    Seconds,
+)
 from context_lifecycle.models.times import parse_minutes, parse_time
 
 MAX_BRIEF_BYTES = 10_000  # the clients cut longer context
@@ -71,11 +77,11 @@ def _check_duration(text: str) -> str:
     return text.strip()
 
 
-def _dollars(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    text = value.strip().lower()
-    return 0 if text == "none" else text.removeprefix("$").removesuffix("usd").strip()
+def _none_is_no_limit(value: Any) -> Any:
+    return 0 if isinstance(value, str) and value.strip().lower() == "none" else value
+
+
+_OrNone = BeforeValidator(_none_is_no_limit)
 
 
 class RunFields(PolicyBlock):
@@ -98,9 +104,14 @@ class RunFields(PolicyBlock):
     until: Annotated[Text, BeforeValidator(_until), AfterValidator(_check_until)] = Field(
         default="", description="When the run must end: `07:00`, `8h` or a timestamp."
     )
-    total_tokens: Count = Field(default=0, description="For all cycles together. 0 is no limit.")
-    total_usd: Annotated[float, Field(ge=0), Number, BeforeValidator(_dollars)] = Field(
+    total_tokens: Annotated[Count, _OrNone] = Field(
         default=0, description="For all cycles together. 0 is no limit."
+    )
+    total_usd: Annotated[Dollars, _OrNone] = Field(
+        default=0, description="For all cycles together. 0 is no limit."
+    )
+    unpriced_tokens: Count = Field(
+        default=0, description="Takes the place of `total_usd` for a model that has no price."
     )
     idle_minutes: Minutes = Field(
         default=0, description="End a cycle that has been silent for this long. 0 is never."
@@ -120,10 +131,13 @@ class RunFields(PolicyBlock):
 
 
 class RunOptions(RunFields):
-    """With the two keys that a worker has among its terms."""
+    """With the keys that a worker has among its terms."""
 
     validation_command: Text = Field(
         default="", description="`--validate`: must pass for `--done`. Runs after `cl trust`."
+    )
+    validation_timeout_seconds: Seconds = Field(
+        default=VALIDATION_SECONDS, description="For the gate too."
     )
     sandbox: bool = Field(default=False, description="The kernel enforces the scope of each run.")
 

@@ -45,7 +45,7 @@ class Checked(Block):
 
 
 class CycleRecord(Checked):
-    """One lease's worth of work. Its checks saw the files as the agent left them."""
+    """One lease's worth of work. Its gate ran before any undo, and its validation after."""
 
     number: int = 1
     session_id: Text = ""
@@ -86,14 +86,16 @@ class RunRecord(Block):
     branch: Text | None = None
     gate_command: Text = ""
     validation_command: Text = ""
+    kept_flags: dict[str, str | bool] = Field(default={}, description="What a resume takes over.")
     before: Checked = Field(default_factory=Checked, description="Before the first cycle.")
     now: Checked = Field(default_factory=Checked, description="Of the files as they were left.")
     waiting: Wait | None = Field(default=None, description="The wait that is under way.")
     advice: Sentences = Field(default=[], description="Such as a flag that the client lacks.")
     tokens: int | None = Field(default=None, description="Of all cycles. Null: unknown.")
     usd: float | None = Field(default=None, description="Of all cycles. Null: unknown.")
+    is_estimate: bool = Field(default=False, description="A price is that of a model's relative.")
     cycles: list[CycleRecord] = []
 
     def as_json(self) -> dict[str, Any]:
         """With every key, null ones too."""
-        return self.model_dump(mode="json", exclude={"schema_version", "process"})
+        return self.model_dump(mode="json", exclude={"schema_version", "process", "kept_flags"})
