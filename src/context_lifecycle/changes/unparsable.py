@@ -8,8 +8,8 @@ import re
 import sys
 
 from context_lifecycle.guard.verdict import WARNING_PREFIX
-from context_lifecycle.hook.client_activity import kept
 from context_lifecycle.io.files import read_bytes
+from context_lifecycle.journal.excerpts import kept
 from context_lifecycle.text import one_line
 
 TYPE_CHECKING = False

@@ -1,4 +1,4 @@
-"""What an opaque program changed out of scope, found from Git once it has run."""
+"""What an opaque program changed out of scope, found once it has run."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def report_strays(session: Session, *, now_or_never: bool = False) -> list[str]:
     if not now_or_never and state.get("checked_at", 0) <= started < state.get("rests_until", 0):
         _set_owed(session, True)
         return []
-    strays = account.out_of_scope(session, account.changed_in_git(session.paths))
+    strays = account.out_of_scope(session)
     took = time.time() - started
     rest = took * _REST_FACTOR if took > _UNNOTICED_SECONDS else 0
     told = set(state.get("strays", ()))

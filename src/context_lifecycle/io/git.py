@@ -5,7 +5,24 @@ from __future__ import annotations
 import os
 import subprocess
 
+from context_lifecycle.errors import CLError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
 TIMEOUT_SECONDS = 20.0
+# Git sets these for its own hooks, where they would point every call at one repository.
+_LOCATING_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+
+
+class GitError(CLError):
+    """Git is missing, took too long, or refused."""
+
+
+def git_environment() -> dict[str, str]:
+    inherited = {k: v for k, v in os.environ.items() if k not in _LOCATING_VARIABLES}
+    return {**inherited, "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
 
 
 def run_git(
@@ -13,14 +30,53 @@ def run_git(
 ) -> subprocess.CompletedProcess[str]:
     """Run Git in `folder` without prompting, and without taking the index lock just to look."""
     return subprocess.run(
-        ["git", "--no-optional-locks", "-C", os.fspath(folder), *args],
+        ["git", "-C", os.fspath(folder), *args],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",
         errors="surrogateescape",
-        env={**os.environ, "GIT_TERMINAL_PROMPT": "0"},
+        env=git_environment(),
         timeout=timeout,
     )
+
+
+def git_bytes(
+    folder: str,
+    *args: str,
+    given: bytes = b"",
+    env: Mapping[str, str] | None = None,
+    timeout: float | None = TIMEOUT_SECONDS,
+) -> bytes:
+    """Git's output exactly as it is, or GitError with Git's own reason."""
+    try:
+        result = subprocess.run(
+            ["git", "-C", folder, *args],
+            input=given,
+            capture_output=True,
+            env={**git_environment(), "LC_ALL": "C", **(env or {})},
+            timeout=timeout,
+        )
+    except subprocess.TimeoutExpired:
+        raise GitError(f"Git took more than {timeout:g} seconds in {folder}.") from None
+    except OSError as error:
+        raise GitError(f"Git could not be run: {error.strerror}.", "install Git.") from None
+    if not result.returncode:
+        return result.stdout
+    if b"safe.directory" in result.stderr:
+        import shlex
+
+        command = f"git config --global --add safe.directory {shlex.quote(folder)}"
+        raise GitError(
+            f"Git refuses to read {folder}, which belongs to another user.",
+            f"the user can run `{command}`, if they trust it.",
+        )
+    reason = os.fsdecode(result.stderr).strip().rpartition("\n")[2].removeprefix("fatal: ")
+    raise GitError(f"Git failed in {folder}: {reason.rstrip('.')}.")
+
+
+def git_fields(folder: str, *args: str) -> list[str]:
+    """The output of a command that was given `-z`."""
+    return os.fsdecode(git_bytes(folder, *args)).split("\0")[:-1]
 
 
 def ask_git(folder: str | os.PathLike[str], *args: str) -> str | None:

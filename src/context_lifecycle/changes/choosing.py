@@ -1,0 +1,56 @@
+"""Which session `cl diff` and `cl undo` mean when none is named."""
+
+from __future__ import annotations
+
+from context_lifecycle.changes.account import Account, lineage
+from context_lifecycle.changes.ledger import Ledger, Step
+from context_lifecycle.changes.snapshots import is_behind
+from context_lifecycle.journal.file import Tail
+from context_lifecycle.journal.session import Session
+from context_lifecycle.journal.standing import Standing
+from context_lifecycle.store.paths import SessionPaths, session_ids
+
+
+def last_to_change(anchor: str, checkout: str = "", point: str = "") -> SessionPaths | None:
+    """The newest in its line of resumes. One that has `point`, or worked in `checkout`, is put
+    first; if none has changed a file, it is the one with the latest snapshot."""
+    ranks, resumed_as = {}, {}
+    for ledger in Ledger.all(anchor):
+        if not (state := ledger.state()):
+            continue
+        paths = SessionPaths(anchor, ledger.session_id)
+        steps = _steps(paths, ledger)
+        has_point = bool(point) and any(point in (s.point, s.checkpoint_id) for s in steps)
+        rank = (has_point, checkout in state.scans, _last_change(paths, steps), ledger.written_at)
+        ranks[ledger.session_id], resumed_as[state.continues] = rank, ledger.session_id
+    if not ranks:
+        return None
+    name = max(ranks, key=ranks.__getitem__)
+    while name in resumed_as:
+        name = resumed_as.pop(name)
+    return SessionPaths(anchor, name)
+
+
+def _steps(paths: SessionPaths, ledger: Ledger) -> list[Step]:
+    if not is_behind(paths, ledger):
+        return ledger.steps()
+    return [step for _, step in Account(Session(paths).read(), own_only=True).steps]
+
+
+def _last_change(paths: SessionPaths, steps: list[Step]) -> float:
+    """What a dead client changed may have been recorded only now; its journal bounds the time."""
+    times = (step.at for step in steps if any(c.author != "unknown" for c in step.changes))
+    latest, totals = max(times, default=0.0), Tail(paths.journal).totals
+    return min(latest, totals.at) if totals and totals.runtime else latest
+
+
+def others_at_work(paths: SessionPaths) -> list[str]:
+    """The sessions outside its line that have a client running or a turn under way."""
+    own = {paths.session_id, *(ledger.session_id for ledger in lineage(paths))}
+    names = (name for name in session_ids(paths.anchor, "tmp/sessions") if name not in own)
+    return [name for name in names if _is_at_work(SessionPaths(paths.anchor, name))]
+
+
+def _is_at_work(paths: SessionPaths) -> bool:
+    standing, ledger = Standing(paths), Ledger.find(paths.anchor, paths.session_id)
+    return standing.has_running_client or bool(ledger and ledger.is_at_work and standing.is_live)

@@ -1,0 +1,78 @@
+"""A session's changes as Git shows them, through a repository that is made for the moment."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+
+from context_lifecycle.changes.account import Account, FileChange
+from context_lifecycle.changes.blobs import Blobs
+from context_lifecycle.changes.versions import Version
+from context_lifecycle.errors import UsageError
+from context_lifecycle.io.git import git_bytes, git_environment
+from context_lifecycle.journal.session import Session
+
+_SIDES = ("before", "after")
+
+
+def diff_text(
+    session: Session, since: str = "", until: str = "", cycle: int | None = None
+) -> str | None:
+    """Without colour, and not redacted. None if there are no such snapshots on this machine."""
+    account = Account(session)
+    if not account.ledgers or not all(ledger.is_private for ledger in account.ledgers):
+        return None
+    try:
+        files = account.files(since, until, cycle)
+    except UsageError:
+        return None
+    return patch_of(files, account.blobs, session.checkout).decode(errors="replace")
+
+
+def can_show(file: FileChange, blobs: Blobs) -> bool:
+    versions = (file.before, file.after)
+    return not file.unkept and all(blobs.get(v.blob) is not None for v in versions if v.mode)
+
+
+def patch_of(files: Sequence[FileChange], blobs: Blobs, checkout: str, *options: str) -> bytes:
+    with _repository(files, blobs, checkout) as folder:
+        arguments = _arguments("--no-color", "--no-ext-diff", *options)
+        return git_bytes(folder, *arguments, timeout=None)
+
+
+def show(files: Sequence[FileChange], blobs: Blobs, checkout: str, *options: str) -> None:
+    """On standard output, coloured and paged as the user has set Git up."""
+    with _repository(files, blobs, checkout) as folder:
+        subprocess.run(["git", "-C", folder, *_arguments(*options)], env=git_environment())
+
+
+def _arguments(*options: str) -> list[str]:
+    return ["--git-dir=.", "diff", "--no-renames", *options, *_SIDES, "--"]
+
+
+@contextlib.contextmanager
+def _repository(files: Sequence[FileChange], blobs: Blobs, checkout: str) -> Iterator[str]:
+    """Has the branches `before` and `after`. A tree cannot hold `..`, so if a file lies in
+    another repository, names start from the folder that holds both."""
+    shown = [file for file in files if can_show(file, blobs)]
+    base = os.path.commonpath([checkout, *(os.path.dirname(file.path) for file in shown)])
+    stream = []
+    for side in _SIDES:
+        stream.append(f"commit refs/heads/{side}\ncommitter cl <> 0 +0000\ndata 0\n".encode())
+        versions = ((os.path.relpath(file.path, base), getattr(file, side)) for file in shown)
+        stream += [_entry(name, version, blobs) for name, version in versions if version.mode]
+    with tempfile.TemporaryDirectory() as folder:
+        git_bytes(folder, "init", "--bare", "--quiet", "--template=")
+        quiet = ("--git-dir=.", "-c", "core.hooksPath=/dev/null")
+        git_bytes(folder, *quiet, "fast-import", "--quiet", given=b"".join(stream), timeout=None)
+        yield folder
+
+
+def _entry(name: str, version: Version, blobs: Blobs) -> bytes:
+    mode = "120000" if version.is_link else "100755" if version.mode & 0o100 else "100644"
+    quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(name))
+    data = blobs.get(version.blob) or b""
+    return f'M {mode} inline "{quoted}"\ndata {len(data)}\n'.encode() + data + b"\n"

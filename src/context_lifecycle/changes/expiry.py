@@ -1,0 +1,76 @@
+"""Removing the snapshots of sessions that are long over, in every repository of this user's."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import time
+
+from context_lifecycle.changes.ledger import Ledger
+from context_lifecycle.errors import CLError
+from context_lifecycle.io.files import list_names, read_bytes, read_state, remove, write_atomic
+from context_lifecycle.journal.standing import Standing
+from context_lifecycle.store.paths import SessionPaths, UserPaths
+
+KEPT_DAYS = 30
+_DAY_SECONDS = 86_400
+
+
+def expire_daily() -> None:
+    """For callers that are about something else, so it never fails."""
+    folder = UserPaths(os.environ).snapshots
+    today, mark = time.strftime("%Y-%m-%d").encode(), f"{folder}/.expired"
+    with contextlib.suppress(OSError):
+        if os.path.isdir(folder) and read_bytes(mark) != today:
+            write_atomic(mark, today, sync=False)
+            expire()
+
+
+def expire() -> None:
+    folder = UserPaths(os.environ).snapshots
+    for store in (f"{folder}/{name}" for name in list_names(folder)):
+        names = list_names(f"{store}/sessions")
+        states = (read_state(f"{store}/sessions/{name}/state.json") for name in names)
+        if anchor := next(filter(None, (state.get("anchor") for state in states)), None):
+            with contextlib.suppress(OSError, CLError):
+                _expire_in(anchor)
+        for path in (f"{store}/pool/{name}" for name in list_names(f"{store}/pool")):
+            with contextlib.suppress(OSError):
+                if os.stat(path).st_nlink == 1:
+                    remove(path)
+
+
+def _expire_in(anchor: str) -> None:
+    """A line of resumes goes together, when its newest session does."""
+    ledgers = {ledger.session_id: ledger for ledger in Ledger.all(anchor)}
+    continues = {name: s.continues for name, ledger in ledgers.items() if (s := ledger.state())}
+    needed = set()
+    for name in ledgers.keys() - continues.values():
+        if _is_needed(ledgers[name]):
+            while name and name not in needed:
+                needed.add(name)
+                name = continues.get(name, "")
+    for name in ledgers.keys() - needed:
+        with ledgers[name].lock():
+            shutil.rmtree(ledgers[name].folder)
+
+
+def _is_needed(ledger: Ledger) -> bool:
+    standing = Standing(SessionPaths(ledger.anchor, ledger.session_id))
+    times = [step.at for step in ledger.steps() if step.point] or [os.path.getmtime(ledger.folder)]
+    last_active = max(*times, standing.totals.at if standing.totals else 0.0)
+    if time.time() - last_active < KEPT_DAYS * _DAY_SECONDS or standing.has_running_client:
+        return True
+    return _is_unfinished_task(standing)
+
+
+def _is_unfinished_task(standing: Standing) -> bool:
+    """A conversation that nobody gave a lease or a checkpoint is no task, and is never finished."""
+    paths = standing.paths
+    if not os.path.isdir(paths.root) or standing.is_done or standing.has_ended:
+        return False
+    was_asked_for = paths.files("handoffs") or paths.files("active") or standing.resumed_from
+    return bool(
+        was_asked_for or os.path.isdir(paths.runs) or standing.saved.saved_by != "automatic"
+    )

@@ -1,0 +1,178 @@
+"""Where one session's snapshots are stored: its steps, its latest scans, and their bytes."""
+
+from __future__ import annotations
+
+import json
+import os
+
+from context_lifecycle.changes.blobs import Blobs
+from context_lifecycle.changes.scan import Scan
+from context_lifecycle.changes.store import stores
+from context_lifecycle.changes.versions import Version
+from context_lifecycle.errors import InvalidFile
+from context_lifecycle.io.files import (
+    append_line,
+    list_names,
+    read_json_lines,
+    read_state,
+    remove,
+    write_atomic,
+    write_state,
+)
+from context_lifecycle.io.lock import Lock
+from context_lifecycle.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any, Literal, Self
+
+    # shared: the session and someone else. unknown: no session's call, though this one was at work.
+    Author = Literal["session", "shared", "undo", "unknown"]
+
+LEDGER_FORMAT = 1
+_LOCK_SECONDS = 30.0
+
+
+class Change(Record):
+    path: str
+    before: Version
+    after: Version
+    author: Author = "session"
+    was_clean: bool = False  # it had no uncommitted change before this one
+
+
+class Step(Record):
+    """What changed since the step before. One that has a cause is a point."""
+
+    point: str = ""
+    at: float = 0.0
+    cause: str = ""
+    changes: Sequence[Change] = ()
+    gaps: Sequence[str] = ()  # what could not be told, in sentences
+    empty_folders: Sequence[str] = ()  # at a point
+    checkpoint_id: str = ""
+
+
+class State(Record):
+    anchor: str
+    continues: str = ""
+    cycle: int = 1
+    steps: int = 0
+    kept_bytes: int = 0
+    scans: Mapping[str, Scan]  # by root
+    # An undo that has begun: its point, and what it is putting where.
+    undo_point: str = ""
+    undo_targets: Mapping[str, Version]
+
+
+class Ledger:
+    def __init__(self, anchor: str, session_id: str, *, is_private: bool) -> None:
+        """Only a private ledger, in the user's state folder, holds bytes."""
+        self.anchor, self.session_id, self.is_private = anchor, session_id, is_private
+        self._store = stores(anchor)[not is_private]
+        self.folder = f"{self._store}/sessions/{session_id}"
+        self._state_file = f"{self.folder}/state.json"
+        self._steps_file = f"{self.folder}/steps.jsonl"
+        self._at_work_file = f"{self.folder}/at-work"
+        self.blob_folder = f"{self.folder}/blobs"
+
+    @classmethod
+    def find(cls, anchor: str, session_id: str) -> Self | None:
+        both = (cls(anchor, session_id, is_private=is_private) for is_private in (True, False))
+        return next((ledger for ledger in both if ledger.written_at), None)
+
+    @classmethod
+    def all(cls, anchor: str) -> list[Self]:
+        return [
+            cls(anchor, name, is_private=is_private)
+            for is_private, store in zip((True, False), stores(anchor), strict=True)
+            for name in list_names(f"{store}/sessions")
+        ]
+
+    @property
+    def written_at(self) -> float:
+        return os.path.getmtime(self._state_file) if os.path.exists(self._state_file) else 0.0
+
+    @property
+    def is_at_work(self) -> bool:
+        """At its last step a turn or a run was under way, so that more changes may have come."""
+        return os.path.exists(self._at_work_file)
+
+    def lock(self, seconds: float = _LOCK_SECONDS) -> Lock:
+        for folder in (os.path.dirname(self._store), self._store, f"{self._store}/pool"):
+            os.makedirs(folder, mode=0o700, exist_ok=True)
+        os.makedirs(self.blob_folder, mode=0o700, exist_ok=True)
+        return Lock(f"{self.folder}/lock", seconds)
+
+    def blobs(self, *, keeps: bool, earlier: Sequence[Ledger] = ()) -> Blobs:
+        folders = [ledger.blob_folder for ledger in (*earlier, self)]
+        return Blobs(folders, f"{self._store}/pool" if keeps and self.is_private else "")
+
+    def state(self) -> State | None:
+        """None before its first step, or if the file is damaged: the next scan starts afresh."""
+        data = read_state(self._state_file)
+        if data.pop("format", LEDGER_FORMAT) != LEDGER_FORMAT:
+            raise InvalidFile(f"{self._state_file} is from a newer `cl`.", "upgrade `cl`.")
+        try:
+            scans = {
+                root: Scan(**scan | {"files": _versions(scan["files"])})
+                for root, scan in data["scans"].items()
+            }
+            data.update(scans=scans, undo_targets=_versions(data["undo_targets"]))
+            return State(**data)
+        except (KeyError, TypeError, AttributeError):
+            return None
+
+    def steps(self) -> list[Step]:
+        """If a writer died before it saved the state, its step is told again by the next."""
+        by_number: dict[int, Step] = {}
+        names = {}
+        for line in read_json_lines(self._steps_file):
+            try:
+                if "checkpoint_id" in line:
+                    names[line["point"]] = line["checkpoint_id"]
+                    continue
+                changes = [_change(change) for change in line.pop("changes", ())]
+                number = line.pop("number")
+                by_number[number] = Step(**line, changes=changes)
+            except (KeyError, TypeError, AttributeError):
+                continue
+        return [s.replace(checkpoint_id=names.get(s.point, "")) for s in by_number.values()]
+
+    def add(self, step: Step, state: State, *, is_at_work: bool) -> State:
+        """The caller holds the lock."""
+        if step.cause or step.changes or step.gaps:
+            number = state.steps or len(self.steps())  # a damaged state has lost the count
+            self._append({"number": number, **step.given()})
+            state = state.replace(steps=number + 1)
+        write_state(self._state_file, _plain({"format": LEDGER_FORMAT, **state.given()}))
+        if not is_at_work:
+            remove(self._at_work_file)
+        elif not self.is_at_work:
+            write_atomic(self._at_work_file, "", sync=False)
+        return state
+
+    def name_point(self, point: str, checkpoint_id: str) -> None:
+        self._append({"point": point, "checkpoint_id": checkpoint_id})
+
+    def _append(self, line: Mapping[str, Any]) -> None:
+        # The newline in front ends whatever a full disk has left unfinished.
+        append_line(self._steps_file, "\n" + json.dumps(_plain(line), separators=(",", ":")))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Record):
+        value = value.given()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _versions(data: Mapping[str, Any]) -> dict[str, Version]:
+    return {name: Version(**version) for name, version in data.items()}
+
+
+def _change(data: dict[str, Any]) -> Change:
+    data.update(before=Version(**data["before"]), after=Version(**data["after"]))
+    return Change(**data)

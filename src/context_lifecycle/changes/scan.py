@@ -1,0 +1,210 @@
+"""A checkout at one moment: its commit, and every file that the commit does not give back."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import stat
+import time
+
+from context_lifecycle.changes.versions import LINK_MODE, Version, stamp_of, status_of
+from context_lifecycle.changes.writes import is_work
+from context_lifecycle.io.checkouts import checkout_of, common_git_dir, main_checkout
+from context_lifecycle.io.files import read_bytes
+from context_lifecycle.io.git import GitError, git_bytes, git_fields
+from context_lifecycle.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+    from context_lifecycle.changes.versions import Keeper
+
+# Up to about 5,000 files, each is looked at, which finds what Git calls clean but would not give
+# back exactly: other permissions, line endings, a filter's output.
+SMALL_INDEX_BYTES = 500_000
+SUBMODULE_MODE = 0o160000
+_STATUS = (
+    *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
+    *("--untracked-files=all", "--ignored=matching", "--ignore-submodules=all"),
+)
+_FIELDS_BEFORE_NAME = {"1": 8, "u": 10, "?": 1, "!": 1}
+
+
+class Scan(Record):
+    root: str
+    at: float  # when it began
+    head: str = ""  # empty: no commit yet, or no repository
+    git_dir: str = ""
+    umask: int = 0o022  # gives a committed file its permissions
+    listing: str = ""  # in a small checkout, the blob that lists the commit's files
+    files: Mapping[str, Version]  # a file stays here once it has differed
+    dirty: Sequence[str] = ()  # as `git status` has it
+    ignored: Mapping[str, str]  # files, and folders with a `/`, to their stamps
+    nested: Sequence[str] = ()  # submodules and other repositories
+    empty_folders: Sequence[str] = ()
+
+
+class Committed(Record):
+    """A file as a commit has it."""
+
+    git_mode: int
+    object_id: str
+    size: int
+
+    def mode(self, umask: int) -> int:
+        if stat.S_ISLNK(self.git_mode):
+            return LINK_MODE
+        return stat.S_IFREG | (0o777 if self.git_mode & 0o100 else 0o666) & ~umask
+
+
+def parse_listing(listing: bytes) -> dict[str, Committed]:
+    """The output of `git ls-tree -r -l -z`."""
+    files = {}
+    for line in os.fsdecode(listing).split("\0")[:-1]:
+        facts, _, name = line.partition("\t")
+        mode, _, object_id, size = facts.split()
+        length = int(size) if size.isdigit() else 0
+        files[name] = Committed(git_mode=int(mode, 8), object_id=object_id, size=length)
+    return files
+
+
+def scan_checkout(root: str, earlier: Scan | None, keeper: Keeper, left_out: str) -> Scan:
+    """Raises GitError. Nothing under the folder `left_out` is looked at."""
+    at, is_git = time.time(), checkout_of(root) == root
+    head, listed = _parse_status(_status(root) if is_git else _plain_status(root))
+
+    def counts(name: str) -> bool:
+        return is_work(name) and not f"{root}/{name}".startswith(f"{left_out}/")
+
+    untracked = [n for n in listed["?"] if not n.endswith("/") and not _is_planted(root, n)]
+    dirty = list(filter(counts, (*listed["1"], *listed["u"], *untracked)))
+    ignored = (n for n in listed["!"] if counts(n) and "/.context/" not in f"/{n}")
+    scan = Scan(
+        root=root,
+        at=at,
+        head=head,
+        git_dir=common_git_dir(root) if is_git else "",
+        umask=earlier.umask if earlier else _umask(),
+        files={},
+        dirty=dirty,
+        ignored={name: stamp_of(status_of(f"{root}/{name}")) for name in ignored},
+    )
+    committed: dict[str, Committed] = {}
+    if is_git and _is_small(scan):
+        listing, committed = _list_commit(scan, earlier, keeper)
+        scan = scan.replace(listing=listing, empty_folders=_empty_folders(scan))
+    known = earlier.files if earlier else {}
+    names = dict.fromkeys((*known, *dirty, *filter(counts, _unlike(scan, committed))))
+    known_at = earlier.at if earlier else 0.0
+    submodules = (name for name, entry in committed.items() if entry.git_mode == SUBMODULE_MODE)
+    folders = (name[:-1] for name in listed["?"] if name.endswith("/"))
+    return scan.replace(
+        files={name: keeper.read(f"{root}/{name}", known.get(name), known_at) for name in names},
+        nested=_repositories(root, filter(counts, (*folders, *submodules, *_declared(root)))),
+    )
+
+
+def _status(root: str) -> list[str]:
+    try:
+        return git_fields(root, *_STATUS)
+    except GitError as error:
+        if "filter" not in error.problem and "remote end hung up" not in error.problem:
+            raise
+    # A filter that is required and fails stops Git, and a snapshot wants the raw bytes anyway.
+    keys = git_fields(root, "config", "-z", "--name-only", "--list")
+    filters = {key.rpartition(".")[0] for key in keys if key.startswith("filter.")}
+    off = (f"{name}.{key}" for name in filters for key in ("clean=", "process=", "required=false"))
+    return git_fields(root, *(word for setting in off for word in ("-c", setting)), *_STATUS)
+
+
+def _plain_status(root: str) -> list[str]:
+    """A folder that is no repository is read as the working tree of an empty one."""
+    if not os.path.isdir(root):
+        return []
+    if root in ("/", os.path.realpath(os.path.expanduser("~"))):
+        raise GitError(f"{root} is no Git repository, and too much to copy.", "work in a project.")
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as empty:
+        git_bytes(empty, "init", "--bare", "--quiet", "--template=")
+        return git_fields(root, f"--git-dir={empty}", "--work-tree=.", *_STATUS)
+
+
+def _parse_status(lines: Iterable[str]) -> tuple[str, dict[str, list[str]]]:
+    """The commit, and the names under each of Git's four marks."""
+    head = ""
+    listed: dict[str, list[str]] = {mark: [] for mark in _FIELDS_BEFORE_NAME}
+    for line in lines:
+        if line[0] in listed:
+            listed[line[0]].append(line.split(" ", _FIELDS_BEFORE_NAME[line[0]])[-1])
+        elif line.startswith("# branch.oid ") and not line.endswith("(initial)"):
+            head = line.rpartition(" ")[2]
+    return head, listed
+
+
+def _is_planted(root: str, name: str) -> bool:
+    """A client's sandbox holds the place of a missing dotfile with an empty, read-only one."""
+    found = status_of(f"{root}/{name}") if "/." in f"/{name}" else None
+    return bool(found and not found.st_size and not found.st_mode & 0o222)
+
+
+def _umask() -> int:
+    os.umask(mask := os.umask(0o077))
+    return mask
+
+
+def _is_small(scan: Scan) -> bool:
+    index = status_of(f"{scan.git_dir}/index")
+    return not index or index.st_size <= SMALL_INDEX_BYTES
+
+
+def _list_commit(
+    scan: Scan, earlier: Scan | None, keeper: Keeper
+) -> tuple[str, dict[str, Committed]]:
+    """The list is kept, so that what changed can be told even if the commit is pruned."""
+    if not scan.head:
+        return "", {}
+    listing = keeper.blobs.get(earlier.listing) if earlier and earlier.head == scan.head else None
+    if listing is None:
+        listing = git_bytes(scan.root, "ls-tree", "-r", "-l", "-z", scan.head)
+    return keeper.keep(Version(), listing).blob, parse_listing(listing)
+
+
+def _unlike(scan: Scan, committed: Mapping[str, Committed]) -> Iterator[str]:
+    """The committed files that have another size or other permissions on disk."""
+    for name, entry in committed.items():
+        found = status_of(f"{scan.root}/{name}")
+        on_disk = (found.st_size, found.st_mode) if found else None
+        if entry.git_mode != SUBMODULE_MODE and on_disk != (entry.size, entry.mode(scan.umask)):
+            yield name
+
+
+def _empty_folders(scan: Scan) -> list[str]:
+    """Git has no word for them, and an undo must not tidy away one that was there before."""
+    empty = []
+    with contextlib.suppress(GitError):
+        for name in git_fields(scan.root, "ls-files", "-zo", "--directory", "--exclude-standard"):
+            for folder, folders, files in os.walk(f"{scan.root}/{name}".rstrip("/")):
+                inside = folder.removeprefix(f"{scan.root}/")
+                if not folders and not files:
+                    empty.append(inside)
+                elif f"{inside}/" in scan.ignored or not is_work(f"{inside}/") or ".git" in folders:
+                    folders.clear()
+    return empty
+
+
+def _declared(root: str) -> list[str]:
+    text = os.fsdecode(read_bytes(f"{root}/.gitmodules") or b"")
+    return re.findall(r'(?m)^\s*path\s*=\s*"?(.+?)"?\s*$', text)
+
+
+def _repositories(root: str, names: Iterable[str]) -> list[str]:
+    """A linked worktree in the checkout is another agent's place, until a call reaches it."""
+    paths = {name: f"{root}/{name}" for name in names}
+    return [
+        name
+        for name, path in paths.items()
+        if os.path.realpath(path) == path == checkout_of(path) and main_checkout(path) == path
+    ]

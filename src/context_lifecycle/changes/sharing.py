@@ -1,0 +1,129 @@
+"""Several sessions in one checkout, and what the guard needs to know before work is discarded."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+
+from context_lifecycle.changes.account import Account
+from context_lifecycle.changes.ledger import Ledger
+from context_lifecycle.changes.versions import content_of
+from context_lifecycle.changes.writes import is_work
+from context_lifecycle.errors import CLError
+from context_lifecycle.io import git
+from context_lifecycle.io.checkouts import checkout_of, main_checkout
+from context_lifecycle.journal.session import Session
+from context_lifecycle.journal.standing import Standing
+from context_lifecycle.store.paths import SessionPaths, session_ids
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Sequence
+
+    from context_lifecycle.changes.account import FileChange
+    from context_lifecycle.guard.action import Action
+
+_FORGOTTEN_SECONDS = 12 * 3600  # after which a silent session with no known client is not live
+_MOST_FOLDERS = 20_000  # that are searched for checkouts under a folder that is to be deleted
+
+
+def neighbours(session: Session) -> list[Standing]:
+    """The other live sessions in its checkout. Its issuers and workers share it by design."""
+    anchor, checkout = session.paths.anchor, session.checkout
+    own = (session.paths.session_id, *session.policy.issuers)
+    names = (name for name in session_ids(anchor, "tmp/sessions") if name not in own)
+    return [
+        other
+        for other in (Standing(SessionPaths(anchor, name)) for name in names)
+        if _is_live(other)
+        and other.session.checkout == checkout
+        and own[0] not in other.session.policy.issuers
+    ]
+
+
+def _is_live(other: Standing) -> bool:
+    is_recent = other.totals and time.time() - other.totals.at < _FORGOTTEN_SECONDS
+    return other.has_running_client or bool(is_recent and other.is_live and not other.is_done)
+
+
+def warning(session: Session) -> str:
+    """For the user, as a session starts; empty if it has its checkout to itself."""
+    names = [other.paths.session_id for other in neighbours(session)]
+    if not names:
+        return ""
+    who = f"Session {names[0]} is" if len(names) == 1 else f"Sessions {', '.join(names)} are"
+    return (
+        f"{who} also live in this checkout, and will see and may change the same files. "
+        "`cl run --worktree NAME` gives each agent a checkout of its own."
+    )
+
+
+def facts(session: Session, action: Action) -> dict[str, tuple[str, ...]]:
+    """Those fields of `Facts`. What cannot be found out is left empty."""
+    found = {}
+    with contextlib.suppress(CLError, OSError):
+        if action.removed_trees:
+            found["unsaved_checkouts"] = tuple(_unsaved_checkouts(session, action.removed_trees))
+        if reverted := action.reverted_paths:
+            dirty = _dirty_below(reverted)
+            found["others_edits"] = tuple(_others_edits(session, dirty))
+            found["own_changes"] = tuple(_own_changes(session, dirty.intersection(reverted)))
+    return found
+
+
+def _dirty_below(paths: Sequence[str]) -> set[str]:
+    roots = filter(None, set(map(checkout_of, paths)))
+    dirty = (f"{root}/{name}" for root in roots for name in git.dirty_paths(root) or ())
+    folders = tuple(f"{path}/" for path in paths)
+    return {path for path in dirty if f"{path}/".startswith(folders)}
+
+
+def _own_changes(session: Session, dirty: set[str]) -> Iterator[str]:
+    ledger = Ledger.find(session.paths.anchor, session.paths.session_id)
+    if dirty and session.policy.snapshots and ledger and ledger.is_private:
+        files = (file for file in Account(session).touched() if file.path in dirty)
+        yield from (file.path for file in files if is_all_its_own(file))
+
+
+def is_all_its_own(file: FileChange) -> bool:
+    """Whether every uncommitted change that the file has now is the session's."""
+    from context_lifecycle.changes.blobs import name_of
+
+    if file.holds_others_work or file.after.unkept:
+        return False
+    is_file = os.path.islink(file.path) or os.path.isfile(file.path)
+    data = content_of(file.path) if is_file else None
+    return file.after.blob == ("" if data is None else name_of(data))
+
+
+def _others_edits(session: Session, dirty: set[str]) -> list[str]:
+    others = neighbours(session) if dirty else ()
+    return sorted({f.path for other in others for f in Account(other.session).files()} & dirty)
+
+
+def _unsaved_checkouts(session: Session, trees: Iterable[str]) -> Iterator[str]:
+    """Those inside the session's own checkout. No snapshot holds a repository's commits."""
+    inside = (tree for tree in trees if tree.startswith(f"{session.checkout}/"))
+    for tree in inside:
+        for searched, (folder, folders, files) in enumerate(os.walk(tree)):
+            if searched > _MOST_FOLDERS or os.path.islink(tree):
+                break
+            if ".git" in (*folders, *files) and _has_unsaved_work(folder):
+                yield folder
+            folders[:] = [name for name in folders if name not in (".git", "node_modules")]
+
+
+def _has_unsaved_work(folder: str) -> bool:
+    """Changed or new files, or commits that would go with it and are on no remote."""
+    if checkout_of(folder) != folder:
+        return False
+    if any(map(is_work, git.dirty_paths(folder) or ())):
+        return True
+    if os.path.isdir(f"{folder}/.git"):
+        only_here = ("--all", "--not", "--remotes", "--tags")
+    elif main_checkout(folder) != folder:  # a worktree, whose branches stay
+        only_here = ("HEAD", "--not", "--remotes", "--branches")
+    else:  # a submodule, whose commits stay
+        return False
+    return bool(git.ask_git(folder, "rev-list", "-1", *only_here))

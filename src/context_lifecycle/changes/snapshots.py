@@ -1,0 +1,203 @@
+"""Taking a snapshot: scan the session's checkouts, and record what it changed since the last."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+import time
+
+from context_lifecycle.changes.authors import Authors
+from context_lifecycle.changes.claims import claims_since
+from context_lifecycle.changes.comparing import Comparison
+from context_lifecycle.changes.ledger import Change, Ledger, State, Step
+from context_lifecycle.changes.scan import scan_checkout
+from context_lifecycle.changes.versions import OUTSIDE, Keeper, Version, status_of
+from context_lifecycle.changes.writes import covered_dir
+from context_lifecycle.errors import CLError
+from context_lifecycle.guard.action import Effect
+from context_lifecycle.guard.safety.sensitive import sensitive_findings
+from context_lifecycle.io.checkouts import checkout_of
+from context_lifecycle.io.files import list_names, read_bytes
+from context_lifecycle.io.git import GitError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection, Iterator, Sequence
+
+    from context_lifecycle.changes.blobs import Blobs
+    from context_lifecycle.changes.claims import Claim
+    from context_lifecycle.changes.scan import Scan
+    from context_lifecycle.journal.session import Session
+    from context_lifecycle.store.paths import SessionPaths
+
+
+def take(
+    session: Session,
+    cause: str,
+    *,
+    roots: Collection[str] = (),
+    call_id: str = "",
+) -> str:
+    """The new point; empty if snapshots are off or this one failed, which is said once.
+
+    `roots` are checkouts to cover from now on, and `call_id` is a call that is about to run.
+    """
+    anchor, name = session.paths.anchor, session.paths.session_id
+    found = Ledger.find(anchor, name)
+    choices = (True, False) if session.policy.snapshots else (False,)
+    for ledger in [found] if found else [Ledger(anchor, name, is_private=c) for c in choices]:
+        try:
+            with ledger.lock():
+                look = Look(session, ledger, roots=roots, call_id=call_id)
+                point = look.record(cause)
+        except (CLError, OSError) as error:
+            tell_once(session, error)
+            continue
+        for problem in look.problems:
+            tell_once(session, problem)
+        return point if look.keeps and look.state.scans else ""
+    return ""
+
+
+def name_point(session: Session, point: str, checkpoint_id: str) -> None:
+    """Let a checkpoint's id stand for the snapshot that was taken for it."""
+    if point and (ledger := Ledger.find(session.paths.anchor, session.paths.session_id)):
+        with contextlib.suppress(OSError):
+            ledger.name_point(point, checkpoint_id)
+
+
+def tell_once(session: Session, error: CLError | OSError) -> None:
+    reason = f"{error.strerror}: {error.filename}." if isinstance(error, OSError) else str(error)
+    text = (
+        "A snapshot failed, so `cl diff`, `cl undo` and the check for changes out of scope may "
+        f"miss this session's changes. {reason.replace(': None.', '.')}"
+    )
+    with contextlib.suppress(CLError, OSError), session:
+        # Before a client runs there may be nobody to hear it, so it is said again then.
+        key = "snapshot-failed" if session.totals.runtime else "snapshot-failed-at-start"
+        if key not in session.totals.told:
+            session.notice(text, told=(*session.totals.told, key))
+
+
+class Look:
+    """The session's checkouts as they are now, and what it changed since its ledger's last step."""
+
+    def __init__(
+        self,
+        session: Session,
+        ledger: Ledger,
+        *,
+        roots: Collection[str] = (),
+        call_id: str = "",
+        blobs: Blobs | None = None,
+    ) -> None:
+        self._session, self._ledger = session, ledger
+        self._old = ledger.state() or _first_state(session)
+        self.keeps = ledger.is_private and session.policy.snapshots
+        self._places = session.places()
+        self.keeper = Keeper(
+            blobs or ledger.blobs(keeps=self.keeps), self._is_sensitive, self._old.kept_bytes
+        )
+        self.problems: list[GitError] = []
+        scans = self._scan([*self._old.scans, *_own_roots(session), *roots])
+        claims = _own_claims(session.paths, ledger, self._old, call_id)
+        self._is_at_work = bool(call_id or list_names(covered_dir(session.paths))) or any(
+            claim.end > time.time() and os.path.exists(session.paths.journal) for claim in claims
+        )
+        self.step = self._compare(scans, claims)
+        self.state = self._old.replace(
+            scans={**self._old.scans, **scans},
+            kept_bytes=self._old.kept_bytes + self.keeper.kept_bytes,
+            undo_point="",
+            undo_targets={},
+        )
+
+    def record(self, cause: str = "") -> str:
+        """Save it, under the ledger's lock. With a cause it becomes a point, which is returned."""
+        point = f"snap-{os.urandom(4).hex()}" if cause else ""
+        scans = self.state.scans.values() if cause else ()
+        empty = [f"{scan.root}/{name}" for scan in scans for name in scan.empty_folders]
+        step = self.step.replace(point=point, cause=cause, empty_folders=empty)
+        is_at_work = self._is_at_work or bool(self.state.undo_targets)
+        self.state = self._ledger.add(step, self.state, is_at_work=is_at_work)
+        self.step = Step(at=step.at)
+        return point
+
+    def _is_sensitive(self, path: str) -> bool:
+        exceptions = self._session.policy.guard.not_sensitive
+        return any(sensitive_findings([Effect(kind="read", target=path)], self._places, exceptions))
+
+    def _scan(self, waiting: list[str]) -> dict[str, Scan]:
+        scans = {}
+        for index, root in enumerate(waiting):
+            if root in waiting[:index]:
+                continue
+            try:
+                earlier = self._old.scans.get(root)
+                scans[root] = scan_checkout(root, earlier, self.keeper, self._places.memory_store)
+                waiting += [f"{root}/{name}" for name in scans[root].nested]
+            except GitError as error:
+                self.problems.append(error)
+        return scans
+
+    def _compare(self, scans: dict[str, Scan], claims: Sequence[Claim]) -> Step:
+        old, changes, gaps = self._old, [], []
+        could_have_changed = claims or self._ledger.is_at_work
+        for root in sorted(scans.keys() & old.scans.keys()) if could_have_changed else ():
+            authors = Authors(self._session, claims, root, old.scans[root].at)
+            left_out = (*old.scans, self._places.memory_store)
+            comparison = Comparison(old.scans[root], scans[root], self.keeper, authors, left_out)
+            changes += comparison.changes(old.undo_targets)
+            gaps += comparison.gaps
+            scans[root] = comparison.new
+        changes += _outside(claims, scans)
+        return Step(at=time.time(), changes=changes, gaps=gaps)
+
+
+def is_behind(paths: SessionPaths, ledger: Ledger) -> bool:
+    """Whether the session may have changed files since its ledger's last step."""
+    if ledger.is_at_work:
+        return True
+    journal = status_of(paths.journal)
+    state = ledger.state() if journal and journal.st_mtime > ledger.written_at else None
+    return bool(state and _own_claims(paths, ledger, state))
+
+
+def _own_claims(
+    paths: SessionPaths, ledger: Ledger, state: State, call_id: str = ""
+) -> list[Claim]:
+    since = min((scan.at for scan in state.scans.values()), default=time.time())
+    return claims_since(paths, since, was_at_work=ledger.is_at_work, not_yet_run=call_id)
+
+
+def _outside(claims: Sequence[Claim], roots: Collection[str]) -> Iterator[Change]:
+    inside = tuple(f"{root}/" for root in roots)
+    unkept = Version(mode=stat.S_IFREG, unkept=OUTSIDE)
+    for path in sorted({path for claim in claims for path in claim.named}):
+        if not f"{path}/".startswith(inside) and not checkout_of(path):
+            yield Change(path=path, before=unkept, after=unkept)
+
+
+def _own_roots(session: Session) -> Iterator[str]:
+    """Its checkout, the repositories that its anchor governs, and those that its scope names."""
+    yield session.checkout
+    home = os.path.realpath(os.path.expanduser("~"))
+    named = list(session.policy.repos)
+    for scope in (holder.terms.scope for holder in session.holders):
+        entries = map(os.path.expanduser, (*scope.allowed_paths, *scope.forbidden_paths))
+        named += [os.path.join(scope.root or session.checkout, entry) for entry in entries]
+    own_repository = (home, None, checkout_of(session.paths.anchor))
+    for path in named:
+        if (root := checkout_of(os.path.realpath(path))) and root not in own_repository:
+            yield root
+
+
+def _first_state(session: Session) -> State:
+    state = State(anchor=session.paths.anchor, scans={}, undo_targets={})
+    if b"resumed_from" not in (read_bytes(session.paths.record) or b""):  # spares loading YAML
+        return state
+    from context_lifecycle.store import documents
+
+    record = documents.load_record(session.paths)
+    return state.replace(continues=record.resumed_from, cycle=record.cycle)

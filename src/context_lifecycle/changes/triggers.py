@@ -1,0 +1,125 @@
+"""When a snapshot is due. The hook asks on every call, so the answer "no" loads nothing."""
+
+from __future__ import annotations
+
+import os
+import zlib
+
+from context_lifecycle.changes.writes import FORMATTER_SECONDS, covered_dir
+from context_lifecycle.guard.action import UNKNOWN
+from context_lifecycle.io.checkouts import checkout_of
+from context_lifecycle.io.files import list_names, remove, write_atomic
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from context_lifecycle.guard.action import Action
+    from context_lifecycle.guard.places import Places
+    from context_lifecycle.journal.session import Session
+
+_SUBJECT_CHARACTERS = 80
+_ROUNDING_SECONDS = 0.001  # of the journal's times
+
+
+def begin(session: Session) -> None:
+    """A session has opened. Its program may have no hooks, and so give no other warning."""
+    from context_lifecycle.changes import expiry, snapshots
+
+    expiry.expire_daily()
+    snapshots.take(session, "session started")
+
+
+def before_call(session: Session, action: Action, places: Places, call_id: str) -> None:
+    """For a call that has been allowed and journalled."""
+    if not action.may_change_files:
+        return
+    folder = covered_dir(session.paths)
+    marks = {r: f"{folder}/{zlib.crc32(os.fsencode(r)):08x}" for r in _reached(action, places)}
+    try:
+        taken_at = min(map(os.path.getmtime, marks.values()))
+    except OSError:
+        cause = "before changes to another checkout" if list_names(folder) else "before changes"
+    else:
+        cause = _cause_within_turn(session, action, places, taken_at)
+    if cause:
+        from context_lifecycle.changes import snapshots
+
+        snapshots.take(session, cause, roots=marks, call_id=call_id)
+        for mark in marks.values():  # even if it failed: trying on every call would only slow them
+            try:
+                write_atomic(mark, "", sync=False)
+            except OSError:
+                return
+
+
+def end_turn(session: Session) -> None:
+    """From here to the next call, whatever changes is someone else's doing."""
+    folder = covered_dir(session.paths)
+    marks = list_names(folder)
+    for name in marks:
+        remove(f"{folder}/{name}")
+    if marks or session.totals.halted == "journal-lost":
+        from context_lifecycle.changes import snapshots
+
+        snapshots.take(session, "turn ended")
+
+
+def end_work(session: Session) -> None:
+    """Its client or program has gone, or the session is being ended."""
+    from context_lifecycle.changes import snapshots
+    from context_lifecycle.changes.ledger import Ledger
+
+    end_turn(session)
+    ledger = Ledger.find(session.paths.anchor, session.paths.session_id)
+    if ledger and ledger.is_at_work:
+        snapshots.take(session, "work ended")
+
+
+def _reached(action: Action, places: Places) -> set[str]:
+    """The session's checkout, and any other that the call may change."""
+    is_opaque = any(effect.kind in ("unknown", "state") for effect in action.effects)
+    targets = {e.target for e in action.effects if is_opaque or e.kind in ("write", "delete")}
+    targets.update(getattr(action, "folders", ()))
+    paths = {t.partition(UNKNOWN)[0] for t in targets if t.startswith("/")}
+    folders = {p if os.path.isdir(p) else os.path.dirname(p) for p in paths} - {places.checkout}
+    found = (checkout_of(f) for f in folders if not f"{f}/".startswith(f"{places.memory_store}/"))
+    return {places.checkout, *(root for root in found if root and root != places.home)}
+
+
+def _cause_within_turn(session: Session, action: Action, places: Places, taken_at: float) -> str:
+    if not session.policy.snapshots:
+        return ""
+    if action.discards_files and not _deletes_only_scratch(action, places):
+        from context_lifecycle.journal.excerpts import kept
+        from context_lifecycle.text import one_line
+
+        return f"before {one_line(kept(action.command or action.tool), _SUBJECT_CHARACTERS)}"
+    written = (effect.target for effect in action.effects if effect.kind == "write")
+    if any(_changed_between_calls(session, path, taken_at) for path in written):
+        return "before editing a file that someone else had changed"
+    return ""
+
+
+def _deletes_only_scratch(action: Action, places: Places) -> bool:
+    from context_lifecycle.guard.safety.scope import is_scratch
+
+    deletes = (effect for effect in action.effects if effect.kind == "delete")
+    return not action.reverted_paths and all(is_scratch(effect, places) for effect in deletes)
+
+
+def _changed_between_calls(session: Session, path: str, taken_at: float) -> bool:
+    """An edit by a person would otherwise be lost among the session's, and undone with them."""
+    if not os.path.isfile(path) or (changed_at := os.path.getctime(path)) <= taken_at:
+        return False
+    changed_at += session.totals.clock_skew
+    for call in session.tail.find("event", "call"):
+        if call["at"] > changed_at + _ROUNDING_SECONDS or call.get("decision") == "block":
+            continue
+        is_named = path in call.get("writes", ())
+        if is_named or call.get("opaque"):
+            outcomes = session.tail.about_call(call.get("call", ""), "result", "failure")
+            slack = FORMATTER_SECONDS if is_named else _ROUNDING_SECONDS
+            if not outcomes or changed_at <= outcomes[0]["at"] + slack:
+                return False
+        if call["at"] < changed_at - FORMATTER_SECONDS or call["at"] < taken_at:
+            return True
+    return False

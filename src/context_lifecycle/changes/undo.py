@@ -1,0 +1,261 @@
+"""Putting a session's files back. Nothing is overwritten that is not safely kept first."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+
+from context_lifecycle.changes.account import Account, FileChange, is_within, lineage
+from context_lifecycle.changes.blobs import Blobs, name_of
+from context_lifecycle.changes.ledger import Ledger, State
+from context_lifecycle.changes.snapshots import Look
+from context_lifecycle.changes.versions import ONLY_COPY, Keeper, Version, content_of
+from context_lifecycle.changes.writes import HALF_RESTORED
+from context_lifecycle.errors import CLError, Refused
+from context_lifecycle.io.files import remove
+from context_lifecycle.journal.session import Session
+from context_lifecycle.text import count, one_line
+
+CHANGED_SINCE = "someone else has changed it since; --force puts it back anyway"
+CHANGED_TOO = "someone else may have changed it too; --force puts it back anyway"
+UNCLAIMED = "no call of this session changed it; --force puts it back anyway"
+
+
+@dataclass
+class Undone:
+    """Paths are absolute."""
+
+    restored: list[str] = field(default_factory=list)
+    skipped: list[tuple[str, str]] = field(default_factory=list)  # each with the reason
+    point: str = ""  # undoing to this undoes the undo; empty if nothing was to be changed
+    unclaimed: list[str] = field(default_factory=list)  # changed meanwhile, and left alone
+    gaps: list[str] = field(default_factory=list)
+    failures: int = 0  # of the skipped, those that could not be written
+
+    def seen_from(self, folder: str) -> Undone:
+        """With relative paths."""
+        return replace(
+            self,
+            restored=[os.path.relpath(path, folder) for path in self.restored],
+            skipped=[(os.path.relpath(path, folder), why) for path, why in sorted(self.skipped)],
+            unclaimed=[os.path.relpath(path, folder) for path in self.unclaimed],
+        )
+
+
+def require_snapshots(session: Session) -> Ledger:
+    name = session.paths.session_id
+    ledger = Ledger.find(session.paths.anchor, name)
+    if not session.policy.snapshots:
+        raise Refused("Snapshots are off.", "remove `snapshots: false` from the config.")
+    if not ledger or not ledger.is_private:
+        raise Refused(
+            f"{name} has no snapshots on this machine: it changed nothing here, or they were off, "
+            "failed or have expired.",
+            "see `cl log`, or name another session with --session ID.",
+        )
+    return ledger
+
+
+def undo(
+    session: Session,
+    to: str = "",
+    cycle: int | None = None,
+    paths: Collection[str] = (),
+    *,
+    force: bool = False,
+    dry_run: bool = False,
+) -> Undone:
+    """Undo what the session changed after the point `to`, or in one cycle, under `paths`."""
+    ledger = require_snapshots(session)
+    earlier = lineage(session.paths)[:-1]
+    blobs = ledger.blobs(keeps=True, earlier=earlier)
+    roots = [r for one in earlier if (s := one.state()) for r in s.scans if os.path.isdir(r)]
+    with ledger.lock():
+        interrupted = ledger.state()
+        look = Look(session, ledger, roots=roots, blobs=blobs)
+        look.record()
+        account = Account(session, look=look)
+        undone = Undone(gaps=[*account.gaps(), *map(str, look.problems)])
+        files = _chosen(account, undone, to, cycle, paths, force=force)
+        plan = _plan(files, look.keeper, undone, force=force)
+        if dry_run or not plan:
+            undone.restored = [file.path for file in plan]
+            return undone
+        for file in plan:
+            _secure(file, blobs)
+        undone.point = _begin(look, plan, interrupted)
+        kept_folders = _empty_folders(account, to)
+        _apply(plan, blobs, undone, {*look.state.scans, *kept_folders, os.getcwd()})
+        with contextlib.suppress(OSError, CLError):  # else the next snapshot records it
+            Look(session, ledger, blobs=blobs).record("after an undo")
+    _journal(session, undone)
+    return undone
+
+
+def _chosen(
+    account: Account,
+    undone: Undone,
+    to: str,
+    cycle: int | None,
+    paths: Collection[str],
+    *,
+    force: bool,
+) -> list[FileChange]:
+    """A file that the session is not known to have changed is undone only if it is asked for."""
+    unclaimed = {f.path: f for f in account.unclaimed(to, cycle) if is_within(f.path, paths)}
+    files = {f.path: f for f in account.files(to, cycle=cycle) if is_within(f.path, paths)}
+    unclaimed = {path: file for path, file in unclaimed.items() if path not in files}
+    if not paths:
+        undone.unclaimed = list(unclaimed)
+    elif force:
+        files |= unclaimed
+    else:
+        undone.skipped += [(path, UNCLAIMED) for path in unclaimed]
+    return list(files.values())
+
+
+def _plan(
+    files: Sequence[FileChange], keeper: Keeper, undone: Undone, *, force: bool
+) -> list[FileChange]:
+    """The files to put back, each with what is there now as its `after`."""
+    plan = []
+    keeper.lift_totals()
+    for file in files:
+        now = keeper.read(file.path)
+        if not file.before.unkept and now.same_as(file.before):
+            continue
+        if why := _objection(file, now, keeper.blobs, force=force):
+            undone.skipped.append((file.path, why))
+        else:
+            plan.append(file.replace(after=now))
+    leaving = {file.path for file in plan if not file.before.mode}
+    blocked = {f.path: why for f in plan if f.before.mode and (why := _obstacle(f.path, leaving))}
+    undone.skipped += blocked.items()
+    return [file for file in plan if file.path not in blocked]
+
+
+def _objection(file: FileChange, now: Version, blobs: Blobs, *, force: bool) -> str:
+    if why := file.before.unkept or now.unkept:
+        return f"it is {why}"
+    if file.after.unkept == ONLY_COPY:
+        return f"it is {ONLY_COPY}"
+    if file.before.mode and blobs.get(file.before.blob) is None:
+        return "its earlier bytes are missing from the store"
+    if force:
+        return ""
+    return CHANGED_SINCE if not now.same_as(file.after) else CHANGED_TOO if file.is_shared else ""
+
+
+def _obstacle(path: str, leaving: Collection[str]) -> str:
+    """What is in the way of a file, and would stay so after the undo's own removals."""
+    folder = path
+    while (folder := os.path.dirname(folder)) != "/":
+        if folder in leaving:
+            return ""
+        if os.path.islink(folder) or os.path.isfile(folder):
+            return f"{os.path.basename(folder)} is no longer a folder"
+    for folder, folders, names in () if os.path.islink(path) else os.walk(path):
+        links = (name for name in folders if os.path.islink(f"{folder}/{name}"))
+        if any(f"{folder}/{name}" not in leaving for name in (*names, *links)):
+            return "a folder that holds other files is in its place"
+    return ""
+
+
+def _secure(file: FileChange, blobs: Blobs) -> None:
+    if file.after.mode and (data := content_of(file.path)) is not None:
+        blobs.secure(name_of(data), data)
+
+
+def _begin(look: Look, plan: Sequence[FileChange], interrupted: State | None) -> str:
+    """Write down what is about to be done, so that a kill half-way leaves a true account."""
+    scans = dict(look.state.scans)
+    for root, scan in scans.items():
+        inside = (f for f in plan if f.path.startswith(f"{root}/"))
+        now = {file.path.removeprefix(f"{root}/"): file.after for file in inside}
+        scans[root] = scan.replace(files={**scan.files, **now})
+    targets = {file.path: file.before for file in plan}
+    look.state = look.state.replace(scans=scans)
+    is_same_undo = interrupted and targets.keys() <= interrupted.undo_targets.keys()
+    point = (
+        interrupted.undo_point if interrupted and is_same_undo else look.record("before an undo")
+    )
+    look.state = look.state.replace(undo_point=point, undo_targets=targets)
+    look.record()
+    return point
+
+
+def _empty_folders(account: Account, to: str) -> set[str]:
+    """The folders that were there, though empty, at the point that is gone back to."""
+    points = [step for _, step in account.steps if step.point]
+    chosen = [step for step in points if to in (step.point, step.checkpoint_id)] if to else points
+    return {folder for step in chosen[:1] for folder in step.empty_folders}
+
+
+def _apply(
+    plan: Sequence[FileChange], blobs: Blobs, undone: Undone, kept_folders: Collection[str]
+) -> None:
+    """Removals come first, since a file may have to take a folder's place, or a folder a file's."""
+    for file in sorted(plan, key=lambda file: bool(file.before.mode)):
+        try:
+            if not _is_still(file):
+                undone.skipped.append((file.path, CHANGED_SINCE))
+                continue
+            if file.before.mode:
+                _write(file.path, file.before, blobs.get(file.before.blob))
+            else:
+                remove(file.path)
+                _remove_emptied(os.path.dirname(file.path), kept_folders)
+            undone.restored.append(file.path)
+        except OSError as error:
+            undone.skipped.append((file.path, f"it could not be written: {error.strerror}"))
+            undone.failures += 1
+    undone.restored.sort()
+
+
+def _is_still(file: FileChange) -> bool:
+    """Whether it is as the plan found it, and no link leads the write elsewhere."""
+    folder = os.path.dirname(file.path)
+    if os.path.realpath(folder) != folder:
+        return False
+    is_file = os.path.islink(file.path) or os.path.isfile(file.path)
+    data = content_of(file.path) if is_file else None
+    return ("" if data is None else name_of(data)) == file.after.blob
+
+
+def _write(path: str, version: Version, data: bytes | None) -> None:
+    if data is None:
+        raise FileNotFoundError(0, "its earlier bytes are missing from the store")
+    aside = f"{os.path.dirname(path)}/{HALF_RESTORED}"
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    remove(aside)
+    try:
+        if version.is_link:
+            os.symlink(os.fsdecode(data), aside)
+        else:
+            with open(aside, "xb") as file:
+                os.fchmod(file.fileno(), version.mode & 0o7777)
+                file.write(data)
+        if os.path.isdir(path) and not os.path.islink(path):
+            for folder, _, _ in os.walk(path, topdown=False):
+                os.rmdir(folder)
+        os.replace(aside, path)
+    finally:
+        remove(aside)
+
+
+def _remove_emptied(folder: str, kept_folders: Collection[str]) -> None:
+    with contextlib.suppress(OSError):  # it is not empty
+        while folder not in kept_folders:
+            os.rmdir(folder)
+            folder = os.path.dirname(folder)
+
+
+def _journal(session: Session, undone: Undone) -> None:
+    if not undone.restored or not os.path.exists(session.paths.journal):
+        return
+    names = ", ".join(os.path.relpath(path, session.checkout) for path in undone.restored)
+    text = f"Put back {count(len(undone.restored), 'file')}: {one_line(names, 400)}"
+    with contextlib.suppress(OSError, CLError), session:
+        session.record("undo", text=text, point=undone.point)

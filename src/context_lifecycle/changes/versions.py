@@ -1,0 +1,128 @@
+"""One file at one moment, and the limits on what a snapshot keeps of it."""
+
+from __future__ import annotations
+
+import os
+import stat
+
+from context_lifecycle.changes.blobs import name_of
+from context_lifecycle.io.files import read_bytes
+from context_lifecycle.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from context_lifecycle.changes.blobs import Blobs
+
+MAX_FILE_BYTES = 25 << 20
+MAX_SNAPSHOT_BYTES = 250 << 20  # of new bytes, so that no hook runs into its host's time limit
+MAX_SNAPSHOT_FILES = 10_000
+MAX_SESSION_BYTES = 2 << 30
+# The kernel may stamp a file with the time of its last tick.
+CLOCK_TICK_SECONDS = 0.011
+LINK_MODE = stat.S_IFLNK | 0o777
+
+# Why a file's bytes are not kept. Each completes "it is ...".
+TOO_LARGE = f"larger than {MAX_FILE_BYTES >> 20} MB"
+SENSITIVE = "a sensitive file"
+UNREADABLE = "not readable"
+OVER_LIMIT = "past the limit on what snapshots keep"
+IGNORED = "ignored by Git"
+OUTSIDE = "outside every repository"
+NESTED = "a repository of its own"
+ONLY_COPY = "perhaps the only copy of a file that could not be kept"
+
+
+class Version(Record):
+    mode: int = 0  # its type and permissions; 0: there is no such file
+    blob: str = ""  # the name of its bytes, or of a link's target
+    stamp: str = ""  # tells that it has not changed, without reading it
+    unkept: str = ""  # why there is no blob
+
+    @property
+    def is_link(self) -> bool:
+        return stat.S_ISLNK(self.mode)
+
+    def same_as(self, other: Version) -> bool:
+        if self.unkept or other.unkept:
+            return bool(self.stamp) and self.stamp == other.stamp
+        return (self.mode, self.blob) == (other.mode, other.blob)
+
+
+ABSENT = Version()
+
+
+def status_of(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except OSError:
+        return None
+
+
+def stamp_of(found: os.stat_result | None) -> str:
+    return f"{found.st_size}:{found.st_mtime_ns}:{found.st_ctime_ns}" if found else ""
+
+
+def content_of(path: str) -> bytes | None:
+    if os.path.islink(path):
+        return os.fsencode(os.readlink(path))
+    return read_bytes(path, MAX_FILE_BYTES + 1)
+
+
+class Keeper:
+    """Turns files into versions for one snapshot, and keeps their bytes as far as limits allow."""
+
+    def __init__(self, blobs: Blobs, is_sensitive: Callable[[str], bool], kept_before: int) -> None:
+        self.blobs, self.is_sensitive = blobs, is_sensitive
+        self.kept_bytes, self._kept_files = 0, 0
+        self._most_bytes: float = min(MAX_SNAPSHOT_BYTES, MAX_SESSION_BYTES - kept_before)
+        self._most_files: float = MAX_SNAPSHOT_FILES
+        self._real_folders: dict[str, bool] = {}
+
+    def lift_totals(self) -> None:
+        """An undo has time, and must keep all that it replaces."""
+        self._most_bytes = self._most_files = float("inf")
+
+    def read(self, path: str, known: Version | None = None, known_at: float = 0.0) -> Version:
+        """`known` is what it was at `known_at`, which spares reading it again."""
+        found = status_of(path) if self._is_real(os.path.dirname(path)) else None
+        if not found or not (stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode)):
+            return ABSENT
+        mode = LINK_MODE if stat.S_ISLNK(found.st_mode) else found.st_mode
+        seen = Version(mode=mode, stamp=stamp_of(found))
+        is_settled = found.st_ctime < known_at - CLOCK_TICK_SECONDS
+        if known and known.stamp == seen.stamp and is_settled and known.unkept != OVER_LIMIT:
+            return known
+        if why := self.objection(path, found.st_size):
+            return seen.replace(unkept=why)
+        try:
+            data = content_of(path)
+        except OSError:
+            return seen.replace(unkept=UNREADABLE)
+        return ABSENT if data is None else self.keep(seen, data)
+
+    def objection(self, path: str, size: int) -> str:
+        """Why such a file is not to be kept; empty if it may be."""
+        if self.is_sensitive(path):
+            return SENSITIVE
+        if size > MAX_FILE_BYTES:
+            return TOO_LARGE
+        is_full = self.kept_bytes >= self._most_bytes or self._kept_files >= self._most_files
+        return OVER_LIMIT if is_full else ""
+
+    def keep(self, version: Version, data: bytes) -> Version:
+        if len(data) > MAX_FILE_BYTES:
+            return version.replace(unkept=TOO_LARGE)
+        name = name_of(data)
+        if not self.blobs.holds(name):
+            self.blobs.put(name, data)
+            self.kept_bytes += len(data)
+            self._kept_files += 1
+        return version.replace(blob=name)
+
+    def _is_real(self, folder: str) -> bool:
+        """What lies behind a link to a folder is not at that path, for Git or for an undo."""
+        if folder not in self._real_folders:
+            self._real_folders[folder] = os.path.realpath(folder) == folder
+        return self._real_folders[folder]

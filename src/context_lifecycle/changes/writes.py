@@ -1,0 +1,45 @@
+"""Which paths count as work, and the files that a session's calls name. The hook loads this."""
+
+from __future__ import annotations
+
+import json
+
+from context_lifecycle.io.files import append_line, read_json_lines
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from context_lifecycle.store.paths import SessionPaths
+
+FORMATTER_SECONDS = 5.0  # how long after an edit a hook of the user's may still rewrite the file
+HALF_RESTORED = ".cl-undo.part"  # what a killed undo may leave beside a file
+_OWN_STATE = ("/.context/sessions/", "/.context/archived/", "/.context/pruned/", "/.context/tmp/")
+_OWN_FILES = ("/.context/.gitignore", f"/{HALF_RESTORED}")
+# What running tests leaves behind in a repository that has not ignored it.
+_CACHES = ("/__pycache__/", "/.pytest_cache/", "/.mypy_cache/", "/.ruff_cache/", "/.hypothesis/")
+
+
+def is_own_state(path: str) -> bool:
+    return any(folder in f"/{path}" for folder in _OWN_STATE)
+
+
+def is_work(path: str) -> bool:
+    path = f"/{path}"
+    is_leftover = path.endswith(_OWN_FILES) or any(folder in path for folder in _CACHES)
+    return not is_leftover and not is_own_state(path)
+
+
+def note_writes(paths: SessionPaths, files: Iterable[str], *, happened: bool = False) -> None:
+    """Before a call it is only a prediction: the user may yet refuse it."""
+    if lines := [json.dumps([file, happened]) for file in files]:
+        append_line(f"{paths.tmp}/writes.jsonl", "\n".join(lines))
+
+
+def predicted_writes(paths: SessionPaths) -> set[str]:
+    return {file for file, _ in read_json_lines(f"{paths.tmp}/writes.jsonl")}
+
+
+def covered_dir(paths: SessionPaths) -> str:
+    """Holds a mark for each checkout that has had its snapshot in this turn."""
+    return f"{paths.tmp}/covered"

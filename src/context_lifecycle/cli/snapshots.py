@@ -1,0 +1,128 @@
+"""`cl snapshots`, and how it, `cl diff` and `cl undo` find their session and paths."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+from context_lifecycle.changes import choosing, expiry
+from context_lifecycle.changes.account import Account
+from context_lifecycle.changes.ledger import Ledger
+from context_lifecycle.changes.undo import require_snapshots
+from context_lifecycle.cli.output import JsonFlag, emit_json, note, say
+from context_lifecycle.errors import AnchorMissing, Refused, SessionNotStarted
+from context_lifecycle.io.checkouts import checkout_of
+from context_lifecycle.journal import directory
+from context_lifecycle.journal.session import Session
+from context_lifecycle.store.manifests import resolve_anchor
+from context_lifecycle.store.paths import SessionPaths, is_safe_id
+from context_lifecycle.text import count, one_line, timestamp
+
+ChangerFlag = Annotated[
+    str | None,
+    typer.Option(
+        "--session", metavar="ID", help="Default: the current one, else the last to change files."
+    ),
+]
+PathArguments = Annotated[
+    list[str] | None, typer.Argument(metavar="[PATH]...", help="Only these files or folders.")
+]
+CycleFlag = Annotated[
+    int | None, typer.Option("--cycle", metavar="N", min=1, help="Only that cycle's changes.")
+]
+
+
+def command(session_id: ChangerFlag = None, as_json: JsonFlag = False) -> None:
+    """List the points that `cl diff --since` and `cl undo --to` can go back to."""
+    expiry.expire()
+    try:
+        session = changing_session(session_id)
+        require_snapshots(session)
+        points = _points(Account(session))
+    except Refused as error:
+        note(error.problem)
+        points = []
+    if as_json:
+        return emit_json({"snapshots": [p | {"at": timestamp(p["at"])} for p in points]})
+    shown = ""
+    for point in points:
+        if point["session_id"] != shown:
+            shown = point["session_id"]
+            say(f"Session {shown}")
+        when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(point["at"]))
+        cause = one_line(f"{point['cause']} {point['checkpoint_id'] or ''}")
+        files = f" ({count(point['files'], 'file')} changed)" if point["files"] else ""
+        say(f"  {point['id']}  {when}  {cause}{files}")
+    return None
+
+
+def _points(account: Account) -> list[dict[str, Any]]:
+    """`files` counts what the session changed since the point before."""
+    points, changed = [], set[str]()
+    for ledger, step in account.steps:
+        changed.update(change.path for change in step.changes if change.author != "unknown")
+        if step.point:
+            names = {"session_id": ledger.session_id, "checkpoint_id": step.checkpoint_id or None}
+            facts = {"at": step.at, "cause": step.cause, "files": len(changed)}
+            points.append({"id": step.point, **facts, **names})
+            changed.clear()
+    return points
+
+
+def changing_session(session_id: str | None, point: str = "", *, alone: bool = False) -> Session:
+    """`alone` refuses to choose one while another is at work."""
+    anchor = _anchor()
+    if paths := _named(anchor, session_id):
+        return Session(paths).read()
+    here = checkout_of(os.getcwd()) or ""
+    paths = choosing.last_to_change(anchor, here if here != checkout_of(anchor) else "", point)
+    if paths is None:
+        raise Refused(
+            f"No session has changed files in {anchor} on this machine, or its snapshots expired.",
+            "see `cl session list`.",
+        )
+    if others := choosing.others_at_work(paths) if alone and not point else ():
+        raise Refused(
+            f"{paths.session_id} changed files last, but also at work: {', '.join(others)}.",
+            "choose one with --session ID.",
+        )
+    return Session(paths).read()
+
+
+def _anchor() -> str:
+    """The work that is to be undone may have deleted `.context/` itself."""
+    try:
+        return resolve_anchor()
+    except AnchorMissing:
+        folder = os.getcwd()
+        while not Ledger.all(folder):
+            if folder == "/":
+                raise
+            folder = os.path.dirname(folder)
+        return folder
+
+
+def _named(anchor: str, session_id: str | None) -> SessionPaths | None:
+    try:
+        return directory.named_session(anchor, os.environ, session_id)
+    except SessionNotStarted:
+        name = session_id or os.environ.get("CL_SESSION_ID", "").strip()
+        if is_safe_id(name) and Ledger.find(anchor, name):
+            return SessionPaths(anchor, name)
+        raise
+
+
+def absolute_paths(session: Session, given: Sequence[str] | None) -> list[str]:
+    """A path in the checkout at hand also means that path in the session's worktree."""
+    paths, here = [], checkout_of(os.getcwd())
+    for name in given or ():
+        folder, last = os.path.split(os.path.abspath(name))
+        path = os.path.join(os.path.realpath(folder), last)
+        paths.append(path)
+        if here and f"{path}/".startswith(f"{here}/"):
+            paths.append(session.checkout + path.removeprefix(here))
+    return paths
