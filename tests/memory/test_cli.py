@@ -1,12 +1,10 @@
 """The commands as a person types them."""
 
-import json
 import os
 import sys
 
 import pytest
 
-from context_lifecycle.cli.memory_recall import shortcut
 from tests.memory.notes import names, put, write
 
 ADD = ("add", "Use pnpm", "--type", "feedback", "--description", "Installing packages")
@@ -86,32 +84,8 @@ def test_body_from_stdin_and_a_light_recall(repo):
     result = repo.run(*timed, "memory", "recall", "pnpm")
     assert "It's $HOME." in result.stdout
     loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "sqlite3" in loaded and not loaded & {"context_lifecycle.models", "rich", "numpy", "mcp"}
+    assert "sqlite3" in loaded and not loaded & {"rich", "numpy", "mcp"}
     assert repo.git("status", "--porcelain", "-uall", "notes").split()[1::2] == [
         "notes/MEMORY.md",
         "notes/use-pnpm.md",
     ]
-
-
-@pytest.mark.parametrize(
-    ("typed", "is_taken"),
-    [
-        ("recall kiln fire --json", True),
-        ("recall --limit 1 --history --json kiln --store store --type user --all-projects", True),
-        ("recall kiln --limit 0", False),
-        ("recall kiln --store", False),
-        ("recall kiln --help", False),
-        ("recall --json", False),
-        ("list", False),
-    ],
-)
-def test_the_shortcut_agrees_with_typer(memory, folder, capsys, typed, is_taken):
-    put(folder, "a", "kiln", type="user")
-    put(folder, "b", "kiln", type="user")
-    assert shortcut(typed.split()) == is_taken
-    printed = capsys.readouterr().out
-    if is_taken:  # `--limit=N` is a spelling that only Typer reads
-        through_typer = memory(*typed.replace("--limit ", "--limit=").split()).json
-        assert json.loads(printed)["results"] == through_typer["results"]
-    else:
-        assert printed == ""

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from context_lifecycle.memory.store import Store
+from context_lifecycle.memory.storage.note_store import Store
 from context_lifecycle.store.memory_location import store_dir
 from tests.memory.notes import write
 

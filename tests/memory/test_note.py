@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from context_lifecycle.memory.note import MAX_NOTE_BYTES, parse_note
-from context_lifecycle.memory.render import render_note
+from context_lifecycle.memory.notes.note import MAX_NOTE_BYTES, parse_note
+from context_lifecycle.memory.notes.render import render_note
 from tests.memory.notes import ask, found, write
 from tests.project import DATA
 

@@ -6,13 +6,13 @@ import time
 import pytest
 
 from context_lifecycle.errors import InvalidFile, Refused, UsageError
-from context_lifecycle.memory.check import check, mend_index
-from context_lifecycle.memory.note import MAX_NOTE_BYTES
+from context_lifecycle.memory.notes.note import MAX_NOTE_BYTES
+from context_lifecycle.memory.storage.check import check, mend_index
 from tests.memory.notes import TOKEN, found, put, save, write
 
 WRITER = """
 import sys
-from context_lifecycle.memory.store import Store
+from context_lifecycle.memory.storage.note_store import Store
 
 store, who = Store(sys.argv[1]), sys.argv[2]
 for n in range(int(sys.argv[3])):

@@ -19,8 +19,8 @@ from context_lifecycle.cli.memory_options import memory_here
 from context_lifecycle.cli.output import JsonFlag, note, report
 from context_lifecycle.errors import UsageError
 from context_lifecycle.memory.distill import lanes
+from context_lifecycle.memory.distill.distillation import Distillation
 from context_lifecycle.memory.distill.queue import LEAST_CALLS
-from context_lifecycle.memory.distill.run import Run
 from context_lifecycle.text import count, one_line
 
 app = typer.Typer(invoke_without_command=True)
@@ -50,7 +50,7 @@ def distill(
             raise UsageError("Options before `timer` would be ignored.", "put them after it.")
         return
     memory = memory_here(None)
-    run = Run(
+    run = Distillation(
         memory, anchor_of(memory), chosen_lane(anchor_of(memory), lane, model, base_url), today
     )
     if dry_run:

@@ -9,7 +9,7 @@ import typer
 from context_lifecycle.errors import AnchorMissing, UsageError
 from context_lifecycle.memory.distill import lanes
 from context_lifecycle.memory.distill.keys import VARIABLES
-from context_lifecycle.memory.project import ProjectMemory
+from context_lifecycle.memory.storage.project_memory import ProjectMemory
 from context_lifecycle.models.distill import LaneName
 from context_lifecycle.store.documents import load_config
 

@@ -7,16 +7,16 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from context_lifecycle.cli.lesson_book import book_here, lesson_row
+from context_lifecycle.cli.lesson_access import editor_here, lesson_row
 from context_lifecycle.cli.memory_options import StoreOption, memory_here
 from context_lifecycle.cli.output import JsonFlag, note, report
 from context_lifecycle.memory.lessons.content import content_from
-from context_lifecycle.memory.lessons.explain import describe, history
+from context_lifecycle.memory.lessons.description import describe, history
 from context_lifecycle.memory.lessons.gates import grounds_in
 from context_lifecycle.memory.lessons.lesson import Decision, Lesson, Signal, heaviest_first
 from context_lifecycle.memory.lessons.matching import has_tag
+from context_lifecycle.memory.lessons.reader import LessonReader
 from context_lifecycle.memory.lessons.selection import as_offer, offer_for
-from context_lifecycle.memory.lessons.shelf import Shelf
 from context_lifecycle.text import count
 
 app = typer.Typer(help="Advice from earlier work, which has to earn its place.")
@@ -35,8 +35,8 @@ def _standing(data: dict[str, Any]) -> str:
     return "{id}: {status}, weight {weight:g}. {why}".format_map(data)
 
 
-def _report(shelf: Shelf, lesson: Lesson, as_json: bool, **more: Any) -> None:
-    data = describe(shelf, lesson)
+def _report(reader: LessonReader, lesson: Lesson, as_json: bool, **more: Any) -> None:
+    data = describe(reader, lesson)
     report(data | more, _standing(data), as_json)
 
 
@@ -65,10 +65,12 @@ def add(
     said = {"text": text, "when": when, "not_when": not_when, "benefit": benefit, "role": role}
     lists = {"evidence": evidence, "triggers": trigger, "tags": tag}
     memory = memory_here(store)
-    with book_here(memory) as book:
-        grounds = grounds_in(memory.anchor, book.ledger, [os.getcwd(), memory.project, book.root])
-        lesson = book.add(content_from({**said, **lists, "source": source}), grounds, supersedes)
-        _report(book, lesson, as_json)
+    with editor_here(memory) as editor:
+        grounds = grounds_in(
+            memory.anchor, editor.ledger, [os.getcwd(), memory.project, editor.root]
+        )
+        lesson = editor.add(content_from({**said, **lists, "source": source}), grounds, supersedes)
+        _report(editor, lesson, as_json)
     if lesson.corrects:
         note(f"It supersedes {lesson.corrects}.")
 
@@ -81,9 +83,9 @@ def ask(
 ) -> None:
     """Offer the provisional lesson that a prompt triggers, as the prompt hook does."""
     memory = memory_here(store)
-    if (offer := offer_for(Shelf(memory.root), prompt)).lesson:
-        with book_here(memory) as book:
-            offer = book.ask(prompt)
+    if (offer := offer_for(LessonReader(memory.root), prompt)).lesson:
+        with editor_here(memory) as editor:
+            offer = editor.ask(prompt)
     text = as_offer(offer.lesson) if offer.lesson else _NO_OFFER[offer.reason]
     data = {"id": offer.lesson.id if offer.lesson else None, "reason": offer.reason, "text": text}
     report(data, text, as_json)
@@ -97,15 +99,15 @@ def record(
     as_json: JsonFlag = False,
 ) -> None:
     """Record a decision on a lesson. None makes it active."""
-    with book_here(memory_here(store), lesson_id) as book:
-        _report(book, book.record(lesson_id, decision), as_json)
+    with editor_here(memory_here(store), lesson_id) as editor:
+        _report(editor, editor.record(lesson_id, decision), as_json)
 
 
 @app.command()
 def promote(lesson_id: LessonId, store: StoreOption = None, as_json: JsonFlag = False) -> None:
     """Make an adopted lesson active."""
-    with book_here(memory_here(store), lesson_id) as book:
-        _report(book, book.promote(lesson_id), as_json)
+    with editor_here(memory_here(store), lesson_id) as editor:
+        _report(editor, editor.promote(lesson_id), as_json)
 
 
 @app.command()
@@ -116,9 +118,9 @@ def feedback(
     as_json: JsonFlag = False,
 ) -> None:
     """Say how a lesson fared, which changes its weight."""
-    with book_here(memory_here(store), lesson_id) as book:
-        counted = book.feedback(lesson_id, signal)
-        _report(book, book.get(lesson_id), as_json, counted=counted)
+    with editor_here(memory_here(store), lesson_id) as editor:
+        counted = editor.feedback(lesson_id, signal)
+        _report(editor, editor.get(lesson_id), as_json, counted=counted)
     if not counted:
         note(f"This session has already given it `{signal}`, which counts once.")
 
@@ -132,27 +134,27 @@ def list_lessons(
     as_json: JsonFlag = False,
 ) -> None:
     """List the lessons, heaviest first, archive included."""
-    shelf = Shelf(memory_here(store).root)
-    owner = role and shelf.roster.called(role).name
+    reader = LessonReader(memory_here(store).root)
+    owner = role and reader.roster.called(role).name
     lessons = [
         lesson
-        for lesson in heaviest_first(shelf.lessons.values())
+        for lesson in heaviest_first(reader.lessons.values())
         if status in (None, lesson.status) and owner in ("", lesson.content.role)
         if not tag or has_tag(lesson.content, tag)
     ]
-    lines = [f"{count(len(lessons), 'lesson')} in {shelf.root}", *map(lesson_row, lessons)]
-    data = {"store": shelf.root, "lessons": [describe(shelf, lesson) for lesson in lessons]}
+    lines = [f"{count(len(lessons), 'lesson')} in {reader.root}", *map(lesson_row, lessons)]
+    data = {"store": reader.root, "lessons": [describe(reader, lesson) for lesson in lessons]}
     report(data, "\n".join(lines), as_json)
-    if damaged := shelf.ledger.damaged_lines:
-        note(f"{shelf.ledger.path}:{damaged[0]}: {count(len(damaged), 'damaged line')} skipped.")
+    if damaged := reader.ledger.damaged_lines:
+        note(f"{reader.ledger.path}:{damaged[0]}: {count(len(damaged), 'damaged line')} skipped.")
 
 
 @app.command()
 def show(lesson_id: LessonId, store: StoreOption = None, as_json: JsonFlag = False) -> None:
     """Print a lesson, why it has its status, and the events behind its weight."""
-    shelf = Shelf(memory_here(store).root)
-    lesson = shelf.get(lesson_id)
-    data, events = describe(shelf, lesson), history(lesson)
+    reader = LessonReader(memory_here(store).root)
+    lesson = reader.get(lesson_id)
+    data, events = describe(reader, lesson), history(lesson)
     lines = [lesson.content.text, "", _standing(data), ""]
     for key in filter(data.get, _SHOWN):
         value = data[key] if isinstance(data[key], str) else "; ".join(data[key])

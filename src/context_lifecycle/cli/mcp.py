@@ -14,6 +14,6 @@ def command(
     read_only: Annotated[bool, typer.Option("--read-only", help="Offer recall alone.")] = False,
 ) -> None:
     """Serve the memory store to an MCP host, over stdio."""
-    from context_lifecycle.memory.server import build_server
+    from context_lifecycle.memory.mcp_server import build_server
 
     build_server(memory_here(store), read_only).run("stdio")

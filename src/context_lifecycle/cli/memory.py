@@ -17,10 +17,10 @@ from context_lifecycle.cli.memory_options import (
 )
 from context_lifecycle.cli.output import DryRunFlag, JsonFlag, emit_json, note, report, say
 from context_lifecycle.errors import Refused
-from context_lifecycle.memory.catalog import Catalog, consult
-from context_lifecycle.memory.note import MAX_NOTE_BYTES, STALE_DAYS, NoteType, read_note
-from context_lifecycle.memory.project import ProjectMemory
-from context_lifecycle.memory.source import store_source
+from context_lifecycle.memory.notes.note import MAX_NOTE_BYTES, STALE_DAYS, NoteType, read_note
+from context_lifecycle.memory.search.catalog import Catalog, consult
+from context_lifecycle.memory.search.source import store_source
+from context_lifecycle.memory.storage.project_memory import ProjectMemory
 from context_lifecycle.text import count, one_line
 
 app = typer.Typer(help="Notes that outlive a task, shared by all your agents.")
@@ -78,7 +78,7 @@ def list_notes(kind: TypeFilter = "", store: StoreOption = None, as_json: JsonFl
         return [
             entry._asdict()
             | {"path": os.path.join(root, entry.path)}
-            | {"status": catalog.standing.of(entry.path).status}
+            | {"status": catalog.validity.of(entry.path).status}
             for entry in catalog.entries()
             if kind.lower() in ("", entry.type)
         ]
@@ -100,14 +100,14 @@ def show(
     as_json: JsonFlag = False,
 ) -> None:
     """Print one note, even a superseded one."""
-    from context_lifecycle.memory.aliases import paths_called
-    from context_lifecycle.memory.store import one_named
+    from context_lifecycle.memory.search.aliases import paths_called
+    from context_lifecycle.memory.storage.note_store import one_named
 
     root = existing_store(store)
 
     def find(catalog: Catalog) -> tuple[str, str, str]:
         path = one_named(catalog, name, paths_called(catalog, name.removeprefix(f"{root}/")))
-        ruling = catalog.standing.of(path)
+        ruling = catalog.validity.of(path)
         return path, ruling.status, ruling.replaced_by
 
     path, status, successor = consult(store_source(root), find)
@@ -135,8 +135,8 @@ def check(
     as_json: JsonFlag = False,
 ) -> None:
     """Find broken links, orphans, clashing aliases and stale or malformed notes. Exit 1 if any."""
-    from context_lifecycle.memory import check as checking
-    from context_lifecycle.memory.store import Store
+    from context_lifecycle.memory.storage import check as checking
+    from context_lifecycle.memory.storage.note_store import Store
 
     opened = Store(existing_store(store))
     if fix:
@@ -172,7 +172,7 @@ def disconnect(
 
 
 def _rewire(target: str, memory: ProjectMemory, join: bool, dry_run: bool, as_json: bool) -> None:
-    from context_lifecycle.memory import connect as wiring
+    from context_lifecycle.memory.storage import connect as wiring
 
     changes = wiring.plan(target, memory, join, os.environ)
     if not dry_run:
@@ -199,8 +199,8 @@ def sync(
     as_json: JsonFlag = False,
 ) -> None:
     """Exchange the store's commits with its Git upstream, fast-forward only."""
-    from context_lifecycle.memory import sync as syncing
-    from context_lifecycle.memory.store import Store
+    from context_lifecycle.memory.storage import sync as syncing
+    from context_lifecycle.memory.storage.note_store import Store
 
     done = syncing.sync(Store(existing_store(store)), action)
     counts = {"Pulled {}.": done.pulled, "Pushed {}.": done.pushed}

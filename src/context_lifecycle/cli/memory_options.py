@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from context_lifecycle.errors import Refused
-from context_lifecycle.memory.project import ProjectMemory
+from context_lifecycle.memory.storage.project_memory import ProjectMemory
 
 StoreOption = Annotated[
     str | None,

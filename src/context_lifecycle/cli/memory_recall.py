@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
@@ -16,8 +15,8 @@ from context_lifecycle.cli.memory_options import (
     memory_here,
 )
 from context_lifecycle.cli.output import JsonFlag, note, report
-from context_lifecycle.memory import recall as recalling
-from context_lifecycle.memory import semantic as model
+from context_lifecycle.memory.search import recall as recalling
+from context_lifecycle.memory.search import semantic as model
 from context_lifecycle.text import one_line
 
 _HEADINGS = {
@@ -63,30 +62,7 @@ def recall(
 
 
 def shortcut(args: list[str]) -> bool:
-    """Run a plain `recall` without building the Typer app, which takes longer than the search.
-
-    False leaves the arguments to Typer: any other command, help, and every mistake.
-    """
-    flags = {"--json": "as_json", "--history": "history", "--all-projects": "all_projects"}
-    valued = {"--store": "store", "--type": "kind", "--limit": "limit"}
-    if args[:1] != ["recall"]:
-        return False
-    query, words = [], iter(args[1:])
-    options: dict[str, Any] = {}
-    for word in words:
-        if word in flags:
-            options[flags[word]] = True
-        elif word in valued and not (value := next(words, "-")).startswith("-"):
-            options[valued[word]] = value
-        elif word.startswith("-"):
-            return False
-        else:
-            query.append(word)
-    limit = str(options.pop("limit", recalling.Question.limit))
-    if not query or not re.fullmatch("[1-9][0-9]{0,8}", limit):
-        return False
-    recall(query, limit=int(limit), **options)
-    return True
+    return False
 
 
 def _as_text(answer: dict[str, Any]) -> str:

@@ -7,17 +7,17 @@ from typing import Annotated, Any
 
 import typer
 
-from context_lifecycle.cli.lesson_book import book_here, lesson_row
+from context_lifecycle.cli.lesson_access import editor_here, lesson_row
 from context_lifecycle.cli.memory_options import StoreOption, memory_here
 from context_lifecycle.cli.output import JsonFlag, note, report
 from context_lifecycle.errors import Refused, UsageError
-from context_lifecycle.memory.lessons.explain import describe
+from context_lifecycle.memory.lessons.description import describe
 from context_lifecycle.memory.lessons.lesson import Lesson, heaviest_first
+from context_lifecycle.memory.lessons.reader import LessonReader
+from context_lifecycle.memory.lessons.routing import Role
 from context_lifecycle.memory.lessons.selection import key_lessons, lessons_for
-from context_lifecycle.memory.lessons.shelf import Shelf
 from context_lifecycle.memory.roles import export as exporting
 from context_lifecycle.memory.roles.prompt import worker_prompt
-from context_lifecycle.memory.roles.routing import Role
 from context_lifecycle.text import count, one_line
 
 app = typer.Typer(help="Which kind of worker a task needs, and what that kind has learnt.")
@@ -37,12 +37,12 @@ def route(
     """Choose a role for a task, with no model, and print its worker's prompt."""
     if not (text := " ".join(task).strip()):
         raise UsageError("The task is empty.", "say in a sentence what is to be done.")
-    with book_here(memory_here(store)) as book:
-        found = book.roster.route(text, book.roster.called(role, text) if role else None)
-        is_new = book.register(found.role)
+    with editor_here(memory_here(store)) as editor:
+        found = editor.roster.route(text, editor.roster.called(role, text) if role else None)
+        is_new = editor.register(found.role)
         if found.matched_by in ("named", "new"):
-            book.teach(found)
-        offered = lessons_for(book, text, found.role)
+            editor.teach(found)
+        offered = lessons_for(editor, text, found.role)
     prompt, lessons = worker_prompt(found.role, offered, text, found.fingerprint.stack)
     data = {"role": found.role.name, "matched_by": found.matched_by, "created": is_new}
     details = {"fingerprint": vars(found.fingerprint), "lessons": [each.id for each in lessons]}
@@ -51,19 +51,21 @@ def route(
     report(data | details | {"prompt": prompt}, prompt, as_json)
 
 
-def _own_lessons(shelf: Shelf, role: Role) -> list[Lesson]:
-    return heaviest_first(each for each in shelf.having("active") if each.content.role == role.name)
+def _own_lessons(reader: LessonReader, role: Role) -> list[Lesson]:
+    return heaviest_first(
+        each for each in reader.having("active") if each.content.role == role.name
+    )
 
 
-def _summary(shelf: Shelf, role: Role) -> dict[str, Any]:
-    own, outcomes = _own_lessons(shelf, role), shelf.roster.outcomes
+def _summary(reader: LessonReader, role: Role) -> dict[str, Any]:
+    own, outcomes = _own_lessons(reader, role), reader.roster.outcomes
     return {
         "name": role.name,
         "domain": role.domain or None,
         "aliases": role.aliases,
         "key": sum(lesson.is_key for lesson in own),
         "recent": sum(not lesson.is_key for lesson in own),
-        "archived": sum(each.content.role == role.name for each in shelf.having("archived")),
+        "archived": sum(each.content.role == role.name for each in reader.having("archived")),
         "passed": outcomes[role.name, True],
         "failed": outcomes[role.name, False],
     }
@@ -74,8 +76,8 @@ def _figures(summary: dict[str, Any]) -> str:
     return f"{lessons}; tasks: {{passed}} passed, {{failed}} failed".format_map(summary)
 
 
-def _known(shelf: Shelf, name: str) -> Role:
-    if role := shelf.roster.find(name):
+def _known(reader: LessonReader, name: str) -> Role:
+    if role := reader.roster.find(name):
         return role
     raise Refused(f"There is no role {one_line(name, 60)!r}.", "find it with `cl role list`.")
 
@@ -83,22 +85,22 @@ def _known(shelf: Shelf, name: str) -> Role:
 @app.command("list")
 def list_roles(store: StoreOption = None, as_json: JsonFlag = False) -> None:
     """List the roles that this project has needed so far."""
-    shelf = Shelf(memory_here(store).root)
-    roles = [_summary(shelf, role) for role in shelf.roster.registered.values()]
+    reader = LessonReader(memory_here(store).root)
+    roles = [_summary(reader, role) for role in reader.roster.registered.values()]
     width = max((len(role["name"]) for role in roles), default=0)
-    lines = [f"{count(len(roles), 'role')} in {shelf.root}"]
+    lines = [f"{count(len(roles), 'role')} in {reader.root}"]
     lines += [f"  {role['name']:{width}}  {_figures(role)}" for role in roles]
-    report({"store": shelf.root, "roles": roles}, "\n".join(lines), as_json)
+    report({"store": reader.root, "roles": roles}, "\n".join(lines), as_json)
 
 
 @app.command()
 def show(name: RoleName, store: StoreOption = None, as_json: JsonFlag = False) -> None:
     """Print a role's lessons, those that it inherits, and its learnt recipes."""
-    shelf = Shelf(memory_here(store).root)
-    role = _known(shelf, name)
-    summary, own = _summary(shelf, role), _own_lessons(shelf, role)
-    inherited = [lesson for lesson in key_lessons(shelf, role) if lesson not in own]
-    recipes = [sorted(words) for words in shelf.roster.recipes_of(role)]
+    reader = LessonReader(memory_here(store).root)
+    role = _known(reader, name)
+    summary, own = _summary(reader, role), _own_lessons(reader, role)
+    inherited = [lesson for lesson in key_lessons(reader, role) if lesson not in own]
+    recipes = [sorted(words) for words in reader.roster.recipes_of(role)]
     sections = {
         "Lessons": list(map(lesson_row, own)),
         "Inherited": list(map(lesson_row, inherited)),
@@ -108,8 +110,8 @@ def show(name: RoleName, store: StoreOption = None, as_json: JsonFlag = False) -
     lines = [f"{role.name}{also}", _figures(summary)]
     lines += [line for title, rows in sections.items() if rows for line in ("", title, *rows)]
     data = {
-        "lessons": [describe(shelf, lesson) for lesson in own],
-        "inherited": [describe(shelf, lesson) for lesson in inherited],
+        "lessons": [describe(reader, lesson) for lesson in own],
+        "inherited": [describe(reader, lesson) for lesson in inherited],
         "recipes": recipes,
     }
     report(summary | data, "\n".join(lines), as_json)
@@ -126,8 +128,8 @@ def export(
 ) -> None:
     """Write a role as a Claude Code subagent file."""
     memory = memory_here(store)
-    shelf = Shelf(memory.root)
-    role = _known(shelf, name)
+    reader = LessonReader(memory.root)
+    role = _known(reader, name)
     path = os.path.abspath(output or f"{exporting.agents_dir(memory.project)}/{role.name}.md")
-    exporting.export(shelf, role, path)
+    exporting.export(reader, role, path)
     report({"role": role.name, "path": path}, f"Wrote {path}", as_json)

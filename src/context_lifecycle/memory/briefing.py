@@ -37,7 +37,7 @@ def _notes(store: str, task: str) -> list[str]:
         return []
     import sqlite3
 
-    from context_lifecycle.memory.task_notes import notes_for
+    from context_lifecycle.memory.search.task_notes import notes_for
 
     try:
         return notes_for(store, task)

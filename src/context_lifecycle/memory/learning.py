@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from context_lifecycle.journal.session import Session
-    from context_lifecycle.memory.lessons.learner import Learner
+    from context_lifecycle.memory.learner import Learner
 
 
 class Spawn(Record):
@@ -47,7 +47,7 @@ def learner_in(session: Session, agent_id: str = "") -> Learner | None:
     """The session's main agent, or one of its subagents."""
     if not (store := _store_with_ledger(session)):
         return None
-    from context_lifecycle.memory.lessons.learner import Learner
+    from context_lifecycle.memory.learner import Learner
 
     return Learner(session, store, agent_id)
 

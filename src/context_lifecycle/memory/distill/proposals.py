@@ -8,14 +8,14 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ValidationError, model_validator
 
 from context_lifecycle.errors import CLError, Refused, UsageError
-from context_lifecycle.memory.catalog import consult
 from context_lifecycle.memory.distill.keys import without_keys
-from context_lifecycle.memory.lessons.book import Book
 from context_lifecycle.memory.lessons.content import content_from
 from context_lifecycle.memory.lessons.gates import Grounds, unfounded
-from context_lifecycle.memory.note import NoteType
-from context_lifecycle.memory.source import store_source
-from context_lifecycle.memory.words import slug
+from context_lifecycle.memory.notes.note import NoteType
+from context_lifecycle.memory.notes.vocabulary import slug
+from context_lifecycle.memory.search.catalog import consult
+from context_lifecycle.memory.search.source import store_source
+from context_lifecycle.memory.storage.lesson_editor import LessonEditor
 from context_lifecycle.models.base import AsList
 from context_lifecycle.secrets import redact
 from context_lifecycle.text import one_line
@@ -80,30 +80,30 @@ def read_reply(reply: str) -> Proposals:
     return proposals
 
 
-def take(proposals: Proposals, book: Book, grounds: Grounds, log: str) -> Json:
+def take(proposals: Proposals, editor: LessonEditor, grounds: Grounds, log: str) -> Json:
     """What became of each. One that is refused does not hold up the others."""
     taken: Json = {"lessons": [], "notes": [], "refused": []}
     everything: list[ProposedLesson | ProposedNote] = [*proposals.lessons, *proposals.notes]
     for proposal in everything:
         try:
             if isinstance(proposal, ProposedLesson):
-                taken["lessons"].append(_take_lesson(proposal, book, grounds))
+                taken["lessons"].append(_take_lesson(proposal, editor, grounds))
             else:
-                taken["notes"].append(_take_note(proposal, book, grounds, log))
+                taken["notes"].append(_take_note(proposal, editor, grounds, log))
         except (Refused, UsageError) as error:
             taken["refused"].append(one_line(redact(error.problem)))
     return taken
 
 
-def _take_lesson(proposal: ProposedLesson, book: Book, grounds: Grounds) -> Json:
-    lesson = book.add(content_from(proposal.model_dump()), grounds, proposal.supersedes)
+def _take_lesson(proposal: ProposedLesson, editor: LessonEditor, grounds: Grounds) -> Json:
+    lesson = editor.add(content_from(proposal.model_dump()), grounds, proposal.supersedes)
     standing = {"id": lesson.id, "status": lesson.status, "failed_gates": list(lesson.failed_gates)}
     return standing | {"text": lesson.content.text}
 
 
-def _take_note(proposal: ProposedNote, book: Book, grounds: Grounds, log: str) -> Json:
+def _take_note(proposal: ProposedNote, editor: LessonEditor, grounds: Grounds, log: str) -> Json:
     """A model adds notes. It never changes one, nor takes a name that is in use."""
-    name, store = proposal.name, book.store
+    name, store = proposal.name, editor.store
     if failed := unfounded(proposal.source, proposal.evidence, grounds):
         raise Refused(f"The note {name!r} was not saved: {'; '.join(failed.values())}.")
     if consult(store_source(store.root), lambda catalog: catalog.paths_named(slug(name))):

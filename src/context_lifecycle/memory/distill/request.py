@@ -6,7 +6,7 @@ import json
 
 from context_lifecycle.memory.distill.seal import Log
 from context_lifecycle.memory.lessons.lesson import heaviest_first
-from context_lifecycle.memory.lessons.shelf import Shelf
+from context_lifecycle.memory.lessons.reader import LessonReader
 
 _KNOWN_LESSONS = 60
 
@@ -41,8 +41,8 @@ Reply with one JSON object and nothing else. Either list may be empty.
 }]}"""
 
 
-def request_for(log: Log, shelf: Shelf) -> str:
-    known = heaviest_first(shelf.having("active", "provisional"))[:_KNOWN_LESSONS]
+def request_for(log: Log, reader: LessonReader) -> str:
+    known = heaviest_first(reader.having("active", "provisional"))[:_KNOWN_LESSONS]
     request = {
         "known_lessons": {lesson.id: lesson.content.text for lesson in known},
         "log_path": log.path,

@@ -13,10 +13,10 @@ from context_lifecycle.memory.distill.keys import without_keys
 from context_lifecycle.memory.distill.queue import Part
 from context_lifecycle.memory.distill.steps import fitted
 from context_lifecycle.memory.lessons.ledger import Ledger
-from context_lifecycle.memory.listing import is_inside
-from context_lifecycle.memory.note import read_note
-from context_lifecycle.memory.render import render_note
-from context_lifecycle.memory.store import Store
+from context_lifecycle.memory.notes.listing import is_inside
+from context_lifecycle.memory.notes.note import read_note
+from context_lifecycle.memory.notes.render import render_note
+from context_lifecycle.memory.storage.note_store import Store
 from context_lifecycle.record import Record
 from context_lifecycle.store.memory_location import LOGS
 from context_lifecycle.text import count
@@ -78,7 +78,7 @@ def seal(store: Store, anchor: str, last_day: str) -> list[Log]:
             write_atomic(store.file(log.path), render_note(head, log.body))
             sealed = {"day": log.day, "sha256": log.sha256, "sessions": sessions}
             names = [part.name for part in log.parts]
-            ledger.append(store, "seal", "automatic", log=log.path, parts=names, **sealed)
+            ledger.append("seal", "automatic", log=log.path, parts=names, **sealed)
         for part in parts:
             if part.day <= last_day:
                 queue.dequeue(anchor, part)

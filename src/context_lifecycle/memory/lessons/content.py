@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from context_lifecycle.errors import UsageError
-from context_lifecycle.memory.note import Note
-from context_lifecycle.memory.vetting import refuse_unfit_text
-from context_lifecycle.memory.words import name_key
+from context_lifecycle.memory.notes.note import Note
+from context_lifecycle.memory.notes.vetting import refuse_unfit_text
+from context_lifecycle.memory.notes.vocabulary import name_key
 from context_lifecycle.record import Record
 
 GENERAL = "general"  # the role of a lesson that names none

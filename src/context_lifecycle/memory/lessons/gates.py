@@ -10,8 +10,8 @@ from context_lifecycle.memory.lessons.content import Content
 from context_lifecycle.memory.lessons.ledger import Ledger
 from context_lifecycle.memory.lessons.lesson import Lesson
 from context_lifecycle.memory.lessons.matching import says_the_same
-from context_lifecycle.memory.listing import is_inside
-from context_lifecycle.memory.words import name_key
+from context_lifecycle.memory.notes.listing import is_inside
+from context_lifecycle.memory.notes.vocabulary import name_key
 from context_lifecycle.record import Record
 from context_lifecycle.store.paths import session_ids
 

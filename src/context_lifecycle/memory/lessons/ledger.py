@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import json
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.io.files import read_bytes, write_atomic
 from context_lifecycle.memory.lessons import clock
+from context_lifecycle.memory.notes.listing import file_in
 from context_lifecycle.store.memory_location import LEDGER_NAME
 from context_lifecycle.text import timestamp
-
-if TYPE_CHECKING:
-    from context_lifecycle.memory.store import Store
 
 Row = dict[str, Any]
 
@@ -36,6 +34,7 @@ _REQUIRED: dict[str, dict[str, type]] = {
 
 class Ledger:
     def __init__(self, store: str) -> None:
+        self._store = store
         self.path = os.path.join(store, LEDGER_NAME)
         self.rows: list[Row] = []
         self.damaged_lines: list[int] = []
@@ -63,15 +62,17 @@ class Ledger:
     def of_kind(self, *kinds: str) -> list[Row]:
         return [row for row in self.rows if row["kind"] in kinds]
 
-    def append(self, store: Store, kind: str, by: str, **fields: Any) -> None:
+    def append(self, kind: str, by: str, **fields: Any) -> None:
         """The caller has held the store's lock since it read this ledger."""
         row = {"format": FORMAT, "at": timestamp(clock.now()), "kind": kind, "by": by}
         required = _REQUIRED[kind]
         row |= {key: value for key, value in fields.items() if value != "" or key in required}
         line = json.dumps(row, separators=(",", ":"))
-        if not self.rows and not os.path.lexists(attributes := store.file(".gitattributes")):
+        if not self.rows and not os.path.lexists(
+            attributes := file_in(self._store, ".gitattributes")
+        ):
             write_atomic(attributes, f"/{LEDGER_NAME} merge=union\n")  # clones both append
-        with open(store.file(LEDGER_NAME), "a", encoding="ascii") as file:
+        with open(file_in(self._store, LEDGER_NAME), "a", encoding="ascii") as file:
             file.write(f"\n{line}\n" if self._is_torn else f"{line}\n")
             file.flush()
             os.fsync(file.fileno())

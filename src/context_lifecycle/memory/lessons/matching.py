@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 
 from context_lifecycle.memory.lessons.content import Content
-from context_lifecycle.memory.words import TASK_WORDS, name_words, search_terms
+from context_lifecycle.memory.notes.vocabulary import TASK_WORDS, name_words, search_terms
 
 MAX_PROMPT_CHARACTERS = 10_000
 _SAME_LESSON = 0.75  # the share of their words that two lessons have in common

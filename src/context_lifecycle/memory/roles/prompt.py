@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from context_lifecycle.memory.lessons.lesson import Lesson
+from context_lifecycle.memory.lessons.role_table import DOMAINS, GENERAL_METHOD
+from context_lifecycle.memory.lessons.routing import Role
 from context_lifecycle.memory.lessons.selection import as_line
-from context_lifecycle.memory.roles.routing import Role
-from context_lifecycle.memory.roles.table import DOMAINS, GENERAL_METHOD
 from context_lifecycle.secrets import redact
 from context_lifecycle.text import clip
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 
 from context_lifecycle.errors import Refused, UsageError
-from context_lifecycle.memory.note import stem
-from context_lifecycle.memory.words import slug
+from context_lifecycle.memory.notes.note import stem
+from context_lifecycle.memory.notes.vocabulary import slug
 from context_lifecycle.secrets import find_secret
 from context_lifecycle.store.memory_location import INDEX_NAME
 from context_lifecycle.text import one_line

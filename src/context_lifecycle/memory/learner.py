@@ -17,14 +17,14 @@ from context_lifecycle.memory.lessons.actor import Actor
 from context_lifecycle.memory.lessons.content import GENERAL
 from context_lifecycle.memory.lessons.lesson import Lesson, Signal
 from context_lifecycle.memory.lessons.matching import fits
+from context_lifecycle.memory.lessons.reader import LessonReader
+from context_lifecycle.memory.lessons.routing import Role, Route
 from context_lifecycle.memory.lessons.selection import as_line, as_offer, lessons_for, offer_for
-from context_lifecycle.memory.lessons.shelf import Shelf
-from context_lifecycle.memory.roles.routing import Role, Route
 from context_lifecycle.record import Record
 
 if TYPE_CHECKING:
     from context_lifecycle.journal.session import Session
-    from context_lifecycle.memory.lessons.book import Book
+    from context_lifecycle.memory.storage.lesson_editor import LessonEditor
 
 _LOCK_SECONDS = 3.0
 
@@ -49,8 +49,8 @@ class Learner:
         self._chosen: list[Lesson] = []
 
     @cached_property
-    def _shelf(self) -> Shelf:
-        return Shelf(self._store)
+    def _reader(self) -> LessonReader:
+        return LessonReader(self._store)
 
     @contextmanager
     def _harmless(self) -> Iterator[None]:
@@ -60,24 +60,28 @@ class Learner:
             self._session.notices.append(f"Lessons were passed over: {error}")
 
     @contextmanager
-    def _book(self) -> Iterator[Book]:
-        from context_lifecycle.memory.lessons.book import opened  # most prompts write nothing
-        from context_lifecycle.memory.store import Store
+    def _editor(self) -> Iterator[LessonEditor]:
+        from context_lifecycle.memory.storage.lesson_editor import (
+            opened,  # most prompts write nothing
+        )
+        from context_lifecycle.memory.storage.note_store import Store
 
         actor = Actor(kind="automatic", session=self._session.paths)
-        with opened(Store(self._store, _LOCK_SECONDS), actor) as book:
-            yield book
+        with opened(Store(self._store, _LOCK_SECONDS), actor) as editor:
+            yield editor
 
     def choose(self, task: str, worker: str = "", *, is_delegate: bool = False) -> list[str]:
         """A brief's lines. A subagent or a handoff has a role, as has a worker named after one."""
         with self._harmless():
-            roster = self._shelf.roster
+            roster = self._reader.roster
             named = roster.find(worker) if worker else None
             self._task = task
             self._route = roster.route(task, named) if named or is_delegate else None
             if self._route and self._route.matched_by == "new":  # only `cl role` coins a name
                 self._route = self._route.replace(role=Role(name=GENERAL))
-            self._chosen = lessons_for(self._shelf, task, self._route.role if self._route else None)
+            self._chosen = lessons_for(
+                self._reader, task, self._route.role if self._route else None
+            )
         return [as_line(lesson) for lesson in self._chosen]
 
     def was_briefed(self, brief: str) -> None:
@@ -99,25 +103,25 @@ class Learner:
         self._heard = heard.replace(told=told, reused=[*heard.reused, *fresh])
         write_state(f"{self._folder}/{self._name}", self._heard.given())
         if fresh:
-            with self._book() as book:
-                book.credit(fresh, "reused")
+            with self._editor() as editor:
+                editor.credit(fresh, "reused")
 
     def on_prompt(self, prompt: str) -> list[str]:
         """What was withdrawn, the active lessons that are news, and one provisional offer."""
         lines: list[str] = []
         with self._harmless():
-            shelf, told = self._shelf, self._heard.told
-            standing = {lesson.id for lesson in shelf.having("active", "archived")}
+            reader, told = self._reader, self._heard.told
+            standing = {lesson.id for lesson in reader.having("active", "archived")}
             if gone := [name for name in told if name not in standing]:
                 lines.append(f"These lessons no longer hold; disregard them: {', '.join(gone)}.")
                 self._heard = self._heard.replace(told=[name for name in told if name in standing])
-            news = [lesson for lesson in lessons_for(shelf, prompt) if lesson.id not in told]
+            news = [lesson for lesson in lessons_for(reader, prompt) if lesson.id not in told]
             lines += [f"A lesson from earlier work: {as_line(lesson)}" for lesson in news]
             if gone or news:
                 self._hear(news, prompt)
-            if offer_for(shelf, prompt).lesson:
-                with self._book() as book:  # another session may have been offered it just now
-                    offered = book.ask(prompt).lesson
+            if offer_for(reader, prompt).lesson:
+                with self._editor() as editor:  # another session may have been offered it just now
+                    offered = editor.ask(prompt).lesson
                 lines += [as_offer(offered)] if offered else []
         return lines
 
@@ -128,7 +132,7 @@ class Learner:
         with self._harmless():
             adopted = [
                 row["lesson"]
-                for row in self._shelf.ledger.of_kind("decision")
+                for row in self._reader.ledger.of_kind("decision")
                 if row.get("session") == self._session.paths.session_id
                 if row["decision"] == "adopt"
             ]
@@ -143,10 +147,10 @@ class Learner:
         heard = self._heard
         if not heard.role and not (passed and lessons):
             return
-        with self._book() as book:
+        with self._editor() as editor:
             if heard.role:
-                book.register(book.roster.called(heard.role))
+                editor.register(editor.roster.called(heard.role))
                 worker = f"{self._session.paths.session_id}/{self._name[-16:]}"
                 outcome = {"role": heard.role, "keywords": list(heard.keywords), "passed": passed}
-                book.write("outcome", worker=worker, **outcome)
-            book.credit(lessons if passed else (), signal)
+                editor.write("outcome", worker=worker, **outcome)
+            editor.credit(lessons if passed else (), signal)

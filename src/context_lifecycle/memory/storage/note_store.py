@@ -12,15 +12,15 @@ from typing import Any
 from context_lifecycle.errors import InvalidFile, Refused, UsageError
 from context_lifecycle.io.files import list_names, read_bytes, remove, write_atomic
 from context_lifecycle.io.lock import Lock
-from context_lifecycle.memory import index_file
-from context_lifecycle.memory.catalog import Catalog, Entry, consult
-from context_lifecycle.memory.listing import is_inside, is_listed, note_files
-from context_lifecycle.memory.note import MAX_NOTE_BYTES, Note, parse_note, read_note, stem
-from context_lifecycle.memory.render import render_note
-from context_lifecycle.memory.source import store_source
-from context_lifecycle.memory.standing import Ruling
-from context_lifecycle.memory.vetting import refuse_unfit_note
-from context_lifecycle.memory.words import name_key, slug
+from context_lifecycle.memory.notes.listing import file_in, is_listed, note_files
+from context_lifecycle.memory.notes.note import MAX_NOTE_BYTES, Note, parse_note, read_note, stem
+from context_lifecycle.memory.notes.render import render_note
+from context_lifecycle.memory.notes.validity import Ruling
+from context_lifecycle.memory.notes.vetting import refuse_unfit_note
+from context_lifecycle.memory.notes.vocabulary import name_key, slug
+from context_lifecycle.memory.search.catalog import Catalog, Entry, consult
+from context_lifecycle.memory.search.source import store_source
+from context_lifecycle.memory.storage import index_file
 from context_lifecycle.record import Record
 from context_lifecycle.store.memory_location import (
     INDEX_NAME,
@@ -39,20 +39,18 @@ class Saved(Record):
     store: str
     note: Note
     created: bool
-    standing: Ruling
+    ruling: Ruling
     superseded: tuple[str, ...]  # paths
     index_problem: str
 
     @property
     def warnings(self) -> list[str]:
         found = [f"{INDEX_NAME}: {self.index_problem}"] if self.index_problem else []
-        if self.standing.replaced_by:
-            later = self.standing.replaced_by
+        if self.ruling.replaced_by:
+            later = self.ruling.replaced_by
             found.append(f"{later} still supersedes this note. To go back, supersede that one.")
-        elif self.standing.is_retired:
-            found.append(
-                f"Its frontmatter makes this note {self.standing.status}: recall skips it."
-            )
+        elif self.ruling.is_retired:
+            found.append(f"Its frontmatter makes this note {self.ruling.status}: recall skips it.")
         return found
 
     def as_json(self) -> dict[str, Any]:
@@ -90,10 +88,7 @@ class Store:
 
     def file(self, path: str) -> str:
         """The absolute path of one of the store's files."""
-        if not is_inside(self.root, path):
-            problem = f"{os.path.join(self.root, path)} leads outside the store."
-            raise Refused(problem, "replace the link with a real file or folder.")
-        return os.path.join(self.root, path)
+        return file_in(self.root, path)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -171,15 +166,15 @@ class Store:
             note = self._write(path, old, head, fields, body)
             for other, still in revivers.items():
                 self._write(other, self.read(other), {}, {"supersedes": still or None}, None)
-            standing = consult(store_source(self.root), lambda catalog: catalog.standing)
-            retired = [each for each in (path, *replaced) if not standing.is_current(each)]
+            validity = consult(store_source(self.root), lambda catalog: catalog.validity)
+            retired = [each for each in (path, *replaced) if not validity.is_current(each)]
             entry = Entry(path, note.sha256, note.name, note.description, note.type)
             self.update_index([entry] if is_listed(path) and path not in retired else [], retired)
         return Saved(
             store=self.root,
             note=note,
             created=old is None,
-            standing=standing.of(path),
+            ruling=validity.of(path),
             superseded=tuple(replaced),
             index_problem=index_file.size_problem(self.index()),
         )
@@ -242,7 +237,7 @@ def _plan(
     if path in replaced:
         raise UsageError("A note cannot supersede itself.", "leave `supersedes` out to update it.")
     # Going back to an earlier note cancels the claim on it, or the two would retire each other.
-    revivers, chain = {}, catalog.standing.chain(path)
+    revivers, chain = {}, catalog.validity.chain(path)
     if set(replaced) & set(chain) and (successor := read_note(catalog.source.root, chain[1])):
         others = [old for old in successor.supersedes if path not in catalog.paths_named(old)]
         revivers[successor.path] = others

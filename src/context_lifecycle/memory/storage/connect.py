@@ -16,8 +16,8 @@ from context_lifecycle.errors import InvalidFile, Refused, UsageError
 from context_lifecycle.hosts.settings_file import SettingsFile
 from context_lifecycle.io.file_edit import Change
 from context_lifecycle.io.files import read_bytes, read_state
-from context_lifecycle.memory.listing import is_inside, note_files
-from context_lifecycle.memory.project import ProjectMemory
+from context_lifecycle.memory.notes.listing import is_inside, note_files
+from context_lifecycle.memory.storage.project_memory import ProjectMemory
 from context_lifecycle.store.memory_location import LOCAL_FOLDER
 
 # The Agent Memory Template's markers, so that a file never holds two protocols.

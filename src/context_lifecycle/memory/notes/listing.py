@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
+from context_lifecycle.errors import Refused
 from context_lifecycle.store.memory_location import ARCHIVE, INDEX_NAME, LESSONS, LOGS
 
 _UNLISTED_FOLDERS = (f"{LESSONS}/", f"{ARCHIVE}/", f"{LOGS}/")  # recalled, but not in MEMORY.md
@@ -18,6 +19,14 @@ def is_inside(store: str, path: str) -> bool:
     """Whether a path relative to the store stays in it, symlinks and `..` resolved."""
     root = os.path.join(os.path.realpath(store), "")
     return "\0" not in path and os.path.realpath(os.path.join(root, path)).startswith(root)
+
+
+def file_in(store: str, path: str) -> str:
+    """The absolute path of one of the store's files."""
+    if not is_inside(store, path):
+        problem = f"{os.path.join(store, path)} leads outside the store."
+        raise Refused(problem, "replace the link with a real file or folder.")
+    return os.path.join(store, path)
 
 
 def store_files(store: str, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:

@@ -9,8 +9,8 @@ from context_lifecycle.errors import UsageError
 from context_lifecycle.memory.lessons.content import GENERAL
 from context_lifecycle.memory.lessons.ledger import Row
 from context_lifecycle.memory.lessons.matching import phrase, stem, subject_words
-from context_lifecycle.memory.roles.table import DOMAINS, FIXED_RECIPES, STACKS
-from context_lifecycle.memory.words import slug
+from context_lifecycle.memory.lessons.role_table import DOMAINS, FIXED_RECIPES, STACKS
+from context_lifecycle.memory.notes.vocabulary import slug
 from context_lifecycle.record import Record
 from context_lifecycle.secrets import REDACTED, redact
 

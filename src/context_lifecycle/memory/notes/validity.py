@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 
-from context_lifecycle.memory.note import ENDS_KEYS, STARTS_KEYS, Note, as_day
-from context_lifecycle.memory.words import name_words
+from context_lifecycle.memory.notes.note import ENDS_KEYS, STARTS_KEYS, Note, as_day
+from context_lifecycle.memory.notes.vocabulary import name_words
 from context_lifecycle.record import Record
 
 CURRENT = "current"
@@ -23,7 +23,7 @@ class Ruling(Record):
         return self.status in (*RETIRED, "pending", "candidate")  # not yet valid; failed a gate
 
 
-class Terms(Record):
+class Lifespan(Record):
     """What a note's frontmatter says about its own life. Days are ISO dates."""
 
     status: str = ""
@@ -33,9 +33,9 @@ class Terms(Record):
     superseded_by: str = ""
 
 
-def terms_of(note: Note) -> Terms:
+def lifespan_of(note: Note) -> Lifespan:
     status = next(iter(name_words(note.text("status"))), "")  # as in `Superseded (see below).`
-    return Terms(
+    return Lifespan(
         status=status if status in RETIRED else "",
         starts=as_day(note.text(*STARTS_KEYS)),
         ends=as_day(note.text(*ENDS_KEYS)),
@@ -44,19 +44,19 @@ def terms_of(note: Note) -> Terms:
     )
 
 
-class Standing:
+class Validity:
     def __init__(
         self,
-        terms: Mapping[str, Terms],
+        lifespans: Mapping[str, Lifespan],
         paths_named: Callable[[str], Iterable[str]],
         today: str,
         rulings: Mapping[str, Ruling],
     ) -> None:
         """`rulings` come from outside the notes, by path, and outrank any frontmatter."""
-        own = {path: _own_status(said, today) for path, said in terms.items()}
+        own = {path: _own_status(said, today) for path, said in lifespans.items()}
         own |= {path: ruling.status for path, ruling in rulings.items()}
         self._rulings = {path: Ruling(status=status) for path, status in own.items()}
-        for path, said in sorted(terms.items()):
+        for path, said in sorted(lifespans.items()):
             if said.superseded_by:
                 successor = next((p for p in paths_named(said.superseded_by) if p != path), "")
                 self._rulings[path] = Ruling(status="superseded", replaced_by=successor)
@@ -86,9 +86,9 @@ class Standing:
         return latest if self.is_current(latest) else None
 
 
-def _own_status(terms: Terms, today: str) -> str:
-    if terms.status:
-        return terms.status
-    if terms.ends and terms.ends <= today:
+def _own_status(lifespan: Lifespan, today: str) -> str:
+    if lifespan.status:
+        return lifespan.status
+    if lifespan.ends and lifespan.ends <= today:
         return "expired"
-    return "pending" if terms.starts > today else CURRENT
+    return "pending" if lifespan.starts > today else CURRENT

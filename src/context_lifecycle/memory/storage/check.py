@@ -8,14 +8,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from context_lifecycle.io.files import read_bytes
-from context_lifecycle.memory import index_file
-from context_lifecycle.memory.aliases import AliasMap, all_aliases, read_alias_map
-from context_lifecycle.memory.catalog import Catalog, consult
-from context_lifecycle.memory.listing import is_listed, store_files
-from context_lifecycle.memory.note import STALE_DAYS, Flaw, Note, as_day
-from context_lifecycle.memory.source import store_source
-from context_lifecycle.memory.store import Store
-from context_lifecycle.memory.words import name_key
+from context_lifecycle.memory.notes.listing import is_listed, store_files
+from context_lifecycle.memory.notes.note import STALE_DAYS, Flaw, Note, as_day
+from context_lifecycle.memory.notes.vocabulary import name_key
+from context_lifecycle.memory.search.aliases import AliasMap, all_aliases, read_alias_map
+from context_lifecycle.memory.search.catalog import Catalog, consult
+from context_lifecycle.memory.search.source import store_source
+from context_lifecycle.memory.storage import index_file
+from context_lifecycle.memory.storage.note_store import Store
 from context_lifecycle.secrets import find_secret
 from context_lifecycle.store.memory_location import INDEX_NAME
 
@@ -44,7 +44,7 @@ def mend_index(store: Store) -> None:
 
 class _Check:
     def __init__(self, store: Store, catalog: Catalog) -> None:
-        self.root, self.catalog, self.standing = store.root, catalog, catalog.standing
+        self.root, self.catalog, self.validity = store.root, catalog, catalog.validity
         files = [path for path, _ in store_files(self.root)]
         self.indexes = {
             path: (read_bytes(store.file(path)) or b"").decode("utf-8-sig", "replace")
@@ -76,15 +76,15 @@ class _Check:
             listed.update(self.linked_from(path, text))
             listed.update(*map(self.catalog.paths_named, index_file.wiki_links(text)))
         paths = sorted(self.catalog.ids.keys() - listed)
-        return [path for path in paths if is_listed(path) and self.standing.is_current(path)]
+        return [path for path in paths if is_listed(path) and self.validity.is_current(path)]
 
     def dead_entries(self, index: str) -> Findings:
         for path in self.linked_from(index, self.indexes.get(index, "")):
             if not self.exists(path):
                 problem = f"it links to {path}, which does not exist."
                 yield path, Flaw(kind="broken-link", problem=problem, fix=_FIX_INDEX)
-            elif not self.standing.is_current(path):
-                problem = f"it lists {path}, which is {self.standing.of(path).status}."
+            elif not self.validity.is_current(path):
+                problem = f"it lists {path}, which is {self.validity.of(path).status}."
                 yield path, Flaw(kind="stale", problem=problem, fix=_FIX_INDEX)
 
     def in_indexes(self) -> Findings:
@@ -103,7 +103,7 @@ class _Check:
     def clashes(self) -> Findings:
         claims: dict[str, dict[str, str]] = defaultdict(dict)
         for alias in self.aliases:
-            if alias.key and (answer := self.standing.answer_for(alias.path)):
+            if alias.key and (answer := self.validity.answer_for(alias.path)):
                 claims[alias.key].setdefault(answer, alias.text)
         for claim in claims.values():
             first, *others = sorted(claim)
@@ -131,8 +131,8 @@ class _Check:
                 yield Flaw(kind="broken-link", problem=problem, fix="correct or remove the link.")
         named = [*index_file.wiki_links(note.body), *note.entries("supersedes", "superseded_by")]
         yield from self.wiki_flaws(named)
-        chain = self.standing.chain(note.path)
-        if self.standing.of(chain[-1]).replaced_by == note.path:
+        chain = self.validity.chain(note.path)
+        if self.validity.of(chain[-1]).replaced_by == note.path:
             problem = f"{' and '.join(chain)} supersede each other, so none is recalled."
             yield Flaw(kind="circular", problem=problem, fix="remove `supersedes` from one.")
 
@@ -145,10 +145,10 @@ class _Check:
     def age(self, note: Note, stale_days: int) -> Iterator[Flaw]:
         if not is_listed(note.path):
             return
-        if self.standing.of(note.path).status == "expired":
+        if self.validity.of(note.path).status == "expired":
             fix = "move its end date, or move the note to archive/."
             yield Flaw(kind="stale", problem="it has expired.", fix=fix)
-        elif self.standing.is_current(note.path):
+        elif self.validity.is_current(note.path):
             stated = max(as_day(note.text(key)) for key in ("modified", "updated", "verified_at"))
             written = datetime.date.fromtimestamp(os.stat(f"{self.root}/{note.path}").st_mtime)
             day = datetime.date.fromisoformat(stated) if stated else written

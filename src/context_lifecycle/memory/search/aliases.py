@@ -9,10 +9,10 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from context_lifecycle.io.files import read_bytes
-from context_lifecycle.memory.catalog import Catalog
-from context_lifecycle.memory.listing import is_inside
-from context_lifecycle.memory.note import MAX_NOTE_BYTES
-from context_lifecycle.memory.words import FUNCTION_WORDS, alias_key
+from context_lifecycle.memory.notes.listing import is_inside
+from context_lifecycle.memory.notes.note import MAX_NOTE_BYTES
+from context_lifecycle.memory.notes.vocabulary import FUNCTION_WORDS, alias_key
+from context_lifecycle.memory.search.catalog import Catalog
 from context_lifecycle.record import Record
 
 MAP_PATHS = ("canonical_sources.psv", "90 系统文件/canonical_sources.psv")

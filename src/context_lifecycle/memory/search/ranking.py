@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from operator import itemgetter
 
-from context_lifecycle.memory.catalog import PASSAGE_BITS, Catalog
+from context_lifecycle.memory.search.catalog import PASSAGE_BITS, Catalog
 
 _HEAD_WEIGHT = 2.0  # a word in a note's name, description or aliases, against one in its body
 _SHARE_OF_NO_WORDS = 0.5  # keeps a note that was found by meaning alone above zero

@@ -5,18 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
-from context_lifecycle.errors import InvalidFile, UsageError
+from context_lifecycle.errors import UsageError
 from context_lifecycle.io.checkouts import checkout_of
-from context_lifecycle.io.files import read_bytes
-from context_lifecycle.memory.session_notes import history_source
-from context_lifecycle.memory.source import Source, private_stores, store_source
+from context_lifecycle.memory.search.session_notes import history_source
+from context_lifecycle.memory.search.source import Source, private_stores, store_source
 from context_lifecycle.store.anchor import find_anchor
 from context_lifecycle.store.memory_location import store_dir
-from context_lifecycle.store.paths import config_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from context_lifecycle.memory.store import Store
+    from context_lifecycle.memory.storage.note_store import Store
 
 
 class ProjectMemory:
@@ -35,7 +33,9 @@ class ProjectMemory:
 
     def created(self) -> Store:
         """The store, made if need be, for writing."""
-        from context_lifecycle.memory.store import Store  # it loads YAML, which recall can spare
+        from context_lifecycle.memory.storage.note_store import (
+            Store,  # it loads YAML, which recall can spare
+        )
 
         return Store.of_project(self.project, self.configured, self._env)
 
@@ -46,19 +46,6 @@ class ProjectMemory:
 
 
 def _configured_store(anchor: str) -> str:
-    """`memory.store`. The full validation costs more than a recall, so it is the last resort."""
-    from context_lifecycle.io.yaml_text import MAX_BYTES, YamlDocument
-
-    try:
-        data = YamlDocument(read_bytes(config_file(anchor) or "", MAX_BYTES + 1) or b"", "").data
-    except InvalidFile:
-        data = None
-    if isinstance(data, dict):
-        match data.get("memory") or {}:
-            case {"store": str(store), **others} if not others and store == store.strip():
-                return store
-            case {} as block if not any(block.values()):
-                return ""
     from context_lifecycle.store.documents import load_config
 
     return load_config(anchor).memory.store

@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from context_lifecycle.errors import InvalidFile
-from context_lifecycle.memory.catalog import Catalog, id_range
-from context_lifecycle.memory.listing import is_inside
-from context_lifecycle.memory.note import Note, read_note
-from context_lifecycle.memory.search import Hits, comparable
-from context_lifecycle.memory.source import Source
+from context_lifecycle.memory.notes.listing import is_inside
+from context_lifecycle.memory.notes.note import Note, read_note
+from context_lifecycle.memory.search.catalog import Catalog, id_range
+from context_lifecycle.memory.search.ranking import Hits, comparable
+from context_lifecycle.memory.search.source import Source
 from context_lifecycle.text import timestamp
 
 _PATTERNS = (

@@ -10,8 +10,9 @@ from functools import partial
 from typing import Any, TypeVar
 
 from context_lifecycle.errors import CLError, UsageError
-from context_lifecycle.memory import semantic
-from context_lifecycle.memory.aliases import (
+from context_lifecycle.memory.notes.vocabulary import fold, search_terms
+from context_lifecycle.memory.search import semantic
+from context_lifecycle.memory.search.aliases import (
     ROUTES,
     Alias,
     AliasMap,
@@ -21,11 +22,10 @@ from context_lifecycle.memory.aliases import (
     resembling_aliases,
     similar_aliases,
 )
-from context_lifecycle.memory.catalog import Catalog, consult, id_range
-from context_lifecycle.memory.search import Hits, by_words, comparable, fused, ranked
-from context_lifecycle.memory.session_notes import by_recency, subject_of
-from context_lifecycle.memory.source import Source
-from context_lifecycle.memory.words import fold, search_terms
+from context_lifecycle.memory.search.catalog import Catalog, consult, id_range
+from context_lifecycle.memory.search.ranking import Hits, by_words, comparable, fused, ranked
+from context_lifecycle.memory.search.session_notes import by_recency, subject_of
+from context_lifecycle.memory.search.source import Source
 from context_lifecycle.record import Record
 from context_lifecycle.text import clip, count, timestamp
 
@@ -56,7 +56,7 @@ class _Findings(Record):
 
 
 def recall(
-    sources: Sequence[Source], question: Question, progress: semantic.Progress = iter
+    sources: Sequence[Source], question: Question, progress: semantic.ProgressBar = iter
 ) -> Json:
     """The answer that `cl memory recall --json` prints. The first source is the project's own."""
     query = question.query.encode("utf-8", "replace").decode()
@@ -96,7 +96,7 @@ def recall(
 
 
 def _ask(
-    catalog: Catalog, question: Question, is_one_of_many: bool, progress: semantic.Progress
+    catalog: Catalog, question: Question, is_one_of_many: bool, progress: semantic.ProgressBar
 ) -> _Findings:
     root = catalog.source.root
     alias_map = read_alias_map(root)
@@ -115,7 +115,7 @@ def _ask(
 
     answers = _Answers(catalog, question, hits)
     route, winners = best_aliases(question.query, [a for a in aliases if answers.path_for(a.path)])
-    winners.sort(key=lambda alias: (not catalog.standing.is_current(alias.path), alias.path))
+    winners.sort(key=lambda alias: (not catalog.validity.is_current(alias.path), alias.path))
     by_name = answers.first(((a.path, a) for a in winners), [] if route == ROUTES[0] else terms)
     by_search = answers.first(ranked(catalog, hits), terms)
     near = [] if by_name or by_search else resembling_aliases(catalog, alias_map, question.query)
@@ -135,7 +135,7 @@ def _ask(
 
 
 def _meaning(
-    catalog: Catalog, question: Question, progress: semantic.Progress, warnings: list[str]
+    catalog: Catalog, question: Question, progress: semantic.ProgressBar, warnings: list[str]
 ) -> Hits:
     """Unless it was asked for, searching by meaning never makes recall fail or take minutes."""
     if question.semantic:
@@ -160,7 +160,7 @@ class _Answers:
             self._wanted = {e.path for e in catalog.entries() if e.type == question.type}
 
     def path_for(self, found: str) -> str | None:
-        path = self._catalog.standing.answer_for(found)
+        path = self._catalog.validity.answer_for(found)
         return path if path in self._wanted else None
 
     def first(
@@ -186,7 +186,7 @@ class _Answers:
             "name": entry.name,
             "description": entry.description,
             "type": entry.type,
-            "status": catalog.standing.of(path).status,
+            "status": catalog.validity.of(path).status,
             "replaces": None if found == path else os.path.join(root, found),
         }
 

@@ -7,13 +7,13 @@ from typing import Any
 
 from context_lifecycle.memory.lessons.ledger import Row
 from context_lifecycle.memory.lessons.lesson import KEY_WEIGHT, MAX_KEY, MAX_RECENT, POINTS, Lesson
-from context_lifecycle.memory.lessons.shelf import Shelf
+from context_lifecycle.memory.lessons.reader import LessonReader
 
 _EVENTS = {"add": "added", "revise": "reworded", "offer": "offered", "promote": "promoted"}
 
 
-def describe(shelf: Shelf, lesson: Lesson) -> dict[str, Any]:
-    is_edited = shelf.is_edited(lesson)
+def describe(reader: LessonReader, lesson: Lesson) -> dict[str, Any]:
+    is_edited = reader.is_edited(lesson)
     why = _why(lesson)
     if is_edited:
         why += f" Its note was edited: it is withheld until `cl lesson record {lesson.id} adopt`."
@@ -28,7 +28,7 @@ def describe(shelf: Shelf, lesson: Lesson) -> dict[str, Any]:
         "supersedes": lesson.supersedes or None,
         "superseded_by": lesson.superseded_by or None,
         "edited": is_edited,
-        "path": os.path.join(shelf.root, shelf.paths[lesson.id]),
+        "path": os.path.join(reader.root, reader.paths[lesson.id]),
         **lesson.content.as_json(),
     }
 

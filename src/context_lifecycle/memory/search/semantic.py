@@ -9,8 +9,8 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from context_lifecycle.errors import CLError
-from context_lifecycle.memory.catalog import PASSAGE_BITS, Catalog
-from context_lifecycle.memory.search import Hits, best_passages
+from context_lifecycle.memory.search.catalog import PASSAGE_BITS, Catalog
+from context_lifecycle.memory.search.ranking import Hits, best_passages
 from context_lifecycle.store.memory_location import cache_root
 from context_lifecycle.text import one_line
 
@@ -26,7 +26,7 @@ _MAX_TOKENS = 256
 _BATCH = 64  # passages to a transaction
 LEAST_SIMILARITY = 0.25  # the cosine of two unrelated texts seldom passes this
 
-Progress = Callable[[Sequence[Any]], Iterable[Any]]
+ProgressBar = Callable[[Sequence[Any]], Iterable[Any]]
 
 
 def model_dir() -> str:
@@ -95,7 +95,7 @@ def backlog(catalog: Catalog) -> int:
     return int(catalog.db.execute("SELECT count(*) - count(vector) FROM passages").fetchone()[0])
 
 
-def by_meaning(catalog: Catalog, query: str, progress: Progress = iter) -> Hits:
+def by_meaning(catalog: Catalog, query: str, progress: ProgressBar = iter) -> Hits:
     """Each note's highest cosine with the query."""
     import numpy
 
@@ -109,7 +109,7 @@ def by_meaning(catalog: Catalog, query: str, progress: Progress = iter) -> Hits:
     return best_passages(list(zip((row[0] for row in rows), cosines.tolist(), strict=True)))
 
 
-def _embed_new_passages(catalog: Catalog, embed: Embedder, progress: Progress) -> None:
+def _embed_new_passages(catalog: Catalog, embed: Embedder, progress: ProgressBar) -> None:
     rows = catalog.db.execute(
         "SELECT passages.id, iif(description = '', name, description), text FROM passages "
         f"JOIN notes ON notes.id = passages.id >> {PASSAGE_BITS} WHERE vector IS NULL"

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections import Counter
 
-from context_lifecycle.memory.catalog import Catalog, OutOfTime, consult
-from context_lifecycle.memory.listing import is_listed
-from context_lifecycle.memory.recall import MAX_QUERY_CHARACTERS
-from context_lifecycle.memory.search import by_words, holders, ranked
-from context_lifecycle.memory.source import store_source
-from context_lifecycle.memory.words import TASK_WORDS, search_terms
+from context_lifecycle.memory.notes.listing import is_listed
+from context_lifecycle.memory.notes.vocabulary import TASK_WORDS, search_terms
+from context_lifecycle.memory.search.catalog import Catalog, OutOfTime, consult
+from context_lifecycle.memory.search.ranking import by_words, holders, ranked
+from context_lifecycle.memory.search.recall import MAX_QUERY_CHARACTERS
+from context_lifecycle.memory.search.source import store_source
 from context_lifecycle.text import one_line
 
 _INDEXING_SECONDS = 3.0  # a session's start does not wait for a large store's first indexing
@@ -41,7 +41,7 @@ def _lines(catalog: Catalog, terms: list[str]) -> list[str]:
     scores: dict[str, float] = {}
     for found, score in ranked(catalog, hits):
         # Lessons have their own place in the brief, and a day's log is not a fact.
-        if (path := catalog.standing.answer_for(found)) and is_listed(path):
+        if (path := catalog.validity.answer_for(found)) and is_listed(path):
             scores.setdefault(path, score)
     floor = max(scores.values(), default=0) * _LEAST_SHARE_OF_BEST
     return [_line(catalog, path) for path, score in scores.items() if score >= floor]

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from urllib.parse import unquote
 
-from context_lifecycle.memory.catalog import Entry
+from context_lifecycle.memory.search.catalog import Entry
 from context_lifecycle.text import one_line
 
 # What Claude Code loads of it.

@@ -15,19 +15,19 @@ from context_lifecycle.memory.distill.seal import Log, logs_to_seal, seal, undis
 from context_lifecycle.memory.distill.state_files import DistillFiles
 from context_lifecycle.memory.lessons import clock
 from context_lifecycle.memory.lessons.actor import Actor
-from context_lifecycle.memory.lessons.book import opened
 from context_lifecycle.memory.lessons.gates import grounds_in
 from context_lifecycle.memory.lessons.ledger import Ledger
 from context_lifecycle.memory.lessons.lesson import DISTILLER
-from context_lifecycle.memory.lessons.shelf import Shelf
-from context_lifecycle.memory.project import ProjectMemory
-from context_lifecycle.memory.store import Store
+from context_lifecycle.memory.lessons.reader import LessonReader
+from context_lifecycle.memory.storage.lesson_editor import opened
+from context_lifecycle.memory.storage.note_store import Store
+from context_lifecycle.memory.storage.project_memory import ProjectMemory
 from context_lifecycle.store.memory_location import LOCAL_FOLDER
 
 Json = dict[str, Any]
 
 
-class Run:
+class Distillation:
     def __init__(self, memory: ProjectMemory, anchor: str, lane: Lane, with_today: bool) -> None:
         """`lane` may be named `auto`."""
         self.memory, self.anchor, self.lane = memory, anchor, lane
@@ -35,12 +35,12 @@ class Run:
 
     def preview(self) -> Json:
         """What would be sent, and where. It writes nothing."""
-        shelf = Shelf(self.memory.root)
+        reader = LessonReader(self.memory.root)
         parts = [*queue.queued(self.anchor), *queue.crashed(self.anchor)]
-        logs = undistilled(shelf.root, shelf.ledger)
-        logs += logs_to_seal(parts, shelf.ledger, self.last_day)
+        logs = undistilled(reader.root, reader.ledger)
+        logs += logs_to_seal(parts, reader.ledger, self.last_day)
         requests = [
-            {"day": log.day, "log": log.path, "request": request_for(log, shelf)}
+            {"day": log.day, "log": log.path, "request": request_for(log, reader)}
             for log in logs
             if log.is_intact
         ]
@@ -102,11 +102,11 @@ class Run:
             problem = f"{store.file(log.path)} was changed after it was sealed."
             raise BadReply(problem, "restore it, or delete it to skip that day.")
         ask = clients.ask if lane.name in lanes.CLIENTS else api.ask
-        proposals = read_reply(ask(lane, request_for(log, Shelf(store.root))))
-        with opened(store, Actor(kind=DISTILLER)) as book:
-            grounds = grounds_in(self.anchor, book.ledger, [self.anchor, store.root])
-            taken = take(proposals, book, grounds.replace(is_confined=True), log.path)
-            book.write("distilled", log=log.path, lane=lane.name, model=lane.model)
+        proposals = read_reply(ask(lane, request_for(log, LessonReader(store.root))))
+        with opened(store, Actor(kind=DISTILLER)) as editor:
+            grounds = grounds_in(self.anchor, editor.ledger, [self.anchor, store.root])
+            taken = take(proposals, editor, grounds.replace(is_confined=True), log.path)
+            editor.write("distilled", log=log.path, lane=lane.name, model=lane.model)
         return taken
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 from context_lifecycle.errors import InvalidFile
-from context_lifecycle.memory.words import fold
+from context_lifecycle.memory.notes.vocabulary import fold
 from context_lifecycle.record import Record
 
 NoteType = Literal["user", "feedback", "project", "reference"]

@@ -8,24 +8,24 @@ from contextlib import contextmanager
 
 from context_lifecycle.cli.output import note
 from context_lifecycle.memory.lessons.actor import actor_in
-from context_lifecycle.memory.lessons.book import Book, opened
 from context_lifecycle.memory.lessons.lesson import Lesson
-from context_lifecycle.memory.lessons.shelf import Shelf
-from context_lifecycle.memory.project import ProjectMemory
+from context_lifecycle.memory.lessons.reader import LessonReader
 from context_lifecycle.memory.roles.export import refresh_exports
+from context_lifecycle.memory.storage.lesson_editor import LessonEditor, opened
+from context_lifecycle.memory.storage.project_memory import ProjectMemory
 from context_lifecycle.text import one_line
 
 
 @contextmanager
-def book_here(memory: ProjectMemory, about: str | None = None) -> Iterator[Book]:
+def editor_here(memory: ProjectMemory, about: str | None = None) -> Iterator[LessonEditor]:
     """The lessons, open for a change. A mistyped id, `about`, creates no store."""
     if about is not None:
-        Shelf(memory.root).get(about)
-    with opened(memory.created(), actor_in(memory.anchor, os.environ)) as book:
-        yield book
+        LessonReader(memory.root).get(about)
+    with opened(memory.created(), actor_in(memory.anchor, os.environ)) as editor:
+        yield editor
         try:
             if not memory.named:  # another store's lessons are not this project's
-                refresh_exports(book, memory.project)
+                refresh_exports(editor, memory.project)
         except OSError as error:
             note(f"{error.filename} is out of date: {error.strerror}. Run `cl role export` again.")
 

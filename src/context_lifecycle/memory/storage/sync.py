@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from context_lifecycle.errors import CLError, Refused
 from context_lifecycle.io.git import ask_git, dirty_paths, run_git
 from context_lifecycle.io.lock import Lock
-from context_lifecycle.memory.store import Store
+from context_lifecycle.memory.storage.note_store import Store
 from context_lifecycle.record import Record
 from context_lifecycle.secrets import redact
 from context_lifecycle.store.paths import config_file

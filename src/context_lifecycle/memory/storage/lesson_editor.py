@@ -13,21 +13,21 @@ from context_lifecycle.memory.lessons.content import Content, refuse_unfit
 from context_lifecycle.memory.lessons.gates import Grounds, failed_gates
 from context_lifecycle.memory.lessons.lesson import Decision, Lesson, Signal
 from context_lifecycle.memory.lessons.matching import phrase
+from context_lifecycle.memory.lessons.reader import LessonReader
+from context_lifecycle.memory.lessons.routing import Role, Route
 from context_lifecycle.memory.lessons.selection import Offer, offer_for
-from context_lifecycle.memory.lessons.shelf import Shelf
-from context_lifecycle.memory.roles.routing import Role, Route
-from context_lifecycle.memory.store import Store
+from context_lifecycle.memory.storage.note_store import Store
 from context_lifecycle.store.memory_location import ARCHIVE, LESSONS
 from context_lifecycle.text import clip
 
 
 @contextmanager
-def opened(store: Store, actor: Actor) -> Iterator[Book]:
+def opened(store: Store, actor: Actor) -> Iterator[LessonEditor]:
     with store.locked():
-        yield Book(store, actor)
+        yield LessonEditor(store, actor)
 
 
-class Book(Shelf):
+class LessonEditor(LessonReader):
     """Get one from `opened`."""
 
     def __init__(self, store: Store, actor: Actor) -> None:
@@ -36,9 +36,7 @@ class Book(Shelf):
 
     def write(self, kind: str, **fields: Any) -> None:
         """Append a row, and move the notes whose layer it changes."""
-        self.ledger.append(
-            self.store, kind, self.actor.kind, session=self.actor.session_id, **fields
-        )
+        self.ledger.append(kind, self.actor.kind, session=self.actor.session_id, **fields)
         self.refresh()
         for lesson in self.lessons.values():
             self._file_under(lesson, ARCHIVE if lesson.is_shelved else LESSONS)

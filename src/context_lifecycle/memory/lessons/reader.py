@@ -8,15 +8,15 @@ from context_lifecycle.memory.lessons import clock
 from context_lifecycle.memory.lessons.content import Content, as_written
 from context_lifecycle.memory.lessons.ledger import Ledger
 from context_lifecycle.memory.lessons.lesson import Lesson, is_lesson_id, replay
-from context_lifecycle.memory.listing import is_inside
-from context_lifecycle.memory.note import read_note
-from context_lifecycle.memory.roles.routing import Roster
-from context_lifecycle.memory.standing import Ruling
+from context_lifecycle.memory.lessons.routing import Roster
+from context_lifecycle.memory.notes.listing import is_inside
+from context_lifecycle.memory.notes.note import read_note
+from context_lifecycle.memory.notes.validity import Ruling
 from context_lifecycle.store.memory_location import ARCHIVE, LESSONS
 from context_lifecycle.text import one_line
 
 
-class Shelf:
+class LessonReader:
     def __init__(self, root: str) -> None:
         self.root = root
         self.ledger = Ledger(root)

@@ -6,9 +6,9 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 
 from context_lifecycle.io.files import list_names
-from context_lifecycle.memory.listing import note_files
-from context_lifecycle.memory.note import Note, read_note
-from context_lifecycle.memory.standing import Ruling
+from context_lifecycle.memory.notes.listing import note_files
+from context_lifecycle.memory.notes.note import Note, read_note
+from context_lifecycle.memory.notes.validity import Ruling
 from context_lifecycle.record import Record
 from context_lifecycle.store.memory_location import LEDGER_NAME, LESSONS, memory_root
 
@@ -32,9 +32,9 @@ def store_source(store: str) -> Source:
 def _rulings(root: str) -> Mapping[str, Ruling]:
     if not any(os.path.exists(os.path.join(root, name)) for name in (LEDGER_NAME, LESSONS)):
         return {}
-    from context_lifecycle.memory.lessons.shelf import Shelf
+    from context_lifecycle.memory.lessons.reader import LessonReader
 
-    return Shelf(root).rulings()
+    return LessonReader(root).rulings()
 
 
 def private_stores(env: Mapping[str, str]) -> list[str]:

@@ -16,10 +16,10 @@ from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
 from context_lifecycle.io.files import remove
-from context_lifecycle.memory.note import Note, stem
-from context_lifecycle.memory.source import Source
-from context_lifecycle.memory.standing import Standing, Terms, terms_of
-from context_lifecycle.memory.words import alias_key, indexed, name_key, passages
+from context_lifecycle.memory.notes.note import Note, stem
+from context_lifecycle.memory.notes.validity import Lifespan, Validity, lifespan_of
+from context_lifecycle.memory.notes.vocabulary import alias_key, indexed, name_key, passages
+from context_lifecycle.memory.search.source import Source
 from context_lifecycle.store.memory_location import cache_root
 
 Result = TypeVar("Result")
@@ -74,10 +74,10 @@ class Catalog:
         return {number: path for path, number in self.ids.items()}
 
     @cached_property
-    def standing(self) -> Standing:
+    def validity(self) -> Validity:
         rows = self.db.execute("SELECT path, terms FROM notes WHERE terms != '{}'")
-        terms = {os.fsdecode(path): Terms(**json.loads(said)) for path, said in rows}
-        return Standing(terms, self.paths_named, time.strftime("%Y-%m-%d"), self.source.rulings)
+        terms = {os.fsdecode(path): Lifespan(**json.loads(said)) for path, said in rows}
+        return Validity(terms, self.paths_named, time.strftime("%Y-%m-%d"), self.source.rulings)
 
     def entries(self, path: str | None = None) -> list[Entry]:
         """Every note, or the one at `path`."""
@@ -185,7 +185,7 @@ class Catalog:
         flaw = note.flaw("unreadable", "encoding", "too-large", "broken-yaml", "bad-date")
         row = (os.fsencode(note.path), stamp, note.sha256, own[0], description, note.type)
         more = (
-            json.dumps(terms_of(note).given()),
+            json.dumps(lifespan_of(note).given()),
             _printable(flaw.problem) if flaw else "",
             note.text("modified"),
         )

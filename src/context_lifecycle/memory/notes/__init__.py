@@ -1,0 +1,1 @@
+"""One note: how it is read, written and judged to hold."""

@@ -1,0 +1,1 @@
+"""Finding notes: a cache of their words, and the rankings."""

@@ -1,0 +1,1 @@
+"""Changing a store, and connecting it to agents and to other machines."""
