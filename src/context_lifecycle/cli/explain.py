@@ -10,9 +10,10 @@ import typer
 
 from context_lifecycle.cli.current import SessionFlag
 from context_lifecycle.cli.output import JsonFlag, note, report
-from context_lifecycle.errors import AnchorMissing
+from context_lifecycle.errors import AnchorMissing, UsageError
 from context_lifecycle.guard.action import UNKNOWN, Effect
 from context_lifecycle.guard.pre_tool_use import evaluate_pre_tool_use
+from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.journal import directory
 from context_lifecycle.journal.judging import command_facts, unstarted_session
@@ -20,20 +21,56 @@ from context_lifecycle.journal.session import Session
 from context_lifecycle.secrets import redact
 from context_lifecycle.store.manifests import resolve_anchor
 from context_lifecycle.store.paths import SessionPaths
+from context_lifecycle.text import one_line
 
 CONTEXT_SETTINGS = {"ignore_unknown_options": True}
 
 
 def command(
     words: Annotated[
-        list[str], typer.Argument(metavar="COMMAND", help="A shell command, in quotes.")
-    ],
+        list[str] | None, typer.Argument(metavar="COMMAND", help="A shell command, in quotes.")
+    ] = None,
+    sandbox: Annotated[
+        bool, typer.Option("--sandbox", help="Show the sandbox's plan, instead of a command.")
+    ] = False,
     session: SessionFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Show what a shell command would do and what the guard would say. Nothing is run."""
-    text = words[0] if len(words) == 1 else shlex.join(words)
-    facts = command_facts(Session(_judging_session(session)).read(), text, os.getcwd())
+    if words and sandbox:  # an unquoted command's own flag, as in `codex --sandbox MODE`
+        raise UsageError("--sandbox takes no command.", "drop one, or put the command in quotes.")
+    if not words and not sandbox:
+        raise UsageError("There is nothing to explain.", "give a command in quotes, or --sandbox.")
+    judging = Session(_judging_session(session)).read()
+    if words:
+        _explain_command(judging, words[0] if len(words) == 1 else shlex.join(words), as_json)
+    else:
+        _explain_sandbox(judging, as_json)
+
+
+def _explain_sandbox(session: Session, as_json: bool) -> None:
+    from context_lifecycle.sandbox.building import preview
+
+    plan, places = preview(session, os.getcwd()), session.places(os.getcwd())
+
+    def shown(path: str) -> str:
+        for folder, short in ((places.checkout, "."), (places.home, "~")):
+            if is_under(path, folder):
+                return short + path[len(folder) :]
+        return path
+
+    lines = [
+        "The deepest entry wins, and all else is read-only.",
+        *(f"  {access:<7}{one_line(shown(path), 500)}" for path, access in plan.items()),
+    ]
+    if not session.is_sandboxed:
+        lines.append("This lease has no sandbox. `cl run --sandbox` would enforce this plan.")
+    entries = [{"path": path, "access": access} for path, access in plan.items()]
+    report({"sandbox": session.is_sandboxed, "plan": entries}, "\n".join(lines), as_json)
+
+
+def _explain_command(session: Session, text: str, as_json: bool) -> None:
+    facts = command_facts(session, text, os.getcwd())
     verdict = evaluate_pre_tool_use(facts)
     effects = [_describe(effect, facts.places.checkout) for effect in facts.action.effects]
     findings = (*verdict.findings, *verdict.would_block)

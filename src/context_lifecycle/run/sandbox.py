@@ -1,0 +1,73 @@
+"""Starting a run's program inside the sandbox, or refusing to start it at all."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+import sys
+from collections.abc import Callable, Iterator
+
+from context_lifecycle.errors import Refused
+from context_lifecycle.hosts.command_line import CommandLine
+from context_lifecycle.hosts.fence import BackEnd
+from context_lifecycle.hosts.launching import Invocation
+from context_lifecycle.hosts.registry import part, record
+from context_lifecycle.io.files import remove, write_state
+from context_lifecycle.journal.session import Session
+from context_lifecycle.sandbox import bubblewrap
+from context_lifecycle.sandbox.building import build
+from context_lifecycle.sandbox.relay_server import serving
+from context_lifecycle.sandbox.state import FenceFiles
+from context_lifecycle.store.exports import session_variables
+
+
+def why_unavailable(runtime: str) -> Refused | None:
+    """Why this host, or with no name a plain process, cannot be sandboxed on this machine."""
+    if not (back_end := _back_end(runtime)):
+        return Refused(
+            f"`cl` has no sandbox for {record(runtime).title}.",
+            "drop --sandbox, and use the client's own sandbox if it has one.",
+        )
+    # On Linux the checks and validations need bubblewrap, whatever the host does.
+    can_do_without = sys.platform == "darwin" and not back_end.needs_bubblewrap
+    return None if can_do_without else bubblewrap.why_unavailable()
+
+
+def check(command: CommandLine) -> None:
+    """Raise Refused unless the command can run inside a sandbox. Nothing is changed."""
+    if problem := why_unavailable(command.runtime):
+        raise problem
+    back_end = _back_end(command.runtime)
+    assert back_end
+    back_end.check(command)
+
+
+@contextlib.contextmanager
+def fenced(
+    command: CommandLine, session: Session, invocation: Invocation, tell: Callable[[str], None]
+) -> Iterator[Invocation]:
+    """What to start instead, within the block. Without a sandbox it is the same invocation."""
+    if not session.is_sandboxed:
+        yield invocation
+        return
+    check(command)
+    back_end, paths = _back_end(command.runtime), session.paths
+    assert back_end
+    fence = build(session, os.getcwd(), afresh=True)
+    fence = fence.replace(variables={**fence.variables, **session_variables(paths)}, tell=tell)
+    args = invocation.argv[len(command.head) :]
+    confined = back_end.confine(dataclasses.replace(command, args=args, env=invocation.env), fence)
+    added = dict(confined.env.items() - invocation.env.items())
+    client = FenceFiles(paths.sandbox).client
+    write_state(client, {"variables": added, "follows": back_end.follows_the_plan})
+    try:
+        with serving(paths, invocation.env):
+            yield confined
+    finally:
+        remove(client)
+
+
+def _back_end(runtime: str) -> BackEnd | None:
+    module = part(record(runtime).name, "sandbox")
+    return module.BACK_END if module else None

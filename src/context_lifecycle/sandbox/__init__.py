@@ -1,0 +1,1 @@
+"""`--sandbox`: a lease's scope, enforced by the kernel."""

@@ -1,0 +1,158 @@
+"""Looking at the disk for everything that a plan depends on."""
+
+from __future__ import annotations
+
+import glob
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import context_lifecycle
+from context_lifecycle.guard.facts import Facts
+from context_lifecycle.guard.safety.entries import is_under
+from context_lifecycle.hosts.registry import records
+from context_lifecycle.io.checkouts import checkout_of, common_git_dir, main_checkout
+from context_lifecycle.io.files import read_bytes
+from context_lifecycle.sandbox import listing
+from context_lifecycle.sandbox.listing import Contents
+from context_lifecycle.sandbox.plan import Bounds, Survey, guarded
+from context_lifecycle.store.memory_location import cache_root, memory_root
+from context_lifecycle.store.paths import UserPaths, context_dir
+
+CACHES_VARIABLE = "CL_SANDBOX_CACHES"
+# Made before a run, since the home takes no new folder. The rest are writable where they exist.
+USUAL_CACHES = ("~/.cache", "~/.npm")
+_OTHER_CACHES = (
+    *("~/.cargo/registry", "~/.cargo/git", "~/go/pkg", "~/.m2/repository", "~/.gradle/caches"),
+    *("~/.local/share/pnpm/store", "~/.yarn/berry/cache", "~/.bun/install/cache"),
+    *("~/.nuget/packages", "~/Library/Caches"),
+)
+# What Git runs, or takes its settings from, when it is next used outside the sandbox.
+_GIT_CONTROLS = (
+    *("hooks", "config", "config.worktree", "cl", "modules/*/hooks", "modules/*/config"),
+    "worktrees/*/config.worktree",
+)
+
+
+def named_caches(env: Mapping[str, str]) -> list[str]:
+    """The caches that are made if they are missing."""
+    named = (*USUAL_CACHES, env.get("XDG_CACHE_HOME", ""), *env.get(CACHES_VARIABLE, "").split(":"))
+    return list(filter(os.path.isabs, map(os.path.expanduser, named)))
+
+
+def first_look(lease: Facts, checkout: str) -> Contents:
+    """What is there when the lease begins. Only what Git tracks is added to it later."""
+    bounds, worktrees = Bounds(lease), _worktrees([checkout])
+
+    def enters(nested: str) -> bool:
+        matters = bounds.may_allow_below(nested) or bounds.may_forbid_below(nested)
+        return matters and nested not in worktrees
+
+    contents = listing.list_checkout(checkout, enters)
+    outputs = (path for path, kind in contents.items() if kind == "output")
+    inside = [path for folder in outputs for path in listing.walk(folder, lambda _: False)]
+    return contents | listing.untracked(*guarded(lease, inside))
+
+
+def take_survey(lease: Facts, first_looks: Mapping[str, Contents]) -> Survey:
+    """`first_looks` has the checkouts that are worked in. The repository's others are sealed."""
+    places, bounds, env = lease.places, Bounds(lease), os.environ
+    checkouts = tuple(first_looks)
+    contents: Contents = {}
+    for checkout, seen in first_looks.items():
+        contents |= listing.still_there(seen) | listing.list_tracked(checkout)
+    git_dirs = _existing(common_git_dir(c) for c in checkouts if checkout_of(c) == c)
+    worktrees = _worktrees(checkouts) - {*checkouts}
+    granted = _granted(bounds, {*checkouts, *worktrees})
+    for path in granted:
+        contents = listing.untracked(path, *listing.walk(path, lambda _: False)) | contents
+    forbidden = []
+    for path in _forbidden(bounds, {*worktrees, *git_dirs}):
+        target = os.path.realpath(path)
+        if not any(is_under(target, root) for root in (*checkouts, *granted)):
+            forbidden.append(target)
+        elif target == path and path not in contents:
+            contents |= listing.untracked(path)
+    user = UserPaths(env)
+    own = [context_dir(root) for root in (places.anchor, *checkouts)]
+    own += [user.state, user.data, user.config, *_install(checkouts), *places.own_program[:1]]
+    sealed = [
+        *({places.home} - {*places.temp_dirs}),
+        *(places.memory_store, memory_root(env), cache_root(env)),
+        *(*places.host_files, *places.host_logins, *places.host_scratch),
+        *(f"{root}/{name}" for root in checkouts for name in places.host_settings),
+        *worktrees,
+        *filter(os.path.isfile, (f"{root}/.git" for root in checkouts)),
+        *(path for folder in git_dirs for path in _matches(folder, _GIT_CONTROLS)),
+    ]
+    return Survey(
+        checkouts=checkouts,
+        contents=contents,
+        granted=granted,
+        forbidden=_existing(forbidden),
+        scratch=_existing(places.temp_dirs),
+        caches=_existing([*named_caches(env), *map(os.path.expanduser, _OTHER_CACHES)]),
+        git_dirs=git_dirs,
+        own=_existing(own),
+        sealed=_existing(sealed),
+        shut=_existing(f"{root}/.{host.name}" for root in checkouts for host in records()),
+    )
+
+
+def _existing(paths: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(os.path.realpath(p) for p in paths if os.path.exists(p)))
+
+
+def _matches(folder: str, patterns: Sequence[str]) -> list[str]:
+    return [path for pattern in patterns for path in glob.glob(f"{glob.escape(folder)}/{pattern}")]
+
+
+def _install(checkouts: Sequence[str]) -> list[str]:
+    """A project's own environment has to take packages, so there only `cl`'s is kept."""
+    package = os.path.dirname(context_lifecycle.__file__)
+
+    def is_the_projects(path: str) -> bool:
+        return any(is_under(os.path.realpath(path), checkout) for checkout in checkouts)
+
+    is_under_development = is_the_projects(package) and "site-packages" not in package
+    return [package] * (not is_under_development) + [sys.prefix] * (not is_the_projects(sys.prefix))
+
+
+def _worktrees(checkouts: Iterable[str]) -> set[str]:
+    """Every checkout of the same repositories."""
+    found = []
+    for checkout in (c for c in checkouts if checkout_of(c) == c):
+        found.append(main_checkout(checkout))
+        for pointer in _matches(common_git_dir(checkout), ["worktrees/*/gitdir"]):
+            dot_git = os.fsdecode(read_bytes(pointer) or b"").strip()
+            found.append(os.path.dirname(os.path.join(os.path.dirname(pointer), dot_git)))
+    return {*_existing(found)}
+
+
+def _granted(bounds: Bounds, checkouts: set[str]) -> tuple[str, ...]:
+    """What the lease allows outside the repository."""
+
+    def enters(folder: str) -> bool:
+        is_on_the_way = bounds.may_allow_below(folder) and not bounds.allows(folder)
+        return is_on_the_way and folder not in checkouts
+
+    found = filter(bounds.allows, listing.walk("/", enters)) if bounds.allowed else ()
+    return tuple(path for path in found if path not in checkouts and not os.path.islink(path))
+
+
+def _forbidden(bounds: Bounds, spared: set[str]) -> Iterator[str]:
+    """A glob does not reach into installed packages: `*.pem` would hide pip's certificates."""
+
+    def enters(folder: str) -> bool:
+        if folder in spared or not bounds.may_forbid_below(folder):
+            return False
+        holds_packages = folder.endswith(("/node_modules", "/site-packages"))
+        return bounds.names_below(folder) or not (holds_packages or bounds.forbids(folder))
+
+    pending = ["/"] if bounds.forbidden else []
+    while pending:
+        for path in listing.walk(pending.pop(), enters):
+            if bounds.forbids(path):
+                yield path
+            elif bounds.names_below(path) and os.path.islink(path):  # such as a linked ~/.config
+                pending.append(path)
