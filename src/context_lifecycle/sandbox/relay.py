@@ -14,7 +14,7 @@ import sys
 import time
 from collections.abc import Sequence
 
-from context_lifecycle.errors import EXIT_RUN_REFUSED, CLError
+from context_lifecycle.errors import EXIT_RUN_REFUSED
 from context_lifecycle.io.files import read_state
 from context_lifecycle.sandbox.state import FenceFiles
 
@@ -37,6 +37,10 @@ _NESTED_RUN = (
     "cl: `cl run` cannot start inside a sandbox, where its journal would be read-only.\n"
     "  Fix: use a subagent, or issue the handoff and ask the user to run it."
 )
+_NO_ANSWER = (
+    "cl: this command cannot write inside the sandbox, and no `cl run` answered to do it.\n"
+    "  Fix: run it outside the sandbox."
+)
 
 
 def is_relayed(args: Sequence[str]) -> bool:
@@ -54,7 +58,11 @@ def intercept(args: Sequence[str], folder: str) -> int | None:
     if args[:1] in (["run"], ["night"]):
         print(_NESTED_RUN, file=sys.stderr)
         return EXIT_RUN_REFUSED
-    return _ask(args, FenceFiles(folder).relay) if is_relayed(args) else None
+    try:
+        return _ask(args, FenceFiles(folder).relay) if is_relayed(args) else None
+    except OSError:
+        print(_NO_ANSWER, file=sys.stderr)
+        return 1
 
 
 def _ask(args: Sequence[str], relay: str) -> int:
@@ -79,12 +87,7 @@ def _ask(args: Sequence[str], relay: str) -> int:
 
 
 def _connect(relay: str) -> int:
-    try:
-        pipe = os.open(f"{relay}/{PIPE_NAME}", os.O_WRONLY | os.O_NONBLOCK)
-    except OSError:
-        raise CLError(
-            "`cl` cannot write inside the sandbox, and no `cl run` is there to do it.",
-            "run this command outside the sandbox.",
-        ) from None
+    """Fails at once if nobody is listening."""
+    pipe = os.open(f"{relay}/{PIPE_NAME}", os.O_WRONLY | os.O_NONBLOCK)
     os.set_blocking(pipe, True)
     return pipe
