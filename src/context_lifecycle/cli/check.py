@@ -6,19 +6,19 @@ import typer
 
 from context_lifecycle.cli.current import ManifestArgument
 from context_lifecycle.cli.output import JsonFlag, report
+from context_lifecycle.lease.lineage import Lineage
 from context_lifecycle.migrate.old_layout import flat_layout_problems
-from context_lifecycle.store.checking import check_documents
+from context_lifecycle.store.checking import document_problems, load_all
 from context_lifecycle.store.manifests import resolve_anchor
 from context_lifecycle.text import count
 
 
 def command(manifest: ManifestArgument = None, as_json: JsonFlag = False) -> None:
     """Validate the config and every session's documents, and the links between them."""
-    from context_lifecycle.lease.lineage import Lineage  # networkx would slow `cl --help`
-
     anchor = resolve_anchor(manifest)
-    files, problems = check_documents(anchor)
-    problems += [*Lineage(anchor).problems(), *flat_layout_problems(anchor)]
+    loaded = load_all(anchor)
+    files, problems = len(loaded), document_problems(anchor, loaded)
+    problems += [*Lineage(anchor, loaded).problems(), *flat_layout_problems(anchor)]
     verdict = f"Checked {count(files, 'file')}: {count(len(problems), 'problem')}."
     data = {"ok": not problems, "files": files, "problems": problems}
     report(data, "\n".join([*problems, verdict]), as_json)

@@ -8,7 +8,9 @@ import typer
 
 from context_lifecycle.cli.current import ManifestArgument
 from context_lifecycle.cli.output import JsonFlag, emit_json, note, say
+from context_lifecycle.lease.lineage import Lineage
 from context_lifecycle.store.manifests import resolve_anchor
+from context_lifecycle.views import graph
 
 
 def command(
@@ -20,9 +22,6 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Show how sessions, checkpoints, capsules and handoffs descend from one another."""
-    from context_lifecycle.lease.lineage import Lineage
-    from context_lifecycle.views import graph  # networkx would slow `cl --help`
-
     lineage = Lineage(resolve_anchor(manifest))
     if as_json or form == "json":
         return emit_json(graph.as_data(lineage))

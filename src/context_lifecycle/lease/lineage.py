@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
+import graphlib
+import itertools
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
-import networkx
+from pydantic import BaseModel
 
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.models.capsule_versions import last_versions
@@ -17,6 +19,7 @@ from context_lifecycle.models.session import SessionRecord
 from context_lifecycle.models.times import parse_time
 from context_lifecycle.secrets import redact
 from context_lifecycle.store import documents
+from context_lifecycle.store.checking import Loaded, try_loading
 from context_lifecycle.store.kinds import KINDS
 from context_lifecycle.store.paths import SessionPaths, session_ids
 from context_lifecycle.text import one_line
@@ -56,7 +59,7 @@ _TITLE_FIELDS = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Node:
     id: str  # the document's own, or its path when that is taken
     kind: str
@@ -64,9 +67,8 @@ class Node:
     path: str
     created_at: str = ""
     status: str = ""
-    title: str = ""
 
-    @property
+    @cached_property
     def age(self) -> tuple[float, str]:
         return parse_time(self.created_at) or 0.0, self.id
 
@@ -79,13 +81,16 @@ class Fork(NamedTuple):
 
 
 class Lineage:
-    """Edges run from ancestor to descendant, and each has a `relation`."""
+    """Edges run from ancestor to descendant, and each has a relation."""
 
-    def __init__(self, anchor: str) -> None:
-        self.graph: networkx.DiGraph[Node] = networkx.DiGraph()
+    def __init__(self, anchor: str, loaded: Loaded | None = None) -> None:
+        """`loaded` spares reading the documents again."""
+        self.edges: dict[Node, dict[Node, str]] = {}
+        self.parents: dict[Node, list[Node]] = defaultdict(list)
         self.dangling: list[str] = []
+        self._loaded = loaded or {}
         self._ids: set[str] = set()
-        self._named: dict[tuple[str, str], list[Node]] = defaultdict(list)
+        self._named: dict[tuple[str, str], dict[str, list[Node]]] = {}  # then by session
         self._fields: dict[Node, dict[str, Any]] = {}
         pruned = documents.pruned_sessions(anchor)
         self._pruned = {name for gone in pruned for name in (gone.session_id, *gone.held)}
@@ -94,37 +99,40 @@ class Lineage:
         for node in self._fields:
             self._follow_links(node)
 
+    def _read(self, path: str, model: type[BaseModel], anchor: str) -> dict[str, Any] | None:
+        document = self._loaded.get(path) or try_loading(path, model, anchor)
+        return None if isinstance(document, InvalidFile) else vars(document)
+
     def _add_session(self, paths: SessionPaths) -> None:
-        blank = Node(paths.session_id, "session", paths.session_id, paths.shown(paths.root))
-        record = _read(paths.record, SessionRecord, paths) or {}
-        session = self._add(blank, record | {"status": "archived" * paths.is_archived})
+        session = Node(paths.session_id, "session", paths.session_id, paths.shown(paths.root))
+        record = self._read(paths.record, SessionRecord, paths.anchor) or {}
+        self._add(session, record | {"status": "archived" * paths.is_archived})
         for name, kind in KINDS.items():
             files = paths.files(kind.folder)
             for path in last_versions(files) if name == "capsule" else files:
-                fields = _read(path, kind.model, paths)
+                fields = self._read(path, kind.model, paths.anchor)
                 if fields is None:  # `cl check` says why; links to it still hold
                     fields = documents.ordering_fields(path) | {"status": "unreadable"}
                 own = fields.get(f"{name}_id") or os.path.basename(path).rpartition(".")[0]
-                node = self._add(Node(own, name, paths.session_id, paths.shown(path)), fields)
-                self.graph.add_edge(session, node, relation="holds")
+                node = Node(own, name, paths.session_id, paths.shown(path))
+                self._add(node, fields)
+                self._join(session, node, "holds")
 
-    def _add(self, blank: Node, fields: dict[str, Any]) -> Node:
-        title = next(filter(None, map(fields.get, _TITLE_FIELDS)), "")
-        status = (
-            "done" if fields.get("done") else fields.get("status") or fields.get("target_worker_id")
+    def _add(self, node: Node, fields: dict[str, Any]) -> None:
+        self._named.setdefault((node.kind, node.id), {}).setdefault(node.session_id, []).append(
+            node
         )
-        node = replace(
-            blank,
-            id=blank.path if blank.id in self._ids else blank.id,
-            created_at=fields.get("created_at", ""),
-            status=one_line(str(status or ""), 40),
-            title=one_line(redact(str(title)), 100),
-        )
+        status = fields.get("status") or fields.get("target_worker_id") or ""
+        node.id = node.path if node.id in self._ids else node.id
+        node.created_at = fields.get("created_at", "")
+        node.status = "done" if fields.get("done") else one_line(str(status), 40)
         self._ids.add(node.id)
-        self._named[node.kind, blank.id].append(node)
         self._fields[node] = fields
-        self.graph.add_node(node)
-        return node
+        self.edges[node] = {}
+
+    def _join(self, ancestor: Node, descendant: Node, relation: str) -> None:
+        self.edges[ancestor][descendant] = relation
+        self.parents[descendant].append(ancestor)
 
     def _follow_links(self, node: Node) -> None:
         linked: set[str] = set()
@@ -137,24 +145,29 @@ class Lineage:
                     self.dangling.append(f"{node.path}: {problem}.")
                 # A session hangs from the nearest thing that it names: one checkpoint, one issuer.
                 if target and link.relation and link.relation not in linked:
-                    self.graph.add_edge(target, node, relation=link.relation)
+                    self._join(target, node, link.relation)
                     linked |= {link.relation} if node.kind == "session" else set()
 
     def _find(self, kind: str, name: str, asker: Node) -> Node | None:
         """Hand-written ids repeat between sessions, so the nearest of that name is meant."""
-        [own] = self._named["session", asker.session_id]
-        near = (asker.session_id, self._fields[own].get("resumed_from"))
+        [own] = self._named["session", asker.session_id][asker.session_id]
+        by_session = self._named.get((kind, name), {})
+        first = None
+        for session_id in itertools.chain((own.session_id, self.resumed_from(own)), by_session):
+            for node in by_session.get(session_id, ()):
+                if node is not asker and not (asker is own and session_id == own.session_id):
+                    return node
+                first = first or node  # a cycle, unless another has that name
+        return first
 
-        def remoteness(node: Node) -> tuple[bool, int]:
-            is_circular = node == asker or (asker == own and node.session_id == own.session_id)
-            return is_circular, (*near, node.session_id).index(node.session_id)
-
-        return min(self._named.get((kind, name), ()), key=remoteness, default=None)
+    def title(self, node: Node) -> str:
+        text = next(filter(None, map(self._fields[node].get, _TITLE_FIELDS)), "")
+        return text and one_line(redact(str(text)), 100)
 
     def children(self, node: Node, *relations: str) -> list[Node]:
         """Oldest first."""
-        found = (n for n, edge in self.graph[node].items() if edge["relation"] in relations)
-        return sorted(found, key=lambda child: child.age)
+        found = [child for child, relation in self.edges[node].items() if relation in relations]
+        return sorted(found, key=lambda child: child.age) if found[1:] else found
 
     def resumed_from(self, session: Node) -> str:
         return str(self._fields[session].get("resumed_from", ""))
@@ -165,7 +178,7 @@ class Lineage:
 
     def forks(self) -> Iterator[Fork]:
         ways_on = {"checkpoint": self._ways_from_checkpoint, "session": self._ways_from_session}
-        for node in self.graph:
+        for node in self.edges:
             if node.kind in ways_on and len(branches := ways_on[node.kind](node)) > 1:
                 yield Fork(node, branches)
 
@@ -189,13 +202,17 @@ class Lineage:
         ]
 
     def cycles(self) -> Iterator[str]:
-        """One for each knot, since a knot can hold very many."""
-        for knot in networkx.strongly_connected_components(self.graph):
-            start = min(knot, key=lambda node: node.path)
-            if len(knot) > 1 or self.graph.has_edge(start, start):
-                edges = networkx.find_cycle(self.graph.subgraph(knot), start)
-                names = " -> ".join([edges[0][0].id, *(edge[1].id for edge in edges)])
-                yield f"{edges[0][0].path}: the lineage has a cycle: {names}."
+        """No two that share a document, since a knot can hold very many."""
+        parents = dict(self.parents)
+        while True:
+            try:
+                return graphlib.TopologicalSorter(parents).prepare()
+            except graphlib.CycleError as error:
+                cycle: list[Node] = error.args[1][1:]
+            start = cycle.index(min(cycle, key=lambda node: node.path))
+            names = " -> ".join(node.id for node in (*cycle[start:], *cycle[: start + 1]))
+            yield f"{cycle[start].path}: the lineage has a cycle: {names}."
+            parents |= {node: [] for node in cycle}
 
     def problems(self) -> list[str]:
         fix = "\n  Fix: "
@@ -203,9 +220,3 @@ class Lineage:
             *(f"{text}{fix}fetch or restore it, or correct the field." for text in self.dangling),
             *(f"{text}{fix}empty the oldest one's link to its parent." for text in self.cycles()),
         ]
-
-
-def _read(path: str, model: Any, paths: SessionPaths) -> dict[str, Any] | None:
-    with contextlib.suppress(InvalidFile):
-        return documents.plain(documents.load(path, model, paths.anchor))
-    return None

@@ -7,15 +7,17 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from context_lifecycle.errors import CLError
-from context_lifecycle.models.capsule import InvestigationCapsule
-from context_lifecycle.models.checkpoint import LoopCheckpoint
+from context_lifecycle.errors import CLError, InvalidFile
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.handoff import WorkerHandoff
+from context_lifecycle.models.run import RunRecord
 from context_lifecycle.models.session import SessionRecord
 from context_lifecycle.store import documents
+from context_lifecycle.store.kinds import KINDS
 from context_lifecycle.store.manifests import Governed, governed
 from context_lifecycle.store.paths import SessionPaths, config_file, session_ids, yaml_files
+
+Loaded = dict[str, BaseModel | InvalidFile]  # by path
 
 
 def document_files(anchor: str) -> Iterator[tuple[str, type[BaseModel]]]:
@@ -26,17 +28,28 @@ def document_files(anchor: str) -> Iterator[tuple[str, type[BaseModel]]]:
         paths = SessionPaths(anchor, session_id)
         if os.path.exists(paths.record):
             yield paths.record, SessionRecord
-        yield from ((path, WorkerHandoff) for path in yaml_files(paths.handoffs))
-        yield from ((path, InvestigationCapsule) for path in yaml_files(paths.active))
-        yield from ((path, LoopCheckpoint) for path in yaml_files(paths.checkpoints))
+        for kind in KINDS.values():
+            yield from ((path, kind.model) for path in paths.files(kind.folder))
+        yield from ((path, RunRecord) for path in yaml_files(paths.runs))
 
 
-def check_documents(anchor: str) -> tuple[int, list[str]]:
-    """How many were read, and what is wrong with them."""
-    files, problems, manifest = list(document_files(anchor)), [], Governed(anchor)
-    for path, model in files:
+def try_loading(path: str, model: type[BaseModel], anchor: str) -> BaseModel | InvalidFile:
+    try:
+        return documents.load(path, model, anchor)
+    except InvalidFile as error:
+        return error
+
+
+def load_all(anchor: str) -> Loaded:
+    return {path: try_loading(path, model, anchor) for path, model in document_files(anchor)}
+
+
+def document_problems(anchor: str, loaded: Loaded) -> list[str]:
+    problems, manifest = [], Governed(anchor)
+    for path, document in loaded.items():
         try:
-            document = documents.load(path, model, anchor)
+            if isinstance(document, InvalidFile):
+                raise document
             if isinstance(document, CLConfig):
                 manifest = governed(anchor, document)
             elif isinstance(document, WorkerHandoff):
@@ -44,4 +57,4 @@ def check_documents(anchor: str) -> tuple[int, list[str]]:
         except CLError as error:
             shown = path.removeprefix(f"{anchor}/")
             problems.append(str(error) if shown in str(error) else f"{shown}: {error}")
-    return len(files), problems
+    return problems
