@@ -14,11 +14,11 @@ from context_lifecycle.doctor.examination import examine
 from context_lifecycle.doctor.past_sessions import last_fired
 from context_lifecycle.errors import CLError
 from context_lifecycle.hosts.diagnosis import REWIRE, Result, fault
-from context_lifecycle.hosts.hook_command import require_runnable_hook
+from context_lifecycle.hosts.hook_command import require_lasting_hook
 from context_lifecycle.hosts.installer import plan_install
 from context_lifecycle.io.file_edit import Change
 from context_lifecycle.store.manifests import resolve_anchor
-from context_lifecycle.store.paths import make_tmp_dir, new_id, tmp_dir
+from context_lifecycle.store.paths import AnchorPaths, make_tmp_dir, new_id
 from context_lifecycle.text import count, timestamp
 
 
@@ -58,9 +58,9 @@ def command(
 
 def _rewire(anchor: str, runtimes: list[str]) -> list[dict[str, Any]]:
     """Backups lie in `tmp/`, where Git does not see them."""
-    require_runnable_hook()
+    require_lasting_hook()
     make_tmp_dir(anchor)
-    folder, repairs = f"{tmp_dir(anchor)}/backups/{new_id('fix', time.time())}", []
+    folder, repairs = f"{AnchorPaths(anchor).backups}/{new_id('fix', time.time())}", []
     for change in (change for change in plan_install(anchor, runtimes) if change.is_needed):
         backup = None if change.before is None else f"{folder}/{os.path.basename(change.path)}.bak"
         if backup:

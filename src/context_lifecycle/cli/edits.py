@@ -10,6 +10,7 @@ import typer
 
 from context_lifecycle.cli.output import report
 from context_lifecycle.errors import UsageError
+from context_lifecycle.hosts.diagnosis import shown
 from context_lifecycle.hosts.registry import records
 from context_lifecycle.io.file_edit import Change
 
@@ -29,6 +30,14 @@ RuntimeFlag = Annotated[
         "--runtime", metavar="|".join(_CLIENTS), callback=_known_clients, help="Repeatable."
     ),
 ]
+GlobalFlag = Annotated[
+    bool, typer.Option("--global", help="Your own settings, which bind in every Git repository.")
+]
+
+
+def refuse_directory_with_global(directory: str | None, everywhere: bool) -> None:
+    if everywhere and directory is not None:
+        raise UsageError(f"--global is for every repository, not {directory}.", "drop one of them.")
 
 
 def carry_out(
@@ -42,10 +51,12 @@ def carry_out(
 ) -> None:
     """`besides` are lines about edits that the caller makes itself."""
     needed = [change for change in changes if change.is_needed]
+    for change in () if dry_run else changes:
+        change.sweep()
     for change in () if dry_run else needed:
         change.apply()
     lines = [
-        change.diff() if dry_run else f"{_verb(change)} {os.path.relpath(change.path)}"
+        change.diff() if dry_run else f"{_verb(change)} {shown(change.path, os.getcwd())}"
         for change in needed
     ]
     data = {

@@ -4,22 +4,45 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from context_lifecycle.cli.edits import RuntimeFlag, carry_out
+from context_lifecycle.cli.edits import (
+    GlobalFlag,
+    RuntimeFlag,
+    carry_out,
+    refuse_directory_with_global,
+)
 from context_lifecycle.cli.output import DryRunFlag, JsonFlag, note, say
 from context_lifecycle.errors import AnchorInvalid, InvalidFile, UsageError
-from context_lifecycle.hosts.hook_command import require_runnable_hook
-from context_lifecycle.hosts.installer import Installer, installer_for, plan_install, wired_runtimes
+from context_lifecycle.hosts.command_line import find_client
+from context_lifecycle.hosts.hook_command import require_lasting_hook
+from context_lifecycle.hosts.installer import (
+    USER_LEVEL,
+    Installer,
+    installer_for,
+    plan_install,
+    wired_runtimes,
+)
 from context_lifecycle.hosts.registry import records
 from context_lifecycle.io import git
 from context_lifecycle.io.file_edit import Change
 from context_lifecycle.io.files import read_bytes
+from context_lifecycle.models.config import CLConfig
 from context_lifecycle.presets import preset_text
-from context_lifecycle.store.documents import load_config
-from context_lifecycle.store.paths import config_file, context_dir, make_tmp_dir
+from context_lifecycle.store import originals
+from context_lifecycle.store.binding_documents import config_cautions, remember_config
+from context_lifecycle.store.documents import load
+from context_lifecycle.store.moving_in import bring_inside
+from context_lifecycle.store.paths import (
+    UserPaths,
+    config_candidates,
+    make_tmp_dir,
+    own_config_file,
+    own_context_dir,
+)
+from context_lifecycle.store.trust import trust_config
 
 Profile = Literal["minimal", "standard", "production"]
 _PROFILE_HELP = (
@@ -29,7 +52,10 @@ _PROFILE_HELP = (
 
 
 def command(
-    directory: Annotated[str, typer.Argument(metavar="DIR", help="The repository.")] = ".",
+    directory: Annotated[
+        str | None, typer.Argument(metavar="DIR", help="The repository. Default: this directory.")
+    ] = None,
+    everywhere: GlobalFlag = False,
     preset: Annotated[
         str | None, typer.Option(metavar="NAME", help="See `cl preset list`.")
     ] = None,
@@ -47,36 +73,79 @@ def command(
     dry_run: DryRunFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Set a repository up: a config, and hooks for an agent's client."""
-    anchor = os.path.realpath(directory)
-    if not os.path.isdir(anchor):
-        raise AnchorInvalid(f"{directory} is not a directory.", "create it, or check the path.")
+    """Set a repository up, or with --global all of them: a config, and a client's hooks."""
+    refuse_directory_with_global(directory, everywhere)
+    anchor = USER_LEVEL if everywhere else _existing_directory(directory or ".")
     runtimes = runtime or wired_runtimes(anchor) or [h.name for h in records() if h.is_default]
     installers = [installer_for(name) for name in dict.fromkeys(runtimes)]
     granters = _granters(installers) if trust else {}
-    wanted, existing = preset_text(preset or "default", profile or "standard"), config_file(anchor)
-    current = os.fsdecode(read_bytes(existing) or b"") if existing else None
-    changes = plan_install(anchor, runtimes, statusline=statusline)
-    remarks: list[str] = []
-    if not existing:
-        changes.insert(0, Change(f"{context_dir(anchor)}/config.yaml", None, wanted))
-    elif current != wanted and force:
-        changes[:0] = [
-            Change(_backup_name(existing), None, current),
-            Change(existing, current, wanted),
-        ]
-    else:
-        remarks += _about_the_config(
-            anchor, was_overruled=bool(preset or profile) and current != wanted
-        )
+    wanted = preset_text(preset or "default", profile or "standard")
+    config, remarks = _plan_config(anchor, wanted, force=force, was_chosen=bool(preset or profile))
+    hooks = plan_install(anchor, runtimes, statusline=statusline)
     remarks += _about_the_status_line(installers, anchor) if statusline else ()
-    require_runnable_hook()
-    if not dry_run:
-        make_tmp_dir(anchor)
     remarks += _next_steps(anchor, installers, profile, trust)
-    carry_out(changes, remarks, dry_run=dry_run, as_json=as_json, anchor=anchor, runtimes=runtimes)
+    remarks += () if runtime else _other_clients(anchor, runtimes)
+    require_lasting_hook()
+    if not dry_run:
+        _remember_originals(installers, anchor, hooks)
+        remarks += _take_over(anchor) if anchor else ()
+    facts: dict[str, Any] = {"anchor": anchor or None, "runtimes": runtimes}
+    carry_out([*config, *hooks], remarks, dry_run=dry_run, as_json=as_json, **facts)
+    if anchor and not dry_run:
+        remember_config(anchor)
     for installer, program in () if dry_run else granters.items():
         (note if as_json else say)(installer.grant_trust(program, anchor))
+
+
+def _existing_directory(directory: str) -> str:
+    if not os.path.isdir(directory):
+        raise AnchorInvalid(f"{directory} is not a directory.", "create it, or check the path.")
+    return os.path.realpath(directory)
+
+
+def _plan_config(
+    anchor: str, wanted: str, *, force: bool, was_chosen: bool
+) -> tuple[list[Change], list[str]]:
+    """The edits, and what to say of a config that stays."""
+    path = UserPaths(os.environ).config_file
+    if anchor:
+        path = own_config_file(anchor) or config_candidates(anchor)[0]
+    if not os.path.lexists(path):
+        return [Change(path, None, wanted)], []
+    current, remarks = os.fsdecode(read_bytes(path) or b""), []
+    if current != wanted and force:
+        return [Change(_backup_name(path), None, current), Change(path, current, wanted)], []
+    if current != wanted and was_chosen:
+        remarks += ["The preset was NOT applied: a config exists. --force replaces it."]
+    try:
+        config = load(path, CLConfig, anchor or "/")
+        remarks += config_cautions(anchor, config) if anchor else ()
+    except InvalidFile as error:
+        remarks += [f"All work is blocked until the config is mended. {error}"]
+    return [Change(path, current, current)], remarks
+
+
+def _remember_originals(installers: list[Installer], anchor: str, changes: list[Change]) -> None:
+    for installer in installers:
+        for change in changes:
+            if change.is_needed and change.path in installer.files(anchor):
+                originals.remember(change, had_hooks=installer.has_hooks(change.path))
+
+
+def _take_over(anchor: str) -> list[str]:
+    """The repository's own config is the user's choice from now on, and it keeps its sessions."""
+    trust_config(anchor)
+    remarks = bring_inside(anchor)
+    os.makedirs(own_context_dir(anchor), exist_ok=True)
+    make_tmp_dir(anchor)
+    return remarks
+
+
+def _other_clients(anchor: str, runtimes: list[str]) -> Iterator[str]:
+    for host in records():
+        if host.name not in runtimes and find_client(host.name):
+            flags = f"{'' if anchor else '--global '}--runtime {host.name}"
+            yield f"{host.title} is installed too, and not set up. `cl init {flags}` does that."
 
 
 def _granters(installers: list[Installer]) -> dict[Installer, str]:
@@ -104,23 +173,16 @@ def _backup_name(path: str) -> str:
     return path
 
 
-def _about_the_config(anchor: str, *, was_overruled: bool) -> Iterator[str]:
-    if was_overruled:
-        yield "The preset and profile were NOT applied: a config exists. --force replaces it."
-    try:
-        load_config(anchor)
-    except InvalidFile as error:
-        yield f"All work is blocked until the config is mended. {error}"
-
-
 def _next_steps(
     anchor: str, installers: list[Installer], profile: str | None, trust: bool
 ) -> Iterator[str]:
     for path in (installer.installed_file(anchor) for installer in installers):
-        if git.ask_git(anchor, "ls-files", "--", path):
+        if anchor and git.ask_git(anchor, "ls-files", "--", path):
             yield f"Git tracks {os.path.relpath(path)}, which now names this machine's Python."
     if profile == "production":
-        yield "Read `checks:` in .context/config.yaml, then run `cl trust` to let them run."
+        yield "Read `checks:` in the config, then run `cl trust` in a repository to let them run."
+    if not anchor:
+        yield "This config binds in every Git repository that has none of its own."
     for installer in installers:
         if not (trust and installer.needs_trust):
             yield installer.next_step(anchor)

@@ -9,7 +9,9 @@ import typer
 from context_lifecycle.cli.current import ManifestArgument
 from context_lifecycle.cli.output import JsonFlag, report
 from context_lifecycle.errors import CLError
-from context_lifecycle.store import manifests
+from context_lifecycle.store import manifest_names
+from context_lifecycle.store.governing import governed_by
+from context_lifecycle.store.manifests import resolve_anchor
 
 app = typer.Typer(help="Name anchors, so that `cl session start NAME` works from anywhere.")
 
@@ -23,17 +25,17 @@ def add(
     as_json: JsonFlag = False,
 ) -> None:
     """Register an anchor on this machine: `cl manifest add NAME DIR`, or just `DIR`."""
-    if name and manifest is None and manifests.is_path(name):
+    if name and manifest is None and manifest_names.is_path(name):
         name, manifest = None, name
-    anchor = manifests.resolve_anchor(manifest)
-    row = _row(manifests.register(name, anchor), anchor)
+    anchor = resolve_anchor(manifest)
+    row = _row(manifest_names.register(name, anchor), anchor)
     report(row, f"Added {_lines(row)}", as_json)
 
 
 @app.command("list")
 def list_manifests(as_json: JsonFlag = False) -> None:
     """List the registered anchors, and the repositories that each governs."""
-    rows = [_row(name, anchor) for name, anchor in sorted(manifests.registered().items())]
+    rows = [_row(name, anchor) for name, anchor in sorted(manifest_names.registered().items())]
     empty = "No manifest is registered. Add one with `cl manifest add`."
     report(rows, "\n".join(map(_lines, rows)) or empty, as_json)
 
@@ -41,7 +43,7 @@ def list_manifests(as_json: JsonFlag = False) -> None:
 @app.command()
 def remove(name: Annotated[str, typer.Argument(metavar="NAME")], as_json: JsonFlag = False) -> None:
     """Forget a name. The anchor's files stay."""
-    anchor = manifests.unregister(name)
+    anchor = manifest_names.unregister(name)
     report({"name": name, "anchor": anchor}, f"Removed {name}; {anchor} is untouched.", as_json)
 
 
@@ -49,7 +51,7 @@ def _row(name: str, anchor: str) -> dict[str, Any]:
     """A problem is shown, not raised: a manifest may be added before the ones it includes."""
     row = {"name": name, "anchor": anchor, "repos": [], "problem": ""}
     try:
-        return row | {"repos": sorted(manifests.governed_by(anchor).repos)}
+        return row | {"repos": sorted(governed_by(anchor).repos)}
     except CLError as error:
         return row | {"problem": str(error)}
 

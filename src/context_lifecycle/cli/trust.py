@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -14,6 +15,7 @@ from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.store import documents, trust
 from context_lifecycle.store.checking import document_files
 from context_lifecycle.store.manifests import resolve_anchor
+from context_lifecycle.store.paths import UserPaths, own_config_file
 
 
 def command(
@@ -22,13 +24,15 @@ def command(
     dry_run: DryRunFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Approve the checks and validation commands in this repository's files, on this machine."""
+    """Approve this repository's config and the commands in its files, on this machine."""
     anchor, rows = resolve_anchor(manifest), []
     files: dict[str, str] = {}
     for text, file in _named_commands(anchor):
         files.setdefault(text, file)  # the config comes first, and handoffs copy from it
     files.pop("", None)
     checks = {check.command.strip() for check in documents.load_config(anchor).checks}
+    if not dry_run:
+        (trust.distrust_config if revoke else trust.trust_config)(anchor)
     for text, file in files.items():
         is_check = text in checks
         if revoke and not dry_run:
@@ -43,7 +47,11 @@ def command(
         f"{'Trusted' if row['trusted'] else 'Not trusted'}, in {row['file']}:\n  {row['command']}"
         for row in rows
     ]
-    report({"commands": rows}, "\n".join(lines) or "No file here names a command.", as_json)
+    lines = lines or ["No file here names a command."]
+    if own_config_file(anchor) and os.path.lexists(UserPaths(os.environ).config_file):
+        may = "may" if trust.is_config_trusted(anchor) else "may not"
+        lines.append(f"This repository's config {may} loosen your own guards and prices.")
+    report({"commands": rows}, "\n".join(lines), as_json)
 
 
 def _named_commands(anchor: str) -> Iterator[tuple[str, str]]:

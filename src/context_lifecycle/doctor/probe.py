@@ -20,11 +20,13 @@ from context_lifecycle.io.files import write_atomic
 from context_lifecycle.lease import opening
 from context_lifecycle.lease.requests import LeaseRequest
 from context_lifecycle.store.exports import session_variables
+from context_lifecycle.store.paths import config_candidates
 from context_lifecycle.text import one_line
 
 _BUDGET = 3  # the first call fills the cache; the rest, and the denial, are timed
 _TIMEOUT_SECONDS = 30
 _SLOW_SECONDS = 1.0
+_USER_FOLDERS = ("XDG_STATE_HOME", "XDG_CONFIG_HOME", "AGENT_MEMORY_DIR")
 _STRAY_TEXT = "prints stray text, which voids a denial"
 
 
@@ -41,9 +43,9 @@ def _probe(gate: Gate, name: str, fix: str) -> Iterator[Result]:
     seconds = []
     with tempfile.TemporaryDirectory() as scratch:
         anchor = os.path.realpath(scratch)
-        write_atomic(f"{anchor}/.context/config.yaml", 'clp_version: "0.1"\n', sync=False)
+        write_atomic(config_candidates(anchor)[0], 'clp_version: "0.1"\n', sync=False)
         paths = opening.start(anchor, LeaseRequest(budgets={"tool_calls": _BUDGET})).paths
-        elsewhere = dict.fromkeys(("XDG_STATE_HOME", "AGENT_MEMORY_DIR"), f"{anchor}/state")
+        elsewhere = dict.fromkeys(_USER_FOLDERS, f"{anchor}/state")
         env = {**os.environ, **session_variables(paths), **elsewhere}
         for number in range(_BUDGET + 1):
             try:

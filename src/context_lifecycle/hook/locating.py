@@ -14,7 +14,7 @@ from context_lifecycle.journal.bindings import (
     session_for_host,
 )
 from context_lifecycle.store.anchor import anchor_from_env, nearest_anchor
-from context_lifecycle.store.paths import SessionPaths, is_safe_id, tmp_dir
+from context_lifecycle.store.paths import AnchorPaths, SessionPaths, is_safe_id
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,6 +33,10 @@ def _starting_points(event: Event) -> list[str]:
 
 def anchor_for(event: Event, installed_at: str) -> str | None:
     """A binding outlives a `cd`, and the config's disappearance too."""
+    if event.is_in_daemon:
+        from context_lifecycle.store.daemon_conversations import disown_variables
+
+        disown_variables(event.host_id)
     if named := anchor_from_env(os.environ):
         return named
     if installed_at and bound_session(installed_at, host_key(event)):
@@ -50,7 +54,7 @@ def locate(event: Event, installed_at: str) -> SessionPaths | None:
         return None
     if named:
         return existing_session(anchor, named, "CL_SESSION_ID")
-    if event.name == "session_start" and event.source == "clear":
+    if event.name == "session_start" and event.source == "clear" and not event.is_in_daemon:
         earlier = (read_bytes(client_file(anchor, event)) or b"").decode(errors="replace")
         if event.client_pid and is_safe_id(earlier):
             bind(SessionPaths(anchor, earlier), host_key(event))
@@ -58,8 +62,12 @@ def locate(event: Event, installed_at: str) -> SessionPaths | None:
 
 
 def client_file(anchor: str, event: Event) -> str:
-    """Names a client process's session, since `/clear` changes every id that the host gives."""
-    return f"{tmp_dir(anchor)}/clients/{event.client_pid if event.client_pid.isdigit() else 0}"
+    """Names a client process's session, since `/clear` changes every id that the host gives.
+
+    A daemon serves many terminals, so there it links nothing.
+    """
+    pid = event.client_pid if event.client_pid.isdigit() else "0"
+    return f"{AnchorPaths(anchor).clients}/{pid}"
 
 
 def config_gone(event: Event, installed_at: str) -> Answer:

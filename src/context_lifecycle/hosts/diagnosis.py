@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from context_lifecycle.errors import CLError
-from context_lifecycle.hosts.hook_command import is_this_cl
+from context_lifecycle.hosts.hook_command import is_in_a_cache, is_this_cl
 from context_lifecycle.hosts.installer import USER_LEVEL, Installer
 
 REWIRE = "run `cl doctor --fix`."
@@ -63,6 +63,10 @@ def check_program(program: str, named_in: str, fix: str) -> Result:
         return Result("fault", "interpreter", message, "put it there.")
     if not shutil.which(program):
         return Result("fault", "interpreter", f"{named_in} names {program}, which is gone.", fix)
+    if is_in_a_cache(program):
+        message = f"{named_in} names {program}, in a cache that will be cleaned."
+        fix = f"install `cl` with `uv tool install` or `pipx install`, then {fix}"
+        return Result("fault", "interpreter", message, fix)
     if not is_this_cl(program):
         message = f"{named_in} names {program}, and this `cl` runs on {sys.executable}."
         return Result("warning", "interpreter", message, fix)

@@ -13,6 +13,10 @@ from context_lifecycle.errors import CLError
 HOOK_MODULE = "context_lifecycle.hook"
 _STARTER = ("-I", "-c", f"import {HOOK_MODULE}.__main__")  # `-m` would load runpy on every call
 _STARTERS = (_STARTER, ("-I", "-m", HOOK_MODULE))  # the second is version 1.0's
+# Where `uvx` and `pipx run` put the environments that they make.
+_THROWAWAY_ENVIRONMENT = re.compile(
+    r"/(archive|environments|builds)-v\d+/|/pipx/\.cache/|/(\.cache|Caches)/pipx/"
+)
 
 
 def hook_argv(event: str, runtime: str, anchor: str) -> list[str]:
@@ -57,6 +61,21 @@ def is_this_cl(program: str) -> bool:
     folder, name = os.path.split(program)
     is_beside = folder == os.path.dirname(sys.executable)
     return program == "cl" or bool(is_beside and re.fullmatch(r"python[\d.]*", name))
+
+
+def is_in_a_cache(program: str) -> bool:
+    return bool(_THROWAWAY_ENVIRONMENT.search(program))
+
+
+def require_lasting_hook() -> None:
+    """For hooks that are written into settings, and have to outlive this command."""
+    if is_in_a_cache(sys.executable):
+        raise CLError(
+            f"This `cl` runs from a cache ({sys.prefix}), so its hooks would die when that is "
+            "cleaned.",
+            "install it with `uv tool install` or `pipx install`, and run this command again.",
+        )
+    require_runnable_hook()
 
 
 def require_runnable_hook() -> None:

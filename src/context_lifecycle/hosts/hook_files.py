@@ -19,6 +19,7 @@ from context_lifecycle.hosts.diagnosis import (
     fix_for,
     shown,
 )
+from context_lifecycle.hosts.installer import USER_LEVEL
 
 # A call that outlasts its hook's timeout runs unjudged, and a first call validates the config.
 _LEAST_TIMEOUT = {"seconds": 10, "milliseconds": 10_000}
@@ -74,6 +75,12 @@ class HookFiles:
     def fix_for(self, path: str) -> str:
         return fix_for(self.installer, path, self.anchor)
 
+    @property
+    def fix_for_missing(self) -> str:
+        """Where only the user's settings are wired, nothing is to be written into the project."""
+        users = self.installer.installed_file(USER_LEVEL)
+        return self.fix_for(users) if self.wired == [users] else REWIRE
+
     def words(self, handler: Handler) -> list[str]:
         return self.installer.words(handler.event, handler.command)
 
@@ -89,7 +96,7 @@ def check_wiring(files: HookFiles) -> Iterator[Result]:
     results = []
     if (missing := [event for event in wanted if event not in events]) and not files.broken:
         what = f"No hook is wired for {', '.join(missing)}." if events else "The hooks are gone."
-        results.append(Result("fault", "wiring", what, REWIRE))
+        results.append(Result("fault", "wiring", what, files.fix_for_missing))
     flawed: dict[tuple[str, str], list[str]] = {}
     for handler in (handler for handler in files.handlers if handler.event in wanted):
         for flaw in _flaws(files, handler, wanted[handler.event]):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 from dataclasses import dataclass
+from pathlib import Path
 
 from context_lifecycle.io.files import remove, write_atomic
 
@@ -29,6 +30,11 @@ class Change:
             lineterm="",
         )
         return "\n".join(lines)
+
+    def sweep(self) -> None:
+        """Remove what an earlier attempt, which was killed, left half written beside the file."""
+        for part in Path(self.path).resolve().parent.glob(f".{'[0-9a-f]' * 12}.part"):
+            remove(part)
 
     def apply(self) -> None:
         if self.after is None:

@@ -33,6 +33,15 @@ def is_running(identity: str) -> bool:
     return pid.isdigit() and identify(int(pid)) == identity
 
 
+def arguments(pid: int) -> list[bytes]:
+    """Empty where they cannot be read."""
+    try:
+        with open(f"/proc/{pid}/cmdline", "rb") as file:
+            return file.read().split(b"\0")
+    except OSError:
+        return []
+
+
 def parent_named(name: str) -> int | None:
     """The parent process if it has that name, or the grandparent when a shell stands between."""
     pid = os.getppid()

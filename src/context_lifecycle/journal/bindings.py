@@ -7,11 +7,18 @@ import time
 
 from context_lifecycle.errors import SessionNotStarted
 from context_lifecycle.hosts.registry import records
-from context_lifecycle.io.checkouts import checkout_of, common_git_dir
 from context_lifecycle.io.files import read_bytes, write_atomic
 from context_lifecycle.io.lock import Lock
 from context_lifecycle.journal.session import open_journal, write_record
-from context_lifecycle.store.paths import SessionPaths, is_safe_id, make_tmp_dir, new_id, tmp_dir
+from context_lifecycle.store.anchor import is_kept_outside
+from context_lifecycle.store.paths import (
+    AnchorPaths,
+    SessionPaths,
+    git_state_dir,
+    is_safe_id,
+    make_tmp_dir,
+    new_id,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,9 +49,9 @@ def existing_session(anchor: str, session_id: str, named_by: str) -> SessionPath
 def binding_files(anchor: str, host_id: str) -> list[str]:
     """A copy lies in the Git directory, so that deleting `tmp/` is not a way to a fresh lease."""
     name = host_id if is_safe_id(host_id) else host_id.encode(errors="replace").hex()[-200:]
-    checkout = checkout_of(anchor)
-    spare = [f"{common_git_dir(checkout)}/cl/hosts/{name}"] if checkout else []
-    return [f"{tmp_dir(anchor)}/hosts/{name}", *spare]
+    in_git = "" if is_kept_outside(anchor) else git_state_dir(anchor)
+    spare = [f"{in_git}/hosts/{name}"] if in_git else []
+    return [f"{AnchorPaths(anchor).bindings}/{name}", *spare]
 
 
 def bound_session(anchor: str, host_id: str) -> SessionPaths | None:
@@ -71,7 +78,7 @@ def session_for_host(anchor: str, host_id: str) -> SessionPaths:
     paths = bound_session(anchor, host_id)
     if paths and os.path.exists(paths.journal):
         return paths
-    with Lock(f"{tmp_dir(anchor)}/hosts.lock"):
+    with Lock(AnchorPaths(anchor).bindings_lock):
         paths, now = bound_session(anchor, host_id), time.time()
         if paths is None:
             paths = SessionPaths(anchor, new_id("s", now))

@@ -1,4 +1,4 @@
-"""Finding the directory whose `.context/` holds the state."""
+"""Finding the directory that a config binds, and whose sessions are kept together."""
 
 from __future__ import annotations
 
@@ -6,7 +6,13 @@ import os
 
 from context_lifecycle.errors import AnchorInvalid
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
-from context_lifecycle.store.paths import config_file
+from context_lifecycle.store.paths import (
+    config_file,
+    context_dir,
+    last_config_file,
+    own_config_file,
+    own_context_dir,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,17 +32,40 @@ def anchor_from_env(env: Mapping[str, str]) -> str | None:
     )
 
 
-def nearest_anchor(start: str) -> str | None:
-    """The closest config at or above `start`. A worktree uses its main checkout's."""
+def configured_anchor(start: str) -> str | None:
+    """The closest config at or above `start`, or else the place of one that a branch lacks.
+
+    A worktree uses its main checkout's.
+    """
     start = os.path.realpath(start)
     checkout = checkout_of(start)
     in_main = main_checkout(checkout) + start[len(checkout) :] if checkout else start
     for folder in dict.fromkeys((in_main, start)):
-        while not config_file(folder) and folder != "/":
+        while not _has_config(folder) and folder != "/":
             folder = os.path.dirname(folder)
-        if config_file(folder):
+        if _has_config(folder):
             return folder
     return None
+
+
+def _has_config(folder: str) -> bool:
+    return bool(own_config_file(folder)) or os.path.exists(last_config_file(folder))
+
+
+def users_anchor(start: str) -> str | None:
+    """The repository around `start`, if the user's config binds it or did when it was last used."""
+    checkout = checkout_of(os.path.realpath(start))
+    anchor = checkout and main_checkout(checkout)
+    return anchor if anchor and (config_file(anchor) or is_kept_outside(anchor)) else None
+
+
+def nearest_anchor(start: str) -> str | None:
+    return configured_anchor(start) or users_anchor(start)
+
+
+def is_kept_outside(anchor: str) -> bool:
+    """Its state is in the user's folder, and nothing is written into the repository."""
+    return context_dir(anchor) != own_context_dir(anchor)
 
 
 def find_anchor(cwd: str, env: Mapping[str, str]) -> str | None:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import os
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.io.files import read_bytes, remove, write_atomic
@@ -19,7 +20,15 @@ from context_lifecycle.models.handoff import (
 )
 from context_lifecycle.models.session import SessionRecord
 from context_lifecycle.store import documents
-from context_lifecycle.store.paths import SessionPaths, config_file
+from context_lifecycle.store.anchor import is_kept_outside
+from context_lifecycle.store.paths import (
+    SessionPaths,
+    config_file,
+    last_config_file,
+    own_config_file,
+)
+
+_OWN_CONFIG = ".context/config.yaml"
 
 
 @dataclass
@@ -28,7 +37,7 @@ class BindingDocuments:
     handoff: WorkerHandoff  # the default worker's terms, when the session has no handoff
     record: SessionRecord
     handoff_path: str = ""
-    config_is_gone: bool = False
+    cautions: list[str] = field(default_factory=list)
     problem: str = ""  # the first broken file; defaults stand in for it
 
 
@@ -64,12 +73,47 @@ def read_binding_documents(paths: SessionPaths) -> BindingDocuments:
 
 
 def _read_config(paths: SessionPaths, found: BindingDocuments) -> None:
-    path, kept = config_file(paths.anchor), paths.kept("config")
-    if path:
-        found.config = documents.load(path, CLConfig, paths.anchor)
+    anchor, kept = paths.anchor, paths.kept("config")
+    path = config_file(anchor)
+    found.config = documents.load(path, CLConfig, anchor) if path else CLConfig()
+    if path and found.config.model_fields_set:
         _keep(path, kept)
-    elif os.path.exists(kept):
-        found.config, found.config_is_gone = documents.load(kept, CLConfig, paths.anchor), True
+        remember_config(anchor)
+    elif os.path.exists(kept):  # an editor or Git has emptied it, or taken it away
+        found.config = documents.load(kept, CLConfig, anchor)
+        state = f"{paths.shown(path)} is empty" if path else f"{_OWN_CONFIG} is gone"
+        found.cautions.append(f"{state}. This session keeps its terms; a new one would have none.")
+        return
+    found.cautions += config_cautions(anchor, found.config)
+
+
+def config_cautions(anchor: str, config: CLConfig) -> Iterator[str]:
+    """How the config binds less than its user would expect."""
+    path = config_file(anchor)
+    if not path:
+        yield f"{_OWN_CONFIG} is gone, so new sessions have no lease. Restore it, or run `cl init`."
+    elif path == last_config_file(anchor):
+        yield (
+            f"{_OWN_CONFIG} is gone, perhaps with a change of branch, so the last config that "
+            "was seen here binds. Restore it, or run `cl init` or `cl uninstall`."
+        )
+    elif not config.model_fields_set:
+        name = path.removeprefix(f"{anchor}/")
+        yield f"{name} is empty, so no conversation has a lease. Run `cl init --force`."
+    if config.worker("default") and not config.default_worker:
+        yield (
+            "The worker `default` binds no conversation, since the config has no "
+            "`default_worker`. Add the line `default_worker: default`."
+        )
+
+
+def remember_config(anchor: str) -> None:
+    """For a branch that has none. Where the user's config is the usual one, that stands in."""
+    own, last = own_config_file(anchor), last_config_file(anchor)
+    if own and last and not is_kept_outside(anchor):
+        with contextlib.suppress(OSError):
+            os.makedirs(os.path.dirname(last), exist_ok=True)
+        _keep(own, last)
 
 
 def _read_handoff(paths: SessionPaths, found: BindingDocuments) -> None:

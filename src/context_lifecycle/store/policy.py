@@ -15,7 +15,7 @@ from context_lifecycle.store.fingerprints import FINGERPRINTS, folder_stamp
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Callable, Mapping, Sequence
     from typing import Any
 
     from context_lifecycle.store.paths import SessionPaths
@@ -32,6 +32,8 @@ class Policy(Record):
     is_recorded: bool = False  # `cl` has known this session, so it once had a journal
     problem: str = ""
     config_is_gone: bool = False
+    cautions: Sequence[str] = ()  # for the user: how the config binds otherwise than it reads
+    is_held: bool = False  # the files now state wider bounds, by the agent's own doing
     capsule_problem: str = ""
     latest_checkpoint: str = ""  # a path
     hand_checkpoint: str = ""  # identifies the latest checkpoint when `cl` did not write it
@@ -53,15 +55,18 @@ def terms_from(data: Mapping[str, Any]) -> Terms:
     return Terms(scope=Scope(**data["scope"]), limits=Limits(**data["limits"]))
 
 
-def load_policy(paths: SessionPaths) -> Policy:
-    cache = f"{paths.tmp}/policy.cache"
+def load_policy(
+    paths: SessionPaths, was_during_a_call: Callable[[Sequence[float]], bool] = lambda _: False
+) -> Policy:
+    """`was_during_a_call` tells whether an agent's command was running at any of some times."""
+    cache = paths.policy_cache
     # The code's own stamp is in the key, so that an upgrade, or a cache from elsewhere, is a miss.
     key = [paths.root, folder_stamp(__file__)]
     data = _read_cache(cache, key)
     if data is None:
         from context_lifecycle.store.policy_compiler import compile_policy
 
-        data, sources = compile_policy(paths)
+        data, sources = compile_policy(paths, was_during_a_call)
         body = json.dumps({"key": key, "sources": sources, "policy": data}).encode()
         data = json.loads(body)["policy"]  # the same values whether cached or not
         try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from context_lifecycle.errors import CLError, InvalidFile
@@ -12,15 +13,32 @@ from context_lifecycle.models.capsule_versions import first_and_last_versions
 from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.granted import terms_of
-from context_lifecycle.store import documents
+from context_lifecycle.models.guard import GuardConfig
+from context_lifecycle.store import documents, trust
 from context_lifecycle.store.binding_documents import handoff_for, read_binding_documents
 from context_lifecycle.store.fingerprints import FINGERPRINTS, file_fingerprint, folder_stamp
-from context_lifecycle.store.manifests import Governed, governed
-from context_lifecycle.store.paths import YAML_SUFFIXES, SessionPaths, context_dir, yaml_files
+from context_lifecycle.store.governing import Governed, governed
+from context_lifecycle.store.held_bounds import bounds_in_force
+from context_lifecycle.store.paths import (
+    SessionPaths,
+    UserPaths,
+    config_candidates,
+    last_config_file,
+    own_config_file,
+    own_context_dir,
+    yaml_files,
+)
+from context_lifecycle.store.user_config import settings_under_the_user
 
 _WATCHED_HEADS = 8
 # A folder that changed this recently could change again without its time moving.
 _SETTLING_SECONDS = 0.02
+_UNREAD_SETTINGS = {"guard": GuardConfig().settings(), "prices": {}, "daily": {}}
+_HELD = (
+    "The config or the lease's file changed during one of the agent's own commands, in a way that "
+    "would widen this session's bounds, so the earlier ones stay. If the change is yours, "
+    "`cl lease renew` accepts it."
+)
 
 
 class _Sources(list[tuple[str, str, Any]]):
@@ -28,13 +46,21 @@ class _Sources(list[tuple[str, str, Any]]):
         self.extend((kind, path, FINGERPRINTS[kind](path)) for path in paths)
 
 
-def compile_policy(paths: SessionPaths) -> tuple[dict[str, Any], list[tuple[str, str, Any]]]:
+def compile_policy(
+    paths: SessionPaths, was_during_a_call: Callable[[Sequence[float]], bool]
+) -> tuple[dict[str, Any], list[tuple[str, str, Any]]]:
     """The fields of a Policy, and the sources that they came from.
 
     Each source is fingerprinted before it is read, so an edit in between is only a cache miss.
     """
-    sources = _Sources()
-    sources.watch("file", *(f"{context_dir(paths.anchor)}/config{s}" for s in YAML_SUFFIXES))
+    sources, anchor = _Sources(), paths.anchor
+    users_config = UserPaths(os.environ).config_file
+    sources.watch("variable", "XDG_CONFIG_HOME")
+    sources.watch("file", *config_candidates(anchor), users_config)
+    if not own_config_file(anchor):
+        sources.watch("file", last_config_file(anchor))
+    if os.path.lexists(users_config):
+        sources.watch("file", trust.config_approval(anchor))
     sources.watch("names", paths.handoffs)
     sources.watch("file", paths.record, *yaml_files(paths.handoffs))
     found = read_binding_documents(paths)
@@ -46,22 +72,34 @@ def compile_policy(paths: SessionPaths) -> tuple[dict[str, Any], list[tuple[str,
     except CLError as error:
         manifest, root, problem = Governed(paths.anchor), "", problem or str(error)
         sources.append(("file", paths.anchor, "its cause may lie in any manifest: look again"))
+    try:
+        settings, cautions = settings_under_the_user(anchor, config)
+    except InvalidFile as error:
+        settings, cautions, problem = _UNREAD_SETTINGS, [], problem or str(error)
     checkpoint = _checkpoint_facts(paths, sources)
     cap = config.loop.max_cycle_minutes
     written_at = os.path.getmtime(found.handoff_path) if found.handoff_path else 0.0
-    policy = {
+    policy: dict[str, Any] = {
         **_settings(config),
+        **settings,
         **checkpoint,
         "terms": terms_of(found.handoff, cap=cap, written_at=written_at, root=root),
         "workers": _subagent_terms(config),
         "issuers": found.record.issuers,
         "is_recorded": bool(found.record.session_id),
         "problem": problem or checkpoint.get("problem", ""),
-        "config_is_gone": found.config_is_gone,
-        "capsule_problem": _capsule_problem(paths, sources) if config.guard.require_capsule else "",
         "repos": manifest.boundary,
         "host_places": _host_places(paths.anchor, sources),
     }
+    # A folder changes when a file is taken out of it.
+    binding = [
+        *(own_context_dir(anchor), *config_candidates(anchor), users_config, *manifest.sources),
+        *(paths.record, paths.handoffs, *yaml_files(paths.handoffs)),
+    ]
+    policy |= bounds_in_force(paths, policy, binding, was_during_a_call)
+    policy["cautions"] = [*found.cautions, *cautions, *[_HELD] * policy["is_held"]]
+    if policy["guard"].get("require_capsule"):
+        policy["capsule_problem"] = _capsule_problem(paths, sources)
     return policy, sources
 
 
@@ -81,7 +119,6 @@ def _subagent_terms(config: CLConfig) -> dict[str, Any]:
 def _settings(config: CLConfig) -> dict[str, Any]:
     conduct = config.conduct.model_dump(include={"max_files", "max_repeats"})
     return {
-        "guard": config.guard.settings(),
         "risk": config.risk.model_dump(),
         "checkpoint_on_stop": config.loop.checkpoint_on_stop,
         "checks": [check.model_dump() for check in config.checks],
@@ -90,8 +127,6 @@ def _settings(config: CLConfig) -> dict[str, Any]:
         "memory_store": config.memory.store,
         "snapshots": config.snapshots,
         "share": config.share,
-        "daily": {name: cap for name, cap in config.daily if cap},
-        "prices": {model: price.model_dump() for model, price in config.prices.items()},
     }
 
 

@@ -7,7 +7,7 @@ import json
 import os
 
 from context_lifecycle.io.files import read_state, remove, write_state
-from context_lifecycle.store.paths import user_state_dir
+from context_lifecycle.store.paths import UserPaths
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,10 +15,12 @@ if TYPE_CHECKING:
 
     Approver = Literal["person", "agent"]
 
+_THE_CONFIG = "\0config"  # no command can be spelt so
+
 
 def _file(anchor: str, command: str) -> str:
     digest = hashlib.sha256(json.dumps([anchor, command.strip()]).encode()).hexdigest()
-    return f"{user_state_dir(os.environ)}/trust/{digest}"
+    return f"{UserPaths(os.environ).trust}/{digest}"
 
 
 def approver(anchor: str, command: str) -> str:
@@ -33,3 +35,20 @@ def approve(anchor: str, command: str, by: Approver) -> None:
 
 def withdraw(anchor: str, command: str) -> None:
     remove(_file(anchor, command))
+
+
+def config_approval(anchor: str) -> str:
+    """The file that exists once the repository's config may loosen the user's own."""
+    return _file(anchor, _THE_CONFIG)
+
+
+def is_config_trusted(anchor: str) -> bool:
+    return approver(anchor, _THE_CONFIG) == "person"
+
+
+def trust_config(anchor: str) -> None:
+    approve(anchor, _THE_CONFIG, "person")
+
+
+def distrust_config(anchor: str) -> None:
+    withdraw(anchor, _THE_CONFIG)

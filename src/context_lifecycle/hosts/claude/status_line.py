@@ -11,7 +11,9 @@ from collections.abc import Iterable
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.hosts.settings_file import SettingsFile
 
-_KEY = "statusLine"
+KEY = "statusLine"
+_COMMAND = shlex.join([sys.executable, "-I", "-m", "context_lifecycle", "statusline"])
+_REFRESH_SECONDS = 5
 _OWN_COMMAND = re.compile(r"cl statusline|('[^']*'|[^\s']+) -I -m context_lifecycle statusline")
 
 
@@ -23,21 +25,25 @@ def taken_in(files: Iterable[str]) -> str:
     """The file that sets someone else's. The user's counts too, since the project's hides it."""
     for path in files:
         with contextlib.suppress(InvalidFile, OSError):
-            entry = SettingsFile(path).data.get(_KEY)
+            entry = SettingsFile(path).data.get(KEY)
             if entry and not _is_own(entry):
                 return path
     return ""
 
 
+def ticking_entry() -> dict[str, object]:
+    """For one run, whose clock has to move while the client is idle."""
+    return {"type": "command", "command": _COMMAND, "refreshInterval": _REFRESH_SECONDS}
+
+
 def wire(settings: SettingsFile, *, is_wanted: bool) -> None:
     """One that is there already follows the interpreter, as the hooks do."""
-    command = shlex.join([sys.executable, "-I", "-m", "context_lifecycle", "statusline"])
-    if _is_own(settings.data.get(_KEY)):
-        settings.data[_KEY]["command"] = command
+    if _is_own(settings.data.get(KEY)):
+        settings.data[KEY]["command"] = _COMMAND
     elif is_wanted:
-        settings.data[_KEY] = {"type": "command", "command": command}
+        settings.data[KEY] = {"type": "command", "command": _COMMAND}
 
 
 def unwire(settings: SettingsFile) -> None:
-    if _is_own(settings.data.get(_KEY)):
-        del settings.data[_KEY]
+    if _is_own(settings.data.get(KEY)):
+        del settings.data[KEY]

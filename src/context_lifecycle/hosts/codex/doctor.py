@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import tomllib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from context_lifecycle.errors import CLError, InvalidFile
 from context_lifecycle.hosts import hook_files
 from context_lifecycle.hosts.codex.install import INSTALLER
-from context_lifecycle.hosts.codex.record import HOME
+from context_lifecycle.hosts.codex.record import HOME, HOST
 from context_lifecycle.hosts.codex.server import codex_server, hook_keys
 from context_lifecycle.hosts.diagnosis import Gate, Result, fault, runs_twice
 from context_lifecycle.hosts.hook_files import HookFiles
@@ -29,6 +30,7 @@ def check_client(anchor: str, program: str | None) -> Iterator[Result]:
     yield from hook_files.check_interpreter(files)
     if files.handlers:
         yield from _check_enabled(files, program)
+        yield from _daemon()
 
 
 def gates(anchor: str) -> Iterator[Gate]:
@@ -74,6 +76,17 @@ def _switches(files: HookFiles, configs: dict[str, dict[str, Any]]) -> Iterator[
         for key in sorted(set(files.data[path]) - {"hooks", "description"}):
             message = f"Codex discards all of {files.name(path)} for its unknown key `{key}`."
             yield Result("fault", "enabled", message, "remove that key.")
+
+
+def _daemon() -> Iterator[Result]:
+    """A session's variables reach the hooks only if Codex stays out of its shared daemon."""
+    [variable] = HOST.terminal_variables
+    if os.environ.get("CL_SESSION_ID") and variable not in os.environ:
+        links = Path(expand(HOME, os.environ)).glob("app-server-*/*")
+        message = "An interactive `codex` would run in its shared daemon, outside this session."
+        fix = f"run `export {variable}=`, or start it with `cl run -- codex`."
+        is_running = any(link.is_socket() for link in links)
+        yield Result("fault" if is_running else "info", "daemon", message, fix)
 
 
 def _worktree(files: HookFiles) -> Iterator[Result]:

@@ -7,7 +7,7 @@ import os
 
 from context_lifecycle.hosts.events import Answer, Event, Reply, common_answer, common_event
 from context_lifecycle.io.files import last_line_with
-from context_lifecycle.io.processes import parent_named
+from context_lifecycle.io.processes import arguments, parent_named
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,8 +22,12 @@ def read_event(name: str, payload: Payload, env: Mapping[str, str]) -> Event:
         event = event.replace(transcript="", agent_transcript=event.transcript)
     if name == "post_tool_use" and (failure := _failure(event, payload)) is not None:
         event = event.replace(failed=True, output=f"{failure}\n{event.output}".strip())
+    client = parent_named("codex")
+    is_in_daemon = client is not None and b"--managed-daemon" in arguments(client)
     # The payload's `cwd` follows each call's `workdir`; the hook's own stays where Codex started.
-    return event.replace(launch_dir=os.getcwd(), client_pid=str(parent_named("codex") or ""))
+    return event.replace(
+        launch_dir=os.getcwd(), client_pid=str(client or ""), is_in_daemon=is_in_daemon
+    )
 
 
 def _failure(event: Event, payload: Payload) -> str | None:

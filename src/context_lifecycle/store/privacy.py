@@ -1,0 +1,29 @@
+"""`share: deliberate`: a conversation stays out of Git until someone means to keep it."""
+
+from __future__ import annotations
+
+import os
+
+from context_lifecycle.io.files import remove, write_atomic
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from context_lifecycle.store.paths import SessionPaths
+
+_IGNORE_ALL = "# Nobody started a lease for this conversation or checkpointed it.\n*\n"
+
+
+def keep_private(paths: SessionPaths) -> None:
+    """For a session that is getting its first folder. The mark moves with that when archived."""
+    write_atomic(paths.private_mark, _IGNORE_ALL)
+
+
+def share(paths: SessionPaths) -> None:
+    remove(paths.private_mark)
+
+
+def is_private(paths: SessionPaths) -> bool:
+    """Whether Git has never been shown the session."""
+    if os.path.exists(paths.private_mark):
+        return True
+    return not os.path.isdir(paths.root) and not os.path.exists(paths.was_durable)
