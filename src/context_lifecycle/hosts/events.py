@@ -49,6 +49,7 @@ class Event(Record):
     env_file: str = ""  # exports appended here reach the agent's shell
     also: Sequence[Event] = ()  # further events in the same payload, unless this one is blocked
     usage: str = ""  # a line for `read_usage`, from a host that has no transcript
+    caution: str = ""  # for the user, when this host first works in a session
     occasion: str = ""  # the same for each copy of the hook that fires, where calls have no ids
     delivery: str = ""  # hold: the host would drop context here; release: it takes what was held
     is_in_daemon: bool = False  # the hook has the variables of some other terminal

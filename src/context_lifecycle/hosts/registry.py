@@ -73,4 +73,5 @@ def caller(runtime: str, payload: Payload, env: Mapping[str, str]) -> str:
         borrows = is_near and runtime in record(name).runs_hooks_of
         if borrows and part(name, "events").recognises(payload, env):
             return name
-    return runtime
+    is_foreign = getattr(part(runtime, "events"), "is_foreign", None)
+    return "unknown" if is_foreign and is_foreign(payload, env) else runtime

@@ -19,6 +19,15 @@ if TYPE_CHECKING:
 
     from context_lifecycle.hosts.events import Payload
 
+_OTHER_CLIENTS_KEYS = ("conversation_id", "cursor_version", "sessionId", "timestamp", "toolName")
+
+
+def is_foreign(payload: Payload, env: Mapping[str, str]) -> bool:
+    """Whether some other client has fired a hook from these settings, as Cursor does."""
+    has_other_keys = any(key in payload for key in _OTHER_CLIENTS_KEYS)
+    is_odd = has_other_keys or text_at(payload, "hook_event_name")[:1].islower()
+    return "CLAUDE_PID" not in env and (is_odd or "CURSOR_PROJECT_DIR" in env)
+
 
 def read_event(name: str, payload: Payload, env: Mapping[str, str]) -> Event:
     event = common_event(name, payload)

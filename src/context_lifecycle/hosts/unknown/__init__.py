@@ -1,0 +1,1 @@
+"""A client that `cl` does not know, which runs the hooks that were installed for Claude Code."""
