@@ -75,5 +75,5 @@ def check_program(program: str, named_in: str, fix: str) -> Result:
 
 def runs_twice(files: Sequence[str], anchor: str) -> Result:
     where = " and ".join(shown(path, anchor) for path in dict.fromkeys(files))
-    message = f"The hooks run more than once ({where}), so the brief arrives twice."
+    message = f"The hooks run more than once ({where}). One copy answers; the others cost time."
     return Result("warning", "wiring", message, "keep one copy.")

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import time
+import zlib
+
 from context_lifecycle.errors import InvalidPayload
 from context_lifecycle.record import Record
 
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
 
 # The events that ask whether a call may run. Only these are ever refused for a fault.
 GATES = ("pre_tool_use", "pre_skill_shell_command")
+_OCCASION_SECONDS = 300  # an equal payload after this is another event
 _OUTPUT_KEYS = ("stdout", "stderr", "output", "text", "content", "file", "result")
 _SEARCHES = {"grep", "egrep", "fgrep", "rg"}
 
@@ -50,7 +54,7 @@ class Event(Record):
     also: Sequence[Event] = ()  # further events in the same payload, unless this one is blocked
     usage: str = ""  # a line for `read_usage`, from a host that has no transcript
     caution: str = ""  # for the user, when this host first works in a session
-    occasion: str = ""  # the same for each copy of the hook that fires, where calls have no ids
+    occasion: str = ""  # the same for each copy of the hook that fires
     delivery: str = ""  # hold: the host would drop context here; release: it takes what was held
     is_in_daemon: bool = False  # the hook has the variables of some other terminal
 
@@ -94,6 +98,13 @@ def common_event(name: str, payload: Payload) -> Event:
         output=text_at(payload, "error") or _output(response),
         was_prolonged=payload.get("stop_hook_active") is True,
     )
+
+
+def occasion_of(name: str, payload: Payload) -> str:
+    """For a host whose payloads have no time. Its calls have ids, which tell their copies apart."""
+    if name in GATES or name.startswith("post_tool"):
+        return ""
+    return f"{time.time() // _OCCASION_SECONDS:.0f}-{zlib.crc32(ascii(payload).encode()):08x}"
 
 
 def _tool_call(payload: Payload) -> ToolCall:

@@ -13,9 +13,12 @@ if TYPE_CHECKING:
 _IGNORE_ALL = "# Nobody started a lease for this conversation or checkpointed it.\n*\n"
 
 
-def keep_private(paths: SessionPaths) -> None:
-    """For a session that is getting its first folder. The mark moves with that when archived."""
-    write_atomic(paths.private_mark, _IGNORE_ALL)
+def before_saving(paths: SessionPaths, setting: str, *, is_deliberate: bool) -> None:
+    """Call it before a session's folder is made. The mark moves with that when it is archived."""
+    if is_deliberate:
+        share(paths)
+    elif setting == "deliberate" and is_private(paths) and not os.path.isdir(paths.root):
+        write_atomic(paths.private_mark, _IGNORE_ALL)
 
 
 def share(paths: SessionPaths) -> None:
@@ -26,4 +29,4 @@ def is_private(paths: SessionPaths) -> bool:
     """Whether Git has never been shown the session."""
     if os.path.exists(paths.private_mark):
         return True
-    return not os.path.isdir(paths.root) and not os.path.exists(paths.was_durable)
+    return not any(map(os.path.exists, (paths.root, paths.was_durable, paths.kept("handoff"))))

@@ -10,6 +10,7 @@ from context_lifecycle.hosts.events import (
     Reply,
     common_answer,
     common_event,
+    occasion_of,
     text_at,
 )
 
@@ -35,6 +36,7 @@ def read_event(name: str, payload: Payload, env: Mapping[str, str]) -> Event:
     batch = calls if isinstance(calls, list) else ()
     is_notification = event.text.startswith("<task-notification>")
     return event.replace(
+        occasion=occasion_of(name, payload),
         project=env.get("CLAUDE_PROJECT_DIR", ""),
         client_pid=env.get("CLAUDE_PID", ""),
         marks_batches="CLAUDE_PID" in env or name == "post_tool_batch",

@@ -5,7 +5,14 @@ from __future__ import annotations
 import json
 import os
 
-from context_lifecycle.hosts.events import Answer, Event, Reply, common_answer, common_event
+from context_lifecycle.hosts.events import (
+    Answer,
+    Event,
+    Reply,
+    common_answer,
+    common_event,
+    occasion_of,
+)
 from context_lifecycle.io.files import last_line_with
 from context_lifecycle.io.processes import arguments, parent_named
 
@@ -26,7 +33,10 @@ def read_event(name: str, payload: Payload, env: Mapping[str, str]) -> Event:
     is_in_daemon = client is not None and b"--managed-daemon" in arguments(client)
     # The payload's `cwd` follows each call's `workdir`; the hook's own stays where Codex started.
     return event.replace(
-        launch_dir=os.getcwd(), client_pid=str(client or ""), is_in_daemon=is_in_daemon
+        launch_dir=os.getcwd(),
+        client_pid=str(client or ""),
+        is_in_daemon=is_in_daemon,
+        occasion=occasion_of(name, payload),
     )
 
 
