@@ -29,7 +29,7 @@ def test_it_merges_repeats_and_leaves_as_it_came(repo):
     assert repo.json("init")["changes"] == []
     assert snapshot(repo) == before
     repo.quick("uninstall")
-    assert json.loads(settings.read_text()) == OTHERS
+    assert settings.read_text() == "\ufeff" + json.dumps(OTHERS)
 
 
 def test_the_hook_files_stay_out_of_git_and_go_with_uninstall(repo):

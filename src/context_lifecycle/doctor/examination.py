@@ -10,6 +10,7 @@ from typing import Literal
 from context_lifecycle.doctor import past_sessions
 from context_lifecycle.doctor.launches import check_launches
 from context_lifecycle.doctor.probe import check_probe
+from context_lifecycle.doctor.sandbox import check_sandbox
 from context_lifecycle.doctor.versions import check_version
 from context_lifecycle.errors import CLError
 from context_lifecycle.hosts.command_line import find_client
@@ -50,6 +51,7 @@ def examine(anchor: str, fired: Mapping[str, dict[str, float]]) -> Iterator[Resu
         yield from _check_state(anchor)
     except CLError as error:
         yield fault("config", error)
+    yield check_sandbox(config)
     runtimes = expected_runtimes(anchor)
     if not runtimes:
         message = "No hooks are wired here, so only `cl run` enforces a lease."
