@@ -27,6 +27,7 @@ _ORDERING_LINE = re.compile(
     rb"""[ \t]*['"]?([^'"#\r\n]*)"""
 )
 _OPENING_BYTES = 400
+_USUAL_BYTES = 1 << 15
 _OWN_OPENING = re.compile(  # as `cl` itself writes one
     rb"checkpoint_id: ([\w-]+)\n.*\ncreated_at: '([\w:.-]+)'\n.*\n"
     rb"parent_checkpoint_id: (?:''|(chk[\w-]+))\n"
@@ -38,7 +39,8 @@ def load(path: str, model: type[Model], anchor: str) -> Model:
     source = path.removeprefix(anchor + "/")
     try:
         with open(path, "rb") as file:
-            text = file.read(MAX_BYTES + 1)
+            text = file.read(_USUAL_BYTES)  # asking for all at once costs more than the parsing
+            text += file.read(MAX_BYTES) if len(text) == _USUAL_BYTES else b""
     except OSError as error:
         raise InvalidFile(f"{source}: {error.strerror}.", "make it a readable file.") from None
     return parse_document(text, model, source)
