@@ -60,10 +60,36 @@ def test_claude(tmp_path, folder, memory, before):
         assert json.loads(file.read_text()) == before
 
 
-def test_it_says_where_claude_codes_earlier_notes_are(tmp_path, memory):
+@pytest.mark.parametrize("is_chosen", [False, True])
+def test_claude_codes_own_notes_come_along(tmp_path, folder, memory, is_chosen):
     name = "".join(c if c.isalnum() else "-" for c in str(tmp_path))
-    old = put(tmp_path / "home/.claude/projects" / name / "memory", "x")
-    assert str(old.parent) in memory("connect", "claude").err
+    own = tmp_path / ("chosen" if is_chosen else f"home/.claude/projects/{name}/memory")
+    if is_chosen:
+        write(
+            tmp_path, ".claude/settings.local.json", json.dumps({"autoMemoryDirectory": str(own)})
+        )
+    for place, body in ((own, "theirs"), (folder, "ours")):
+        put(place, "kiln", body)
+        put(place, "same", "alike")
+        write(place, "MEMORY.md", "# Notes\n- [Kiln](kiln.md) — fire\n- [Same](same.md)")
+    write(own, "MEMORY.md", (own / "MEMORY.md").read_text() + "\nPrefers tabs.\n")
+    put(own, "deep/unlisted", "glaze")
+    write(own, "latin.md", b"caf\xe9")
+    before = files(own)
+    memory("connect", "claude", "--store", folder)
+    assert files(own) == before and "ours" in (folder / "kiln.md").read_text()
+    for theirs, ours in {"kiln.md": "kiln-claude.md", "latin.md": "latin.md"}.items():
+        assert (folder / ours).read_bytes() == (own / theirs).read_bytes()
+    assert (folder / "MEMORY.md").read_text().splitlines()[:5] == [
+        "# Notes",
+        "- [Kiln](kiln.md) — fire",
+        "- [Same](same.md)",
+        "- [Kiln](kiln-claude.md) — fire",
+        "Prefers tabs.",
+    ]
+    assert "(deep/unlisted.md)" in (folder / "MEMORY.md").read_text()
+    (folder / "latin.md").unlink()
+    assert "Nothing to change" in memory("connect", "claude", "--store", folder).out
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from context_lifecycle.errors import AnchorMissing, UsageError
 from context_lifecycle.memory.distill import lanes
 from context_lifecycle.memory.distill.keys import VARIABLES
 from context_lifecycle.memory.storage.project_memory import ProjectMemory
-from context_lifecycle.models.distill import LaneName
+from context_lifecycle.models.distill import CLIENT_LANES, LaneName
 from context_lifecycle.store.documents import load_config
 
 LaneOption = Annotated[LaneName | None, typer.Option(help="Default: the config's, else auto.")]
@@ -30,7 +30,7 @@ def chosen_lane(anchor: str, name: str | None, model: str, base_url: str) -> lan
     config = load_config(anchor).distill
     name = name or config.lane
     ready = lanes.candidates(name)
-    if base_url and (ready or [name])[0] in lanes.CLIENTS:  # the log would go somewhere else
+    if base_url and (ready or [name])[0] in CLIENT_LANES:  # the log would go somewhere else
         fix = f"set {' or '.join(VARIABLES.values())}, to any word if the server needs no key."
         raise UsageError("--base-url is for the anthropic and openai lanes.", fix)
     if base_url and len(VARIABLES.keys() & ready) > 1:

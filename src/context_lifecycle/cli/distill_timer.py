@@ -16,9 +16,10 @@ from context_lifecycle.cli.distill_options import (
 )
 from context_lifecycle.cli.memory_options import memory_here
 from context_lifecycle.cli.output import DryRunFlag, JsonFlag, note, report
-from context_lifecycle.memory.distill import lanes, queue
+from context_lifecycle.memory.distill import lanes, queue, timer_variables
 from context_lifecycle.memory.distill import timer as timing
 from context_lifecycle.memory.distill.keys import VARIABLES
+from context_lifecycle.models.distill import CLIENT_LANES
 
 
 def timer(
@@ -49,10 +50,11 @@ def timer(
     _report(job, "" if action == "status" else timing.switch(job, action == "on"), as_json)
     if action == "on" and not ready:
         note(f"It can seal, but not distil, until you {lanes.what_to_do(wanted)}")
-    elif action == "on" and ready in VARIABLES:
-        lend = job.share_key.format(VARIABLES[ready])
-        note(f"Your key is not stored. To lend it to the timer, run this at each login: {lend}")
-        note("Or use a logged-in client, with --lane claude or --lane codex.")
+    if action == "on" and (secrets := timer_variables.withheld(os.environ)):
+        lend = "; ".join(map(job.share_key.format, secrets))
+        note(f"Secrets are not stored. To lend yours to the timer, run this at each login: {lend}")
+    if action == "on" and ready in VARIABLES:
+        note(f"Or use a logged-in client, with --lane {' or '.join(CLIENT_LANES)}.")
 
 
 def _report(job: timing.Timer, problem: str, as_json: bool) -> None:

@@ -26,7 +26,8 @@ from context_lifecycle.text import count, one_line
 app = typer.Typer(help="Notes that outlive a task, shared by all your agents.")
 
 Target = Annotated[
-    str, typer.Argument(metavar="claude|codex|FILE", help="A client, or an instruction file.")
+    str,
+    typer.Argument(metavar="CLIENT|FILE", help="A client, such as claude, or an instruction file."),
 ]
 
 
@@ -34,7 +35,7 @@ Target = Annotated[
 def init(store: StoreOption = None, as_json: JsonFlag = False) -> None:
     """Create the project's store. One that exists is left as it is."""
     root = memory_here(store).created().root
-    hint = "Next: `cl memory connect claude` or `codex`, and `cl memory add`."
+    hint = "Next: `cl memory connect CLIENT`, and `cl memory add`."
     report({"store": root}, f"Notes are kept in {root}.\n{hint}", as_json)
 
 
@@ -156,7 +157,7 @@ def connect(
     dry_run: DryRunFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Point an agent at the store."""
+    """Point an agent at the store, and copy the notes that it kept by itself."""
     _rewire(target, memory_here(store), True, dry_run, as_json)
 
 
@@ -174,9 +175,7 @@ def disconnect(
 def _rewire(target: str, memory: ProjectMemory, join: bool, dry_run: bool, as_json: bool) -> None:
     from context_lifecycle.memory.storage import connect as wiring
 
-    changes = wiring.plan(target, memory, join, os.environ)
-    if not dry_run:
-        wiring.apply(changes, memory, join)
+    changes = (wiring.plan if dry_run else wiring.carry_out)(target, memory, join, os.environ)
     if as_json:
         edits = [{"path": change.path, "diff": change.diff()} for change in changes]
         return emit_json({"store": memory.root, "dry_run": dry_run, "changes": edits})
@@ -185,8 +184,6 @@ def _rewire(target: str, memory: ProjectMemory, join: bool, dry_run: bool, as_js
         say(change.diff() if dry_run else done)
     if not changes:
         say("Nothing to change.")
-    if join and target == "claude" and (left := wiring.notes_left_behind(memory, os.environ)):
-        note(f"Claude Code's notes so far are in {left}. Copy them, or connect with it as --store.")
     return None
 
 
@@ -198,7 +195,7 @@ def sync(
     store: StoreOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Exchange the store's commits with its Git upstream, fast-forward only."""
+    """Exchange the store's commits with its Git upstream, merging if both have moved."""
     from context_lifecycle.memory.storage import sync as syncing
     from context_lifecycle.memory.storage.note_store import Store
 

@@ -61,10 +61,6 @@ def recall(
         note(warning)
 
 
-def shortcut(args: list[str]) -> bool:
-    return False
-
-
 def _as_text(answer: dict[str, Any]) -> str:
     lines = [_HEADINGS[answer["status"]]]
     for result in answer["results"]:

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
+from context_lifecycle.hosts.registry import part, records
 from context_lifecycle.models.base import Number, PolicyBlock, Text
 
-LaneName = Literal["auto", "anthropic", "openai", "claude", "codex"]
+CLIENT_LANES = tuple(host.name for host in records() if part(host.name, "distill"))
+
+if TYPE_CHECKING:
+    LaneName = str
+else:
+    LaneName = Literal[("auto", "anthropic", "openai", *CLIENT_LANES)]
 
 
 # It has no base URL: a cloned repository must not choose where its user's key is sent.

@@ -7,6 +7,10 @@ from context_lifecycle.memory.distill import lanes
 from tests.memory.lessons.model import KEY, Reply, proposal, proposing
 from tests.memory.notes import TOKEN
 
+REFUSALS = {
+    "anthropic": {"content": [{"type": "text", "text": "Not this."}], "stop_reason": "refusal"},
+    "openai": {"choices": [{"message": {"refusal": "Not this."}, "finish_reason": "stop"}]},
+}
 APIS = pytest.mark.parametrize("lane", ["anthropic", "openai"])
 
 
@@ -63,7 +67,11 @@ def test_a_failed_reply_changes_nothing_and_the_day_stays_queued(desk, model, so
         (good._replace(is_cut_off=True), "cut off"),
         (Reply("<html>", is_raw=True), "format"),
         (Reply("{}", is_raw=True), "format"),
+        (Reply(json.dumps(REFUSALS[lane]), is_raw=True), "refused to answer: Not this."),
         (Reply("slow down", status=429), "rate-limited"),
+        (Reply("insufficient_quota", status=429), "quota or credit is spent"),
+        (Reply("Your credit balance is too low", status=400), "quota or credit is spent"),
+        (Reply("You have reached your API usage limits", status=400), "quota or credit is spent"),
         (Reply(f"{KEY} is revoked", status=401), "[redacted] is revoked"),
         (good._replace(stalls=True), "timed out"),
     ]:

@@ -50,6 +50,18 @@ def test_a_secret_in_an_address_is_not_stored(desk, calls):
     assert desk.json("distill", "timer")["files"] == []
 
 
+def test_it_reaches_the_model_as_a_run_by_hand_does_but_holds_no_secret(desk, calls):
+    plain = {"no_proxy": "intra", "SSL_CERT_FILE": "/ca.pem", "CLAUDE_CODE_USE_BEDROCK": "1"}
+    plain |= {"AWS_PROFILE": "work", "OPENAI_ORG_ID": "shop", "HTTP_PROXY": "http://proxy:3128"}
+    secret = {"HTTPS_PROXY": "me:hunter2@proxy:3128", "AWS_SECRET_ACCESS_KEY": "hunter2"}
+    secret |= {"ANTHROPIC_AUTH_TOKEN": "hunter2", "AWS_BEARER_TOKEN_BEDROCK": "hunter2"}
+    desk.setenv(**plain, **secret, UNRELATED="x")
+    text = "".join(Path(f).read_text() for f in desk.json("distill", "timer", "on")["files"])
+    assert all(name in text and value in text for name, value in plain.items())
+    assert "hunter2" not in text + desk.err and "UNRELATED" not in text
+    assert all(name in desk.err for name in secret)
+
+
 def test_an_odd_path_stays_one_word():
     anchor = '/srv/a "b" 100% $HOME\\\nExecStartPost=x'
     service, _ = timer_for(anchor, ["--model=$M"], {"HOME": "/h"}, "linux").files.values()

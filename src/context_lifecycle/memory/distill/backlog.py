@@ -11,6 +11,7 @@ from context_lifecycle.memory.distill import lanes, queue
 from context_lifecycle.memory.distill.seal import undistilled
 from context_lifecycle.memory.distill.state_files import DistillFiles
 from context_lifecycle.memory.lessons.ledger import Ledger
+from context_lifecycle.models.distill import CLIENT_LANES
 from context_lifecycle.store.binding_documents import read_binding_documents
 from context_lifecycle.text import count
 
@@ -33,7 +34,7 @@ def _backlog(anchor: str, store: str, wanted_lane: str) -> dict[str, Any]:
         action = f"No model can be reached: {lanes.what_to_do(wanted_lane)} Then run `cl distill`."
     elif failure:
         action = f"The last run failed: {failure.get('problem')} Fix: {failure.get('fix')}"
-    elif lane in lanes.CLIENTS:
+    elif lane in CLIENT_LANES:
         action = f"Run `cl distill`; it will ask `{lane}`, which must be logged in."
     else:
         action = "Run `cl distill`."

@@ -22,6 +22,7 @@ from context_lifecycle.memory.lessons.reader import LessonReader
 from context_lifecycle.memory.storage.lesson_editor import opened
 from context_lifecycle.memory.storage.note_store import Store
 from context_lifecycle.memory.storage.project_memory import ProjectMemory
+from context_lifecycle.models.distill import CLIENT_LANES
 from context_lifecycle.store.memory_location import LOCAL_FOLDER
 
 Json = dict[str, Any]
@@ -93,7 +94,7 @@ class Distillation:
     def _ready_lane(self) -> str:
         """A client that is named is trusted to be ready: a provider of its own needs no login."""
         for name in lanes.candidates(self.lane.name):
-            if name not in lanes.CLIENTS or name == self.lane.name or clients.is_logged_in(name):
+            if name not in CLIENT_LANES or name == self.lane.name or clients.is_logged_in(name):
                 return name
         raise LaneDown("no model can be reached.", lanes.what_to_do(self.lane.name))
 
@@ -101,7 +102,7 @@ class Distillation:
         if not log.is_intact:
             problem = f"{store.file(log.path)} was changed after it was sealed."
             raise BadReply(problem, "restore it, or delete it to skip that day.")
-        ask = clients.ask if lane.name in lanes.CLIENTS else api.ask
+        ask = clients.ask if lane.name in CLIENT_LANES else api.ask
         proposals = read_reply(ask(lane, request_for(log, LessonReader(store.root))))
         with opened(store, Actor(kind=DISTILLER)) as editor:
             grounds = grounds_in(self.anchor, editor.ledger, [self.anchor, store.root])

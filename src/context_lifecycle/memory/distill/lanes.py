@@ -6,12 +6,13 @@ import shutil
 from importlib.util import find_spec
 
 from context_lifecycle.errors import CLError
+from context_lifecycle.hosts.registry import record
 from context_lifecycle.memory.distill.keys import VARIABLES, key_for
+from context_lifecycle.models.distill import CLIENT_LANES
 from context_lifecycle.record import Record
 
-CLIENTS = ("claude", "codex")
 _INSTALL = "reinstall `cl` from its clone as `'.[distill]'`"
-_LOG_IN = "install `claude` or `codex` and log in"
+_LOG_IN = f"install {' or '.join(f'`{name}`' for name in CLIENT_LANES)} and log in"
 
 
 class LaneDown(CLError):
@@ -28,13 +29,13 @@ class Lane(Record):
 def candidates(wanted: str) -> list[str]:
     """The lanes that look usable, best first. This starts nothing and sends nothing."""
     found = [name for name in VARIABLES if key_for(name) and find_spec(name)]
-    found += filter(shutil.which, CLIENTS)
+    found += (name for name in CLIENT_LANES if shutil.which(record(name).program))
     return [name for name in found if wanted in ("auto", name)]
 
 
 def what_to_do(wanted: str) -> str:
     """What the person must do when no lane is ready."""
-    if wanted in CLIENTS:
+    if wanted in CLIENT_LANES:
         return f"install `{wanted}` and log in."
     names = [name for name in VARIABLES if wanted in ("auto", name)]
     variables = " or ".join(VARIABLES[name] for name in names)

@@ -14,17 +14,13 @@ from collections.abc import Mapping, Sequence
 from context_lifecycle.errors import Refused
 from context_lifecycle.io.file_edit import Change
 from context_lifecycle.io.files import read_bytes
+from context_lifecycle.memory.distill import timer_variables
 from context_lifecycle.memory.distill.keys import without_keys
 from context_lifecycle.record import Record
 from context_lifecycle.secrets import redact
 from context_lifecycle.text import one_line
 
 HOUR = 4
-# A scheduler starts with none of the shell's settings, and these choose the store and the model.
-_CARRIED = """
-    PATH AGENT_MEMORY_DIR XDG_CACHE_HOME CLAUDE_CONFIG_DIR CODEX_HOME ANTHROPIC_BASE_URL
-    OPENAI_BASE_URL
-"""
 
 Command = Sequence[str]
 
@@ -64,7 +60,7 @@ def timer_for(
     folder = re.sub(r"[^A-Za-z0-9]+", "-", os.path.basename(anchor))[:40]
     name = f"cl-distill-{folder}-{hashlib.sha256(os.fsencode(anchor)).hexdigest()[:8]}"
     argv = [sys.executable, "-I", "-m", "context_lifecycle", "distill", *options]
-    carried = {key: env[key] for key in _CARRIED.split() if env.get(key)} | {"CL_ANCHOR": anchor}
+    carried = timer_variables.carried(env) | {"CL_ANCHOR": anchor}
     home = env.get("HOME") or os.path.expanduser("~")
     if platform == "darwin":
         return _launchd(f"{home}/Library/LaunchAgents/{name}.plist", name, argv, carried)

@@ -1,10 +1,11 @@
-"""A role as a Claude Code subagent file."""
+"""A role as a subagent's file, in the format of the default host."""
 
 from __future__ import annotations
 
 import os
 
 from context_lifecycle.errors import Refused
+from context_lifecycle.hosts import registry
 from context_lifecycle.io.files import list_names, read_bytes, write_atomic
 from context_lifecycle.memory.lessons.reader import LessonReader
 from context_lifecycle.memory.lessons.routing import Role
@@ -16,7 +17,8 @@ _MARK = "<!-- Written by `cl role export`, and rewritten when its lessons change
 
 
 def agents_dir(project: str) -> str:
-    return os.path.join(project, ".claude", "agents")
+    [host] = (host for host in registry.records() if host.is_default)
+    return os.path.join(project, registry.part(host.name, "memory").SUBAGENTS)
 
 
 def subagent_file(reader: LessonReader, role: Role) -> str:

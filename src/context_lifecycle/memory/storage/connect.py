@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
-import json
+import contextlib
 import os
 import re
 import shlex
 import sysconfig
 from collections.abc import Mapping
 
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
-
 from context_lifecycle.errors import InvalidFile, Refused, UsageError
-from context_lifecycle.hosts.settings_file import SettingsFile
+from context_lifecycle.hosts import registry
 from context_lifecycle.io.file_edit import Change
-from context_lifecycle.io.files import read_bytes, read_state
-from context_lifecycle.memory.notes.listing import is_inside, note_files
+from context_lifecycle.io.utf8 import text_of
+from context_lifecycle.memory.notes.listing import is_inside
+from context_lifecycle.memory.storage import importing
 from context_lifecycle.memory.storage.project_memory import ProjectMemory
 from context_lifecycle.store.memory_location import LOCAL_FOLDER
 
 # The Agent Memory Template's markers, so that a file never holds two protocols.
 BEGIN = "<!-- BEGIN AGENT-MEMORY-PROTOCOL -->"
 END = "<!-- END AGENT-MEMORY-PROTOCOL -->"
-_CLAUDE_KEY = "autoMemoryDirectory"
-_OURS = "added by cl memory connect"
 _PROTOCOL = """\
 ## Shared memory
 
@@ -41,19 +37,18 @@ Facts that outlive a task are Markdown notes, shared with the user's other agent
 """
 
 
+def hosts() -> list[str]:
+    """Those that can be connected by name."""
+    return [host.name for host in registry.records() if registry.part(host.name, "memory")]
+
+
 def plan(target: str, memory: ProjectMemory, connect: bool, env: Mapping[str, str]) -> list[Change]:
-    """The edits that connect `claude`, `codex` or an instruction file, or that undo that."""
-    if target == "claude":
-        changes = _claude_changes(memory.project, memory.root, connect)
-    elif target == "codex":
-        # Its instructions are personal, and its login shell may drop a virtualenv from PATH.
-        cl = os.path.join(sysconfig.get_path("scripts"), "cl")
-        block = _protocol(memory, cl if os.path.isfile(cl) else "cl", is_global=True)
-        changes = _codex_changes(memory.root, block if connect else None, env)
+    """The edits that connect a host or an instruction file, or that undo that."""
+    if target in hosts():
+        changes = _host_changes(target, memory, connect, env)
     elif not re.search(r"[./]", target) and not os.path.isfile(target):
-        raise UsageError(
-            f"{target!r} is no client or file.", "name claude, codex or a file's path."
-        )
+        fix = f"name {', '.join(hosts())} or a file's path."
+        raise UsageError(f"{target!r} is no client or file.", fix)
     else:
         path = os.path.abspath(os.path.expanduser(target))
         block = _protocol(memory, "cl", is_global=False)
@@ -61,11 +56,35 @@ def plan(target: str, memory: ProjectMemory, connect: bool, env: Mapping[str, st
     return [change for change in changes if change.is_needed]
 
 
-def apply(changes: list[Change], memory: ProjectMemory, connect: bool) -> None:
-    if connect:
-        memory.created()
-    for change in changes:
-        change.apply()
+def carry_out(
+    target: str, memory: ProjectMemory, connect: bool, env: Mapping[str, str]
+) -> list[Change]:
+    changes = plan(target, memory, connect, env)
+    with contextlib.ExitStack() as held:
+        if connect:  # planned again, now that nobody else can add a note
+            held.enter_context(memory.created().locked())
+            changes = plan(target, memory, connect, env)
+        for change in changes:
+            change.apply()
+    return changes
+
+
+def _host_changes(
+    name: str, memory: ProjectMemory, connect: bool, env: Mapping[str, str]
+) -> list[Change]:
+    """Its notes are copied first: if that fails, it goes on loading its own."""
+    host, store = registry.part(name, "memory"), memory.root
+    state_file = os.path.join(store, LOCAL_FOLDER, "displaced.json")
+    own = host.own_note_folders(memory.project, store, state_file, env) if connect else []
+    # Its instructions are personal, and its login shell may drop a virtualenv from PATH.
+    cl = os.path.join(sysconfig.get_path("scripts"), "cl")
+    block = _protocol(memory, cl if os.path.isfile(cl) else "cl", is_global=True)
+    files = host.instruction_files(env)[: 1 if connect else None]
+    return [
+        *importing.plan(own, store, name),
+        *(_block_change(path, store, block if connect else None) for path in files),
+        *host.settings_changes(memory.project, store, state_file, connect, env),
+    ]
 
 
 def _protocol(memory: ProjectMemory, cl: str, is_global: bool) -> str:
@@ -78,49 +97,11 @@ def _protocol(memory: ProjectMemory, cl: str, is_global: bool) -> str:
     return _PROTOCOL.format(where=where, cl=shlex.quote(cl), flags=flags)
 
 
-def _claude_changes(project: str, store: str, connect: bool) -> list[Change]:
-    """A folder that the user had chosen is remembered, and put back on disconnecting."""
-    settings = SettingsFile(os.path.join(project, ".claude", "settings.local.json"))
-    record = os.path.join(store, LOCAL_FOLDER, "displaced.json")
-    displaced, present = read_state(record), settings.data.get(_CLAUDE_KEY)
-    is_ours = isinstance(present, str) and os.path.realpath(os.path.expanduser(present)) == store
-    if connect == is_ours:
-        return []
-    if not connect:
-        settings.data[_CLAUDE_KEY] = displaced.get(settings.path)
-        if settings.data[_CLAUDE_KEY] is None:
-            del settings.data[_CLAUDE_KEY]
-        return [settings.change()]
-    settings.data[_CLAUDE_KEY] = store
-    if displaced.get(settings.path) == present:
-        return [settings.change()]
-    kept = json.dumps({**displaced, settings.path: present}) + "\n"
-    return [Change(record, _text_of(record), kept), settings.change()]
-
-
-def notes_left_behind(memory: ProjectMemory, env: Mapping[str, str]) -> str | None:
-    """Claude Code's own folder for the project, if it holds notes that it will no longer load."""
-    home = env.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
-    name = re.sub(r"[^A-Za-z0-9]", "-", memory.project)
-    native = os.path.realpath(os.path.join(home, "projects", name, "memory"))
-    return native if native != memory.root and any(note_files(native)) else None
-
-
-def _codex_changes(store: str, block: str | None, env: Mapping[str, str]) -> list[Change]:
-    """The block in Codex's instructions, and its sandbox opened to the store. None undoes it."""
-    home = env.get("CODEX_HOME") or os.path.expanduser("~/.codex")
-    plain, override = (os.path.join(home, n) for n in ("AGENTS.md", "AGENTS.override.md"))
-    loaded, other = (override, plain) if (_text_of(override) or "").strip() else (plain, override)
-    files = [loaded] if block else [loaded, other]
-    sandbox = _sandbox_change(os.path.join(home, "config.toml"), store if block else None)
-    return [*(_block_change(path, store, block) for path in files), sandbox]
-
-
 def _block_change(path: str, store: str, block: str | None) -> Change:
     """Put the block in an instruction file, or with None take it out. All else stays as it is."""
     if block and is_inside(store, path):
         raise Refused(f"{path} lies in the store.", "name an instruction file outside it.")
-    before = _text_of(path)
+    before = text_of(path)
     text = before or ""
     newline = "\r\n" if "\r\n" in text else "\n"
     marked = f"{BEGIN}\n{block}{END}".replace("\n", newline)
@@ -140,37 +121,3 @@ def _block_change(path: str, store: str, block: str | None) -> Change:
         head = head.removesuffix(newline if tail else newline * 2)
     rest = head + tail.removeprefix(newline)
     return Change(path, before, rest if rest or os.path.islink(path) else None)
-
-
-def _sandbox_change(path: str, store: str | None) -> Change:
-    """Each root that `cl` adds is marked by a comment, so that the user's own are never removed."""
-    before = _text_of(path)
-    try:
-        config = tomlkit.parse((before or "").removeprefix("\ufeff"))
-        if store is None:
-            return Change(path, before, before and _without_our_roots(before))
-        if "sandbox_workspace_write" not in config:
-            config["sandbox_workspace_write"] = tomlkit.table().comment(_OURS)
-        roots = config["sandbox_workspace_write"].setdefault("writable_roots", tomlkit.array())
-        if store in roots:
-            return Change(path, before, before)
-        roots.add_line(store, comment=_OURS)
-        roots.add_line(indent="")
-        tomlkit.parse(after := tomlkit.dumps(config))
-    except (TOMLKitError, AttributeError, TypeError) as error:
-        problem = f"{path}: cannot edit sandbox_workspace_write.writable_roots: {error}."
-        raise InvalidFile(problem, "mend the file by hand. Nothing was changed.") from None
-    return Change(path, before, after)
-
-
-def _without_our_roots(text: str) -> str | None:
-    text = re.sub(rf'\r?\n[ \t]*".*",? # {_OURS}(\r?\n(?=\]))?', "", text)
-    emptied = rf"(\r?\n)?\[sandbox_workspace_write\] # {_OURS}\s*writable_roots = \[\s*\]\s*?"
-    return re.sub(rf"{emptied}(\Z|(?=\n\[))", "", text) or None
-
-
-def _text_of(path: str) -> str | None:
-    data = read_bytes(path)
-    if data and b"\0" in data:
-        raise InvalidFile(f"{path} is not UTF-8 text.", "save it as UTF-8.")
-    return None if data is None else data.decode("utf-8", "surrogateescape")

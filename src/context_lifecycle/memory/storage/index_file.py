@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from urllib.parse import unquote
 
 from context_lifecycle.memory.search.catalog import Entry
@@ -54,12 +55,45 @@ def updated(index: str, listed: Iterable[Entry], dropped: Collection[str]) -> st
     return "".join([*lines, *(_line(entry) + newline for entry in pending.values())])
 
 
+def with_lines_of(index: str, other: str, new_paths: Mapping[str, str]) -> str:
+    """The index, then what another one adds to it. `new_paths` is where that one's notes lie now.
+
+    An entry for a note that is not among them is left out.
+    """
+    listed, known = set(file_links(index)), set(index.splitlines())
+    added = []
+    for line in other.removeprefix("\ufeff").splitlines():
+        entry = _ENTRY.match(line)
+        if entry and (path := _target(entry[3])):
+            if path not in new_paths or new_paths[path] in listed:
+                continue
+            link = entry[3] if new_paths[path] == path else _link(new_paths[path])
+            added.append(line[: entry.start(3)] + link + line[entry.end(3) :])
+        elif line not in known or not line.strip():
+            added.append(line)
+    if not any(map(str.strip, added)):
+        return index
+    newline = "\r\n" if "\r\n" in index else "\n"
+    gap = newline if index and not index.endswith("\n") else ""
+    return index + gap + "".join(line + newline for line in added)
+
+
+def repeated(index: str) -> list[str]:
+    """The notes that have more than one line."""
+    entries = filter(None, map(_ENTRY.match, index.splitlines()))
+    counts = Counter(_target(entry[3]) for entry in entries)
+    return [path for path, lines in counts.items() if path and lines > 1]
+
+
+def _link(path: str) -> str:
+    return re.sub(r"[ #%:()<>]", lambda found: f"%{ord(found[0]):02X}", path)
+
+
 def _line(entry: Entry, bullet: str = "- ", title: str = "") -> str:
     title = title or re.sub(r"[\[\]\\]", r"\\\g<0>", entry.name)
-    link = re.sub(r"[ #%:()<>]", lambda found: f"%{ord(found[0]):02X}", entry.path)
     # A link or a comment in a description is text here, or it would hide or claim other lines.
     hint = one_line(entry.description, 150).replace("](", "]\\(").replace("<!--", "<\\!--")
-    return f"{bullet}[{title}]({link})" + (f" — {hint}" if hint else "")
+    return f"{bullet}[{title}]({_link(entry.path)})" + (f" — {hint}" if hint else "")
 
 
 def size_problem(index: str) -> str:
@@ -69,4 +103,4 @@ def size_problem(index: str) -> str:
     if lines < MAX_LINES * _NEAR and size < MAX_BYTES * _NEAR:
         return ""
     limit = f"{MAX_LINES} lines or {MAX_BYTES // 1000} KB"
-    return f"it has {lines:,} lines and {size:,} bytes, and Claude Code loads only {limit}."
+    return f"it has {lines:,} lines and {size:,} bytes, and a client loads only {limit}."
