@@ -12,6 +12,8 @@ from context_lifecycle.io.files import list_names, remove, write_atomic
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from context_lifecycle.guard.action import Action
     from context_lifecycle.guard.places import Places
     from context_lifecycle.journal.session import Session
@@ -26,6 +28,15 @@ def begin(session: Session) -> None:
 
     expiry.expire_daily()
     snapshots.take(session, "session started")
+
+
+def work_at_risk(session: Session, action: Action) -> dict[str, Any]:
+    """The fields of `Facts` about the uncommitted work that a call would discard."""
+    if not action.reverted_paths and not action.removed_trees:
+        return {}
+    from context_lifecycle.changes import sharing
+
+    return sharing.facts(session, action)
 
 
 def before_call(session: Session, action: Action, places: Places, call_id: str) -> None:
