@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from context_lifecycle.changes.store import store_bytes
 from context_lifecycle.cli.current import SessionFlag, current_session
 from context_lifecycle.cli.output import JsonFlag, emit_json
 from context_lifecycle.journal.related_sessions import Descent
@@ -20,6 +21,7 @@ def command(session: SessionFlag = None, as_json: JsonFlag = False) -> None:
     status, workers = status_of(current, descent), worker_tree(standing, descent)
     verdict = conclusion_of(standing)
     status["distill"] = distilling_status(current)
+    status["snapshot_bytes"] = store_bytes(current.paths.anchor)
     if as_json:
         more = {"verdict": verdict.as_json(), "run": past_of(current.paths).run or verdict.run}
         emit_json({**status, **more, "workers": [worker.as_json() for worker in workers]})

@@ -41,7 +41,7 @@ def cached(
     paths: SessionPaths, name: str, read: Callable[[Sources], dict[str, Any]]
 ) -> dict[str, Any]:
     """What `read` returns, which must be JSON's own types."""
-    file = f"{paths.tmp}/{name}.cache"
+    file = paths.cache(name)
     key = [paths.root, os.stat(__file__).st_mtime_ns]  # an upgrade is a miss
     stored = read_state(file)
     if stored.get("key") == key and all(_fingerprint(p) == s for p, s in stored["sources"].items()):

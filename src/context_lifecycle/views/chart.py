@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from context_lifecycle.guard.budgets import Budget
-from context_lifecycle.views.gauges import figure, label_of
+from context_lifecycle.views.gauges import figure
 
 Point = tuple[float, float]  # a time and an amount
 
@@ -78,7 +78,7 @@ def draw(budget: Budget, sessions: Sequence[Series], axis: TimeAxis) -> Chart | 
     placed = [[(x, y(amount)) for x, amount in _thinned(s.points, axis)] for s in drawn]
     limit = drawn[-1].limit
     return Chart(
-        title=label_of(budget).capitalize(),
+        title=budget.label.capitalize(),
         caption=f"peak {spell(peak)}, " + (f"limit {spell(limit)}" if limit else "no limit"),
         grid=[(y(top * share), spell(top * share)) for share in (0, 0.5, 1)],
         lines=[(_path(p), _path([(p[0][0], 100), *p, (p[-1][0], 100)])) for p in placed],

@@ -129,7 +129,7 @@ def conclusion_of(standing: Standing, descent: Descent | None = None) -> Conclus
     if descent or not standing.has_journal or standing.phase == "resumed":
         later = (descent or Descent(paths.anchor)).newest_successor(name)
         if later != name:
-            why = f"The work went on in {later}. Here: {verdict.headline}. {verdict.why}".strip()
+            why = f"The work went on in {later}. Before that: {verdict.why or verdict.outcome}"
             command = f"cl status --session {shlex.quote(later)}"
             return verdict.replace(ending="resumed", why=why, next_command=command)
     return verdict

@@ -34,8 +34,8 @@ class Cost(Record):
         )
 
     def __str__(self) -> str:
-        if self.tokens is None:
-            return "unknown"
+        if not self.tokens:
+            return "unknown" if self.tokens is None else "nothing"
         tokens = f"{'at least ' * self.lacks_tokens}{abbreviated(self.tokens)} tokens"
         if self.usd is None:
             return f"{tokens}, at an unknown price"

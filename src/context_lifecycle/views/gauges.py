@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from context_lifecycle.journal.standing import Standing
 
 _LOW_SHARE = 0.8
-_LABELS = {"minutes": "time", "tool_calls": "calls", "context_tokens": "context", "usd": "cost"}
 
 
 class Gauge(Record):
@@ -26,7 +25,7 @@ class Gauge(Record):
 
     @property
     def label(self) -> str:
-        return label_of(self.budget)
+        return self.budget.label
 
     @property
     def share(self) -> float | None:
@@ -46,10 +45,6 @@ class Gauge(Record):
         if self.used is None:
             return unknown
         return "~" * self.is_estimate + self.spell(self.used, short=short)
-
-
-def label_of(budget: Budget) -> str:
-    return _LABELS.get(budget.name, budget.name)
 
 
 def figure(budget: Budget, amount: float, *, short: bool = False) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from rich.console import Console
+from rich.filesize import decimal
 from rich.text import Text
 
 from context_lifecycle.guard.risk import FLAGS
@@ -151,14 +152,15 @@ def _tree(workers: list[Worker], indent: str, ascii_only: bool) -> Iterator[Text
 def _saved_work(status: dict[str, Any]) -> list[tuple[str, Text]]:
     unworded = f"{status['checkpoint_id']}, with no summary" if status["checkpoint_id"] else ""
     saved = status["summary"] or unworded or "none yet"
-    unsaved = status["unsaved_calls"]
+    unsaved, size = status["unsaved_calls"], status["snapshot_bytes"]
     risks = (f"{FLAGS[flag][2]} ({flag})." for flag in status["context_risk"])
     return [
         ("checkpoint", _plain(f"(done) {saved}" if status["done"] else saved)),
         ("unsaved", _plain(f"{count(unsaved, 'call')} since then" if unsaved else "")),
         *(("risk", Text(risk, "yellow")) for risk in risks),
         *(("problem", Text(inert(problem), "red")) for problem in status["problems"]),
-        ("distill", _plain(status["distill"]["advice"] if "distill" in status else "")),
+        ("snapshots", _plain(f"{decimal(size)} on disk, for all sessions here" if size else "")),
+        ("distill", _plain(status["distill"]["advice"])),
     ]
 
 
