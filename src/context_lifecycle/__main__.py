@@ -21,6 +21,11 @@ def main() -> int:
 
         print_status_line()
         return 0
+    if folder := os.environ.get("CL_SANDBOX"):
+        from context_lifecycle.sandbox.relay import intercept
+
+        if (code := intercept(args, folder)) is not None:
+            return code
     from context_lifecycle.cli import app
 
     try:

@@ -69,6 +69,16 @@ def policy_broken(facts: Facts) -> Finding | None:
     )
 
 
+def sandbox_missing(facts: Facts) -> Finding | None:
+    if not facts.is_unfenced or not any(scope.sandbox for scope in facts.scopes):
+        return None
+    return Finding(
+        rule="sandbox-missing",
+        problem="This lease requires the sandbox, and this client was not started inside it.",
+        fix="Stop, and ask the user to start it with `cl run --resume --sandbox -- COMMAND`.",
+    )
+
+
 def usage_unknown(facts: Facts) -> Finding | None:
     if not facts.usage_problem or not budgets.needs_transcript(facts.payers):
         return None
@@ -237,6 +247,7 @@ LEASE_RULES = (
     lease_closed,
     policy_broken,
     lease_ended,
+    sandbox_missing,
     usage_unknown,
     price_unknown,
     day_unknown,

@@ -37,11 +37,16 @@ def judge_call(event: Event, session: Session) -> Answer:
     action = action_for(event.call, cwd, places, event.runtime)
     if action.may_change_files:
         account.take_baseline(session.paths, places.checkout)
+    is_unfenced = True
+    if session.is_sandboxed:  # before the lock, since it may make the plan again
+        from context_lifecycle.sandbox.calls import is_fenced
+
+        is_unfenced = not is_fenced(session, action, cwd)
     with session:
         attend(session, event)
         meters = count_usage(session, event)
         day = check_day(session, event)
-        facts = facts_for(session, action, places).replace(**day)
+        facts = facts_for(session, action, places).replace(is_unfenced=is_unfenced, **day)
         if event.agent_id:
             from context_lifecycle.hook.subagents import subagent_facts
 

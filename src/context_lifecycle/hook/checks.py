@@ -53,6 +53,7 @@ def _due(session: Session, edited: Sequence[str], stopping: bool) -> list[tuple[
 
 def _run(session: Session, check: Check, files: list[str]) -> str:
     from context_lifecycle.io.commands import run_limited
+    from context_lifecycle.sandbox.commands import confined
     from context_lifecycle.store.trust import approver
 
     command, checkout = check["command"], session.places(os.path.dirname(files[-1])).checkout
@@ -63,7 +64,8 @@ def _run(session: Session, check: Check, files: list[str]) -> str:
     if not names and "{files}" in command:
         return ""
     edits = session.totals.edits
-    outcome = run_limited(_with_files(command, names), checkout, check["timeout_seconds"])
+    line = confined(session, _with_files(command, names), checkout)
+    outcome = run_limited(line, checkout, check["timeout_seconds"])
     failure = "" if outcome.passed else outcome.describe(_SHOWN_CHARACTERS)
     with session:
         is_current = session.totals.edits == edits  # no other agent edited while it ran

@@ -30,6 +30,10 @@ def note_result(event: Event, session: Session) -> Answer:
         written = call.get("writes", [])
         account.note_writes(session.paths, () if event.failed else written, happened=True)
     context: list[str] = []
+    if session.is_sandboxed and call.get("kind") == "shell":
+        from context_lifecycle.sandbox.calls import explain_refusal
+
+        context += explain_refusal(session, event.output)
     if session.is_scoped and (call.get("opaque") or session.totals.owes_git_check):
         from context_lifecycle.hook.out_of_scope import report_strays
 
