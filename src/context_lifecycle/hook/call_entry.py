@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import zlib
 
 from context_lifecycle.changes.account import is_own_state
 from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.guard.safety.scope import is_scratch
 from context_lifecycle.hosts.events import text_at
+from context_lifecycle.io import compact_json
 from context_lifecycle.journal.excerpts import kept
 from context_lifecycle.secrets import redact
 
@@ -25,7 +25,7 @@ _COMMENTARY = ("description", "timeout")  # the same call again may be described
 
 def digest(call: ToolCall) -> str:
     values = (call.input[key] for key in sorted(call.input) if key not in _COMMENTARY)
-    texts = (v if isinstance(v, str) else json.dumps(v, sort_keys=True) for v in values)
+    texts = (v if isinstance(v, str) else compact_json.dumps(v, sort_keys=True) for v in values)
     essence = "\0".join([call.tool, *texts])  # quoting a large text as JSON would be slow
     return f"{zlib.crc32(essence.encode(errors='surrogatepass')):08x}"
 
@@ -36,6 +36,12 @@ def edited_files(action: Action, places: Places) -> list[str]:
     real = (e.target for e in effects if UNKNOWN not in e.target and not is_scratch(e, places))
     store = f"{places.memory_store}/"
     return [p for p in dict.fromkeys(real) if not is_own_state(p) and not p.startswith(store)]
+
+
+def _readable_json(value: object) -> str:
+    from json import dumps
+
+    return dumps(value, ensure_ascii=False)
 
 
 def _hides_exit(call: ToolCall, command: str) -> bool:
@@ -49,7 +55,7 @@ def describe_call(call: ToolCall, action: Action, places: Places) -> Entry:
     subject = ", ".join(dict.fromkeys(p for p in paths if UNKNOWN not in p))
     if action.kind != "file" or "pattern" in call.input:
         named = text_at(call.input, "command", "url", "prompt", "message", "query", "skill")
-        subject = named or json.dumps(call.input, ensure_ascii=False)
+        subject = named or _readable_json(call.input)
     runs_tests = any(program.runs_tests for program in action.programs)
     return {
         "call": call.call_id,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 
@@ -10,6 +9,7 @@ from context_lifecycle.errors import InvalidPayload
 from context_lifecycle.hook.locating import config_gone, locate
 from context_lifecycle.hosts.events import Answer, Event, Reply
 from context_lifecycle.hosts.registry import RUNTIMES, adapter_for, caller, part
+from context_lifecycle.io import compact_json
 from context_lifecycle.journal.session import Session
 
 TYPE_CHECKING = False
@@ -75,8 +75,8 @@ def _payload(raw: bytes) -> Payload:
     if len(raw) > MAX_PAYLOAD_BYTES:
         raise InvalidPayload(f"The hook's payload is larger than {MAX_PAYLOAD_BYTES >> 20} MB.")
     try:
-        payload = json.loads(raw if raw.strip() else b"{}")
-    except (ValueError, RecursionError):
+        payload = compact_json.loads(raw if raw.strip() else b"{}")
+    except ValueError:
         raise InvalidPayload("The hook's payload is not readable JSON.") from None
     if not isinstance(payload, dict):
         raise InvalidPayload("The hook's payload is not a JSON object.")

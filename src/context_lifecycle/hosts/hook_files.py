@@ -123,7 +123,7 @@ def _flaws(files: HookFiles, handler: Handler, wanted: Mapping[str, Any]) -> Ite
         yield "has a matcher or an `if`, so some calls pass it by"
     if fields.get("type") != "command":
         yield "is not of type `command`"
-    if fields.get("async") or fields.get("asyncRewake"):
+    if (fields.get("async") and not wanted.get("async")) or fields.get("asyncRewake"):
         yield "is `async`, so it cannot deny"
     if wanted.get("onFailure") not in (None, fields.get("onFailure")):
         yield 'lacks `"onFailure": "block"`, so a call runs if the hook crashes'

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import os
 
+from context_lifecycle.io import compact_json
 from context_lifecycle.record import Record
 
 TYPE_CHECKING = False
@@ -133,7 +133,7 @@ class Meter:
     def _read(self, line: bytes, read_usage: Callable[[bytes], Reading | None]) -> Reading | None:
         try:
             return read_usage(line)
-        except (json.JSONDecodeError, UnicodeDecodeError, RecursionError):
+        except compact_json.NotJSON:
             return None  # torn by a client that was killed
         except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
             self.problem = "has a response whose usage is in an unknown format"
@@ -185,6 +185,6 @@ def _is_whole(unterminated: bytes) -> bool:
     if len(unterminated) == MAX_LINE_BYTES or not unterminated.endswith(b"}"):
         return len(unterminated) == MAX_LINE_BYTES
     try:
-        return bool(json.loads(unterminated))
-    except (ValueError, RecursionError):
+        return bool(compact_json.loads(unterminated))
+    except ValueError:
         return False

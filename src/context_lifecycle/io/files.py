@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import os
+
+from context_lifecycle.io import compact_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -74,14 +75,14 @@ def remove(path: StrPath) -> None:
 def read_state(path: StrPath) -> dict[str, Any]:
     """One of `cl`'s own JSON side files; empty when it is missing or damaged."""
     try:
-        state = json.loads(read_bytes(path) or b"{}")
+        state = compact_json.loads(read_bytes(path) or b"{}")
     except ValueError:
         return {}
     return state if isinstance(state, dict) else {}
 
 
 def write_state(path: StrPath, state: dict[str, Any]) -> None:
-    write_atomic(path, json.dumps(state, separators=(",", ":")), sync=False)
+    write_atomic(path, compact_json.dumps(state), sync=False)
 
 
 def append_line(path: StrPath, line: str) -> None:
@@ -100,7 +101,7 @@ def read_json_lines(path: StrPath) -> list[Any]:
     values = []
     for line in dict.fromkeys((read_bytes(path) or b"").splitlines()):
         try:
-            values.append(json.loads(line))
+            values.append(compact_json.loads(line))
         except ValueError:
             continue
     return values

@@ -5,11 +5,11 @@ So a call reads only the tail, and the same lines are the observations that `cl 
 
 from __future__ import annotations
 
-import json
 import os
 
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.guard.facts import Usage
+from context_lifecycle.io import compact_json
 from context_lifecycle.io.files import append_line, read_bytes
 
 TYPE_CHECKING = False
@@ -107,7 +107,7 @@ class Tail:
 
     def find(self, key: str, value: str) -> Iterator[Entry]:
         """Recent entries that have this value under this key, newest first."""
-        needle, end = f'"{key}":{json.dumps(value)}'.encode(), len(self._data)
+        needle, end = f'"{key}":{compact_json.dumps(value)}'.encode(), len(self._data)
         while (hit := self._data.rfind(needle, 0, end)) >= 0:
             end = self._data.rfind(b"\n", 0, hit) + 1
             entry = parse_entry(self._data[end : self._data.find(b"\n", hit) + 1 or None])
@@ -117,7 +117,7 @@ class Tail:
     def has_ever(self, key: str, value: str) -> bool:
         """Whether any line of the whole journal holds this value under this key."""
         whole = self._data if len(self._data) >= self.size else read_bytes(self.path) or b""
-        return f'"{key}":{json.dumps(value)}'.encode() in whole
+        return f'"{key}":{compact_json.dumps(value)}'.encode() in whole
 
     def about_call(self, call_id: str, *events: str) -> list[Entry]:
         """The recent lines of those kinds about one call, newest first."""
@@ -127,7 +127,7 @@ class Tail:
     def append(self, entry: Entry, totals: Totals) -> None:
         """The caller holds the session's lock."""
         given = {**totals.given(), "format": JOURNAL_FORMAT}
-        line = json.dumps({**entry, "totals": given}, separators=(",", ":"))
+        line = compact_json.dumps({**entry, "totals": given})
         if self._data and not self._data.endswith(b"\n"):
             line = "\n" + line  # a writer died mid-line
         append_line(self.path, line)
@@ -142,7 +142,7 @@ def parse_entry(line: bytes, *, with_totals: bool = True) -> Entry | None:
         head, found, rest = line.rpartition(TOTALS_KEY)
         line = head + b"}" if found and rest.rstrip().endswith(b"}}") else b""
     try:
-        entry = json.loads(line.decode())
+        entry = compact_json.loads(line)
     except ValueError:
         return None
     return entry if isinstance(entry, dict) and "event" in entry else None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 import time
@@ -10,6 +9,7 @@ import time
 from context_lifecycle.guard import budgets, transitions
 from context_lifecycle.guard.facts import Holder
 from context_lifecycle.guard.places import Places
+from context_lifecycle.io import compact_json
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.io.lock import Lock
@@ -243,7 +243,9 @@ class Session:
 def write_record(path: str, session_id: str, now: float) -> None:
     """The record of a session with no lineage, written without loading a YAML library."""
     lines = {"session_id": session_id, "schema_version": "0.1", "created_at": timestamp(now)}
-    write_atomic(path, "".join(f"{key}: {json.dumps(value)}\n" for key, value in lines.items()))
+    write_atomic(
+        path, "".join(f"{key}: {compact_json.dumps(value)}\n" for key, value in lines.items())
+    )
 
 
 def open_journal(paths: SessionPaths, now: float, *, clock_runs: bool = True) -> None:

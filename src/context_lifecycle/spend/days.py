@@ -5,7 +5,6 @@ Each line ends in the day's running totals, so a hook reads only the last.
 
 from __future__ import annotations
 
-import json
 import os
 import time
 
@@ -13,6 +12,7 @@ from context_lifecycle.errors import InvalidFile
 from context_lifecycle.guard import budgets
 from context_lifecycle.guard.facts import Holder, Usage
 from context_lifecycle.guard.terms import Limits, Terms
+from context_lifecycle.io import compact_json
 from context_lifecycle.io.files import append_line, read_bytes, write_atomic
 from context_lifecycle.io.lock import Lock
 from context_lifecycle.record import Record
@@ -50,12 +50,12 @@ def day_of(seconds: float) -> str:
 def line_for(entry: Mapping[str, Any], spent: Spent, total: Spent | None) -> str:
     """`total` is None in a damaged day, which so stays damaged until it is rebuilt."""
     totals = total and {"format": DAY_FORMAT, "tokens": total.tokens, "usd": total.usd}
-    return json.dumps({**entry, **spent.given(), "totals": totals}, separators=(",", ":"))
+    return compact_json.dumps({**entry, **spent.given(), "totals": totals})
 
 
 def total_in(line: bytes) -> Spent | None:
     try:
-        totals = json.loads(line)["totals"]
+        totals = compact_json.loads(line)["totals"]
         is_sound = totals["format"] == DAY_FORMAT and totals["tokens"] >= 0 and totals["usd"] >= 0
     except (ValueError, LookupError, TypeError):
         return None
@@ -100,7 +100,7 @@ def _append(session: Session, models: Mapping[str, Spent]) -> None:
         else:  # so that no reader finds it empty
             write_atomic(paths.journal, "\n".join(lines) + "\n", sync=False)
         if session.totals.day != paths.day:
-            append_line(paths.sessions, json.dumps([anchor, name]))
+            append_line(paths.sessions, compact_json.dumps([anchor, name]))
             session.totals = session.totals.replace(day=paths.day)
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import os
 import time
 
 from context_lifecycle.hosts.metering import Request
+from context_lifecycle.io import compact_json
 from context_lifecycle.io.files import read_bytes
 from context_lifecycle.record import Record
 from context_lifecycle.store.fingerprints import folder_stamp
@@ -69,7 +69,7 @@ class PriceList:
         if not model or (overridden := self.override(model)):
             return overridden if model else None
         self.prepare([model])
-        fields = json.loads(self._row(model))
+        fields = compact_json.loads(self._row(model))
         return Price(**fields) if fields else None
 
     def prepare(self, models: Iterable[str]) -> None:
@@ -93,7 +93,7 @@ def _current_table(file: str) -> bytes:
     """Empty once the library has changed, or a price that it dates has come due."""
     try:
         table = read_bytes(file) or b""
-        header: dict[str, Any] = json.loads(table.partition(b"\n")[0])
+        header: dict[str, Any] = compact_json.loads(table.partition(b"\n")[0])
         is_current = folder_stamp(header["library"]) == header["stamp"]
         return (
             table if is_current and time.time() < header["until"] and table[-1:] == b"\n" else b""

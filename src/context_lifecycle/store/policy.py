@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import os
 import zlib
 
 from context_lifecycle.guard.facts import RiskSettings
 from context_lifecycle.guard.guard_settings import GuardSettings
 from context_lifecycle.guard.terms import Limits, Scope, Terms
+from context_lifecycle.io import compact_json
 from context_lifecycle.io.files import read_bytes, write_atomic
 from context_lifecycle.record import Record
 from context_lifecycle.store.fingerprints import FINGERPRINTS, folder_stamp
@@ -67,8 +67,8 @@ def load_policy(
         from context_lifecycle.store.policy_compiler import compile_policy
 
         data, sources = compile_policy(paths, was_during_a_call)
-        body = json.dumps({"key": key, "sources": sources, "policy": data}).encode()
-        data = json.loads(body)["policy"]  # the same values whether cached or not
+        body = compact_json.dumps({"key": key, "sources": sources, "policy": data}).encode()
+        data = compact_json.loads(body)["policy"]  # the same values whether cached or not
         try:
             if os.path.isdir(paths.tmp):
                 write_atomic(cache, b"%08x" % zlib.crc32(body) + body, sync=False)
@@ -90,7 +90,7 @@ def _read_cache(path: str, key: list[Any]) -> dict[str, Any] | None:
     body = stored[8:]
     if not body or stored[:8] != b"%08x" % zlib.crc32(body):
         return None
-    cached = json.loads(body)
+    cached = compact_json.loads(body)
     is_fresh = cached["key"] == key and all(
         FINGERPRINTS[kind](source) == seen for kind, source, seen in cached["sources"]
     )

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-
 from context_lifecycle.hosts.events import (
     Answer,
     Event,
@@ -13,6 +11,7 @@ from context_lifecycle.hosts.events import (
     occasion_of,
     text_at,
 )
+from context_lifecycle.io import compact_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -53,4 +52,4 @@ def render(name: str, answer: Answer) -> Reply:
     if answer.ends_turn:
         reason = answer.block or "ContextGuard: this lease has ended."
         body |= {"continue": False, "stopReason": reason}
-    return Reply(stdout=json.dumps(body) if body else "")
+    return Reply(stdout=compact_json.dumps(body) if body else "")

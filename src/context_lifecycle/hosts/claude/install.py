@@ -15,7 +15,7 @@ _EVENTS: Events = {
     "PreSkillShellCommand": {"timeout": 60, "onFailure": "block"},
     "PostToolUse": {},
     "PostToolUseFailure": {},
-    "PostToolBatch": {"timeout": 30},
+    "PostToolBatch": {"timeout": 30, "async": True},  # it only takes notes, so no call waits
     "SubagentStart": {"timeout": 60},
     "SubagentStop": {"timeout": 60},
     "PreCompact": {"timeout": 60},

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import os
 
 from context_lifecycle.hosts.metering import ClientTotal, Reading, Request, token_count
+from context_lifecycle.io import compact_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def subagent_transcripts(event: Event) -> Iterator[str]:
 def read_usage(line: bytes) -> Reading | None:
     if not any(kind in line for kind in _LINES_THAT_COUNT):
         return None
-    record = json.loads(line)
+    record = compact_json.loads(line)
     if record.get("subtype") == "compact_boundary":
         after = (record.get("compactMetadata") or {}).get("postTokens")
         return Reading(context=token_count(after or 0))

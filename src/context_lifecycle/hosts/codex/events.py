@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 
 from context_lifecycle.hosts.events import (
@@ -13,6 +12,7 @@ from context_lifecycle.hosts.events import (
     common_event,
     occasion_of,
 )
+from context_lifecycle.io import compact_json
 from context_lifecycle.io.files import last_line_with
 from context_lifecycle.io.processes import arguments, parent_named
 
@@ -47,10 +47,10 @@ def _failure(event: Event, payload: Payload) -> str | None:
         return ""
     if not event.call or event.call.tool != "Bash" or not event.call.call_id:
         return None
-    needle = f'"id":{json.dumps(event.call.call_id)}'.encode()
+    needle = f'"id":{compact_json.dumps(event.call.call_id)}'.encode()
     try:
         line = last_line_with(event.agent_transcript or event.transcript, needle)
-        item = json.loads(line)["payload"]["item"]
+        item = compact_json.loads(line)["payload"]["item"]
         code, steps = item["exit_code"], [step["type"] for step in item.get("parsed_cmd", ())]
     except (OSError, ValueError, LookupError, TypeError):
         return None  # the rollout's format is not promised, and `--ephemeral` writes none
@@ -60,4 +60,4 @@ def _failure(event: Event, payload: Payload) -> str | None:
 
 def render(name: str, answer: Answer) -> Reply:
     body = common_answer(name, answer)
-    return Reply(stdout=json.dumps(body) if body else "")
+    return Reply(stdout=compact_json.dumps(body) if body else "")

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import json
-
 from context_lifecycle.hosts.metering import BETWEEN_RESPONSES, Reading, Request, token_count
+from context_lifecycle.io import compact_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ def subagent_transcripts(event: Event) -> Iterator[str]:
 def read_usage(line: bytes) -> Reading | None:
     if not any(kind in line for kind in _LINES_THAT_COUNT):
         return None
-    record = json.loads(line)
+    record = compact_json.loads(line)
     payload = record["payload"]
     if payload.get("type") == "thread_settings_applied":
         settings = payload["thread_settings"]

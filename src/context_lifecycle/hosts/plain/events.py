@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import json
-
 from context_lifecycle.hosts.claude.events import read_event
 from context_lifecycle.hosts.events import Answer, Reply
+from context_lifecycle.io import compact_json
 
 __all__ = ["read_event", "render"]
 
@@ -14,7 +13,7 @@ _BRIEFED = ("session_start", "subagent_start", "user_prompt_submit")
 
 def render(name: str, answer: Answer) -> Reply:
     if answer.block:
-        body = json.dumps({"decision": "block", "reason": answer.block})
+        body = compact_json.dumps({"decision": "block", "reason": answer.block})
         return Reply(stdout=body, stderr=answer.block, exit_code=2)
     if name in _BRIEFED:
         return Reply(stdout="\n".join(answer.context), stderr="\n".join(answer.to_user))
