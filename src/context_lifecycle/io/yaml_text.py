@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import yaml
@@ -15,6 +16,8 @@ MAX_BYTES = 1_000_000
 MAX_DEPTH = 50
 MAX_VALUES = 100_000  # counted after aliases are expanded
 
+_REMEMBERED_SCALARS = 4_096
+_STARTS = (yaml.MappingStartEvent, yaml.SequenceStartEvent)
 _TAG = "tag:yaml.org,2002:"
 _QUOTE_FIX = "correct the YAML there: indent with spaces, and quote text that holds `: ` or `*`."
 # What pasting leaves behind, which YAML's own errors do not name.
@@ -93,6 +96,52 @@ def _refuse_duplicates(node: yaml.Node, source: str, path: str = "") -> None:
             _refuse_duplicates(child, source, field)
 
 
+class _TypedScalars(dict[str, Any]):
+    """What each unquoted scalar stands for. Most are the same few keys and values."""
+
+    _loader = _Loader("")
+
+    def __missing__(self, plain: str) -> Any:
+        tag = self._loader.resolve(yaml.ScalarNode, plain, (True, False))
+        value = plain
+        if tag != _TAG + "str":
+            value = self._loader.yaml_constructors[tag](self._loader, yaml.ScalarNode(tag, plain))
+        return self.setdefault(plain, value) if len(self) < _REMEMBERED_SCALARS else value
+
+
+_TYPED = _TypedScalars()
+
+
+def _ordinary_mapping(text: bytes | str) -> dict[Any, Any] | None:
+    """Through libyaml, which is many times as fast. None for whatever `_Loader` has to judge:
+    an error, an alias, a tag, a repeated key, a tab, great depth or length."""
+    if len(text) > MAX_VALUES or ("\t" in text if isinstance(text, str) else b"\t" in text):
+        return None
+    scalar, items, outer = yaml.ScalarEvent, list[Any](), list[list[Any]]()
+    try:
+        events: Iterator[Any] = iter(yaml.CBaseLoader(text).get_event, None)
+        for event in events:
+            kind = type(event)
+            if kind is scalar and not event.tag:
+                items.append(event.value if event.style else _TYPED[event.value])
+            elif kind in _STARTS and not event.tag and len(outer) < MAX_DEPTH - 1:
+                outer.append(items)
+                items = []
+            elif kind is yaml.SequenceEndEvent:
+                outer[-1].append(items)
+                items = outer.pop()
+            elif kind is yaml.MappingEndEvent:
+                outer[-1].append(mapping := dict(zip(items[::2], items[1::2], strict=True)))
+                if len(mapping) * 2 != len(items):
+                    return None
+                items = outer.pop()
+            elif isinstance(event, yaml.NodeEvent):
+                return None
+    except (yaml.YAMLError, KeyError, TypeError, ValueError):
+        return None
+    return items[0] if len(items) == 1 and isinstance(items[0], dict) else None
+
+
 class YamlDocument:
     """A parsed document that can say on which line a field stands."""
 
@@ -100,14 +149,13 @@ class YamlDocument:
         """`source` is the name that errors give the file."""
         if len(text) > MAX_BYTES:
             raise InvalidFile(f"{source} is larger than {MAX_BYTES:,} bytes.", "shorten it.")
-        self.data: Any = None
+        self._text = text
+        self.data: Any = _ordinary_mapping(text)
         try:
-            loader = _Loader(text)
-            self._root = loader.get_single_node()
-            if self._root is not None:
+            if self.data is None and self._root is not None:
                 _check_expansion(self._root)
                 _refuse_duplicates(self._root, source)
-                self.data = loader.construct_document(self._root)
+                self.data = _Loader("").construct_document(self._root)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             problem = ", ".join(filter(None, [error.context, error.problem]))
@@ -122,9 +170,16 @@ class YamlDocument:
         except (ValueError, KeyError, AttributeError) as error:  # a value that defies its `!!tag`
             raise InvalidFile(f"{source}: not valid YAML: {error}.", _QUOTE_FIX) from None
 
+    @functools.cached_property
+    def _root(self) -> yaml.Node | None:
+        return _Loader(self._text).get_single_node()
+
     def line_of(self, field: Sequence[str | int]) -> int:
         """The line of a field, or of its nearest parent that is in the file."""
-        node, line = self._root, 0
+        try:
+            node, line = self._root, 0
+        except yaml.YAMLError:  # valid YAML that only libyaml reads
+            return 1
         for step in field:
             children: dict[str | int, tuple[yaml.Node, yaml.Node]] = {}
             if isinstance(node, yaml.MappingNode):

@@ -108,18 +108,15 @@ class Block(BaseModel):
     def _read_as_typed(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        data = {str(key): value for key, value in data.items()}
-        for key in data:
-            if key not in cls.model_fields:
-                cls._check_unknown(key)
-        return {key: value for key, value in data.items() if not cls._means_default(key, value)}
-
-    @classmethod
-    def _means_default(cls, key: str, value: Any) -> bool:
-        field = cls.model_fields.get(key)
-        if field is None:
-            return False
-        return value is None if field.annotation is str else _is_blank(value)
+        fields, given = cls.model_fields, {}
+        for key, value in data.items():
+            field = fields.get(key)
+            if field is None:
+                cls._check_unknown(str(key))
+                given[str(key)] = value
+            elif value is not None and (field.annotation is str or not _is_blank(value)):
+                given[key] = value
+        return given
 
     @classmethod
     def _check_unknown(cls, key: str) -> None:
