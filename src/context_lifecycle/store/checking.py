@@ -13,8 +13,8 @@ from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.models.run import RunRecord
 from context_lifecycle.models.session import SessionRecord
 from context_lifecycle.store import documents
+from context_lifecycle.store.governing import Governed, governed
 from context_lifecycle.store.kinds import KINDS
-from context_lifecycle.store.manifests import Governed, governed
 from context_lifecycle.store.paths import SessionPaths, config_file, session_ids, yaml_files
 
 Loaded = dict[str, BaseModel | InvalidFile]  # by path

@@ -35,7 +35,7 @@ def status_of(session: Session, descent: Descent | None = None) -> dict[str, Any
     problems = (
         session.policy.problem,
         totals.usage_problem and f"Tokens cannot be counted: {totals.usage_problem}.",
-        session.policy.config_is_gone and "The config is gone; the session keeps its terms.",
+        *session.policy.cautions,
     )
     has_had_client = "idle" if totals.idle or totals.client else "none"
     return {
