@@ -21,6 +21,7 @@ class Places(Record):
     user_state_dir: str = ""  # approvals and the manifest registry
     memory_store: str = ""  # notes may be written here whatever the scope
     own_program: tuple[str, ...] = ()  # the `cl` script and the interpreter that runs it
+    entry_links: tuple[tuple[str, str], ...] = ()  # path entries that are symlinks; their targets
     # What the hosts' records say. A setting or a login is a file or a folder.
     host_settings: Sequence[str] = ()  # relative to any checkout
     host_files: Sequence[str] = ()  # the anchor's, user's and machine's settings; links' targets
