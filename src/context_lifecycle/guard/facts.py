@@ -107,6 +107,7 @@ class Facts(Record):
     others_edits: tuple[str, ...] = ()  # files to be reverted, which another live session edited
     unsaved_checkouts: tuple[str, ...] = ()  # nested checkouts to be removed, with unsaved work
     own_worktrees: tuple[str, ...] = ()  # made by this session
+    ignored_outputs: tuple[str, ...] = ()  # under read-only: outputs that Git ignores
     git_changes: tuple[str, ...] = ()  # under the sandbox: files that Git would rewrite
 
     @property

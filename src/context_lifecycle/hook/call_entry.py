@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zlib
 
-from context_lifecycle.changes.account import is_own_state
+from context_lifecycle.changes.writes import is_own_state
 from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.guard.safety.scope import is_scratch
 from context_lifecycle.hosts.events import text_at
@@ -66,6 +66,7 @@ def describe_call(call: ToolCall, action: Action, places: Places) -> Entry:
         "writes": [redact(path) for path in edited_files(action, places)[:MAX_WRITES]],
         "tests": "unknown" if runs_tests else "",
         "hides_exit": runs_tests and _hides_exit(call, action.command),
+        "background": call.input.get("run_in_background") is True,
         "opaque": any(
             e.kind in ("unknown", "state") or UNKNOWN in e.target for e in action.effects
         ),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from context_lifecycle.changes import account
+from context_lifecycle.changes import triggers, writes
 from context_lifecycle.guard.facts import Conduct
 from context_lifecycle.guard.pre_tool_use import advance, evaluate_pre_tool_use
 from context_lifecycle.guard.wrap_up import cl_arguments, wrap_up_kind
@@ -18,6 +18,9 @@ from context_lifecycle.spend.counting import count_usage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
+    from context_lifecycle.guard.action import Action
     from context_lifecycle.guard.facts import Facts
     from context_lifecycle.guard.verdict import Verdict
     from context_lifecycle.hosts.events import Event, ToolCall
@@ -35,24 +38,20 @@ def judge_call(event: Event, session: Session) -> Answer:
     cwd = cwd_of(session, event)
     places = session.places(cwd)
     action = action_for(event.call, cwd, places, event.runtime)
-    if action.may_change_files:
-        account.take_baseline(session.paths, places.checkout)
-    is_unfenced = True
-    if session.is_sandboxed:  # before the lock, since it may make the plan again
-        from context_lifecycle.sandbox.calls import is_fenced
-
-        is_unfenced = not is_fenced(session, action, cwd)
+    on_disk = _facts_from_disk(session, action, cwd)
     with session:
         attend(session, event)
         meters = count_usage(session, event)
         day = check_day(session, event)
-        facts = facts_for(session, action, places).replace(is_unfenced=is_unfenced, **day)
+        facts = facts_for(session, action, places).replace(**day, **on_disk)
         if event.agent_id:
             from context_lifecycle.hook.subagents import subagent_facts
 
             facts = subagent_facts(event, session, facts, meters)
         was_closed = session.totals.closed
         verdict, is_news = _decide(event, event.call, session, facts)
+    if not verdict.reason:
+        triggers.before_call(session, action, places, event.call.call_id)
     context = list(verdict.warnings if is_news else ())
     if is_news and not verdict.reason and wrap_up_kind(action, places) == "checkpoint":
         from context_lifecycle.hook.checkpointing import save_for_agent
@@ -68,6 +67,16 @@ def judge_call(event: Event, session: Session) -> Answer:
     return Answer(
         block=verdict.reason, context=context, to_user=to_user, ends_turn=verdict.ends_turn
     )
+
+
+def _facts_from_disk(session: Session, action: Action, cwd: str) -> dict[str, Any]:
+    """Those that may take Git some time, and so are gathered before the lock."""
+    is_fenced = False
+    if session.is_sandboxed:
+        from context_lifecycle.sandbox import calls
+
+        is_fenced = calls.is_fenced(session, action, cwd)
+    return {"is_unfenced": not is_fenced, **triggers.work_at_risk(session, action)}
 
 
 def _decide(event: Event, call: ToolCall, session: Session, facts: Facts) -> tuple[Verdict, bool]:
@@ -98,7 +107,7 @@ def _journal(
         totals = totals.replace(batch_refusals=before.batch_refusals + 1)
     if totals.tool_calls > before.tool_calls:
         totals = _after_work(totals, facts, event.agent_id, call.call_id)
-        account.note_writes(session.paths, edited_files(facts.action, facts.places), happened=False)
+        writes.note_writes(session.paths, edited_files(facts.action, facts.places))
     fired = (*verdict.findings, *verdict.would_block)
     session.record(
         "call",
@@ -140,6 +149,6 @@ def _conduct(call: ToolCall, session: Session, facts: Facts) -> Conduct | None:
         edits -= "writes" in entry  # what the call itself writes is no change of approach
     return Conduct(
         **session.policy.conduct,
-        files_edited=len(account.predicted_writes(session.paths).union(files)) if files else 0,
+        files_edited=len(writes.predicted_writes(session.paths).union(files)) if files else 0,
         times_failed=times_failed,
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from context_lifecycle.changes import account
 from context_lifecycle.hook.client_activity import cwd_of
 from context_lifecycle.hosts.events import Answer
 from context_lifecycle.hosts.registry import part
@@ -28,7 +27,6 @@ def note_result(event: Event, session: Session) -> Answer:
         call = _call_entry(event, event.call, session)
         _journal(session, event, call, "failure" if event.failed else "result")
         written = call.get("writes", [])
-        account.note_writes(session.paths, () if event.failed else written, happened=True)
     context: list[str] = []
     if session.is_sandboxed and call.get("kind") == "shell":
         from context_lifecycle.sandbox.calls import explain_refusal

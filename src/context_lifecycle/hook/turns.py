@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from context_lifecycle.changes import triggers
 from context_lifecycle.checkpoint import task
 from context_lifecycle.guard import transitions
 from context_lifecycle.guard.facts import StopFacts
@@ -36,6 +37,7 @@ _AFTER_CLEAR = "If the user's next prompt asks for other work, drop this task an
 
 
 def start_session(event: Event, session: Session) -> Answer:
+    from context_lifecycle.changes import sharing
     from context_lifecycle.checkpoint import automatic
     from context_lifecycle.checkpoint.brief import build_brief
     from context_lifecycle.journal import directory
@@ -69,6 +71,8 @@ def start_session(event: Event, session: Session) -> Answer:
             f"the user can continue it with `cl session resume {earlier.session_id}`."
         )
     brief = build_brief(session.read(), remarks=tuple(remarks), is_delivered=True)
+    if event.source in ("startup", "resume") and (warning := sharing.warning(session)):
+        session.notices.append(warning)
     return Answer(context=[brief], to_user=why_no_work(session))
 
 
@@ -123,6 +127,7 @@ def judge_stop(event: Event, session: Session) -> Answer:
             decision="block" if reason else "",
             reason=kept(reason),
         )
+    triggers.end_turn(session)
     if verdict.decision == "warn":
         _save_draft(session)
     return Answer(block=reason, to_user=() if reason else [*complaints, *why_no_work(session)])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
+from context_lifecycle.changes import sharing
 from context_lifecycle.guard.safety.entries import is_glob
 from context_lifecycle.journal.session import Session
 from context_lifecycle.store import trust
@@ -16,6 +17,9 @@ def cautions(session: Session) -> Iterator[str]:
     anchor, here = session.paths.anchor, os.getcwd()
     if os.environ.get("CL_ANCHOR") and (own := nearest_anchor(here)) not in (None, anchor):
         yield f"This session is in {anchor}, not in {own}. Is CL_ANCHOR left from earlier work?"
+    yield from session.notices
+    if warning := sharing.warning(session):
+        yield warning
     found = read_binding_documents(session.paths)
     command = found.handoff.validation_command.strip()
     if command and not trust.approver(anchor, command):

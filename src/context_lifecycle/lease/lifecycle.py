@@ -7,6 +7,7 @@ import os
 import shutil
 from dataclasses import replace
 
+from context_lifecycle.changes import triggers
 from context_lifecycle.checkpoint.automatic import settle
 from context_lifecycle.checkpoint.writing import make_durable
 from context_lifecycle.errors import CLError, InvalidFile, Refused
@@ -120,6 +121,7 @@ def wind_down(session: Session, *, at_least_one: bool = False) -> None:
     """What is owed when a session's client has gone, however it went."""
     with contextlib.suppress(CLError, OSError):  # the checkpoint matters more
         count_last_usage(session)
+    triggers.end_work(session)
     settle(session, at_least_one=at_least_one)
     if session.totals.tool_calls:
         refresh_summary(session)

@@ -7,12 +7,14 @@ import time
 from collections.abc import Mapping
 from dataclasses import replace
 
-from context_lifecycle.changes import account
+from context_lifecycle.changes import triggers
+from context_lifecycle.changes.writes import is_own_state
 from context_lifecycle.checkpoint import capsules, latest
 from context_lifecycle.checkpoint.automatic import settle
 from context_lifecycle.checkpoint.writing import make_durable
 from context_lifecycle.errors import DirtyAnchor, InvalidFile, Refused, SessionNotStarted
 from context_lifecycle.io import git
+from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.journal import directory
 from context_lifecycle.journal.session import Session, open_journal
@@ -38,8 +40,10 @@ from context_lifecycle.text import timestamp
 def require_clean(anchor: str) -> None:
     dirty = git.dirty_paths(anchor)
     if dirty is None:
+        if checkout_of(anchor):
+            git.git_bytes(anchor, "status")  # raises Git's reason, such as `safe.directory`
         raise DirtyAnchor(f"{anchor} is not in a Git repository.", "drop --require-clean.")
-    if names := [name for name in dirty if not account.is_own_state(name)]:
+    if names := [name for name in dirty if not is_own_state(name)]:
         raise DirtyAnchor(
             f"{anchor} has uncommitted changes: {', '.join(names[:5])}.", "commit or stash them."
         )
@@ -86,7 +90,7 @@ def _create(
         write_atomic(f"{SessionPaths(anchor, issuer).descendants}/{session_id}", "", sync=False)
     session = Session(paths).read()
     if not (handoff and handoff.lease.starts_on_first_use):
-        account.take_baseline(paths, session.checkout)
+        triggers.begin(session)
     return session
 
 

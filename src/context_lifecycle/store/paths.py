@@ -168,6 +168,7 @@ class AnchorPaths:
         self.bindings = f"{tmp}/hosts"
         self.bindings_lock = f"{tmp}/hosts.lock"
         self.clients = f"{tmp}/clients"
+        self.changes = f"{tmp}/changes"
         self.opening = f"{tmp}/opening"
         self.pruning = f"{tmp}/pruning"
         self.reports = f"{tmp}/reports"
@@ -239,6 +240,9 @@ class SessionPaths:
         self.copies = f"{self.tmp}/copies"
         self.held = f"{self.tmp}/held"
         self.reported = f"{self.tmp}/reported"  # transcripts, for a host that keeps none
+        self.writes = f"{self.tmp}/writes.jsonl"
+        self.strays = f"{self.tmp}/strays.json"
+        self.covered = f"{self.tmp}/covered"
         self.draft = f"{self.tmp}/draft.yaml"
         self.was_durable = f"{self.tmp}/was-durable"  # a marker: it has had its folder
         self.run = f"{self.tmp}/run"  # exists while `cl run` does
