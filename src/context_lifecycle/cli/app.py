@@ -13,6 +13,7 @@ import typer
 from context_lifecycle import __version__
 from context_lifecycle.cli.output import note
 from context_lifecycle.errors import CLError, exit_code
+from context_lifecycle.store.daemon_conversations import drop_disowned_variables
 
 # Each name is a module of this package with a Typer `app` or a function `command`.
 PANELS = {
@@ -71,6 +72,7 @@ def run(args: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
+        drop_disowned_variables()
         build_app(args[0] if args else "")(args, prog_name="cl")
     except CLError as error:
         note(f"cl: {error}")

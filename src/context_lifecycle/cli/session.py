@@ -26,7 +26,7 @@ from context_lifecycle.lease.cautions import cautions
 from context_lifecycle.lease.requests import LeaseRequest
 from context_lifecycle.store.anchor import nearest_anchor
 from context_lifecycle.store.documents import load_config
-from context_lifecycle.store.exports import session_variables
+from context_lifecycle.store.exports import session_variables, shell_variables, unset_line
 from context_lifecycle.store.manifests import resolve_anchor
 
 app = typer.Typer(help="Start, resume, list and end sessions.")
@@ -109,7 +109,7 @@ def _enter(session: Session, as_json: bool, shell: bool, **more: str) -> None:
         return
     program = os.environ.get("SHELL") or "/bin/bash"
     note(f"This shell is in session {paths.session_id}. Leave it with `exit`.")
-    os.execvpe(program, [program], os.environ | session_variables(paths))
+    os.execvpe(program, [program], os.environ | shell_variables(paths))
 
 
 @app.command()
@@ -138,4 +138,4 @@ def end(
     else:
         lifecycle.end(Session(paths), archive=archive)
         ended = paths.session_id
-    report({"session_id": ended}, "unset CL_ANCHOR CL_SESSION_ID", as_json)
+    report({"session_id": ended}, unset_line(), as_json)

@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 
 _REFUSALS_PER_BATCH = 20  # a script that loops on a denial is not one batch for ever
 _MOST_OPEN_CALLS = 30
-_CONFIG_GONE = "ContextGuard: .context/config.yaml is gone. This session keeps its terms."
 
 
 def judge_call(event: Event, session: Session) -> Answer:
@@ -61,7 +60,7 @@ def judge_call(event: Event, session: Session) -> Answer:
         from context_lifecycle.hook.checkpointing import save_unasked
 
         save_unasked(session)
-    to_user = [_CONFIG_GONE] if session.policy.config_is_gone else []
+    to_user: list[str] = []
     if is_news:
         to_user += why_no_work(session) if verdict.reason else running_low(verdict)
     return Answer(

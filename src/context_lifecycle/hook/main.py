@@ -119,5 +119,9 @@ def _handle(event: Event, paths: SessionPaths) -> Answer:
         from context_lifecycle.journal.summary import refresh_summary
 
         refresh_summary(session)
+    if event.is_in_daemon or session.policy.cautions:
+        from context_lifecycle.hook.config_notices import give_notices
+
+        give_notices(event, session)
     notices = [f"ContextGuard: {notice}" for notice in session.notices]
     return answer.replace(to_user=[*answer.to_user, *notices]) if notices else answer

@@ -22,6 +22,7 @@ _TAG = "tag:yaml.org,2002:"
 _QUOTE_FIX = "correct the YAML there: indent with spaces, and quote text that holds `: ` or `*`."
 # What pasting leaves behind, which YAML's own errors do not name.
 _PASTED = {
+    r"(?m)^(<{7}|>{7})( |$)": "it has Git's conflict markers: resolve the conflict.",
     r"(?m)(^[ -]*|:)\xa0": "replace the no-break spaces with ordinary ones.",
     r"(?m)^```": "remove the Markdown fence, the lines of ```.",
 }

@@ -11,7 +11,7 @@ from context_lifecycle.guard.facts import Holder
 from context_lifecycle.guard.places import Places
 from context_lifecycle.io import compact_json
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
-from context_lifecycle.io.files import write_atomic
+from context_lifecycle.io.files import remove, write_atomic
 from context_lifecycle.io.lock import Lock
 from context_lifecycle.io.processes import is_running
 from context_lifecycle.journal.file import Tail, Totals
@@ -22,6 +22,7 @@ from context_lifecycle.text import timestamp
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any, Self
 
     from context_lifecycle.store.policy import Policy
@@ -100,13 +101,18 @@ class Session:
     def _load(self, *, reuse: bool = False) -> None:
         if not reuse:
             self.tail = Tail(self.paths.journal)  # first: a line is written after what it tells of
-            self.policy = load_policy(self.paths)
+            self.policy = load_policy(self.paths, self._was_during_a_call)
         self.totals = self.tail.totals or Totals(hand_checkpoint=self.policy.hand_checkpoint)
         if not self.tail.totals and (self.policy.is_recorded or self.tail.size):
             self.totals = self.after("lose_journal")
         if self.paths.is_archived:
             self.totals = self.after("find_archived")
         self.now = max(time.time() + self.totals.clock_skew, self.totals.at)
+
+    def _was_during_a_call(self, moments: Sequence[float]) -> bool:
+        from context_lifecycle.journal.call_times import was_during_a_call
+
+        return was_during_a_call(self.paths, moments)
 
     def _repair(self) -> None:
         totals = self.totals
@@ -128,6 +134,7 @@ class Session:
             noticed = self.after_checkpoint().replace(hand_checkpoint=self.policy.hand_checkpoint)
             name = os.path.basename(self.policy.latest_checkpoint).rpartition(".")[0]
             self.record("checkpoint", noticed, checkpoint_id=name, saved_by="hand")
+            remove(self.paths.private_mark)
 
     def notice(self, text: str, **changes: Any) -> None:
         self.notices.append(text)

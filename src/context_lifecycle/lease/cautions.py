@@ -20,6 +20,7 @@ def cautions(session: Session) -> Iterator[str]:
     yield from session.notices
     if warning := sharing.warning(session):
         yield warning
+    yield from session.policy.cautions
     found = read_binding_documents(session.paths)
     command = found.handoff.validation_command.strip()
     if command and not trust.approver(anchor, command):

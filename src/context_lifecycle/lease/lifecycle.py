@@ -25,6 +25,7 @@ from context_lifecycle.models.times import parse_time
 from context_lifecycle.spend.counting import count_last_usage
 from context_lifecycle.store import documents
 from context_lifecycle.store.binding_documents import read_binding_documents
+from context_lifecycle.store.held_bounds import accept_as_stated
 from context_lifecycle.store.paths import SessionPaths, new_id
 from context_lifecycle.text import timestamp
 
@@ -47,6 +48,7 @@ def renew(session: Session, request: LeaseRequest) -> None:
         handoff = _renewed_handoff(session, found.handoff, base, request, grants)
         make_durable(session)
         documents.save(f"{session.paths.handoffs}/{handoff.handoff_id}.yaml", handoff)
+        accept_as_stated(session.paths)
         totals = session.after("renew")
         used = {name: _used(session, name) for name in grants}
         told = tuple(key for key in totals.told if not key.startswith("low:"))

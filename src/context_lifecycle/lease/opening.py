@@ -26,7 +26,7 @@ from context_lifecycle.models.session import SessionRecord, Trigger
 from context_lifecycle.secrets import redact
 from context_lifecycle.store import documents
 from context_lifecycle.store.binding_documents import BindingDocuments, read_binding_documents
-from context_lifecycle.store.manifests import governed
+from context_lifecycle.store.governing import governed
 from context_lifecycle.store.paths import (
     DOCUMENT_FOLDERS,
     AnchorPaths,
@@ -34,6 +34,7 @@ from context_lifecycle.store.paths import (
     make_tmp_dir,
     new_id,
 )
+from context_lifecycle.store.privacy import share
 from context_lifecycle.text import timestamp
 
 
@@ -140,6 +141,7 @@ def resume(old: Session, request: LeaseRequest) -> Session:
             cycle=found.record.cycle + 1,
             issuers=[issuer.paths.session_id for issuer in old.issuers if _still_binds(issuer)],
         )
+        share(old.paths)  # its successor links to it
         if handoff:
             handoff.source_checkpoint_id = checkpoint_id
         return _create(anchor, record, handoff, capsules.successors(old.paths, old.now, every=True))
