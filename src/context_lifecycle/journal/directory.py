@@ -55,7 +55,10 @@ def find_handoff(anchor: str, handoff_id: str) -> tuple[SessionPaths, WorkerHand
 
 
 def resumable(anchor: str, *, with_work: bool = False) -> SessionPaths | None:
-    """The latest unfinished session that no client is running in, preferring one that did work."""
+    """The latest unfinished session that no client is running in, preferring one that did work.
+
+    `with_work` is for telling of unfinished work unasked, so it passes over mere conversations.
+    """
     from context_lifecycle.store import documents
 
     listings = list_sessions(anchor)
@@ -65,6 +68,8 @@ def resumable(anchor: str, *, with_work: bool = False) -> SessionPaths | None:
     }
     free = [e for e in listings if e.paths.session_id not in resumed and not e.has_running_client]
     for entry in free:
+        if with_work and entry.is_mere_conversation:
+            continue
         if entry.has_work and not entry.is_done:
             return entry.paths
     unused = (e.paths for e in free if not e.has_work and os.path.isdir(e.paths.root))

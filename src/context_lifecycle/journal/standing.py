@@ -16,6 +16,7 @@ from context_lifecycle.journal.related_sessions import resumed_from
 from context_lifecycle.journal.session import Session
 from context_lifecycle.record import Record
 from context_lifecycle.store.paths import yaml_files
+from context_lifecycle.store.privacy import is_private
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -138,6 +139,11 @@ class Standing:
             return True
         calls = self.totals.tool_calls if self.totals else 0
         return os.path.isdir(self.paths.root) and bool(calls or yaml_files(self.paths.checkpoints))
+
+    @property
+    def is_mere_conversation(self) -> bool:
+        """Git never saw it, as nobody gave it a lease or checkpointed it, and it ended in peace."""
+        return is_private(self.paths) and not self.was_interrupted
 
     @property
     def is_done(self) -> bool:

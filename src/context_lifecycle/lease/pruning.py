@@ -2,21 +2,34 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import shutil
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from context_lifecycle.io.files import read_bytes, write_atomic
+from context_lifecycle.errors import CLError
+from context_lifecycle.io.files import list_names, read_bytes, remove, write_atomic
 from context_lifecycle.io.yaml_text import to_yaml
 from context_lifecycle.journal import directory
+from context_lifecycle.journal.bindings import binding_files
 from context_lifecycle.journal.standing import Standing
 from context_lifecycle.models.session import PrunedSession, SessionRecord
 from context_lifecycle.models.times import parse_time
 from context_lifecycle.store import documents
-from context_lifecycle.store.paths import AnchorPaths, SessionPaths, make_tmp_dir, pruned_dir
+from context_lifecycle.store.paths import (
+    AnchorPaths,
+    SessionPaths,
+    make_tmp_dir,
+    pruned_dir,
+    session_ids,
+)
+from context_lifecycle.store.privacy import is_private
+
+KEPT_DAYS = 30  # of a conversation that Git never saw, from its last activity
 
 
 @dataclass(frozen=True)
@@ -51,6 +64,8 @@ def _unfinished_work(
     """What would be lost with it; empty if nothing."""
     if standing.has_running_client:
         return "a client is running in it"
+    if is_private(standing.paths) and standing.has_work and not standing.is_done:
+        return "" if _has_expired(standing) else f"a conversation is kept for {KEPT_DAYS} days"
     taken_up = {later.resumed_checkpoint_id for later in successors}
     heads = map(documents.checkpoint_link, documents.checkpoint_heads(standing.paths))
     was_handed_work = record.issuers or record.trigger or standing.is_waiting_worker
@@ -103,6 +118,21 @@ def _reasons_to_keep(anchor: str, standings: list[Standing]) -> Iterator[tuple[s
                 yield issuer, f"its worker {name} has not finished"
 
 
+def _has_expired(standing: Standing) -> bool:
+    return 0 < standing.last_active < time.time() - KEPT_DAYS * 86_400
+
+
+def expire_conversations(anchor: str, current: str) -> None:
+    """For a caller that is about something else, so it never fails."""
+    for name in session_ids(anchor, "tmp/sessions"):
+        with contextlib.suppress(CLError, OSError):
+            paths = SessionPaths(anchor, name)
+            if name != current and is_private(paths) and not list_names(paths.descendants):
+                standing = Standing(paths)
+                if _has_expired(standing) and not standing.has_running_client:
+                    remove_session(paths)
+
+
 def _born(paths: SessionPaths) -> float:
     marker = f"{paths.root}/.gc-moved-at"
     if (moved_at := read_bytes(marker)) is not None:
@@ -114,13 +144,25 @@ def _born(paths: SessionPaths) -> float:
 
 def remove_session(paths: SessionPaths) -> None:
     """It is moved aside first, so that a crash leaves all of it or none."""
-    _leave_trace(paths)
+    if is_private(paths):
+        _unbind(paths)
+    else:
+        _leave_trace(paths)
     make_tmp_dir(paths.anchor)
     aside = f"{AnchorPaths(paths.anchor).pruning}/{os.urandom(6).hex()}"
     os.makedirs(aside)
     for number, folder in enumerate(filter(os.path.lexists, (*paths.parts, paths.tmp))):
         shutil.move(folder, f"{aside}/{number}")
     shutil.rmtree(aside)
+
+
+def _unbind(paths: SessionPaths) -> None:
+    """Taken up again, the conversation gets a new session, and not one whose journal is lost."""
+    for name in list_names(AnchorPaths(paths.anchor).bindings):
+        files = binding_files(paths.anchor, name)
+        if read_bytes(files[0]) == paths.session_id.encode():
+            for file in reversed(files):
+                remove(file)
 
 
 def _leave_trace(paths: SessionPaths) -> None:
