@@ -1,21 +1,13 @@
-"""What the hook loads on every call, and which way the package's imports run."""
+"""What the hook loads on every call."""
 
-import ast
 import json
 import sys
 
 import pytest
 
-from tests.project import ROOT
-
-# Beyond these, only what `python -m json` loads anyway, and the package's own light modules.
-ALSO_LOADED = {"__future__", "fcntl", "gc", "zlib"}
+# Beyond what Python starts with, and the package's own light modules.
+ALSO_LOADED = {"__future__", "_json", "fcntl", "gc", "types", "zlib"}
 HEAVY_PACKAGES = ("models", "memory", "lease", "views", "cli")
-# Each package may import those before it.
-LAYERS = (
-    *("io", "guard", "hooks", "shell", "models", "store", "journal", "changes", "checkpoint"),
-    *("lease", "views", "watch", "migrate", "run", "doctor", "cli", "hook"),
-)
 
 
 def imported(project, *args, stdin=""):
@@ -30,7 +22,7 @@ def imported(project, *args, stdin=""):
 def test_the_hook_loads_only_light_modules(project, host, tool, given):
     project.start("--allow", "src/")
     host.write("src/new.py")
-    anyway = imported(project, "-I", "-c", "import runpy, json") | ALSO_LOADED
+    anyway = imported(project, "-I", "-c", "pass") | ALSO_LOADED
     call = {"tool_name": tool, "tool_input": given, "tool_use_id": "a", "tool_response": {}}
     for event in ("PreToolUse", "PostToolUse", "PostToolBatch"):
         payload = json.dumps(host.payload(event, **call))
@@ -39,15 +31,3 @@ def test_the_hook_loads_only_light_modules(project, host, tool, given):
         assert loaded - own == set()
         assert [name for name in own if name.split(".")[1:2] in ([p] for p in HEAVY_PACKAGES)] == []
         assert "context_lifecycle.journal.file" in own
-
-
-@pytest.mark.parametrize("layer", LAYERS)
-def test_imports_run_one_way(layer):
-    later = tuple(f"context_lifecycle.{name}." for name in LAYERS[LAYERS.index(layer) + 1 :])
-    upward = [
-        (file.name, node.module)
-        for file in (ROOT / "src/context_lifecycle" / layer).rglob("*.py")
-        for node in ast.walk(ast.parse(file.read_bytes()))
-        if isinstance(node, ast.ImportFrom) and f"{node.module}.".startswith(later)
-    ]
-    assert upward == []

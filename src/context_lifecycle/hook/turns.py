@@ -41,6 +41,7 @@ def start_session(event: Event, session: Session) -> Answer:
     from context_lifecycle.checkpoint import automatic
     from context_lifecycle.checkpoint.brief import build_brief
     from context_lifecycle.journal import directory
+    from context_lifecycle.lease.pruning import expire_conversations
     from context_lifecycle.store.exports import export_lines
 
     paths = session.paths
@@ -65,6 +66,8 @@ def start_session(event: Event, session: Session) -> Answer:
         automatic.save_automatic(session, durable=False)
     remarks = [_AFTER_CLEAR] if event.source == "clear" else []
     is_new = not os.path.isdir(paths.root) and not session.totals.tool_calls
+    if is_new:
+        expire_conversations(paths.anchor, paths.session_id)
     if is_new and (earlier := directory.resumable(paths.anchor, with_work=True)):
         remarks.append(
             f"Session {earlier.session_id} left work unfinished; "

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 
 MAX_LINE_BYTES = 8 << 20  # longer lines hold attachments, not usage, and are skipped
+TOKEN_KINDS = ("input", "cache_read", "cache_write", "cache_write_1h", "output")
 _MOST_TOKENS = 10**15
 _OPEN_RESPONSES = 4  # the lines of one response lie close together
 

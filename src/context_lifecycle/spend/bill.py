@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from context_lifecycle.hosts.metering import Request
+from context_lifecycle.hosts.metering import TOKEN_KINDS, Request
 from context_lifecycle.spend.days import Spent
-from context_lifecycle.spend.prices import TOKEN_KINDS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import time
 
-from context_lifecycle.hosts.metering import Request
+from context_lifecycle.hosts.metering import TOKEN_KINDS, Request
 from context_lifecycle.io import compact_json
 from context_lifecycle.io.files import read_bytes
 from context_lifecycle.record import Record
+from context_lifecycle.spend.model_names import plain_name, row_key
 from context_lifecycle.store.fingerprints import folder_stamp
 from context_lifecycle.store.paths import UserPaths
 
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     Rates = dict[str, list[list[float]]]
     Overrides = Mapping[str, Mapping[str, float | None]]
 
-TOKEN_KINDS = ("input", "cache_read", "cache_write", "cache_write_1h", "output")
 # What a quantity is charged as when it has no rate of its own.
 _FALLS_BACK_TO = {"cache_write_1h": "cache_write", "cache_write": "input", "cache_read": "input"}
 
@@ -45,13 +45,6 @@ def _rate(rates: Rates, kind: str, prompt: int) -> float:
     return max(step for step in rates[kind] if step[0] < prompt or not step[0])[1]
 
 
-def plain_name(model: str) -> str:
-    """Without its provider, its context marker or its date: `claude-opus-5-5`."""
-    name = model.lower().rpartition("/")[2].partition("[")[0].partition("@")[0]
-    stem, _, last = name.rpartition("-")
-    return stem if len(last) == len("YYYYMMDD") and last.isdigit() else name
-
-
 class PriceList:
     """Loads nothing until it is asked, and the price library only for a model that is new here."""
 
@@ -66,8 +59,10 @@ class PriceList:
         return Price(tiers={"": {kind: [[0, n]] for kind, n in given.items() if n is not None}})
 
     def price(self, model: str) -> Price | None:
-        if not model or (overridden := self.override(model)):
-            return overridden if model else None
+        if not model:
+            return None
+        if overridden := self.override(model):
+            return overridden
         self.prepare([model])
         fields = compact_json.loads(self._row(model))
         return Price(**fields) if fields else None
@@ -83,10 +78,6 @@ class PriceList:
 
     def _row(self, model: str) -> bytes:
         return self._table.partition(row_key(model))[2].partition(b"\n")[0]
-
-
-def row_key(model: str) -> bytes:
-    return f"\n{plain_name(model)!a}\t".encode()
 
 
 def _current_table(file: str) -> bytes:
