@@ -23,14 +23,30 @@ loop:
   relaunch_command: ""        # shown by `cl session resume`; never run
   max_cycle_minutes: 0        # caps every lease; 0 is no cap
   brief_bytes: 4000           # 1000 to 10000
+  # The keys of a run. A flag of `cl run` beats a worker's key, which beats these.
+  cycles: 1                   # relaunch until done, at most this many times in all
+  grace:                      # the seconds that a process may run on after its lease
+  worktree: ""                # work in this worktree, on the branch cl/NAME; implies commit
+  worktree_setup: ""          # runs once in a new worktree, after `cl trust`
+  commit: false               # commit each kept cycle's own changes
+  validation_command: ""      # must exit 0 for the task to count as done; runs after `cl trust`
+  gate: ""                    # a cycle that makes this fail is undone; runs after `cl trust`
+  until: ""                   # such as "07:00" or 8h
+  total_tokens: 0             # for all cycles together; 0 is no limit
+  total_usd: 0
+  idle_minutes: 0             # end a cycle that has been silent for this long; 0 is never
+  max_wait: 6h                # how long a loop may wait for the API, in all
+  notify: ""                  # runs at the end and before a long wait, after `cl trust`
+  sandbox: false
 
 workers:
   - id: default               # a subagent of this type runs under these terms too
     task: ""
-    max_minutes: 0            # for minutes, calls and tokens, 0 is no limit
+    max_minutes: 0            # for minutes, calls, tokens and dollars, 0 is no limit
     max_tool_calls: 2000
     max_tokens: 0
     max_context_tokens: 0
+    max_usd: 0                # dollars at the API's prices, such as 5 or $5
     allowed_subagents: 50     # for subagents, 0 is none and -1 is no limit
     max_subagents: -1         # the smaller of the two binds
     mutation_policy: write_allowed  # or read_only, or destructive_allowed
@@ -38,6 +54,7 @@ workers:
     forbidden_paths: []       # no read, no write
     restrict_reads: false     # true: allowed_paths limits reads too
     allowed_tools: []         # whole tool names or globs; empty is any
+    sandbox: false            # true: the kernel enforces the scope; needs `cl run`
     input_artifacts: []       # readable even under restrict_reads
     expected_output: ""
     completion_criteria: ""
@@ -45,6 +62,16 @@ workers:
     validation_timeout_seconds: 600
     escalation_condition: ""  # prose, for the brief
     escalation_required_after: ""  # such as 20m, or 3 failures
+                              # a worker also takes the keys of a run, shown under `loop:`
+
+daily:                        # all your sessions together, by local day; 0 is no cap
+  usd: 0
+  tokens: 0
+
+prices: {}                    # my-model: {input: 3, output: 15, cache_read: 0.3, cache_write: 3.75}, dollars a million tokens
+
+snapshots: true               # false: keep nothing for `cl diff` and `cl undo`
+share: deliberate             # Git gets only sessions that were started or checkpointed; or all
 
 watchers: []                  # - {id: ci, watch_path: ci/results/, trigger_on: failure, dispatch_worker: default}
 

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from context_lifecycle.cli.output import JsonFlag, emit_json, note, say
-from context_lifecycle.spend import ledger
+from context_lifecycle.spend import day_records
 from context_lifecycle.spend.days import Spent
 from context_lifecycle.text import count, dollars
 from context_lifecycle.views.filters import parse_since
@@ -38,9 +38,9 @@ def command(
         _rebuild()
     rows: dict[str, Spent] = {}
     damaged = []
-    for day in ledger.days(start):
+    for day in day_records.days(start):
         damaged += [day.name] if day.is_damaged else []
-        for name, spent in ledger.sums(day, by, start).items():
+        for name, spent in day_records.sums(day, by, start).items():
             rows[name or "unknown"] = rows.get(name or "unknown", Spent()).plus(spent)
     if by != "day":
         rows = dict(sorted(rows.items(), key=lambda row: (-row[1].usd, -row[1].tokens)))
@@ -61,9 +61,9 @@ def command(
 
 
 def _rebuild() -> None:
-    damaged = [day.name for day in ledger.days() if day.is_damaged]
+    damaged = [day.name for day in day_records.days() if day.is_damaged]
     for name in damaged:
-        total = ledger.rebuild(name)
+        total = day_records.rebuild(name)
         note(f"Rebuilt {name}: {dollars(total.usd)}, {count(total.tokens, 'token')}.")
     if not damaged:
         note("No day is damaged.")

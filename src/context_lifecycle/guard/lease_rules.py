@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from context_lifecycle.guard import budgets
-from context_lifecycle.guard.transitions import CLOSINGS as CLOSINGS
+from context_lifecycle.guard.transitions import CLOSINGS
 from context_lifecycle.guard.verdict import Finding
 from context_lifecycle.guard.wrap_up import CHECKPOINT
 from context_lifecycle.text import count

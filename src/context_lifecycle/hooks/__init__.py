@@ -3,15 +3,15 @@
 from context_lifecycle.lazy import exports
 
 __getattr__, __all__ = exports(
-    "context_lifecycle.guard",
+    "context_lifecycle",
     {
-        "action": "Action Effect Program",
-        "facts": "Facts Holder RiskSettings StopFacts Subagent Usage",
-        "guard_settings": "GuardSettings",
-        "places": "Places",
-        "pre_tool_use": "evaluate_pre_tool_use",
-        "stop": "evaluate_stop",
-        "terms": "Limits Scope Terms",
-        "verdict": "Finding Verdict",
+        "guard.action": "Action Effect Program",
+        "guard.facts": "Facts Holder RiskSettings StopFacts Subagent Usage",
+        "guard.guard_settings": "GuardSettings",
+        "guard.places": "Places",
+        "guard.stop": "evaluate_stop",
+        "guard.terms": "Limits Scope Terms",
+        "guard.verdict": "Finding Verdict",
+        "hooks.pre_tool_use": "evaluate_pre_tool_use",
     },
 )

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _FALLS_BACK_TO = {"cache_write_1h": "cache_write", "cache_write": "input", "cache_read": "input"}
 
 
-class Price(Record):
+class ModelRates(Record):
     tiers: Mapping[str, Rates]  # by `Request.tier`; "" is the standard one
     estimated_from: str = ""  # the relative whose price stands in for an unlisted model's
 
@@ -52,20 +52,22 @@ class PriceList:
         self._overrides = {model.lower(): given for model, given in (overrides or {}).items()}
         self._table = b""
 
-    def override(self, model: str) -> Price | None:
+    def override(self, model: str) -> ModelRates | None:
         given = self._overrides.get(model.lower()) or self._overrides.get(plain_name(model))
         if not given:
             return None
-        return Price(tiers={"": {kind: [[0, n]] for kind, n in given.items() if n is not None}})
+        return ModelRates(
+            tiers={"": {kind: [[0, n]] for kind, n in given.items() if n is not None}}
+        )
 
-    def price(self, model: str) -> Price | None:
+    def price(self, model: str) -> ModelRates | None:
         if not model:
             return None
         if overridden := self.override(model):
             return overridden
         self.prepare([model])
         fields = compact_json.loads(self._row(model))
-        return Price(**fields) if fields else None
+        return ModelRates(**fields) if fields else None
 
     def prepare(self, models: Iterable[str]) -> None:
         """Make sure that the table has a row for each, so that no later call waits for one."""
