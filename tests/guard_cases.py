@@ -10,6 +10,7 @@ from context_lifecycle.guard.places import Places
 from context_lifecycle.guard.pre_tool_use import evaluate_pre_tool_use
 from context_lifecycle.guard.terms import Scope, Terms
 from context_lifecycle.hosts.events import ToolCall
+from context_lifecycle.hosts.protected import host_places
 from context_lifecycle.hosts.tools import action_for
 from context_lifecycle.shell.analysis import analyse
 
@@ -20,6 +21,7 @@ FILES = (
 )
 PROFILES = {
     "open": Scope(),
+    "repo": Scope(allowed_paths=(".",)),
     "scoped": Scope(allowed_paths=("src/", "tests/"), forbidden_paths=("infra/", "src/vendor/")),
     "readonly": Scope(mutation_policy="read_only"),
     "destructive": Scope(mutation_policy="destructive_allowed"),
@@ -38,7 +40,8 @@ def fill(text, root):
 
 
 def shared_cases(root="{repo}"):
-    lines = (DATA / "guard.jsonl").read_text(encoding="utf-8").splitlines()
+    texts = (file.read_text(encoding="utf-8") for file in sorted(DATA.glob("guard*.jsonl")))
+    lines = [line for text in texts for line in text.splitlines()]
     return [json.loads(fill(line, root)) for line in lines]
 
 
@@ -62,6 +65,7 @@ class Bench:
             session_dir=f"{self.root}/.context/sessions/me",
             user_state_dir=f"{self.home}/.local/state/cl",
             memory_store=f"{self.home}/notes",
+            **host_places(str(self.root), {"HOME": str(self.home)}),
         )
 
     def shell(self, command, env=None):
@@ -84,10 +88,10 @@ class Bench:
     def short(self, effect):
         """An effect as `write:src/a.py`, with `/**` if it is recursive and `?` for the unknown."""
         target = effect.target.replace(f"{self.root}/", "").replace(str(self.root), ".")
-        target = re.sub("\ufffc[\ufffa\ufffb]?", "?", target.replace(str(self.home), "~"))
+        target = re.sub("\ufffc[\ufff9-\ufffb]?", "?", target.replace(str(self.home), "~"))
         return f"{effect.kind}:{target}" + "/**" * effect.recursive
 
-    def verdict(self, action, *scopes, places=None, **guard):
+    def verdict(self, action, *scopes, places=None, known=None, **guard):
         if isinstance(action, str):
             action = self.call(action)
         lease, *issuers = [Holder(terms=Terms(scope=scope)) for scope in scopes or [Scope()]]
@@ -99,6 +103,7 @@ class Bench:
             issuers=tuple(issuers),
             guard=GuardSettings(**guard),
             own_sessions=("me", "child"),
+            **(known or {}),
         )
         return evaluate_pre_tool_use(facts)
 
@@ -106,10 +111,11 @@ class Bench:
         return [f.rule for f in self.verdict(action, *scopes, **options).findings if f.blocks]
 
 
-def command_cases(file=DATA / "guard_commands.txt"):
-    """Profile, verdict, rule and call, for each line of guard_commands.txt."""
+def command_cases():
+    """Profile, verdict, rule and call, for each line of the guard_*.txt files."""
     heading = []
-    for line in file.read_text(encoding="utf-8").splitlines():
+    texts = (file.read_text(encoding="utf-8") for file in sorted(DATA.glob("guard_*.txt")))
+    for line in "".join(texts).splitlines():
         if line.startswith("## "):
             heading = [*line.split()[1:], ""][:3]
         elif line and not line.startswith("#"):

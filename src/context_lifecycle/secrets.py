@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
+    from types import ModuleType
 
 REDACTED = "[redacted]"
 _SHORTEST_WORD = len("-----BEGIN")
@@ -102,6 +101,13 @@ _SUSPECTS = (
 )
 
 
+def _re() -> ModuleType:
+    """Most texts hold no hint, and loading `re` would slow every call of the hook."""
+    import re
+
+    return re
+
+
 def _patterns(text: str) -> Iterator[tuple[str, str]]:
     # Each prefix is sought on its own, so the text is first cut down to its long words.
     words = " ".join(word for word in set(text.split()) if len(word) >= _SHORTEST_WORD)
@@ -109,7 +115,7 @@ def _patterns(text: str) -> Iterator[tuple[str, str]]:
         for prefix in prefixes.split():
             if prefix in words:
                 # The look-behind follows the prefix so that the engine can skip to the literal.
-                start = re.escape(prefix)
+                start = _re().escape(prefix)
                 yield kind, rf"(?a){start}(?<![A-Za-z0-9](?<!\\[nt]){start}){rest}"
 
 
@@ -118,13 +124,15 @@ def _is_placeholder(random_part: str) -> bool:
     lower = sample.lower()
     if len(set(sample)) < 8 or any(word in lower for word in _PLACEHOLDER_WORDS):
         return True
-    return len(sample) > 20 and sample in (lower, sample.upper()) and not re.search(r"\d", sample)
+    return (
+        len(sample) > 20 and sample in (lower, sample.upper()) and not any(map(str.isdigit, sample))
+    )
 
 
 def secrets_in(text: str) -> Iterator[tuple[str, str]]:
     """The kind and the value of each real-looking secret."""
     for kind, pattern in _patterns(text):
-        values = re.findall(pattern, text)
+        values = _re().findall(pattern, text)
         placeholders = set(filter(_is_placeholder, set(values)))
         yield from ((kind, value) for value in values if value not in placeholders)
 
@@ -137,18 +145,18 @@ def find_secret(text: str) -> str | None:
 def redact(text: str) -> str:
     """The text without anything that may be a secret."""
     if "\x1b" in text:  # colour may split a secret, or join one to the word before it
-        pieces = re.split(r"\x1b(?:\[[0-?]*[@-~]|\(B)?", text)
+        pieces = _re().split(r"\x1b(?:\[[0-?]*[@-~]|\(B)?", text)
         redacted = redact("".join(map(_without_shapes, pieces)))
         if redacted != "".join(pieces):
             return redacted
     lower = text.lower()
     for hints, pattern in _SUSPECTS:
         if any(hint in lower for hint in hints):
-            text = re.sub(pattern, rf"\1{REDACTED}", text)
+            text = _re().sub(pattern, rf"\1{REDACTED}", text)
     return _without_shapes(text)
 
 
 def _without_shapes(text: str) -> str:
     for _, pattern in _patterns(text):
-        text = re.sub(pattern, REDACTED, text)
+        text = str(_re().sub(pattern, REDACTED, text))
     return text

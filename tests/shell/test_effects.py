@@ -5,9 +5,10 @@ import pytest
 from context_lifecycle.guard.safety.rule_ids import DANGERS
 from context_lifecycle.shell.programs.common import COMMON
 from context_lifecycle.shell.programs.development import DEVELOPMENT
-from context_lifecycle.shell.programs.dispatch import HANDLERS
+from context_lifecycle.shell.programs.dispatch import HANDLERS, SERVICES
 from context_lifecycle.shell.programs.roles import ROLES, TRAITS
-from context_lifecycle.shell.programs.rows import Row
+from context_lifecycle.shell.programs.rows import RUNNERS, Row
+from context_lifecycle.shell.programs.services import credentials, families
 
 SYNTAX = [
     ("echo a > b 2>> c < README.md", "write:b write:c read:README.md"),
@@ -70,7 +71,7 @@ PROGRAMS = [
     ("apply_patch <<'E'\n*** Add File: a\n+x\nE", "write:a"),
     ("uv run black README.md", "write:README.md"),
     ("black --check README.md", "read:README.md"),
-    ("npm install", "state:npm"),
+    ("npm install", "state:."),
     ("python -c \"open('a', 'w')\"", "unknown:python write:a"),
     ("python -c \"print('open(1)')\"", "unknown:python"),
     ("node -e \"fs.unlinkSync('a')\"", "unknown:node delete:a"),
@@ -99,12 +100,18 @@ def rows(table):
 
 
 def test_every_term_of_every_row_means_something():
-    known = {*ROLES, "edit", "command", "line", *TRAITS, *(f"!{rule}" for rule in DANGERS), ""}
+    known = {*ROLES, "edit", *RUNNERS, *TRAITS, *(f"!{rule}" for rule in DANGERS), ""}
     for text in [*rows(COMMON), *rows(DEVELOPMENT)]:
         row = Row(text)
         switched = [name for _, old, new in row.switches for name in (old, new)]
         assert {*row.roles, *row.traits, *switched} <= known, text
         assert set(row.valued.values()) <= set(ROLES), text
+
+
+def test_the_services_tables_are_loaded_for_their_programs():
+    tables = [family.PATTERNS for family in (*families.DESTRUCTIVE, credentials)]
+    named = {name for table in (*tables, families.TAKE_SQL) for name in " ".join(table).split()}
+    assert named - {"curl"} == set(SERVICES.split())
 
 
 def test_no_program_is_described_twice():

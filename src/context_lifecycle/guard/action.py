@@ -13,6 +13,19 @@ if TYPE_CHECKING:
     EffectKind = Literal["read", "search", "list", "write", "delete", "state", "fetch", "unknown"]
     # spawn starts exactly one subagent; launcher may start any number; finish ends a subagent.
     ActionKind = Literal["shell", "file", "fetch", "spawn", "launcher", "finish", "other"]
+    # How an effect comes about, where rules care.
+    Manner = Literal[
+        "",
+        "move",  # a delete that keeps the content
+        "all",  # a delete of this and everything beside it
+        "metadata",  # modes, times or a new folder
+        "tidy",  # removing a folder if it is empty, or modes that leave the owner's access
+        "link",  # making a symlink
+        "template",  # a new file that is copied from a template, or is a key just generated
+        "load",  # read into a program's environment
+        "names",  # read for a count, or for its variables' names without their values
+        "routine",  # a test run or a build, or what one writes
+    ]
 
 # Stands for text that is known only once the command runs, in a target or an argument.
 UNKNOWN = "\ufffc"
@@ -25,14 +38,20 @@ class Effect(Record):
     target: str  # an absolute path with symlinks resolved; a URL for fetch; a name for unknown
     recursive: bool = False
     named: str = ""  # the path before symlinks were resolved, when that differs
-    # How it is done, where rules care. move: a delete that keeps the content; metadata: modes,
-    # times or an empty folder; template: a new file copied from a template; load: read into a
-    # program's environment; routine: a test run or a build; all: with everything beside it.
-    manner: Literal["", "move", "metadata", "template", "load", "routine", "all"] = ""
+    manner: Manner = ""
+    is_new: bool = False  # a write to a path where nothing is yet
     swept_from: str = ""  # the folder whose search turned this path up, unasked for
     inside: tuple[str, ...] | None = None  # what a recursive effect reaches, shallowest first
     inside_is_cut: bool = False  # there was more than `inside` lists
     climbed: bool = False  # reached by leaving the checkout through `..`
+
+
+class Rewrite(Record):
+    """The files that a Git command puts in place, as arguments for `git diff`."""
+
+    revisions: tuple[str, ...]
+    paths: tuple[str, ...] = ()
+    untracked: bool = False  # it takes untracked files too
 
 
 class Program(Record):
@@ -45,6 +64,8 @@ class Program(Record):
     changed_variables: tuple[str, ...] = ()  # for `cl`: set or unset before it; `*` is all
     # For Git: the files and folders whose uncommitted changes it takes out of the working tree.
     reverts: tuple[str, ...] = ()
+    rewrites: tuple[Rewrite, ...] = ()
+    folder: str = ""  # where it runs
 
 
 class Action(Record):
@@ -62,11 +83,18 @@ class Action(Record):
     # assignment or file redirect. Empty for any other command.
     literal_argv: tuple[str, ...] = ()
     sought: tuple[str, ...] = ()  # parts of the command that it only searches for or removes
+    new_worktrees: tuple[str, ...] = ()  # the Git worktrees that it adds
     unreadable: str = ""  # why the call could not be analysed, when it must be refused for that
 
     @property
     def may_change_files(self) -> bool:
         return any(e.kind in ("write", "delete", "state", "unknown") for e in self.effects)
+
+    @property
+    def folders(self) -> tuple[str, ...]:
+        """Where its programs run."""
+        known = (one.folder for one in self.programs if one.folder and UNKNOWN not in one.folder)
+        return tuple(dict.fromkeys(known))
 
     @property
     def reverted_paths(self) -> tuple[str, ...]:
@@ -84,4 +112,4 @@ class Action(Record):
 
     @property
     def _deletes(self) -> list[Effect]:
-        return [e for e in self.effects if e.kind == "delete" and e.manner != "move"]
+        return [e for e in self.effects if e.kind == "delete" and e.manner not in ("move", "tidy")]

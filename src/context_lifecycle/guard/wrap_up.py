@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from context_lifecycle.guard.action import UNKNOWN
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Literal
 
     from context_lifecycle.guard.action import Action
     from context_lifecycle.guard.places import Places
+    from context_lifecycle.guard.safety.cl_commands import ClArguments
+    from context_lifecycle.guard.verdict import Verdict
 
     WrapUp = Literal["checkpoint", "command", "file", ""]
 
 CHECKPOINT = '`cl checkpoint --summary "what is done" --next "what to do next"`'
 _COMMANDS = ("checkpoint", "capsule", "status", "brief")
+_NO_WORK = ("cd", "pushd", "pwd", "echo", "printf", "cat", "date", "export", "source", ".", "cl")
 _FOLDERS = ("active", "checkpoints")
 _AS_MODULE = (("-m", "context_lifecycle"), ("-I", "-m", "context_lifecycle"))
 
@@ -40,11 +45,51 @@ def wrap_up_kind(action: Action, places: Places) -> WrapUp:
     from context_lifecycle.guard.safety.cl_commands import ClArguments
 
     line = ClArguments(arguments)
-    if set(line.values("--session")) - {places.session_dir.rpartition("/")[2]}:
+    if _names_another_session(line, places):
         return ""
     if line.command == "checkpoint":  # whatever its flags, so that a mistyped one is explained
         return "checkpoint"
     return "" if line.closed_flags else "command"
+
+
+def buried_checkpoint(action: Action, places: Places, verdict: Verdict) -> tuple[str, ...]:
+    """The arguments of a `cl checkpoint` that is part of a command which the lease refuses.
+
+    A command that only a guard refuses is left out: the agent will mend it and send it again.
+    """
+    found = [i for i, one in enumerate(action.programs) if one.argv[:2] == ("cl", "checkpoint")]
+    if not found or not verdict.reason:
+        return ()
+    from context_lifecycle.guard.safety.cl_commands import ClArguments
+    from context_lifecycle.guard.safety.rule_ids import RULES
+
+    if next(finding.rule for finding in verdict.findings if finding.blocks) in RULES:
+        return ()
+    args = [arg.replace(UNKNOWN, "…") for arg in action.programs[found[-1]].argv[1:]]
+    if _names_another_session(ClArguments(args), places):
+        return ()
+    # `pytest && cl checkpoint --done` claims nothing, since the tests are not going to run.
+    is_earned = all(one.argv[0] in _NO_WORK for one in action.programs[: found[-1]])
+    return tuple(arg for arg in args[1:] if is_earned or arg != "--done")
+
+
+def rest_refused(action: Action) -> str:
+    """Which part of such a command is at fault."""
+    from context_lifecycle.guard.safety.quoting import quote
+
+    names = (
+        wrapper[0] for one in action.programs if one.argv[0] == "cl" for wrapper in one.wrappers
+    )
+    others = (one.argv[0] for one in action.programs if one.argv[:2] != ("cl", "checkpoint"))
+    parts = ", ".join(map(quote, list(dict.fromkeys((*names, *others)))[:5]))
+    return (
+        f"The rest of the command ({parts or 'its redirect, variable or expansion'}) was not run: "
+        "only a `cl checkpoint` that stands alone, in plain words, is let through."
+    )
+
+
+def _names_another_session(line: ClArguments, places: Places) -> bool:
+    return bool(set(line.values("--session")) - {places.session_dir.rpartition("/")[2]})
 
 
 def is_own_document(path: str, places: Places) -> bool:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import sys
 
 from context_lifecycle.guard.action import Action, Effect
 from context_lifecycle.shell.lexer import parse
 from context_lifecycle.shell.literal import literal_argv
-from context_lifecycle.shell.paths import absolute
-from context_lifecycle.shell.syntax import MOST_BYTES, MOST_LEVELS, TooComplex
+from context_lifecycle.shell.paths import absolute, encodable
+from context_lifecycle.shell.syntax import CREDENTIAL, MOST_BYTES, MOST_LEVELS, TooComplex
 from context_lifecycle.shell.walk import Walk
 
 TYPE_CHECKING = False
@@ -40,12 +41,13 @@ def analyse(command: str, *, tool: str, cwd: str, places: Places, env: Mapping[s
 
 def follow(command: str, *, tool: str, cwd: str, places: Places, env: Mapping[str, str]) -> Action:
     """`analyse` without its safety net."""
-    encoded = command[: MOST_BYTES + 1].encode(errors="replace")
+    encoded = os.fsencode(encodable(command[: MOST_BYTES + 1]))
     if len(encoded) > MOST_BYTES:
         raise TooComplex("it is longer than 1 MB")
-    script = parse(encoded.decode().replace("\0", ""))
+    script = parse(os.fsdecode(encoded).replace("\0", ""))
     shell = Walk(len(encoded), absolute(cwd, places.checkout), places, env)
-    shell.run(script, None)
+    if CREDENTIAL in shell.run(script, None):
+        shell.programs += [one.replace(hazards=("print-credential",)) for one in shell.revealers]
     return Action(
         tool=tool,
         kind="shell",
@@ -54,5 +56,6 @@ def follow(command: str, *, tool: str, cwd: str, places: Places, env: Mapping[st
         programs=tuple(shell.programs),
         literal_argv=literal_argv(script),
         new_text="\n".join(shell.added_text),
+        new_worktrees=tuple(shell.new_worktrees),
         sought=tuple(shell.sought),
     )

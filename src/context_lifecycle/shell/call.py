@@ -6,24 +6,41 @@ import os
 
 from context_lifecycle.guard.action import UNKNOWN, Effect
 from context_lifecycle.guard.safety.entries import checkout_holding, name_matches
+from context_lifecycle.guard.safety.scope import is_scratch
 from context_lifecycle.shell.paths import STREAMS, absolute, locate, real
 from context_lifecycle.shell.state import Found
-from context_lifecycle.shell.syntax import DOWNLOADED, UNSET
+from context_lifecycle.shell.syntax import CREDENTIAL, DOWNLOADED, UNSET
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
-    from context_lifecycle.guard.action import EffectKind
+    from context_lifecycle.guard.action import EffectKind, Rewrite
     from context_lifecycle.shell.state import State
 
 _MOST_WRAPPER_WORDS = 32
+# GNU's programs, which have a `g` before their names on a Mac.
+_GNU = (
+    " awk base64 basename cat chgrp chmod chown cp cut date dd diff dirname du echo env find grep"
+    " head install ln ls make mkdir mktemp mv nice nohup patch printf readlink realpath rm rmdir"
+    " sed shred shuf sort split stat stdbuf tac tail tar tee time timeout touch tr truncate uniq"
+    " unlink wc xargs "
+)
+# What these print of a credential is still one.
+_FILTERS = ("awk", "base64", "cut", "grep", "jq", "rg", "sed", "tr", "xxd", "yq", "less", "rev")
 
 
 def program_name(word: str) -> str:
-    """`/usr/bin/python3.12` is `python`, and `prettier@3` is `prettier`."""
-    name = word.rpartition("/")[2]
+    """`/usr/bin/python3.12` is `python`, and `prettier@3` is `prettier`.
+
+    Where the file system ignores case, `Git` runs `git`; but no `CD` is built into a shell.
+    """
+    name = word.rpartition("/")[2].removeprefix("=")  # zsh's `=git` is Git's path
+    if name.lower() != "cd":
+        name = name.lower()
+    if name[:1] == "g" and f" {name[1:]} " in _GNU and " " not in name:
+        return name[1:]
     name = name.partition("@")[0].partition("==")[0] or name
     stem = name.rstrip("0123456789.")
     return stem if stem in ("python", "pip", "pypy", "perl", "ruby", "php") else name
@@ -41,10 +58,14 @@ class Call:
         self.runs_tests = False
         self.wraps = False
         self.changed_variables: tuple[str, ...] = ()
+        self.builds = False  # what it writes is a build's or a test run's output
         self.reverts: list[str] = []
+        self.rewrites: list[Rewrite] = []
         self.excluded: list[str] = []  # globs for what it passes over below a folder
         # What it prints. Whatever is made from a download is one too.
         self.output = DOWNLOADED if stdin and DOWNLOADED in stdin else UNKNOWN
+        if shell.revealers and stdin and CREDENTIAL in stdin and self.name in _FILTERS:
+            self.output = UNKNOWN if "keys" in " ".join(self.args) else CREDENTIAL  # as in `jq`
 
     def path(self, word: str) -> str:
         return self.shell.disk.follow_new_links(absolute(word, self.cwd))
@@ -55,15 +76,19 @@ class Call:
     def exists(self, word: str) -> bool:
         return os.path.lexists(self.path(word))
 
+    def is_scratch(self, word: str) -> bool:
+        places = self.shell.places
+        return is_scratch(locate("list", self.path(word), places), places)
+
     def enter(self, folder: str) -> None:
         self.cwd = self.path(folder)
 
     def touch(self, kind: EffectKind, word: str, *, follow: bool = True, **details: Any) -> None:
         if not word or (word == "-" and kind != "delete"):
             return
-        if kind in ("read", "search") and self.shell.loads_environment:
-            details["manner"] = "load"
         path = self.path(word) if follow else absolute(word, self.cwd)
+        if kind in ("read", "search") and self.shell.reads_for:
+            details["manner"] = self._manner_of_reading(path)
         self.shell.spend(len(path), 1 + path.count("/") // 16)
         effect = locate(kind, path, self.shell.places, follow=follow)
         if effect.target.startswith(STREAMS):
@@ -74,6 +99,14 @@ class Call:
         elif kind == "write" and UNKNOWN not in effect.target and not isinstance(word, Found):
             self.shell.disk.make(effect.target)
         self.shell.record(effect.replace(**details) if details else effect)
+
+    def _manner_of_reading(self, path: str) -> str:
+        if self.shell.reads_for == "load":
+            return "load"
+        from context_lifecycle.shell.env_names import has_one_line_values
+
+        counts = self.shell.reads_for == "count"
+        return "names" if counts or has_one_line_values(self.shell.disk.text(path)) else ""
 
     def tree(
         self,
@@ -191,6 +224,17 @@ class Call:
         self.output = self.shell.run_text(code, None if code is self.stdin else self.stdin)
         self.wraps = False
         self._end_child(mark, wrappers)
+
+    def run_elsewhere(self, argv: Sequence[str]) -> None:
+        """In a container or on another machine, where only the loss of data can be judged."""
+        self.unknown()
+        if argv:
+            printed, programs = self.shell.run_elsewhere(argv, self.stdin)
+            self.output = CREDENTIAL if CREDENTIAL in printed else self.output
+            losses = [h for one in programs for h in one.hazards if h.startswith("destroy-")]
+            self.hazards += losses
+            if losses:
+                self.change_state()
 
     def _begin_child(self, words: int) -> tuple[int, tuple[tuple[str, ...], ...]]:
         shell = self.shell

@@ -28,7 +28,8 @@ class Disk:
         self.folders: set[str] = set()  # folders that it makes
         self.removed: set[str] = set()  # folders that it removes
         self.links: dict[str, str] = {}  # symlinks that it makes
-        self.clones: set[str] = set()  # repositories that it clones
+        self.new_repositories: set[str] = set()  # repositories and worktrees that it makes
+        self.new_keys: set[str] = set()  # keys that it generates
         self.copies: dict[str, str] = {}  # files that it copies, and their sources
         self._made: dict[str, dict[str, bool]] = {}  # by folder: new names, and if they are folders
         self._listings: dict[str, list[tuple[str, bool]]] = {}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+import os
 
 from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.guard.safety.entries import alternatives, is_glob, name_matches
@@ -12,7 +12,7 @@ from context_lifecycle.shell.syntax import DOWNLOADED, UNSET
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from context_lifecycle.shell.state import State
     from context_lifecycle.shell.syntax import Part, Word
@@ -25,6 +25,16 @@ _NO_BRACES = {code: _DISGUISE[code] for code in map(ord, "{},~")}
 _EMPTY = "\ufdef"  # keeps `""` an argument
 _REVEAL[ord(_EMPTY)] = ""
 _LONGEST_TRIMMED = 256
+_MODIFIERS: dict[str, Callable[[str], str]] = {
+    "h": lambda path: os.path.dirname(path.rstrip("/")) or ".",
+    "t": lambda path: os.path.basename(path.rstrip("/")),
+    "r": lambda path: os.path.splitext(path)[0],
+    "e": lambda path: os.path.splitext(path)[1][1:],
+    "a": os.path.normpath,
+    "A": real,
+    "l": str.lower,
+    "u": str.upper,
+}
 
 
 def text_of(word: Word, shell: State, stdin: str | None = None) -> str:
@@ -72,6 +82,8 @@ def _braces(field: str) -> list[str]:
     if "{" not in field or len(field) > LONGEST_PATH:
         return [field]
     if ".." in field:  # the ends of a range stand for all of it
+        import re
+
         field = re.sub(r"\{(\d+|[a-z])\.\.(\d+|[a-z])\}", r"{\1,\2}", field)
     return alternatives(field)
 
@@ -125,6 +137,8 @@ def _parameter(part: Part, shell: State) -> Sequence[str]:
     if not rest:
         return values
     value, operator = " ".join(values), rest.removeprefix(":")[:1]
+    if rest[:1] == ":" and all(one in _MODIFIERS for one in rest[1:].split(":")):
+        return [_modified(one, rest[1:].split(":"), shell) for one in values]
     missing = value in ("", UNSET)
     if operator in ("-", "="):
         return [with_home(rest.removeprefix(":")[1:], shell)] if missing else values
@@ -136,6 +150,13 @@ def _parameter(part: Part, shell: State) -> Sequence[str]:
         return [DOWNLOADED if DOWNLOADED in value else UNKNOWN]
     shell.spend(steps=len(value) // 10)
     return [_edited(one, rest) for one in values]
+
+
+def _modified(value: str, modifiers: list[str], shell: State) -> str:
+    """zsh's `$f:h` and `${f:t:r}`."""
+    for modifier in modifiers if UNKNOWN not in value else ():
+        value = _MODIFIERS[modifier](absolute(value, shell.cwd) if modifier in "aA" else value)
+    return value
 
 
 def _edited(value: str, edit: str) -> str:

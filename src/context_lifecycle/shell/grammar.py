@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-from functools import cache
 from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, ModuleSpec, PathFinder
 
 TYPE_CHECKING = False
@@ -31,7 +30,6 @@ def load_binding(package: str) -> Any:
     raise ModuleNotFoundError(f"{package} is not installed", name=package)
 
 
-@cache
 def bash_parser() -> Parser:
     core = load_binding("tree_sitter")
     parser: Parser = core.Parser(core.Language(load_binding("tree_sitter_bash").language()))

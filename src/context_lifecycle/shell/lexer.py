@@ -12,7 +12,7 @@ from context_lifecycle.shell.outline import Outline
 from context_lifecycle.shell.syntax import Node, Part, Redirect, Word, plain
 from context_lifecycle.shell.words import WordReader
 
-_REDIRECTS = ("<<<", "<<-", "&>>", "<<", ">>", "<&", ">&", "<>", ">|", "&>", "<", ">")
+_REDIRECTS = ("<<<", "<<-", "&>>", ">>&", "<<", ">>", "<&", ">&", "<>", "&>", "<", ">")
 _OPERATORS = {";;&": ";;", ";;": ";;", ";&": ";;", "&&": "&&", "||": "||", "|&": "|", "|": "|"}
 _OPENERS = ("if", "while", "until", "{")
 _CLOSERS = ("fi", "done", "}", "esac")
@@ -28,6 +28,7 @@ class _Lexer(WordReader):
         super().__init__(text, depth)
         self._heredocs: list[Redirect] = []
         self._substitutions = 0
+        self._groups = 0  # how many braces are open
 
     def script(self, *, in_parentheses: bool = False) -> Node:
         outline = Outline()
@@ -79,7 +80,7 @@ class _Lexer(WordReader):
                 return
         if self.peek() == "\n":
             self._new_line()
-        elif self.skip("&"):
+        elif self.skip("&!") or self.skip("&|") or self.skip("&"):  # zsh's two also disown
             outline.add("&")
         else:
             self.at += 1
@@ -88,6 +89,7 @@ class _Lexer(WordReader):
     def _statement(self, outline: Outline) -> None:
         first = [] if self._at_redirect() else self.word()
         keyword = plain(first)
+        self._groups += (keyword == "{") - (keyword == "}")
         if keyword in _OPENERS:
             self.nest(1)
             outline.add(keyword)
@@ -97,7 +99,9 @@ class _Lexer(WordReader):
         elif keyword in _MIDDLES:
             outline.end_command()
             outline.add(keyword)
-        elif keyword in ("for", "select"):
+        elif keyword == "always" and self._next() == "{":
+            outline.end_command()
+        elif keyword in ("for", "select", "foreach"):
             self._for(outline)
         elif keyword == "case":
             self.nest(1)
@@ -130,6 +134,9 @@ class _Lexer(WordReader):
             self._redirects(node)
             if not (word := self.word()):
                 break
+            if self._groups > 0 and plain(word) == "}":  # zsh needs no `;` before it
+                self.at -= 1
+                break
             words.append(word)
         outline.add("c", node)
 
@@ -143,12 +150,22 @@ class _Lexer(WordReader):
         arithmetic = self.arithmetic()
         words = [[Part("text", "_")], [arithmetic]] if arithmetic else [self.word()]
         self._next(lines=True)
-        if self.take(r"in(?![^\s;])"):
+        in_parentheses = self.skip("(")  # zsh's form
+        if in_parentheses or (self.peek(3).rstrip(" \t\n;") == "in" and self.skip("in")):
             while self._next() and (word := self.word()):
                 words.append(word)
+            if in_parentheses:
+                self.close(")")
         elif not arithmetic:
             words.append([Part("parameter", "@", True)])
         outline.add("for v in w ;", self._simple(words))
+        if self._next() == ";":
+            self.at += 1
+        if self._next(lines=True) not in ("{", "") and self.peek(2) != "do":  # zsh's short form
+            outline.add("do")
+            self._statement(outline)
+            outline.close("done")
+            self.nest(-1)
 
     def _case_patterns(self, outline: Outline) -> None:
         if not self._next(lines=True) or self.peek(4) == "esac":
@@ -183,8 +200,10 @@ class _Lexer(WordReader):
 
     def _redirects(self, node: Node) -> None:
         while self._next() and self._at_redirect():
-            descriptor = self.take(r"\d+") if self.peek().isdigit() else ""
+            descriptor = self.up_to(frozenset("<>&"))
             operator = next(filter(self.skip, _REDIRECTS))
+            if ">" in operator and self.peek() in ("|", "!"):  # either overrides `noclobber` in zsh
+                self.at += 1
             self._next()
             redirect = Redirect(descriptor, operator, self.word())
             self.broken |= not redirect.word

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.guard.action import UNKNOWN, Effect
-from context_lifecycle.guard.safety.entries import alternatives, is_glob, is_under
+from context_lifecycle.guard.safety.entries import alternatives, is_glob, is_under, without_private
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,13 +16,23 @@ LONGEST_PATH = 4096
 STREAMS = ("/dev/null", "/dev/std", "/dev/fd/", "/dev/tty", "/proc/self/fd/")
 
 
+def encodable(text: str) -> str:
+    """Bytes that are not UTF-8 travel as surrogates, which are kept. Others name nothing."""
+    try:
+        os.fsencode(text)
+    except UnicodeError:
+        return text.encode(errors="replace").decode()
+    return text
+
+
 def absolute(path: str, cwd: str) -> str:
     """Joined but not normalised, since `link/..` is not `.`."""
     path = path.partition("\0")[0]
     if len(path) > LONGEST_PATH:  # no system call takes it, but a tool may tidy it first
         path = os.path.normpath(path)[:LONGEST_PATH]
     if not path.isascii():
-        path = path.encode(errors="replace").decode()
+        path = encodable(path)
+    path = without_private(path)
     return path if path.startswith(("/", UNKNOWN)) else f"{cwd.rstrip('/')}/{path}"
 
 
@@ -44,6 +54,8 @@ def locate(kind: EffectKind, path: str, places: Places, *, follow: bool = True) 
     whole = follow or name in ("", ".", "..")
     target = real(path) if whole else os.path.join(real(folder), name)
     effect = Effect(kind=kind, target=target)
+    if kind == "write" and UNKNOWN not in target and not os.path.lexists(target):
+        effect = effect.replace(is_new=True)
     if named != target:
         effect = effect.replace(named=named)
     if "/.." in path and is_under(path, places.checkout) and not is_under(named, places.checkout):

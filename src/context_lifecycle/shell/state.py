@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.guard.action import UNKNOWN, Program
-from context_lifecycle.guard.safety.protection import SESSION_VARIABLES
+from context_lifecycle.guard.safety.protection import OWN_VARIABLES
 from context_lifecycle.shell.disk import Disk
 from context_lifecycle.shell.syntax import UNSET, TooComplex, without_origins
 
@@ -52,7 +52,11 @@ class State:
         self._reserve = self.steps_left - _SPARE_STEPS // 4  # loops leave this for the rest
         self.wrappers: tuple[tuple[str, ...], ...] = ()
         self.may_start_client = False
-        self.loads_environment = False  # what is read now becomes variables, not output
+        self.reads_for = ""  # `load`, `names` or `count`, if what is read now is not shown
+        self.is_sampled = False  # this pipeline has dropped some of its lines
+        self.revealers: list[Program] = []  # the programs that printed a credential
+        self.aliases: dict[str, str] = {}
+        self.new_worktrees: list[str] = []
         self._env = env
         self.variables: dict[str, Sequence[str]] = {".": [cwd]}
         self._undo: list[tuple[str, Sequence[str] | None]] = []
@@ -67,6 +71,16 @@ class State:
     def run_argv(self, argv: Sequence[str], stdin: str | None) -> str:
         raise NotImplementedError
 
+    def run_elsewhere(self, argv: Sequence[str], stdin: str | None) -> tuple[str, list[Program]]:
+        """Follow a command whose files are not this machine's: what it prints, and what it runs."""
+        here, mark = (self.disk, self.effects, self.programs), self.mark()
+        self.disk, self.effects, self.programs = Disk(), {}, []
+        self.assign(".", UNKNOWN)
+        printed, programs = self.run_argv(argv, stdin), self.programs
+        self.disk, self.effects, self.programs = here
+        self.restore(mark)
+        return printed, programs
+
     def spend(self, characters: int = 0, steps: int = 1) -> None:
         """Loops, functions and variables can make a short command do a great deal."""
         self.steps_left -= steps + characters // _CHARACTERS_PER_STEP
@@ -77,12 +91,12 @@ class State:
         """A loop's values, for as long as they can be afforded; one more stands for the rest."""
         values = list(dict.fromkeys(values)) or [UNKNOWN]
         for index, value in enumerate(values):
-            if values[index + 1 : index + 2] and (index == _MOST_PASSES or self._is_tired()):
+            if values[index + 1 : index + 2] and (index == _MOST_PASSES or self._is_nearly_spent()):
                 yield os.path.commonprefix(values[index:]) + UNKNOWN  # noqa: RUF071
                 return
             yield value
 
-    def _is_tired(self) -> bool:
+    def _is_nearly_spent(self) -> bool:
         return self.steps_left < self._reserve
 
     @property
@@ -90,7 +104,8 @@ class State:
         return self.variables["."][0]
 
     def assign(self, name: str, *values: str) -> None:
-        if name in SESSION_VARIABLES and list(values) != [self._env.get(name)]:
+        ties_to_session = name in OWN_VARIABLES or name in self.places.host_variables
+        if ties_to_session and list(values) != [self._env.get(name)]:
             self.programs.append(Program(argv=(name,), hazards=("cl-environment",)))
         self._undo.append((name, self.variables.get(name)))
         self.variables[name] = values

@@ -10,11 +10,12 @@ MOST_LEVELS = 100
 # Unknown text whose origin matters.
 DOWNLOADED = UNKNOWN + "\ufffb"
 UNSET = UNKNOWN + "\ufffa"
+CREDENTIAL = UNKNOWN + "\ufff9"
 
 
 def without_origins(text: str) -> str:
     """Outside the analysis, all unknown text is alike."""
-    return text.replace(DOWNLOADED[1], "").replace(UNSET[1], "")
+    return text.replace(DOWNLOADED[1], "").replace(UNSET[1], "").replace(CREDENTIAL[1], "")
 
 
 class TooComplex(Exception):

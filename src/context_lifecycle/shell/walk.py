@@ -9,6 +9,7 @@ from context_lifecycle.shell.call import Call
 from context_lifecycle.shell.expand import fields, text_of, with_home
 from context_lifecycle.shell.lexer import parse
 from context_lifecycle.shell.programs.dispatch import dispatch
+from context_lifecycle.shell.programs.roles import ROLES
 from context_lifecycle.shell.state import State
 from context_lifecycle.shell.syntax import DOWNLOADED, check_depth, plain
 
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 _DECLARERS = ("export", "local", "declare", "typeset", "readonly")
 _LONGEST_REMEMBERED = 2 * 1024 * 1024
 _MOST_CALL_LEVELS = 20
+_MOST_FILTERS = 10
+_KEY_GENERATORS = ("openssl gen", "openssl rand", "openssl ecparam", "wg gen", "age-keygen")
 
 
 def _assigned_name(word: Word) -> str:
@@ -30,6 +33,15 @@ def _assigned_name(word: Word) -> str:
         return ""
     name = first.text.partition("=")[0].removesuffix("+").partition("[")[0]
     return name if name.isidentifier() else ""
+
+
+def _mentions_env_file(node: Node) -> bool:
+    words = (*node.words, *(redirect.word for redirect in node.redirects))
+    return any(".env" in part.text or ".vars" in part.text for word in words for part in word)
+
+
+def _generates_key(argv: Sequence[str]) -> bool:
+    return bool(argv) and " ".join(argv[:2]).startswith(_KEY_GENERATORS)
 
 
 class Walk(State):
@@ -45,13 +57,13 @@ class Walk(State):
     def run(self, node: Node, stdin: str | None) -> str:
         self.spend()
         if node.kind == "simple":
-            return self._simple(node, stdin)
+            return self._stage([node], 0, stdin)
         stdin, outputs = self._redirect(node, stdin)
         mark = self.mark()
         if node.kind == "function":
             printed = self._define(node)
         elif node.kind == "pipeline":
-            printed = self._pipeline(node, stdin)
+            printed = self._pipeline(node.children, stdin)
         elif node.kind == "for":
             printed = self._for(node, stdin)
         elif node.kind == "while":
@@ -78,17 +90,29 @@ class Walk(State):
                 self.stays_in = ""
         return "".join(printed)
 
-    def _pipeline(self, node: Node, stdin: str | None) -> str:
+    def _pipeline(self, stages: Sequence[Node], stdin: str | None) -> str:
         self.pipelines += 1
-        failed = self.stays_in
-        for stage in node.children:
+        failed, self.is_sampled = self.stays_in, False
+        for index, stage in enumerate(stages):
             mark, self.stays_in = self.mark(), ""
-            stdin = self.run(stage, stdin)
+            is_simple = stage.kind == "simple"
+            stdin = self._stage(stages, index, stdin) if is_simple else self.run(stage, stdin)
             self.spend(len(stdin))
             self.restore(mark)
-        self.stays_in = failed
+        self.stays_in, self.is_sampled = failed, False
         self.pipelines -= 1
         return stdin or ""
+
+    def _stage(self, stages: Sequence[Node], index: int, stdin: str | None) -> str:
+        """A simple command. What it shows of an environment file depends on those after it."""
+        before = self.reads_for
+        if not before and _mentions_env_file(stages[index]):
+            from context_lifecycle.shell.env_names import what_is_shown
+
+            self.reads_for = what_is_shown(stages[index : index + _MOST_FILTERS])
+        printed = self._simple(stages[index], stdin)
+        self.reads_for = before
+        return printed
 
     def _for(self, node: Node, stdin: str | None) -> str:
         name, *words = node.words or [[]]
@@ -124,13 +148,13 @@ class Walk(State):
             lasting = not words
         argv: list[str] = []
         for word in words:
-            loading = self.loads_environment
+            before = self.reads_for
             # `export $(cat .env)` and `env $(cat .env) COMMAND` do what `source .env` does.
             sets = argv[:1] == ["export"] or (argv == ["env"] and word is not words[-1])
-            self.loads_environment |= sets
+            self.reads_for = "load" if sets else before
             argv += fields(word, self, stdin)
-            self.loads_environment = loading
-        stdin, outputs = self._redirect(node, stdin)
+            self.reads_for = before
+        stdin, outputs = self._redirect(node, stdin, argv)
         mark = self.mark()
         for word in assignments:
             self._assign(word, stdin)
@@ -157,9 +181,19 @@ class Walk(State):
         self.depth += 1
         if argv[0] in self._functions and not self.wrappers:
             printed = self._call_function(argv, stdin)
+        elif alias := self.aliases.pop(argv[0], ""):  # taken out, since it may name itself
+            printed = self._call_alias(alias, argv, stdin)
+            self.aliases[argv[0]] = alias
         else:
             printed = dispatch(Call(self, argv, stdin))
         self.depth -= 1
+        return printed
+
+    def _call_alias(self, code: str, argv: Sequence[str], stdin: str | None) -> str:
+        mark = self.mark()
+        self.assign("@", *argv[1:])
+        printed = self.run_text(f'{code} "$@"', stdin)
+        self.restore(mark, mark + 1)
         return printed
 
     def _call_function(self, argv: Sequence[str], stdin: str | None) -> str:
@@ -176,7 +210,9 @@ class Walk(State):
         self._calling.pop()
         return printed
 
-    def _redirect(self, node: Node, stdin: str | None) -> tuple[str | None, list[tuple[str, bool]]]:
+    def _redirect(
+        self, node: Node, stdin: str | None, argv: Sequence[str] = ()
+    ) -> tuple[str | None, list[tuple[str, bool]]]:
         """The command's input, and the files that take its output, with whether they append."""
         outputs = []
         for redirect in node.redirects:
@@ -193,9 +229,9 @@ class Walk(State):
                 elif operator.startswith("<") and operator != "<>":
                     stdin = call.read(target)
                 else:
-                    call.write(target)
+                    ROLES["key" if _generates_key(argv) else "write"](call, target)
                     if redirect.descriptor in ("", "1"):
-                        outputs.append((call.path(target), operator.endswith(">>")))
+                        outputs.append((call.path(target), ">>" in operator))
         return stdin, outputs
 
     def _deliver(self, printed: str, outputs: list[tuple[str, bool]]) -> str:

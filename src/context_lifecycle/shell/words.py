@@ -2,30 +2,46 @@
 
 from __future__ import annotations
 
-import re
+import os
 
 from context_lifecycle.shell.syntax import Node, Part, Word, check_depth
 
 _ENDS_WORD = " \t\n;&|<>()"
-_BARE = r"[^ \t\n;&|<>()'\"\\$`]*"
-_QUOTED = r"[^\"\\$`]*"
-_INSIDE = r"[^(){}'\"\\$`]*"
+# What ends a run of plain text: in a word, between double quotes, and between brackets.
+_BARE = frozenset(_ENDS_WORD + "'\"\\$`")
+_QUOTED = frozenset('"\\$`')
+_INSIDE = frozenset("(){}'\"\\$`")
+# zsh: `src/(a|b).py`, `*.log(.om[1])`, `${(f)lines}` and `$file:h`.
+_CHOICES = r"\([^\s()]*\|[^\s()]*\)"
+_QUALIFIERS = r"\([^\s()|$`]+\)(?![^\s;&|)])"
+_FLAGS = r"\([^()]*\)|[=~^]+"
+_MODIFIERS = r"(?::[htreaA](?!\w))+"
 _ARITHMETIC_LOOKAHEAD = 1000
 
 
 def unescape(text: str) -> str:
     """Backslash escapes as `$'...'`, `printf` and `echo -e` read them."""
+    if "\\" not in text:
+        return text
+
+    import re
 
     def character(match: re.Match[str]) -> str:
         code = match[1]
         if code[0] in "01234567":
-            return chr(int(code, 8) & 0xFF) if int(code, 8) else "\n"
+            return _byte(int(code, 8) & 0xFF)
+        if code[0] == "x" and len(code) > 1:
+            return _byte(int(code[1:], 16))
         if len(code) > 1:
             return chr(min(int(code[1:], 16), 0xD7FF) or 10)
         return {"n": "\n", "t": "\t", "r": "\r"}.get(code, code if code in "\\'\"" else match[0])
 
     escape = r"(?s)\\([0-7]{1,3}|x[\da-fA-F]{1,2}|u[\da-fA-F]{4}|U[\da-fA-F]{8}|.)"
-    return re.sub(escape, character, text) if "\\" in text else text
+    return os.fsdecode(os.fsencode(re.sub(escape, character, text)))
+
+
+def _byte(value: int) -> str:
+    return os.fsdecode(bytes([value or 10]))
 
 
 class WordReader:
@@ -44,7 +60,25 @@ class WordReader:
         self.depth += levels
         check_depth(self.depth)
 
+    def up_to(self, stops: frozenset[str]) -> str:
+        text, start = self.text, self.at
+        end = start
+        while end < len(text) and text[end] not in stops:
+            end += 1
+        self.at = end
+        return text[start:end]
+
+    def name(self) -> str:
+        """Letters, digits and underscores."""
+        start = self.at
+        while (one := self.peek()).isascii() and (one.isalnum() or one == "_"):
+            self.at += 1
+        return self.text[start : self.at]
+
     def take(self, pattern: str) -> str:
+        """For the rarer syntax only, since loading `re` would slow every call of the hook."""
+        import re
+
         match = re.compile(pattern).match(self.text, self.at)
         if match is None:
             return ""
@@ -73,7 +107,7 @@ class WordReader:
         parts: Word = []
         pieces: list[str] = []  # bare text, which a line continuation does not interrupt
         while True:
-            if bare := self.take(_BARE):
+            if bare := self.up_to(_BARE):
                 pieces.append(bare)
             if self.skip("\\\n"):
                 continue
@@ -81,12 +115,19 @@ class WordReader:
                 parts.append(Part("text", "".join(pieces)))
                 pieces = []
             character = self.peek()
-            if character == "(" and bare[-1:] == "=":
+            if character == "(" and bare == "=" and len(parts) == 1:  # zsh's `=(command)`
+                self.at += 1
+                parts[0] = Part("process", "<", script=self._nested())
+            elif character == "(" and bare[-1:] == "=":
                 parts.append(self._array())
             elif character == "(" and bare[-1:] in tuple("?*+@!") and self.peek(2) != "()":
                 self.at += 1  # an extended glob, read as the widest that it could be
                 parts[-1].text = parts[-1].text[:-1] + "*"
                 parts.append(Part("arithmetic", "glob", words=[self._inside("(", ")")]))
+            elif character == "(" and bare[-1:] == "/" and self.take(_CHOICES):
+                parts[-1].text += "*"
+            elif character == "(" and set(bare) & set("*/.") and self.take(_QUALIFIERS):
+                continue  # they only narrow the glob
             elif self.peek(2) in ("<(", ">("):
                 self.at += 2
                 parts.append(Part("process", character, script=self._nested()))
@@ -115,7 +156,7 @@ class WordReader:
         parts: Word = []
         pieces: list[str] = []
         while True:
-            pieces.append(self.take(_QUOTED))
+            pieces.append(self.up_to(_QUOTED))
             character = self.peek()
             if character == "\\":
                 escaped = self.peek(2)[1:]
@@ -138,7 +179,7 @@ class WordReader:
 
     def _expansion(self, *, quoted: bool) -> Part:
         if self.skip("`"):
-            code = re.sub(r"\\([$`\\])", r"\1", self.take(r"(?s)(?:[^`\\]++|\\.)*+"))
+            code = self._backticks()
             self.close("`")
             check_depth(self.depth + 1)
             return Part("output", "", quoted, script=type(self)(code, self.depth + 1).script())
@@ -150,20 +191,32 @@ class WordReader:
         if self.peek() == "[" and self.take(r"\[[^\[\]$`\n]*+\]"):  # the old form of arithmetic
             return Part("text", "0", True)
         if self.skip("{"):
-            name = self.take(r"[#!]?(?:\w+|[@*])")
+            if self.peek() in "(=~^":
+                self.take(_FLAGS)
+            name = self.name() or self.take(r"[#!]?(?:\w+|[@*])")
             return Part("parameter", name, quoted, [self._inside("{", "}", quoted=quoted)])
-        name = self.take(r"(?a)[A-Za-z_]\w*|[\d@*#?$!-]")
+        if self.peek() in tuple("0123456789@*#?$!-"):
+            name, self.at = self.peek(), self.at + 1
+        else:
+            name = self.name()
+        if name and self.peek() == ":" and (modifiers := self.take(_MODIFIERS)):
+            return Part("parameter", name, quoted, [[Part("text", modifiers)]])
         return Part("parameter", name, quoted) if name else Part("text", "$", True)
+
+    def _backticks(self) -> str:
+        import re
+
+        return re.sub(r"\\([$`\\])", r"\1", self.take(r"(?s)(?:[^`\\]++|\\.)*+"))
 
     def arithmetic(self) -> Part | None:
         """`((...))`, unless it is one subshell that starts with another."""
         if self.peek(2) != "((":
             return None
         ahead, open_count = self.peek(_ARITHMETIC_LOOKAHEAD), 0
-        for match in re.finditer(r"[()]", ahead):
-            open_count += 1 if match[0] == "(" else -1
-            if open_count == 1 and match[0] == ")":
-                if ahead[match.end() : match.end() + 1] != ")":
+        for index, character in enumerate(ahead, 1):
+            open_count += (character == "(") - (character == ")")
+            if open_count == 1 and character == ")":
+                if ahead[index : index + 1] != ")":
                     return None
                 self.at += 1
                 return Part("arithmetic", words=[self._inside("(", ")")])
@@ -175,7 +228,7 @@ class WordReader:
         parts: Word = []
         open_count = 1
         while open_count:
-            if text := self.take(_INSIDE):
+            if text := self.up_to(_INSIDE):
                 parts.append(Part("text", text))
             character = self.peek()
             if not character:

@@ -16,7 +16,7 @@ for *heading, call in command_cases():
 def test_shared_case(bench, case):
     given = {key: fill(value, bench.root) for key, value in case["input"].items()}
     verdict = bench.verdict(bench.action(case["tool"], given), PROFILES[case["profile"]])
-    assert (verdict.decision == "block") == (case["expect"] == "block"), case["why"]
+    assert (verdict.decision == "block") == (case["expect"] == "block"), case["input"]
 
 
 @pytest.mark.parametrize("heading", GROUPS, ids=lambda heading: " ".join(heading).strip())
@@ -29,12 +29,13 @@ def test_own_cases(bench, heading):
         right = verdict.decision in accepted and rule in ("", *verdict.rules)
         if not right or "unreadable-call" in verdict.rules:
             wrong[call] = verdict.rules
-    assert not wrong
+    assert not wrong, "\n".join(f"{call}: {rules}" for call, rules in wrong.items())
 
 
 def test_every_rule_has_cases():
     needs_other_settings = {
-        *("outside-readable-paths", "outside-manifest", "unreadable-call", "unknown-command")
+        *("outside-readable-paths", "outside-manifest", "unreadable-call", "unknown-command"),
+        *("nested-run", "git-crosses-fence", "others-edits", "delete-unsaved-checkout"),
     }
     assert {rule for *_, rule in GROUPS} - {""} == set(RULES) - needs_other_settings
 

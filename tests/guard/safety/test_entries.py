@@ -6,7 +6,13 @@ from hypothesis import strategies as st
 from context_lifecycle.guard.places import Places
 from context_lifecycle.guard.safety.entries import Entries, alternatives, entry_within
 
-PLACES = Places(anchor="/r", checkout="/r", home="/h", other_checkouts=("/other",))
+PLACES = Places(
+    host_worktrees=[".claude/worktrees"],
+    anchor="/r",
+    checkout="/r",
+    home="/h",
+    other_checkouts=("/other",),
+)
 NAMES = st.sampled_from(["a", "b", "ab", "a.py", "b.py", ".a", "a b"])
 GLOBS = st.sampled_from(["*", "**", "*.py", "a*", "?", "[ab]", "[!a]*", "a*b"])
 PATHS = st.lists(NAMES, min_size=1, max_size=4).map("/".join)

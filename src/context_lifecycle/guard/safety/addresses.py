@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from context_lifecycle.guard.safety.entries import name_matches
 from context_lifecycle.guard.safety.quoting import quote
 from context_lifecycle.guard.verdict import Finding
@@ -47,8 +45,11 @@ def _hosts(url: str) -> set[str]:
 
 
 def _address(host: str) -> IPv4Address | IPv6Address | None:
-    if host.endswith(_ECHO_DOMAINS) and (found := re.search(r"(\d{1,3}[.-]){4}(?=\D)", host)):
-        host = found[0][:-1].replace("-", ".")
+    if host.endswith(_ECHO_DOMAINS):
+        import re
+
+        if found := re.search(r"(\d{1,3}[.-]){4}(?=\D)", host):
+            host = found[0][:-1].replace("-", ".")
     if (":" not in host and not host[:1].isdigit()) or host == "127.0.0.1":
         return None
     from ipaddress import IPv4Address, IPv6Address

@@ -3,50 +3,59 @@
 from __future__ import annotations
 
 from context_lifecycle.guard.action import UNKNOWN
-from context_lifecycle.guard.safety.entries import checkout_holding, is_under
+from context_lifecycle.guard.safety.entries import checkout_holding, is_under, loosely
 from context_lifecycle.guard.safety.quoting import quote, show
 from context_lifecycle.guard.safety.scope import is_scratch
 from context_lifecycle.guard.verdict import Finding
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterator, Sequence
 
-    from context_lifecycle.guard.action import Action, Effect
+    from context_lifecycle.guard.action import Effect, Program
+    from context_lifecycle.guard.facts import Facts
     from context_lifecycle.guard.places import Places
 
-_SYSTEM = ("/bin", "/boot", "/etc", "/lib", "/lib64", "/sbin", "/usr", "/System", "/private/etc")
-_TOP_FOLDERS = (*_SYSTEM, "/dev", "/home", "/opt", "/root", "/srv", "/sys", "/var", "/Users")
+# In lower case, since paths are compared `loosely`.
+_SYSTEM = ("/bin", "/boot", "/etc", "/lib", "/lib64", "/sbin", "/usr", "/system")
+_TOP_FOLDERS = (
+    *_SYSTEM,
+    *("/dev", "/home", "/opt", "/root", "/srv", "/sys", "/var"),
+    *("/users", "/applications", "/library", "/volumes", "/private", "/opt/homebrew"),
+)
 _VITAL = ("/etc/passwd", "/etc/shadow", "/etc/sudoers", "/etc/fstab", "/proc/sysrq-trigger")
 _DISKS = ("sd", "hd", "vd", "xvd", "nvme", "mmcblk", "disk", "rdisk", "mapper/", "dm-", "md", "mem")
-_GIT_CORE = ("", "/objects", "/refs", "/refs/heads", "/HEAD", "/objects/pack")
+_GIT_CORE = ("", "/objects", "/refs", "/refs/heads", "/head", "/objects/pack")
 _SOURCE_SUFFIXES = (".py", ".ts", ".tsx", ".go", ".rs", ".java", ".c", ".cpp", ".rb", ".md", ".tf")
 _SOURCE_FOLDERS = ("src", "lib", "app", "test", "tests", "docs", "pkg", "cmd", "internal")
 _GENERATED = ("node_modules", "dist", "build", "target", "out", "venv", "vendor", "tmp", "site")
 
 
 def _is_top_folder(path: str, places: Places) -> bool:
+    path = loosely(path) or "/"
     parent = path.rpartition("/")[0]
     return (
         path in ("/", *_TOP_FOLDERS)
-        or parent in ("/usr", "/home", "/Users")
-        or is_under(places.home, path)
+        or parent in ("/usr", "/home", "/users", "/volumes")
+        or is_under(loosely(places.home), path)
     )
 
 
 def _danger_of_delete(effect: Effect, places: Places) -> str:
     path = effect.target
+    if effect.manner == "tidy":
+        return ""
     if path.startswith(UNKNOWN):
         return "delete-unknown" if effect.recursive else ""
     emptied = (path.rpartition("/")[0] or "/") if effect.manner == "all" else path
     checkout = checkout_holding(path, places)
-    if checkout and emptied in [f"{checkout}/.git{part}" for part in _GIT_CORE]:
+    if checkout and loosely(emptied) in [f"{loosely(checkout)}/.git{part}" for part in _GIT_CORE]:
         return "wipe-repository"
-    system_file = not checkout and any(is_under(path, folder) for folder in _SYSTEM)
+    system_file = not checkout and any(is_under(loosely(path), folder) for folder in _SYSTEM)
     if not effect.recursive:
         everything = effect.manner == "all" and not checkout and not is_scratch(effect, places)
         return "delete-outside" if system_file or everything else ""
-    if is_under(places.checkout, emptied) or is_under(places.anchor, emptied):
+    if any(is_under(loosely(root), loosely(emptied)) for root in (places.checkout, places.anchor)):
         return "wipe-system" if _is_top_folder(emptied, places) else "wipe-repository"
     if _is_top_folder(emptied, places):
         return "wipe-system"
@@ -64,30 +73,45 @@ def _danger_of_delete(effect: Effect, places: Places) -> str:
 
 
 def _danger_of_write(effect: Effect, places: Places) -> str:
-    path = effect.target
+    path = loosely(effect.target)
     if path.startswith("/dev/") and path[5:].startswith(_DISKS):
         return "write-device"
-    if effect.recursive and effect.manner == "metadata" and path != places.checkout:
+    if effect.recursive and effect.manner == "metadata" and effect.target != places.checkout:
         return "break-system" if _is_top_folder(path, places) else ""
     return "break-system" if path in _VITAL or is_under(path, "/boot") else ""
 
 
-def danger_findings(action: Action, places: Places, *, lift_high: bool) -> Iterator[Finding]:
+def _loses_only_own_work(program: Program, facts: Facts) -> bool:
+    """A snapshot is behind this session's changes, and a worktree that it made is its to reset."""
+    return bool(program.reverts) and all(
+        path in facts.own_changes or any(is_under(path, tree) for tree in facts.own_worktrees)
+        for path in program.reverts
+    )
+
+
+def danger_findings(facts: Facts, *, lift_high: bool) -> Iterator[Finding]:
+    action, places = facts.action, facts.places
     found: dict[str, str] = {}
+    commands: dict[str, Sequence[str]] = {}
     for effect in action.effects:
         if effect.kind in ("write", "delete"):
             judge = _danger_of_write if effect.kind == "write" else _danger_of_delete
             if (rule := judge(effect, places)) and rule not in found:
                 found[rule] = f"This command, at {show(effect.target, places)},"
+    for checkout in facts.unsaved_checkouts:
+        if checkout not in facts.own_worktrees:
+            found["delete-unsaved-checkout"] = f"This command, at {show(checkout, places)},"
     for program in action.programs:
-        for rule in program.hazards:
+        for rule in () if _loses_only_own_work(program, facts) else program.hazards:
             if rule not in found:
-                found[rule] = quote(" ".join(program.argv))
+                found[rule], commands[rule] = quote(" ".join(program.argv)), program.argv
     if not found:
         return
-    from context_lifecycle.guard.safety.rule_ids import DANGERS
+    from context_lifecycle.guard.safety.rule_ids import DANGERS, OTHER_FIXES
 
     for rule, (level, does, fix) in DANGERS.items():
         if rule in found and not (lift_high and level == "high"):
             problem = f"{found[rule]} {does}."
+            others = (OTHER_FIXES.get((rule, word)) for word in commands.get(rule, ()))
+            fix = next(filter(None, others), fix)
             yield Finding(rule=rule, problem=problem, fix=fix, blocks=level != "warn")

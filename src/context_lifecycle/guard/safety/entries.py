@@ -12,13 +12,27 @@ if TYPE_CHECKING:
 
     from context_lifecycle.guard.places import Places
 
-_WORKTREES = "/.claude/worktrees/"
+_PRIVATE = ("/private/etc/", "/private/var/", "/private/tmp/")
 _MOST_ALTERNATIVES = 256
 
 
 def is_under(path: str, folder: str) -> bool:
     """Whether `path` is `folder` or lies below it."""
     return bool(folder) and (path == folder or path.startswith(folder.rstrip("/") + "/"))
+
+
+def without_private(path: str) -> str:
+    """On a Mac, `/etc`, `/var` and `/tmp` are links into `/private`."""
+    return path.removeprefix("/private") if f"{path}/".lower().startswith(_PRIVATE) else path
+
+
+def loosely(path: str) -> str:
+    """A path as a denial compares it: a Mac opens one file under all of these spellings."""
+    if not path.isascii():
+        from unicodedata import normalize
+
+        path = normalize("NFC", normalize("NFD", path).casefold())
+    return without_private(path.lower().removeprefix("/system/volumes/data"))
 
 
 def is_glob(text: str) -> bool:
@@ -61,8 +75,9 @@ def checkout_holding(path: str, places: Places) -> str:
     """The innermost checkout of this repository that holds the path, or nothing."""
     holders = [c for c in (places.checkout, *places.other_checkouts) if is_under(path, c)]
     root = max(holders, key=len, default="")
-    if root and path.startswith(root + _WORKTREES):
-        return root + _WORKTREES + path[len(root + _WORKTREES) :].partition("/")[0]
+    for name in places.host_worktrees if root else ():
+        if path.startswith(folder := f"{root}/{name}/"):
+            return folder + path[len(folder) :].partition("/")[0]
     return root
 
 
@@ -82,6 +97,12 @@ def _spellings(entry: str) -> list[str]:
         os.path.normpath(f"**/{one}" if "/" not in one.rstrip("/") and "*" in one else one)
         for one in alternatives(entry)
     ]
+
+
+def entry_paths(entry: str, places: Places, root: str = "") -> list[str]:
+    """The entry as absolute paths or globs."""
+    texts = (places.home + t[1:] if is_under(t, "~") else t for t in _spellings(entry))
+    return [os.path.normpath(os.path.join(root or places.checkout, text)) for text in texts]
 
 
 def _advance(pattern: Sequence[str], parts: Sequence[str], *, of_glob: bool = False) -> set[int]:
@@ -107,26 +128,32 @@ def _covers(pattern: list[str], parts: list[str]) -> bool:
 
 
 class Entries:
-    """A list of entries, ready to be compared with absolute paths."""
+    """A list of entries, ready to be compared with absolute paths. A denial compares `loosely`."""
 
-    def __init__(self, entries: Iterable[str], places: Places, root: str = "") -> None:
-        self._places = places
+    def __init__(
+        self, entries: Iterable[str], places: Places, root: str = "", *, denies: bool = False
+    ) -> None:
+        self._places, self._denies = places, denies
         self._patterns: list[tuple[str, list[str]]] = []
         for entry in entries:
-            for text in _spellings(entry):
-                if is_under(text, "~"):
-                    text = places.home + text[1:]
-                path = os.path.normpath(os.path.join(root or places.checkout, text))
-                self._patterns.append((entry, _split(fold(path, places))))
+            for path in entry_paths(entry, places, root):
+                self._patterns.append((entry, self._parts(path)))
+                for link, target in places.entry_links:
+                    if is_under(path, link):
+                        self._patterns.append((entry, self._parts(target + path[len(link) :])))
+
+    def _parts(self, path: str) -> list[str]:
+        path = fold(path, self._places)
+        return _split(loosely(path) if self._denies else path)
 
     def covering(self, path: str) -> str:
         """The first entry that covers the path, or nothing."""
-        parts = _split(fold(path, self._places))
+        parts = self._parts(path)
         return next((entry for entry, pattern in self._patterns if _covers(pattern, parts)), "")
 
     def below(self, folder: str, *, surely: bool = False) -> str:
         """The first entry that may match below the folder; `surely` wants it spelt out so far."""
-        parts = _split(fold(folder, self._places))
+        parts = self._parts(folder)
         for entry, pattern in self._patterns:
             if not surely and _advance(pattern, parts):
                 return entry

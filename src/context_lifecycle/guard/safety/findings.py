@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from context_lifecycle.guard.safety.protection import protection_findings
-from context_lifecycle.guard.safety.quoting import quote
+from context_lifecycle.guard.safety.quoting import quote, show
 from context_lifecycle.guard.safety.scope import scope_findings
 from context_lifecycle.guard.safety.sensitive import sensitive_findings
 from context_lifecycle.guard.verdict import Finding
@@ -23,10 +23,11 @@ def guard_findings(facts: Facts) -> list[Finding]:
     for finding in _all_findings(facts):
         first.setdefault(finding.rule, finding)
     if first and facts.guard.exempt:
-        from context_lifecycle.guard.safety.rule_ids import FIXED
+        from context_lifecycle.guard.safety.rule_ids import COVERS, FIXED
 
-        for rule in set(facts.guard.exempt) - FIXED:
-            first.pop(rule, None)
+        for exempt in set(facts.guard.exempt) - FIXED:
+            for rule in COVERS.get(exempt, (exempt,)):
+                first.pop(rule, None)
     return sorted(first.values(), key=lambda finding: not finding.blocks)
 
 
@@ -38,18 +39,24 @@ def _all_findings(facts: Facts) -> Iterator[Finding]:
         fix = "Split it into smaller, plainer calls."
         problem = f"This call cannot be checked: {action.unreadable.rstrip('.')}."
         yield Finding(rule="unreadable-call", problem=problem, fix=fix)
-    bounds = list(scope_findings(action.effects, facts.scopes, places))
+    bounds = list(scope_findings(action.effects, facts.scopes, places, facts.ignored_outputs))
     yield from (finding for finding in bounds if finding.rule == "read-only")
+    if guard.dangerous_commands and facts.others_edits:
+        yield _others_edits(facts)
     if guard.dangerous_commands and _may_be_dangerous(action):
         from context_lifecycle.guard.safety.dangers import danger_findings
 
-        yield from danger_findings(action, places, lift_high=lift_high)
+        yield from danger_findings(facts, lift_high=lift_high)
     yield from protection_findings(action.effects, places)
     if any(program.hazards or program.argv[0] == "cl" for program in action.programs):
         from context_lifecycle.guard.safety.cl_commands import cl_findings
 
         yield from cl_findings(action.programs, facts.own_sessions)
     yield from bounds
+    if action.programs and any(scope.sandbox for scope in facts.scopes):
+        from context_lifecycle.guard.safety.fence import fence_findings
+
+        yield from fence_findings(facts)
     for repo in facts.foreign_repos:
         problem = f"This writes to {quote(repo)}, a repository that the manifest does not list."
         fix = "Work in the listed repositories, or ask the user to add this one."
@@ -77,6 +84,17 @@ def _all_findings(facts: Facts) -> Iterator[Finding]:
                     "and this project blocks such programs.",
                     fix="Use the file tools or common commands, or ask the user to run it.",
                 )
+
+
+def _others_edits(facts: Facts) -> Finding:
+    first, *more = facts.others_edits
+    files = show(first, facts.places) + (f" and {len(more)} more" if more else "")
+    return Finding(
+        rule="others-edits",
+        problem=f"This takes away another live session's uncommitted edits: {files}.",
+        fix="Name only your own files, as in `git stash push -- PATH`. "
+        "The user can give each agent a checkout of its own with `cl run --worktree NAME`.",
+    )
 
 
 def _may_be_dangerous(action: Action) -> bool:

@@ -32,14 +32,14 @@ def _command_problem(rule: Mapping[str, Any], facts: Facts) -> str:
         words = shlex.split(rule["command"])
     for program in facts.action.programs:
         for argv in (*program.wrappers, program.argv):
-            named = name_matches(argv[0], words[0].rpartition("/")[2])
+            named = name_matches(argv[0], words[0].rpartition("/")[2].lower())
             if named and all(_has(argv[1:], word) for word in words[1:]):
                 return f"This project has a rule against {quote(rule['command'])}."
     return ""
 
 
 def _path_problem(rule: Mapping[str, Any], facts: Facts) -> str:
-    entries = Entries(rule["path"], facts.places)
+    entries = Entries(rule["path"], facts.places, denies=True)
     kinds = ("write", "delete") if rule["access"] == "write" else tuple(VERBS)
     for effect in facts.action.effects:
         if effect.kind in kinds and not effect.swept_from:

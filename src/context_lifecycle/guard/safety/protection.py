@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from context_lifecycle.guard.safety.entries import checkout_holding, is_under
+from context_lifecycle.guard.safety.entries import checkout_holding, is_under, loosely
 from context_lifecycle.guard.safety.quoting import VERBS, show
 from context_lifecycle.guard.safety.scope import is_scratch
 from context_lifecycle.guard.verdict import Finding
@@ -15,19 +15,13 @@ if TYPE_CHECKING:
     from context_lifecycle.guard.action import Effect
     from context_lifecycle.guard.places import Places
 
-# These tell `cl` which session it is in, and that an agent is running it.
+# These tell `cl` which session it is in. The hosts' own are in `Places`.
+OWN_VARIABLES = ("CL_ANCHOR", "CL_SESSION_ID", "CL_BRIEF_FILE")
 SESSION_VARIABLES = {
-    *("CL_ANCHOR", "CL_SESSION_ID", "CL_BRIEF_FILE", "CLAUDECODE", "CLAUDE_CODE_SESSION_ID"),
-    *("CLAUDE_PID", "CODEX_SESSION_ID", "CODEX_THREAD_ID"),
+    *OWN_VARIABLES,
+    *("CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CLAUDE_PID", "CODEX_SESSION_ID", "CODEX_THREAD_ID"),
 }
-_MANAGED = ("/etc/claude-code", "/etc/codex", "/Library/Application Support/ClaudeCode")
 _CONFIGS = ("/.context/config.yaml", "/.context/config.yml")
-_SETTINGS = (
-    "/.claude/settings.json",
-    "/.claude/settings.local.json",
-    "/.codex/hooks.json",
-    "/.codex/config.toml",
-)
 _STATE = (
     "/.context/tmp",
     "/.context/sessions",
@@ -40,26 +34,27 @@ _STATE = (
 class _Protected:
     def __init__(self, places: Places) -> None:
         self.places = places
+        settings = [f"/{name}" for name in places.host_settings]
         roots = {places.anchor, places.checkout, *places.other_checkouts}
-        paths = [root + name for root in roots for name in (*_CONFIGS, *_STATE, *_SETTINGS)]
-        paths += [places.home + name for name in _SETTINGS if places.home]
-        paths += [places.user_state_dir, *places.own_program, *_MANAGED]
+        paths = [root + name for root in roots for name in (*_CONFIGS, *_STATE, *settings)]
+        paths += [places.user_state_dir, *places.own_program, *places.host_files]
         if places.memory_store:
             paths += [f"{places.memory_store}/ledger.jsonl", f"{places.memory_store}/logs"]
-        # Compared in lower case, for the file systems that ignore it.
-        self.folders = tuple(path.lower() + "/" for path in paths if path)
+        self.folders = tuple(f"{loosely(path)}/" for path in paths if path)
+        # These bind in any folder of a checkout, once a client is started there.
+        self.nested = [f"{name.lower()}/" for name in (*_CONFIGS, *settings)]
+        self.holders = tuple(
+            name[:-1].rpartition("/")[0] + "/" for name in self.nested if name.count("/") > 2
+        )
 
     def holds(self, path: str) -> bool:
-        lower = path.lower()
-        if (lower + "/").startswith(self.folders):
+        loose = f"{loosely(path)}/"
+        if loose.startswith(self.folders):
             return not is_own_document(path, self.places)
-        if "/site-packages/context_lifecycle/" in lower + "/":
+        if "/site-packages/context_lifecycle/" in loose:
             return True
-        folder, _, name = lower.rpartition("/")
-        settings = folder.endswith("/.claude") and name.startswith("settings")
-        if lower.endswith((*_CONFIGS, *_SETTINGS)) or (settings and name.endswith(".json")):
-            return bool(checkout_holding(path, self.places)) or folder[:-8] == self.places.home
-        return False
+        is_nested = any(name in loose for name in self.nested)
+        return is_nested and bool(checkout_holding(path, self.places))
 
     def reached_by(self, effect: Effect) -> str:
         for path in filter(None, (effect.target, effect.named)):
@@ -68,10 +63,10 @@ class _Protected:
                 continue
             if self.holds(path):
                 return path
-            parent = path.lower().rstrip("/") + "/"
+            parent = loosely(path).rstrip("/") + "/"
             if effect.kind == "delete" and any(f.startswith(parent) for f in self.folders):
                 return path
-            if parent.endswith(("/.context/", "/.claude/", "/.codex/")) and not makes_folder:
+            if parent.endswith(self.holders) and not makes_folder:
                 replaced = effect.kind == "write" and effect.inside is None
                 if replaced and not is_scratch(effect, self.places):
                     return path
@@ -81,7 +76,7 @@ class _Protected:
 
 
 def protection_findings(effects: Sequence[Effect], places: Places) -> Iterator[Finding]:
-    changes = [effect for effect in effects if effect.kind in ("write", "delete")]
+    changes = [e for e in effects if e.kind in ("write", "delete") and e.manner != "tidy"]
     if not changes:
         return
     protected = _Protected(places)

@@ -17,7 +17,9 @@ def quote(text: str) -> str:
     from context_lifecycle.secrets import redact
 
     # Redacted before it is cut, since half of a secret has no shape.
-    return f"`{one_line(redact(text[:4096]).replace(UNKNOWN, '…'), 120)}`"
+    text = redact(text[:4096]).replace(UNKNOWN, "…")
+    # A byte that is not UTF-8 is spelt out: a host may reject an answer that holds one.
+    return f"`{one_line(text.encode(errors='backslashreplace').decode(), 120)}`"
 
 
 def show(path: str, places: Places) -> str:

@@ -66,12 +66,66 @@ DANGERS = {
         "rewrites all history or removes the means to recover it",
         _ASK,
     ),
-    "destroy-data": ("high", "destroys a database, volumes, a schedule or remote resources", _ASK),
+    "delete-unsaved-checkout": (
+        "high",
+        "removes a checkout that holds uncommitted or unpushed work",
+        "Commit and push that work first, or ask the user to remove it.",
+    ),
+    "destroy-database": (
+        "high",
+        "drops, empties or resets a database or one of its tables",
+        f"Change only the rows that you mean to, or use a scratch database. {_ASK}",
+    ),
+    "destroy-volumes": (
+        "high",
+        "deletes containers' volumes, and the data in them",
+        f"Stop or remove the containers and leave their volumes. {_ASK}",
+    ),
+    "destroy-cluster": (
+        "high",
+        "deletes a cluster's namespaces, storage or releases, or all of a kind",
+        f"Name the one pod or deployment that should go. {_ASK}",
+    ),
+    "destroy-stack": (
+        "high",
+        "tears down a stack of infrastructure, or drops it from its state",
+        f"Show the plan or the diff instead. {_ASK}",
+    ),
+    "destroy-cloud": (
+        "high",
+        "deletes a bucket, its contents or a cloud resource",
+        f"List what would go, and report that. {_ASK}",
+    ),
+    "destroy-hosted-repository": ("high", "deletes a hosted repository or a release", _ASK),
+    "destroy-data": ("high", "removes a crontab or a published package", _ASK),
+    "print-credential": (
+        "high",
+        "prints a credential into the conversation",
+        "Hand it to the program that needs it unseen, as in `TOKEN=$(...) program`.",
+    ),
     "git-force-with-lease": ("warn", "rewrites a remote branch", "Be sure that it is yours."),
     "git-delete-branch": ("warn", "deletes a branch that may be unmerged", "Note its last commit."),
     "git-stash-drop": ("warn", "deletes a stash", "Note the id that Git prints."),
     "delete-source": ("warn", "removes a folder that may hold work", "Check `git status` after."),
     "delete-unknown": ("warn", "removes a tree whose path is not known yet", "Spell the path out."),
+}
+# Where a command with this word among its arguments calls for another fix.
+OTHER_FIXES = {
+    (
+        "git-discard",
+        "worktree",
+    ): "Leave out `--force`: Git then removes it only if nothing is lost.",
+    **dict.fromkeys(
+        (("git-discard", word) for word in ("switch", "read-tree", "-f", "--force")),
+        "Set the edits aside with `git stash`, and then there is no need to force it.",
+    ),
+    **dict.fromkeys(
+        (("git-force-push", word) for word in ("--delete", "-d", "--mirror", ":main", ":master")),
+        _ASK,
+    ),
+    **dict.fromkeys(
+        (("stop-machine", word) for word in ("shutdown", "reboot", "halt", "poweroff")), _ASK
+    ),
 }
 
 _SELF_PROTECTION = {
@@ -88,14 +142,17 @@ _BOUNDS = {
     "outside-readable-paths": "Reads a path outside the scope, under `restrict_reads`.",
     "read-only": "Changes a file, the repository or its environment under a read-only lease.",
     "outside-manifest": "Writes to a repository that the manifest does not list.",
+    "nested-run": "Runs `cl run` inside the sandbox.",
+    "git-crosses-fence": "Under the sandbox: runs a Git command that would stop half-way.",
     "unreadable-call": "Is too large or too deeply nested to check.",
 }
 
 RULES = {
     **_BOUNDS,
     "search-crosses-forbidden": "Warns of a wide search that may reach into a forbidden path.",
-    "unknown-command": "Runs a program of unknown effects, under `unknown_commands: block`.",
+    "unknown-command": "Runs an unknown program or tool, under `unknown_commands: block`.",
     **{name: f"{level.capitalize()}: {does}." for name, (level, does, _) in DANGERS.items()},
+    "others-edits": "Takes away another live session's uncommitted edits.",
     "sensitive-file": "Reads or changes a key, an environment file or stored credentials.",
     "load-env-file": "Warns when an environment file is sourced or handed to a program.",
     "secret": "Puts a real-looking token or private key into a file or a command.",
@@ -103,6 +160,8 @@ RULES = {
     **_SELF_PROTECTION,
 }
 
+# Exempting the first exempts the others, which it once stood for.
+COVERS = {"destroy-data": tuple(name for name in DANGERS if name.startswith("destroy-"))}
 # What `guard.exempt` cannot turn off. A lease's bounds are changed in the lease.
 FIXED = frozenset(
     [*_SELF_PROTECTION, *_BOUNDS, *(name for name, row in DANGERS.items() if row[0] == "fatal")]

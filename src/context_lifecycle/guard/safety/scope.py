@@ -43,19 +43,17 @@ def _is_always_open(effect: Effect, places: Places) -> bool:
     path = effect.target
     if is_under(path, places.memory_store) or is_own_document(path, places):
         return True
-    if places.home and is_under(path, f"{places.home}/.claude"):
-        parts = path[len(places.home) :].split("/")[2:]
-        return parts[:1] == ["plans"] or (parts[:1] == ["projects"] and parts[2:3] == ["memory"])
-    return False
+    folders = [f for f in places.host_scratch if path.startswith(f.partition("*")[0])]
+    return bool(folders and Entries(folders, places).covering(path))
 
 
 class _Bounds:
     """One scope's rules."""
 
-    def __init__(self, scope: Scope, places: Places) -> None:
-        self.scope, self.places = scope, places
+    def __init__(self, scope: Scope, places: Places, ignored: Sequence[str]) -> None:
+        self.scope, self.places, self.ignored = scope, places, ignored
         self.allowed = Entries(scope.allowed_paths, places, scope.root)
-        self.forbidden = Entries(scope.forbidden_paths, places, scope.root)
+        self.forbidden = Entries(scope.forbidden_paths, places, scope.root, denies=True)
         self.readable = Entries((*scope.allowed_paths, *scope.readable_paths), places, scope.root)
 
     def judge(self, effect: Effect) -> Finding | None:
@@ -109,6 +107,8 @@ class _Bounds:
     def _read_only(self, effect: Effect) -> Finding | None:
         if self.scope.mutation_policy != "read_only" or self._is_scratch(effect):
             return None
+        if effect.manner == "routine" and (effect.is_new or effect.target in self.ignored):
+            return None  # a build's output, which replaces nothing of the work
         does = "This changes the repository or its environment"
         return Finding(
             rule="read-only",
@@ -119,6 +119,8 @@ class _Bounds:
         )
 
     def _outside(self, effect: Effect, entries: Entries) -> bool:
+        if effect.manner == "link" and entries.below(effect.target, surely=True):
+            return True  # the entry would then stand for wherever the link leads
         if entries.covering(effect.target) or self._is_scratch(effect):
             return False
         if UNKNOWN in effect.target:  # left to the check afterwards, if it may well be inside
@@ -160,11 +162,12 @@ def _listed(entries: Sequence[str]) -> str:
 
 
 def scope_findings(
-    effects: Sequence[Effect], scopes: Sequence[Scope], places: Places
+    effects: Sequence[Effect], scopes: Sequence[Scope], places: Places, ignored: Sequence[str] = ()
 ) -> Iterator[Finding]:
+    """`ignored` are those of the effects' targets that Git ignores."""
     for scope in scopes:
         if scope.allowed_paths or scope.forbidden_paths or scope.mutation_policy == "read_only":
-            yield from filter(None, map(_Bounds(scope, places).judge, effects))
+            yield from filter(None, map(_Bounds(scope, places, ignored).judge, effects))
 
 
 def change_is_out_of_scope(path: str, scopes: Sequence[Scope], places: Places) -> bool:

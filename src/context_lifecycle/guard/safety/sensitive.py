@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from context_lifecycle.guard.safety.entries import Entries
+from context_lifecycle.guard.action import Effect
+from context_lifecycle.guard.safety.entries import Entries, is_under, loosely
 from context_lifecycle.guard.safety.quoting import VERBS, show
 from context_lifecycle.guard.safety.scope import is_scratch
 from context_lifecycle.guard.verdict import Finding
@@ -11,7 +12,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
-    from context_lifecycle.guard.action import Effect
     from context_lifecycle.guard.places import Places
 
 _TEMPLATE_WORDS = {"example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"}
@@ -29,12 +29,37 @@ _NAMES = {
 _JSON_KEYS = ("service-account", "service_account", "serviceaccount", "client_secret")
 _ENDINGS = (
     *("/.aws/credentials", "/.kube/config", "/.docker/config.json", "/.config/gh/hosts.yml"),
-    *("/.codex/auth.json", "/.cargo/credentials", "/.cargo/credentials.toml", "/.gem/credentials"),
+    *("/.cargo/credentials", "/.cargo/credentials.toml", "/.gem/credentials"),
     *("/etc/shadow", "/etc/gshadow"),
 )
 # Everything in these is sensitive, but for the names below.
-_VAULTS = ("/.ssh/", "/.gnupg/", "/.aws/", "/.azure/", "/.config/gcloud/", "/.password-store/")
-_OPEN_IN_VAULTS = ("config", "known_hosts", "known_hosts.old", "authorized_keys", "gpg.conf")
+_VAULTS = (
+    "/.ssh/",
+    "/.gnupg/",
+    "/.aws/",
+    "/.azure/",
+    "/.config/gcloud/",
+    "/.password-store/",
+    "/library/keychains/",
+)
+_OPEN_IN_VAULTS = (
+    *("config", "known_hosts", "known_hosts.old", "authorized_keys", "allowed_signers"),
+    *("pubring.kbx", "pubring.gpg", "active_config", "config_default", ".gpg-id"),
+)
+_FIXTURES = (
+    "/fixtures/",
+    "/fixture/",
+    "/__fixtures__/",
+    "/testdata/",
+    "/test_data/",
+    "/test-data/",
+)
+_ENVIRONMENT = "environment secrets"
+_FIXES = {
+    _ENVIRONMENT: "Use a template such as `.env.example`, or ask the user to do this step.",
+    "a private key": "Use its public half, or generate a throwaway key in the temp folder.",
+}
+_FIX = "Let the program that needs it read it for itself, or ask the user to do this step."
 
 
 def _words(name: str) -> set[str]:
@@ -47,37 +72,46 @@ def is_template(path: str) -> bool:
 
 def _holds(path: str, effect: Effect, places: Places) -> str:
     """What kind of secret a file of this name keeps, or nothing."""
-    name = path.rpartition("/")[2].lower().rstrip("*~")
+    path = loosely(path)
+    name = path.rpartition("/")[2].rstrip("*~")
     for backup in (".bak", ".old", ".orig", ".backup"):
         name = name.removesuffix(backup)
     if is_template(name) or name.endswith((*_CODE, ".pub")):
         return ""
     if any(vault in path + "/" for vault in _VAULTS):
         if effect.kind in ("read", "search"):
-            return "" if name in _OPEN_IN_VAULTS else "keys or credentials"
+            return (
+                "" if name in _OPEN_IN_VAULTS or name.endswith(".conf") else "keys or credentials"
+            )
         return "" if name.startswith(("known_hosts", "config")) else "keys or credentials"
     if effect.recursive and effect.inside:  # a folder, such as a virtualenv named `.env`
         return ""
     if name in (".env", ".envrc") or name.startswith((".env.", ".env-", ".env_")):
-        return "environment secrets"
+        return _ENVIRONMENT
     if name.endswith(".env") or (path.startswith("/proc/") and name == "environ"):
-        return "environment secrets"
+        return _ENVIRONMENT
     if name.endswith(_KEY_SUFFIXES):
         words = _words(name.rpartition(".")[0])
         return "" if words & _PUBLIC_WORDS and not words & {"key", "private"} else "a private key"
     if name.startswith(_KEY_NAMES) or (name.startswith("ssh_host_") and name.endswith("_key")):
         return "a private key"
-    stored = name in _NAMES or path.endswith(_ENDINGS) or path == f"{places.home}/.npmrc"
+    stored = name in _NAMES or path.endswith(_ENDINGS) or path == loosely(f"{places.home}/.npmrc")
+    stored = stored or any(is_under(path, loosely(login)) for login in places.host_logins)
     return (
         "credentials" if stored or (name.endswith(".json") and name.startswith(_JSON_KEYS)) else ""
     )
+
+
+def is_sensitive(path: str, places: Places, not_sensitive: Sequence[str]) -> bool:
+    """Whether the guard would refuse to let this file be read."""
+    return any(sensitive_findings([Effect(kind="read", target=path)], places, not_sensitive))
 
 
 def sensitive_findings(
     effects: Sequence[Effect], places: Places, not_sensitive: Sequence[str]
 ) -> Iterator[Finding]:
     for effect in effects:
-        if effect.kind not in VERBS or effect.manner in ("metadata", "template"):
+        if effect.kind not in VERBS or effect.manner in ("metadata", "tidy", "template"):
             continue
         if effect.kind in ("write", "delete") and is_scratch(effect, places):
             continue  # a throwaway key or environment file
@@ -87,7 +121,12 @@ def sensitive_findings(
                 continue
             if effect.swept_from and not _holds(effect.swept_from, effect, places):
                 continue
-            if effect.manner == "load" and holds == "environment secrets":
+            is_new_fixture = effect.is_new and any(
+                name in path.removeprefix(places.checkout) for name in _FIXTURES
+            )
+            if holds == _ENVIRONMENT and (effect.manner == "names" or is_new_fixture):
+                continue
+            if effect.manner == "load" and holds == _ENVIRONMENT:
                 yield Finding(
                     rule="load-env-file",
                     problem=f"This loads {show(path, places)}, which may hold secrets.",
@@ -98,5 +137,5 @@ def sensitive_findings(
                 yield Finding(
                     rule="sensitive-file",
                     problem=f"This {VERBS[effect.kind]} {show(path, places)}, a place for {holds}.",
-                    fix="Use a template such as `.env.example`, or ask the user to do this step.",
+                    fix=_FIXES.get(holds, _FIX),
                 )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 
 from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.guard.safety.entries import checkout_holding, is_under
@@ -26,7 +25,7 @@ def change_directory(call: Call) -> None:
         word = stack.pop() if stack else "."
     elif word == "-":
         word = "".join(shell.variables.get("OLDPWD", [UNKNOWN]))
-    if call.name != "cd":
+    if call.name in ("pushd", "popd"):
         shell.assign("DIRSTACK", *stack, *[call.cwd] * (call.name == "pushd"))
     path = call.path(word)
     folder = UNKNOWN if path.startswith(UNKNOWN) else os.path.normpath(path)
@@ -44,8 +43,8 @@ def change_directory(call: Call) -> None:
 
 def echo(call: Call) -> None:
     args = call.args
-    if call.name == "echo":
-        flags = args[0] if args and args[0] in ("-n", "-e", "-E", "-ne", "-en") else ""
+    if call.name != "printf":
+        flags = args[0] if args and args[0] in ("-n", "-e", "-E", "-ne", "-en", "-r") else ""
         text = " ".join(args[bool(flags) :])
         call.output = (unescape(text) if "e" in flags else text) + "\n" * ("n" not in flags)
         return
@@ -53,6 +52,8 @@ def echo(call: Call) -> None:
         call.shell.assign(args[1], UNKNOWN)
         return
     template, *values = args[args[:1] == ["--"] :] or [""]
+    import re
+
     pieces = re.split(r"%[-\d.]{0,9}[a-z]", unescape(template))
     slots = len(pieces) - 1
     printed = []

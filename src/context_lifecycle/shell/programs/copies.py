@@ -39,6 +39,7 @@ def copy(call: Call) -> None:
         return
     destination = folder or sources.pop()
     onto = options.has("-T --no-target-directory") or (call.name == "ln" and options.has("-n"))
+    onto |= call.name == "ditto" and all(map(call.is_folder, sources))
     into = folder or len(sources) > 1 or destination.endswith("/") or call.is_folder(destination)
     for source in sources:
         name = os.path.basename(source if call.name == "rsync" else source.rstrip("/"))
@@ -61,7 +62,7 @@ def _is_remote(call: Call, word: str) -> bool:
 def _take(call: Call, source: str, target: str, options: Options) -> None:
     if call.name == "ln" and options.has("-s --symbolic"):
         link = os.path.normpath(absolute(target, call.cwd))
-        call.write(target, follow=False)
+        call.write(target, follow=False, manner="link")
         call.shell.disk.links[link] = absolute(source, os.path.dirname(link))
     elif call.name == "mv" and target.startswith("/dev/null"):
         call.delete(source, recursive=True)

@@ -9,26 +9,33 @@ if TYPE_CHECKING:
 _PYTHON = ".py,.pyi,.ipynb"
 _WEB = ".js,.jsx,.mjs,.cjs,.ts,.tsx,.vue,.svelte"
 _CHECKS = "--diff,--check-only:edit>peek"
-_INSTALL = "url... +state -i,--index-url,--extra-index-url,--registry=url"
+_INDEXES = "url... -i,--index-url,--extra-index-url,--registry=url"
 _REMOVE = "package... +state"
 _PIP: Table = {
-    "install download wheel sync": _INSTALL,
-    "uninstall": _REMOVE,
+    "install sync": f"{_INDEXES} +install -t,--target,--prefix=project"
+    " -t,--target,--prefix:install>skip",
+    "download wheel": f"{_INDEXES} +here -d,--dest,-w,--wheel-dir=project"
+    " -d,--dest,-w,--wheel-dir:here>skip",
+    "uninstall": "package... +install",
     "compile": "peek... -o,--output-file=write +build",
     " list show freeze check index inspect debug tree help config cache": "",
 }
+_GO = "- -o=product -C=cd -tags,-ldflags,-gcflags,-mod,-run,-p="
 _UV_RUN = (
     "command --with,--python,-p,--extra,--group,--package,--project,--from,--spec,--index,"
     "--with-requirements,--with-editable,--only-group= --directory=cd"
 )
-_TASKS = "task -- --fix,--write,-u,--updateSnapshot:>state +build"
+_TASKS = "task -- --fix,--write,-u,--updateSnapshot:>here +build"
 _NODE_PACKAGES: Table = {
     "-": "--filter,-F,--workspace= --prefix,-C,--cwd,--dir=cd",
-    "install i ci add update up upgrade remove rm uninstall un link dedupe prune": _INSTALL,
-    "init create publish version rebuild": "+state",
+    "install i ci add update up upgrade remove rm uninstall un dedupe prune": f"{_INDEXES} +here"
+    " -g,--global:here>state --prefix,-C,--cwd,--dir=cd",
+    "init create version rebuild": "+here",
+    "link publish": "+state",
     "unpublish": "+!destroy-data +state",
-    "audit": {"fix": "+state", "*": ""},
-    "pkg config": {"set delete fix": "+state", "*": ""},
+    "audit": {"fix": "+here", "*": ""},
+    "pkg": {"set delete fix": "+here", "*": ""},
+    "config": {"set delete fix": "+state", "*": ""},
     "ls list ll view info show outdated why explain root bin prefix whoami search help": "",
     "exec x dlx": "command -p,--package= -c,--call=shell",
     "test t": "+test -- -u,--updateSnapshot:>state",
@@ -38,13 +45,21 @@ _NODE_PACKAGES: Table = {
 _PYTHON_PROJECT: Table = {
     "-": "-C,--directory=cd",
     "run": "command",
-    "install add sync lock update init new publish": "+state",
+    "install add sync lock update init new": "+here",
+    "fmt format": "+here",
+    "publish": "+state",
     "remove uninstall": _REMOVE,
     " show list check info graph version env": "",
     "*": "+build",
 }
+_IN_CONTAINER = (
+    "text remote-command -e,--env=variable -u,--user,-w,--workdir,-v,--volume,-p,--publish,--name,"
+    "--network,--net,--entrypoint,--mount,--platform,-l,--label,-h,--hostname,--link,--add-host,"
+    "-m,--memory,--cpus,--gpus,--restart,--volumes-from,--index,--pull,--cap-add,--device="
+)
 _COMPOSE: Table = {
-    "-": "-f,--file,-p,--project-name,--profile=",
+    "-": "-f,--file,-p,--project-name,--profile,--project-directory=",
+    "exec run": _IN_CONTAINER,
     "ps logs config ls images top version": "",
     "down": "+build",
     "build": "+build",
@@ -54,35 +69,52 @@ DEVELOPMENT: Table = {
     # Tests and builds
     "pytest py.test": "peek... +test -k,-m,-p,-n,-c,-o,-W,--cov,--rootdir,--tb="
     " --junitxml,--junit-xml,--html=write",
-    "unittest doctest tox nox nose2 mocha ava rspec phpunit ctest bats": "+test",
+    "unittest doctest nose2 mocha ava rspec phpunit ctest bats": "+test",
+    "tox nox": "+test -e,-s,--session,--sessions=formatter",
     "playwright cypress": {"install": "+state", "*": "+test"},
     "jest vitest": "peek... +test -t= -u,--update,--updateSnapshot:>state",
     "coverage": {"run": "+test", "*": "+build -o,-d=output"},
-    "make gmake just task rake ninja": "task... +build -C,--directory=cd -f,-j,-o="
-    " -n,--list:task>text",
-    "mvn mvnw gradle gradlew sbt bazel bazelisk turbo nx mix": "+test",
+    "make just task rake ninja poe invoke inv mage doit": "task... +build -C,--directory=cd"
+    " -f,-j,-o= -n,--list,--just-print,--dry,--show,--summary,--help:task>text",
+    "mvn mvnw gradle gradlew sbt bazel bazelisk turbo nx mix moon lerna": "formatter... +test"
+    " -t,--target,--targets=formatter -x,-p,-pl,--tests,--filter,--scope="
+    " --check-formatted,--help:formatter>text",
     "cmake meson webpack vite esbuild rollup next sphinx-build mkdocs build compileall": "+build",
-    "py_compile javac rustc": "peek... +build",
-    "gcc g++ cc c++ clang clang++": "peek... +build -o=write -I,-L,-D=",
+    "py_compile javac": "peek... +build",
+    "rustc swiftc": "peek... +build - -o=product",
+    "gcc g++ cc c++ clang clang++": "peek... +build - -o=product -I,-L,-D=",
     "tsc": "+test",
     "go": {
-        "test vet": "+test",
-        "build": "+build -o=write",
-        "fmt fix": "edit...=. .go",
-        "get install generate": "+state",
-        "mod": {"tidy init edit vendor": "+state -diff:state>skip", "*": "+build"},
+        "-": "-C=cd",
+        "test vet": f"+test {_GO}",
+        "build": f"+build {_GO}",
+        "fmt fix": f"edit...=. .go {_GO} -n,-diff:edit>peek",
+        "get generate": "+here - -n:here>skip",
+        "install": "+state - -n:state>skip",
+        "mod work": {
+            "tidy init edit vendor use": "+here - -diff,-json,-print:here>skip",
+            "*": "+build",
+        },
         "version env list doc": "",
     },
     "cargo": {
         "test nextest check bench": "+test",
-        "clippy": "+test --fix:>state",
+        "clippy": "+test --fix:>here",
         "build doc b": "+build",
         "fmt": f"edit...=. .rs -- -p,--package= {_CHECKS} +lint",
-        "add remove rm update install uninstall fix new init publish": "+state",
+        "add remove rm update fix": "+here",
+        "new init": "project...=. --name,--vcs,--edition=",
+        "install uninstall publish": "+state",
+        "make xtask": "task +build",
         " tree metadata search version": "",
     },
-    "dotnet swift": {"test": "+test", "build restore": "+build", "add remove format": "+state"},
-    "deno": {"test check lint": "+test", "fmt": f"edit...=. {_WEB} {_CHECKS}"},
+    "dotnet swift": {
+        "tool": {"run": "command"},
+        "test": "+test",
+        "build restore": "+build",
+        "add remove format new": "+here",
+    },
+    "deno": {"test check lint": "+test", "fmt": f"edit...=. {_WEB} {_CHECKS}", "task": _TASKS},
     # Linters and formatters
     "mypy pyright basedpyright flake8 pylint pycodestyle pyflakes bandit shellcheck yamllint"
     " hadolint actionlint vulture ty": "peek... +lint",
@@ -107,9 +139,9 @@ DEVELOPMENT: Table = {
     "markdownlint markdownlint-cli2": "peek... .md -c,--config= -f,--fix:peek>edit +lint",
     "mdformat": f"edit... .md --wrap= {_CHECKS}",
     "codespell typos": "peek...=. -L= -w,--write-changes:peek>edit +lint",
-    "gofmt goimports gofumpt": "peek... .go -w:peek>edit",
+    "gofmt goimports gofumpt": "peek... .go - -local,-r= -w:peek>edit",
     "shfmt": "peek... .sh -i= -w,--write:peek>edit",
-    "golangci-lint": "+lint --fix:>state",
+    "golangci-lint": "+lint --fix:>here fmt:>here -d,--diff:here>skip",
     "rustfmt": f"edit... .rs --edition= {_CHECKS}",
     "clang-format": "peek... --style,-style= -i:peek>edit",
     "rubocop": "peek...=. .rb -a,-A,--autocorrect,--auto-correct:peek>edit +lint",
@@ -123,8 +155,11 @@ DEVELOPMENT: Table = {
         "run": _UV_RUN,
         "pip": _PIP,
         "tool": {"run": _UV_RUN, "uninstall": _REMOVE, "list dir": "", "*": "+state"},
-        "add sync lock init publish": "+state",
-        "remove": _REMOVE,
+        "add sync lock": "+here",
+        "init": "project...=. --name,-p,--python=",
+        "publish": "+state",
+        "format": "+here --diff:here>skip",
+        "remove": "package... +here",
         "venv": "place...=.venv -p,--python=",
         "export": "-o,--output-file=write",
         " tree version help": "",
@@ -133,7 +168,8 @@ DEVELOPMENT: Table = {
     "uvx": _UV_RUN,
     "pipx": {"run": _UV_RUN, "uninstall": _REMOVE, "list": "", "*": "+state"},
     "venv virtualenv": "place... -p,--python,--prompt=",
-    "poetry pdm pipenv hatch rye pixi": _PYTHON_PROJECT,
+    "poetry": _PYTHON_PROJECT,
+    "pdm pipenv hatch rye pixi": {**_PYTHON_PROJECT, "run": "task-or-command -e,--environment="},
     "conda mamba micromamba": {
         "run": "command -n,--name,-p,--prefix=",
         "install create update": "+state",
@@ -141,69 +177,90 @@ DEVELOPMENT: Table = {
         "list info search activate deactivate": "",
     },
     "npm pnpm bun": _NODE_PACKAGES,
-    "yarn": {**_NODE_PACKAGES, "": "+state"},
+    "yarn": {**_NODE_PACKAGES, "": "+here"},
     "npx bunx pnpx": "command -p,--package= -c,--call=shell",
-    "bundle": {"exec": "command", " install update add remove": "+state", "list show check": ""},
-    "apt apt-get dnf yum apk brew gem composer snap": {
-        "install add remove del purge uninstall update upgrade autoremove require": "+state"
+    "bundle": {
+        "exec": "command",
+        " install update add remove init": "+here",
+        "list show check": "",
+    },
+    "composer": {
+        "install update require remove init": "+here",
+        "exec": "command",
+        "run run-script": _TASKS,
+        "show info outdated search validate": "",
+        "*": "formatter +unknown",
+    },
+    "apt apt-get dnf yum apk brew gem snap": {
+        "install add remove del purge uninstall update upgrade autoremove": "+state"
         " -s,--simulate:state>skip",
         "list show search info policy outdated": "",
     },
-    "rustup nvm pyenv rbenv corepack": {
-        "install update default enable use global local": "+state",
+    "pyenv rbenv nodenv fnm volta asdf": {
+        "exec run": "command --using,--node,--npm,--yarn=",
+        "install default use global local": "+state",
+    },
+    "rustup nvm": {
+        "exec run": "text command",
+        "install update default use": "+state",
         "component target toolchain": {"list": "", "*": "+state"},
     },
     "concurrently": "shell... -n,--names,-c=",
     "nodemon": "-x,--exec=shell +unknown",
     "dotenv": "command -e,-f=load",
+    "dotenvx foreman devbox railway": {"run": "command -f,-e=load -s,--service="},
+    "corepack": {"enable disable install prepare use up": "+state", "*": "command"},
+    "spring symfony": "command",
+    "sail": "remote-command",
     "direnv": {"exec": "text command"},
-    "mise asdf": {"exec x": "command"},
     "hyperfine": "shell... -w,--warmup,-r,--runs= -p,--prepare=shell",
-    # Services. What runs in a container or on another machine is out of sight.
-    "docker podman": {
-        "-": "-H,--host,--context=",
+    # Services. `services/` says which of their commands destroy data.
+    "docker podman nerdctl": {
+        "-": "-H,--host,--context,-c,--config,-l,--log-level=",
         " ps images logs inspect version info stats top history port diff": "",
         "build buildx pull": "+build",
         "compose": _COMPOSE,
-        "volume": {"prune": "+unknown +!destroy-data", "ls inspect": ""},
-        "system": {"prune": "+unknown --volumes:>!destroy-data", "df info": ""},
+        "exec run": _IN_CONTAINER,
+        "container": {"exec run": _IN_CONTAINER},
+        "volume": {"ls inspect": ""},
+        "system": {"df info": ""},
         "cp": "peek text +unknown",
     },
-    "oc lxc incus limactl vagrant multipass nerdctl adb gcloud fly heroku": "+unknown",
-    "docker-compose": _COMPOSE,
-    "kubectl": {
+    "lxc incus limactl vagrant multipass adb gcloud": "+unknown",
+    "heroku": {
+        "run run:detached": "remote-line -a,--app,-r,--remote,-s,--size,-e=",
+        "*": "+unknown",
+    },
+    "fly flyctl": {"ssh": "+unknown -C,--command=remote-shell", "*": "+unknown"},
+    "docker-compose podman-compose": _COMPOSE,
+    "kubectl oc": {
         "-": "-n,--namespace,--context=",
         "get describe logs top version explain diff api-resources": "",
         "apply create patch scale": "+state -f,--filename=peek",
-        "delete": {
-            "-": "-n,--namespace=",
-            "namespace namespaces ns": "+state +!destroy-data",
-            "*": "+state",
-        },
+        "delete": "+state",
+        "exec run": "+unknown +runs-remotely",
     },
     "terraform tofu": {
         "-": "-chdir=cd",
-        "fmt": "edit...=. .tf -check:edit>peek",
+        "fmt": "edit...=. .tf - -write= -check,-write:edit>peek",
         "validate plan": "+build",
         "show output version": "",
-        "apply": "+state -destroy:>!destroy-data",
-        "destroy": "+state +!destroy-data",
-        "init import": "+state",
+        "apply destroy import": "+state -help:state>skip",
+        "init": "+here",
     },
-    "gh": {
-        "pr issue release run workflow label gist": {
+    "gh glab": {
+        "pr mr issue release run workflow label gist secret variable cache ci": {
             "-": "-R,--repo=",
-            "list view status diff checks watch": "",
+            " list ls view get status diff checks watch trace lint": "",
             "download": "+unknown",
             "*": "peek... +state -t,--title,-b,--body,-l,--label,-B,--base,-H,--head,-n,--notes="
             " -F,--body-file,--notes-file=read",
         },
-        "repo": {"delete": "+state +!destroy-data", "view list": "", "clone": "+unknown"},
+        "repo": {
+            "create delete edit fork rename archive unarchive sync transfer": "+state",
+            "view list": "",
+        },
         "search status auth": "",
         "api": "+download +build",
     },
-    "sqlite3 duckdb": "peek sql... +unknown +sql-input -cmd=sql -separator,-init=",
-    "psql mysql mariadb": "+unknown +sql-input -c,--command,-e,--execute=sql -f,--file=read",
-    "redis-cli": "sql +unknown -h,-p,-n,-u,-a=",
-    "dropdb": "+unknown +!destroy-data",
 }

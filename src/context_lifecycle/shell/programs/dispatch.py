@@ -6,10 +6,11 @@ import os
 import sys
 
 from context_lifecycle.guard.action import UNKNOWN, Program
+from context_lifecycle.shell.call import program_name
 from context_lifecycle.shell.paths import real
 from context_lifecycle.shell.programs.common import COMMON
 from context_lifecycle.shell.programs.rows import apply_row, find_row, guess_from_arguments
-from context_lifecycle.shell.syntax import DOWNLOADED, without_origins
+from context_lifecycle.shell.syntax import CREDENTIAL, DOWNLOADED, without_origins
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,8 +18,8 @@ if TYPE_CHECKING:
 
 # Programs that a row cannot describe, and the function of this package that does.
 HANDLERS = {
-    "cd pushd popd": "builtins.change_directory",
-    "echo printf": "builtins.echo",
+    "cd chdir pushd popd": "builtins.change_directory",
+    "echo printf print": "builtins.echo",
     "cat": "builtins.cat",
     "pwd dirname basename realpath readlink": "builtins.print_path",
     "which command type": "builtins.look_up",
@@ -29,17 +30,17 @@ HANDLERS = {
     "grep egrep fgrep rg ag ack": "filters.grep",
     "ls": "filters.ls",
     "base64": "filters.base64",
-    "sed gsed": "editors.sed",
-    "awk gawk mawk nawk": "editors.awk",
+    "sed": "editors.sed",
+    "awk mawk nawk": "editors.awk",
     "patch": "editors.patch",
     "apply_patch applypatch": "editors.apply_patch",
     "git": "git.git",
     "find": "find.find",
     "fd fdfind": "find.fd",
     "xargs parallel": "xargs.xargs",
-    "cp mv ln install rsync scp": "copies.copy",
+    "cp mv ln install rsync scp ditto": "copies.copy",
     "dd": "copies.dd",
-    "tar bsdtar gtar": "archives.tar",
+    "tar bsdtar": "archives.tar",
     "gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd": "archives.compress",
     "zip": "archives.zip_files",
     "unzip": "archives.unzip",
@@ -47,6 +48,14 @@ HANDLERS = {
     "source .": "shells.source",
     "eval trap alias": "shells.evaluate",
     "env": "shells.env",
+    "watch": "shells.watch",
+    "mise": "shells.mise",
+    "chmod": "modes.chmod",
+    "psql pgcli usql mysql mariadb mycli": "services.statements.sql",
+    "sqlcmd cqlsh clickhouse clickhouse-client cockroach": "services.statements.sql",
+    "sqlite3 sqlite duckdb litecli": "services.statements.embedded",
+    "mongosh mongo": "services.statements.mongo",
+    "redis-cli valkey-cli keydb-cli": "services.statements.redis",
     "python pypy": "interpreters.python",
     "node nodejs perl ruby php": "interpreters.interpreter",
     "curl": "network.curl",
@@ -54,18 +63,24 @@ HANDLERS = {
     "http https xh": "network.httpie",
     "cl context-lifecycle context_lifecycle": "own.cl",
 }
-_CLIENTS = {
-    *("claude", "claude-code", "codex", "aider", "aider-chat", "gemini", "gemini-cli", "opencode"),
-    *("opencode-ai", "cursor-agent", "copilot", "qwen", "qwen-code", "amp", "crush", "openhands"),
-    *("cline", "droid", "kiro-cli"),
-}
-_INSTALLED_AS = {
-    **dict.fromkeys(("/@anthropic-ai/claude-code", "/share/claude/versions/"), "claude"),
-    **dict.fromkeys(("/context_lifecycle.", "/context_lifecycle/__main__.py"), "cl"),
-    "/@openai/codex": "codex",
-    "/@google/gemini-cli": "gemini",
-    "/aider.main": "aider",
-}
+# The programs in the tables of `services/`, which are loaded only for these.
+SERVICES = (
+    " alembic artisan aws aws-cdk az azcopy azd bq cdk cdklocal cdktf cdktf-cli console dbmate"
+    " diesel django django-admin docker docker-compose doctl dotnet dotnet-ef drizzle-kit dropdb"
+    " eksctl flask fly flyctl flyway gcloud gh glab gsutil helm helmfile heroku knex kops kubectl"
+    " liquibase manage.py mariadb-admin mix mongoimport mongorestore mysqladmin nerdctl oc op"
+    " pg_dropcluster pg_restore podman podman-compose prisma pulumi rails rake rclone s3cmd sail"
+    " sam secret-tool security sequelize sequelize-cli serverless sls sqlx sst supabase terraform"
+    " terragrunt tofu turso typeorm typeorm-ts-node-commonjs typeorm-ts-node-esm vault wrangler "
+)
+# These take a project's script or an installed tool as an operand: `php artisan`, `pnpm prisma`.
+_LAUNCHERS = ("python", "php", "ruby", "pnpm", "yarn", "bun")
+# Agents that are no host. The hosts' own programs are in `Places`.
+_OTHER_AGENTS = (
+    *("aider", "aider-chat", "aider.main", "cursor-agent", "qwen", "qwen-code", "amp", "crush"),
+    *("openhands", "cline", "droid", "kiro-cli"),
+)
+_OWN_PACKAGE = ("/context_lifecycle.", "/context_lifecycle/__main__.py")
 _SHELLS = ("sh", "bash", "zsh", "dash")
 
 
@@ -74,6 +89,8 @@ def dispatch(call: Call) -> str:
     shell = call.shell
     position = len(shell.programs)
     _describe(call)
+    if not call.wraps:
+        _judge_service(call)
     if call.hazards or not call.wraps:
         program = Program(
             argv=tuple(map(without_origins, (call.name, *call.args))),
@@ -82,7 +99,11 @@ def dispatch(call: Call) -> str:
             wrappers=shell.wrappers,
             changed_variables=call.changed_variables,
             reverts=tuple(call.reverts),
+            rewrites=tuple(call.rewrites),
+            folder=os.path.normpath(call.cwd),
         )
+        if call.output == CREDENTIAL and not shell.revealers:
+            shell.revealers.append(program)
         shell.programs.insert(position, program)
     return call.output
 
@@ -92,12 +113,31 @@ def agent_at(call: Call, word: str) -> str:
     path = os.path.normpath(call.path(word))
     for spelling in (word, real(call.shell.disk.copies.get(path, path))):
         name = spelling.rpartition("/")[2]
-        if name in _CLIENTS or name in ("cl", "context-lifecycle"):
+        if _is_agent(call, name) or name in ("cl", "context-lifecycle"):
             return name
-        for mark, name in _INSTALLED_AS.items():
-            if mark in f"/{spelling}":
-                return name
+        if any(piece in f"/{spelling}" for piece in _OWN_PACKAGE):
+            return "cl"
+        for piece in call.shell.places.host_packages:
+            if piece in f"/{spelling}":
+                return piece.strip("/")
     return ""
+
+
+def _is_agent(call: Call, name: str) -> bool:
+    places = call.shell.places
+    is_package = "/" in name and any(name == piece.strip("/") for piece in places.host_packages)
+    return is_package or name in places.host_programs or name in _OTHER_AGENTS
+
+
+def _judge_service(call: Call) -> None:
+    words = [call.name, *call.args]
+    for index, word in enumerate(words[: 6 if call.name in _LAUNCHERS else 1]):
+        name = program_name(word) if index else word
+        if f" {name} " in SERVICES and " " not in name:
+            from context_lifecycle.shell.programs.services.families import judge
+
+            judge(call, name, words[index + 1 :])
+            return
 
 
 def _describe(call: Call) -> None:
@@ -111,11 +151,8 @@ def _describe(call: Call) -> None:
         _handle("shells.new_script", call)
     elif call.args in (["--version"], ["--help"]) and name != "cl" and UNKNOWN not in word:
         return
-    elif name in _CLIENTS:
-        if not call.shell.may_start_client and call.args not in (["-h"], ["-v"], ["-V"]):
-            asks_for_help = call.args[1:] == ["--help"] and not call.args[0].startswith("-")
-            call.hazards += [] if asks_for_help else ["start-client"]
-            call.unknown()
+    elif _is_agent(call, name):
+        _handle("agents.client", call)
     elif handler := find_row(HANDLERS, name):
         _handle(str(handler), call)
     else:
@@ -142,8 +179,9 @@ def _unlisted(call: Call) -> None:
     args = call.args
     for index, arg in enumerate(args[:-1]):  # the usual ways to hand a wrapper its command
         starts_shell = arg.rpartition("/")[2] in _SHELLS and args[index + 1] in ("-c", "-lc")
-        if starts_shell or (arg == "--" and args[index + 1][:1].isalpha()):
-            call.run(args[index + (arg == "--") :])
+        hands_on = arg == "--" or (call.name == "nix" and arg in ("-c", "--command"))
+        if starts_shell or (hands_on and args[index + 1][:1].isalpha()):
+            call.run(args[index + hands_on :])
             args, call.wraps = args[:index], False
             break
     guess_from_arguments(call, args)

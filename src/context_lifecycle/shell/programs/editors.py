@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
-
 from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.shell.programs.options import Options
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from context_lifecycle.shell.call import Call
 
 _LONGEST_SCRIPT = 2000  # that is searched for the files that it names
@@ -20,16 +20,29 @@ _SED_COMMAND = (
 _AWK_WRITE = r'\bprintf?\b(?:[^;{}">\n]|"[^"\n]{0,200}"){0,200}+>>? *"([^"]+)"'
 
 
+def _find_all(pattern: str, script: str) -> list[Any]:
+    import re
+
+    return re.findall(pattern, script[:_LONGEST_SCRIPT])
+
+
+def _is_suffix(word: str) -> bool:
+    is_dotted = word[:1] in "._" and word[1:].replace(".", "").replace("-", "").isalnum()
+    return is_dotted or word in ("", "~", "bak", "backup", "orig")
+
+
 def sed(call: Call) -> None:
     args: list[str] = []
     in_place, backup = False, ""
-    for arg in call.args:
-        letters, found, suffix = arg.partition("i")
+    for previous, arg in zip(["", *call.args], call.args, strict=False):
+        letters, found, suffix = arg.replace("I", "i", arg[:1] == "-").partition("i")
         if arg.startswith("--in-place"):
             in_place, backup = True, arg.partition("=")[2]
-        elif found and letters[:1] == "-" and not letters[1:].strip("nErsuz"):
+        elif found and letters[:1] == "-" and not letters[1:].strip("nErsuzal"):
             in_place, backup = True, suffix
-        elif arg or not in_place:  # BSD sed takes `-i ''`
+        elif in_place and previous[:1] + previous[-1:] in ("-i", "-I") and _is_suffix(arg):
+            backup = arg  # BSD's takes it as a word of its own, which may be empty
+        elif arg or not in_place:
             args.append(arg)
     options = Options(args, "-e --expression -f --file -l")
     scripts, files = options.values("-e --expression"), options.operands
@@ -41,7 +54,7 @@ def sed(call: Call) -> None:
         elif script.endswith("/d"):
             call.shell.sought.append(script)
         if any(mark in script.lower() for mark in ("w ", "r ")) and len(script) < _LONGEST_SCRIPT:
-            for _, command, path in re.findall(_SED_COMMAND, script):
+            for _, command, path in _find_all(_SED_COMMAND, script):
                 call.touch("write" if command in "wW" else "read", path)
     for word in options.values("-f --file"):
         call.read(word)
@@ -64,11 +77,11 @@ def awk(call: Call) -> None:
         if "=" not in word:
             (call.write if "inplace" in options.values("-i --include") else call.read)(word)
     if ">" in program:
-        for path in re.findall(_AWK_WRITE, program[:_LONGEST_SCRIPT]):
+        for path in _find_all(_AWK_WRITE, program):
             call.write(path)
     if "system" in program:
         call.unknown()
-        for code in re.findall(r'system\("([^"]+)"\)', program[:_LONGEST_SCRIPT]):
+        for code in _find_all(r'system\("([^"]+)"\)', program):
             call.run_text(code)
 
 

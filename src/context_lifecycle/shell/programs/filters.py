@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.shell.paths import real
 from context_lifecycle.shell.programs.options import Options
@@ -44,6 +42,8 @@ def grep(call: Call) -> None:
 
 def _matching(lines: str, pattern: str, options: Options) -> str:
     """Filter a list of paths, if the pattern is too plain to be slow or to differ by dialect."""
+    import re
+
     pattern = pattern.replace("\\|", "|")
     if len(pattern) > 200 or not re.fullmatch(r"(?:[\w/^$|. -]|\\[./])+", pattern):
         return ""

@@ -6,6 +6,7 @@ import os
 
 from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.guard.safety.entries import checkout_holding
+from context_lifecycle.shell.call import program_name
 from context_lifecycle.shell.disk import BULKY
 from context_lifecycle.shell.paths import real
 from context_lifecycle.shell.programs.find_expression import (
@@ -56,10 +57,14 @@ def offer(call: Call, root: str, paths: Sequence[str], *, by_name: bool) -> list
 
 
 def find(call: Call) -> None:
-    args = call.args[call.args[:1] in (["-L"], ["-H"], ["-P"], ["-E"]) :]
+    args, roots = list(call.args), []
+    while args and args[0][:1] == "-" and not args[0].strip("-EHLPXdsxfDO0123"):
+        option = args.pop(0)
+        if option in ("-f", "-D") and args:  # BSD's way to give a root; GNU's debugging
+            roots += [args.pop(0)][: option == "-f"]
     start = next((i for i, a in enumerate(args) if a[:1] == "-" or a in ("(", "!")), len(args))
     printed: list[str] = []
-    for root in args[:start] or ["."]:
+    for root in [*roots, *args[:start]] or ["."]:
         call.shell.spend(steps=len(args) // 4)
         call.touch("list", root)
         printed += _search(call, root, Expression(args[start:]))
@@ -76,19 +81,28 @@ def _search(call: Call, root: str, expression: Expression) -> list[str]:
     # What is not on disk yet, or lies outside the checkout, is stood for by the glob itself.
     stand_ins = [f"{root.rstrip('/')}/{name}" for name in expression.names or [UNKNOWN]]
     actions = [t for t in expression.leaves if t.name in (*RUNNERS, *PRINTERS, "-delete")]
+    types = "".join(v for leaf in expression.leaves if leaf.name == "-type" for v in leaf.values)
+    if any(word in ("!", "-not") for word in call.args):
+        types = ""
     printed: list[str] = []
     for action in actions or [expression.root]:
         paths = action.reached if tests.issubset(known) or expression.names else []
         paths = offer(call, root, paths or stand_ins, by_name=bool(expression.names))
         everything = takes_all and not tests & set(NAME_TESTS)
-        if everything and (action.name == "-delete" or action.values[:1] == ["rm"]):
+        removes = [*map(program_name, action.values[:1])] == ["rm"]
+        # `-delete` leaves a folder that is not empty.
+        takes_files = "f" in types or not types or ("d" in types and removes)
+        if everything and takes_files and (action.name == "-delete" or removes):
             shallow = expression.number("-maxdepth", 99) < 2 and "-type" in tests
             call.delete(f"{root}/*", recursive=not shallow, manner="all")
         if action.name == "-delete":
             for path in paths:
-                call.delete(path, recursive=not in_checkout)
+                if types == "d":
+                    call.delete(path, manner="tidy")
+                else:
+                    call.delete(path, recursive=not in_checkout)
         elif action.name in RUNNERS:
-            if action.values[:1] == ["rm"] and not in_checkout:
+            if removes and not in_checkout:
                 call.delete(stand_ins[0], recursive=True)
             run_each(call, action.values, "{}", paths)
         elif action.name == "-fprint":

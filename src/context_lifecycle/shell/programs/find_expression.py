@@ -16,7 +16,24 @@ PRINTERS = ("-print", "-print0", "-printf", "-ls", "-fprint")
 NAME_TESTS = ("-name", "-iname", "-path", "-ipath", "-wholename")
 _BARE = {"-delete", "-print", "-print0", "-ls", "-prune", "-empty", "-depth", "-quit", "-xdev"}
 _BARE |= {"-true", "-false", "-follow", "-mount", "-executable", "-readable", "-writable"}
-ALWAYS = ("-maxdepth", "-mindepth", "-depth", "-xdev", "-true", "-follow", "-mount", "-regextype")
+_BARE |= {"-nouser", "-nogroup", "-acl", "-xattr", "-d", "-x", "-noleaf", "-daystart"}
+ALWAYS = (
+    "-maxdepth",
+    "-mindepth",
+    "-depth",
+    "-xdev",
+    "-true",
+    "-follow",
+    "-mount",
+    "-regextype",
+    "-d",
+    "-x",
+)
+
+
+def _unescaped(glob: str) -> str:
+    first, *rest = glob.split("\\")
+    return first + "".join(f"[{p[0]}]{p[1:]}" if p[:1] in ("*", "?", "[") else p for p in rest)
 
 
 class Term:
@@ -57,8 +74,12 @@ class Expression:
         if name in RUNNERS:
             while self._words and (word := self._words.pop()) not in (";", "+"):
                 values.append(word)
+        elif name == "-depth" and "".join(self._words[-1:]).lstrip("+-").isdigit():
+            name, values = "-level", [self._words.pop()]  # BSD's test of how deep a path lies
         elif name not in _BARE and self._words:
             values.append(self._words.pop())
+        if name in NAME_TESTS:
+            values = [_unescaped(value) for value in values]
         excludes = negated or self._words[-2:] == ["-o", "-prune"]
         if name in NAME_TESTS and values and not excludes and values[0].strip("*"):
             self.names.append(

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import os
 
-from context_lifecycle.guard.safety.entries import checkout_holding, is_glob, name_matches
+from context_lifecycle.guard.action import UNKNOWN
+from context_lifecycle.guard.safety.entries import is_glob, is_under
+from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.shell.paths import real
+from context_lifecycle.shell.programs.git_paths import paths_of, top
 from context_lifecycle.shell.programs.options import Options
 from context_lifecycle.shell.programs.roles import ROLES
 from context_lifecycle.shell.programs.rows import apply_row, find_row
+from context_lifecycle.shell.syntax import CREDENTIAL
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,6 +22,9 @@ if TYPE_CHECKING:
     from context_lifecycle.shell.programs.rows import Table
 
 _MESSAGE = "-m,--message,-C,-c,--author,--date,--fixup,--trailer= -F,--file=read"
+_REHEARSED = " ".join(
+    f"-n,--dry-run:{term}>skip" for term in ("repo", "!git-discard", "!git-destroy-history")
+)
 _ROWS: Table = {
     " status rev-list describe shortlog merge-base name-rev for-each-ref show-ref ls-tree cherry"
     " check-ignore check-attr count-objects fsck help version var verify-commit verify-tag"
@@ -27,14 +34,12 @@ _ROWS: Table = {
     "hash-object": "read...",
     "grep": "pattern search...=. -e=pattern -e,-f:pattern>skip -f,-A,-B,-C,-m=",
     "commit": f"+repo {_MESSAGE} --dry-run:repo>skip",
-    "merge rebase cherry-pick revert am": "+repo -m,-s,-X,--onto= -x,--exec=shell",
-    "pull": "url +repo",
-    "init": "mkdir -b,--initial-branch=",
-    "gc": "+repo",
+    "am": "+repo",
     "repack pack-refs update-index write-tree commit-tree maintenance replace subtree": "+repo",
-    "read-tree": "+repo -u:>!git-discard -m:!git-discard>skip",
-    "checkout-index": "+repo -f,--force:>!git-discard --prefix:!git-discard>skip",
-    "prune": "+repo +!git-destroy-history -n,--dry-run:!git-destroy-history>skip",
+    "read-tree": f"+repo -u:>!git-discard -m:!git-discard>skip {_REHEARSED}",
+    "checkout-index": "+repo -f,--force:>!git-discard --prefix:!git-discard>skip"
+    " -n,--no-create:!git-discard>skip",
+    "prune": f"+repo +!git-destroy-history {_REHEARSED}",
     "filter-branch filter-repo": "+repo +!git-destroy-history"
     " --analyze,--dry-run:!git-destroy-history>skip",
     "update-ref": "+repo -d:>!git-delete-branch",
@@ -42,16 +47,27 @@ _ROWS: Table = {
     "archive": "text peek... -o,--output=write --format,--prefix=",
     "format-patch": "+repo -o,--output-directory=place -o,--output-directory,--stdout:repo>skip",
     "bundle": {"create": "write", "*": ""},
-    "reflog": {"expire delete": "+repo +!git-destroy-history", "*": ""},
+    "reflog": {"expire delete drop": f"+repo +!git-destroy-history {_REHEARSED}", "*": ""},
     "remote": {"add remove rm rename set-url set-head prune": "+repo", "*": ""},
     "notes": {" list show": "", "*": "+repo"},
     "bisect": {"log": "", "run": "command +repo", "*": "+repo"},
     "submodule": {" status summary": "", "foreach": "line", "*": "+repo"},
     "lfs sparse-checkout": {"ls-files status env list": "", "*": "+repo"},
-    "worktree": {"list": "", "remove": "+repo -f,--force:>!git-discard", "*": "+repo"},
 }
-_FILE_SUFFIXES = (".py", ".js", ".ts", ".json", ".md", ".lock", ".toml", ".yaml", ".yml", ".txt")
-_LOCAL_LOSSES = ("git-reset-hard", "git-discard", "git-clean", "git-destroy-history")
+# These are described in `git_tree.py`.
+_REWRITERS = ("reset", "checkout", "switch", "restore", "clean", "stash", "worktree")
+_INTEGRATORS = ("merge", "pull", "rebase", "cherry-pick", "revert")
+# The long options on which a verdict turns.
+_DECISIVE = (
+    *("--force", "--force-with-lease", "--hard", "--delete", "--discard-changes", "--mirror"),
+    *("--dry-run", "--staged", "--worktree", "--cached", "--all", "--include-untracked"),
+    "--autostash",
+)
+_TREE_LOSSES = ("git-reset-hard", "git-discard", "git-clean")
+_LOCAL_LOSSES = (
+    *_TREE_LOSSES,
+    *("git-destroy-history", "git-stash-clear", "git-stash-drop", "git-delete-branch"),
+)
 _MAIN_BRANCHES = ("main", "master", "trunk", "develop", "production")
 _HISTORY = "-S -G -n -L -U --grep --author --since --until --format --pretty --output --diff-filter"
 
@@ -66,45 +82,73 @@ def git(call: Call) -> None:
             alias = setting.partition("=")[2]
             call.run_text(" ".join([alias[1:] if alias[:1] == "!" else f"git {alias}", *args]))
             return
-    if args[:1] in (["--help"], ["-h"]):
+    if args[:1] in (["--help"], ["-h"]) or (args[1:] in (["--help"], ["-h"]) and args[0].isalpha()):
         return
-    if name in _HANDLERS:
-        _HANDLERS[name](call, args)
+    _describe(call, name, _spelt_out(args))
+    redirected = options.has("--git-dir") or "GIT_DIR" in call.shell.variables
+    if call.hazards and not redirected:
+        harmless = _harmless_here(call)
+        call.hazards = [hazard for hazard in call.hazards if hazard not in harmless]
+
+
+def _describe(call: Call, name: str, args: list[str]) -> None:
+    if handler := _HANDLERS.get("credential" if name.startswith("credential") else name):
+        handler(call, args)
+    elif name in _REWRITERS or name in _INTEGRATORS:
+        from context_lifecycle.shell.programs import git_tree
+
+        if name in _INTEGRATORS:
+            git_tree.integrate(call, args, name)
+        else:
+            getattr(git_tree, name)(call, args)
     else:
         row = find_row(_ROWS, name)
         apply_row(call, "+unknown" if row is None else row, args)
-    if os.path.normpath(call.cwd) in call.shell.disk.clones:  # holds no work yet
-        call.hazards = [hazard for hazard in call.hazards if hazard not in _LOCAL_LOSSES]
-    if name == "gc" and {"--prune=now", "--prune=all"} & set(args):
+
+
+def _spelt_out(args: list[str]) -> list[str]:
+    """Git takes any unambiguous start of a long option, and `--no-X` takes `--X` back."""
+    spelt: list[str] = []
+    for index, arg in enumerate(args):
+        if arg == "--":
+            return spelt + args[index:]
+        if arg.startswith("--no-") and (undone := f"--{arg[5:]}") in _DECISIVE:
+            spelt = [word for word in spelt if word != undone]
+        elif arg.startswith("--") and len(arg) > 3:
+            arg = next((option for option in _DECISIVE if option.startswith(arg)), arg)
+        spelt.append(arg)
+    return spelt
+
+
+def _harmless_here(call: Call) -> tuple[str, ...]:
+    """A repository that this command made, or one in the temp folder, holds no work to lose."""
+    cwd = real(call.cwd)
+    root = checkout_of(cwd) or cwd
+    if any(is_under(cwd, folder) for folder in call.shell.disk.new_repositories):
+        is_worktree = any(is_under(cwd, folder) for folder in call.shell.new_worktrees)
+        return _TREE_LOSSES if is_worktree else _LOCAL_LOSSES
+    is_worktree = os.path.isfile(f"{root}/.git")
+    is_throwaway = call.is_scratch(".") and call.is_scratch(root) and not is_worktree
+    return _LOCAL_LOSSES if is_throwaway else ()
+
+
+def _init(call: Call, args: list[str]) -> None:
+    folder = [".", *Options(args, "-b --initial-branch --template").operands][-1]
+    if not call.exists(folder) and UNKNOWN not in call.path(folder):
+        call.shell.disk.new_repositories.add(real(call.path(folder)))
+    ROLES["mkdir"](call, folder)
+    call.change_state(folder)
+
+
+def _collect_garbage(call: Call, args: list[str]) -> None:
+    call.change_state(".")
+    if {"--prune=now", "--prune=all"} & set(args):
         call.hazards.append("git-destroy-history")
-    if name == "init":
-        call.change_state([".", *Options(args, "-b --initial-branch").operands][-1])
 
 
-def _top(call: Call) -> str:
-    return checkout_holding(real(call.cwd), call.shell.places) or call.cwd
-
-
-def _paths(call: Call, specs: list[str]) -> list[str]:
-    """Pathspecs as paths. Git expands a glob itself, across folders."""
-    paths = []
-    for spec in specs:
-        if spec.startswith((":/", ":(top)")):
-            paths.append(f"{_top(call)}/{spec.removeprefix(':/').removeprefix(':(top)')}")
-        elif is_glob(spec) and not spec.startswith(":"):
-            names, _ = call.shell.disk.files_below(real(call.cwd), hidden=spec[0] == ".")
-            paths += [name for name in names if name_matches(name, spec)] or [spec]
-        elif not spec.startswith(":"):
-            paths.append(spec)
-    return paths
-
-
-def _overwrite(call: Call, specs: list[str]) -> None:
-    for path in _paths(call, specs):
-        if call.is_folder(path):
-            call.tree("write", path, hidden=False)
-        else:
-            call.write(path)
+def _credential(call: Call, args: list[str]) -> None:
+    if args[-1:] in (["fill"], ["get"]):
+        call.output = CREDENTIAL
 
 
 def _show(call: Call, args: list[str], *, content: bool = True) -> None:
@@ -117,7 +161,7 @@ def _show(call: Call, args: list[str], *, content: bool = True) -> None:
     for index, word in enumerate(options.operands):
         _, colon, path = word.partition(":")
         if colon and path and not word.startswith((":!", ":(", ":^", ":/")):
-            call.touch("read", path if path.startswith("./") else f"{_top(call)}/{path}")
+            call.touch("read", path if path.startswith("./") else f"{top(call)}/{path}")
         elif options.before_dashes is not None and index >= options.before_dashes:
             if not colon and word != ".":
                 call.search(word, recursive=False)
@@ -133,7 +177,7 @@ def _list_files(call: Call, args: list[str]) -> None:
         return
     found: list[str] = []
     for spec in options.operands or ["."]:
-        paths = _paths(call, [spec])
+        paths = paths_of(call, [spec])
         if call.is_folder(spec):
             names, _ = call.shell.disk.files_below(real(call.path(spec)), hidden=False)
             paths = [os.path.normpath(f"{spec}/{name}") for name in names if name[0] != "."]
@@ -143,9 +187,9 @@ def _list_files(call: Call, args: list[str]) -> None:
 
 def _rev_parse(call: Call, args: list[str]) -> None:
     if args == ["--show-toplevel"]:
-        call.output = _top(call) + "\n"
+        call.output = top(call) + "\n"
     elif args in (["--git-dir"], ["--git-common-dir"]):
-        call.output = _top(call) + "/.git\n"
+        call.output = top(call) + "/.git\n"
     elif "HEAD" in args:
         call.output = "_\n"
 
@@ -159,67 +203,16 @@ def _add(call: Call, args: list[str]) -> None:
                 call.read(word)
 
 
-def _reset(call: Call, args: list[str]) -> None:
-    call.change_state(".")
-    if {"--hard", "--har", "--ha"} & set(args):
-        call.hazards.append("git-reset-hard")
-
-
-def _checkout(call: Call, args: list[str]) -> None:
-    options = Options(args, "-b -B --orphan --conflict")
-    call.change_state(".")
-    words = options.operands
-    if options.before_dashes is not None:
-        paths = words[options.before_dashes :]
-    elif options.has("-b -B --orphan -t --track --detach") or not words:
-        paths = []
-    else:
-        ref = f"{_top(call)}/.git/refs/heads/{words[0]}"
-        is_path = call.exists(words[0]) or is_glob(words[0]) or words[0].startswith(":/")
-        was_file = words[0].endswith(_FILE_SUFFIXES) and call.is_folder(os.path.dirname(words[0]))
-        paths = words if (is_path or was_file) and not os.path.isfile(ref) else words[1:]
-    _overwrite(call, paths)
-    if (paths and not options.has("--ours --theirs -p --patch")) or options.has("-f --force"):
-        call.hazards.append("git-discard")
-
-
-def _switch(call: Call, args: list[str]) -> None:
-    apply_row(call, "+repo -c,-C= -f,--force,--discard-changes:>!git-discard", args)
-
-
-def _restore(call: Call, args: list[str]) -> None:
-    options = Options(args, "-s --source")
-    call.change_state(".")
-    if options.has("-W --worktree") or not options.has("-S --staged"):
-        _overwrite(call, options.operands)
-        if not options.has("--ours --theirs -p --patch"):
-            call.hazards.append("git-discard")
-
-
-def _clean(call: Call, args: list[str]) -> None:
-    options = Options(args, "-e --exclude")
-    if options.has("-n --dry-run"):
-        return
-    call.change_state(".")
-    if options.has("-i --interactive"):
-        return
-    call.hazards.append("git-clean")
-    for path in _paths(call, options.operands):
-        if real(call.path(path)) != _top(call):
-            call.delete(path, recursive=True)
-    spares_journal = any(".context" in word for word in options.values("-e --exclude"))
-    if options.has("-x -X") and options.operands in ([], ["."]) and not spares_journal:
-        for ignored in (".context/tmp", ".claude/settings.local.json", ".codex/hooks.json"):
-            if call.exists(ignored):
-                call.delete(ignored)
-
-
 def _push(call: Call, args: list[str]) -> None:
     options = Options(args, "-o --push-option --repo")
     if options.has("-n --dry-run"):
         return
-    call.change_state(".")
-    ROLES["url"](call, "".join(options.operands[:1]))
+    remote = "".join(options.operands[:1])
+    is_local = remote.startswith(("/", ".")) and call.is_scratch(remote)
+    call.change_state(remote if is_local else "")
+    if is_local:
+        return
+    ROLES["url"](call, remote)
     refs = options.operands[1:]
     deleted = refs if options.has("-d --delete") else [r[1:] for r in refs if r.startswith(":")]
     forced = options.has("-f --force --mirror") or any(ref.startswith("+") for ref in refs)
@@ -243,18 +236,6 @@ def _branch(call: Call, args: list[str]) -> None:
         call.hazards.append("git-delete-branch")
 
 
-def _stash(call: Call, args: list[str]) -> None:
-    options = Options(args, "-m --message")
-    action = args[0] if args and not args[0].startswith("-") else "push"
-    if action in ("list", "show"):
-        return
-    call.change_state(".")
-    if action in ("drop", "clear"):
-        call.hazards.append(f"git-stash-{action}")
-    elif action == "push":
-        _overwrite(call, [word for word in options.operands if word not in ("push", ".")])
-
-
 def _config(call: Call, args: list[str]) -> None:
     options = Options(args, "-f --file --type --default")
     words = options.operands
@@ -274,7 +255,7 @@ def _remove(call: Call, args: list[str]) -> None:
         return
     call.change_state(".")
     if not options.has("--cached"):
-        for path in _paths(call, options.operands):
+        for path in paths_of(call, options.operands):
             call.delete(path, recursive=options.has("-r"))
 
 
@@ -302,7 +283,7 @@ def _clone(call: Call, args: list[str]) -> None:
     name = os.path.basename(url.rstrip("/")).removesuffix(".git")
     target = folder[0] if folder else name
     if not call.exists(target):
-        call.shell.disk.clones.add(os.path.normpath(call.path(target)))
+        call.shell.disk.new_repositories.add(real(call.path(target)))
     ROLES["place"](call, target)
 
 
@@ -316,15 +297,12 @@ _HANDLERS: dict[str, Callable[[Call, list[str]], None]] = {
     "rev-parse": _rev_parse,
     "add": _add,
     "stage": _add,
-    "reset": _reset,
-    "checkout": _checkout,
-    "switch": _switch,
-    "restore": _restore,
-    "clean": _clean,
+    "init": _init,
+    "gc": _collect_garbage,
+    "credential": _credential,
     "push": _push,
     "branch": _branch,
     "tag": lambda call, args: None if "-v" in args else _branch(call, args),
-    "stash": _stash,
     "config": _config,
     "rm": _remove,
     "mv": _move,

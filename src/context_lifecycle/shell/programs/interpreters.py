@@ -78,7 +78,11 @@ def python(call: Call) -> None:
     options = Options(args[:end], "-c -m -W -X", stop=0)
     operands = options.operands + args[end:]
     if options.has("-m"):
+        mark = call.shell.mark()
+        if "/" in call.argv[0]:
+            call.shell.assign("VIRTUAL_ENV", call.path(call.argv[0]).rpartition("/bin/")[0])
         call.run([options.value("-m"), *operands])
+        call.shell.restore(mark)
     elif operands and not options.has("-c") and agent_at(call, operands[0]):
         call.run(operands)
     elif not options.has("-V --version -h"):

@@ -51,6 +51,10 @@ def curl(call: Call) -> None:
             call.read(field[1:].partition(";")[0])
         elif name in ("--resolve", "--connect-to"):
             call.fetch(value.split(":", 2)[-1])
+    if options.value("-X --request").upper() == "DELETE":
+        from context_lifecycle.shell.programs.services.families import judge
+
+        judge(call, "curl", call.args)
     files = options.values("-o --output")
     if options.has("-O --remote-name --remote-name-all"):
         files += map(_file_name, options.operands)

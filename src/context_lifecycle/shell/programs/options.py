@@ -7,8 +7,21 @@ if TYPE_CHECKING:
     from collections.abc import Collection, Sequence
 
 
+FALSE = ("false", "0", "no", "off", "none")  # `--fix=false` is no `--fix`
+
+
+def _is_one_option(arg: str, valued: Collection[str], switches: Collection[str]) -> bool:
+    name, equals, _ = arg.partition("=")
+    if arg[1] == "-" or (len(name) > 2 and (name in valued or name in switches)):
+        return True
+    return bool(equals) and arg[:2] not in valued and (len(name) == 2 or len(name) > 4)
+
+
 class Options:
-    """`valued` options take a value. Parsing stops at operand number `stop`, counting from 0."""
+    """`valued` options take a value. Parsing stops at operand number `stop`, counting from 0.
+
+    Without `bundles`, `-abc` is one option and not three, as in Go's programs.
+    """
 
     def __init__(
         self,
@@ -17,6 +30,7 @@ class Options:
         *,
         switches: Collection[str] = (),
         stop: int | None = None,
+        bundles: bool = True,
     ) -> None:
         self.given: list[tuple[str, str]] = []
         self.operands: list[str] = []
@@ -32,10 +46,11 @@ class Options:
                 self.operands.append(arg)
                 if len(self.operands) - 1 == stop:
                     self.operands += rest
-            elif arg[1] == "-" or (len(name) > 2 and (name in valued or name in switches)):
-                self.given.append(
-                    (name, next(rest, "") if name in valued and not equals else value)
-                )
+            elif not bundles or _is_one_option(arg, valued, switches):
+                if name in valued or value.lower() not in FALSE:
+                    self.given.append(
+                        (name, next(rest, "") if name in valued and not equals else value)
+                    )
             else:
                 for index, letter in enumerate(arg[1:64], 2):
                     if "-" + letter in valued:

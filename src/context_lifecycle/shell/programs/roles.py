@@ -14,12 +14,14 @@ if TYPE_CHECKING:
 
     from context_lifecycle.shell.call import Call
 
-_CHANGING_TASKS = {"format", "fmt", "fix", "install", "uninstall", "clean", "deploy", "publish"}
-_CHANGING_TASKS |= {"release", "migrate", "write", "distclean"}
+_FORMATTING_TASKS = {"format", "fmt", "fix", "autofix", "reformat", "prettier", "prettify", "black"}
+_FORMATTING_TASKS |= {"isort", "gofmt", "scalafmt", "spotless", "tidy", "autocorrect", "write"}
+_LOCAL_TASKS = {"install", "uninstall", "clean", "distclean", *_FORMATTING_TASKS}
+_REMOTE_TASKS = {"deploy", "publish", "release", "migrate"}
 _CHANGING_VERBS = {"install", "uninstall", "develop", "upgrade", "downgrade", "deploy", "publish"}
 _CHANGING_VERBS |= {"migrate", "makemigrations", "revision", "init", "generate", "startapp"}
-_CHANGING_SQL = ("insert", "update", "delete", "create", "alter", "drop", "truncate", "flushall")
 _TESTING_TASKS = {"test", "tests", "check", "lint", "typecheck", "types", "verify", "e2e", "ci"}
+_TESTING_TASKS |= {"diff", "validate", "dry"}
 
 
 def _script(call: Call, word: str) -> None:
@@ -34,12 +36,14 @@ def _test(call: Call) -> None:
     call.unknown(routine=True)
 
 
-def _task(call: Call, name: str) -> None:
-    """A target of a task runner, judged by its name."""
-    words = set(name.replace(":", "-").replace("_", "-").split("-"))
-    call.runs_tests |= bool(words & _TESTING_TASKS)
-    if words & _CHANGING_TASKS and (words & {"fix"} or not words & _TESTING_TASKS):
-        call.change_state()
+def _task(call: Call, name: str, changing: set[str] = _LOCAL_TASKS | _REMOTE_TASKS) -> None:
+    """A target of a task runner, judged by the words of its name."""
+    for one in name[:200].split(","):
+        spaced = "".join(f" {c.lower()}" if c.isupper() else c if c.isalnum() else " " for c in one)
+        words = set() if "=" in one else set(spaced.split())
+        call.runs_tests |= bool(words & _TESTING_TASKS - {"diff", "dry"})
+        if words & changing and (words & {"fix", "write"} or not words & _TESTING_TASKS):
+            call.change_state("" if words & _REMOTE_TASKS else ".")
 
 
 def _names(call: Call, glob: str) -> None:
@@ -85,7 +89,11 @@ def _output(call: Call, word: str) -> None:
     """Where the result goes, unless the word names a format, as in `-o json`."""
     is_path = "/" in word or os.path.splitext(word)[1][1:2].isalpha()
     if is_path and not set(word) & set("={:,"):
-        call.write(word, inside=())
+        _product(call, word)
+
+
+def _product(call: Call, word: str) -> None:
+    call.write(word, inside=(), manner="routine" if call.builds else "")
 
 
 def _package(call: Call, name: str) -> None:
@@ -94,14 +102,39 @@ def _package(call: Call, name: str) -> None:
         call.hazards.append("cl-uninstall")
 
 
-def _statement(call: Call, sql: str) -> None:
-    unquoted = " ".join(sql.lower().split("'")[::2])
-    for statement in unquoted.split(";"):
-        verb, noun = [*statement.split(None, 2), "", ""][:2]
-        if verb == "flushall" or (verb == "drop" and noun in ("database", "schema")):
-            call.hazards.append("destroy-data")
-        if verb in _CHANGING_SQL:
-            call.change_state()
+def _key(call: Call, word: str) -> None:
+    """A file that takes a key which has just been generated."""
+    is_new = not call.exists(word)
+    call.write(word, manner="template" if is_new else "")
+    if is_new:
+        call.shell.disk.new_keys.add(os.path.normpath(call.path(word)))
+
+
+def _use_key(call: Call, word: str) -> None:
+    """A key that is read. One that this same command generated guards nothing yet."""
+    is_new = os.path.normpath(call.path(word)) in call.shell.disk.new_keys
+    call.touch("read", word, manner="template" if is_new else "")
+
+
+def _variable(call: Call, word: str) -> None:
+    name, equals, value = word.partition("=")
+    if equals and name.endswith("_ENV"):
+        call.shell.assign(name, value)
+
+
+def _run_remotely(call: Call) -> None:
+    if "--" in call.args:
+        call.run_elsewhere(call.args[call.args.index("--") + 1 :])
+
+
+def _sample(call: Call) -> None:
+    call.output, call.shell.is_sampled = call.stdin or UNKNOWN, True
+
+
+def _install(call: Call) -> None:
+    """Into the virtual environment that the program is in, or that this command activated."""
+    folder = os.path.dirname(call.argv[0])
+    call.change_state(folder or "".join(call.shell.variables.get("VIRTUAL_ENV", ())))
 
 
 def edit(call: Call, word: str, suffixes: tuple[str, ...] = ("",)) -> None:
@@ -147,7 +180,14 @@ ROLES: dict[str, Callable[[Call, str], object]] = {
     "save": _save,
     "output": _output,
     "package": _package,
-    "sql": _statement,
+    "product": _product,
+    "project": lambda call, word: call.change_state(word),
+    "formatter": lambda call, word: _task(call, word, _FORMATTING_TASKS),
+    "rmdir": lambda call, word: call.delete(word, manner="tidy"),
+    "key": _key,
+    "use-key": _use_key,
+    "variable": _variable,
+    "remote-shell": lambda call, word: call.run_elsewhere(["sh", "-c", word] if word else ["sh"]),
 }
 TRAITS: dict[str, Callable[[Call], object]] = {
     "skip": lambda call: None,
@@ -162,6 +202,9 @@ TRAITS: dict[str, Callable[[Call], object]] = {
     "word": lambda call: setattr(call, "output", "_"),  # prints something with no slash in it
     "download": lambda call: setattr(call, "output", DOWNLOADED),
     "runs-input": lambda call: call.run_text(call.stdin or UNKNOWN),
-    "sql-input": lambda call: _statement(call, call.stdin or ""),
+    "here": lambda call: call.change_state("."),  # to the project that it is run in
+    "install": _install,
+    "runs-remotely": _run_remotely,  # whatever follows `--`
+    "sample": _sample,  # passes some of its input on
     "clears": lambda call: call.shell.assign("*", ""),  # the environment
 }

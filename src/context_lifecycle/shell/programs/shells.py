@@ -50,7 +50,9 @@ def source(call: Call) -> None:
     code = call.stdin if word == "/dev/stdin" else call.shell.disk.written_text(call.path(word))
     if code and code != UNKNOWN:
         _run_here(call, code)
-    elif "/activate" not in word:
+    elif "/activate" in word:
+        call.shell.assign("VIRTUAL_ENV", call.path(word).rpartition("/bin/")[0])
+    else:
         call.unknown()
 
 
@@ -59,7 +61,8 @@ def evaluate(call: Call) -> None:
         _run_here(call, " ".join(call.args))
     elif call.name == "alias":
         for arg in call.args:
-            call.run_text(arg.partition("=")[2])
+            name, _, code = arg.partition("=")
+            call.shell.aliases[name] = code
     elif len(call.args) > 1 and not call.args[0].startswith("-"):
         call.run_text(call.args[0])
 
@@ -82,3 +85,29 @@ def env(call: Call) -> None:
     else:
         apply_row(call, row, call.args)
     call.shell.restore(mark)
+
+
+def watch(call: Call) -> None:
+    """It joins its operands for a shell, or with `-x` runs them as they are. Both count."""
+    words = Options(call.args, "-n --interval -q --equexit", stop=0).operands
+    call.run_text(" ".join(words))
+    if any(" " in word for word in words[1:]):
+        call.run(words)
+
+
+def mise(call: Call) -> None:
+    """`mise exec` takes tools before its command, and any word that it doesn't know is a task."""
+    options = Options(call.args, "-C --cd -E --env -c --command -j --jobs")
+    call.enter(options.value("-C --cd", "."))
+    verb, *words = options.operands or [""]
+    if options.has("--help -h -n --dry-run"):
+        return
+    if verb in ("exec", "x"):
+        for code in options.values("-c --command"):
+            call.run_text(code)
+        given = call.args[call.args.index(verb) + 1 :]
+        call.run(options.operands[options.before_dashes :] if options.before_dashes else given)
+    elif verb in ("install", "i", "use", "u", "uninstall", "upgrade", "up", "prune", "set"):
+        call.change_state()
+    elif verb not in ("", "ls", "list", "tasks", "current", "which", "where", "env", "doctor"):
+        apply_row(call, "task... +build", ["--", *(words if verb in ("run", "r") else [verb])])

@@ -6,6 +6,7 @@ import os
 
 from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.guard.safety.entries import checkout_holding
+from context_lifecycle.shell.call import program_name
 from context_lifecycle.shell.paths import real
 from context_lifecycle.shell.programs.options import Options
 from context_lifecycle.shell.state import Found
@@ -38,9 +39,11 @@ def _is_everything(call: Call, items: Sequence[str]) -> bool:
 
 
 def xargs(call: Call) -> None:
-    valued = "-I -n -P -L -d -s -E -a -j --max-args --max-procs --delimiter --arg-file --jobs"
+    valued = (
+        "-I -J -R -S -n -P -L -d -s -E -a -j --max-args --max-procs --delimiter --arg-file --jobs"
+    )
     options = Options(call.args, valued, stop=0)
-    template, marker = options.operands or ["echo"], options.value("-I", "{}")
+    template, marker = options.operands or ["echo"], options.value("-I -J", "{}")
     text = call.read(options.value("-a --arg-file", "-"))
     by_line = options.has("-I -i -0 --null -d --delimiter") or call.name == "parallel"
     items = text.splitlines() if by_line else text.split()
@@ -48,9 +51,10 @@ def xargs(call: Call) -> None:
         split = template.index(":::")
         template, items = template[:split] or ["echo"], template[split + 1 :]
     items = [call.shell.found.get(item, item) for item in items]
-    if template[0] == "rm" and _is_everything(call, items):
-        call.delete("./*", recursive=True, manner="all")
-    if template[0] == "rm":  # a sweep outside the checkout takes a tree, whatever the flags
+    removes = program_name(template[0]) == "rm"
+    if removes and not call.shell.is_sampled and _is_everything(call, items):
+        call.delete("./*", recursive=Options(template[1:]).has("-r -R --recursive"), manner="all")
+    if removes:  # a sweep outside the checkout takes a tree, whatever the flags
         for item in items:
             outside = not checkout_holding(real(call.path(item)), call.shell.places)
             if isinstance(item, Found) and outside:

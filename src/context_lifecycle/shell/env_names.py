@@ -1,0 +1,105 @@
+"""Pipelines that show an environment file's names, or a count, and none of its values."""
+
+from __future__ import annotations
+
+import re
+
+from context_lifecycle.guard.action import UNKNOWN
+from context_lifecycle.shell.call import program_name
+from context_lifecycle.shell.programs.options import Options
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from context_lifecycle.shell.syntax import Node
+
+_GREPS = ("grep", "egrep", "fgrep", "rg")
+_WHOLE_LINES = ("cat", "sort", "uniq", "head", "tail", *_GREPS)
+_NAME = r"(?:\[(?:\^=[^]]*|\^#=|(?:\[:(?:upper|lower|alpha|alnum|digit):\]|[\w-])+)\]|\\w|\w)"
+_ONLY_A_NAME = rf"\^(?:{_NAME}(?:[*+]|\\\+)?)++=?"
+# `s/=.*/=hidden/`, and `s/^\([^=]*\)=.*/\1/`.
+_DROPS_VALUES = (
+    r"s([/|#])=\.[*+]\$?\1[^&\\]*?\1[gp]*",
+    rf"s([/|#])\^?\\?\((?:{_NAME}[*+]?)+\\?\)=\.[*+]\$?\1\\1[^&\\]*?\1[gp]*",
+)
+_DROPS_LINES = r"/[^/]*/!?d"
+_PRINTS_NAMES = r"""[^{};\n]*\{\s*print\s+\$1\s*(?:,?\s*"[^"]*"\s*)?;?\s*\}\s*"""
+_LONGEST_SCRIPT = 200
+
+
+def what_is_shown(stages: Sequence[Node]) -> str:
+    """Of what the first stage reads: a `count`, its `names`, or nothing if values may show."""
+    for stage in stages:
+        argv = _words(stage)
+        name = program_name(argv[0]) if argv else ""
+        if shown := _reduces(name, argv[1:]):
+            return shown
+        saves = any(r.operator != "<" and r.descriptor != "2" for r in stage.redirects)
+        if saves or not _keeps_lines(name, argv[1:]):
+            break
+    return ""
+
+
+def _words(stage: Node) -> list[str]:
+    parts = [part for word in stage.words for part in word]
+    if stage.kind != "simple" or any(part.kind not in ("text", "parameter") for part in parts):
+        return []
+    return ["".join(p.text if p.kind == "text" else UNKNOWN for p in w) for w in stage.words]
+
+
+def _keeps_lines(name: str, args: list[str]) -> bool:
+    """Whether each line that it passes on still begins with its name."""
+    options = Options(args, "-e -n" if name in ("head", "tail") else "-e")
+    cuts = options.has("-o --only-matching --output -c --bytes -r --replace -z")
+    return name in _WHOLE_LINES and not cuts and not (name == "uniq" and options.operands[1:])
+
+
+def _reduces(name: str, args: list[str]) -> str:
+    if name == "wc":
+        return "count"
+    if name in _GREPS:
+        options = Options(args, "-e --regexp -m -A -B -C -f -g")
+        if options.has("-c --count -q --quiet --silent -l --files-with-matches"):
+            return "count"
+        patterns = options.values("-e --regexp") or options.operands[:1]
+        is_safe = options.has("-o --only-matching") and _all_fit(patterns, _ONLY_A_NAME)
+    elif name == "cut":
+        options = Options(args, "-d -f --delimiter --fields")
+        chosen = options.value("-d --delimiter"), options.values("-f --fields")
+        is_safe = chosen == ("=", ["1"]) and not options.has("--complement")
+    elif name == "awk":
+        options = Options(args, "-F -v")
+        program = options.operands[:1]
+        is_safe = options.value("-F") == "=" and _all_fit(program, _PRINTS_NAMES)
+    elif name == "sed":
+        options = Options(args, "-e --expression")
+        scripts = options.values("-e --expression") or options.operands[:1]
+        steps = [step.strip() for script in scripts for step in script.split(";")]
+        edits = [step for step in steps if step and not re.fullmatch(_DROPS_LINES, step)]
+        is_safe = _all_fit(edits[:1], *_DROPS_VALUES)
+    else:
+        return ""
+    return "names" if is_safe else ""
+
+
+def _all_fit(texts: Sequence[str], *patterns: str) -> bool:
+    return bool(texts) and all(
+        len(text) < _LONGEST_SCRIPT and any(re.fullmatch(pattern, text) for pattern in patterns)
+        for text in texts
+    )
+
+
+def has_one_line_values(text: str) -> bool:
+    """The later lines of a longer value have no name before them, so they would be shown whole."""
+    for line in map(str.strip, text.splitlines()):
+        name, equals, value = line.partition("=")
+        quote = value.lstrip()[:1]
+        if line.startswith("#"):
+            continue
+        if ":" in name or (not equals and any(len(word) >= 20 for word in line.split())):
+            return False
+        is_open = quote in ("'", '"', "`") and value.replace(f"\\{quote}", "").count(quote) < 2
+        if is_open or line.endswith("\\") or ("-----BEGIN" in line and "-----END" not in line):
+            return False
+    return True

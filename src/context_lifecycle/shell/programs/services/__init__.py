@@ -1,0 +1,1 @@
+"""Commands that destroy data which no snapshot holds, or print a credential: a file to a family."""

@@ -1,0 +1,21 @@
+"""Deleting a hosted repository, or a release with its files."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from context_lifecycle.shell.programs.services.patterns import Patterns
+
+RULE = "destroy-hosted-repository"
+_DELETE = "-X=DELETE|--method=DELETE"
+_WHOLE = "repos/*/*|/repos/*/*|https://*/repos/*/*|orgs/*|/orgs/*"
+_PART = "repos/*/*/?*|/repos/*/*/?*|https://*/repos/*/*/?*|orgs/*/?*|/orgs/*/?*"
+
+PATTERNS: Patterns = {
+    "gh": ["repo|release delete", f"api {_WHOLE} {_DELETE} !{_PART}"],
+    "curl": [f"https://api.github.com/repos/*/* {_DELETE} !{_PART}"],
+    "glab": [
+        "repo|project|release delete",
+        f"api projects/*|/projects/*|groups/*|/groups/* {_DELETE} !*projects/*/?*|*groups/*/?*",
+    ],
+}

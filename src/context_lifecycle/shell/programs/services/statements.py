@@ -1,0 +1,136 @@
+"""What the statements sent to a database's shell do."""
+
+from __future__ import annotations
+
+import re
+
+from context_lifecycle.shell.programs.options import Options
+from context_lifecycle.shell.programs.services.databases import RULE
+from context_lifecycle.shell.programs.services.patterns import is_rehearsal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from context_lifecycle.shell.call import Call
+
+_LONGEST = 100_000
+_NOT_SQL = r"(?s)'(?:[^'\\]|\\.)*+'|--[^\n]*|/\*.*?(?:\*/|\Z)|\$\$.*?\$\$|(?m:^\s*[.\\].*?$)"
+_NOT_SCRIPT = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|//.*"""
+_CHANGES = ("insert", "update", "delete", "create", "alter", "drop", "truncate", "replace")
+_CONTAINERS = r"(?:database|schema|keyspace|table|owned)"
+_EVERY_ROW = r"(?: where (?:true|1|1 ?= ?1))?(?: returning .*)?"
+_LOSSES = (
+    rf"drop {_CONTAINERS} (?:if exists )?(.+?)(?: cascade| restrict)?",
+    r"truncate (?:table )?(?:only )?(.+)",
+    rf"delete (?:from )?(?:only )?(\S+)(?: (?:as )?\w+)?{_EVERY_ROW}",
+    r"alter table (?:if exists )?(\S+) .*\bdrop (?:column|partition)\b.*",
+)
+_NEW_TABLE = rf"create (?:temp |temporary )?{_CONTAINERS} (?!if )([^\s(]+)"
+_MONGO_LOSS = (
+    r"\.(?:dropDatabase|drop)\s*\(|\.(?:deleteMany|remove)\s*\(\s*(?:\{\s*\}\s*)?[,)]"
+    r"|\{\s*(?:dropDatabase|drop)\s*:"
+)
+_MONGO_CHANGE = (
+    r"\.(?:insert|update|delete|remove|replace|drop|create|bulkWrite|findOneAnd)\w*\s*\("
+)
+_REDIS_CHANGES = (
+    "set",
+    "del",
+    "unlink",
+    "hset",
+    "hdel",
+    "lpush",
+    "rpush",
+    "sadd",
+    "zadd",
+    "expire",
+)
+_REDIS_LOSSES = ("flushall", "flushdb")
+
+
+def _read_sql(call: Call, texts: list[str], *, is_lasting: bool = True) -> None:
+    """What the same statements made, or then roll back, is no loss."""
+    made: set[str] = set()
+    lost, lost_before = False, None
+    script = re.sub(_NOT_SQL, " ", "\n;".join([*texts, call.stdin or ""])[:_LONGEST]).lower()
+    for text in re.split(r";|\ngo\b", script) if is_lasting else ():
+        statement = " ".join(text.split())[:1000]
+        verb = statement.partition(" ")[0]
+        if verb in _CHANGES:
+            call.change_state()
+        if verb in ("begin", "start"):
+            lost_before = lost
+        elif verb == "commit":
+            lost_before = None
+        elif statement == "rollback" and lost_before is not None:
+            lost = lost_before
+        elif new := re.match(_NEW_TABLE, statement):
+            made.add(new[1])
+        found = (re.fullmatch(loss, statement) for loss in _LOSSES)
+        lost |= any(loss and loss[1] not in made for loss in found)
+    if lost:
+        call.hazards.append(RULE)
+
+
+def sql(call: Call) -> None:
+    """A server's shell."""
+    carriers = "-c --command" if call.name in ("psql", "pgcli", "usql") else "-e --execute -q -Q"
+    if call.name in ("mysql", "mariadb", "mycli"):
+        carriers = "-e --execute"
+    # A password is attached to its option, and its letters are no options.
+    args = [arg for arg in call.args if call.name == "psql" or not arg.startswith("-p")]
+    options = Options(args, f"{carriers} --query -f --file -h -U -u -d -D -P -S")
+    files = [call.read(word) for word in options.values("-f --file")]
+    call.unknown()
+    _read_sql(call, [*options.values(f"{carriers} --query"), *files])
+
+
+def embedded(call: Call) -> None:
+    """The shell of a database that is one file, or is only in memory."""
+    options = Options(call.args, "-cmd -c -s -separator -init -newline -nullvalue", bundles=False)
+    file, *texts = options.operands or [""]
+    call.peek(file)
+    call.unknown()
+    in_memory = not file or ":memory:" in file or "mode=memory" in file
+    is_lasting = not (in_memory or call.is_scratch(file) or options.has("-readonly --readonly"))
+    _read_sql(call, [*options.values("-cmd -c -s"), *texts], is_lasting=is_lasting)
+
+
+def handed_on(call: Call) -> None:
+    """A tool that passes SQL to its database, such as `heroku pg:psql` or `prisma db execute`."""
+    if not is_rehearsal(call.args) and "--local" not in call.args:
+        options = Options(call.args, "-c --command --sql --execute")
+        _read_sql(call, [*options.values("-c --command --sql --execute"), *options.operands[-1:]])
+
+
+def mongo(call: Call) -> None:
+    options = Options(call.args, "--eval -f --file -u -p")
+    files = [word for word in (*options.operands, *options.values("-f --file")) if ".js" in word]
+    texts = [*options.values("--eval"), *map(call.read, files), call.stdin or ""]
+    script = re.sub(_NOT_SCRIPT, "''", "\n".join(texts)[:_LONGEST])
+    call.unknown()
+    if lost := re.search(_MONGO_LOSS, script):
+        call.hazards.append(RULE)
+    if lost or re.search(_MONGO_CHANGE, script):
+        call.change_state()
+
+
+def _lists_every_key(call: Call) -> bool:
+    """Whether the program before this one did, as in `redis-cli --scan | xargs redis-cli del`."""
+    before = [word.lower() for one in call.shell.programs[-1:] for word in one.argv]
+    return before[-1:] == ["--scan"] or before[-2:] in (["keys", "*"], ["--pattern", "*"])
+
+
+def redis(call: Call) -> None:
+    valued = "-h -p -n -u -a -s -r -i -t -d --user --pass --cacert --cert --key --sni --pattern"
+    words = Options(call.args, valued, stop=0).operands
+    if "--cluster" in call.args and words[:1] == ["call"]:
+        words = words[2:]
+    lines = words[:1] or (call.stdin or "")[:_LONGEST].splitlines()
+    if "".join(words[:1]).lower() in ("del", "unlink") and _lists_every_key(call):
+        lines = ["flushdb"]
+    verbs = {line.strip().partition(" ")[0].lower() for line in lines}
+    call.unknown()
+    if verbs.intersection(_REDIS_LOSSES):
+        call.hazards.append(RULE)
+    if verbs.intersection((*_REDIS_LOSSES, *_REDIS_CHANGES)):
+        call.change_state()
