@@ -23,12 +23,14 @@ worker_scope:
   allowed_tools: []           # whole tool names or globs; empty is any
   allowed_subagents: 0        # 0 is none and -1 is no limit
   mutation_policy: write_allowed  # or read_only, or destructive_allowed
+  sandbox: false              # true: the kernel enforces this scope; needs `cl run`
 
 lease:
-  max_minutes: 30             # for minutes, calls and tokens, 0 is no limit
+  max_minutes: 30             # for minutes, calls, tokens and dollars, 0 is no limit
   max_tool_calls: 50
   max_tokens: 0
   max_context_tokens: 0
+  max_usd: 0
   max_subagents: 0            # the smaller of this and allowed_subagents binds
   expires_at: ""              # if empty, created_at plus max_minutes
   starts_on_first_use: false  # true: the minutes run from the first call

@@ -24,19 +24,19 @@ from tests.project import CL, Project
 CHECKPOINTS, JOURNAL_LINES, TRANSCRIPT_BYTES = 10_000, 100_000, 100 << 20
 COMMAND = "git status --short && grep -rn parse src | head -20 && pytest -q tests"
 CONTENT = "def total(prices):\n    return sum(prices)\n" * 20
-ONE_CALL = ("PreToolUse, Bash", "PostToolUse", "PostToolBatch")
+ONE_CALL = ("PreToolUse, Bash", "PostToolUse")  # no call waits for PostToolBatch
 
 
 class Scene:
     """A project in mid-session, new or grown large."""
 
-    def __init__(self, base, *, large):
+    def __init__(self, base, *lease, large=False):
         self.project = project = Project(base)
         project.git("init", "-q")
         project.write("src/app.py", CONTENT)
         project.cl("init")
         project.commit()
-        self.session = project.start("--tool-calls", "1000000")
+        self.session = project.start("--tool-calls", "1000000", *lease)
         self.host = host = Host(project)
         host.begin(is_running=True)
         host.write("src/app.py", CONTENT * 2)
@@ -74,7 +74,7 @@ class Scene:
             ("PreToolUse, Write", write),
             ("PostToolUse, after writing Python", write | {"tool_response": {}}),
             ("PreToolUse, Bash", bash),
-            ("PostToolUse", bash | {"tool_response": {"stdout": CONTENT}}),
+            ("PostToolUse", bash | {"tool_response": {"stdout": CONTENT + "40 passed in 1.2s"}}),
             ("PostToolBatch", {"tool_calls": [bash]}),
         ):
             event = name.partition(",")[0]
@@ -145,24 +145,25 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as base:
         scenes = {size: Scene(f"{base}/{size}", large=size == "large") for size in ("new", "large")}
+        scenes["dollars"] = Scene(f"{base}/dollars", "--usd", "1000")
+        scenes["dollars"].project.configure(daily={"usd": 1000})
         medians = measure(scenes, options.rounds, options.rival)
         peaks = {}
         for scene in scenes.values():
             for name, argv, stdin in scene.hook_cases():
                 peaks[name] = max(peaks.get(name, 0), scene.peak_megabytes(argv, stdin))
-    medians["All hooks of one Bash call"] = {
+    medians["All hooks that one Bash call waits for"] = {
         size: sum(medians[name][size] for name in ONE_CALL) for size in scenes
     }
     bare = medians["python -c pass"]["new"]
     print(f"Python {sys.version.split()[0]}, {options.rounds} rounds; {shlex.quote(COMMAND)}\n")
-    print("| Case | Median | Times bare Python | Large repo / new repo | Peak memory |")
-    print("| --- | --- | --- | --- | --- |")
+    print("| Case | Median | Times Python | Large / new | Dollar limits / none | Peak memory |")
+    print("| --- | --- | --- | --- | --- | --- |")
     for name, by in medians.items():
-        growth = f"{by['large'] / by['new']:.2f}" if "large" in by else ""
+        ratios = [f"{by[s] / by['new']:.2f}" if s in by else "" for s in ("large", "dollars")]
         peak = f"{peaks[name]:.0f} MB" if name in peaks else ""
-        print(
-            f"| {name} | {by['new'] * 1000:.1f} ms | {by['new'] / bare:.2f} | {growth} | {peak} |"
-        )
+        cells = [name, f"{by['new'] * 1000:.1f} ms", f"{by['new'] / bare:.2f}", *ratios, peak]
+        print(f"| {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

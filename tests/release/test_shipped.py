@@ -66,6 +66,12 @@ def test_the_demo_tells_the_whole_story_and_leaves_nothing(repo):
     assert list(repo.home.iterdir()) == []
 
 
+@pytest.mark.parametrize("words", ["", "run", "session start"])
+def test_help_shows_no_type_after_a_flag(repo, words):
+    shown = repo.quick(*words.split(), "--help").stdout
+    assert "--help" in shown and "<bool>" not in shown
+
+
 def test_the_shell_can_complete_commands(repo):
     words = {"_CL_COMPLETE": "complete_bash", "COMP_WORDS": "cl session re", "COMP_CWORD": "2"}
     assert repo.cl(env=words).stdout.split() == ["resume"]

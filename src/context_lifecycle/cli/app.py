@@ -6,7 +6,7 @@ import importlib.util
 import os
 import sys
 import traceback
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -17,9 +17,11 @@ from context_lifecycle.store.daemon_conversations import drop_disowned_variables
 
 # Each name is a module of this package with a Typer `app` or a function `command`.
 PANELS = {
-    "Start here": ("night", "demo", "init", "run", "status", "diff", "undo", "usage", "log"),
-    "Changes": ("snapshots",),
-    "Sessions and leases": ("session", "checkpoint", "brief", "lease", "capsule", "report"),
+    "Start here": ("night", "status", "report", "diff", "undo", "usage", "demo", "init", "run"),
+    "Sessions and leases": (
+        *("log", "snapshots", "checkpoint", "brief"),
+        *("session", "lease", "capsule"),
+    ),
     "Workers and repositories": ("handoff", "watch", "graph", "manifest", "context"),
     "Memory": ("memory", "lesson", "role", "distill", "mcp"),
     "Set-up and diagnosis": (
@@ -68,12 +70,23 @@ def build_app(only: str = "") -> typer.Typer:
     return app
 
 
+def _hide_flag_types(command: Any) -> None:
+    """Typer's help puts `<bool>` after each flag, as if it took a value."""
+    for parameter in command.get_params(typer.Context(command)):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for child in getattr(command, "commands", {}).values():
+        _hide_flag_types(child)
+
+
 def run(args: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         drop_disowned_variables()
-        build_app(args[0] if args else "")(args, prog_name="cl")
+        command = typer.main.get_command(build_app(args[0] if args else ""))
+        _hide_flag_types(command)
+        command(args, prog_name="cl")
     except CLError as error:
         note(f"cl: {error}")
         return exit_code(error)
