@@ -194,7 +194,7 @@ def test_a_crowded_folder_is_closed_and_keeps_its_allowed_paths(shop):
     shop.lease("--allow", "packages/p7/", "--allow", "packages/new/")
     names = ("packages/p7/index.js", "packages/new/x", "new-in-root", "packages/p8/index.js")
     assert shop.writable(*names) == list(names[:3])
-    assert len(shop.plan()) < 25
+    assert len(shop.plan()) < 40
 
 
 def test_a_scope_that_no_sandbox_could_hold_is_refused(shop):

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     Holes = Literal["any", "folders", "none"]  # what a back end can open inside a `read` folder
 
 FOLDER_VARIABLE = "CL_SANDBOX"
-ARGUMENTS_NAME = "arguments"  # in that folder: the plan as bubblewrap reads it
 
 
 class Fence(Record):
@@ -27,8 +26,10 @@ class Fence(Record):
     checkouts: Sequence[str]
     shared: Sequence[str]  # Git's folder and the caches: all that a user's own sandbox may gain
     empty_folder: str  # of `cl`'s own, for a back end that has to deny something
-    bubblewrap: str  # its path
-    wrapper: Sequence[str]  # with more of its options, `--` and a command, runs that inside
+    entrance: str  # a shell script to source, which runs "$@" inside the current plan
+    wrapper: Sequence[
+        str
+    ]  # with more of bubblewrap's options, `--` and a command, runs that inside
     shim_file: str  # where a back end may keep a script
     variables: Mapping[str, str]  # for the commands inside
     tell: Callable[[str], object] = str  # a remark for the user; by default, dropped

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import dataclasses
 import os
@@ -16,9 +17,10 @@ from context_lifecycle.hosts.registry import part, record
 from context_lifecycle.io.files import remove, write_state
 from context_lifecycle.journal.session import Session
 from context_lifecycle.sandbox import bubblewrap
-from context_lifecycle.sandbox.building import build
+from context_lifecycle.sandbox.building import build, remove_placeholders
+from context_lifecycle.sandbox.fence_files import FenceFiles
+from context_lifecycle.sandbox.holding import held_open
 from context_lifecycle.sandbox.relay_server import serving
-from context_lifecycle.sandbox.state import FenceFiles
 from context_lifecycle.store.exports import session_variables
 
 
@@ -55,17 +57,19 @@ def fenced(
     back_end, paths = _back_end(command.runtime), session.paths
     assert back_end
     fence = build(session, os.getcwd(), afresh=True)
+    atexit.register(remove_placeholders, paths)  # a gate may yet need them after this launch
     fence = fence.replace(variables={**fence.variables, **session_variables(paths)}, tell=tell)
     args = invocation.argv[len(command.head) :]
     confined = back_end.confine(dataclasses.replace(command, args=args, env=invocation.env), fence)
-    added = dict(confined.env.items() - invocation.env.items())
-    client = FenceFiles(paths.sandbox).client
-    write_state(client, {"variables": added, "follows": back_end.follows_the_plan})
-    try:
-        with serving(paths, invocation.env):
-            yield confined
-    finally:
-        remove(client)
+    added = {**fence.variables, **dict(confined.env.items() - invocation.env.items())}
+    files = FenceFiles(paths.sandbox)
+    with contextlib.ExitStack() as stack:
+        write_state(files.client, {"variables": added, "follows": back_end.follows_the_plan})
+        stack.callback(remove, files.client)
+        if back_end.follows_the_plan:
+            stack.enter_context(held_open(files))
+        stack.enter_context(serving(paths, invocation.env))
+        yield confined
 
 
 def _back_end(runtime: str) -> BackEnd | None:

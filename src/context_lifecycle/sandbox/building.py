@@ -15,18 +15,19 @@ from context_lifecycle.guard.facts import Facts
 from context_lifecycle.guard.safety.entries import is_glob, is_under
 from context_lifecycle.hosts.fence import FOLDER_VARIABLE, Fence, access_to
 from context_lifecycle.hosts.registry import part, records
-from context_lifecycle.io.checkouts import checkout_of
+from context_lifecycle.io.checkouts import checkout_of, common_git_dir
 from context_lifecycle.io.files import read_bytes, read_state, write_atomic, write_state
 from context_lifecycle.io.git import ask_git
 from context_lifecycle.io.lock import Lock
 from context_lifecycle.journal.judging import facts_for
 from context_lifecycle.journal.session import Session
 from context_lifecycle.sandbox import bubblewrap, listing
+from context_lifecycle.sandbox.fence_files import FenceFiles, stamp
+from context_lifecycle.sandbox.holding import put_plan
 from context_lifecycle.sandbox.listing import Contents
 from context_lifecycle.sandbox.plan import Bounds, Survey, make_plan
-from context_lifecycle.sandbox.state import FenceFiles, stamp
 from context_lifecycle.sandbox.survey import first_look, named_caches, take_survey
-from context_lifecycle.store.paths import UserPaths
+from context_lifecycle.store.paths import SessionPaths, UserPaths, session_ids
 
 if TYPE_CHECKING:
     from context_lifecycle.hosts.fence import Plan
@@ -45,10 +46,9 @@ def build(session: Session, cwd: str, *, afresh: bool = False) -> Fence:
     with Lock(files.lock):
         looks: dict[str, Contents] = {} if afresh else read_state(files.first_looks)
         lease, checkouts = _lease(session, cwd, list(looks))
-        for checkout in (c for c in checkouts if c not in looks):
-            _make_folders(_folders_to_protect(checkout))
-            looks[checkout] = first_look(lease, checkout)
-        looks = {checkout: looks[checkout] for checkout in checkouts}
+        hooks = (f"{common_git_dir(c)}/hooks" for c in checkouts if checkout_of(c) == c)
+        _make_folders([*_placeholders(checkouts), *hooks, *named_caches(os.environ)])
+        looks = {c: looks[c] if c in looks else first_look(lease, c) for c in checkouts}
         survey = take_survey(lease, looks)
         plan = make_plan(lease, survey)
         if made := _make_folders(_allowed_and_out_of_reach(lease, plan)):
@@ -59,7 +59,7 @@ def build(session: Session, cwd: str, *, afresh: bool = False) -> Fence:
             plan = make_plan(lease, survey)
         _refuse_too_long(plan)
         variables = {FOLDER_VARIABLE: session.paths.sandbox, **_hide_from_git(plan, survey, files)}
-        write_atomic(files.arguments, bubblewrap.arguments(plan, variables), sync=False)
+        put_plan(files, bubblewrap.arguments(plan, variables), is_first=afresh)
         write_state(files.first_looks, looks)
         watched = _watched(plan, survey)
         current = {"checkouts": checkouts, "watched": watched, "stamp": stamp(session, watched)}
@@ -69,7 +69,7 @@ def build(session: Session, cwd: str, *, afresh: bool = False) -> Fence:
         checkouts=checkouts,
         shared=(*survey.git_dirs, *survey.caches),
         empty_folder=files.empty,
-        bubblewrap=bubblewrap.program(),
+        entrance=files.entrance,
         wrapper=bubblewrap.wrapper(files.arguments),
         shim_file=UserPaths(os.environ).shell_prefix,
         variables=variables,
@@ -89,11 +89,21 @@ def _lease(session: Session, cwd: str, visited: Sequence[str]) -> tuple[Facts, l
     return facts_for(session, Action(tool=""), places.replace(other_checkouts=twins)), checkouts
 
 
-def _folders_to_protect(checkout: str) -> list[str]:
-    """Only what exists can be mounted. Git does not see an empty folder."""
-    settings = [f"{checkout}/.{host.name}" for host in records() if part(host.name, "sandbox")]
-    hooks = ask_git(checkout, "rev-parse", "--path-format=absolute", "--git-common-dir")
-    return [*settings, *named_caches(os.environ), *([f"{hooks}/hooks"] if hooks else [])]
+def _placeholders(checkouts: Iterable[str]) -> list[str]:
+    """Only what exists can be mounted, so these are made. Git does not see an empty folder."""
+    names = [f".{host.name}" for host in records() if part(host.name, "sandbox")]
+    return [f"{checkout}/{name}" for checkout in checkouts for name in names]
+
+
+def remove_placeholders(paths: SessionPaths) -> None:
+    """Those that are still empty, unless another sandbox here has them mounted."""
+    others = (SessionPaths(paths.anchor, name) for name in session_ids(paths.anchor))
+    if not any(os.path.exists(FenceFiles(other.sandbox).client) for other in others):
+        for folder in _placeholders(
+            read_state(FenceFiles(paths.sandbox).stamp).get("checkouts", ())
+        ):
+            with contextlib.suppress(OSError):
+                os.rmdir(folder)
 
 
 def _allowed_and_out_of_reach(lease: Facts, plan: Plan) -> Iterator[str]:
@@ -146,9 +156,8 @@ def _hide_from_git(plan: Plan, survey: Survey, files: FenceFiles) -> Mapping[str
 
 
 def _watched(plan: Plan, survey: Survey) -> list[str]:
-    """The folders in which the fence runs, and each index, which grows as files are added."""
+    """The folders through which the fence runs. A new name in one may need fencing."""
     roots = survey.checkouts
     inside = (path for path in plan if any(is_under(os.path.dirname(path), c) for c in roots))
     folders = {*roots, *map(os.path.dirname, inside)} - {*survey.git_dirs}
-    asked = ("rev-parse", "--path-format=absolute", "--git-path", "index")
-    return [*sorted(folders), *filter(None, (ask_git(checkout, *asked) for checkout in roots))]
+    return sorted(folders)

@@ -7,7 +7,8 @@ import os
 from context_lifecycle.errors import CLError
 from context_lifecycle.guard.verdict import Finding
 from context_lifecycle.io.files import read_state
-from context_lifecycle.sandbox.state import FenceFiles, keep_current
+from context_lifecycle.sandbox.fence_files import FenceFiles
+from context_lifecycle.sandbox.refresh import keep_current
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from context_lifecycle.hosts.registry import part, records
 from context_lifecycle.journal.session import Session
 from context_lifecycle.sandbox import bubblewrap
-from context_lifecycle.sandbox.state import FenceFiles, keep_current
+from context_lifecycle.sandbox.fence_files import FenceFiles
+from context_lifecycle.sandbox.refresh import keep_current
 
 
 def confined_argv(session: Session, argv: Sequence[str], cwd: str) -> list[str]:

@@ -16,7 +16,7 @@ from collections.abc import Sequence
 
 from context_lifecycle.errors import EXIT_RUN_REFUSED
 from context_lifecycle.io.files import read_state
-from context_lifecycle.sandbox.state import FenceFiles
+from context_lifecycle.sandbox.fence_files import FenceFiles
 
 PIPE_NAME = "requests"
 MAX_REQUEST_BYTES = 4 << 20

@@ -16,8 +16,8 @@ from typing import Any
 
 from context_lifecycle.errors import CLError, Refused
 from context_lifecycle.io.files import write_state
+from context_lifecycle.sandbox.fence_files import FenceFiles
 from context_lifecycle.sandbox.relay import MAX_REQUEST_BYTES, PIPE_NAME, is_relayed
-from context_lifecycle.sandbox.state import FenceFiles
 from context_lifecycle.store.paths import SessionPaths
 
 _LAST_SECONDS = 5.0  # for an interrupted command to end what it started

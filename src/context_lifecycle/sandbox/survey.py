@@ -79,7 +79,7 @@ def take_survey(lease: Facts, first_looks: Mapping[str, Contents]) -> Survey:
     sealed = [
         *({places.home} - {*places.temp_dirs}),
         *(places.memory_store, memory_root(env), cache_root(env)),
-        *(*places.host_files, *places.host_logins, *places.host_scratch),
+        *(*places.host_files, *places.host_logins),
         *(f"{root}/{name}" for root in checkouts for name in places.host_settings),
         *worktrees,
         *filter(os.path.isfile, (f"{root}/.git" for root in checkouts)),

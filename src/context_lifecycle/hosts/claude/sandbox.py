@@ -11,13 +11,7 @@ from typing import Any
 from context_lifecycle.errors import InvalidFile, Refused
 from context_lifecycle.hosts.claude.install import INSTALLER
 from context_lifecycle.hosts.command_line import CommandLine, take_option
-from context_lifecycle.hosts.fence import (
-    ARGUMENTS_NAME,
-    FOLDER_VARIABLE,
-    BackEnd,
-    Fence,
-    access_to,
-)
+from context_lifecycle.hosts.fence import BackEnd, Fence, access_to
 from context_lifecycle.hosts.launching import Invocation
 from context_lifecycle.hosts.settings_file import SettingsFile
 from context_lifecycle.io.files import write_atomic
@@ -25,15 +19,17 @@ from context_lifecycle.io.files import write_atomic
 PREFIX_VARIABLE = "CLAUDE_CODE_SHELL_PREFIX"
 # The client hands the prefix one string. Only an agent's command ends by saving its folder, and
 # only a hook or an MCP server has CLAUDE_PROJECT_DIR. Its own sandbox lets no other start inside.
-SHIM = f"""\
+SHIM = """\
 #!/bin/sh
 # Written by `cl run --sandbox`: runs Claude Code's commands inside the lease's sandbox.
-run() {{ [ -n "$CL_OWN_PREFIX" ] && exec $CL_OWN_PREFIX "$2"; exec "$1" -c "$2"; }}
-case $1 in *"pwd -P >|"*) ;; *) [ -n "$CLAUDE_PROJECT_DIR" ] && run /bin/sh "$1";; esac
-[ -n "$SANDBOX_RUNTIME" ] && [ ! -w "${FOLDER_VARIABLE}" ] && run "${{SHELL:-bash}}" "$1"
-exec 9<"${FOLDER_VARIABLE}/{ARGUMENTS_NAME}"
-[ -n "$CL_OWN_PREFIX" ] && exec "$CL_BUBBLEWRAP" --args 9 -- $CL_OWN_PREFIX "$1"
-exec "$CL_BUBBLEWRAP" --args 9 -- "${{SHELL:-bash}}" -c "$1"
+text=$1 shell=${SHELL:-bash} is_fenced=1
+case $text in *"pwd -P >|"*) ;; *) [ -n "$CLAUDE_PROJECT_DIR" ] && shell=/bin/sh is_fenced=;; esac
+[ -n "$SANDBOX_RUNTIME" ] && [ -r "$CL_ENTRANCE" ] && [ ! -w "$CL_ENTRANCE" ] && is_fenced=
+if [ -z "$CL_OWN_PREFIX" ]; then set -- "$shell" -c "$text"
+elif [ -x "$CL_OWN_PREFIX" ]; then set -- "$CL_OWN_PREFIX" "$text"
+else set -- $CL_OWN_PREFIX "$text"; fi
+[ -z "$is_fenced" ] && exec "$@"
+. "$CL_ENTRANCE"
 """
 
 
@@ -52,7 +48,7 @@ class ClaudeSandbox(BackEnd):
         variables = {
             **fence.variables,
             PREFIX_VARIABLE: fence.shim_file,
-            "CL_BUBBLEWRAP": fence.bubblewrap,
+            "CL_ENTRANCE": fence.entrance,
             "CL_OWN_PREFIX": "" if own_prefix == fence.shim_file else own_prefix,
         }
         settings["env"] = _table(settings, "env") | variables

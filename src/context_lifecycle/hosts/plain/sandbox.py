@@ -29,7 +29,7 @@ class PlainSandbox(BackEnd):
         outside = ["/bin/sh", "-c", f'trap "" {heeded}; exec "$@"', "sh", *fence.wrapper]
         inside = [sys.executable, "-I", "-S", "-c", _RESTORE_SIGNALS, f"{heeded} PIPE XFSZ"]
         argv = [*outside, "--die-with-parent", "--", *inside, *command.head, *command.args]
-        return Invocation(argv, dict(command.env))
+        return Invocation(argv, {**command.env, **fence.variables})
 
 
 BACK_END = PlainSandbox()

@@ -1,12 +1,11 @@
-"""A session's sandbox on disk, and whether it is still current. The hook loads this."""
+"""A session's sandbox on disk, and the digests that show when it is out of date."""
 
 from __future__ import annotations
 
 import os
 import zlib
 
-from context_lifecycle.hosts.fence import ARGUMENTS_NAME
-from context_lifecycle.io.files import read_state
+from context_lifecycle.io.files import read_bytes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,7 +16,9 @@ if TYPE_CHECKING:
 
 class FenceFiles:
     def __init__(self, folder: str) -> None:
-        self.arguments = f"{folder}/{ARGUMENTS_NAME}"
+        self.arguments = f"{folder}/arguments"  # the plan, as bubblewrap reads it
+        self.entrance = f"{folder}/entrance"  # a line of shell that runs "$@" inside the plan
+        self.held = f"{folder}/held.json"
         self.first_looks = f"{folder}/first-looks.json"
         self.stamp = f"{folder}/stamp.json"
         self.client = f"{folder}/client.json"  # what `cl run` put in the client's environment
@@ -28,21 +29,18 @@ class FenceFiles:
 
 
 def stamp(session: Session, watched: Iterable[str]) -> int:
-    """Changes with the terms, the names in a watched folder, or the size of a watched file."""
+    """Changes with the terms, or with the names in a watched folder."""
     seen: list[object] = [[holder.terms.scope.given() for holder in session.holders]]
     for path in watched:
         try:
-            seen.append(sorted(os.listdir(path)) if os.path.isdir(path) else os.path.getsize(path))
+            seen.append(sorted(os.listdir(path)))
         except OSError:
             seen.append(None)
     return zlib.crc32(ascii(seen).encode())
 
 
-def keep_current(session: Session, cwd: str) -> None:
-    """Make the plan again if it no longer fits the disk, or `cwd` is in a new worktree."""
-    saved = read_state(FenceFiles(session.paths.sandbox).stamp)
-    is_known = session.places(cwd).checkout in saved.get("checkouts", ())
-    if not is_known or saved["stamp"] != stamp(session, saved["watched"]):
-        from context_lifecycle.sandbox.building import build
-
-        build(session, cwd)
+def held_mounts(pid: str) -> int:
+    try:
+        return zlib.crc32(read_bytes(f"/proc/{pid}/mountinfo") or b"")
+    except OSError:  # the holder has ended
+        return 0

@@ -1,0 +1,61 @@
+"""The hook's part, through the real hook process."""
+
+import pytest
+
+from context_lifecycle.hosts.command_line import recognise
+from context_lifecycle.hosts.launching import Invocation
+from context_lifecycle.run.sandbox import fenced
+from tests.sandbox.shop import SCOPE
+
+CHECK = {"glob": "*.py", "command": "echo x >> lib/util.py; echo checked > src/log"}
+
+
+@pytest.fixture
+def host(shop):
+    host = shop.host()
+    shop.configure(checks=[CHECK])
+    shop.cl("trust")
+    shop.lease(*SCOPE)
+    return host
+
+
+@pytest.fixture
+def inside(shop, host):
+    """The stand-in client has the variable that `cl run` gives a real one."""
+    session = shop.session()
+    with (
+        shop.inside(),
+        fenced(recognise(["true"], {}), session, Invocation(["true"], shop.env), print),
+    ):
+        host.env["CL_SANDBOX"] = session.paths.sandbox
+        yield host
+
+
+def test_a_client_outside_cl_run_is_refused_and_can_still_checkpoint(host):
+    assert "cl run --resume --sandbox" in host.bash("ls").reason
+    assert "[sandbox-missing]" in host.write("src/app.py").reason
+    assert host.bash("cl checkpoint --summary stopped").allowed
+
+
+def test_a_second_client_is_refused_while_the_first_is_inside(inside):
+    assert inside.bash("ls").allowed
+    inside.env.clear()
+    assert "[sandbox-missing]" in inside.bash("ls").reason
+
+
+def test_a_check_runs_inside(shop, inside):
+    inside.write("src/app.py", "PRICE = 2\n")
+    assert (shop.root / "src/log").read_text() == "checked\n"
+    assert (shop.root / "lib/util.py").read_text() == "SHARED = 1\n"
+
+
+def test_the_model_is_told_what_stopped_a_command(shop, inside):
+    told = {}
+    for command in ("touch lib/new", "rm README.md", "git config a.b c", "cat missing"):
+        output = shop.fenced(command, code=None).stderr
+        inside.bash("make")
+        told[command] = inside.finish(output, failed=True).context
+    assert "cl checkpoint --blocker" in told["touch lib/new"]
+    assert "[sandbox]" in told["rm README.md"]
+    assert "Git's config" in told["git config a.b c"]
+    assert "[sandbox]" not in told["cat missing"]
