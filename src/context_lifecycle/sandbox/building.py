@@ -25,7 +25,7 @@ from context_lifecycle.sandbox import bubblewrap, listing
 from context_lifecycle.sandbox.fence_files import FenceFiles, stamp
 from context_lifecycle.sandbox.holding import put_plan
 from context_lifecycle.sandbox.listing import Contents
-from context_lifecycle.sandbox.plan import Bounds, Survey, make_plan
+from context_lifecycle.sandbox.plan import ScopeMatcher, Survey, make_plan
 from context_lifecycle.sandbox.survey import first_look, named_caches, take_survey
 from context_lifecycle.store.paths import SessionPaths, UserPaths, session_ids
 
@@ -108,12 +108,12 @@ def remove_placeholders(paths: SessionPaths) -> None:
 
 def _allowed_and_out_of_reach(lease: Facts, plan: Plan) -> Iterator[str]:
     """Allowed folders that the agent could not make, since their parent is read-only."""
-    bounds = Bounds(lease)
+    matcher = ScopeMatcher(lease)
     for scope in lease.scopes:
         for entry in (e for e in scope.allowed_paths if e.endswith("/") and not is_glob(e)):
             start = scope.root or lease.places.checkout
             path = os.path.normpath(os.path.join(start, os.path.expanduser(entry)))
-            is_wanted = bounds.allows(path) and not bounds.forbids(path) and "{" not in entry
+            is_wanted = matcher.allows(path) and not matcher.forbids(path) and "{" not in entry
             if is_wanted and access_to(plan, path) == "read":
                 yield path
 

@@ -62,7 +62,7 @@ def make_plan(lease: Facts, survey: Survey, holes: Holes = "any") -> Plan:
     return plan
 
 
-class Bounds:
+class ScopeMatcher:
     """The scopes of a lease and of its issuers, all of which bind."""
 
     def __init__(self, lease: Facts) -> None:
@@ -114,7 +114,7 @@ def guarded(lease: Facts, paths: Iterable[str]) -> Iterator[str]:
 
 class _Planner:
     def __init__(self, lease: Facts, survey: Survey, holes: Holes) -> None:
-        self._survey, self._holes, self._bounds = survey, holes, Bounds(lease)
+        self._survey, self._holes, self._scope = survey, holes, ScopeMatcher(lease)
         self._roots = {*survey.checkouts, *survey.granted}
         self._children: dict[str, list[str]] = defaultdict(list)
         for path in _with_parents(survey.contents, self._roots) - self._roots:
@@ -144,18 +144,18 @@ class _Planner:
                 self._judge(child, is_own=is_own)
 
     def _access(self, path: str, *, is_own: bool) -> Access:
-        bounds, kind = self._bounds, self._survey.contents.get(path)
+        scope, kind = self._scope, self._survey.contents.get(path)
         folder = os.path.dirname(path)
         is_root = path in self._roots
-        if (is_root or bounds.may_forbid_below(folder)) and bounds.forbids(path):
+        if (is_root or scope.may_forbid_below(folder)) and scope.forbids(path):
             return "read" if is_own or path in self._visible else "deny"
         if path in self._sealed or path in self._survey.shut or (is_own and kind != "tracked"):
             return "read"
         if kind == "output" or path in self._survey.checkouts:
             return "write"
-        if not (is_root or bounds.may_allow_below(folder)):
+        if not (is_root or scope.may_allow_below(folder)):
             return "read"
-        is_open = bounds.may_allow_below if self._is_folder(path) else bounds.allows
+        is_open = scope.may_allow_below if self._is_folder(path) else scope.allows
         return "write" if is_open(path) else "read"
 
     def _can_be_hole(self, path: str) -> bool:
@@ -182,7 +182,7 @@ class _Planner:
     def plan(self, crowd: float) -> Plan:
         survey = self._survey
         plan: dict[str, Access] = dict.fromkeys((*survey.scratch, *survey.caches), "write")
-        plan |= dict.fromkeys(survey.git_dirs, "read" if self._bounds.is_read_only else "write")
+        plan |= dict.fromkeys(survey.git_dirs, "read" if self._scope.is_read_only else "write")
         plan |= dict.fromkeys((*survey.sealed, *survey.own), "read")
         for path in survey.forbidden:
             plan = {entry: access for entry, access in plan.items() if not is_under(entry, path)}

@@ -43,7 +43,7 @@ def serving(paths: SessionPaths, env: Mapping[str, str]) -> Iterator[None]:
         shutil.rmtree(relay, ignore_errors=True)
 
 
-class _Server:
+class _Relay:
     def __init__(self, anchor: str, session_id: str) -> None:
         self._anchor, self._session_id = anchor, session_id
         self._running: set[subprocess.Popen[bytes]] = set()
@@ -106,7 +106,7 @@ class _Server:
 
 def _main(pipe: str, anchor: str, session_id: str) -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, ())  # `cl run` holds them back
-    server = _Server(anchor, session_id)
+    server = _Relay(anchor, session_id)
     threading.Thread(target=server.listen, args=[int(pipe)], daemon=True).start()
     sys.stdin.buffer.read()
     server.stop()

@@ -15,7 +15,7 @@ from context_lifecycle.io.checkouts import checkout_of, common_git_dir, main_che
 from context_lifecycle.io.files import read_bytes
 from context_lifecycle.sandbox import listing
 from context_lifecycle.sandbox.listing import Contents
-from context_lifecycle.sandbox.plan import Bounds, Survey, guarded
+from context_lifecycle.sandbox.plan import ScopeMatcher, Survey, guarded
 from context_lifecycle.store.memory_location import cache_root, memory_root
 from context_lifecycle.store.paths import UserPaths, context_dir
 
@@ -42,10 +42,10 @@ def named_caches(env: Mapping[str, str]) -> list[str]:
 
 def first_look(lease: Facts, checkout: str) -> Contents:
     """What is there when the lease begins. Only what Git tracks is added to it later."""
-    bounds, worktrees = Bounds(lease), _worktrees([checkout])
+    scope, worktrees = ScopeMatcher(lease), _worktrees([checkout])
 
     def enters(nested: str) -> bool:
-        matters = bounds.may_allow_below(nested) or bounds.may_forbid_below(nested)
+        matters = scope.may_allow_below(nested) or scope.may_forbid_below(nested)
         return matters and nested not in worktrees
 
     contents = listing.list_checkout(checkout, enters)
@@ -56,18 +56,18 @@ def first_look(lease: Facts, checkout: str) -> Contents:
 
 def take_survey(lease: Facts, first_looks: Mapping[str, Contents]) -> Survey:
     """`first_looks` has the checkouts that are worked in. The repository's others are sealed."""
-    places, bounds, env = lease.places, Bounds(lease), os.environ
+    places, scope, env = lease.places, ScopeMatcher(lease), os.environ
     checkouts = tuple(first_looks)
     contents: Contents = {}
     for checkout, seen in first_looks.items():
         contents |= listing.still_there(seen) | listing.list_tracked(checkout)
     git_dirs = _existing(common_git_dir(c) for c in checkouts if checkout_of(c) == c)
     worktrees = _worktrees(checkouts) - {*checkouts}
-    granted = _granted(bounds, {*checkouts, *worktrees})
+    granted = _granted(scope, {*checkouts, *worktrees})
     for path in granted:
         contents = listing.untracked(path, *listing.walk(path, lambda _: False)) | contents
     forbidden = []
-    for path in _forbidden(bounds, {*worktrees, *git_dirs}):
+    for path in _forbidden(scope, {*worktrees, *git_dirs}):
         target = os.path.realpath(path)
         if not any(is_under(target, root) for root in (*checkouts, *granted)):
             forbidden.append(target)
@@ -129,30 +129,30 @@ def _worktrees(checkouts: Iterable[str]) -> set[str]:
     return {*_existing(found)}
 
 
-def _granted(bounds: Bounds, checkouts: set[str]) -> tuple[str, ...]:
+def _granted(scope: ScopeMatcher, checkouts: set[str]) -> tuple[str, ...]:
     """What the lease allows outside the repository."""
 
     def enters(folder: str) -> bool:
-        is_on_the_way = bounds.may_allow_below(folder) and not bounds.allows(folder)
+        is_on_the_way = scope.may_allow_below(folder) and not scope.allows(folder)
         return is_on_the_way and folder not in checkouts
 
-    found = filter(bounds.allows, listing.walk("/", enters)) if bounds.allowed else ()
+    found = filter(scope.allows, listing.walk("/", enters)) if scope.allowed else ()
     return tuple(path for path in found if path not in checkouts and not os.path.islink(path))
 
 
-def _forbidden(bounds: Bounds, spared: set[str]) -> Iterator[str]:
+def _forbidden(scope: ScopeMatcher, spared: set[str]) -> Iterator[str]:
     """A glob does not reach into installed packages: `*.pem` would hide pip's certificates."""
 
     def enters(folder: str) -> bool:
-        if folder in spared or not bounds.may_forbid_below(folder):
+        if folder in spared or not scope.may_forbid_below(folder):
             return False
         holds_packages = folder.endswith(("/node_modules", "/site-packages"))
-        return bounds.names_below(folder) or not (holds_packages or bounds.forbids(folder))
+        return scope.names_below(folder) or not (holds_packages or scope.forbids(folder))
 
-    pending = ["/"] if bounds.forbidden else []
+    pending = ["/"] if scope.forbidden else []
     while pending:
         for path in listing.walk(pending.pop(), enters):
-            if bounds.forbids(path):
+            if scope.forbids(path):
                 yield path
-            elif bounds.names_below(path) and os.path.islink(path):  # such as a linked ~/.config
+            elif scope.names_below(path) and os.path.islink(path):  # such as a linked ~/.config
                 pending.append(path)
