@@ -169,3 +169,24 @@ def test_edits_after_done_make_it_unfinished_in_a_clone_too(project):
         assert "passed" not in brief(place, "--session", session)
         place.leave()
         assert place.json("session", "resume")["resumed_from"] == session
+
+
+def test_a_checkpoint_has_a_snapshot_and_counts_every_changed_file(project):
+    host = Host(project)
+    project.start()
+    host.respond(1_000_000, model="claude-sonnet-4-5")
+    host.write("README.md", "changed\n")
+    first = project.checkpoint()
+    host.write("README.md", "# app\n")
+    host.bash("./generate.sh")
+    for number in range(305):
+        project.write(f"out/{number}.txt", "x")
+    host.finish()
+    project.checkpoint()
+    seen = project.documents("checkpoints")[-1]["observed"]
+    assert (len(seen["files_changed"]), seen["unlisted_files"]) == (300, 5)
+    assert "README.md" not in seen["files_changed"] and "(305 in all" in brief(project)
+    assert seen["usage"]["tokens"] == 1_000_000 and seen["usage"]["usd"] >= 3
+    project.cl("undo", "--to", first)
+    assert (project.root / "README.md").read_text() == "changed\n"
+    assert "Undone since that checkpoint" in brief(project)

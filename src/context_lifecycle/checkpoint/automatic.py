@@ -20,19 +20,23 @@ _ABOUT_THE_TASK = (
 
 def save_automatic(session: Session, *, durable: bool) -> LoopCheckpoint:
     """Until `durable`, it stays in `tmp/`."""
-    on_disk = observed.look_at_disk(session.read())
+    on_disk = observed.look_at_disk(session.read(), takes_snapshot=durable)
     with session:
-        return _save(session, writing.next_checkpoint(session, on_disk, "automatic"), durable)
+        data = writing.next_checkpoint(session, on_disk, "automatic")
+        return _save(session, data, on_disk, durable=durable)
 
 
 def preview(session: Session) -> LoopCheckpoint:
     """What `save_automatic` would write."""
-    data = writing.next_checkpoint(session, observed.look_at_disk(session), "automatic")
+    on_disk = observed.look_at_disk(session, takes_snapshot=False)
+    data = writing.next_checkpoint(session, on_disk, "automatic")
     return writing.as_checkpoint(session, data)
 
 
-def _save(session: Session, data: dict[str, Any], durable: bool) -> LoopCheckpoint:
-    checkpoint = writing.write(session, data, durable=durable)
+def _save(
+    session: Session, data: dict[str, Any], on_disk: observed.OnDisk, *, durable: bool
+) -> LoopCheckpoint:
+    checkpoint = writing.write(session, data, on_disk, durable=durable)
     totals = session.totals.replace(unsaved=0, stop_blocks=0)
     if durable:
         if totals.done and not checkpoint.done:
@@ -65,13 +69,10 @@ def reopen_if_edited(session: Session) -> LoopCheckpoint | None:
 
     That is saved at once, since the next thing that the agent does may be to commit and push.
     """
-    on_disk = observed.look_at_disk(session.read())
-    with session:
-        last = latest.written_checkpoint(session, read_binding_documents(session.paths))
-        if last and on_disk.was_edited_after_done(last):
-            data = writing.next_checkpoint(session, on_disk, "automatic")
-            return _save(session, data, durable=True)
-    return None
+    last = latest.written_checkpoint(session.read(), read_binding_documents(session.paths))
+    on_disk = observed.look_at_disk(session, takes_snapshot=False)
+    is_edited = last and on_disk.was_edited_after_done(last)
+    return save_automatic(session, durable=True) if is_edited else None
 
 
 def begin_task(session: Session) -> None:
@@ -79,14 +80,14 @@ def begin_task(session: Session) -> None:
     if not os.path.isdir(session.paths.root):
         remove(session.paths.draft)  # that and its prompt are all that it has of a task
         return
-    on_disk = observed.look_at_disk(session.read())
+    on_disk = observed.look_at_disk(session.read(), takes_snapshot=True)
     with session:
         data = writing.next_checkpoint(session, on_disk, "automatic")
         data = {key: value for key, value in data.items() if key not in _ABOUT_THE_TASK}
         stated = read_binding_documents(session.paths).handoff.task_description
         data |= {"task": task.first_prompt(session), "replaced_task": stated, "set_aside": {}}
         data["observed"] |= {"plan": "", "last_words": ""}
-        _save(session, data, durable=True)
+        _save(session, data, on_disk, durable=True)
         capsules.revise_active(
             session, next_actions=[], current_blocker="", current_phase="", handoff_notes=""
         )

@@ -172,6 +172,7 @@ def _faults(session: Session, checkpoint: LoopCheckpoint, news: RunNews) -> list
     validation = verdict(validated.command, result, validated.output) if validated else ""
     return [
         Section("Left unparsable", drift.unparsable(session.checkout, checkpoint)),
+        _line("Undone since that checkpoint", _last_undo(session)),
         _line("Gate", news.gate),
         _line("Validation", news.validation or validation),
         _line("The last commit was refused", news.commit_refusal),
@@ -181,6 +182,15 @@ def _faults(session: Session, checkpoint: LoopCheckpoint, news: RunNews) -> list
             verdict(test.command, test.result, test.output) if test else "",
         ),
     ]
+
+
+def _last_undo(session: Session) -> str:
+    """`cl undo`, if it has run since the agent last said where the work stands."""
+    undone, stated = (
+        next(session.tail.find(key, value), {"at": 0})
+        for key, value in (("event", "undo"), ("saved_by", "command"))
+    )
+    return str(undone.get("text", "")) if undone["at"] > stated["at"] else ""
 
 
 def _standing(
@@ -201,11 +211,10 @@ def _standing(
         _line("Last words", "" if facts.last_words == facts.plan else facts.last_words),
         _line(
             "Files changed",
-            ", ".join(facts.files_changed[::-1]),
-            f"and {facts.unlisted_files:,} more (see `cl diff`)" if facts.unlisted_files else "",
+            _listed(facts.files_changed[::-1], facts.unlisted_files),
             "(no test or check ran after the last edit)" if untested else "",
         ),
-        _line("Changed out of scope", ", ".join(facts.out_of_scope)),
+        _line("Changed out of scope", _listed(facts.out_of_scope, facts.unlisted_out_of_scope)),
         Section("Worker results", reports),
         _line("Only in earlier checkpoints", count(older, "older worker result") if older else ""),
         _line(
@@ -213,6 +222,12 @@ def _standing(
             count(capsule.older_entries, "older item") if capsule.older_entries else "",
         ),
     ]
+
+
+def _listed(files: list[str], unlisted: int) -> str:
+    """The count goes first, where shortening the line cannot cut it off."""
+    total = f"({len(files) + unlisted:,} in all; `cl diff --stat` lists them) " if unlisted else ""
+    return total + ", ".join(files)
 
 
 def _background(checkpoint: LoopCheckpoint, capsule: InvestigationCapsule) -> list[Section]:

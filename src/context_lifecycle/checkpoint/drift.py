@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
-from context_lifecycle.changes import account
 from context_lifecycle.changes.unparsable import syntax_error
+from context_lifecycle.changes.writes import is_own_state
 from context_lifecycle.checkpoint import observed
 from context_lifecycle.io import git
 from context_lifecycle.models.checkpoint import LoopCheckpoint
@@ -31,12 +31,12 @@ def changed_since(checkout: str, checkpoint: LoopCheckpoint) -> Iterator[str]:
     if branch is not None and branch != then.branch:
         yield f"The branch is now {branch or '(detached)'}; it was {then.branch or '(detached)'}."
     committed = git.paths_committed_since(checkout, then.head)
-    if names := [name for name in committed if not account.is_own_state(name)]:
+    if names := [name for name in committed if not is_own_state(name)]:
         log = git.ask_git(
             checkout, "log", "-3", "--format=%s", "--end-of-options", f"{then.head}..HEAD"
         )
         yield f"New commits ({'; '.join((log or '').splitlines())}) touch {', '.join(names)}."
-    dirty = [name for name in git.dirty_paths(checkout) or () if not account.is_own_state(name)]
+    dirty = [name for name in git.dirty_paths(checkout) or () if not is_own_state(name)]
     was_dirty, is_dirty = set(then.dirty), {*dirty, *committed}
     if len(was_dirty) < observed.MAX_FILES and (fresh := [n for n in dirty if n not in was_dirty]):
         yield f"Newly modified: {', '.join(fresh)}."

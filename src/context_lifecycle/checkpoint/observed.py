@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from context_lifecycle.changes import account
+from context_lifecycle.changes import account, snapshots
+from context_lifecycle.changes.writes import is_own_state
 from context_lifecycle.checkpoint.transcript import plan_and_last_words
 from context_lifecycle.guard import budgets
 from context_lifecycle.io import git
@@ -32,16 +33,17 @@ _PLANNING_TOOL = re.compile(r"(?i)todo|plan$")
 class OnDisk:
     """The slow part of observing, which is done before the session's lock is taken."""
 
-    checkout: str
+    session: Session
+    point: str  # the snapshot that was taken for the checkpoint, if one was
     changed: list[str]  # relative to the checkout
+    put_back: set[str]  # changed, and now as they were before
     out_of_scope: list[str]
     git: dict[str, Any]
 
     @cached_property
     def work_digest(self) -> str:
-        """By content, so that committing the files or touching them leaves it as it is."""
-        files = [(name, file_digest(self.checkout, name)) for name in sorted(set(self.changed))]
-        return hashlib.sha256(ascii(files).encode()).hexdigest()[:16]
+        """By content, so that committing the files leaves it as it is."""
+        return account.fingerprint(self.session)[:16]
 
     def was_edited_after_done(self, checkpoint: LoopCheckpoint) -> bool:
         then = checkpoint.observed.work_digest
@@ -59,17 +61,22 @@ def file_digest(checkout: str, name: str) -> str:
 evidence_digest = file_digest
 
 
-def look_at_disk(session: Session) -> OnDisk:
-    checkout, places = session.checkout, session.places()
-    dirty = [name for name in git.dirty_paths(checkout) or () if not account.is_own_state(name)]
-    in_git = account.changed_in_git(session.paths)
-    roots = (places.checkout, places.anchor, *places.other_checkouts, *session.policy.repos)
-    inside = tuple(f"{root}/" for root in roots)
-    by_calls = [path for path in account.changed_by_calls(session) if path.startswith(inside)]
+def look_at_disk(session: Session, *, takes_snapshot: bool) -> OnDisk:
+    checkout = session.checkout
+    point = snapshots.take(session, "checkpoint") if takes_snapshot else ""
+    dirty = [name for name in git.dirty_paths(checkout) or () if not is_own_state(name)]
+    work = account.Account(session)
+    changed = [file.path for file in work.files() if file.is_in_a_checkout]
+
+    def relative(paths: Iterable[str]) -> list[str]:
+        return [os.path.relpath(path, checkout) for path in paths]
+
     return OnDisk(
-        checkout=checkout,
-        changed=[os.path.relpath(path, checkout) for path in (*in_git, *by_calls)],
-        out_of_scope=[os.path.relpath(p, checkout) for p in account.out_of_scope(session, in_git)],
+        session=session,
+        point=point,
+        changed=relative(changed),
+        put_back=set(relative({file.path for file in work.touched()}.difference(changed))),
+        out_of_scope=relative(account.out_of_scope(session)),
         git={
             "branch": git.ask_git(checkout, "branch", "--show-current") or "",
             "head": git.head(checkout),
@@ -93,12 +100,9 @@ def observe(
     failures = [
         f"{one_line(e.input or e.tool, 120)}: {one_line(e.output)}" for e in work if e.has_failed
     ]
-    files = _distinct([*earlier.files_changed, *on_disk.changed])
     usage = {name: budgets.measured(session.holder, name, session.now) for name in budgets.BUDGETS}
     return {
-        "files_changed": files[-MAX_FILES:],
-        "unlisted_files": max(len(files) - MAX_FILES, earlier.unlisted_files),
-        "out_of_scope": _distinct([*earlier.out_of_scope, *on_disk.out_of_scope])[-MAX_FILES:],
+        **_files(earlier, on_disk),
         "commands": _distinct([*earlier.commands, *commands])[-_MAX_COMMANDS:],
         "failures": _distinct([*earlier.failures, *failures])[-_MAX_FAILURES:],
         "work_digest": earlier.work_digest,
@@ -109,6 +113,24 @@ def observe(
         "runtime": session.totals.runtime or earlier.runtime,
         "is_estimate": session.totals.is_estimate,
         "usage": {name: round(used, 4) for name, used in usage.items() if used is not None},
+    }
+
+
+def _files(earlier: Observed, on_disk: OnDisk) -> dict[str, Any]:
+    """The account knows only the work that was done on this machine, so the earlier lists stay."""
+    files, strays = (
+        [name for name in dict.fromkeys([*known, *now]) if name not in on_disk.put_back]
+        for known, now in (
+            (earlier.files_changed, on_disk.changed),
+            (earlier.out_of_scope, on_disk.out_of_scope),
+        )
+    )
+    from_elsewhere = earlier.unlisted_files if len(files) > len(on_disk.changed) else 0
+    return {
+        "files_changed": files[:MAX_FILES],
+        "unlisted_files": max(len(files) - MAX_FILES, from_elsewhere),
+        "out_of_scope": strays[:MAX_FILES],
+        "unlisted_out_of_scope": max(len(strays) - MAX_FILES, earlier.unlisted_out_of_scope),
     }
 
 

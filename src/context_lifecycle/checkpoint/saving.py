@@ -33,7 +33,7 @@ def save_progress(
     session: Session, progress: Progress, *, done: bool, by_hook: bool = False
 ) -> LoopCheckpoint:
     """Save a checkpoint and its capsule. `done` is the claim as far as it has been validated."""
-    on_disk = observed.look_at_disk(session.read())
+    on_disk = observed.look_at_disk(session.read(), takes_snapshot=True)
     with contextlib.ExitStack() as stack:
         try:
             stack.enter_context(session)
@@ -77,20 +77,20 @@ def _write_progress(
         },
     )
     _state(session, data, progress.summary, revised, done=done)
-    data["observed"]["work_digest"] = on_disk.work_digest if done else ""
+    data["observed"]["work_digest"] = on_disk.work_digest if progress.done else ""
     if blockers or done:
         since = {"capsule_id": revised.capsule_id, "since": timestamp(now)}
         data["unresolved_blockers"] = [{"description": text, **since} for text in blockers]
     revised = InvestigationCapsule.model_validate(portable.data(documents.plain(revised)))
     if active:
-        checkpoint = writing.write(session, data)
+        checkpoint = writing.write(session, data, on_disk)
         capsules.save_version(path, revised)
         return checkpoint
     # They name each other, so a kill between the two writes would leave a dangling link.
     with contextlib.suppress(OSError):
         make_durable(session)
         documents.save(path, capsule)
-    checkpoint = writing.write(session, data)
+    checkpoint = writing.write(session, data, on_disk)
     documents.save(path, revised)
     return checkpoint
 
@@ -133,7 +133,7 @@ def save_validation(
 
     A claim that Git tracks by now stays as it is, and gets a successor.
     """
-    on_disk = observed.look_at_disk(session.read())  # a validation may itself change files
+    on_disk = observed.look_at_disk(session.read(), takes_snapshot=True)  # it may change files
     data = writing.next_checkpoint(session, on_disk, checkpoint.saved_by)
     data |= {"validation": documents.plain(validation), "done": validation.passed}
     data["observed"] |= {"last_words": "", "plan": "", "work_digest": on_disk.work_digest}
@@ -146,7 +146,7 @@ def save_validation(
     is_latest = claim == session.policy.latest_checkpoint
     if amends := is_latest and not git.ask_git(os.path.dirname(claim), "ls-files", "--", claim):
         data |= checkpoint.model_dump(include=_IDENTITY)
-    validated = writing.write(session, data)
+    validated = writing.write(session, data, on_disk)
     if validation.passed:
         capsules.revise_active(session, status="resolved", current_blocker="", next_actions=[])
     elif checkpoint.done:
@@ -160,7 +160,7 @@ def save_subagent_progress(
     session: Session, progress: Progress, agent_id: str, worker_id: str
 ) -> LoopCheckpoint:
     """A subagent's checkpoint adds its result to its parent's, and never closes or completes it."""
-    on_disk = observed.look_at_disk(session.read())
+    on_disk = observed.look_at_disk(session.read(), takes_snapshot=True)
     labelled = {
         "Next": progress.next_actions,
         "Tried": progress.tried,
@@ -171,7 +171,8 @@ def save_subagent_progress(
     notes = [f"{label}: {text}" for label, texts in labelled.items() for text in texts]
     with session:
         report_to(session, worker_id, "\n".join([progress.summary, *notes]))
-        checkpoint = writing.write(session, writing.next_checkpoint(session, on_disk, "subagent"))
+        data = writing.next_checkpoint(session, on_disk, "subagent")
+        checkpoint = writing.write(session, data, on_disk)
         saved = _with_receipt(session, progress, checkpoint, agent_id)
         writing.journal(session, checkpoint, session.totals.replace(hook_saved=saved))
     return checkpoint

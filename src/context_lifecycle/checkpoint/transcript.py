@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import json
+import contextlib
 import os
 import re
 from collections.abc import Iterator
 
+from context_lifecycle.hosts.api_failure import last_records
 from context_lifecycle.hosts.registry import part
 from context_lifecycle.io.files import read_state
 from context_lifecycle.journal.session import Session
 
-_TAIL_BYTES = 1 << 21
 _READS_AS_A_PLAN = re.compile(r"(?im)\b(plan|steps)\b|^\s*(\d+[.)]|[-*] \[[ x]\]) ")
 
 
@@ -26,15 +26,12 @@ def plan_and_last_words(session: Session, since: str) -> tuple[str, str]:
 
 
 def _statements(session: Session) -> Iterator[tuple[str, str, str]]:
-    meters = read_state(session.paths.meters).values()
-    hosts = {meter["path"]: part(meter["runtime"], "plan") for meter in meters}
-    readable = (path for path, host in hosts.items() if host and os.access(path, os.R_OK))
-    own = [path for path in readable if not hosts[path].is_subagent(path)]
-    for path in sorted(own, key=os.path.getmtime)[-1:]:
-        with open(path, "rb") as file:
-            file.seek(max(0, os.path.getsize(path) - _TAIL_BYTES))
-            for line in file:
-                try:
-                    yield from hosts[path].statements(json.loads(line))
-                except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
-                    continue  # torn by the crash, or cut by the seek
+    """From the conversation that was written to last. A subagent's transcript is none."""
+    meters = read_state(session.paths.meters).items()
+    runtimes = {m["path"]: m["runtime"] for name, m in meters if m.get("conversation") == name}
+    readable = [path for path in runtimes if os.access(path, os.R_OK)]
+    for path in sorted(readable, key=os.path.getmtime)[-1:]:
+        host = part(runtimes[path], "plan")
+        for record in reversed(list(last_records(path))) if host else ():
+            with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError):
+                yield from host.statements(record)

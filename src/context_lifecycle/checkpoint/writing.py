@@ -7,6 +7,7 @@ import os
 import shutil
 from typing import Any
 
+from context_lifecycle.changes import snapshots
 from context_lifecycle.checkpoint import latest, observed, set_aside, task, worker_results
 from context_lifecycle.io.files import read_bytes, remove, write_atomic
 from context_lifecycle.journal.file import Totals
@@ -77,13 +78,16 @@ def as_checkpoint(session: Session, data: dict[str, Any]) -> LoopCheckpoint:
     return LoopCheckpoint.model_validate(portable_for(session).data(data))
 
 
-def write(session: Session, data: dict[str, Any], *, durable: bool = True) -> LoopCheckpoint:
+def write(
+    session: Session, data: dict[str, Any], on_disk: observed.OnDisk, *, durable: bool = True
+) -> LoopCheckpoint:
     checkpoint, paths = as_checkpoint(session, data), session.paths
     if not durable:
         documents.save(paths.draft, checkpoint)
         return checkpoint
     make_durable(session)
     documents.save(latest.checkpoint_file(paths, checkpoint.checkpoint_id), checkpoint)
+    snapshots.name_point(session, on_disk.point, checkpoint.checkpoint_id)
     with contextlib.suppress(OSError):  # it is saved, whatever becomes of `tmp/`
         remove(paths.draft)
         remove(paths.outputs)

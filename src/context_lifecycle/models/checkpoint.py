@@ -84,6 +84,7 @@ class Observed(Block):
     unlisted_files: int = Field(default=0, description="Changed too, but too many to list.")
     work_digest: Text = Field(default="", description="Of the changed files, when it is done.")
     out_of_scope: Sentences = Field(default=[], description="Changed outside the lease's scope.")
+    unlisted_out_of_scope: int = 0
     commands: Sentences = []
     failures: Sentences = []
     checked_after_last_edit: bool | None = Field(

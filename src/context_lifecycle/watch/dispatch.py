@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from context_lifecycle.changes import account
+from context_lifecycle.changes.writes import predicted_writes
 from context_lifecycle.io.files import read_bytes, write_atomic
 from context_lifecycle.io.lock import Lock
 from context_lifecycle.journal import directory
@@ -237,7 +237,7 @@ def _described(worker: SessionPaths, trigger: Trigger) -> Dispatch:
 
 def _wrote(worker: SessionPaths, path: str, version: Version) -> bool:
     """A worker's own notes on a failure would otherwise call up another worker, without end."""
-    if path not in account.predicted_writes(worker):
+    if path not in predicted_writes(worker):
         return False
     events = read_events(worker.journal)
     last_call = max((n for n, event in enumerate(events) if event.event == "call"), default=0)

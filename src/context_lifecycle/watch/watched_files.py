@@ -8,7 +8,7 @@ import stat
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from context_lifecycle.changes.account import is_own_state
+from context_lifecycle.changes.writes import is_own_state
 from context_lifecycle.guard.safety.entries import entry_within
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.models.config import CLConfig

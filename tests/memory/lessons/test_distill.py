@@ -140,8 +140,8 @@ def test_a_log_that_was_changed_is_not_sent(desk, model, source):
 
 
 def test_with_no_lane_the_day_is_sealed_and_status_says_what_to_do(desk, source, monkeypatch):
-    assert "set ANTHROPIC_API_KEY or OPENAI_API_KEY, or install `claude`" in desk.cl("status")
     assert "Sealed 2031-03-01" in desk.cl("distill", code=1) and "log in" in desk.err
+    assert "set ANTHROPIC_API_KEY or OPENAI_API_KEY, or install `claude`" in desk.cl("status")
     desk.setenv(ANTHROPIC_API_KEY=KEY)
     assert "1 sealed day queued. The last run failed" in desk.cl("status")
     monkeypatch.setattr(lanes, "find_spec", lambda name: None)

@@ -6,10 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 
-def is_subagent(transcript: str) -> bool:
-    return "/subagents/" in transcript
-
-
 def statements(record: Any) -> Iterator[tuple[str, str, str]]:
     """One line's time, kind (`todos` or `words`) and text."""
     if record["type"] != "assistant" or record["message"].get("model") == "<synthetic>":

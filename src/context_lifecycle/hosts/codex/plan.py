@@ -7,12 +7,6 @@ from collections.abc import Iterator
 from typing import Any
 
 
-def is_subagent(transcript: str) -> bool:
-    """The first line names a child thread's parent."""
-    with open(transcript, "rb") as file:
-        return b'"parent_thread_id":"' in file.readline(1 << 20)
-
-
 def statements(record: Any) -> Iterator[tuple[str, str, str]]:
     """One line's time, kind (`todos` or `words`) and text."""
     if record["type"] != "response_item":
