@@ -1,5 +1,6 @@
 # Sits with a long audit: one worker investigates each failed gate, another applies the fix.
 clp_version: "0.1"
+share: deliberate
 default_worker: gate-investigation-worker
 
 loop:

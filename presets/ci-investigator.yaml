@@ -1,5 +1,6 @@
 # A read-only worker finds out why each failing CI result failed.
 clp_version: "0.1"
+share: deliberate
 default_worker: ci-failure-investigator
 
 loop:

@@ -1,5 +1,6 @@
 # Watches a running system's reports, and sends a bounded worker after each broken invariant.
 clp_version: "0.1"
+share: deliberate
 default_worker: investigation-worker
 
 loop:

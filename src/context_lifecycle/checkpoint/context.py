@@ -25,8 +25,9 @@ from context_lifecycle.models.reading import parse_document
 from context_lifecycle.secrets import REDACTED, redact
 from context_lifecycle.store import documents
 from context_lifecycle.store.binding_documents import read_binding_documents
+from context_lifecycle.store.governing import governed_by
 from context_lifecycle.store.kinds import KINDS, kind_of
-from context_lifecycle.store.manifests import governed_by, resolve_anchor
+from context_lifecycle.store.manifests import resolve_anchor
 from context_lifecycle.store.paths import YAML_SUFFIXES, SessionPaths, check_id, yaml_files
 from context_lifecycle.text import timestamp
 

@@ -14,15 +14,16 @@ from context_lifecycle.journal.file import Totals
 from context_lifecycle.journal.portable_session import portable_for
 from context_lifecycle.journal.session import Session, write_record
 from context_lifecycle.models.checkpoint import LoopCheckpoint
-from context_lifecycle.store import documents
+from context_lifecycle.store import documents, privacy
 from context_lifecycle.store.binding_documents import read_binding_documents
 from context_lifecycle.store.paths import DOCUMENT_FOLDERS, new_id
 from context_lifecycle.text import timestamp
 
 
-def make_durable(session: Session) -> None:
+def make_durable(session: Session, *, is_deliberate: bool = True) -> None:
     """Give a session its folder: it has lived in `tmp/`, or Git has taken the folder away."""
     paths = session.paths
+    privacy.before_saving(paths, session.policy.share, is_deliberate=is_deliberate)
     for folder in DOCUMENT_FOLDERS:
         os.makedirs(f"{paths.root}/{folder}", exist_ok=True)
     # A record that Git holds in a stash or on a branch would clash with a second one.
@@ -85,7 +86,7 @@ def write(
     if not durable:
         documents.save(paths.draft, checkpoint)
         return checkpoint
-    make_durable(session)
+    make_durable(session, is_deliberate=checkpoint.saved_by != "automatic")
     documents.save(latest.checkpoint_file(paths, checkpoint.checkpoint_id), checkpoint)
     snapshots.name_point(session, on_disk.point, checkpoint.checkpoint_id)
     with contextlib.suppress(OSError):  # it is saved, whatever becomes of `tmp/`

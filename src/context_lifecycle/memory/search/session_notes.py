@@ -14,6 +14,7 @@ from context_lifecycle.memory.notes.note import Note, read_note
 from context_lifecycle.memory.search.catalog import Catalog, id_range
 from context_lifecycle.memory.search.ranking import Hits, comparable
 from context_lifecycle.memory.search.source import Source
+from context_lifecycle.store.paths import context_dir
 from context_lifecycle.text import timestamp
 
 _PATTERNS = (
@@ -32,7 +33,7 @@ _LEADING_FIELDS = ("operator_summary", "task", "next_actions", "observed")
 
 
 def history_source(anchor: str) -> Source:
-    root = os.path.join(os.path.realpath(anchor), ".context")
+    root = context_dir(os.path.realpath(anchor))
     return Source(kind="history", root=root, files=_files, read=_read, rulings={})
 
 

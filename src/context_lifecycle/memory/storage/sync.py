@@ -13,7 +13,7 @@ from context_lifecycle.io.lock import Lock
 from context_lifecycle.memory.storage.note_store import Store
 from context_lifecycle.record import Record
 from context_lifecycle.secrets import redact
-from context_lifecycle.store.paths import config_file
+from context_lifecycle.store.paths import own_config_file
 from context_lifecycle.text import count, one_line
 
 _NETWORK_SECONDS = 120.0
@@ -33,7 +33,7 @@ class Synced(Record):
 def sync(store: Store, action: str) -> Synced:
     """`status` fetches and compares, `pull` also fast-forwards, and `push` also sends."""
     git = _Git(store)
-    if action != "status" and git.checkout != store.root and config_file(git.checkout):
+    if action != "status" and git.checkout != store.root and own_config_file(git.checkout):
         problem = f"The store lies in the project's own repository, {git.checkout}."
         raise Refused(problem, "commit and push its notes with the rest of the project.")
     with ExitStack() as held:
