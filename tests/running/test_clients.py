@@ -8,17 +8,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.hosts.drivers import DRIVERS, Claude, Codex
+from tests.hosts.drivers import Claude, Codex
 from tests.project import CL, ROOT
 
 pytestmark = pytest.mark.client
 BRIEF = "ContextGuard brief for session"
-
-
-@pytest.fixture(params=DRIVERS)
-def client(request, repo):
-    request.getfixturevalue(f"{request.param}_bin")
-    return DRIVERS[request.param](repo)
 
 
 def under(client, flags, steps, **options):
@@ -90,7 +84,7 @@ def test_three_cycles_finish_what_no_single_lease_could(client, repo):
     ]
     outcome = under(client, "--cycles 5 --tool-calls 2 --task six-files", steps)
     assert outcome.run.exit_code == 0, outcome.run.stderr
-    assert "after 3 cycles: the task is done" in outcome.run.stderr
+    assert "Cycle 3 of 5" in outcome.run.stderr and "Done." in outcome.run.stderr
     assert made(repo) == list("123456")
     first, second, third = (bodies(client, outcome)[at] for at in (0, 5, 9))
     assert "make 3" in second and "make 5" in third

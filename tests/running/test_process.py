@@ -80,7 +80,7 @@ def test_a_signal_reaches_the_program_and_leaves_a_checkpoint(repo, number):
     process.send_signal(number)
     _, said = process.communicate(timeout=60)
     assert process.returncode == 128 + number
-    assert "after 1 cycle: it was interrupted" in said
+    assert f"interrupted by {number.name}" in said and "Cycle 2" not in said
     assert is_gone(repo)
     assert len(repo.documents("checkpoints")) == 1
 
@@ -112,9 +112,11 @@ def test_the_terminal_is_the_programs_and_ctrl_c_arrives_once(repo):
     os.close(ours), os.close(theirs)
 
 
-def test_killing_cl_ends_its_program_and_the_session_resumes(repo):
-    process = started(repo, "--", "sh", "-c", WAITS.replace("sleep 300;", "exec sleep 300;"))
-    process.kill()
+@pytest.mark.parametrize("kill", [os.kill, os.killpg])
+def test_killing_cl_ends_all_that_it_started_and_the_session_resumes(repo, kill):
+    repo.write("agent.sh", f'trap "" TERM; {WAITS}')
+    process = started(repo, "--", "sh", "-c", "setsid sh agent.sh; echo end")
+    kill(process.pid, signal.SIGKILL)
     process.communicate(timeout=60)  # the program holds these pipes open until it ends
     assert "resumed from" in repo.cl("run", "--resume", "cat", "{brief}").stdout
     assert is_gone(repo)
@@ -126,7 +128,8 @@ def test_a_running_session_is_not_taken_and_a_revocation_ends_the_loop(repo):
     taken = repo.cl("run", "--resume", "true", env={"CL_SESSION_ID": session}, code=125)
     assert "is still working" in taken.stderr
     repo.cl("lease", "revoke")
-    assert "after 1 cycle: its lease was revoked" in process.communicate(timeout=60)[1]
+    assert "Its lease was revoked" in process.communicate(timeout=60)[1]
+    assert [cycle["ended"] for cycle in repo.json("status")["run"]["cycles"]] == ["revoked"]
     assert process.returncode == 124
 
 

@@ -1,27 +1,75 @@
-"""`cl checkpoint --done`: a claim that the handoff's validation command has to bear out."""
+"""`cl checkpoint --done`: a claim that the task's validation command has to bear out."""
 
 from __future__ import annotations
 
-from context_lifecycle.checkpoint import capsules, latest, saving
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from context_lifecycle.checkpoint import saving
 from context_lifecycle.errors import Refused
 from context_lifecycle.guard.safety.findings import guard_findings
-from context_lifecycle.io.commands import run_limited
+from context_lifecycle.io.commands import Outcome, run_limited
+from context_lifecycle.io.files import read_state, write_state
+from context_lifecycle.journal.events import JournalEvent
 from context_lifecycle.journal.judging import command_facts
+from context_lifecycle.journal.portable_session import portable_for
 from context_lifecycle.journal.session import Session
 from context_lifecycle.memory.learning import learner_in
 from context_lifecycle.models.checkpoint import LoopCheckpoint, Validation
-from context_lifecycle.store import documents, trust
+from context_lifecycle.sandbox.commands import confined
+from context_lifecycle.store import trust
 from context_lifecycle.store.binding_documents import read_binding_documents
+from context_lifecycle.store.paths import SessionPaths
 from context_lifecycle.text import one_line
 
 _SHOWN_CHARACTERS = 2_000
 _STILL_SAVED = "Not done, though the progress is saved."
 
 
+class Check(NamedTuple):
+    """A gate or a validation."""
+
+    command: str
+    folder: str
+    seconds: float
+
+    def confined(self, session: Session) -> Check:
+        """It runs the agent's code, so it runs inside the session's sandbox, if there is one."""
+        return self._replace(command=confined(session, self.command, self.folder))
+
+
+def _run_file(paths: SessionPaths) -> str:
+    return f"{paths.run}/validation.json"
+
+
+def hand_over(paths: SessionPaths, check: Check | None) -> None:
+    """While `cl run` lasts, its `--validate` takes the place of the handoff's validation."""
+    write_state(_run_file(paths), check._asdict() if check else {})
+
+
+def validation_of(session: Session) -> Check | None:
+    if of_the_run := read_state(_run_file(session.paths)):
+        return Check(**of_the_run)
+    handoff = read_binding_documents(session.paths).handoff
+    root = session.policy.terms.scope.root or session.checkout
+    command = handoff.validation_command.strip()
+    return Check(command, root, handoff.validation_timeout_seconds) if command else None
+
+
 def needs_validation(session: Session) -> bool:
     """A broken policy file might name a command, so it cannot be taken to name none."""
-    found = read_binding_documents(session.paths)
-    return bool(found.problem or found.handoff.validation_command.strip())
+    return bool(read_binding_documents(session.paths).problem or validation_of(session.read()))
+
+
+def awaits_validation(events: Sequence[JournalEvent]) -> bool:
+    """Whether the agent's last word among these was a `--done` that nothing has tested."""
+    for event in reversed(events):
+        if event.event == "validation":
+            return False
+        if event.event == "checkpoint" and event.saved_by == "command":
+            return bool(vars(event).get("claims_done")) and not event.done
+    return False
 
 
 def refuse_unsafe(session: Session, command: str) -> None:
@@ -32,53 +80,61 @@ def refuse_unsafe(session: Session, command: str) -> None:
             raise Refused(f"The validation command is refused. {finding.text}")
 
 
-def validate_and_complete(session: Session, checkpoint: LoopCheckpoint) -> LoopCheckpoint:
-    """Mark a saved checkpoint done if the validation passes; raise Refused if it does not."""
-    found = read_binding_documents(session.read().paths)
-    if found.problem:
-        raise Refused(f"{_STILL_SAVED} {found.problem}")
-    command = found.handoff.validation_command
-    approver = trust.approver(session.paths.anchor, command)
+def require_approval(session: Session, check: Check) -> str:
+    """Who approved it. Raises Refused if it may not run."""
+    approver = trust.approver(session.paths.anchor, check.command)
     if not approver:
         raise Refused(
-            f"{_STILL_SAVED} The validation command is not trusted here: {one_line(command)}",
+            f"{_STILL_SAVED} The validation command is not trusted here: {one_line(check.command)}",
             "the user must read it and run `cl trust`.",
         )
     if approver == "agent":
-        refuse_unsafe(session, command)
-    root = session.policy.terms.scope.root or session.checkout
-    outcome = run_limited(command, root, found.handoff.validation_timeout_seconds)
-    portable = saving.portable_for(session)
+        refuse_unsafe(session, check.command)
+    return approver
+
+
+def as_saved(session: Session, check: Check, outcome: Outcome) -> Validation:
+    portable = portable_for(session)
     failure = "" if outcome.passed else portable.text(outcome.describe(_SHOWN_CHARACTERS))
-    validation = Validation(command=portable.text(command), passed=outcome.passed, output=failure)
+    return Validation(command=portable.text(check.command), passed=outcome.passed, output=failure)
+
+
+def journal_result(session: Session, event: str, result: Validation, **more: Any) -> None:
+    """The caller holds the lock."""
+    shown = one_line(result.command, 500)
+    session.record(event, input=shown, passed=result.passed, output=result.output[-500:], **more)
+
+
+def settle_claim(
+    session: Session, checkpoint: LoopCheckpoint, validation: Validation, **more: str
+) -> LoopCheckpoint:
+    """The task is done, or is not, as the validation says."""
     with session:
-        checkpoint = _amend(session, checkpoint, validation)
-        totals = session.totals
-        failures = totals.failures + (not outcome.passed)
-        session.record(
-            "validation",
-            totals.replace(done=outcome.passed, checked=True, failures=failures, hook_saved=()),
-            input=one_line(validation.command, 500),
-            passed=outcome.passed,
-            approved_by=approver,
-            output=failure[-500:],
+        checkpoint = saving.save_validation(session, checkpoint, validation)
+        failures = session.totals.failures + (not validation.passed)
+        session.totals = session.totals.replace(
+            done=validation.passed, checked=True, failures=failures, hook_saved=()
         )
+        journal_result(session, "validation", validation, **more)
     if learner := learner_in(session):
-        learner.validated(outcome.passed)
-    if not outcome.passed:
-        raise Refused(f"{_STILL_SAVED} `{one_line(validation.command)}` {failure}")
+        learner.validated(validation.passed)
     return checkpoint
 
 
-def _amend(session: Session, checkpoint: LoopCheckpoint, validation: Validation) -> LoopCheckpoint:
-    amended = checkpoint.model_copy(deep=True, update={"validation": validation})
-    if amended.observed.checked_after_last_edit is not None:
-        amended.observed.checked_after_last_edit = True
-    if validation.passed:
-        amended.done, amended.active_capsule_ids, amended.unresolved_blockers = True, [], []
-        amended.next_actions, amended.next_scheduled_action = [], ""
-    documents.save(latest.checkpoint_file(session.paths, amended.checkpoint_id), amended)
-    if validation.passed and (active := capsules.active_capsule(session.paths)):
-        resolved = {"status": "resolved", "current_blocker": "", "next_actions": []}
-        documents.save(active[0], active[1].model_copy(update=resolved))
-    return amended
+def validate_and_complete(session: Session, checkpoint: LoopCheckpoint) -> LoopCheckpoint:
+    """Mark a saved checkpoint done if the validation passes; raise Refused if it does not."""
+    problem, check = read_binding_documents(session.read().paths).problem, validation_of(session)
+    if problem or not check:
+        raise Refused(f"{_STILL_SAVED} {problem or 'Its validation has gone; claim it again.'}")
+    approver = require_approval(session, check)
+    validation = as_saved(session, check, run_limited(*check.confined(session)))
+    try:
+        checkpoint = settle_claim(session, checkpoint, validation, approved_by=approver)
+    except OSError:  # the client's own sandbox may keep `.context/` read-only
+        if validation.passed and os.path.isdir(session.paths.run):
+            raise Refused("The validation passes. Stop now: `cl run` marks it done.") from None
+        if validation.passed:
+            raise
+    if not validation.passed:
+        raise Refused(f"{_STILL_SAVED} `{one_line(validation.command)}` {validation.output}")
+    return checkpoint

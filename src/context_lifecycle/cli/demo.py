@@ -8,99 +8,121 @@ import shlex
 import subprocess
 import sys
 import tempfile
-import textwrap
-import uuid
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from context_lifecycle.cli.output import say
-from context_lifecycle.errors import CLError
-from context_lifecycle.hosts import wiring
-from context_lifecycle.hosts.settings_file import SettingsFile
+from context_lifecycle.errors import EXIT_LEASE_RAN_OUT, CLError
+from context_lifecycle.hosts.registry import part, records
 
-_TASK = "Add a docstring to each module in src/"
-_MODULES = ("api", "billing", "cache", "dates", "email", "files")
-_CALLS = 5
+Step = tuple[str, ...]  # see `demo_agent.play`
+
+_FILES = {
+    **{f"src/{name}.py": "pass\n" for name in ("api", "billing", "cache", "files")},
+    "prices.py": "def total(prices):\n    return sum(prices)\n",
+    "test_prices.py": "from prices import total\n\nassert total([40, 60]) == 100, 'wrong total'\n",
+}
+_BROKEN = "def total(prices, discount=10):\n    return sum(prices) - discount\n"
+_MENDED = "def total(prices, discount=0):\n    return sum(prices) - discount\n"
 
 
 def command() -> None:
-    """Watch a lease run out and the work resume, in a temp repository. Needs no key or client."""
+    """Watch a lease and a night's work in a temp repository. Needs no key or client."""
     with tempfile.TemporaryDirectory(prefix="cl-demo-") as folder:
-        _tell_the_story(_Stage(Path(folder).resolve()))
+        stage = _Stage(Path(folder).resolve())
+        say("A scripted agent meets the real `cl`, in a repository that is thrown away afterwards.")
+        _a_lease(stage)
+        _a_night(stage)
+        say('\nIn your own repository: cl night "YOUR TASK" --gate "YOUR TESTS" --dry-run')
 
 
-def _tell_the_story(stage: _Stage) -> None:
-    say("A scripted agent meets the real hook, in a repository that is thrown away afterwards.")
-    say("\n1. You set the repository up and start a lease.")
-    stage.cl("init")
-    stage.enter("start", "--task", _TASK, "--tool-calls", str(_CALLS), "--allow", "src/")
-    stage.fire("SessionStart", source="startup")
-    say("\n2. The agent works. It cannot leave its scope, and it is told when the lease runs low.")
-    stage.edit(_MODULES[0])
-    stage.call("Bash", "echo done > notes.txt", command="echo done > notes.txt")
-    for module in _MODULES[1:_CALLS]:
-        stage.edit(module)
-    say("\n3. The lease is spent, so work is blocked. A checkpoint still passes.")
-    stage.edit(_MODULES[_CALLS])
-    progress = f'--summary "{_CALLS} modules are documented" --next "Document src/files.py"'
-    stage.call("Bash", f"cl checkpoint {progress}", command=f"cl checkpoint {progress}")
-    stage.fire("SessionEnd", reason="other")
-    say("\n4. You resume. A fresh agent gets a fresh lease and this brief, and finishes.")
-    stage.enter("resume")
-    _quote(stage.fire("SessionStart", source="startup").get("additionalContext", ""))
-    stage.edit(_MODULES[_CALLS])
-    say("\nTo do this in your own repository: run `cl init` there, then start `claude`.")
+def _documents(name: str) -> Step:
+    return "write", f"src/{name}.py", f'"""The {name} module."""\n'
 
 
-def _quote(text: str) -> None:
-    for line in text.splitlines():
-        say(textwrap.fill(line, 96, initial_indent="     | ", subsequent_indent="     |   "))
+def _saves(summary: str, *flags: str) -> Step:
+    return "shell", shlex.join(["cl", "checkpoint", "--summary", summary, *flags])
+
+
+def _a_lease(stage: _Stage) -> None:
+    say("\n1. A lease. The agent cannot leave its scope or overspend, but can always checkpoint.")
+    stage.script(
+        [
+            _documents("api"),
+            ("shell", "echo done > notes.txt"),
+            *map(_documents, ("billing", "cache", "files")),
+            _saves("3 modules are documented", "--next", "Document src/files.py"),
+        ],
+        [("brief",), _documents("files"), _saves("All are documented", "--done")],
+    )
+    lease = ("--task", "Document each module in src/", "--tool-calls", "3", "--allow", "src/")
+    stage.cl("run", *lease, "--", stage.program, code=EXIT_LEASE_RAN_OUT)
+    say("\n2. You resume. A fresh agent gets a fresh lease and this brief, and finishes.")
+    stage.cl("run", "--resume", "--", stage.program)
+    stage.commit()
+
+
+def _a_night(stage: _Stage) -> None:
+    say("\n3. A night. One cycle breaks the tests and is undone; the next waits out a usage limit.")
+    stage.script(
+        [("write", "prices.py", _BROKEN), _saves("Took 10 off every total")],
+        [("usage-limit", "You've hit your 5-hour limit")],
+        [("write", "prices.py", _MENDED), _saves("Add an optional discount", "--done")],
+    )
+    gate = ("--gate", "python -B test_prices.py")
+    stage.cl("night", "Add a discount", *gate, "--worktree", "discount", "--no-sandbox")
+    say("\n4. The morning. You read what it changed, and can put the files back.")
+    stage.cl("diff")
+    stage.cl("undo")
 
 
 class _Stage:
-    """A repository with a home of its own, and the part that a client would play in it."""
+    """A repository with a home of its own, where the scripted agent is the only client."""
 
     def __init__(self, folder: Path) -> None:
-        self._repo, self._conversation = folder / "repo", ""
-        path = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
-        self._env = {"HOME": str(folder), "PATH": path}
+        host = next(host for host in records() if part(host.name, "stand_in"))
+        self.program, self._folder, self._repo = host.program, folder, folder / "repo"
+        self._script = folder / "script.json"
+        path = os.pathsep.join([str(folder / "bin"), *os.get_exec_path()])
+        self._env = {"HOME": str(folder), "TMPDIR": str(folder), "PATH": path}
+        agent = ["-I", "-u", "-m", f"{__package__}.demo_agent", host.name, str(self._script)]
+        self._install(host.program, sys.executable, *agent)
+        self._install("python", sys.executable)
+        (folder / ".gitconfig").write_text("[user]\nname = demo\nemail = demo@example.com\n")
         (self._repo / "src").mkdir(parents=True)
-        for module in _MODULES:
-            (self._repo / f"src/{module}.py").write_text("pass\n")
+        for name, content in _FILES.items():
+            (self._repo / name).write_text(content)
         self._run(["git", "init", "--quiet"])
+        self.commit()
 
-    def _run(self, argv: list[str], stdin: str = "") -> str:
-        result = subprocess.run(
-            argv, cwd=self._repo, env=self._env, input=stdin, capture_output=True, encoding="utf-8"
-        )
-        if result.returncode:
-            raise CLError(f"The demo's `{shlex.join(argv)}` failed. {result.stderr.strip()}")
-        return result.stdout
+    def _install(self, name: str, *argv: str) -> None:
+        program = self._folder / "bin" / name
+        program.parent.mkdir(exist_ok=True)
+        program.write_text(f'#!/bin/sh\nexec {shlex.join(argv)} "$@"\n')
+        program.chmod(0o755)
 
-    def cl(self, *args: str, unseen: tuple[str, ...] = ()) -> str:
+    def script(self, *launches: Sequence[Step]) -> None:
+        self._script.write_text(json.dumps(launches))
+
+    def commit(self) -> None:
+        self._run(["git", "add", "--all"])
+        self._run(["git", "commit", "--quiet", "--message", "Work so far"])
+
+    def cl(self, *args: str, code: int = 0) -> None:
         say(f"   $ cl {shlex.join(args)}")
-        return self._run([sys.executable, "-I", "-m", "context_lifecycle", *args, *unseen])
+        self._run([sys.executable, "-I", "-u", "-m", "context_lifecycle", *args], code)
 
-    def enter(self, *args: str) -> None:
-        opened = json.loads(self.cl("session", *args, unseen=("--json",)))
-        self._env |= {"CL_ANCHOR": opened["anchor"], "CL_SESSION_ID": opened["session_id"]}
-        self._conversation = str(uuid.uuid4())
-
-    def fire(self, event: str, **fields: Any) -> dict[str, str]:
-        settings = SettingsFile(wiring.installed_file("claude", str(self._repo)))
-        argv = shlex.split(wiring.own_handlers(settings.data)[event][0]["command"])
-        payload = {"session_id": self._conversation, "cwd": str(self._repo), **fields}
-        answer = json.loads(self._run(argv, json.dumps(payload)) or "{}")
-        return dict(answer.get("hookSpecificOutput", {}))
-
-    def call(self, tool: str, shown: str, **given: str) -> bool:
-        answer = self.fire("PreToolUse", tool_name=tool, tool_input=given)
-        reason = answer.get("permissionDecisionReason", "")
-        say(f"   {'BLOCKED' if reason else 'allowed'}  {tool} {shown}")
-        _quote(reason or answer.get("additionalContext", ""))
-        return not reason
-
-    def edit(self, module: str) -> None:
-        file, content = self._repo / f"src/{module}.py", f'"""The {module} module."""\n'
-        if self.call("Write", f"src/{module}.py", file_path=str(file), content=content):
-            file.write_text(content)
+    def _run(self, argv: list[str], code: int = 0) -> None:
+        with subprocess.Popen(
+            argv,
+            cwd=self._repo,
+            env=self._env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+        ) as process:
+            for line in process.stdout or ():
+                say("   " + line.rstrip().replace(str(self._folder), "~"))
+        if process.returncode != code:
+            raise CLError(f"The demo's `{shlex.join(argv)}` exited with {process.returncode}.")

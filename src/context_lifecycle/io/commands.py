@@ -7,8 +7,11 @@ import os
 import signal
 import subprocess
 import tempfile
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import IO, Self
 
+from context_lifecycle.io.signals import release_signals
 from context_lifecycle.secrets import redact
 from context_lifecycle.text import count
 
@@ -32,19 +35,34 @@ class Outcome:
         end = self.output.strip()[-characters:]
         return f"{verdict}:\n{end}" if end else f"{verdict}."
 
+    @classmethod
+    def read(cls, exit_code: int | None, output: IO[bytes], seconds: float) -> Self:
+        output.seek(max(0, output.seek(0, os.SEEK_END) - _KEPT_BYTES))
+        return cls(exit_code, redact(output.read().decode(errors="replace")), seconds)
 
-def run_limited(command: str, cwd: str, seconds: float) -> Outcome:
+
+def run_limited(
+    command: str,
+    cwd: str,
+    seconds: float,
+    stdin: str = "",
+    variables: Mapping[str, str] | None = None,
+) -> Outcome:
     """The command gets a process group of its own, which ends with it."""
-    # A file, not a pipe: a child that outlives the command cannot keep us waiting.
-    with tempfile.TemporaryFile() as output:
+    # Files, not pipes: a child that outlives the command cannot keep us waiting.
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as given:
+        given.write(stdin.encode())
+        given.seek(0)
         process = subprocess.Popen(
             command,
             shell=True,
             cwd=cwd,
-            stdin=subprocess.DEVNULL,
+            env={**os.environ, **(variables or {})},
+            stdin=given,
             stdout=output,
             stderr=subprocess.STDOUT,
             start_new_session=True,
+            preexec_fn=release_signals,
         )
         try:
             exit_code = process.wait(seconds)
@@ -54,5 +72,4 @@ def run_limited(command: str, cwd: str, seconds: float) -> Outcome:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
-        output.seek(max(0, output.seek(0, os.SEEK_END) - _KEPT_BYTES))
-        return Outcome(exit_code, redact(output.read().decode(errors="replace")), seconds)
+        return Outcome.read(exit_code, output, seconds)

@@ -1,156 +1,193 @@
-"""One cycle: boot, brief, work, checkpoint, exit."""
+"""One lease's worth of work: the program, launched again whenever the API has come back."""
 
 from __future__ import annotations
 
 import os
-import shlex
-import shutil
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import IO
+import time
+from dataclasses import dataclass, field
 
-from context_lifecycle.changes import account
+from context_lifecycle.changes import account, snapshots
 from context_lifecycle.checkpoint import latest
-from context_lifecycle.checkpoint.brief import build_brief
-from context_lifecycle.errors import EXIT_LEASE_RAN_OUT, Refused
-from context_lifecycle.guard import budgets
-from context_lifecycle.hosts.command_line import Program
-from context_lifecycle.io.checkouts import checkout_of
-from context_lifecycle.io.files import write_atomic
-from context_lifecycle.io.process_tree import ProcessTree
-from context_lifecycle.io.processes import identify
-from context_lifecycle.journal.file import read_entries
+from context_lifecycle.errors import EXIT_LEASE_RAN_OUT
+from context_lifecycle.hosts.api_failure import ApiFailure
+from context_lifecycle.hosts.registry import part
+from context_lifecycle.journal.events import JournalEvent
+from context_lifecycle.journal.portable_session import portable_for
 from context_lifecycle.journal.session import Session
-from context_lifecycle.lease import lifecycle
-from context_lifecycle.models.checkpoint import LoopCheckpoint
-from context_lifecycle.run.supervisor import Exit, supervise
-from context_lifecycle.run.target import busy
+from context_lifecycle.models.run import CycleEnding, CycleRecord, Wait
+from context_lifecycle.run import live_lines, waiting
+from context_lifecycle.run.attempt import Attempt, Starter
+from context_lifecycle.run.bounds import RunBounds, clock_time
+from context_lifecycle.run.endings import RunEnding, interrupted, taken_away
+from context_lifecycle.run.notify import Notifier
+from context_lifecycle.run.recorder import Recorder
+from context_lifecycle.run.screen import tell
 from context_lifecycle.secrets import redact
-from context_lifecycle.store.exports import session_variables
-from context_lifecycle.store.paths import SessionPaths
-from context_lifecycle.text import one_line
+from context_lifecycle.text import clip, count, one_line, timestamp
 
-BRIEF_PLACEHOLDER = "{brief}"
+_MAX_FILES = 1_000
 
 
-@dataclass(frozen=True)
-class Launch:
-    """What is the same in every cycle."""
-
-    program: Program
-    argv: Callable[[SessionPaths], list[str]]
-    grace: float
-    tell: Callable[[str], None]
-
-    @property
-    def command(self) -> str:
-        return one_line(redact(shlex.join([*self.program.head, *self.program.args])), 500)
-
-
-@dataclass(frozen=True)
+@dataclass
 class Cycle:
-    session: Session
-    exit: Exit
-    checkpoint: LoopCheckpoint | None
+    record: CycleRecord
+    last: Attempt
+    events: list[JournalEvent] = field(default_factory=list)  # of all its attempts
+    ending: RunEnding | None = None  # what happened in it that the run cannot go on after
+    claim_failed: bool = False  # its `--done` did not stand up
 
     @property
-    def is_done(self) -> bool:
-        return bool(self.checkpoint and self.checkpoint.done)
+    def session(self) -> Session:
+        return self.last.session
 
     @property
     def code(self) -> int:
-        """A task that is finished with the lease's last call has not run out."""
-        ran_out = self.exit.lease_ending and not self.is_done and not self.exit.interrupt
-        return EXIT_LEASE_RAN_OUT if ran_out or self.exit.was_cut_off else self.exit.code
+        outcome = self.last.exit
+        ran_out = outcome.cut_off or (outcome.lease_ending and not outcome.interrupt)
+        return EXIT_LEASE_RAN_OUT if ran_out else outcome.code
+
+    @property
+    def request_was_refused(self) -> bool:
+        """The API would not take this conversation, as when it is too long. A fresh one may do."""
+        failure = self.last.failure
+        is_final = failure and failure.kind == "api-error" and failure.is_final
+        return bool(is_final and self.ending and self.ending.reason == "api-error")
 
 
-def run_cycle(launch: Launch, session: Session, stdin: IO[bytes] | None = None) -> Cycle:
-    paths = session.paths
-    _check_in(launch, session)
-    offset, folder = session.tail.size, paths.run
-    brief_file = f"{folder}/brief.md"
+class CycleRunner:
+    def __init__(
+        self, starter: Starter, recorder: Recorder, bounds: RunBounds, notifier: Notifier
+    ) -> None:
+        self._starter, self._plan = starter, starter.plan
+        self._recorder, self._bounds, self._notifier = recorder, bounds, notifier
+        self._patience = waiting.Patience(starter.plan)
+        self._heading = ""
 
-    def start() -> ProcessTree:
-        brief = build_brief(session.read(), is_delivered=True)
-        write_atomic(brief_file, brief + "\n", sync=False)
-        argv = [word.replace(BRIEF_PLACEHOLDER, brief_file) for word in launch.argv(paths)]
-        env = {**launch.program.env, **session_variables(paths), "CL_BRIEF_FILE": brief_file}
-        try:
-            return ProcessTree(argv, env, stdin)
-        except OSError as error:
-            problem = f"{argv[0]} could not be started: {error.strerror}."
-            raise Refused(problem, "if it is a script, check its `#!` line.") from None
+    def run(self, session: Session) -> Cycle:
+        before = session.read().totals
+        self._bounds.begin(before)
+        record = self._recorder.begin_cycle(session)
+        self._announce(record)
+        self._starter.claim(session, self._bounds.ceilings())
+        record.start_point = _snapshot(session, f"cycle {record.number} began")
+        self._recorder.save(session)
+        cycle = Cycle(record, self._attempt(session))
+        while self._should_retry(cycle):
+            self._starter.claim(cycle.session, self._bounds.ceilings())
+            cycle.last = self._attempt(cycle.session)
+        record.end_point = _snapshot(cycle.session, f"cycle {record.number} ended")
+        self._describe(cycle)
+        self._recorder.count(cycle.session, before)
+        return cycle
 
-    outcome = None
-    try:
-        outcome = supervise(start, paths, launch.grace, launch.tell)
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-        session = Session(SessionPaths(paths.anchor, paths.session_id))  # it may be archived by now
-        entries = read_entries(paths.journal, offset)
-        had_hooks = any(entry and entry["event"] == "client_start" for entry in entries)
-        _check_out(launch, session, outcome, had_hooks=had_hooks)
-    cycle = Cycle(session, outcome, latest.latest_checkpoint(session.read()))
-    _report(launch, cycle, had_hooks=had_hooks)
-    return cycle
+    def _announce(self, record: CycleRecord) -> None:
+        nth, most = len(self._recorder.run.cycles), self._plan.options.cycles
+        self._heading = f"Cycle {record.number} of {record.number - nth + most}"
+        if self._plan.is_loop:
+            tell(f"{self._heading}.")
 
+    def _attempt(self, session: Session) -> Attempt:
+        def lines() -> list[str]:
+            return live_lines.at_work(self._heading, session.paths, self._bounds)
 
-def _check_in(launch: Launch, session: Session) -> None:
-    """Claim the session, and start its clock and its Git baseline."""
-    here = checkout_of(os.getcwd())
-    with session:
-        if session.has_running_client:
-            raise busy(session)
-        totals = session.totals.replace(
-            client=identify(os.getpid()),
-            idle=False,
-            started_at=session.totals.started_at or session.now,
-            checkout=here if here and here != checkout_of(session.paths.anchor) else "",
+        attempt = self._starter.run(session, lines)
+        self._bounds.charge(attempt.session.totals)
+        if any(event.event == "call" for event in attempt.events):
+            self._patience.start_over()
+        return attempt
+
+    def _should_retry(self, cycle: Cycle) -> bool:
+        """Waits out a failure of the API, if that can help."""
+        attempt, failure = cycle.last, cycle.last.failure
+        cycle.events += attempt.events
+        if failure is None or cycle.session.totals.done:
+            return False
+        retry_at = self._patience.retry_at(failure, attempt.exit.code, time.time())
+        if isinstance(retry_at, RunEnding):
+            cycle.ending = retry_at
+        else:
+            cycle.ending = self._bounds.reached(cycle.session) or self._wait(
+                cycle, failure, retry_at
+            )
+        return not cycle.ending and cycle.session.read().state == "active"
+
+    def _wait(self, cycle: Cycle, failure: ApiFailure, until: float) -> RunEnding | None:
+        run, session, now = self._recorder.run, cycle.session, time.time()
+        wait = Wait(
+            reason=failure.kind,
+            detail=failure.message,
+            started_at=timestamp(now),
+            until=timestamp(until),
         )
-        if not launch.program.runtime:
-            totals = totals.replace(runtime="process")
-        session.record("run_start", totals, input=launch.command)
-    account.take_baseline(session.paths, session.checkout)
-    left = budgets.describe_left(session.holders, session.now)
-    if not launch.program.runtime:
-        minutes = budgets.least_left(session.holders, "minutes", session.now)
-        left = "" if minutes is None else left.partition(", ")[0]
-    launch.tell(f"Session {session.paths.session_id}: {left or 'no time limit'}.")
-    if session.policy.guard.mode == "observe":
-        launch.tell("`guard.mode` is observe, so nothing will be blocked or ended.")
-    elif not session.policy.guard.enforce_lease:
-        launch.tell("`guard.enforce_lease` is false, so time is not enforced.")
+        cycle.record.waits.append(wait)
+        length = f"{live_lines.duration(until - now)}, until {clock_time(until)}"
+        run.waiting, run.detail = wait, f"Waiting {length}: {failure.message}"
+        tell(run.detail)
+
+        def lines() -> list[str]:
+            return live_lines.waiting(self._heading, failure.message, until)
+
+        with waiting.clock_stopped(session.paths, run.detail, until - now):
+            self._recorder.save(session)
+            if until - now >= waiting.LONG_WAIT_SECONDS:
+                self._notifier.send(run)
+            with self._starter.screen.showing(lines) as tick:
+                cut_short = waiting.wait_until(until, session.paths, tick)
+        wait.until, run.waiting, run.detail = timestamp(time.time()), None, ""
+        self._recorder.save(session)
+        return cut_short
+
+    def _describe(self, cycle: Cycle) -> None:
+        record, session = cycle.record, cycle.session.read()
+        if number := cycle.last.exit.interrupt:
+            cycle.ending = interrupted(number)
+        record.ended, record.detail = _cause(cycle), cycle.last.detail
+        record.ended_at = timestamp(time.time())
+        changed = account.changed_files(session, since=record.start_point, own_only=True)
+        record.files = [_shown(change.path, session) for change in changed[:_MAX_FILES]]
+        if saved := latest.latest_checkpoint(session):
+            spoke = any(e.event == "checkpoint" and e.saved_by != "automatic" for e in cycle.events)
+            said = saved.operator_summary if spoke else _last_words(cycle)
+            record.summary = clip(said, 2_000)
+        if strays := account.out_of_scope(session):
+            names = ", ".join(_shown(path, session) for path in strays)
+            tell(f"Changed out of scope, and not reverted: {one_line(names, 1_000)}")
+        record.refused_calls = sum(event.was_refused for event in cycle.events)
+        if record.refused_calls and self._plan.is_headless_client:
+            self._name_the_lacking_flag(record.refused_calls)
+
+    def _name_the_lacking_flag(self, refused: int) -> None:
+        command = self._plan.command
+        flag = part(command.runtime, "night").lacking_flag(command.options)
+        tell(f"{command.name} itself refused {count(refused, 'call')}.")
+        self._recorder.advise(
+            f"{command.name} refused calls that nobody was there to approve. "
+            f"To let them run, give it `{flag}`."
+        )
 
 
-def _check_out(launch: Launch, session: Session, outcome: Exit | None, *, had_hooks: bool) -> None:
-    with session:
-        idle = session.totals.replace(idle=True, live_subagents=0)
-        ending = _ending(outcome) if outcome else "It could not be run."
-        if not had_hooks and outcome and (outcome.code or outcome.was_cut_off):
-            session.record("failure", input=launch.command, output=ending)
-        # Without hooks nothing has counted its work, so all of it is taken to be unsaved.
-        unsaved = idle.unsaved + (not had_hooks)
-        session.record("run_end", idle.replace(unsaved=unsaved), text=ending)
-    lifecycle.wind_down(session, at_least_one=True)
+def _snapshot(session: Session, cause: str) -> str:
+    point = snapshots.take(session, cause)
+    while session.notices:
+        tell(session.notices.pop(0))
+    return point
 
 
-def _ending(outcome: Exit) -> str:
-    if outcome.was_cut_off:
-        return f"{outcome.lease_ending} The process was ended."
-    if outcome.interrupt:
-        return f"Interrupted by {outcome.interrupt.name}."
-    return f"{outcome.lease_ending} The process exited with code {outcome.code}.".lstrip()
+def _cause(cycle: Cycle) -> CycleEnding:
+    attempt = cycle.last
+    if ending := cycle.ending or taken_away(cycle.session):
+        return ending.reason
+    if attempt.exit.cut_off == "idle":
+        return "idle"
+    if attempt.failure:
+        return attempt.failure.kind
+    return "lease" if attempt.exit.lease_ending else "exited"
 
 
-def _report(launch: Launch, cycle: Cycle, *, had_hooks: bool) -> None:
-    session, outcome, tell = cycle.session, cycle.exit, launch.tell
-    if cycle.code == EXIT_LEASE_RAN_OUT or outcome.interrupt:
-        tell(_ending(outcome))
-    if launch.program.runtime and not had_hooks:
-        tell(f"No hook fired in {launch.program.name}. If it did any work, run `cl doctor`.")
-    changed = account.changed_in_git(session.paths) if session.is_scoped else []
-    if strays := account.out_of_scope(session, changed):
-        names = ", ".join(os.path.relpath(path, session.checkout) for path in strays)
-        tell(f"Changed out of scope, and not reverted: {one_line(names, 1_000)}")
-    if cycle.checkpoint:
-        tell(f"Checkpoint {cycle.checkpoint.checkpoint_id} is saved.")
+def _last_words(cycle: Cycle) -> str:
+    said = (event.text for event in reversed(cycle.events) if event.event == "stop")
+    return portable_for(cycle.session).text(next(said, ""))
+
+
+def _shown(path: str, session: Session) -> str:
+    return redact(os.path.relpath(path, session.checkout))

@@ -1,103 +1,99 @@
-"""`--cycles`: the same command again and again, each time with a fresh context and lease."""
+"""A run: the same command again and again, each time with a fresh context and lease."""
 
 from __future__ import annotations
 
-import contextlib
-import os
-import select
-import shutil
-import sys
-import tempfile
-from collections.abc import Iterator
-from typing import IO
+from dataclasses import dataclass
 
-from context_lifecycle.changes import account
-from context_lifecycle.checkpoint import latest
-from context_lifecycle.checkpoint.observed import evidence_digest
-from context_lifecycle.errors import EXIT_LEASE_RAN_OUT
-from context_lifecycle.io import git
-from context_lifecycle.io.checkouts import checkout_of
-from context_lifecycle.io.process_tree import pending_stop
+from context_lifecycle.errors import EXIT_LEASE_RAN_OUT, EXIT_RUN_REFUSED, CLError
 from context_lifecycle.journal.session import Session
 from context_lifecycle.lease import opening
 from context_lifecycle.lease.requests import LeaseRequest
-from context_lifecycle.run.cycle import Cycle, Launch, run_cycle
-from context_lifecycle.text import count
-
-MAX_IDLE_CYCLES = 2
-_INPUT_WAIT_SECONDS = 3.0  # as long as Claude Code itself waits for a piped prompt
-
-
-@contextlib.contextmanager
-def replayable_input() -> Iterator[IO[bytes] | None]:
-    """A prompt that is piped in has to reach every cycle, not the first alone."""
-    if not sys.stdin or os.isatty(0) or not select.select([0], [], [], _INPUT_WAIT_SECONDS)[0]:
-        yield None
-        return
-    with tempfile.TemporaryFile() as copy:
-        shutil.copyfileobj(sys.stdin.buffer, copy)
-        copy.flush()
-        yield copy
+from context_lifecycle.run.bounds import RunBounds, lift_ceilings
+from context_lifecycle.run.cycle import Cycle, CycleRunner
+from context_lifecycle.run.endings import DONE, RunEnding, signalled, taken_away
+from context_lifecycle.run.plan import Plan
+from context_lifecycle.run.progress import StallDetector
+from context_lifecycle.run.recorder import Recorder
+from context_lifecycle.run.review import Reviewer
+from context_lifecycle.text import one_line
 
 
-class Progress:
-    """A cycle made progress if it left the files, or the agent's account, as never before."""
+@dataclass
+class Loop:
+    plan: Plan
+    session: Session  # of the latest cycle
+    cycles: CycleRunner
+    reviewer: Reviewer
+    recorder: Recorder
+    bounds: RunBounds
 
-    def __init__(self, session: Session) -> None:
-        self._checkout = checkout_of(os.getcwd()) or session.checkout
-        self._head = git.head(self._checkout)
-        self._written: set[str] = set()
-        self._seen: set[object] = set()
-        self.was_made(session)
+    def run(self) -> RunEnding:
+        try:
+            return self._until_it_ends()
+        except (CLError, OSError) as error:
+            detail = one_line(str(error), 500)
+            return RunEnding("exited", detail, EXIT_RUN_REFUSED)
+        finally:
+            lift_ceilings(self.session)
 
-    def was_made(self, session: Session) -> bool:
-        states = {self._files(session), self._account(session)}
-        is_new = bool(states - self._seen)
-        self._seen |= states
-        return is_new
+    def _until_it_ends(self) -> RunEnding:
+        self.reviewer.before_the_first(self.session)
+        if ending := signalled() or self.bounds.reached(self.session.read()):
+            return ending
+        stalls = StallDetector(self.session)
+        while True:
+            cycle = self.cycles.run(self.session)
+            self.session = cycle.session
+            stalls.observe(cycle.session, cycle.record)
+            self.reviewer.review(cycle)
+            if ending := self._ending_after(cycle, stalls):
+                return ending
+            self.recorder.save(self.session)
+            self.session = opening.resume(cycle.session, LeaseRequest())
 
-    def _files(self, session: Session) -> object:
-        checkout, names = self._checkout, git.dirty_paths(self._checkout)
-        if names is None:
-            self._written.update(account.changed_by_calls(session))
-        committed = git.paths_committed_since(checkout, self._head) if self._head else []
-        work = filter(account.is_work, (*(names or ()), *committed, *self._written))
-        return frozenset((name, evidence_digest(checkout, name)) for name in work)
-
-    def _account(self, session: Session) -> object:
-        saved = latest.latest_checkpoint(session.read())
-        return (saved.operator_summary, *saved.next_actions) if saved else ("",)
-
-
-def run_loop(launch: Launch, session: Session, cycles: int, stdin: IO[bytes] | None) -> int:
-    progress, idle, number = Progress(session), 0, 0
-    while True:
-        number += 1
-        launch.tell(f"Cycle {number} of {cycles}.")
-        if stdin:
-            os.lseek(stdin.fileno(), 0, os.SEEK_SET)
-        cycle = run_cycle(launch, session, stdin)
-        idle = 0 if progress.was_made(cycle.session) else idle + 1
-        if ending := _ending(cycle, idle, cycles - number):
-            launch.tell(f"The loop ended after {count(number, 'cycle')}: {ending[0]}.")
-            return ending[1]
-        session = opening.resume(cycle.session, LeaseRequest())
+    def _ending_after(self, cycle: Cycle, stalls: StallDetector) -> RunEnding | None:
+        """The first of these that holds."""
+        if not self.plan.is_loop:
+            return _ending_of_a_single_cycle(cycle, self.bounds)
+        if cycle.record.ended == "done":
+            return DONE
+        is_last = len(self.recorder.run.cycles) >= self.plan.options.cycles
+        may_go_on = cycle.request_was_refused and stalls.is_moving and not is_last
+        return (
+            (None if may_go_on else cycle.ending)
+            or signalled()
+            or taken_away(cycle.session.read())
+            or self.bounds.reached(cycle.session)
+            or _policy_widened(cycle.session)
+            or stalls.ending(cycle.record, cycle.code or EXIT_LEASE_RAN_OUT)
+            or (_out_of_cycles(cycle) if is_last else None)
+        )
 
 
-def _ending(cycle: Cycle, idle: int, cycles_left: int) -> tuple[str, int] | None:
-    """Why the loop goes no further, and its exit code."""
-    if cycle.is_done:
-        return "the task is done", 0
-    if interrupt := cycle.exit.interrupt or pending_stop():
-        return "it was interrupted", 128 + interrupt
-    totals = [holder.usage for holder in cycle.session.holders]
-    was_taken_away = cycle.session.totals.closed in ("ended", "resumed")
-    reasons = {
-        "its lease was revoked": any(usage.halted == "revoked" for usage in totals),
-        "its session was ended or resumed elsewhere": was_taken_away,
-        "there is no checkpoint to relaunch from": cycle.checkpoint is None,
-        f"no progress in {MAX_IDLE_CYCLES} cycles in a row": idle >= MAX_IDLE_CYCLES,
-        "the cycle limit is reached, with the task unfinished": not cycles_left,
-    }
-    reason = next((reason for reason, holds in reasons.items() if holds), "")
-    return (reason, cycle.code or EXIT_LEASE_RAN_OUT) if reason else None
+def _policy_widened(session: Session) -> RunEnding | None:
+    """The agent's own Git command has put back a wider config, which a new cycle would get."""
+    return RunEnding("blocked", session.policy.cautions[-1]) if session.policy.is_held else None
+
+
+def _out_of_cycles(cycle: Cycle) -> RunEnding:
+    detail = "The cycle limit is reached, with the task unfinished."
+    return RunEnding("cycles", detail, cycle.code or EXIT_LEASE_RAN_OUT)
+
+
+def _ending_of_a_single_cycle(cycle: Cycle, bounds: RunBounds) -> RunEnding:
+    """The program's own exit code stands unless a bound or a check ended the work."""
+    record, outcome = cycle.record, cycle.last.exit
+    if record.ended == "done":
+        return DONE._replace(code=0 if outcome.cut_off else outcome.code)
+    if outcome.interrupt:
+        return RunEnding("signal", record.detail, cycle.code)
+    if ending := cycle.ending or signalled() or taken_away(cycle.session.read()):
+        return ending
+    if outcome.lease_ending:
+        return bounds.reached(cycle.session) or RunEnding("lease", record.detail)
+    if outcome.cut_off == "idle":
+        return RunEnding("no-progress", record.detail)
+    if not record.kept or cycle.claim_failed:
+        why = "Its `--done` failed the validation" if record.kept else "It broke the gate"
+        return RunEnding("cycles", f"{why}, and there is no further cycle.")
+    return RunEnding("exited", record.detail, cycle.code)

@@ -1,4 +1,4 @@
-"""Watching one process until it exits, is told to stop, or outlasts its lease."""
+"""Watching one process until it exits, is told to stop, or outlasts its lease or its use."""
 
 from __future__ import annotations
 
@@ -9,13 +9,12 @@ import termios
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Literal
 
-from context_lifecycle.errors import CLError
-from context_lifecycle.guard import budgets
-from context_lifecycle.guard.pre_tool_use import MAX_REFUSALS_IN_WRAP_UP
-from context_lifecycle.io.process_tree import ProcessTree, next_signal, pending_stop
-from context_lifecycle.journal.session import Session
-from context_lifecycle.store.paths import SessionPaths
+from context_lifecycle.io.process_tree import ProcessTree
+from context_lifecycle.io.signals import next_signal, pending_stop
+from context_lifecycle.run.lease_watch import LeaseWatch
+from context_lifecycle.run.screen import tell
 
 _POLL_SECONDS = 0.2
 # Shows the cursor; ends focus, paste and mouse reports, extended keys and the alternate screen.
@@ -26,37 +25,19 @@ _PLAIN_TERMINAL = b"\x1b[?25h\x1b[?1004;2004;1000;1002;1003;1006;1047l\x1b[<u\x1
 class Exit:
     code: int = 0
     lease_ending: str = ""  # why the lease allows no more work, if it does not
-    was_cut_off: bool = False  # it outlasted the grace
+    cut_off: Literal["", "lease", "done", "idle"] = ""  # why it was ended, if it was
     interrupt: signal.Signals | None = None
 
 
-class _Lease:
-    """Read afresh each time, so that a renewal or a revocation counts at once."""
-
-    def __init__(self, paths: SessionPaths) -> None:
-        self._paths = paths
-        self._ending = ""
-        self._deadline: float | None = None
-        self.ignores_denials = False
-
-    def ending(self) -> str:
-        with contextlib.suppress(CLError, OSError):
-            session = Session(SessionPaths(self._paths.anchor, self._paths.session_id)).read()
-            guard, totals = session.policy.guard, session.totals
-            if guard.mode == "observe":
-                return ""
-            # No hook can end a Codex turn, and each further refusal is another paid request.
-            is_stuck = totals.runtime == "codex" and totals.refusals > MAX_REFUSALS_IN_WRAP_UP
-            self.ignores_denials = is_stuck and bool(totals.closed)
-            is_over = session.state != "active"
-            if is_over or not session.policy.problem:
-                self._ending = (session.ending or "The session was closed.") if is_over else ""
-                left = budgets.least_left(session.holders, "minutes", session.now)
-                if left is not None:
-                    self._deadline = time.time() + left * 60 if guard.enforce_lease else None
-        # A deadline can be moved, but emptying or breaking the file that holds it does not lift it.
-        is_late = self._deadline and time.time() > self._deadline
-        return self._ending or ("The lease has expired." if is_late else "")
+@dataclass(frozen=True)
+class Supervision:
+    lease: LeaseWatch
+    grace: float
+    idle_seconds: float  # 0: it may be silent for ever
+    printed_at: Callable[[], float]  # by the monotonic clock
+    has_person: bool
+    stays_open: bool  # hooks hold its work, so a client with a person at it need not be ended
+    tick: Callable[[], None]
 
 
 @contextlib.contextmanager
@@ -65,25 +46,22 @@ def _terminal_restored(outcome: Exit) -> Iterator[None]:
     modes = termios.tcgetattr(0) if os.isatty(0) else None
     yield
     with contextlib.suppress(termios.error, OSError):
-        if modes and (outcome.was_cut_off or outcome.interrupt) and os.tcgetpgrp(0) == os.getpgrp():
+        if modes and (outcome.cut_off or outcome.interrupt) and os.tcgetpgrp(0) == os.getpgrp():
             was_raw = termios.tcgetattr(0) != modes
             termios.tcsetattr(0, termios.TCSANOW, modes)
             if os.isatty(2):
                 os.write(2, _PLAIN_TERMINAL * was_raw + b"\n")
 
 
-def supervise(
-    start: Callable[[], ProcessTree], paths: SessionPaths, grace: float, tell: Callable[[str], None]
-) -> Exit:
+def supervise(start: Callable[[], ProcessTree], how: Supervision) -> Exit:
     """Nothing that the process started is running when this returns."""
     if interrupt := pending_stop():
         return Exit(128 + interrupt, interrupt=interrupt)
-    outcome, lease = Exit(), _Lease(paths)
-    lease.ending()
+    outcome = Exit()
     with _terminal_restored(outcome):
         tree = start()
         try:
-            _wait(tree, lease, grace, outcome)
+            _wait(tree, how, outcome)
         finally:
             had_exited = tree.poll() is not None
             running, survivors = tree.end()
@@ -93,24 +71,50 @@ def supervise(
         tell(f"These processes could not be ended: {', '.join(map(str, survivors))}.")
     code = tree.poll()
     outcome.code = 128 + signal.SIGKILL if code is None else code
+    outcome.cut_off = "" if had_exited else outcome.cut_off
     return outcome
 
 
-def _wait(tree: ProcessTree, lease: _Lease, grace: float, outcome: Exit) -> None:
-    ended_at = told_to_stop_at = None
+class _Grace:
+    """Runs for as long as its cause lasts."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._since: float | None = None
+
+    def is_over(self, cause: object) -> bool:
+        now = time.monotonic()
+        self._since = (self._since or now) if cause else None
+        return self._since is not None and now >= self._since + self._seconds
+
+
+def _wait(tree: ProcessTree, how: Supervision, outcome: Exit) -> None:
+    lease, began, was_told_to_stop = how.lease, time.monotonic(), False
+    after_lease, after_done = _Grace(how.grace), _Grace(how.grace)
+    after_signal = _Grace(max(how.grace, _POLL_SECONDS))
     while tree.poll() is None:
-        received, now = next_signal(_POLL_SECONDS), time.monotonic()
-        if received and received.asks_to_stop:
-            outcome.interrupt = received.number
-        if received and not received.from_terminal:  # a key is the program's to interpret
-            tree.relay(received.number)
-            told_to_stop_at = told_to_stop_at or (now if received.asks_to_stop else None)
-        outcome.lease_ending = lease.ending()
-        ended_at = (ended_at or now) if outcome.lease_ending else None
-        if told_to_stop_at and now >= told_to_stop_at + max(grace, _POLL_SECONDS):
+        if received := next_signal(_POLL_SECONDS):
+            outcome.interrupt = received.number if received.asks_to_stop else outcome.interrupt
+            if not received.from_terminal:  # a key is the program's to interpret
+                tree.relay(received.number)
+                was_told_to_stop = was_told_to_stop or received.asks_to_stop
+        lease.look()
+        how.tick()
+        outcome.lease_ending = lease.ending
+        silence = time.monotonic() - max(began, lease.active_at, how.printed_at())
+        is_late = after_lease.is_over(lease.ending)
+        if after_signal.is_over(was_told_to_stop):
             return
-        if ended_at and (now >= ended_at + grace or lease.ignores_denials):
-            outcome.was_cut_off = tree.poll() is None
+        if lease.ignores_denials or (is_late and not how.stays_open):
+            outcome.cut_off = "lease"
+        elif after_done.is_over(lease.is_newly_done and not how.has_person):
+            outcome.cut_off = "done"
+        elif how.idle_seconds and silence >= how.idle_seconds:
+            outcome.cut_off = "idle"
+        elif is_late and (during_a_call := lease.take_unfinished_calls()):
+            tree.end_started_at(during_a_call)
+        if outcome.cut_off:
             return
-    outcome.lease_ending = lease.ending()
+    lease.look()
+    outcome.lease_ending = lease.ending
     outcome.interrupt = outcome.interrupt or pending_stop()

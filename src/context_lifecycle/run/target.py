@@ -8,10 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from context_lifecycle.errors import AnchorMissing, InvalidFile, Refused, UsageError
+from context_lifecycle.hosts.registry import conversation_id
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.journal import directory
-from context_lifecycle.journal.bindings import HOST_ID_VARIABLES, in_agent_shell
+from context_lifecycle.journal.bindings import in_agent_shell
 from context_lifecycle.journal.session import Session
 from context_lifecycle.lease import opening
 from context_lifecycle.lease.requests import LeaseRequest, overlaid, worker_terms
@@ -31,6 +32,15 @@ _DELEGATE = "issue one with `cl handoff issue`, then use `cl run --handoff ID --
 
 
 @dataclass(frozen=True)
+class Choice:
+    """The flags that name existing work."""
+
+    resume: bool = False
+    session: str | None = None
+    handoff: str | None = None
+
+
+@dataclass(frozen=True)
 class Target:
     anchor: str
     config: CLConfig
@@ -47,6 +57,10 @@ class Target:
         if self.session and not self.request.worker:
             base = read_binding_documents(self.session.paths).handoff
         return overlaid(base, self.request, self.anchor)
+
+    @property
+    def is_sandboxed(self) -> bool:
+        return self.terms.worker_scope.sandbox or bool(self.session and self.session.is_sandboxed)
 
     def open(self, tell: Callable[[str], None]) -> Session:
         if self.session and self.resumes:
@@ -72,16 +86,19 @@ def default_config() -> CLConfig:
     return parse_document(_default_preset().encode(), CLConfig, "the default preset")
 
 
-def choose(request: LeaseRequest, *, resume: bool, handoff: str | None, loops: bool) -> Target:
+def choose(request: LeaseRequest, choice: Choice, *, has_run_flags: bool) -> Target:
+    resume, handoff = choice.resume, choice.handoff
+    if choice.session is not None and (handoff is not None or not resume):
+        raise UsageError("--session names what to resume.", "give it with --resume alone.")
     anchor = _anchor()
     config = documents.load_config(anchor) if config_file(anchor) else default_config()
     is_agent = in_agent_shell(os.environ)
     is_needed = is_agent or not (request or resume or handoff)
     own = directory.named_session(anchor, os.environ) if is_needed else None
     named = None if handoff is None else _find(anchor, handoff)
-    has_host = any(map(os.environ.get, HOST_ID_VARIABLES))
+    has_host = conversation_id(os.environ)
     if is_agent and (own or (has_host and named is not None)):
-        _check_delegation(own, named, asks_for_more=bool(request or resume or loops))
+        _check_delegation(own, named, asks_for_more=bool(request or resume or has_run_flags))
     if named is not None and request and not resume:
         fix = "drop them, or add --resume for a fresh lease."
         raise UsageError("A handoff has its own terms, so it takes no lease flags.", fix)
@@ -90,7 +107,7 @@ def choose(request: LeaseRequest, *, resume: bool, handoff: str | None, loops: b
             raise UsageError("That handoff has no session to resume yet.", "drop --resume.")
         return Target(anchor, config, request, handoff=named)
     if resume:
-        session = named or opening.session_to_resume(anchor)
+        session = named or opening.session_to_resume(anchor, choice.session)
         return Target(anchor, config, request, _free(session.read()), resumes=True)
     if joined := named or (own and Session(own)):
         return Target(anchor, config, request, _open_for_work(_free(joined.read())))

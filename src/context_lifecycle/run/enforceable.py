@@ -1,4 +1,4 @@
-"""What a lease can and cannot mean for a program that has no hooks."""
+"""Refusing a limit that a host cannot keep, or that needs hooks which a program lacks."""
 
 from __future__ import annotations
 
@@ -6,44 +6,69 @@ import os
 
 from context_lifecycle.errors import Refused
 from context_lifecycle.guard import budgets
+from context_lifecycle.guard.budgets import BUDGETS
+from context_lifecycle.hosts.command_line import CommandLine
+from context_lifecycle.hosts.registry import record, records
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.journal.session import Session
-from context_lifecycle.lease.requests import LEASE_FIELDS, flag, worker_terms
+from context_lifecycle.lease.requests import worker_terms
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.granted import terms_of
 from context_lifecycle.models.handoff import WorkerHandoff
+from context_lifecycle.models.loop import RunOptions
+from context_lifecycle.run.options import flag_of
 from context_lifecycle.run.target import Target, default_config
 from context_lifecycle.store.binding_documents import read_binding_documents
 from context_lifecycle.store.paths import SessionPaths
-from context_lifecycle.text import count
 
-_COUNTED = ("tool_calls", "subagents", "tokens", "context_tokens")
+_SCOPE_FIELDS = ("allowed_tools", "restrict_reads")
+_WITHOUT_HOOKS = dict.fromkeys([*BUDGETS.keys() - {"minutes"}, *_SCOPE_FIELDS], "")
+_RUN_TOTALS = {"total_tokens": "tokens", "total_usd": "usd"}
 
 
-def check_hookless(name: str, target: Target) -> str:
-    """Refuse terms that only hooks can enforce. Returns a remark on any backstop that lapses."""
-    terms, asked = target.terms, target.request.budgets
-    limits = {b: n for b in _COUNTED if (n := _limit(terms, b)) is not None}
+def check_enforceable(command: CommandLine, target: Target, options: RunOptions) -> str:
+    """Refuse a limit that would not bind. Returns a remark on any backstop that lapses."""
+    name, terms, asked = command.name, target.terms, target.request.budgets
+    cannot = record(command.runtime).cannot if command.runtime else _WITHOUT_HOOKS
+    limits = {b: n for b in BUDGETS if b in cannot and (n := _limit(terms, b)) is not None}
     session = None if target.request.worker else target.session
     lapsed = [
         b for b in limits if b not in asked and _is_backstop(b, terms, session, target.config)
     ]
-    refused = [flag(b) if b in asked else LEASE_FIELDS[b] for b in limits if b not in lapsed]
-    scope = terms.worker_scope
-    refused += [field for field in ("allowed_tools", "restrict_reads") if getattr(scope, field)]
+    refused = {
+        **{b: BUDGETS[b].flag if b in asked else BUDGETS[b].field for b in limits},
+        **{field: field for field in _SCOPE_FIELDS if getattr(terms.worker_scope, field)},
+    }
+    refused = {key: word for key, word in refused.items() if key in cannot and key not in lapsed}
+    refused |= {
+        b: flag_of(k) for k, b in _RUN_TOTALS.items() if b in cannot and getattr(options, k)
+    }
+    if refused and command.runtime:
+        reasons = " ".join(dict.fromkeys(cannot[key] for key in refused))
+        problem = f"`cl` cannot enforce {', '.join(refused.values())} on {name}. {reasons}"
+        raise Refused(problem, "drop that limit, or use another client.")
     if refused:
         raise Refused(
-            f"{name} has no hooks, so `cl` cannot enforce {', '.join(refused)} on it.",
-            "bound it with --minutes and paths alone, or name `claude` or `codex` as the program.",
+            f"{name} has no hooks, so `cl` cannot enforce {', '.join(refused.values())} on it.",
+            "bound it with --minutes and paths alone, or name a client as the program: "
+            + ", ".join(host.program for host in records())
+            + ".",
         )
+    if not command.runtime:
+        _require_git_for_scope(name, terms)
+    backstops = " and ".join(BUDGETS[b].spell(limits[b]) for b in lapsed)
+    why = "cannot keep them" if command.runtime else "has no hooks"
+    return backstops and f"{name} {why}, so the default limits of {backstops} do not apply."
+
+
+def _require_git_for_scope(name: str, terms: WorkerHandoff) -> None:
+    scope = terms.worker_scope
     is_scoped = scope.allowed_paths or scope.forbidden_paths or scope.mutation_policy == "read_only"
     if is_scoped and not checkout_of(os.getcwd()):
         raise Refused(
             f"{name} has no hooks, so its scope is checked from Git, and this is no repository.",
             "run `git init`, or drop the scope.",
         )
-    backstops = " and ".join(count(limits[b], budgets.UNITS[b]) for b in lapsed)
-    return backstops and f"{name} has no hooks, so the default limits of {backstops} do not apply."
 
 
 def _limit(terms: WorkerHandoff, budget: str) -> float | None:

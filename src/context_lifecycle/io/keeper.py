@@ -1,0 +1,60 @@
+"""The process between `cl` and a program that it runs. If `cl` is killed, it ends the program.
+
+It reads one JSON line, the order, from the socket whose descriptor is its argument. It answers with
+a line that has the program's id (or minus the errno), and later with one that has its exit code.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+
+from context_lifecycle.io.descendants import PR_SET_PDEATHSIG, Descendants, end_all, prctl
+from context_lifecycle.io.signals import hold_signals, next_signal, release_signals
+
+_POLL_SECONDS = 0.2
+
+
+def _in_the_program() -> None:
+    release_signals()
+    prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
+def _answer(channel: int, number: int) -> None:
+    with contextlib.suppress(OSError):  # `cl` has died, which the next look will show
+        os.write(channel, b"%d\n" % number)
+
+
+def keep(channel: int) -> None:
+    hold_signals()
+    os.set_inheritable(channel, False)
+    with open(channel, closefd=False) as stream:
+        order = json.loads(stream.readline())
+    owner, descendants = order.pop("owner"), Descendants()
+    try:
+        program = subprocess.Popen(**order, close_fds=False, preexec_fn=_in_the_program)
+    except OSError as error:
+        _answer(channel, -(error.errno or 1))
+        return
+    _answer(channel, program.pid)
+    while os.getppid() == owner:
+        try:
+            ended, status = os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            return
+        if ended == program.pid:
+            _answer(channel, os.waitstatus_to_exitcode(status))
+            os.kill(owner, signal.SIGCHLD)
+        elif not ended:
+            descendants.keep_watch()
+            if received := next_signal(_POLL_SECONDS):  # a program's parent stands for `cl`
+                os.kill(owner, received.number)
+    end_all(descendants.living)
+
+
+if __name__ == "__main__":
+    keep(int(sys.argv[1]))

@@ -1,0 +1,37 @@
+"""Why a run ends, and the causes that may strike at any moment."""
+
+from __future__ import annotations
+
+import signal
+from typing import NamedTuple
+
+from context_lifecycle.errors import EXIT_LEASE_RAN_OUT
+from context_lifecycle.io.signals import pending_stop
+from context_lifecycle.journal.session import Session
+from context_lifecycle.models.run import Ending
+
+
+class RunEnding(NamedTuple):
+    reason: Ending
+    detail: str
+    code: int = EXIT_LEASE_RAN_OUT
+
+
+DONE = RunEnding("done", "A checkpoint says that the task is finished.", 0)
+
+
+def interrupted(number: signal.Signals) -> RunEnding:
+    return RunEnding("signal", f"It was interrupted by {number.name}.", 128 + number)
+
+
+def signalled() -> RunEnding | None:
+    number = pending_stop()
+    return interrupted(number) if number else None
+
+
+def taken_away(session: Session) -> RunEnding | None:
+    if any(holder.usage.halted == "revoked" for holder in session.holders):
+        return RunEnding("revoked", "Its lease was revoked.")
+    if session.totals.closed in ("ended", "resumed"):
+        return RunEnding("revoked", "Its session was ended or resumed elsewhere.")
+    return None

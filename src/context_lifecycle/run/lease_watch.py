@@ -1,0 +1,75 @@
+"""A running process's lease, read afresh each time, so that a renewal or a revocation counts."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable
+
+from context_lifecycle.errors import CLError
+from context_lifecycle.guard import budgets
+from context_lifecycle.guard.pre_tool_use import MAX_REFUSALS_IN_WRAP_UP
+from context_lifecycle.hosts.registry import record
+from context_lifecycle.journal.events import read_events, with_outcomes
+from context_lifecycle.journal.session import Session
+from context_lifecycle.store.paths import SessionPaths
+
+_START_TIME_SLACK_SECONDS = 1.0  # a process's start time is reckoned from a boot time in seconds
+
+
+class LeaseWatch:
+    def __init__(self, session: Session, run_deadline: float | None) -> None:
+        self.ignores_denials = False
+        self.is_newly_done = False
+        self.active_at = 0.0  # when the journal last grew, by the monotonic clock
+        self._paths, self._run_deadline = session.paths, run_deadline
+        self._size = self._calls_from = session.tail.size
+        self._was_done = session.totals.done
+        self._ending = ""
+        self._deadline: float | None = None
+        self.look()
+
+    @property
+    def ending(self) -> str:
+        """A deadline can be moved, but emptying or breaking its file does not lift it."""
+        is_late = any(time.time() > end for end in (self._deadline, self._run_deadline) if end)
+        return self._ending or ("The lease has expired." if is_late else "")
+
+    def look(self) -> None:
+        with contextlib.suppress(CLError, OSError):
+            session = Session(SessionPaths(self._paths.anchor, self._paths.session_id)).read()
+            if session.tail.size != self._size:
+                self._size, self.active_at = session.tail.size, time.monotonic()
+            self._was_done &= session.totals.done
+            self.is_newly_done = session.totals.done and not self._was_done
+            if session.policy.guard.mode == "observe":
+                self._ending, self._deadline = "", None
+            else:
+                self._read_lease(session)
+
+    def _read_lease(self, session: Session) -> None:
+        totals = session.totals
+        # Where no hook can end a turn, each further refusal is another paid request.
+        is_stuck = totals.closed and totals.refusals > MAX_REFUSALS_IN_WRAP_UP
+        self.ignores_denials = bool(is_stuck) and "end-turn" in record(totals.runtime).cannot
+        is_over = session.state != "active"
+        if is_over or not session.policy.problem:
+            self._ending = (session.ending or "The session was closed.") if is_over else ""
+            left = budgets.least_left(session.holders, "minutes", session.now)
+            if left is not None:
+                is_timed = session.policy.guard.enforce_lease
+                self._deadline = time.time() + left * 60 if is_timed else None
+
+    def take_unfinished_calls(self) -> Callable[[float], bool] | None:
+        """A test of whether a time falls in a call that is still running. Each is given once."""
+        if self._calls_from == self._size:
+            return None
+        events = with_outcomes(read_events(self._paths.journal, self._calls_from))
+        self._calls_from = self._size
+        spans = [
+            (call.at - _START_TIME_SLACK_SECONDS, later.at if later else time.time())
+            for at, call in enumerate(events)
+            if call.event == "call" and not (call.is_blocked or call.outcome or call.wrap_up)
+            for later in [next((e for e in events[at:] if e.event in ("stop", "prompt")), None)]
+        ]
+        return (lambda moment: any(a <= moment <= b for a, b in spans)) if spans else None
