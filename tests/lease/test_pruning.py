@@ -3,6 +3,8 @@ import time
 
 import pytest
 
+from context_lifecycle.lease.pruning import expire_conversations
+
 EVERYTHING = ("--retain-days", "0", "--include-archived")
 
 
@@ -128,3 +130,35 @@ def test_a_linked_session_loses_only_its_link(place):
     (place.root / ".context/sessions/s-2020-01-01-aaaa").symlink_to(outside.parent.parent)
     assert pruned(place) == {"s-2020-01-01-aaaa"}
     assert outside.exists()
+
+
+@pytest.mark.parametrize("by_prune", [False, True])
+def test_a_conversation_that_git_never_saw_expires_after_thirty_days(place, monkeypatch, by_prune):
+    def sessions():
+        return {row["session_id"] for row in place.json("session", "list")}
+
+    def sessions_after(days):
+        monkeypatch.setattr(time, "time", lambda: today + days * 86_400)
+        if by_prune:
+            assert "unfinished" not in place.cl("session", "prune").stdout.replace(kept, "")
+            pruned(place, "--retain-days", "14")
+        else:
+            with place.inside():
+                expire_conversations(str(place.root), "")
+        return sessions()
+
+    place.configure(share="deliberate")
+    host, today = place.host(), time.time()
+    host.write("src/a.py")
+    host.end()
+    [conversation] = sessions()
+    assert "unfinished" not in place.host().begin().context
+    task = place.start()
+    place.checkpoint()
+    place.leave()
+    kept = f"{task}: it holds the only checkpoint of unfinished work"
+    assert {conversation, task} <= sessions_after(29)
+    assert sessions_after(31) & {conversation, task} == {task}
+    assert not (place.root / ".context/pruned").exists()
+    monkeypatch.undo()
+    assert host.read().allowed

@@ -147,3 +147,15 @@ def test_follow_shows_late_failures_and_goes_on_after_a_resume(project):
             log.kill()
             reader.join()
         assert log.stderr.read().strip() == ""
+
+
+def test_observe_mode_keeps_a_failures_output_and_a_patch_may_not_have_run(journal, project):
+    observed = {"would_block": True, "reason": "Out of scope.", "outcome": "failure"}
+    journal.call("Bash", "make install", "Permission denied", **observed)
+    journal.call("apply_patch", "a.py", outcome=None, writes=[f"{project.root}/a.py"])
+    journal.add("stop", 1)
+    journal.save()
+    log, page = project.cl("log").stdout, report_of(project)
+    assert "Permission denied Observe mode let it through: Out of scope." in log
+    assert "may not have run" in log and "a.py" not in text_of(page, "files")
+    assert "Blocked 1 Failed 1" in text_of(page, "outcome")

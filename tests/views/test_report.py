@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 from context_lifecycle.guard.budgets import BUDGETS
 from context_lifecycle.views.chart import Series, TimeAxis, draw
@@ -32,9 +33,9 @@ def visit(browser, project):
     """Open the project's report. A request, an error or a dialog fails the test."""
     troubles = []
 
-    def open_report(width=1_100, scheme="light"):
+    def open_report(width=1_100, height=800, scheme="light"):
         address = Path(project.json("report")["path"]).as_uri()
-        page = browser.new_page(viewport={"width": width, "height": 800}, color_scheme=scheme)
+        page = browser.new_page(viewport={"width": width, "height": height}, color_scheme=scheme)
         page.on("request", lambda request: request.url == address or troubles.append(request.url))
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda trouble: troubles.append(trouble))
@@ -64,6 +65,46 @@ def test_markup_and_long_lines_stay_text_at_phone_width(host, project, visit):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
+def test_the_verdict_is_on_a_phones_first_screen_however_long_the_words(host, project, visit):
+    long = "All work and no play. " * 300
+    project.start("--task", long)
+    host.bash(f"pytest -k '{long}'")
+    host.finish(long, failed=True)
+    project.cl("checkpoint", "--summary", long, "--blocker", long)
+    host.stop(long)
+    page = visit(width=390, height=664)
+    for part in page.locator("#verdict .lead, #verdict dd").all():
+        box = part.bounding_box()
+        assert box["y"] + box["height"] <= 664
+
+
+def test_search_finds_edits_however_made_and_survives_going_back(journal, project, visit):
+    file = [f"{project.root}/src/tax.py"]
+    journal.call("Bash", "sed -i s/a/b/ src/*.py", writes=file)
+    journal.call("Bash", "cd src && rm t*", writes=file, decision="warn", reason="Deletes.")
+    journal.call("Bash", "ls", "README.md\nsrc/tax.py")
+    journal.call("Bash", "make", "Stop.", outcome="failure")
+    journal.save()
+    page = visit()
+    rows = page.locator("#events li:not(.day)")
+    page.fill("#search", "SRC/tax.py")
+    assert [hit.is_visible() for hit in page.locator("#events mark").all()] == [True] * 3
+    page.select_option("#kind", "edit")
+    expect(rows).to_have_count(2)
+    page.goto("about:blank")
+    page.go_back()
+    expect(page.locator("#kind")).to_have_value("edit")
+    expect(rows).to_have_count(2)
+    page.click("a[data-show=failure]")
+    expect(rows).to_have_count(1)
+    page.go_back()
+    page.wait_for_function(IN_STEP)
+
+
+IN_STEP = """() => document.querySelectorAll("#events li:not(.day)").length ===
+    {edit: 2, failure: 1}[document.getElementById("kind").value]"""
+
+
 def test_ten_thousand_calls_can_be_filtered_in_light_and_dark(project, visit):
     long_session(project, 20_000)
     page = visit(scheme="dark")
@@ -71,7 +112,9 @@ def test_ten_thousand_calls_can_be_filtered_in_light_and_dark(project, visit):
     tops = [page.locator(f"#{name}").bounding_box()["y"] for name in SECTIONS]
     assert tops == sorted(tops)
     assert rows.count() == 200 and page.locator("*").count() < 5_000
-    page.click("#more")
+    page.focus("#order")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
     assert rows.count() == 400
     page.select_option("#kind", "block")
     assert rows.count() == 10_000 // 170

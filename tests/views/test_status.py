@@ -138,3 +138,38 @@ def test_amounts():
     assert {seconds: duration(seconds) for seconds in times} == times
     amounts = {9_999: "9,999", 12_500: "12.5k", 999_999: "1M", 1_234_567_890: "1.23B"}
     assert {number: abbreviated(number) for number in amounts} == amounts
+
+
+def test_workers_show_their_task_their_result_and_how_they_ended(host, project):
+    own = project.start()
+    for agent, task in (("a00001", "Count the tests"), ("a00002", "Find the parser")):
+        host.spawn(task)
+        host.fire("SubagentStart", agent_id=agent, agent_type="Explore")
+    host.fire("SubagentStop", agent_id="a00001", last_assistant_message="There are 42.")
+    project.enter(project.json("handoff", "issue", "--task", "Deploy"))
+    project.cl("checkpoint", "--summary", "Built", "--blocker", "No credentials")
+    host.env["CL_SESSION_ID"] = own
+    host.end()
+    workers = project.json("status", "--session", own)["workers"]
+    assert [(worker["state"], worker["task"], worker["result"]) for worker in workers] == [
+        ("finished", "Count the tests", "There are 42."),
+        ("interrupted", "Find the parser", ""),
+        ("blocked", "Deploy", "No credentials"),
+    ]
+    assert "There are 42." in project.cl("status", "--session", own).stdout
+
+
+def test_the_bare_command_is_light_and_never_stale(project):
+    def status():
+        shown = project.run(CL, "status", env={"PYTHONPROFILEIMPORTTIME": "1"})
+        return shown.stdout, set(re.findall(r"\| +(typer|pydantic|yaml)$", shown.stderr, re.M))
+
+    assert "has no session yet" in project.run(CL, "status", code=None).stderr
+    project.start()
+    project.checkpoint("First words")
+    assert "First words" in status()[0]
+    shown, libraries = status()
+    assert libraries == set() and "distill" not in shown
+    [file] = project.root.glob(".context/sessions/*/checkpoints/*")
+    file.write_text(file.read_text().replace("First", "Other").replace("done: false", "done: true"))
+    assert "(done) Other words" in status()[0]

@@ -19,7 +19,7 @@ from context_lifecycle.store.paths import SessionPaths, session_ids
 from context_lifecycle.views import filters
 from context_lifecycle.views.log_text import LogText
 from context_lifecycle.views.terminal import open_console
-from context_lifecycle.views.timeline import Row, RowReader, fold, in_order, json_text
+from context_lifecycle.views.timeline import RowReader, TimelineRow, fold, in_order, json_text
 
 Sources = tuple[list[SessionPaths], list[SessionPaths]]  # the sessions asked about, and others
 
@@ -100,7 +100,9 @@ def _one_family(paths: SessionPaths, follow: bool) -> Callable[[], Sources]:
     return sources
 
 
-def _batches(sources: Callable[[], Sources], follow: bool) -> Iterator[tuple[list[Row], set[str]]]:
+def _batches(
+    sources: Callable[[], Sources], follow: bool
+) -> Iterator[tuple[list[TimelineRow], set[str]]]:
     """All that there is; then, if following, whatever is added."""
     readers: dict[str, RowReader] = {}
     while True:

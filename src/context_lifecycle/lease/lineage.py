@@ -60,7 +60,7 @@ _TITLE_FIELDS = (
 
 
 @dataclass(eq=False)
-class Node:
+class LineageNode:
     id: str  # the document's own, or its path when that is taken
     kind: str
     session_id: str
@@ -76,8 +76,8 @@ class Node:
 class Fork(NamedTuple):
     """Work that went on from one place in several ways, as it can in separate clones."""
 
-    at: Node
-    branches: list[Node]
+    at: LineageNode
+    branches: list[LineageNode]
 
 
 class Lineage:
@@ -85,13 +85,13 @@ class Lineage:
 
     def __init__(self, anchor: str, loaded: Loaded | None = None) -> None:
         """`loaded` spares reading the documents again."""
-        self.edges: dict[Node, dict[Node, str]] = {}
-        self.parents: dict[Node, list[Node]] = defaultdict(list)
+        self.edges: dict[LineageNode, dict[LineageNode, str]] = {}
+        self.parents: dict[LineageNode, list[LineageNode]] = defaultdict(list)
         self.dangling: list[str] = []
         self._loaded = loaded or {}
         self._ids: set[str] = set()
-        self._named: dict[tuple[str, str], dict[str, list[Node]]] = {}  # then by session
-        self._fields: dict[Node, dict[str, Any]] = {}
+        self._named: dict[tuple[str, str], dict[str, list[LineageNode]]] = {}  # then by session
+        self._fields: dict[LineageNode, dict[str, Any]] = {}
         pruned = documents.pruned_sessions(anchor)
         self._pruned = {name for gone in pruned for name in (gone.session_id, *gone.held)}
         for session_id in session_ids(anchor, "sessions", "archived"):
@@ -104,7 +104,9 @@ class Lineage:
         return None if isinstance(document, InvalidFile) else vars(document)
 
     def _add_session(self, paths: SessionPaths) -> None:
-        session = Node(paths.session_id, "session", paths.session_id, paths.shown(paths.root))
+        session = LineageNode(
+            paths.session_id, "session", paths.session_id, paths.shown(paths.root)
+        )
         record = self._read(paths.record, SessionRecord, paths.anchor) or {}
         self._add(session, record | {"status": "archived" * paths.is_archived})
         for name, kind in KINDS.items():
@@ -114,11 +116,11 @@ class Lineage:
                 if fields is None:  # `cl check` says why; links to it still hold
                     fields = documents.ordering_fields(path) | {"status": "unreadable"}
                 own = fields.get(f"{name}_id") or os.path.basename(path).rpartition(".")[0]
-                node = Node(own, name, paths.session_id, paths.shown(path))
+                node = LineageNode(own, name, paths.session_id, paths.shown(path))
                 self._add(node, fields)
                 self._join(session, node, "holds")
 
-    def _add(self, node: Node, fields: dict[str, Any]) -> None:
+    def _add(self, node: LineageNode, fields: dict[str, Any]) -> None:
         self._named.setdefault((node.kind, node.id), {}).setdefault(node.session_id, []).append(
             node
         )
@@ -130,11 +132,11 @@ class Lineage:
         self._fields[node] = fields
         self.edges[node] = {}
 
-    def _join(self, ancestor: Node, descendant: Node, relation: str) -> None:
+    def _join(self, ancestor: LineageNode, descendant: LineageNode, relation: str) -> None:
         self.edges[ancestor][descendant] = relation
         self.parents[descendant].append(ancestor)
 
-    def _follow_links(self, node: Node) -> None:
+    def _follow_links(self, node: LineageNode) -> None:
         linked: set[str] = set()
         for link in _LINKS[node.kind]:
             value = self._fields[node].get(link.field) or []
@@ -148,7 +150,7 @@ class Lineage:
                     self._join(target, node, link.relation)
                     linked |= {link.relation} if node.kind == "session" else set()
 
-    def _find(self, kind: str, name: str, asker: Node) -> Node | None:
+    def _find(self, kind: str, name: str, asker: LineageNode) -> LineageNode | None:
         """Hand-written ids repeat between sessions, so the nearest of that name is meant."""
         [own] = self._named["session", asker.session_id][asker.session_id]
         by_session = self._named.get((kind, name), {})
@@ -160,19 +162,19 @@ class Lineage:
                 first = first or node  # a cycle, unless another has that name
         return first
 
-    def title(self, node: Node) -> str:
+    def title(self, node: LineageNode) -> str:
         text = next(filter(None, map(self._fields[node].get, _TITLE_FIELDS)), "")
         return text and one_line(redact(str(text)), 100)
 
-    def children(self, node: Node, *relations: str) -> list[Node]:
+    def children(self, node: LineageNode, *relations: str) -> list[LineageNode]:
         """Oldest first."""
         found = [child for child, relation in self.edges[node].items() if relation in relations]
         return sorted(found, key=lambda child: child.age) if found[1:] else found
 
-    def resumed_from(self, session: Node) -> str:
+    def resumed_from(self, session: LineageNode) -> str:
         return str(self._fields[session].get("resumed_from", ""))
 
-    def successors(self, session: Node) -> list[Node]:
+    def successors(self, session: LineageNode) -> list[LineageNode]:
         places = [session, *self.children(session, "holds")]
         return [later for place in places for later in self.children(place, "resumed")]
 
@@ -182,13 +184,13 @@ class Lineage:
             if node.kind in ways_on and len(branches := ways_on[node.kind](node)) > 1:
                 yield Fork(node, branches)
 
-    def _ways_from_checkpoint(self, checkpoint: Node) -> list[Node]:
+    def _ways_from_checkpoint(self, checkpoint: LineageNode) -> list[LineageNode]:
         sessions = self.children(checkpoint, "resumed")
         names = {session.session_id for session in sessions}
         continued = self.children(checkpoint, "continued")
         return sessions + [later for later in continued if later.session_id not in names]
 
-    def _ways_from_session(self, session: Node) -> list[Node]:
+    def _ways_from_session(self, session: LineageNode) -> list[LineageNode]:
         """For the forks that no one checkpoint is the start of."""
         later = self.successors(session)
         starts = {self._fields[node].get("resumed_checkpoint_id") for node in later}
@@ -208,7 +210,7 @@ class Lineage:
             try:
                 return graphlib.TopologicalSorter(parents).prepare()
             except graphlib.CycleError as error:
-                cycle: list[Node] = error.args[1][1:]
+                cycle: list[LineageNode] = error.args[1][1:]
             start = cycle.index(min(cycle, key=lambda node: node.path))
             names = " -> ".join(node.id for node in (*cycle[start:], *cycle[: start + 1]))
             yield f"{cycle[start].path}: the lineage has a cycle: {names}."

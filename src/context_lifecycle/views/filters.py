@@ -10,10 +10,10 @@ from datetime import datetime, time, timedelta
 
 from context_lifecycle.errors import UsageError
 from context_lifecycle.models.times import parse_minutes
-from context_lifecycle.views.timeline import Row
+from context_lifecycle.views.timeline import TimelineRow
 from context_lifecycle.views.wording import words_for
 
-Filter = Callable[[Row], object]
+Filter = Callable[[TimelineRow], object]
 
 
 def parse_since(text: str, now: datetime) -> float:
@@ -52,7 +52,7 @@ def grep(text: str) -> Filter:
         with contextlib.suppress(re.error):
             expression = re.compile(text, re.IGNORECASE | re.MULTILINE)
 
-    def matches(row: Row) -> object:
+    def matches(row: TimelineRow) -> object:
         shown = "\n".join([*words_for(row)[1:], row.output, *row.writes])
         return literal in shown.lower() or (expression and expression.search(shown))
 

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
-from context_lifecycle.lease.lineage import Lineage, Node
+from context_lifecycle.lease.lineage import Lineage, LineageNode
 from context_lifecycle.text import count, one_line
 
-_NODE_KEYS = [field.name for field in fields(Node)]
+_NODE_KEYS = [field.name for field in fields(LineageNode)]
 _MERMAID_SHAPES = {"session": "[[%s]]", "checkpoint": "[%s]", "capsule": "(%s)", "handoff": ">%s]"}
 
 
-def _edges(lineage: Lineage) -> Iterator[tuple[Node, Node, str]]:
+def _edges(lineage: Lineage) -> Iterator[tuple[LineageNode, LineageNode, str]]:
     return ((old, new, how) for old, later in lineage.edges.items() for new, how in later.items())
 
 
@@ -35,7 +35,7 @@ def as_data(lineage: Lineage) -> dict[str, Any]:
     }
 
 
-def _labels(lineage: Lineage) -> dict[Node, str]:
+def _labels(lineage: Lineage) -> dict[LineageNode, str]:
     forks = {fork.at: len(fork.branches) for fork in lineage.forks()}
     labels = {}
     for node in lineage.edges:
@@ -66,9 +66,9 @@ def as_tree(lineage: Lineage) -> str:
     """Workers and forks are indented. A plain resume is not, so a long chain stays readable."""
     labels = _labels(lineage)
     forked = {fork.at for fork in lineage.forks()}
-    placed: set[Node] = set()
+    placed: set[LineageNode] = set()
 
-    def with_their_chains(nodes: list[Node]) -> list[Node]:
+    def with_their_chains(nodes: list[LineageNode]) -> list[LineageNode]:
         found = []
         for node in nodes:
             while node not in placed:

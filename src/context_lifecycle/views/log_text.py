@@ -12,7 +12,7 @@ from rich.style import Style
 
 from context_lifecycle.text import one_line
 from context_lifecycle.views.terminal import is_bounded
-from context_lifecycle.views.timeline import Row
+from context_lifecycle.views.timeline import TimelineRow
 from context_lifecycle.views.wording import actor, words_for
 
 _STYLES = {
@@ -46,7 +46,7 @@ class LogText:
             for tone, style in _STYLES.items()
         }
 
-    def lines(self, rows: Iterable[Row], own_sessions: set[str]) -> Iterator[str]:
+    def lines(self, rows: Iterable[TimelineRow], own_sessions: set[str]) -> Iterator[str]:
         aside, minute = self._paint["aside"].format, -1
         heading = functools.cache(self._heading)
         for row in rows:

@@ -25,7 +25,7 @@ from context_lifecycle.views.documented import description_of
 from context_lifecycle.views.gauges import Gauge, gauges_of
 from context_lifecycle.views.report_cycles import describe_cycles
 from context_lifecycle.views.status import status_of
-from context_lifecycle.views.timeline import Row, RowReader, fold, in_order
+from context_lifecycle.views.timeline import RowReader, TimelineRow, fold, in_order
 from context_lifecycle.views.wording import actor, words_for
 from context_lifecycle.views.workers import Worker, worker_tree
 
@@ -46,7 +46,7 @@ class Member:
     workers: list[Worker]
 
 
-def _member(standing: Standing, descent: Descent, rows: list[Row]) -> Member:
+def _member(standing: Standing, descent: Descent, rows: list[TimelineRow]) -> Member:
     session = standing.session
     return Member(
         id=standing.paths.session_id,
@@ -105,7 +105,7 @@ def describe(session: Session) -> dict[str, Any]:
     }
 
 
-def _totals(standings: list[Standing], rows: list[Row]) -> dict[str, Any]:
+def _totals(standings: list[Standing], rows: list[TimelineRow]) -> dict[str, Any]:
     """Over the lineage, up to the end of the work. None is unknown."""
     worked_until = next((s.worked_until for s in reversed(standings) if s.worked_until), None)
     return {
@@ -119,7 +119,7 @@ def _totals(standings: list[Standing], rows: list[Row]) -> dict[str, Any]:
 
 
 def _files(
-    observed: Observed, rows: list[Row], checkout: str, cycles: list[dict[str, Any]]
+    observed: Observed, rows: list[TimelineRow], checkout: str, cycles: list[dict[str, Any]]
 ) -> list[dict[str, Any]]:
     """What calls are known to have written, and what the checkpoint saw change."""
     edits: Counter[str] = Counter()
@@ -138,7 +138,7 @@ def _files(
     ]
 
 
-def _blocks(rows: list[Row]) -> dict[str, Any]:
+def _blocks(rows: list[TimelineRow]) -> dict[str, Any]:
     """Each distinct block once, the latest first."""
     blocks: dict[tuple[str, ...], dict[str, Any]] = {}
     for row in (row for row in reversed(rows) if row.counts_as_block):
@@ -149,7 +149,7 @@ def _blocks(rows: list[Row]) -> dict[str, Any]:
     return {"listed": listed[:_LISTED_BLOCKS], "more": len(listed[_LISTED_BLOCKS:])}
 
 
-def _timeline(rows: list[Row], own: set[str], checkout: str) -> list[list[Any]]:
+def _timeline(rows: list[TimelineRow], own: set[str], checkout: str) -> list[list[Any]]:
     """Lists, not objects, to keep the page small. `report.js` names the columns."""
     table = []
     for row in rows:
@@ -168,7 +168,7 @@ def _timeline(rows: list[Row], own: set[str], checkout: str) -> list[list[Any]]:
 
 
 def _charts(
-    readers: dict[str, RowReader], members: dict[str, Member], rows: list[Row]
+    readers: dict[str, RowReader], members: dict[str, Member], rows: list[TimelineRow]
 ) -> dict[str, Any]:
     sampled = (sample.at for reader in readers.values() for sample in reader.samples)
     axis = TimeAxis([*(row.at for row in rows), *sampled])

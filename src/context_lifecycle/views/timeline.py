@@ -28,7 +28,7 @@ _identity = attrgetter(
 _SAMPLE_SECONDS = 1  # how often amounts that stay the same are sampled
 
 
-class Row(JournalEvent):
+class TimelineRow(JournalEvent):
     session_id: str
     count: int = 1  # how many alike it stands for
     resumed_from: str = ""  # on a `start`
@@ -56,7 +56,7 @@ class RowReader:
         self._owes_its_past = self.began_elsewhere
         self._agent_types: dict[str, str] = {}
 
-    def read(self, *, following: bool = False) -> list[Row]:
+    def read(self, *, following: bool = False) -> list[TimelineRow]:
         """When `following`, an unfinished last line is left for the next time."""
         gc.disable()  # its passes over a long journal's rows would double the time
         try:
@@ -90,8 +90,8 @@ class RowReader:
             if event.event not in _HIDDEN:
                 yield event
 
-    def _row(self, event: JournalEvent) -> Row:
-        row = Row(vars(event))
+    def _row(self, event: JournalEvent) -> TimelineRow:
+        row = TimelineRow(vars(event))
         row.session_id = self.paths.session_id
         if row.event == "start":
             row.resumed_from = related_sessions.resumed_from(self.paths)
@@ -100,14 +100,14 @@ class RowReader:
         return row
 
 
-def in_order(parts: Iterable[list[Row]]) -> list[Row]:
+def in_order(parts: Iterable[list[TimelineRow]]) -> list[TimelineRow]:
     return sorted(itertools.chain.from_iterable(parts), key=attrgetter("at"))
 
 
-def fold(rows: Iterable[Row]) -> list[Row]:
+def fold(rows: Iterable[TimelineRow]) -> list[TimelineRow]:
     """An edit or a turn of the conversation ends every fold: the same call after it is news."""
-    folded: list[Row] = []
-    recent: dict[tuple[Any, ...], Row] = {}
+    folded: list[TimelineRow] = []
+    recent: dict[tuple[Any, ...], TimelineRow] = {}
     for row in rows:
         key = _identity(row)
         first = recent.get(key)

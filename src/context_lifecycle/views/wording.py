@@ -10,7 +10,7 @@ from context_lifecycle.guard.verdict import PREFIX, WARNING_PREFIX
 from context_lifecycle.journal.events import OUTCOMES, OWN_COMMANDS
 
 if TYPE_CHECKING:
-    from context_lifecycle.views.timeline import Row
+    from context_lifecycle.views.timeline import TimelineRow
 
 
 class Words(NamedTuple):
@@ -32,11 +32,11 @@ _CLIENT_STARTS = {
 }
 
 
-def reason_of(row: Row) -> str:
+def reason_of(row: TimelineRow) -> str:
     return row.reason.replace(WARNING_PREFIX, "").replace(PREFIX, "")
 
 
-def _call(row: Row) -> Words:
+def _call(row: TimelineRow) -> Words:
     tool = row.tool.removeprefix("collaboration") or "process"  # a namespace that says nothing
     named, reason = f"{tool}: {row.input}", row.reason and reason_of(row)
     if row.is_blocked:
@@ -55,25 +55,25 @@ def _call(row: Row) -> Words:
     return Words("edit" if row.writes and not row.unreported else "call", tool, row.input, remark)
 
 
-def _check(row: Row) -> Words:
+def _check(row: TimelineRow) -> Words:
     if row.has_failed:
         text = f"{row.event}: {row.input}"
         return Words("failure", "FAILED", text, row.output)
     return Words("call", row.event, f"passed: {row.input}")
 
 
-def _start(row: Row) -> Words:
+def _start(row: TimelineRow) -> Words:
     if earlier := row.resumed_from:
         return Words("event", "resume", f"{row.session_id} resumed from {earlier}")
     return Words("event", "session", f"{row.session_id} started")
 
 
-def _client_start(row: Row) -> Words:
+def _client_start(row: TimelineRow) -> Words:
     deed = _CLIENT_STARTS.get(row.source, "started")
     return Words("event", "client", f"{row.runtime or 'the client'} {deed}")
 
 
-def _checkpoint(row: Row) -> Words:
+def _checkpoint(row: TimelineRow) -> Words:
     maker = {"automatic": "automatic", "hand": "by hand", "subagent": "by a subagent"}
     marks = [maker.get(row.saved_by), "draft" * row.draft]
     notes = ", ".join(filter(None, [*marks, "done" * row.done]))
@@ -81,23 +81,23 @@ def _checkpoint(row: Row) -> Words:
     return Words("checkpoint", "checkpoint", f"({notes}) {text}" if notes else text)
 
 
-def _stop(row: Row) -> Words:
+def _stop(row: TimelineRow) -> Words:
     if row.is_blocked:
         return Words("block", "BLOCKED", f"stop: {row.text}", reason_of(row))
     return Words("event", "stop", row.text or "the turn ended")
 
 
-def _settings(row: Row) -> Words:
+def _settings(row: TimelineRow) -> Words:
     tone, label = ("block", "BLOCKED") if row.is_blocked else ("warning", "warned")
     return Words(tone, label, "a change to the client's settings", reason_of(row))
 
 
-def _other(row: Row) -> Words:
+def _other(row: TimelineRow) -> Words:
     text = row.text or row.input or row.cause or reason_of(row)
     return Words("event", row.event.replace("_", " "), text)
 
 
-_WORDING: dict[str, Callable[[Row], Words]] = {
+_WORDING: dict[str, Callable[[TimelineRow], Words]] = {
     **dict.fromkeys(("call", *OUTCOMES), _call),
     **dict.fromkeys(OWN_COMMANDS, _check),
     "start": _start,
@@ -131,7 +131,7 @@ _WORDING: dict[str, Callable[[Row], Words]] = {
 }
 
 
-def words_for(row: Row) -> Words:
+def words_for(row: TimelineRow) -> Words:
     return _WORDING.get(row.event, _other)(row)
 
 
@@ -140,7 +140,7 @@ def short_id(name: str) -> str:
     return name[-6:]
 
 
-def actor(row: Row, own_sessions: set[str]) -> str:
+def actor(row: TimelineRow, own_sessions: set[str]) -> str:
     """Empty for the main agent of the sessions that were asked about."""
     session = "" if row.session_id in own_sessions else f"session {short_id(row.session_id)}"
     if not row.agent:
