@@ -53,6 +53,16 @@ def test_a_renewal_during_a_resume_leaves_one_session_working(tmp_path):
     assert [bool(denial(paths, "Read", file_path="a")) for paths in (old, new)] == [True, False]
 
 
+def test_after_git_clean_the_session_can_checkpoint_and_a_renewal_keeps_its_scope(project, host):
+    project.start("--forbid", "infra/")
+    host.write("src/new.py")
+    project.git("clean", "-fdxq")
+    assert "[lease-journal-lost]" in host.read().reason
+    assert "is saved" in host.bash("cl checkpoint --summary 'The files were cleaned.'").context
+    project.quick("lease", "renew")
+    assert [host.write(name).allowed for name in ("src/a", "infra/a")] == [True, False]
+
+
 def test_a_limit_with_an_unknown_name_is_refused():
     with pytest.raises(TypeError, match="max_tool_calls"):
         Limits(max_tool_calls=3)

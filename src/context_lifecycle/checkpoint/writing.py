@@ -11,8 +11,9 @@ from context_lifecycle.changes import snapshots
 from context_lifecycle.checkpoint import latest, observed, set_aside, task, worker_results
 from context_lifecycle.io.files import read_bytes, remove, write_atomic
 from context_lifecycle.journal.file import Totals
+from context_lifecycle.journal.first_lines import write_record
 from context_lifecycle.journal.portable_session import portable_for
-from context_lifecycle.journal.session import Session, write_record
+from context_lifecycle.journal.session import Session
 from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.store import documents, privacy
 from context_lifecycle.store.binding_documents import read_binding_documents

@@ -92,7 +92,6 @@ _ROWS = (
     ),
 )
 BUDGETS = {budget.name: budget for budget in _ROWS}
-UNITS = {budget.name: budget.unit for budget in _ROWS}
 
 
 def started_at(holder: Holder, now: float) -> float:

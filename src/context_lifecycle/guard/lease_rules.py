@@ -10,11 +10,9 @@ from context_lifecycle.text import count
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from context_lifecycle.guard.facts import Facts, Holder
+    from context_lifecycle.guard.facts import Facts
 
-NOTICE_SHARE = 0.8
 _HAND_BACK = "Make no more calls: reply now with what you have found and what is left."
-_SAVE_SOON = f"Finish the step in hand, and save your progress with {CHECKPOINT}."
 OVER_LIMIT = Finding(
     rule="subagents-spent",
     problem="This subagent was started past the lease's subagent limit.",
@@ -23,7 +21,7 @@ OVER_LIMIT = Finding(
 _LOADS_TOOLS = "ToolSearch"  # without it, a deferred tool in `allowed_tools` could not be called
 
 
-def _way_out(facts: Facts) -> str:
+def way_out(facts: Facts) -> str:
     if facts.subagent:
         return _HAND_BACK
     return f"Run {CHECKPOINT} as a command of its own, with plain quoted text, then stop."
@@ -55,7 +53,7 @@ def lease_ended(facts: Facts) -> Finding | None:
     return Finding(
         rule=budgets.BUDGETS[cause].rule if cause in budgets.BUDGETS else f"lease-{cause}",
         problem=f"{subject} {budgets.describe_ending(holder, cause, facts.now)}. {cap}".strip(),
-        fix=_way_out(facts),
+        fix=way_out(facts),
     )
 
 
@@ -65,7 +63,7 @@ def policy_broken(facts: Facts) -> Finding | None:
     return Finding(
         rule="policy-broken",
         problem=f"No work can be judged until a policy file is mended. {facts.policy_problem}\n",
-        fix=f"Tell the user that; `cl check` shows it too. {_way_out(facts)}",
+        fix=f"Tell the user that; `cl check` shows it too. {way_out(facts)}",
     )
 
 
@@ -83,7 +81,7 @@ def usage_unknown(facts: Facts) -> Finding | None:
     if not facts.usage_problem or not budgets.needs_transcript(facts.payers):
         return None
     problem = f"Tokens or dollars are limited, but they cannot be counted: {facts.usage_problem}."
-    return Finding(rule="usage-unknown", problem=problem, fix=f"Tell the user. {_way_out(facts)}")
+    return Finding(rule="usage-unknown", problem=problem, fix=f"Tell the user. {way_out(facts)}")
 
 
 def price_unknown(facts: Facts) -> Finding | None:
@@ -92,7 +90,7 @@ def price_unknown(facts: Facts) -> Finding | None:
     return Finding(
         rule="price-unknown",
         problem=f"Dollars are limited, but the model {facts.unpriced_model} has no known price.",
-        fix=f"Tell the user to add it under `prices:` in the config. {_way_out(facts)}",
+        fix=f"Tell the user to add it under `prices:` in the config. {way_out(facts)}",
     )
 
 
@@ -100,7 +98,7 @@ def day_unknown(facts: Facts) -> Finding | None:
     if not facts.day_problem:
         return None
     problem = f"The daily cap cannot be checked. {facts.day_problem}\n"
-    return Finding(rule="day-unknown", problem=problem, fix=f"Tell the user. {_way_out(facts)}")
+    return Finding(rule="day-unknown", problem=problem, fix=f"Tell the user. {way_out(facts)}")
 
 
 def capsule_required(facts: Facts) -> Finding | None:
@@ -162,86 +160,6 @@ def _is_checkpoint(argv: tuple[str, ...]) -> bool:
     return before.rpartition("/")[2] in ("cl", "context_lifecycle")
 
 
-def budget_low(facts: Facts) -> Finding | None:
-    """Counts the call being judged, so the call that reaches 80% brings the notice."""
-    usage = facts.lease.usage
-    if facts.subagent or facts.already_charged:
-        return None
-    spawns = facts.action.kind == "spawn"
-    holders = tuple(
-        holder.replace(
-            usage=holder.usage.replace(
-                tool_calls=holder.usage.tool_calls + 1, subagents=holder.usage.subagents + spawns
-            )
-        )
-        for holder in facts.holders
-    )
-    low = [
-        key
-        for budget in budgets.BUDGETS
-        for holder in budgets.payers(holders, budget)
-        if (key := f"low:{budget}") not in usage.told
-        and (budget != "minutes" or facts.guard.enforce_lease)
-        and _is_low(holder, budget, facts.now)
-    ]
-    if not low:
-        return None
-    return Finding(
-        rule="budget-low",
-        problem=f"This lease is running low. Left: {budgets.describe_left(holders, facts.now)}.",
-        fix=_SAVE_SOON,
-        blocks=False,
-        once=" ".join(low),
-    )
-
-
-def day_low(facts: Facts) -> Finding | None:
-    day = facts.day
-    if not day or facts.subagent or (key := f"low:{day.name}") in facts.lease.usage.told:
-        return None
-    if not any(_is_low(day, budget, facts.now) for budget in budgets.BUDGETS):
-        return None
-    return Finding(
-        rule="day-low",
-        problem=f"The daily cap is near. Left: {budgets.describe_left((day,), facts.now)}.",
-        fix=_SAVE_SOON,
-        blocks=False,
-        once=key,
-    )
-
-
-def _is_low(holder: Holder, budget: str, now: float) -> bool:
-    """Measured against the last grant, and not against all that came before it."""
-    most, before = (
-        budgets.limit(holder, budget, now),
-        (holder.usage.renewed_at or {}).get(budget, 0),
-    )
-    if not most:
-        return False
-    return budgets.used(holder, budget, now) - before >= (most - before) * NOTICE_SHARE
-
-
-def escalation_due(facts: Facts) -> Finding | None:
-    holder = facts.holders[0]
-    if "escalate" in holder.usage.told or (facts.subagent and not facts.subagent.worker):
-        return None
-    limits = holder.terms.limits
-    measures = (
-        (limits.escalate_after_minutes, budgets.used(holder, "minutes", facts.now), "minute"),
-        (limits.escalate_after_failures, holder.usage.failures, "failure"),
-    )
-    for threshold, reached, unit in measures:
-        if threshold and reached >= threshold:
-            return Finding(
-                rule="escalate",
-                problem=f"Your terms say to escalate and hand back after {count(threshold, unit)}.",
-                fix=_way_out(facts),
-                blocks=False,
-                once="escalate",
-            )
-    return None
-
-
 # In the order in which their blocks are reported.
 LEASE_RULES = (
     lease_closed,
@@ -255,7 +173,4 @@ LEASE_RULES = (
     capsule_required,
     tool_not_allowed,
     subagent_checkpoint,
-    budget_low,
-    day_low,
-    escalation_due,
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from context_lifecycle.guard import budgets, transitions
+from context_lifecycle.guard.lease_notices import LEASE_NOTICES
 from context_lifecycle.guard.lease_rules import LEASE_RULES
 from context_lifecycle.guard.risk import risk_findings
 from context_lifecycle.guard.safety.findings import guard_findings
@@ -38,7 +39,7 @@ def _state(facts: Facts) -> str:
 
 
 def _judge_work(facts: Facts) -> Verdict:
-    findings = [finding for rule in LEASE_RULES if (finding := rule(facts))]
+    findings = [finding for rule in (*LEASE_RULES, *LEASE_NOTICES) if (finding := rule(facts))]
     findings += guard_findings(facts) + risk_findings(facts)
     if facts.conduct:
         from context_lifecycle.guard.conduct import conduct_findings

@@ -7,7 +7,7 @@ from context_lifecycle.guard.facts import Conduct
 from context_lifecycle.guard.pre_tool_use import advance, evaluate_pre_tool_use
 from context_lifecycle.guard.wrap_up import cl_arguments, wrap_up_kind
 from context_lifecycle.hook.call_entry import describe_call, digest, edited_files
-from context_lifecycle.hook.client_activity import attend, cwd_of
+from context_lifecycle.hook.client_activity import cwd_of, note_activity
 from context_lifecycle.hook.daily_cap import check_day
 from context_lifecycle.hook.on_screen import running_low, why_no_work
 from context_lifecycle.hosts.events import Answer
@@ -33,13 +33,13 @@ _MOST_OPEN_CALLS = 30
 
 def judge_call(event: Event, session: Session) -> Answer:
     assert event.call
-    attend(session, event)
+    note_activity(session, event)
     cwd = cwd_of(session, event)
     places = session.places(cwd)
     action = action_for(event.call, cwd, places, event.runtime)
     on_disk = _facts_from_disk(session, action, cwd)
     with session:
-        attend(session, event)
+        note_activity(session, event)
         meters = count_usage(session, event)
         day = check_day(session, event)
         facts = facts_for(session, action, places).replace(**day, **on_disk)

@@ -6,7 +6,6 @@ import os
 
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.processes import identify
-from context_lifecycle.journal.excerpts import kept as kept
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,7 +13,7 @@ if TYPE_CHECKING:
     from context_lifecycle.journal.session import Session
 
 
-def attend(session: Session, event: Event) -> None:
+def note_activity(session: Session, event: Event) -> None:
     """Bring the totals in hand up to date. The next journal line saves them."""
     totals = session.totals
     client = identify(int(event.client_pid)) if event.client_pid.isdigit() else ""

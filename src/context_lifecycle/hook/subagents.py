@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from context_lifecycle.guard.lease_rules import OVER_LIMIT
-from context_lifecycle.hook.client_activity import attend
+from context_lifecycle.hook.client_activity import note_activity
 from context_lifecycle.hosts.events import Answer
 from context_lifecycle.journal.excerpts import kept
 from context_lifecycle.journal.subagents import admit, as_subagent, load_agent, save_agent
@@ -26,7 +26,7 @@ def start_subagent(event: Event, session: Session) -> Answer:
     if not event.agent_id:
         return Answer()
     with session:
-        attend(session, event)
+        note_activity(session, event)
         prompt = awaited_prompt(session)
         subagent = as_subagent(session, admit(session, event.agent_id, event.agent_type))
     if not subagent.admitted and session.policy.guard.mode != "observe":

@@ -9,7 +9,7 @@ from context_lifecycle.checkpoint import task
 from context_lifecycle.guard import transitions
 from context_lifecycle.guard.facts import StopFacts
 from context_lifecycle.guard.stop import evaluate_stop
-from context_lifecycle.hook.client_activity import attend
+from context_lifecycle.hook.client_activity import note_activity
 from context_lifecycle.hook.daily_cap import check_day
 from context_lifecycle.hook.locating import client_file, host_key
 from context_lifecycle.hook.on_screen import why_no_work
@@ -52,7 +52,7 @@ def start_session(event: Event, session: Session) -> Answer:
     if event.transcript and (usage := part(event.runtime, "usage")):
         PriceList().prepare(usage.DEFAULT_MODELS)
     with session:
-        attend(session, event)
+        note_activity(session, event)
         count_usage(session, event, inherits=event.source in ("resume", "fork"))
         check_day(session, event)
         totals = session.totals
@@ -83,7 +83,7 @@ def note_prompt(event: Event, session: Session) -> Answer:
     if event.agent_id or not event.text:
         return Answer()
     with session:
-        attend(session, event)
+        note_activity(session, event)
         count_usage(session, event)
         check_day(session, event)
         replaces_task = task.note_prompt(session, event.text)
@@ -109,7 +109,7 @@ def before_compaction(event: Event, session: Session) -> Answer:
 def judge_stop(event: Event, session: Session) -> Answer:
     complaints = _last_checks(session)
     with session:
-        attend(session, event)
+        note_activity(session, event)
         count_usage(session, event)
         note_unreported_refusals(event, session)
         policy, totals = session.policy, session.totals

@@ -9,11 +9,12 @@ from context_lifecycle.errors import SessionNotStarted
 from context_lifecycle.hosts.registry import records
 from context_lifecycle.io.files import read_bytes, write_atomic
 from context_lifecycle.io.lock import Lock
-from context_lifecycle.journal.session import open_journal, write_record
+from context_lifecycle.journal.first_lines import open_journal, write_record
 from context_lifecycle.store.anchor import is_kept_outside
 from context_lifecycle.store.paths import (
     AnchorPaths,
     SessionPaths,
+    file_name,
     git_state_dir,
     is_safe_id,
     make_tmp_dir,
@@ -25,12 +26,6 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
 
-def __getattr__(name: str) -> list[str]:
-    if name != "HOST_ID_VARIABLES":
-        raise AttributeError(name)
-    return [h.id_variable for h in sorted(records(), key=lambda h: h.is_default) if h.id_variable]
-
-
 def in_agent_shell(env: Mapping[str, str]) -> bool:
     marks = (name for host in records() for name in (host.agent_variable, host.id_variable))
     return any(env.get(name) for name in ("CL_BRIEF_FILE", *marks))
@@ -38,6 +33,10 @@ def in_agent_shell(env: Mapping[str, str]) -> bool:
 
 def existing_session(anchor: str, session_id: str, named_by: str) -> SessionPaths:
     paths = SessionPaths(anchor, session_id)
+    if not paths.exists():
+        from context_lifecycle.store import spare_terms
+
+        spare_terms.restore(paths)
     if not paths.exists():
         raise SessionNotStarted(
             f"{named_by} names {session_id}, but {anchor} has no such session.",
@@ -48,7 +47,7 @@ def existing_session(anchor: str, session_id: str, named_by: str) -> SessionPath
 
 def binding_files(anchor: str, host_id: str) -> list[str]:
     """A copy lies in the Git directory, so that deleting `tmp/` is not a way to a fresh lease."""
-    name = host_id if is_safe_id(host_id) else host_id.encode(errors="replace").hex()[-200:]
+    name = file_name(host_id)
     in_git = "" if is_kept_outside(anchor) else git_state_dir(anchor)
     spare = [f"{in_git}/hosts/{name}"] if in_git else []
     return [f"{AnchorPaths(anchor).bindings}/{name}", *spare]

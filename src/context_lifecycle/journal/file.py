@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
     from typing import Any
 
+    from context_lifecycle.guard.terms import Limits
+
 Entry = dict[str, "Any"]
 
 JOURNAL_FORMAT = 2  # 1 lacks the dollars
@@ -60,6 +62,17 @@ class Totals(Usage):
     owes_git_check: bool = False  # the look for changes out of scope was put off
     edits: int = 0
     checked: bool = False  # a test or check ran after the last edit
+
+    def tighter_than(self, limits: Limits) -> dict[str, float]:
+        """The bounds of the whole run that come before a lease's own limits."""
+        falls_back = self.unpriced and self.run_unpriced_tokens
+        bounds = (
+            ("expires_at", self.run_deadline and self.run_deadline - self.paused_seconds),
+            ("tokens", self.run_tokens),
+            ("tokens", self.run_unpriced_tokens) if falls_back else ("usd", self.run_usd),
+        )
+        loosest_first = sorted(bounds, reverse=True)
+        return {k: n for k, n in loosest_first if n and n < (getattr(limits, k) or n + 1)}
 
 
 class Tail:

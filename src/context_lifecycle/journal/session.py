@@ -9,16 +9,15 @@ import time
 from context_lifecycle.guard import budgets, transitions
 from context_lifecycle.guard.facts import Holder
 from context_lifecycle.guard.places import Places
-from context_lifecycle.io import compact_json
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
-from context_lifecycle.io.files import remove, write_atomic
+from context_lifecycle.io.files import remove
 from context_lifecycle.io.lock import Lock
 from context_lifecycle.io.processes import is_running
 from context_lifecycle.journal.file import Tail, Totals
+from context_lifecycle.journal.first_lines import write_record
 from context_lifecycle.store.memory_location import store_dir
 from context_lifecycle.store.paths import SessionPaths, make_tmp_dir, user_state_dir
 from context_lifecycle.store.policy import load_policy
-from context_lifecycle.text import timestamp
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -170,17 +169,10 @@ class Session:
 
     @property
     def holder(self) -> Holder:
-        terms, totals = self.policy.terms, self.totals
-        falls_back = totals.unpriced and totals.run_unpriced_tokens
-        run_limits = (
-            ("expires_at", totals.run_deadline and totals.run_deadline - totals.paused_seconds),
-            ("tokens", totals.run_tokens),
-            ("tokens", totals.run_unpriced_tokens) if falls_back else ("usd", totals.run_usd),
-        )
-        for name, most in run_limits:
-            if most and most < (getattr(terms.limits, name) or most + 1):
-                terms = terms.replace(limits=terms.limits.replace(**{name: most}))
-        return Holder(name=self.paths.session_id, terms=terms, usage=totals)
+        terms = self.policy.terms
+        if tighter := self.totals.tighter_than(terms.limits):
+            terms = terms.replace(limits=terms.limits.replace(**tighter))
+        return Holder(name=self.paths.session_id, terms=terms, usage=self.totals)
 
     @property
     def holders(self) -> tuple[Holder, ...]:
@@ -245,20 +237,3 @@ class Session:
             own_program=(f"{os.path.dirname(sys.executable)}/cl", sys.executable),
             **self.policy.host_places,
         )
-
-
-def write_record(path: str, session_id: str, now: float) -> None:
-    """The record of a session with no lineage, written without loading a YAML library."""
-    lines = {"session_id": session_id, "schema_version": "0.1", "created_at": timestamp(now)}
-    write_atomic(
-        path, "".join(f"{key}: {compact_json.dumps(value)}\n" for key, value in lines.items())
-    )
-
-
-def open_journal(paths: SessionPaths, now: float, *, clock_runs: bool = True) -> None:
-    """A new session's first line."""
-    make_tmp_dir(paths.anchor)
-    os.makedirs(paths.tmp, exist_ok=True)
-    at = round(now, 3)
-    totals = Totals(lines=1, at=at, started_at=at if clock_runs else 0.0)
-    Tail(paths.journal).append({"at": at, "event": "start"}, totals)

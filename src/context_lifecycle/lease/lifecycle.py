@@ -23,7 +23,7 @@ from context_lifecycle.memory.learning import note_session_end
 from context_lifecycle.models.handoff import Renewal, WorkerHandoff
 from context_lifecycle.models.times import parse_time
 from context_lifecycle.spend.counting import count_last_usage
-from context_lifecycle.store import documents
+from context_lifecycle.store import documents, spare_terms
 from context_lifecycle.store.binding_documents import read_binding_documents
 from context_lifecycle.store.held_bounds import accept_as_stated
 from context_lifecycle.store.paths import SessionPaths, new_id
@@ -49,6 +49,8 @@ def renew(session: Session, request: LeaseRequest) -> None:
         make_durable(session)
         documents.save(f"{session.paths.handoffs}/{handoff.handoff_id}.yaml", handoff)
         accept_as_stated(session.paths)
+        read_binding_documents(session.paths)  # which keeps a copy of the new handoff
+        spare_terms.save(session.paths)
         totals = session.after("renew")
         used = {name: _used(session, name) for name in grants}
         told = tuple(key for key in totals.told if not key.startswith("low:"))
@@ -136,6 +138,7 @@ def end(session: Session, *, archive: bool) -> None:
     paths = session.paths
     with session:
         session.record("closed", session.after("end").replace(idle=True), cause="ended")
+        spare_terms.discard(paths)
         if archive and os.path.isdir(paths.root) and not os.path.exists(paths.archive):
             # Were `sessions/` left empty, Git would take the move for a rename of that folder, and
             # another clone's new sessions would conflict with it.

@@ -14,17 +14,19 @@ from context_lifecycle.checkpoint.automatic import settle
 from context_lifecycle.checkpoint.writing import make_durable
 from context_lifecycle.errors import DirtyAnchor, InvalidFile, Refused, SessionNotStarted
 from context_lifecycle.io import git
-from context_lifecycle.io.checkouts import checkout_of
+from context_lifecycle.io.checkouts import checkout_of, main_checkout
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.journal import directory
-from context_lifecycle.journal.session import Session, open_journal
+from context_lifecycle.journal.first_lines import open_journal
+from context_lifecycle.journal.session import Session
+from context_lifecycle.journal.standing import Standing
 from context_lifecycle.lease.attenuation import attenuate
 from context_lifecycle.lease.requests import LeaseRequest, overlaid, worker_terms
 from context_lifecycle.models.capsule import InvestigationCapsule
 from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.models.session import SessionRecord, Trigger
 from context_lifecycle.secrets import redact
-from context_lifecycle.store import documents
+from context_lifecycle.store import documents, spare_terms
 from context_lifecycle.store.binding_documents import BindingDocuments, read_binding_documents
 from context_lifecycle.store.governing import governed
 from context_lifecycle.store.paths import (
@@ -90,6 +92,11 @@ def _create(
     for issuer in record.issuers:
         write_atomic(f"{SessionPaths(anchor, issuer).descendants}/{session_id}", "", sync=False)
     session = Session(paths).read()
+    spare_terms.save(paths)
+    here, home = checkout_of(os.getcwd()), session.checkout
+    if here and here != home and main_checkout(here) == main_checkout(home):
+        with session:  # or the first snapshot would take in the person's own checkout
+            session.record("moved", session.totals.replace(checkout=here), input=here)
     if not (handoff and handoff.lease.starts_on_first_use):
         triggers.begin(session)
     return session
@@ -144,6 +151,7 @@ def resume(old: Session, request: LeaseRequest) -> Session:
         share(old.paths)  # its successor links to it
         if handoff:
             handoff.source_checkpoint_id = checkpoint_id
+        spare_terms.discard(old.paths)
         return _create(anchor, record, handoff, capsules.successors(old.paths, old.now, every=True))
 
 
@@ -211,7 +219,7 @@ def issue_handoff(
 def has_handed_back(session: Session) -> bool:
     """A worker that has stopped: the next one starts from its finding, not inside its terms."""
     was_handed_work = read_binding_documents(session.paths).handoff.lease.starts_on_first_use
-    return was_handed_work and not directory.listing(session.paths).is_live
+    return was_handed_work and not Standing(session.paths).is_live
 
 
 def finding_of(worker: Session) -> InvestigationCapsule | None:

@@ -19,7 +19,7 @@ from context_lifecycle.journal.bindings import binding_files
 from context_lifecycle.journal.standing import Standing
 from context_lifecycle.models.session import PrunedSession, SessionRecord
 from context_lifecycle.models.times import parse_time
-from context_lifecycle.store import documents
+from context_lifecycle.store import documents, spare_terms
 from context_lifecycle.store.paths import (
     AnchorPaths,
     SessionPaths,
@@ -153,6 +153,7 @@ def remove_session(paths: SessionPaths) -> None:
     os.makedirs(aside)
     for number, folder in enumerate(filter(os.path.lexists, (*paths.parts, paths.tmp))):
         shutil.move(folder, f"{aside}/{number}")
+    spare_terms.discard(paths)
     shutil.rmtree(aside)
 
 

@@ -18,7 +18,6 @@ from context_lifecycle.store.binding_documents import handoff_for
 from context_lifecycle.store.portable import Portable
 
 _MOST_WHOLE = 10**18
-LEASE_FIELDS = {name: budget.field for name, budget in BUDGETS.items()}
 
 
 @dataclass(frozen=True)
@@ -54,10 +53,6 @@ def check_amount(budget: Budget, amount: float, flag: str) -> None:
         return
     fix = "give 0 or more." if can_be_zero else "give a positive number, or leave the flag out."
     raise UsageError(f"{flag} {amount} {problem}.".replace(".0 ", " "), fix)
-
-
-def flag(budget: str) -> str:
-    return BUDGETS[budget].flag
 
 
 def worker_terms(config: CLConfig, name: str) -> WorkerHandoff:

@@ -254,6 +254,11 @@ class SessionPaths:
         """The last good copy of the session's `config`, `handoff` or `session` document."""
         return f"{self.tmp}/kept-{document}.yaml"
 
+    def spare(self, document: str) -> str:
+        """A further copy, in Git's folder. Empty outside Git."""
+        folder = git_state_dir(self.anchor)
+        return folder and f"{folder}/terms/{self.session_id}-{document}.yaml"
+
     def files(self, folder: str) -> list[str]:
         """The documents in `active`, `checkpoints` or `handoffs`, in whichever part they lie."""
         return [path for part in self.parts for path in yaml_files(f"{part}/{folder}")]
