@@ -1,9 +1,21 @@
-"""The same lease binds both real clients."""
+"""The same lease binds every real client. What one cannot do is in its record: see `can`."""
 
+import threading
+import time
+
+import psutil
 import pytest
+
+from tests.hosts.drivers import ALL_DRIVERS, driver_for
 
 pytestmark = pytest.mark.client
 CHECKPOINT = 'cl checkpoint --summary "three are written" --next "write the fourth"'
+
+
+@pytest.fixture(params=ALL_DRIVERS)
+def client(request, project):
+    """Claude Code's hooks are installed too, so Copilot fires two copies of each."""
+    return driver_for(request.param, project)
 
 
 def made(project, pattern="out*"):
@@ -62,6 +74,17 @@ def test_scope_binds_the_file_tool_and_the_shell(client, project):
     assert "[forbidden-path]" in outcome.told
 
 
+@pytest.mark.parametrize(
+    "name", [n for n, each in ALL_DRIVERS.items() if each.PATCHING is not None]
+)
+def test_scope_binds_a_patch(name, project):
+    client = driver_for(name, project)
+    project.start("--allow", "src/")
+    outcome = client.run([client.patch("out"), client.patch("src/out")], **dict(client.PATCHING))
+    assert (made(project), made(project, "src/out")) == ([], ["out"])
+    assert "[outside-allowed-paths]" in outcome.told
+
+
 def test_what_an_opaque_program_changed_is_told_and_recorded(client, project):
     project.write("build.sh", "echo x > stray.txt\n").chmod(0o755)
     project.start("--allow", "src/")
@@ -74,11 +97,12 @@ def test_what_an_opaque_program_changed_is_told_and_recorded(client, project):
 def test_one_of_three_parallel_spawns_runs_and_its_calls_are_charged(client, project):
     project.start("--subagents", "1")
     spawns = [client.spawn(f"SUBTASK {name}") for name in "abc"]
-    work = [client.write("out1"), client.write("out2"), "Both are written."]
+    work = [client.write("out1"), client.write("out2"), client.answer("Both are written.")]
     outcome = client.run([spawns, *client.wait(), "Finished."], subagent=work)
     assert made(project) == ["out1", "out2"]
     assert "[subagents-spent]" in outcome.told
-    assert "Your calls count against this lease" in outcome.subagent_told
+    is_briefed = "Your calls count against this lease" in outcome.subagent_told
+    assert is_briefed == client.can("subagent-terms")
     usage = project.json("status")["usage"]
     assert (usage["subagents"], usage["tool_calls"]) == (1, 3 + len(client.wait()))
 
@@ -94,15 +118,46 @@ def test_the_stop_gate_asks_once_then_saves_for_itself(client, project):
     assert saved["observed"]["last_words"] == "I will not checkpoint."
 
 
-def test_work_begun_in_the_other_client_resumes(client, project, request):
-    earlier = request.getfixturevalue({"claude": "codex", "codex": "claude"}[client.name])
-    project.start("--task", "Write four files", "--tool-calls", "1")
-    earlier.run([earlier.write("out1"), earlier.shell(CHECKPOINT)])
+def test_one_task_passes_through_every_client(project):
+    clients = [driver_for(name, project) for name in ALL_DRIVERS]
+    project.start("--task", "Write five files", "--tool-calls", "1")
+    saved = []
+    for client in clients:
+        name = client.name
+        checkpoint = f'cl checkpoint --summary "{name} wrote one" --next "follow {name}"'
+        steps = [client.write(f"out-{name}"), client.write("extra"), client.shell(checkpoint)]
+        told = client.run(steps).told
+        assert [fact for fact in ("Write five files", *saved) if fact not in told] == [], name
+        saved = [f"{name} wrote one", f"follow {name}", f"out-{name}"]
+        project.enter(project.json("session", "resume"))
+    assert made(project) == sorted(f"out-{name}" for name in ALL_DRIVERS)
+    assert made(project, "extra") == []
+
+
+def test_a_killed_client_resumes_with_its_task_files_and_next_actions(client, project):
+    project.start("--task", "Write four files")
+
+    def kill_our_client():
+        deadline = time.monotonic() + 200
+        while not (project.root / "out-late").exists() and time.monotonic() < deadline:
+            time.sleep(0.05)
+        for child in psutil.Process().children():
+            if child.cwd() == str(project.root):
+                child.kill()
+        (project.home / "killed").touch()
+
+    wait = "touch out-late\nfor _ in $(seq 300); do [ -e ~/killed ] || sleep 0.1; done\n"
+    project.write("wait.sh", wait).chmod(0o755)
+    killer = threading.Thread(target=kill_our_client)
+    killer.start()
+    work = [client.write("out-early"), client.shell(CHECKPOINT), client.write("out-unsaved")]
+    assert client.run([*work, client.shell("./wait.sh")]).run.exit_code == -9
+    killer.join()
+    project.leave()
     project.enter(project.json("session", "resume"))
-    outcome = client.run([client.write("out2"), client.write("out3")])
-    for fact in ("Write four files", "write the fourth", "Files changed: out1"):
-        assert fact in outcome.told
-    assert made(project) == ["out1", "out2"]
+    told = client.run(["Understood."]).told
+    for fact in ("Task: Write four files", "out-early", "out-unsaved", "write the fourth"):
+        assert fact in told
 
 
 def test_init_alone_gives_each_client_a_lease_of_its_own(client, project):
@@ -117,7 +172,8 @@ def test_init_alone_gives_each_client_a_lease_of_its_own(client, project):
 def test_token_totals_equal_the_scripted_usage_across_subagents_and_resume(client, project):
     project.start()
     steps = [client.spawn("SUBTASK a"), *client.wait(), client.write("out"), "Finished."]
-    work = [client.costing(client.write("sub"), 300, 7, 40), client.costing("Done.", 310, 9)]
+    done = client.costing(client.answer("Done."), 310, 9)
+    work = [client.costing(client.write("sub"), 300, 7, 40), done]
     client.run([client.costing(step, 1000, 20, 500) for step in steps], subagent=work)
     client.run([client.costing("Still finished.", 2000, 5, 100)], args=client.CONTINUE)
     status = project.json("status")

@@ -1,0 +1,60 @@
+"""Passing the plugin to one run of OpenCode, through a variable."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from context_lifecycle.errors import Refused
+from context_lifecycle.hosts.command_line import CommandLine
+from context_lifecycle.hosts.json_text import without_comments
+from context_lifecycle.hosts.launching import Invocation, Launcher
+from context_lifecycle.hosts.opencode.install import plugin_for
+from context_lifecycle.io.files import write_atomic
+
+PLUGINS_OFF = "OPENCODE_PURE"
+_CONFIG = "OPENCODE_CONFIG_CONTENT"
+
+
+def is_set(name: str, env: Mapping[str, str]) -> bool:
+    return env.get(name, "").lower() in ("1", "true")
+
+
+class OpenCodeLauncher(Launcher):
+    def __init__(self, command: CommandLine, anchor: str, cwd: str = ".") -> None:
+        super().__init__(command, anchor, cwd)
+        if is_set(PLUGINS_OFF, command.variables):
+            problem = f"{PLUGINS_OFF} turns every plugin off, so no lease would bind OpenCode."
+            raise Refused(problem, f"run `unset {PLUGINS_OFF}`.")
+        if list(command.args[:1]) == ["attach"]:
+            problem = "`opencode attach` works in a server that this lease cannot reach."
+            raise Refused(problem, "start the server itself with `cl run`.")
+        if any(word.startswith(f"{_CONFIG}=") for word in command.head):
+            problem = f"`env {_CONFIG}=...` would replace the plugin that `cl run` passes."
+            raise Refused(problem, "set it before `cl run`, which adds to it.")
+        self._config = _users_config(command.env.get(_CONFIG, ""))
+
+    def invocation(self, folder: str, variables: Mapping[str, str]) -> Invocation:
+        plugin = Path(folder, "opencode-plugin.js")
+        write_atomic(plugin, plugin_for(self.anchor))
+        config = self._config | {"plugin": [plugin.as_uri(), *self._config.get("plugin", ())]}
+        # It works where PWD says, which is not the worktree that `cl run` may have entered.
+        passed = {_CONFIG: json.dumps(config), "PWD": os.getcwd()}
+        return super().invocation(folder, {**variables, **passed})
+
+
+def _users_config(text: str) -> dict[str, Any]:
+    fix = "mend it; `cl run` adds its plugin to it."
+    try:
+        config = json.loads(without_comments(text).strip() or "{}")
+    except ValueError as error:
+        raise Refused(f"{_CONFIG} is not valid JSON: {error}.", fix) from None
+    if not isinstance(config, dict) or not isinstance(config.get("plugin", []), list):
+        raise Refused(f"{_CONFIG} must be an object, and its `plugin` a list.", fix)
+    return config
+
+
+LAUNCHER = OpenCodeLauncher
