@@ -15,7 +15,7 @@ def own_home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     for name in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "AGENT_MEMORY_DIR", "CL_ANCHOR"):
         monkeypatch.delenv(name, raising=False)
-    for name in ("CODEX_HOME", "CLAUDE_CONFIG_DIR"):
+    for name in ("XDG_STATE_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
 

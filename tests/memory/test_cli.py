@@ -86,6 +86,7 @@ def test_body_from_stdin_and_a_light_recall(repo):
     loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "sqlite3" in loaded and not loaded & {"rich", "numpy", "mcp"}
     assert repo.git("status", "--porcelain", "-uall", "notes").split()[1::2] == [
+        "notes/.gitattributes",
         "notes/MEMORY.md",
         "notes/use-pnpm.md",
     ]

@@ -1,11 +1,14 @@
 import os
+import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
 from context_lifecycle.memory.storage.note_store import Store
 from context_lifecycle.store.memory_location import store_dir
 from tests.memory.notes import write
+from tests.project import Project
 
 
 def checkout(path):
@@ -34,16 +37,90 @@ def test_a_worktree_finds_its_projects_store(repo, tmp_path, configured):
     assert not configured or main == f"{repo.root}/team/notes"
 
 
-def test_two_projects_with_one_name_keep_apart(tmp_path):
-    first, second = checkout(tmp_path / "a" / "app"), checkout(tmp_path / "b" / "app")
-    ours = Store.of_project(first, "", os.environ).root
-    assert ours.endswith("/app")
-    assert store_dir(second, "", os.environ) != ours
-    theirs = Store.of_project(second, "", os.environ).root
-    assert [store_dir(each, "", os.environ) for each in (first, second)] == [ours, theirs]
-    os.rename(first, tmp_path / "app")
-    assert store_dir(str(tmp_path / "app"), "", os.environ) == ours  # a moved project keeps its own
-    assert store_dir(second, "", os.environ) == theirs
+class Repositories:
+    def __init__(self, base):
+        self.base = base
+
+    def new(self, name, content=None):
+        project = Project(self.base, name)
+        project.git("init", "-q", "-b", "main")
+        project.write("README.md", content or name)
+        project.env |= dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2030-01-01T00:00Z")
+        project.commit()
+        return project
+
+    def clone(self, source, name, *flags):
+        project = Project(self.base, name)
+        project.git("clone", "-q", *flags, source, ".")
+        return project
+
+    def move(self, project, name):
+        os.renames(project.root, self.base / name)
+        return Project(self.base, name)
+
+
+@pytest.fixture
+def repos(tmp_path):
+    return Repositories(tmp_path)
+
+
+def claimed(project):
+    return Store.of_project(str(project.root), "", os.environ).root
+
+
+def found(project):
+    return store_dir(str(project.root), "", os.environ)
+
+
+def test_notes_follow_a_move_and_every_kind_of_clone(repos):
+    first = repos.new("app")
+    store = claimed(first)
+    moved = repos.move(first, "work/shop")
+    hub = repos.clone(moved.root, "hub.git", "--bare")
+    empty = Project(repos.base, "empty.git")
+    empty.git("init", "-q", "--bare", "-b", "main")
+    moved.git("push", "-q", empty.root, "main")
+    clones = [
+        repos.clone(moved.root, "second"),
+        repos.clone(f"file://{hub.root}", "shallow", "--depth=1"),
+        repos.clone(empty.root, "pushed"),
+    ]
+    assert [found(each) for each in (*clones[:2], moved, clones[2])] == [store] * 4
+    assert claimed(clones[0]) == found(moved) == store
+
+
+def test_two_spellings_of_one_origin_and_no_password_kept(repos):
+    first, second = repos.new("app"), repos.new("other")
+    first.git("remote", "add", "origin", "https://me:hunter2@Example.com/team/app.git")
+    store = claimed(first)
+    assert found(second) != store
+    second.git("remote", "add", "origin", "git@example.com:team/app")
+    assert found(second) == store
+    assert "hunter2" not in Path(store, ".cl/repository.json").read_text()
+
+
+def test_unrelated_projects_never_share(repos):
+    first = repos.new("a/app", "template")
+    store = claimed(first)
+    twin = repos.new("b/app", "template")
+    assert twin.git("rev-parse", "HEAD") == first.git("rev-parse", "HEAD")
+    theirs = claimed(twin)
+    assert store.endswith("/app") and theirs != store
+    moved = repos.move(first, "shop")
+    assert {found(repos.new(name)) for name in ("a/app", "c/app")}.isdisjoint({store, theirs})
+    assert (found(moved), found(twin)) == (store, theirs)
+    shutil.rmtree(moved.root)
+    assert found(repos.new("shop")) != store
+
+
+def test_a_store_that_knows_only_its_owners_path_is_adopted(repos, tmp_path):
+    first, second = repos.new("a/app"), repos.new("b/app")
+    stores = [tmp_path / "home/.agents/memory" / name for name in ("app", "app-0badc0de")]
+    for store, owner in zip(stores, (first, second), strict=True):
+        write(store, ".cl/project", str(owner.root))
+    assert found(repos.clone(second.root, "copy")) == str(stores[1])
+    assert [found(first), found(second)] == list(map(str, stores))
+    assert found(repos.move(first, "renamed")) == str(stores[0])
 
 
 def test_a_template_checkout_is_used_as_it_is(tmp_path):
@@ -59,10 +136,12 @@ def test_outside_git_a_subfolder_finds_the_store(tmp_path):
 
 
 def test_it_is_light_enough_for_the_hook(repo):
+    claimed(repo)
     code = (
-        "import sys; before = set(sys.modules); import context_lifecycle.store.memory_location;"
-        "print(*set(sys.modules) - before)"
+        "import os, sys; from context_lifecycle.store.memory_location import store_dir;"
+        "store_dir('.', '', os.environ); print(*sys.modules)"
     )
-    loaded = set(repo.run(sys.executable, "-I", "-c", code).stdout.split())
+    for _ in range(2):  # the first may have to choose
+        loaded = set(repo.run(sys.executable, "-I", "-c", code).stdout.split())
     assert "context_lifecycle.store.memory_location" in loaded
     assert not loaded & {"typing", "pathlib", "hashlib", "subprocess", "sqlite3", "yaml"}

@@ -6,7 +6,9 @@ from tests.project import Project
 
 
 @pytest.fixture
-def clones(repo, tmp_path):
+def clones(repo, tmp_path, monkeypatch):
+    for name in (name for name in repo.env if name.startswith("GIT_")):
+        monkeypatch.setenv(name, repo.env[name])
     repo.git("clone", "-q", "--bare", ".", str(tmp_path / "hub.git"))
     pair = [Project(tmp_path, name) for name in ("one", "two")]
     for clone in pair:
@@ -56,11 +58,55 @@ def test_each_obstacle_is_named_and_changes_nothing(clones, sync, action):
     save(Store(str(two.root)), "glaze")
     refused("uncommitted", "glaze.md", "commit`")
     two.commit()
-    refused("diverged", "pull --rebase")
     two.git("branch", "--unset-upstream")
     refused("no upstream", "push -u origin main")
     two.git("switch", "-q", "--detach")
     refused("not on a branch")
+
+
+@pytest.mark.parametrize("is_declared", [True, False])
+@pytest.mark.parametrize("inside", ["", "shop"])
+def test_notes_from_two_machines_merge(clones, memory, inside, is_declared):
+    def note(clone, name, description="first"):
+        Store(str(clone.root / inside)).save(name, type="user", description=description)
+        if not is_declared:
+            (clone.root / inside / ".gitattributes").unlink()
+        clone.commit()
+
+    def sync(clone, action, code=0):
+        return memory("sync", action, "--store", clone.root / inside, "--json", code=code)
+
+    one, two = clones
+    note(one, "kiln")
+    note(two, "glaze")
+    for clone, action in ((one, "push"), (two, "push"), (one, "pull")):
+        sync(clone, action)
+    note(one, "kiln", "revised")
+    note(two, "clay")
+    sync(one, "push")
+    assert [sync(two, "status").json[key] for key in ("ahead", "behind")] == [1, 1]
+    sync(two, "push")
+    sync(one, "pull")
+    assert state(one) == state(two) and state(one)[1] == ""
+    assert sorted((one.root / inside / "MEMORY.md").read_text().splitlines()) == [
+        "- [clay](clay.md) — first",
+        "- [glaze](glaze.md) — first",
+        "- [kiln](kiln.md) — revised",
+    ]
+    note(one, "clay", "wet")
+    note(two, "clay", "dry")
+    sync(one, "push")
+    before = state(two)
+    assert "clay.md" in sync(two, "push", code=1).err and state(two) == before
+
+
+def test_gits_own_pull_merges_the_index_too(clones, sync):
+    one, two = clones
+    commit_note(one, "kiln")
+    commit_note(two, "glaze")
+    sync(one, "push")
+    two.git("pull", "-q", "--rebase")
+    assert len((two.root / "MEMORY.md").read_text().splitlines()) == 2
 
 
 def test_a_projects_code_is_not_pushed_as_memory(clones, memory):

@@ -18,7 +18,7 @@ from context_lifecycle.guard.wrap_up import CHECKPOINT
 from context_lifecycle.journal.portable_session import portable_for
 from context_lifecycle.journal.session import Session
 from context_lifecycle.memory.briefing import Briefing
-from context_lifecycle.memory.learning import Spawn, distilling_news
+from context_lifecycle.memory.learning import Delegate, distilling_news
 from context_lifecycle.models.capsule import InvestigationCapsule
 from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.models.handoff import WorkerHandoff
@@ -38,7 +38,7 @@ def build_brief(
     remarks: tuple[str, ...] = (),
     full: bool = False,
     is_delivered: bool = False,
-    spawn: Spawn | None = None,
+    spawn: Delegate | None = None,
 ) -> str:
     """`worker` is a subagent's own lease. `remarks` are one-line notices to put near the top.
 

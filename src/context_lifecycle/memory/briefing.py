@@ -6,19 +6,19 @@ import os
 
 from context_lifecycle.errors import CLError
 from context_lifecycle.journal.session import Session
-from context_lifecycle.memory.learning import Spawn, learner_in
+from context_lifecycle.memory.learning import Delegate, learner_in
 from context_lifecycle.store.binding_documents import BindingDocuments
 
 
 class Briefing:
     def __init__(
-        self, session: Session, found: BindingDocuments, task: str, spawn: Spawn | None
+        self, session: Session, found: BindingDocuments, task: str, spawn: Delegate | None
     ) -> None:
         self._learner = learner_in(session, spawn.agent_id if spawn else "")
         self.lessons = self._lessons(found, task, spawn)
         self.notes = _notes(session.places().memory_store, task)
 
-    def _lessons(self, found: BindingDocuments, task: str, spawn: Spawn | None) -> list[str]:
+    def _lessons(self, found: BindingDocuments, task: str, spawn: Delegate | None) -> list[str]:
         if not self._learner:
             return []
         if spawn:

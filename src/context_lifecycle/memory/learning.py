@@ -10,7 +10,8 @@ import os
 from context_lifecycle.io.files import list_names
 from context_lifecycle.memory.distill.state_files import DistillFiles
 from context_lifecycle.record import Record
-from context_lifecycle.store.memory_location import LEDGER_NAME, store_dir
+from context_lifecycle.store.memory_files import LEDGER_NAME
+from context_lifecycle.store.memory_location import store_dir
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,12 +21,15 @@ if TYPE_CHECKING:
     from context_lifecycle.memory.learner import Learner
 
 
-class Spawn(Record):
+class Delegate(Record):
     """What a subagent's role is chosen by."""
 
     agent_id: str
     agent_type: str
     prompt: str
+
+
+Spawn = Delegate
 
 
 def awaited_prompt(session: Session) -> str:

@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 import os
-import zlib
 
 from context_lifecycle.io.checkouts import checkout_of, common_git_dir
-from context_lifecycle.io.files import read_bytes
+from context_lifecycle.io.files import read_bytes, write_atomic
 from context_lifecycle.store.anchor import nearest_anchor
+from context_lifecycle.store.memory_files import REPOSITORY_FILE, checksum, numbered, owner_of
+from context_lifecycle.store.paths import UserPaths
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
-
-INDEX_NAME = "MEMORY.md"
-LEDGER_NAME = "ledger.jsonl"
-LESSONS, ARCHIVE, LOGS = "lessons", "archive", "logs"  # folders in a store
-LOCAL_FOLDER = ".cl"  # in a store, ignored by Git: the lock, and whose store it is on this machine
-OWNER_FILE = f"{LOCAL_FOLDER}/project"
 
 
 def store_dir(project: str, configured: str, env: Mapping[str, str]) -> str:
@@ -28,11 +23,37 @@ def store_dir(project: str, configured: str, env: Mapping[str, str]) -> str:
         return os.path.realpath(os.path.join(anchor, _expand_home(configured, env)))
     identity = project_identity(project, env)
     plain = _plain_store(identity, env)
-    numbered = f"{plain}-{zlib.crc32(os.fsencode(identity)):08x}"
-    owner = owner_of(plain)
-    # An owner that is gone was moved or cloned afresh, and keeps its notes.
-    is_taken = owner not in ("", identity) and os.path.isdir(owner)
-    return os.path.realpath(numbered if is_taken or os.path.isdir(numbered) else plain)
+    if checkout := checkout_of(project):
+        return os.path.realpath(_store_of_repository(identity, checkout, plain, env))
+    other, owner = numbered(plain, identity), owner_of(plain)
+    # An owner that is gone was moved, and keeps its notes. A repository's are for no mere folder.
+    is_held = os.path.isdir(owner) or os.path.exists(f"{plain}/{REPOSITORY_FILE}")
+    is_taken = owner not in ("", identity) and is_held
+    return os.path.realpath(other if is_taken or os.path.isdir(other) else plain)
+
+
+def _store_of_repository(identity: str, checkout: str, plain: str, env: Mapping[str, str]) -> str:
+    """Choosing takes Git, so the choice is kept until the stores or Git's config change."""
+    root, git_dir = os.path.dirname(plain), common_git_dir(checkout)
+    if not (changed := _modified(root)):
+        return plain
+    stamp = f"{identity}\0{root}\0{changed}\0{_modified(f'{git_dir}/config')}\0"
+    file = f"{UserPaths(env).memory_stores}/{checksum(identity)}"
+    kept = os.fsdecode(read_bytes(file) or b"")
+    if kept.startswith(stamp):
+        return os.path.join(root, kept.removeprefix(stamp))
+    from context_lifecycle.store.memory_owners import choose_store
+
+    store = choose_store(identity, plain)
+    try:
+        write_atomic(file, stamp + os.path.basename(store), sync=False)
+    except OSError:
+        pass  # as in a sandbox: it is chosen again next time
+    return store
+
+
+def _modified(path: str) -> int:
+    return os.stat(path).st_mtime_ns if os.path.exists(path) else 0
 
 
 def memory_root(env: Mapping[str, str]) -> str:
@@ -59,10 +80,6 @@ def project_identity(project: str, env: Mapping[str, str]) -> str:
         if folder == child:
             return nearest_anchor(project) or project
     return folder
-
-
-def owner_of(store: str) -> str:
-    return os.fsdecode(read_bytes(os.path.join(store, OWNER_FILE)) or b"")
 
 
 def _plain_store(identity: str, env: Mapping[str, str]) -> str:

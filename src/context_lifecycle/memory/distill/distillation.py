@@ -23,7 +23,7 @@ from context_lifecycle.memory.storage.lesson_editor import opened
 from context_lifecycle.memory.storage.note_store import Store
 from context_lifecycle.memory.storage.project_memory import ProjectMemory
 from context_lifecycle.models.distill import CLIENT_LANES
-from context_lifecycle.store.memory_location import LOCAL_FOLDER
+from context_lifecycle.store.memory_files import LOCAL_FOLDER
 
 Json = dict[str, Any]
 

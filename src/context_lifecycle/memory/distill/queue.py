@@ -32,7 +32,7 @@ LEAST_CALLS = 5
 _PART_CHARACTERS = 12_000
 
 
-class Part(BaseModel, defer_build=True):
+class SessionPart(BaseModel, defer_build=True):
     """What a session did since it last ended: a host's own resume can continue it."""
 
     name: str
@@ -53,7 +53,7 @@ def _file(anchor: str, name: str) -> str:
     return f"{DistillFiles(anchor).queue}/{os.path.basename(name)}.json"
 
 
-def _next_part(session: Session, mark: _Mark, ended_at: float) -> Part | None:
+def _next_part(session: Session, mark: _Mark, ended_at: float) -> SessionPart | None:
     """The totals will not do for counting, since they hold the calls of its workers too."""
     paths, portable = session.paths, portable_for(session)
     events = with_outcomes(read_events(paths.journal, mark.offset))
@@ -61,7 +61,7 @@ def _next_part(session: Session, mark: _Mark, ended_at: float) -> Part | None:
     if not calls or mark.own_calls + calls < LEAST_CALLS:
         return None
     steps = steps_of(events, lambda text: without_keys(portable.text(text)))
-    return Part(
+    return SessionPart(
         name=f"{paths.session_id}@{mark.offset}",
         session=paths.session_id,
         day=clock.day_of(ended_at),
@@ -103,18 +103,18 @@ def enqueue_crashed(anchor: str) -> None:
         enqueue(session, session.totals.at)
 
 
-def crashed(anchor: str) -> list[Part]:
+def crashed(anchor: str) -> list[SessionPart]:
     """What `enqueue_crashed` would add."""
     parts = (_next_part(s, _mark(s.paths), s.totals.at) for s in _stopped_sessions(anchor))
     return list(filter(None, parts))
 
 
-def queued(anchor: str) -> list[Part]:
+def queued(anchor: str) -> list[SessionPart]:
     """In the order in which they ended."""
     folder, parts = DistillFiles(anchor).queue, {}
     for name in list_names(folder):
         try:
-            part = Part.model_validate_json(read_bytes(f"{folder}/{name}") or b"")
+            part = SessionPart.model_validate_json(read_bytes(f"{folder}/{name}") or b"")
             parts[os.stat(_file(anchor, part.name)).st_mtime_ns, name] = part
         except (ValidationError, FileNotFoundError):
             continue  # being written, or just sealed
@@ -127,7 +127,7 @@ def mark_in_use(anchor: str) -> None:
     write_atomic(DistillFiles(anchor).in_use, "", sync=False)
 
 
-def dequeue(anchor: str, part: Part) -> None:
+def dequeue(anchor: str, part: SessionPart) -> None:
     remove(_file(anchor, part.name))
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.memory.distill import queue
 from context_lifecycle.memory.distill.keys import without_keys
-from context_lifecycle.memory.distill.queue import Part
+from context_lifecycle.memory.distill.queue import SessionPart
 from context_lifecycle.memory.distill.steps import fitted
 from context_lifecycle.memory.lessons.ledger import Ledger
 from context_lifecycle.memory.notes.listing import is_inside
@@ -18,7 +18,7 @@ from context_lifecycle.memory.notes.note import read_note
 from context_lifecycle.memory.notes.render import render_note
 from context_lifecycle.memory.storage.note_store import Store
 from context_lifecycle.record import Record
-from context_lifecycle.store.memory_location import LOGS
+from context_lifecycle.store.memory_files import LOGS
 from context_lifecycle.text import count
 
 _DAY_CHARACTERS = 150_000  # about 40,000 tokens
@@ -29,7 +29,7 @@ class Log(Record):
     day: str
     body: str
     sha256: str  # of the body as it was sealed: Claude Code may rewrite frontmatter
-    parts: Sequence[Part] = ()
+    parts: Sequence[SessionPart] = ()
 
     @property
     def is_intact(self) -> bool:
@@ -40,7 +40,7 @@ def _digest(body: str) -> str:
     return hashlib.sha256(body.encode()).hexdigest()
 
 
-def logs_to_seal(parts: Iterable[Part], ledger: Ledger, last_day: str) -> list[Log]:
+def logs_to_seal(parts: Iterable[SessionPart], ledger: Ledger, last_day: str) -> list[Log]:
     done = {str(name) for row in ledger.of_kind("seal") for name in row["parts"]}
     by_day = defaultdict(list)
     for part in parts:
@@ -49,7 +49,7 @@ def logs_to_seal(parts: Iterable[Part], ledger: Ledger, last_day: str) -> list[L
     return [_log_of(day, by_day[day]) for day in sorted(by_day)]
 
 
-def _log_of(day: str, parts: Sequence[Part]) -> Log:
+def _log_of(day: str, parts: Sequence[SessionPart]) -> Log:
     lines = [f"# {day}"]
     for part in parts:
         steps = [text for _, text in fitted(part.steps, _DAY_CHARACTERS // len(parts))]

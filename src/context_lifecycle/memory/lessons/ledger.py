@@ -7,10 +7,11 @@ import os
 from typing import Any
 
 from context_lifecycle.errors import InvalidFile
-from context_lifecycle.io.files import read_bytes, write_atomic
+from context_lifecycle.io.files import read_bytes
 from context_lifecycle.memory.lessons import clock
 from context_lifecycle.memory.notes.listing import file_in
-from context_lifecycle.store.memory_location import LEDGER_NAME
+from context_lifecycle.memory.notes.merging import declare_union
+from context_lifecycle.store.memory_files import LEDGER_NAME
 from context_lifecycle.text import timestamp
 
 Row = dict[str, Any]
@@ -68,10 +69,8 @@ class Ledger:
         required = _REQUIRED[kind]
         row |= {key: value for key, value in fields.items() if value != "" or key in required}
         line = json.dumps(row, separators=(",", ":"))
-        if not self.rows and not os.path.lexists(
-            attributes := file_in(self._store, ".gitattributes")
-        ):
-            write_atomic(attributes, f"/{LEDGER_NAME} merge=union\n")  # clones both append
+        if not self.rows:
+            declare_union(self._store)
         with open(file_in(self._store, LEDGER_NAME), "a", encoding="ascii") as file:
             file.write(f"\n{line}\n" if self._is_torn else f"{line}\n")
             file.flush()

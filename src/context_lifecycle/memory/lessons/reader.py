@@ -12,7 +12,7 @@ from context_lifecycle.memory.lessons.routing import Roster
 from context_lifecycle.memory.notes.listing import is_inside
 from context_lifecycle.memory.notes.note import read_note
 from context_lifecycle.memory.notes.validity import Ruling
-from context_lifecycle.store.memory_location import ARCHIVE, LESSONS
+from context_lifecycle.store.memory_files import ARCHIVE, LESSONS
 from context_lifecycle.text import one_line
 
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 
 from context_lifecycle.errors import Refused
-from context_lifecycle.store.memory_location import ARCHIVE, INDEX_NAME, LESSONS, LOGS
+from context_lifecycle.store.memory_files import ARCHIVE, INDEX_NAME, LESSONS, LOGS
 
 _UNLISTED_FOLDERS = (f"{LESSONS}/", f"{ARCHIVE}/", f"{LOGS}/")  # recalled, but not in MEMORY.md
 

@@ -9,7 +9,7 @@ from context_lifecycle.errors import Refused, UsageError
 from context_lifecycle.memory.notes.note import stem
 from context_lifecycle.memory.notes.vocabulary import slug
 from context_lifecycle.secrets import find_secret
-from context_lifecycle.store.memory_location import INDEX_NAME
+from context_lifecycle.store.memory_files import INDEX_NAME
 from context_lifecycle.text import one_line
 
 MAX_NAME_BYTES = 200

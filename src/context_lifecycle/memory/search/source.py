@@ -10,7 +10,8 @@ from context_lifecycle.memory.notes.listing import note_files
 from context_lifecycle.memory.notes.note import Note, read_note
 from context_lifecycle.memory.notes.validity import Ruling
 from context_lifecycle.record import Record
-from context_lifecycle.store.memory_location import LEDGER_NAME, LESSONS, memory_root
+from context_lifecycle.store.memory_files import LEDGER_NAME, LESSONS
+from context_lifecycle.store.memory_location import memory_root
 
 Files = Iterable[tuple[str, os.DirEntry[str] | str]]
 

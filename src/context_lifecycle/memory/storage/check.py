@@ -17,7 +17,7 @@ from context_lifecycle.memory.search.source import store_source
 from context_lifecycle.memory.storage import index_file
 from context_lifecycle.memory.storage.note_store import Store
 from context_lifecycle.secrets import find_secret
-from context_lifecycle.store.memory_location import INDEX_NAME
+from context_lifecycle.store.memory_files import INDEX_NAME
 
 _FIX_INDEX = "run `cl memory check --fix`."
 
@@ -29,13 +29,15 @@ def check(store: Store, stale_days: int = STALE_DAYS) -> list[tuple[str, Flaw]]:
     return consult(store_source(store.root), lambda c: _Check(store, c).findings(notes, stale_days))
 
 
-def mend_index(store: Store) -> None:
-    """List the orphans, and drop the lines of notes that are gone or no longer current."""
+def mend_index(store: Store, *, adds_orphans: bool = True) -> None:
+    """Leave one line for each note, and none for those that are gone or no longer current."""
 
     def mend(catalog: Catalog) -> None:
         checked = _Check(store, catalog)
-        unlisted = [entry for path in checked.orphans() for entry in catalog.entries(path)]
-        store.update_index(unlisted, [path for path, _ in checked.dead_entries(INDEX_NAME)])
+        dead = [path for path, _ in checked.dead_entries(INDEX_NAME)]
+        paths = [*index_file.repeated(store.index()), *(checked.orphans() if adds_orphans else ())]
+        listed = [entry for path in paths if path not in dead for entry in catalog.entries(path)]
+        store.update_index(listed, dead)
 
     with store.locked():
         store.create()

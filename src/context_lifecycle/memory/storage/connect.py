@@ -16,7 +16,7 @@ from context_lifecycle.io.utf8 import text_of
 from context_lifecycle.memory.notes.listing import is_inside
 from context_lifecycle.memory.storage import importing
 from context_lifecycle.memory.storage.project_memory import ProjectMemory
-from context_lifecycle.store.memory_location import LOCAL_FOLDER
+from context_lifecycle.store.memory_files import LOCAL_FOLDER
 
 # The Agent Memory Template's markers, so that a file never holds two protocols.
 BEGIN = "<!-- BEGIN AGENT-MEMORY-PROTOCOL -->"

@@ -14,7 +14,7 @@ from context_lifecycle.memory.notes.listing import file_in, is_inside, note_file
 from context_lifecycle.memory.notes.note import parse_note
 from context_lifecycle.memory.search.catalog import Entry
 from context_lifecycle.memory.storage import index_file
-from context_lifecycle.store.memory_location import INDEX_NAME, LOCAL_FOLDER
+from context_lifecycle.store.memory_files import INDEX_NAME, LOCAL_FOLDER
 
 _RECORD = f"{LOCAL_FOLDER}/imported.json"  # so that a note deleted since does not come back
 

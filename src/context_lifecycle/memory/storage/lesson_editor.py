@@ -17,7 +17,7 @@ from context_lifecycle.memory.lessons.reader import LessonReader
 from context_lifecycle.memory.lessons.routing import Role, Route
 from context_lifecycle.memory.lessons.selection import Offer, offer_for
 from context_lifecycle.memory.storage.note_store import Store
-from context_lifecycle.store.memory_location import ARCHIVE, LESSONS
+from context_lifecycle.store.memory_files import ARCHIVE, LESSONS
 from context_lifecycle.text import clip
 
 

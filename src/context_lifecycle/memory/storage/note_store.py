@@ -10,9 +10,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from context_lifecycle.errors import InvalidFile, Refused, UsageError
+from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.files import list_names, read_bytes, remove, write_atomic
 from context_lifecycle.io.lock import Lock
 from context_lifecycle.memory.notes.listing import file_in, is_listed, note_files
+from context_lifecycle.memory.notes.merging import declare_union
 from context_lifecycle.memory.notes.note import MAX_NOTE_BYTES, Note, parse_note, read_note, stem
 from context_lifecycle.memory.notes.render import render_note
 from context_lifecycle.memory.notes.validity import Ruling
@@ -22,14 +24,9 @@ from context_lifecycle.memory.search.catalog import Catalog, Entry, consult
 from context_lifecycle.memory.search.source import store_source
 from context_lifecycle.memory.storage import index_file
 from context_lifecycle.record import Record
-from context_lifecycle.store.memory_location import (
-    INDEX_NAME,
-    LOCAL_FOLDER,
-    OWNER_FILE,
-    owner_of,
-    project_identity,
-    store_dir,
-)
+from context_lifecycle.store.memory_files import INDEX_NAME, LOCAL_FOLDER, OWNER_FILE, owner_of
+from context_lifecycle.store.memory_location import project_identity, store_dir
+from context_lifecycle.store.memory_owners import claim
 from context_lifecycle.text import one_line, timestamp
 
 _LOCK_SECONDS = 60.0  # the holder may be indexing a large store for the first time
@@ -81,7 +78,9 @@ class Store:
                 if store_dir(project, configured, env) != store.root:
                     continue  # a project with the same folder name got here first
                 identity = project_identity(project, env)
-                if not configured and owner_of(store.root) != identity:
+                if not configured and checkout_of(os.path.realpath(project)):
+                    claim(store.root, identity)
+                elif not configured and owner_of(store.root) != identity:
                     write_atomic(store.file(OWNER_FILE), identity)
                 store.create()
                 return store
@@ -129,6 +128,7 @@ class Store:
         with self.locked():
             before = self.index()
             if (after := index_file.updated(before, listed, dropped)) != before:
+                declare_union(self.root)
                 write_atomic(self.file(INDEX_NAME), after)
 
     def save(

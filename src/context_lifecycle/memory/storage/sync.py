@@ -1,4 +1,4 @@
-"""Moving a store's commits between clones. It only fast-forwards: no staging, commit or force."""
+"""Moving a store's commits between clones. It commits only merges, and never forces."""
 
 from __future__ import annotations
 
@@ -10,14 +10,20 @@ from contextlib import ExitStack
 from context_lifecycle.errors import CLError, Refused
 from context_lifecycle.io.git import ask_git, dirty_paths, run_git
 from context_lifecycle.io.lock import Lock
+from context_lifecycle.memory.notes.merging import ATTRIBUTES, add_lines
+from context_lifecycle.memory.storage.check import mend_index
 from context_lifecycle.memory.storage.note_store import Store
 from context_lifecycle.record import Record
 from context_lifecycle.secrets import redact
+from context_lifecycle.store.memory_files import INDEX_NAME
 from context_lifecycle.store.paths import own_config_file
-from context_lifecycle.text import count, one_line
+from context_lifecycle.text import one_line
 
 _NETWORK_SECONDS = 120.0
 _TEMPLATE_LOCK = "agent-memory-sync.lock"  # a folder, held by the Agent Memory Template's script
+_FROM_UPSTREAM = ("--no-autostash", "@{upstream}")
+# For the whole clone, since a store that is older than its `.gitattributes` has none.
+_UNION = tuple(f"{name} merge=union" for name in (INDEX_NAME, ATTRIBUTES))
 
 
 class Synced(Record):
@@ -31,7 +37,7 @@ class Synced(Record):
 
 
 def sync(store: Store, action: str) -> Synced:
-    """`status` fetches and compares, `pull` also fast-forwards, and `push` also sends."""
+    """`status` fetches and compares, `pull` also merges, and `push` also sends."""
     git = _Git(store)
     if action != "status" and git.checkout != store.root and own_config_file(git.checkout):
         problem = f"The store lies in the project's own repository, {git.checkout}."
@@ -46,10 +52,13 @@ def sync(store: Store, action: str) -> Synced:
         store.sweep()
         git.require_clean()
         ahead, behind = git.distance(remote, branch)
-        pulled, pushed = behind if action != "status" else 0, ahead if action == "push" else 0
-        if pulled:
-            git.run("merge", "--ff-only", "--no-autostash", "@{upstream}")
-        if pushed:
+        if pulled := behind if action != "status" else 0:
+            if ahead:
+                _merge(git, store)
+            else:
+                git.run("merge", "--ff-only", *_FROM_UPSTREAM)
+            ahead, _ = git.distance(remote, branch)
+        if pushed := ahead if action == "push" else 0:
             git.run("push", "--no-follow-tags", "--", remote, f"HEAD:{ref}")
     return Synced(
         checkout=git.checkout,
@@ -60,6 +69,33 @@ def sync(store: Store, action: str) -> Synced:
         pulled=pulled,
         pushed=pushed,
     )
+
+
+def _merge(git: _Git, store: Store) -> None:
+    """Join two lines of history. If that fails, the clone is left as it was."""
+    add_lines(git.own_file("info/attributes"), _UNION)
+    try:
+        git.run("merge", "--no-ff", "--no-commit", *_FROM_UPSTREAM)
+        for path in git.paths("diff", "--cached", "--diff-filter=M"):
+            if os.path.basename(path) == INDEX_NAME:
+                _tidy_index(git, os.path.dirname(os.path.join(git.checkout, path)), store)
+        git.run("commit", "--no-edit")
+    except BaseException as error:
+        clashes = git.paths("diff", "--diff-filter=U")
+        ask_git(git.checkout, "merge", "--abort")
+        if clashes and isinstance(error, CLError):
+            problem = f"Both clones changed {one_line(', '.join(clashes))}. Nothing was merged."
+            fix = f"run `{git.typed} merge @{{upstream}}`, settle those, commit, and sync again."
+            raise Refused(problem, fix) from None
+        raise
+
+
+def _tidy_index(git: _Git, folder: str, held: Store) -> None:
+    """Keeping both sides' lines brings back one that the other side changed or dropped."""
+    merged = held if os.path.samefile(folder, held.root) else Store(folder)
+    mend_index(merged, adds_orphans=False)
+    written = filter(os.path.exists, map(merged.file, (INDEX_NAME, ATTRIBUTES)))
+    git.run("add", "--", *(f":(literal){path}" for path in written))
 
 
 class _Git:
@@ -80,6 +116,10 @@ class _Git:
             fix = f"run `{self.typed} {args[0]}` to see what Git needs, then sync again."
             raise CLError(f"git {args[0]} failed: {one_line(reason, 400)}", fix)
         return result.stdout.strip()
+
+    def paths(self, command: str, *args: str) -> list[str]:
+        names = ask_git(self.checkout, command, "--name-only", "-z", *args) or ""
+        return list(filter(None, names.split("\0")))
 
     def own_file(self, name: str) -> str:
         return os.path.join(self.checkout, self.run("rev-parse", "--git-path", name))
@@ -109,15 +149,9 @@ class _Git:
             raise Refused(f"{self.checkout} is dirty, with uncommitted changes: {shown}.", fix)
 
     def distance(self, remote: str, branch: str) -> tuple[int, int]:
-        """How many commits the clone is ahead of its upstream, and behind it. Never both."""
+        """How many commits the clone is ahead of its upstream, and behind it."""
         if not ask_git(self.checkout, "rev-parse", "-q", "--verify", "@{upstream}"):
             raise self.no_upstream(remote, branch)
         counts = self.run("rev-list", "--left-right", "--count", "HEAD...@{upstream}")
         ahead, behind = map(int, counts.split())
-        if ahead and behind:
-            problem = (
-                f"{self.checkout} has diverged: {count(ahead, 'commit')} here, {behind} upstream."
-            )
-            fix = f"run `{self.typed} pull --rebase`, settle any conflict, then sync again."
-            raise Refused(problem, fix)
         return ahead, behind
