@@ -4,6 +4,7 @@ import json
 from typing import Literal, get_args, get_origin
 
 import typer
+from tests.hosts.promises import PAGE, hosts_page
 
 from context_lifecycle import models
 from context_lifecycle.cli.app import PANELS, build_app
@@ -94,7 +95,12 @@ def _commands():
 
 def generated_files():
     schemas = {f".context/schemas/{name}.schema.json": _schema(m) for name, m in SCHEMAS.items()}
-    return {**schemas, "docs/rules.md": _rules(), "docs/commands.md": _commands()}
+    return {
+        **schemas,
+        "docs/rules.md": _rules(),
+        "docs/commands.md": _commands(),
+        PAGE: hosts_page(),
+    }
 
 
 if __name__ == "__main__":

@@ -63,7 +63,7 @@ def respond(args: list[str], raw: bytes) -> Reply:
         runtime = caller(runtime, payload, os.environ)
         event = event.replace(runtime=runtime)
         event = adapter_for(runtime).read_event(name, payload, os.environ).replace(runtime=runtime)
-        answer = _answer(event, installed_at) if event.name else Answer()
+        answer = _answer(event, installed_at, args) if event.name else Answer()
     except Exception as error:
         from context_lifecycle.hook.faults import answer_fault
 
@@ -83,11 +83,16 @@ def _payload(raw: bytes) -> Payload:
     return payload
 
 
-def _answer(event: Event, installed_at: str) -> Answer:
+def _answer(event: Event, installed_at: str, args: list[str]) -> Answer:
     """One payload may stand for several events. Their answers are joined, up to the first block."""
     paths = locate(event, installed_at)
     if paths is None:
         return config_gone(event, installed_at)
+    if event.occasion:
+        from context_lifecycle.hook.copies import is_first_copy
+
+        if not is_first_copy(event, paths, args):
+            return Answer()
     answer = Answer()
     for one in (event, *event.also):
         one = _with_transcript(one.replace(runtime=event.runtime), paths)
@@ -114,7 +119,13 @@ def _handle(event: Event, paths: SessionPaths) -> Answer:
     handler = getattr(__import__(f"{__package__}.{module}", fromlist=[function]), function)
     session = Session.for_one_event(paths)
     summaries = session.totals.lines // SUMMARY_EVERY_LINES
+    if event.caution and session.totals.runtime != event.runtime:
+        session.notices.append(event.caution)
     answer: Answer = handler(event, session)
+    if event.delivery:
+        from context_lifecycle.hook.held_context import deliver
+
+        answer = deliver(event, paths, answer)
     if session.totals.lines // SUMMARY_EVERY_LINES > summaries:
         from context_lifecycle.journal.summary import refresh_summary
 
