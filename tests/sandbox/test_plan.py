@@ -1,5 +1,6 @@
 """The plan, tried against the real kernel."""
 
+import os
 import shlex
 from unittest import mock
 
@@ -96,6 +97,7 @@ def test_an_ordinary_day_works(shop, tmp_path):
         "echo {} > .claude/settings.local.json",
         "touch .codex/hooks.json",
         "git config core.fsmonitor true",
+        "touch .husky/_/pre-commit",
         "mv .git .git2",
         "mv .context .context2",
         "touch ~/new",
@@ -113,6 +115,9 @@ def fenced_shop(tmp_path_factory):
     for name in ("notes.txt", ".env", "src/.env", "build/.env"):
         shop.write(name, "mine\n")
     (shop.root / "src/link").symlink_to("../lib")
+    shop.write(".husky/_/.gitignore", "*\n")
+    shop.git("config", "core.hooksPath", ".husky/_")
+    shop.write(os.fsdecode(b"caf\xe9.txt"))
     shop.lease(*SCOPE, "--allow", "build/")
     return shop
 
@@ -184,7 +189,7 @@ def test_other_worktrees_are_read_only_until_the_agent_works_there(shop, tmp_pat
     names = [str(tree / name) for name in ("src/app.py", "lib/util.py", ".git")]
     assert shop.writable(*names) == []
     shop.fenced("echo x >> src/app.py && git commit -qam work", cwd=tree)
-    assert shop.writable(*names, "lib/util.py") == names[:1]
+    assert shop.writable(*names, "lib/util.py", ".git/worktrees/tree/commondir") == names[:1]
 
 
 def test_a_crowded_folder_is_closed_and_keeps_its_allowed_paths(shop):

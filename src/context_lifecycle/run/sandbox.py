@@ -70,6 +70,10 @@ def fenced(
             stack.enter_context(held_open(files))
         stack.enter_context(serving(paths, invocation.env))
         yield confined
+    for file in filter(os.path.lexists, (f"{root}/.git/commondir" for root in fence.checkouts)):
+        tell(
+            f"{file} makes Git read another config. Unless it is yours, delete it before using Git."
+        )
 
 
 def _back_end(runtime: str) -> BackEnd | None:

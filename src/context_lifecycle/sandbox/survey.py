@@ -13,6 +13,7 @@ from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.hosts.registry import records
 from context_lifecycle.io.checkouts import checkout_of, common_git_dir, main_checkout
 from context_lifecycle.io.files import read_bytes
+from context_lifecycle.io.git import ask_git
 from context_lifecycle.sandbox import listing
 from context_lifecycle.sandbox.listing import Contents
 from context_lifecycle.sandbox.plan import ScopeMatcher, Survey, guarded
@@ -82,7 +83,8 @@ def take_survey(lease: Facts, first_looks: Mapping[str, Contents]) -> Survey:
         *(*places.host_files, *places.host_logins),
         *(f"{root}/{name}" for root in checkouts for name in places.host_settings),
         *worktrees,
-        *filter(os.path.isfile, (f"{root}/.git" for root in checkouts)),
+        *(path for root in checkouts for path in _git_pointers(root)),
+        *(path for root in checkouts for path in _untracked_hooks(root)),
         *(path for folder in git_dirs for path in _matches(folder, _GIT_CONTROLS)),
     ]
     return Survey(
@@ -105,6 +107,21 @@ def _existing(paths: Iterable[str]) -> tuple[str, ...]:
 
 def _matches(folder: str, patterns: Sequence[str]) -> list[str]:
     return [path for pattern in patterns for path in glob.glob(f"{glob.escape(folder)}/{pattern}")]
+
+
+def _git_pointers(checkout: str) -> list[str]:
+    """The files by which a worktree finds its repository."""
+    if not os.path.isfile(dot_git := f"{checkout}/.git"):
+        return []
+    return [dot_git, f"{ask_git(checkout, 'rev-parse', '--absolute-git-dir')}/commondir"]
+
+
+def _untracked_hooks(checkout: str) -> list[str]:
+    """Husky keeps Git's hooks in an ignored folder, which would otherwise be writable."""
+    folder = ask_git(checkout, "config", "--path", "core.hooksPath")
+    if not folder or folder == os.devnull or ask_git(checkout, "ls-files", "--", folder):
+        return []
+    return [os.path.join(checkout, folder)]
 
 
 def _install(checkouts: Sequence[str]) -> list[str]:
