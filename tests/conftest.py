@@ -7,7 +7,7 @@ from hypothesis import settings
 
 from tests.guard_cases import Bench
 from tests.host import Host
-from tests.hosts.drivers import DRIVERS, Claude, Codex
+from tests.hosts.drivers import DRIVERS, Claude, Codex, client_program
 from tests.project import Project
 from tests.workplace import Workplace
 
@@ -17,21 +17,14 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def _client(variable):
-    if not os.path.isfile(os.environ.get(variable, "")):
-        reason = f"{variable} names no client; tests/run installs the pinned ones, and needs npm"
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-    return os.environ[variable]
-
-
 @pytest.fixture
 def claude_bin():
-    return _client("CLAUDE_BIN")
+    return client_program("claude")
 
 
 @pytest.fixture
 def codex_bin():
-    return _client("CODEX_BIN")
+    return client_program("codex")
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.hosts.drivers import client_program
 from tests.project import CL, ROOT
 from tests.rig.claude import Call, run_claude
 
@@ -16,20 +17,26 @@ def blocks(text, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
-def follow(repo, claude_bin, text, steps):
-    """Run a page's `sh` blocks in one shell, with the real client on a scripted model."""
+def follow(repo, text, steps):
+    """Run a page's `sh` blocks in one shell, with the real clients on a scripted model."""
     tools = repo.home / "bin"
     tools.mkdir()
-    (tools / "cl").symlink_to(CL)
-    (tools / "claude").write_text(f'#!/bin/sh\necho go | exec {claude_bin} "$@"\n')
-    (tools / "claude").chmod(0o755)
+    for name, program in (("cl", CL), ("pytest", Path(CL).with_name("pytest"))):
+        (tools / name).symlink_to(program)
+    for name in ("claude", "codex"):  # with a prompt on its input, each runs as if given `-p`
+        (tools / name).write_text(f'#!/bin/sh\necho go | exec {client_program(name)} "$@"\n')
+        (tools / name).chmod(0o755)
     for config in blocks(text, "yaml"):
         repo.write(".context/config.yaml", config)
     env = repo.env | {"PATH": f"{tools}:{repo.env['PATH']}"}
     script = ["bash", "-ec", "".join(blocks(text, "sh"))]
-    run = run_claude(repo.root, steps, program=script, env=env, home=repo.home, timeout=240)
+    run = run_claude(repo.root, steps, program=script, env=env, home=repo.home, timeout=400)
     assert run.exit_code == 0, run.stdout + run.stderr
     return run
+
+
+def shell(command):
+    return Call("Bash", {"command": command})
 
 
 def write(folder, name):
@@ -37,20 +44,31 @@ def write(folder, name):
 
 
 @pytest.mark.client
-def test_the_readme(repo, claude_bin):
-    steps = ["Hello.", write(repo.root, "src/fix"), write(repo.root, "stray"), "Done.", "Resumed."]
-    run = follow(repo, claude_bin, (ROOT / "README.md").read_text(), steps)
-    assert "Files changed: src/fix" in run.told()
-    assert not (repo.root / "stray").exists()
+def test_the_readme(repo):
+    repo.write("tests/test_app.py", "def test_it():\n    assert True\n")
+    repo.write(".gitignore", "__pycache__/\n.pytest_cache/\n")
+    repo.commit()
+    night = [
+        *(shell("echo 'def test_bad(): assert 0' > tests/test_bad.py"), "That was a mistake."),
+        shell("echo 'def test_new(): pass' > tests/test_new.py && pytest -q"),
+        *(shell("cl checkpoint --summary 'Ported the tests' --done"), "Done."),
+    ]
+    day = [write(repo.root, "stray"), "Stopping.", "Resumed."]
+    run = follow(repo, (ROOT / "README.md").read_text(), [*night, *day])
+    assert "2 passed" in run.told() and "[outside-allowed-paths]" in run.told()
+    assert "+def test_new(): pass" in run.stdout
+    [branch] = repo.git("branch", "--list", "cl/*", "--format=%(refname:short)").split()
+    assert repo.git("diff", "--name-only", "main", branch).split() == ["tests/test_new.py"]
+    assert list(repo.home.rglob("test_new.py")) == [] == list(repo.root.rglob("test_new.py"))
 
 
 @pytest.mark.client
-def test_the_tutorial(repo, claude_bin):
+def test_the_tutorial(repo):
     folder = repo.root / "tutorial"
     files = [write(folder, f"src/{n}.txt") for n in range(1, 6)]
     save = Call("Bash", {"command": 'cl checkpoint --summary "Three" --next "Write 4 and 5"'})
     steps = [*files[:4], save, "Stopping.", *files[3:], "Done."]
-    run = follow(repo, claude_bin, (ROOT / "docs/tutorial.md").read_text(), steps)
+    run = follow(repo, (ROOT / "docs/tutorial.md").read_text(), steps)
     assert [result.is_error for result in run.results()[:4]] == [False, False, False, True]
     assert "- Write 4 and 5" in run.stdout
     assert len(repo.run("git", "ls-files", "src", cwd=folder).stdout.split()) == 5

@@ -7,7 +7,7 @@ from context_lifecycle.hook.client_activity import note_activity
 from context_lifecycle.hosts.events import Answer
 from context_lifecycle.journal.excerpts import kept
 from context_lifecycle.journal.subagents import admit, as_subagent, load_agent, save_agent
-from context_lifecycle.memory.learning import Spawn, awaited_prompt, ended_well, learner_in
+from context_lifecycle.memory.learning import Delegate, awaited_prompt, ended_well, learner_in
 from context_lifecycle.spend.counting import count_usage
 
 TYPE_CHECKING = False
@@ -33,7 +33,7 @@ def start_subagent(event: Event, session: Session) -> Answer:
         return Answer(context=[OVER_LIMIT.text])
     from context_lifecycle.checkpoint.brief import build_brief
 
-    spawn = Spawn(agent_id=event.agent_id, agent_type=event.agent_type, prompt=prompt)
+    spawn = Delegate(agent_id=event.agent_id, agent_type=event.agent_type, prompt=prompt)
     brief = build_brief(
         session, is_subagent=True, worker=subagent.worker, is_delivered=True, spawn=spawn
     )
