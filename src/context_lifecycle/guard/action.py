@@ -111,5 +111,11 @@ class Action(Record):
         return bool(self._deletes or self.reverted_paths)
 
     @property
+    def concerns_git(self) -> bool:
+        """Whether its verdict may turn on what Git knows."""
+        builds = any(e.kind == "write" and e.manner == "routine" for e in self.effects)
+        return builds or self.discards_files or any(one.rewrites for one in self.programs)
+
+    @property
     def _deletes(self) -> list[Effect]:
         return [e for e in self.effects if e.kind == "delete" and e.manner not in ("move", "tidy")]

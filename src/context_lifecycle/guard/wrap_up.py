@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from context_lifecycle.guard.action import UNKNOWN
+from context_lifecycle.guard.verdict import PREFIX
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Literal
 
     from context_lifecycle.guard.action import Action
@@ -73,8 +75,8 @@ def buried_checkpoint(action: Action, places: Places, verdict: Verdict) -> tuple
     return tuple(arg for arg in args[1:] if is_earned or arg != "--done")
 
 
-def rest_refused(action: Action) -> str:
-    """Which part of such a command is at fault."""
+def rest_refused(action: Action, verdict: Verdict, outcome: Sequence[str]) -> str:
+    """The denial of such a command: what became of the checkpoint, and which part is at fault."""
     from context_lifecycle.guard.safety.quoting import quote
 
     names = (
@@ -82,9 +84,11 @@ def rest_refused(action: Action) -> str:
     )
     others = (one.argv[0] for one in action.programs if one.argv[:2] != ("cl", "checkpoint"))
     parts = ", ".join(map(quote, list(dict.fromkeys((*names, *others)))[:5]))
+    rule = next(finding for finding in verdict.findings if finding.blocks)
     return (
-        f"The rest of the command ({parts or 'its redirect, variable or expansion'}) was not run: "
-        "only a `cl checkpoint` that stands alone, in plain words, is let through."
+        f"{' '.join(outcome) or PREFIX.rstrip()} The rest of the command "
+        f"({parts or 'its redirect, variable or expansion'}) was not run. "
+        f"{rule.problem} Only a `cl checkpoint` that stands alone is let through. [{rule.rule}]"
     )
 
 

@@ -5,31 +5,32 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.io.checkouts import checkout_of
-from context_lifecycle.journal.file import read_entries
+from context_lifecycle.journal.events import read_events
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
+    from typing import Any
 
-    from context_lifecycle.guard.action import Rewrite
-    from context_lifecycle.guard.facts import Facts
+    from context_lifecycle.guard.action import Action, Rewrite
+    from context_lifecycle.journal.session import Session
 
 
-def with_git_facts(facts: Facts, journal: str) -> Facts:
-    action, scopes = facts.action, facts.scopes
-    if any(scope.mutation_policy == "read_only" for scope in scopes):
+def git_facts(session: Session, action: Action) -> dict[str, Any]:
+    """Fields of `Facts`."""
+    found = {}
+    if any(one.terms.scope.mutation_policy == "read_only" for one in session.holders):
         built = (e for e in action.effects if e.kind == "write" and e.manner == "routine")
         replaced = (effect.target for effect in built if not effect.is_new)
-        facts = facts.replace(ignored_outputs=tuple(filter(_is_ignored, replaced)))
-    if any(scope.sandbox for scope in scopes):
+        found["ignored_outputs"] = tuple(filter(_is_ignored, replaced))
+    if session.is_sandboxed:
         rewrites = ((one.folder, rewrite) for one in action.programs for rewrite in one.rewrites)
-        facts = facts.replace(git_changes=tuple(p for pair in rewrites for p in _files(*pair)))
+        found["git_changes"] = tuple(path for pair in rewrites for path in _files(*pair))
     roots = {checkout_of(path) for path in (*action.reverted_paths, *action.removed_trees)}
     if any(root and os.path.isfile(f"{root}/.git") for root in roots):
-        calls = (e for e in read_entries(journal) if e and e.get("decision") != "block")
-        made = (path for entry in calls for path in entry.get("worktrees", ()))
-        facts = facts.replace(own_worktrees=tuple(made))
-    return facts
+        calls = (event for event in read_events(session.paths.journal) if not event.is_blocked)
+        found["own_worktrees"] = tuple(path for call in calls for path in call.worktrees)
+    return found
 
 
 def _is_ignored(path: str) -> bool:

@@ -62,14 +62,33 @@ class Outline:
     def tree(self, *, broken: bool) -> Node:
         commands = list(self._starting.values())
         if not broken:
-            if self._tokens in ([], ["c"], ["c", ";"]):
-                return Node("list", commands)
+            if self._is_flat():
+                return self._flat(commands)
             from context_lifecycle.shell.grammar import bash_parser
 
             root = bash_parser().parse(" ".join(self._tokens).encode() + b"\n").root_node
             if not root.has_error:
                 return self._convert(root)
         return Node("broken", [*commands, *self._ending.values()])
+
+    def _is_flat(self) -> bool:
+        """Most scripts are only commands between operators. Loading the parser takes longer."""
+        commands, operators = self._tokens[::2], self._tokens[1::2]
+        is_whole = self._tokens[-1:] in ([], ["c"], [";"])
+        return is_whole and set(commands) <= {"c"} and set(operators) <= {";", "&&", "||", "|"}
+
+    def _flat(self, commands: list[Node]) -> Node:
+        script = Node("list")
+        for operator, command in zip([";", *self._tokens[1::2]], commands, strict=False):
+            if operator != "|":
+                command.after = operator
+                script.children.append(command)
+                continue
+            if (last := script.children[-1]).kind != "pipeline":
+                script.children[-1] = Node("pipeline", [last])
+                script.children[-1].after = last.after
+            script.children[-1].children.append(command)
+        return script
 
     def _convert(self, source: tree_sitter.Node) -> Node:
         if source.type == "command":

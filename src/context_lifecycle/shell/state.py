@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.guard.action import UNKNOWN, Program
-from context_lifecycle.guard.safety.protection import OWN_VARIABLES
+from context_lifecycle.guard.safety.protection import SESSION_VARIABLES
 from context_lifecycle.shell.disk import Disk
 from context_lifecycle.shell.syntax import UNSET, TooComplex, without_origins
 
@@ -104,7 +104,7 @@ class State:
         return self.variables["."][0]
 
     def assign(self, name: str, *values: str) -> None:
-        ties_to_session = name in OWN_VARIABLES or name in self.places.host_variables
+        ties_to_session = name in SESSION_VARIABLES or name in self.places.host_variables
         if ties_to_session and list(values) != [self._env.get(name)]:
             self.programs.append(Program(argv=(name,), hazards=("cl-environment",)))
         self._undo.append((name, self.variables.get(name)))

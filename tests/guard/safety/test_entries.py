@@ -89,3 +89,9 @@ def test_entry_within(inner, outer, expected):
 def test_braces_expand_in_order_and_within_a_limit():
     assert alternatives("{a,b}.{c,d}{}") == ["a.c{}", "a.d{}", "b.c{}", "b.d{}"]
     assert len(alternatives("{a,b}" * 40)) < 300
+
+
+def test_only_a_denial_ignores_case_and_unicode_form():
+    entry, path = "Caf\u00e9/*.TF", "/r/CAFE\u0301/prod.tf"
+    assert Entries([entry], PLACES, denies=True).covering(path)
+    assert not Entries([entry], PLACES).covering(path)

@@ -133,3 +133,18 @@ def test_a_mistake_names_its_line_and_fix(block, message):
         read(block)
     assert caught.value.problem.startswith("config.yaml:2: guard.")
     assert message in f"{caught.value.problem} {caught.value.fix}"
+
+
+def test_one_family_of_data_loss_can_be_exempted_and_the_old_id_covers_them_all(bench):
+    command = "dropdb shop; terraform destroy; gh auth token"
+    assert bench.blocks(command, **read("exempt: [destroy-database]")) == [
+        "destroy-stack",
+        "print-credential",
+    ]
+    assert bench.blocks(command, **read("exempt: [destroy-data]")) == ["print-credential"]
+
+
+def test_an_unlisted_tool_is_an_unknown_program(bench):
+    strict = read("unknown_commands: block")
+    assert bench.blocks('@Frobnicate {"x": 1}', **strict) == ["unknown-command"]
+    assert not bench.blocks('@TodoWrite {"todos": []}', **strict)

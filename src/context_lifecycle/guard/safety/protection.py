@@ -16,11 +16,7 @@ if TYPE_CHECKING:
     from context_lifecycle.guard.places import Places
 
 # These tell `cl` which session it is in. The hosts' own are in `Places`.
-OWN_VARIABLES = ("CL_ANCHOR", "CL_SESSION_ID", "CL_BRIEF_FILE")
-SESSION_VARIABLES = {
-    *OWN_VARIABLES,
-    *("CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CLAUDE_PID", "CODEX_SESSION_ID", "CODEX_THREAD_ID"),
-}
+SESSION_VARIABLES = ("CL_ANCHOR", "CL_SESSION_ID", "CL_BRIEF_FILE")
 _CONFIGS = ("/.context/config.yaml", "/.context/config.yml")
 _STATE = (
     "/.context/tmp",

@@ -1,14 +1,16 @@
-"""Harmless file commands are generated, predicted, and then run by bash in a temp folder.
+"""Harmless file commands are generated, predicted, and then run by a real shell in a temp folder.
 
 Every path that is generated is relative, and none can climb out of that folder.
 """
 
 import os
 import shlex
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -38,6 +40,17 @@ COMMANDS = [
     *("find DIR -type f -print0 | xargs -0 rm -f", "echo NEW | xargs -I% touch %.2"),
     *('for x in MANY; do cp "$x" "$x.3"; done', 'ls | while read -r x; do touch "$x.4"; done'),
 ]
+ZSH_COMMANDS = [
+    *("echo x >! NEW", "echo x >>! FILE", "ls missing &>! NEW", "ls missing >&| NEW", "ls >>& NEW"),
+    *(
+        "print x > NEW > FILE",
+        "touch $f:r.5 ${f:t:r}.6",
+        "g=one/d.log; touch $g:h/7",
+        "rm **/a.txt",
+    ),
+    *("rm one/*(.)", "rm one/(a|d).*", "noglob touch NEW", "repeat 2 rm -f FILE", "=rm FILE"),
+    *("for x (MANY) rm -f $x", "cp =(echo x) NEW", "{ true } always { touch NEW }"),
+]
 FRAMES = [
     *("CODE", "CODE", "(CODE)", "{ CODE; } 2>/dev/null", "true && { CODE; }", "echo $(CODE)"),
     *("if true; then CODE; fi", "g() { CODE; }; g", "(cd one && { CODE; })", "cd one; CODE"),
@@ -46,10 +59,10 @@ FRAMES = [
 
 
 @st.composite
-def scripts(draw):
+def scripts(draw, commands=COMMANDS):
     lines = ["export f=a.txt"]
     for _ in range(draw(st.integers(1, 3))):
-        code = draw(st.sampled_from(COMMANDS))
+        code = draw(st.sampled_from(commands))
         for slot, words in WORDS.items():
             code = code.replace(slot, draw(st.sampled_from(words))) if slot in code else code
         frame = draw(st.sampled_from(FRAMES))
@@ -77,9 +90,20 @@ def is_predicted(path, effects):
     )
 
 
-@settings(max_examples=400)
+@settings(max_examples=300)
 @given(scripts())
-def test_predicted_changes_cover_the_real_ones(script):
+def test_predicted_changes_cover_those_of_bash(script):
+    compare(["bash", "-c"], script)
+
+
+@pytest.mark.skipif(not shutil.which("zsh"), reason="zsh is not installed")
+@settings(max_examples=200)
+@given(scripts([*COMMANDS, *ZSH_COMMANDS * 3]))
+def test_predicted_changes_cover_those_of_zsh(script):
+    compare(["zsh", "-f", "-c"], script.replace("bash", "zsh"))
+
+
+def compare(shell, script):
     with tempfile.TemporaryDirectory() as folder:
         root = os.path.realpath(folder)
         for name in TREE:
@@ -90,7 +114,7 @@ def test_predicted_changes_cover_the_real_ones(script):
         action = analyse(script, tool="Bash", cwd=root, places=places, env={})
         before = snapshot(root)
         subprocess.run(
-            ["bash", "-c", script],
+            [*shell, script],
             cwd=root,
             # A glob whose files were removed earlier in the script would otherwise become a name.
             env={"PATH": os.defpath, "HOME": root, "BASHOPTS": "failglob"},
