@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
 import time
 
-from context_lifecycle.changes.claims import claims_since
+from context_lifecycle.changes.claims import claims_since, is_by_hand
 from context_lifecycle.changes.ledger import Ledger
 from context_lifecycle.changes.versions import CLOCK_TICK_SECONDS, status_of
 from context_lifecycle.guard.safety.scope import change_is_out_of_scope
@@ -41,11 +42,13 @@ class Suspect:
         ]
         return max(found, default=())
 
-    def fit(self, path: str, *, by_start: bool) -> tuple[float, ...]:
+    def fit(self, path: str) -> tuple[float, ...]:
         """Of two programs that ran at once, the one that was sent to that file is the likelier."""
         may_change = not change_is_out_of_scope(path, self._scopes, self._places)
         is_sent_there = may_change and any(scope.allowed_paths for scope in self._scopes)
-        return may_change, is_sent_there, self._session.totals.started_at if by_start else 0.0
+        # Of two that were started by hand and never ended, the older is likely forgotten.
+        totals = self._session.totals
+        return may_change, is_sent_there, totals.started_at if is_by_hand(totals) else math.inf
 
 
 class Authors:
@@ -63,9 +66,8 @@ class Authors:
         rivals = [(other, seen) for other in self._others if (seen := other.evidence(path, spans))]
         best = max((seen for _, seen in rivals), default=())
         if own and own == best:
-            by_start = not own[0]  # a session that was left open yields to a newer one
-            fits = (other.fit(path, by_start=by_start) for other, seen in rivals if seen == best)
-            own, best = self.own.fit(path, by_start=by_start), max(fits)
+            fits = (other.fit(path) for other, seen in rivals if seen == best)
+            own, best = self.own.fit(path), max(fits)
         if own > best:
             return "shared" if any(path in other.named for other in self._others) else "session"
         if path in self.own.named or (own and own == best):

@@ -53,11 +53,12 @@ def claims_since(
     totals = Tail(paths.journal).totals
     skew = totals.clock_skew if totals else 0.0
     events = _events_around(paths.journal, since + skew)
-    if not totals or not events or events[0].at - skew > since + _ROUNDING_SECONDS:
+    is_newer = was_at_work and events and events[0].at - skew > since + _ROUNDING_SECONDS
+    if not totals or not events or is_newer:
         # The journal was deleted, as by `git clean -fdx`, most likely by the work itself.
         found = Claim(start=since, end=events[0].at if events else math.inf, is_assumed=True)
         return [found] if was_at_work else []
-    if not totals.runtime and not totals.client:  # started by hand, for a program with no hooks
+    if is_by_hand(totals):
         end = next((event.at for event in events if event.event == "closed"), math.inf)
         claims = [Claim(start=totals.started_at or math.inf, end=end, is_assumed=True)]
     else:
@@ -66,6 +67,11 @@ def claims_since(
     early, late = skew + CLOCK_TICK_SECONDS, skew - _ROUNDING_SECONDS
     shifted = (c.replace(start=c.start - early, end=c.end - late) for c in claims)
     return [claim for claim in shifted if claim.end >= since and claim.start < math.inf]
+
+
+def is_by_hand(totals: Totals) -> bool:
+    """Neither a hook nor `cl run` has been heard in it, so nothing tells when its work was done."""
+    return not totals.runtime and not totals.client
 
 
 def _events_around(journal: str, since: float) -> list[JournalEvent]:

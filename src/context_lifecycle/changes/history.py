@@ -6,11 +6,12 @@ import contextlib
 import itertools
 import os
 import stat
+import time
 
 from context_lifecycle.changes.scan import SUBMODULE_MODE, parse_listing
 from context_lifecycle.changes.versions import ABSENT, Version, content_of
 from context_lifecycle.io.checkouts import checkout_of
-from context_lifecycle.io.git import GitError, ask_git, git_bytes, git_fields
+from context_lifecycle.io.git import TIMEOUT_SECONDS, GitError, ask_git, git_bytes, git_fields
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -100,8 +101,14 @@ def _checked_out_bytes(scan: Scan, entries: Mapping[str, Committed]) -> dict[str
         env = {"GIT_INDEX_FILE": f"{scratch}/index"}
         quiet = ("-c", "core.hooksPath=/dev/null", "-c", "core.splitIndex=false")
         _git(scan, *quiet, "update-index", "-z", "--index-info", given=os.fsencode(lines), env=env)
-        with contextlib.suppress(GitError):  # the files that it could write are still good
-            _git(scan, *quiet, "checkout-index", "--all", f"--prefix={scratch}/files/", env=env)
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        checkout = (*quiet, "checkout-index", f"--prefix={scratch}/files/")
+        try:
+            _git(scan, *checkout, "--all", env=env)
+        except GitError:  # one file's filter has failed, and Git has given up on the rest
+            for name in itertools.takewhile(lambda _: time.monotonic() < deadline, entries):
+                with contextlib.suppress(GitError):
+                    _git(scan, *checkout, "--", name, env=env)
         contents = {name: content_of(f"{scratch}/files/{name}") for name in entries}
     return {name: data for name, data in contents.items() if data is not None}
 
@@ -118,16 +125,11 @@ def brought_in(old: Scan, new: Scan) -> tuple[set[str], set[str]]:
             end = list(run)[-1][0]
             (theirs if is_theirs else ours).update(_differing(new.root, start, end))
             start = end
-        if _is_merging(new) and (merged := _differing(new.root, "HEAD...MERGE_HEAD")):
+        if new.is_merging and not old.is_merging:
+            merged = _differing(new.root, "HEAD...MERGE_HEAD")
             theirs |= merged
             ours -= merged - _differing(new.root, "MERGE_HEAD") - set(old.dirty)
     return theirs, theirs - ours
-
-
-def _is_merging(scan: Scan) -> bool:
-    if os.path.isdir(f"{scan.root}/.git"):
-        return os.path.exists(f"{scan.root}/.git/MERGE_HEAD")
-    return bool(scan.head and ask_git(scan.root, "rev-parse", "-q", "--verify", "MERGE_HEAD"))
 
 
 def _moves(old: Scan, new: Scan) -> list[tuple[str, bool]]:
@@ -143,7 +145,9 @@ def _moves(old: Scan, new: Scan) -> list[tuple[str, bool]]:
     moves, previous = [], old.head
     for commit, what in reversed(entries):
         is_going_back = what.startswith("reset") and _is_ancestor(new.root, commit, previous)
-        moves.append((commit, what.startswith(_BRINGS_IN) and not is_going_back))
+        was_here_already = old.is_merging and not moves and what.startswith("commit")
+        brings_in = what.startswith(_BRINGS_IN) and not (is_going_back or was_here_already)
+        moves.append((commit, brings_in))
         previous = commit
     return moves
 

@@ -37,6 +37,7 @@ class Scan(Record):
     at: float  # when it began
     head: str = ""  # empty: no commit yet, or no repository
     git_dir: str = ""
+    is_merging: bool = False
     umask: int = 0o022  # gives a committed file its permissions
     listing: str = ""  # in a small checkout, the blob that lists the commit's files
     files: Mapping[str, Version]  # a file stays here once it has differed
@@ -86,6 +87,7 @@ def scan_checkout(root: str, earlier: Scan | None, keeper: Keeper, left_out: str
         at=at,
         head=head,
         git_dir=common_git_dir(root) if is_git else "",
+        is_merging=is_git and os.path.exists(f"{own_git_dir(root)}/MERGE_HEAD"),
         umask=earlier.umask if earlier else _umask(),
         files={},
         dirty=dirty,
@@ -104,6 +106,14 @@ def scan_checkout(root: str, earlier: Scan | None, keeper: Keeper, left_out: str
         files={name: keeper.read(f"{root}/{name}", known.get(name), known_at) for name in names},
         nested=_repositories(root, filter(counts, (*folders, *submodules, *_declared(root)))),
     )
+
+
+def own_git_dir(root: str) -> str:
+    """The one that holds the checkout's HEAD and index."""
+    if os.path.isdir(f"{root}/.git"):
+        return f"{root}/.git"
+    pointer = os.fsdecode(read_bytes(f"{root}/.git") or b"")
+    return os.path.join(root, pointer.removeprefix("gitdir:").strip())
 
 
 def _status(root: str) -> list[str]:
@@ -156,7 +166,7 @@ def _umask() -> int:
 
 
 def _is_small(scan: Scan) -> bool:
-    index = status_of(f"{scan.git_dir}/index")
+    index = status_of(f"{own_git_dir(scan.root)}/index")
     return not index or index.st_size <= SMALL_INDEX_BYTES
 
 

@@ -23,7 +23,7 @@ from context_lifecycle.io.git import GitError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterator, Sequence
+    from collections.abc import Collection, Iterator, Mapping, Sequence
 
     from context_lifecycle.changes.blobs import Blobs
     from context_lifecycle.changes.claims import Claim
@@ -109,17 +109,16 @@ class Look:
         self.state = self._old.replace(
             scans={**self._old.scans, **scans},
             kept_bytes=self._old.kept_bytes + self.keeper.kept_bytes,
-            undo_point="",
-            undo_targets={},
+            undo_targets=_still_to_undo(self._old.undo_targets, self.step.changes),
         )
 
-    def record(self, cause: str = "") -> str:
+    def record(self, cause: str = "", *, more_follows: bool = False) -> str:
         """Save it, under the ledger's lock. With a cause it becomes a point, which is returned."""
         point = f"snap-{os.urandom(4).hex()}" if cause else ""
         scans = self.state.scans.values() if cause else ()
         empty = [f"{scan.root}/{name}" for scan in scans for name in scan.empty_folders]
         step = self.step.replace(point=point, cause=cause, empty_folders=empty)
-        is_at_work = self._is_at_work or bool(self.state.undo_targets)
+        is_at_work = self._is_at_work or more_follows
         self.state = self._ledger.add(step, self.state, is_at_work=is_at_work)
         self.step = Step(at=step.at)
         return point
@@ -143,7 +142,7 @@ class Look:
 
     def _compare(self, scans: dict[str, Scan], claims: Sequence[Claim]) -> Step:
         old, changes, gaps = self._old, [], []
-        could_have_changed = claims or self._ledger.is_at_work
+        could_have_changed = claims or old.undo_targets or self._ledger.is_at_work
         for root in sorted(scans.keys() & old.scans.keys()) if could_have_changed else ():
             authors = Authors(self._session, claims, root, old.scans[root].at)
             left_out = (*old.scans, self._places.memory_store)
@@ -169,6 +168,14 @@ def _own_claims(
 ) -> list[Claim]:
     since = min((scan.at for scan in state.scans.values()), default=time.time())
     return claims_since(paths, since, was_at_work=ledger.is_at_work, not_yet_run=call_id)
+
+
+def _still_to_undo(targets: Mapping[str, Version], changes: Sequence[Change]) -> dict[str, Version]:
+    """What is left of an undo that was cut short, until the session's work goes on."""
+    if any(change.author in ("session", "shared") for change in changes):
+        return {}
+    done = {change.path for change in changes}
+    return {path: version for path, version in targets.items() if path not in done}
 
 
 def _outside(claims: Sequence[Claim], roots: Collection[str]) -> Iterator[Change]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from context_lifecycle.changes.account import Account, FileChange, is_within, lineage
 from context_lifecycle.changes.blobs import Blobs, name_of
-from context_lifecycle.changes.ledger import Ledger, State
+from context_lifecycle.changes.ledger import Ledger
 from context_lifecycle.changes.snapshots import Look
 from context_lifecycle.changes.versions import ONLY_COPY, Keeper, Version, content_of
 from context_lifecycle.changes.writes import HALF_RESTORED
@@ -73,7 +73,6 @@ def undo(
     blobs = ledger.blobs(keeps=True, earlier=earlier)
     roots = [r for one in earlier if (s := one.state()) for r in s.scans if os.path.isdir(r)]
     with ledger.lock():
-        interrupted = ledger.state()
         look = Look(session, ledger, roots=roots, blobs=blobs)
         look.record()
         account = Account(session, look=look)
@@ -85,7 +84,7 @@ def undo(
             return undone
         for file in plan:
             _secure(file, blobs)
-        undone.point = _begin(look, plan, interrupted)
+        undone.point = _begin(look, plan)
         kept_folders = _empty_folders(account, to)
         _apply(plan, blobs, undone, {*look.state.scans, *kept_folders, os.getcwd()})
         with contextlib.suppress(OSError, CLError):  # else the next snapshot records it
@@ -168,7 +167,7 @@ def _secure(file: FileChange, blobs: Blobs) -> None:
         blobs.secure(name_of(data), data)
 
 
-def _begin(look: Look, plan: Sequence[FileChange], interrupted: State | None) -> str:
+def _begin(look: Look, plan: Sequence[FileChange]) -> str:
     """Write down what is about to be done, so that a kill half-way leaves a true account."""
     scans = dict(look.state.scans)
     for root, scan in scans.items():
@@ -177,12 +176,10 @@ def _begin(look: Look, plan: Sequence[FileChange], interrupted: State | None) ->
         scans[root] = scan.replace(files={**scan.files, **now})
     targets = {file.path: file.before for file in plan}
     look.state = look.state.replace(scans=scans)
-    is_same_undo = interrupted and targets.keys() <= interrupted.undo_targets.keys()
-    point = (
-        interrupted.undo_point if interrupted and is_same_undo else look.record("before an undo")
-    )
+    is_taken_up_again = targets.keys() <= look.state.undo_targets.keys()
+    point = look.state.undo_point if is_taken_up_again else look.record("before an undo")
     look.state = look.state.replace(undo_point=point, undo_targets=targets)
-    look.record()
+    look.record(more_follows=True)
     return point
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from context_lifecycle.changes import snapshots
 from context_lifecycle.changes.account import Account, FileChange
+from context_lifecycle.changes.scan import own_git_dir
 from context_lifecycle.changes.sharing import is_all_its_own
 from context_lifecycle.changes.store import is_own_worktree
 from context_lifecycle.errors import Refused
@@ -17,6 +18,7 @@ from context_lifecycle.io import git
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.commands import run_limited
 from context_lifecycle.journal.session import Session
+from context_lifecycle.sandbox.commands import confined
 from context_lifecycle.secrets import redact
 
 HOOK_SECONDS = 600.0
@@ -87,9 +89,8 @@ class Committer:
     def _commit_only(self, session: Session, names: Sequence[str], message: str) -> tuple[str, str]:
         """The commit, or the refusal. What others have staged stays staged."""
         root = self._root
-        git_dir = os.fsdecode(git.git_bytes(root, "rev-parse", "--absolute-git-dir")).rstrip("\n")
         for mark, operation in _UNDER_WAY.items():
-            if os.path.exists(f"{git_dir}/{mark}"):
+            if os.path.exists(f"{own_git_dir(root)}/{mark}"):
                 return "", f"A {operation} is in progress. Finish it or abort it."
         staging = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
         git.git_bytes(root, *staging, given=_joined(names))
@@ -105,7 +106,7 @@ class Committer:
             text.flush()
             only = (f"--pathspec-from-file={listing.name}", "--pathspec-file-nul")
             outcome = run_limited(
-                shlex.join(self._command(text.name, only)),
+                confined(session, shlex.join(self._command(text.name, only)), root),
                 root,
                 HOOK_SECONDS,
             )

@@ -1,0 +1,221 @@
+"""Odd repositories, files that cannot be kept, and things that go wrong on the way."""
+
+import errno
+import os
+import shutil
+import stat
+import time
+from unittest import mock
+
+import pytest
+
+from context_lifecycle.changes import blobs, scan, undo, versions
+from tests.changes.agent import Agent, changed, git_state, tree
+
+WRECK = "echo wrecked > README.md; rm -r src; echo junk > junk"
+CONFLICT = (
+    "git switch -qc other; echo a > README.md; git commit -qam a; git switch -q main;"
+    "echo b > README.md; git commit -qam b; git merge -q other || true"
+)
+ODD_REPOSITORIES = {
+    "plain": "true",
+    "no commits": "rm -rf .git; git init -q",
+    "a merge in progress": CONFLICT,
+    "a held lock": "touch .git/index.lock",
+    "a filter that fails": "echo '* filter=x' > .gitattributes; git config filter.x.clean false;"
+    "git config filter.x.smudge cat; git config filter.x.required true; touch README.md",
+    "a filter like LFS": "git config filter.x.clean 'base64'; git config filter.x.smudge 'base64 -d';"
+    "echo '*.py filter=x' > .gitattributes; git add --renormalize .; git add -A; git commit -qm x",
+    "names that are not UTF-8": "printf x > src/$(printf 'caf\\351'); git add -A; git commit -qm x;"
+    "printf y > src/$(printf '\\377')",
+    "SHA-256": "rm -rf .git; git init -q --object-format=sha256; git add -A; git commit -qm x",
+}
+
+
+@pytest.fixture(params=["small", "large"])
+def any_size(request, monkeypatch):
+    if request.param == "large":
+        monkeypatch.setattr(scan, "SMALL_INDEX_BYTES", 0)
+
+
+def store(project):
+    return project.home / ".local/state/cl/snapshots"
+
+
+@pytest.mark.parametrize("set_up", ODD_REPOSITORIES.values(), ids=ODD_REPOSITORIES)
+def test_undo_works_in_an_odd_repository(project, agent, set_up, any_size):
+    project.run("sh", "-c", set_up)
+    first, in_git = tree(project.root), git_state(project)
+    agent.script(WRECK)
+    assert changed(project)["junk"] == "added"
+    assert "junk" in project.quick("diff", "--stat").stdout
+    project.quick("undo")
+    assert (tree(project.root), git_state(project)) == (first, in_git)
+
+
+def test_a_file_that_a_filter_cannot_give_back_is_skipped_alone(project, agent, monkeypatch):
+    monkeypatch.setattr(scan, "SMALL_INDEX_BYTES", 0)
+    project.write(".gitattributes", "README.md filter=x\n")
+    for key, value in (("clean", "cat"), ("smudge", "false"), ("required", "true")):
+        project.git("config", f"filter.x.{key}", value)
+    agent.script(WRECK)
+    undone = project.json("undo")
+    assert (undone["restored"], undone["skipped"]) == (["junk", "src/app.py"], ["README.md"])
+
+
+def test_a_folder_that_is_no_repository(project, agent):
+    shutil.rmtree(project.root / ".git")
+    first = tree(project.root)
+    agent.script(WRECK)
+    project.quick("undo")
+    assert tree(project.root) == first
+    assert not (project.root / ".git").exists()
+
+
+@pytest.mark.parametrize("cleaning", ["git clean -qfdx", "git clean -qfdx; rm -r .context"])
+def test_the_store_is_private_and_outlives_a_cleaning(project, agent, cleaning):
+    project.write("notes", "uncommitted\n")
+    agent.ask("Bash", command="./tidy")
+    project.run("sh", "-c", cleaning)
+    assert "notes" in project.json("undo")["restored"]
+    assert (project.root / "notes").read_text() == "uncommitted\n"
+    assert stat.S_IMODE(store(project).stat().st_mode) == 0o700
+    assert "dangling" not in project.git("fsck")
+
+
+def test_what_cannot_be_kept_is_named_and_never_touched(project, agent):
+    project.write(".gitignore", "data/\n*.log\n")
+    for name in ("data/db", "run.log", ".env"):
+        project.write(name, "hunter2\n")
+    os.truncate(project.write("huge"), 5 << 30)
+    agent.script("echo x | tee -a huge run.log .env data/new junk")
+    undone = project.json("undo", "--force")
+    assert undone["restored"] == ["junk"]
+    assert undone["reasons"] == {
+        ".env": "it is a sensitive file",
+        "data": "it is ignored by Git",
+        "huge": "it is larger than 25 MB",
+        "run.log": "it is ignored by Git",
+    }
+    assert (project.root / ".env").read_text() == "hunter2\nx\n"
+    assert not list(store(project).rglob(blobs.name_of(b"hunter2\n")))
+    assert "huge: it is larger" in project.quick("diff").stderr
+
+
+@pytest.mark.parametrize(
+    ("script", "survivor"),
+    [(": > .gitignore", "data/db"), ("mv data moved", "moved/db"), ("mv .env env.old", "env.old")],
+)
+def test_a_file_that_was_never_kept_is_not_taken_for_a_new_one(project, agent, script, survivor):
+    project.write(".gitignore", "data/\n")
+    project.write("data/db", "precious\n")
+    project.write(".env", "precious\n")
+    time.sleep(0.02)
+    agent.script(script)
+    project.quick("undo")
+    assert (project.root / survivor).read_text() == "precious\n"
+
+
+def test_files_past_the_limit_of_one_snapshot_are_still_removed(project, agent, monkeypatch):
+    monkeypatch.setattr(versions, "MAX_SNAPSHOT_FILES", 3)
+    first = tree(project.root)
+    agent.script("for n in $(seq 20); do echo $n > made$n; done")
+    agent.stop()
+    second = tree(project.root)
+    point = project.json("undo")["point"]
+    assert tree(project.root) == first
+    project.quick("undo", "--to", point)
+    assert tree(project.root) == second
+
+
+def test_a_pruned_base_commit(project, agent, any_size):
+    project.write("only-there", "committed once\n")
+    project.commit()
+    project.write("notes", "uncommitted\n")
+    agent.script(
+        "echo x > only-there; git commit -qa --amend -m new; rm notes; echo y > only-there;"
+        "git reflog expire --expire=now --all; git gc -q --prune=now"
+    )
+    assert "only-there: it is no longer to be had from commit" in project.quick("undo").stdout
+    assert (project.root / "notes").read_text() == "uncommitted\n"
+    assert (project.root / "only-there").read_text() == "y\n"
+
+
+def test_git_may_forget_a_commit_once_the_change_is_recorded(project, agent, any_size):
+    first = tree(project.root)
+    agent.script(WRECK)
+    agent.stop()
+    project.run("sh", "-c", "rm -rf .git; git init -q; git add -A; git commit -qm anew")
+    project.quick("undo")
+    assert tree(project.root) == first
+
+
+def test_a_snapshot_that_fails_says_so_once_and_blocks_nothing(project):
+    project.write(project.home / ".local/state/cl/snapshots", "in the way")
+    agent = Agent(project, project.json("session", "start", "--allow", "src/")["session_id"])
+    assert "scope: README.md." in agent.script("echo x > README.md")
+    assert "has no snapshots" in project.quick("undo", code=1).stderr
+    unleased = Agent(project)
+    for _ in range(2):
+        unleased.bash("touch a; rm a")
+        unleased.stop()
+    assert unleased.heard.count("A snapshot failed") == 1
+
+
+def test_a_checkout_that_git_does_not_trust_is_reported(project, agent):
+    project.env["GIT_TEST_ASSUME_DIFFERENT_OWNER"] = "1"
+    agent.write("README.md")
+    assert "safe.directory" in agent.heard
+    assert "safe.directory" in project.quick("undo", code=None).stdout
+
+
+def test_a_full_disk_stops_an_undo_before_it_touches_anything(project, agent):
+    agent.script(WRECK)
+    wrecked = tree(project.root)
+    with mock.patch.object(blobs, "write_atomic", side_effect=OSError(errno.ENOSPC, "No space")):
+        assert "No space" in project.quick("undo", code=1).stderr
+    assert tree(project.root) == wrecked
+
+
+def test_damaged_bytes_are_never_restored(project, agent):
+    project.write("notes", "uncommitted\n")
+    agent.write("notes")
+    for copy in store(project).rglob(blobs.name_of(b"uncommitted\n")):
+        copy.write_bytes(b"")
+    assert project.json("undo")["skipped"] == ["notes"]
+    assert (project.root / "notes").read_text() == "agent\n"
+
+
+@pytest.mark.parametrize("files_done", [0, 1])
+def test_an_undo_that_is_killed_can_be_run_again_and_undone(project, agent, files_done):
+    first = tree(project.root)
+    agent.script(WRECK)
+    second, write = tree(project.root), undo._write
+    steps = iter([write] * files_done + [mock.Mock(side_effect=KeyboardInterrupt)])
+    with mock.patch.object(undo, "_write", lambda *args: next(steps)(*args)):
+        project.quick("undo", code=130)
+    assert tree(project.root) not in (first, second)
+    point = project.json("undo")["point"]
+    assert tree(project.root) == first
+    project.quick("undo", "--to", point)
+    assert tree(project.root) == second
+
+
+def test_old_snapshots_expire_unless_their_task_is_unfinished(project):
+    finished, unfinished, chat = Agent.leased(project), Agent.leased(project), Agent(project)
+    for agent, flags in ((finished, ["--done"]), (unfinished, [])):
+        agent.write(f"by-{agent.session}", agent.session)
+        project.quick("checkpoint", "--summary", "so far", *flags, env=agent.env)
+    chat.write("by-chat", "a passing draft")
+    chat.bash("rm by-chat")
+    chat.fire("session_end")
+
+    def kept_after(days):
+        with mock.patch("time.time", return_value=time.time() + days * 86_400):
+            project.quick("snapshots")
+        return {folder.name for folder in store(project).glob("*/sessions/*")}
+
+    assert kept_after(29) == {finished.session, unfinished.session, chat.session}
+    assert kept_after(31) == {unfinished.session}
+    assert not list(store(project).rglob(blobs.name_of(b"a passing draft")))
+    assert len(project.json("undo")["restored"]) == 1

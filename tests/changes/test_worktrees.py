@@ -1,0 +1,95 @@
+"""`cl run --worktree` and `--commit`."""
+
+import shlex
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from tests.changes.agent import git_state, tree
+from tests.hosts.drivers import Claude
+from tests.project import CL
+
+
+def run(project, script, *flags, code=0):
+    return project.cl("run", *flags, "--", "sh", "-ec", script, code=code)
+
+
+def worktree(project, name):
+    return next(project.home.glob(f".local/share/cl/worktrees/*/{name}"), None)
+
+
+def committed(project, commit="HEAD"):
+    return project.git("show", "--name-only", "--format=", commit).split()
+
+
+def test_a_worktree_leaves_the_checkout_alone_and_its_advice_works(project):
+    project.write(".gitignore", "*.local\n")
+    project.write(".worktreeinclude", "app.local\nunsaved\n")
+    project.commit()
+    for name in ("app.local", "other.local", "unsaved"):
+        project.write(name, "setting\n")
+    first = tree(project.root)
+    script = f"cp app.local made; {CL} checkpoint --summary 'Make a file'"
+    told = run(project, script, "--worktree", "fix").stderr
+    assert tree(project.root) == first
+    assert not {"other.local", "unsaved"} & tree(worktree(project, "fix")).keys()
+    assert committed(project, "cl/fix") == ["made"]
+    assert project.git("log", "-1", "--format=%s", "cl/fix") == "Make a file\n"
+    assert project.json("diff", "made")["files"] == [{"path": "made", "status": "added"}]
+    for step in ("Review:", "Merge:", "Discard:"):
+        project.run("sh", "-ec", told.partition(step)[2].splitlines()[0])
+    assert (project.root / "made").read_text() == "setting\n"
+    assert (worktree(project, "fix"), project.git("branch", "--list", "cl/*")) == (None, "")
+
+
+@pytest.mark.parametrize(
+    ("script", "is_kept"),
+    [
+        ("true", False),
+        ("echo x > .env", True),
+        ("echo x > result.log", True),
+        ("git switch -q --detach; git commit -q --allow-empty -m aside", True),
+    ],
+)
+def test_a_worktree_is_removed_only_if_it_holds_nothing(project, script, is_kept):
+    project.write(".gitignore", "*.log\n")
+    project.commit()
+    run(project, script, "--worktree", "try")
+    assert (
+        bool(worktree(project, "try")) == bool(project.git("branch", "--list", "cl/*")) == is_kept
+    )
+
+
+def test_a_worktree_that_was_deleted_by_hand_goes_on_from_its_branch(project):
+    run(project, "echo 1 > one", "--worktree", "fix")
+    shutil.rmtree(worktree(project, "fix"))
+    run(project, "cp one two", "--worktree", "fix")
+    assert committed(project, "cl/fix") == ["two"]
+
+
+@pytest.mark.parametrize("name", ["../up", "a b", "x.lock", "-f"])
+def test_a_bad_name_is_refused(project, name):
+    assert "cannot name a worktree" in run(project, "true", f"--worktree={name}", code=125).stderr
+
+
+def test_a_commit_holds_only_the_runs_own_files_and_needs_nobody(project):
+    project.write("README.md", "the person's\n")
+    project.write("staged")
+    project.git("add", "staged")
+    project.git("config", "commit.gpgsign", "true")
+    project.git("config", "user.useConfigOnly", "true")
+    project.env = {k: v for k, v in project.env.items() if not k.startswith("GIT_")}
+    told = run(project, "echo x >> README.md; rm src/app.py; echo x > '*'", "--commit").stderr
+    assert committed(project) == ["*", "src/app.py"]
+    assert "README.md" in told
+    assert project.git("status", "--short", "-uno") == " M README.md\nA  staged\n"
+
+
+def test_what_a_commit_hook_refuses_stays_uncommitted_and_unstaged(project):
+    project.write(".git/hooks/pre-commit", "#!/bin/sh\necho no tabs here; exit 1\n").chmod(0o755)
+    refs = git_state(project)[0]
+    assert "no tabs here" in run(project, "echo x > made", "--commit").stderr
+    assert git_state(project)[0] == refs
+    assert "?? made\n" in project.git("status", "--short")
