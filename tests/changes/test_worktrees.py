@@ -1,15 +1,14 @@
 """`cl run --worktree` and `--commit`."""
 
-import shlex
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 from tests.changes.agent import git_state, tree
-from tests.hosts.drivers import Claude
+from tests.hosts.drivers import Claude, Codex
 from tests.project import CL
+from tests.rig import codex
 
 
 def run(project, script, *flags, code=0):
@@ -93,3 +92,30 @@ def test_what_a_commit_hook_refuses_stays_uncommitted_and_unstaged(project):
     assert "no tabs here" in run(project, "echo x > made", "--commit").stderr
     assert git_state(project)[0] == refs
     assert "?? made\n" in project.git("status", "--short")
+
+
+@pytest.mark.client
+def test_three_real_clients_work_at_once_and_their_branches_merge(project, claude_bin, codex_bin):
+    meeting = project.home / "meeting"
+    meeting.mkdir()
+    all_are_here = f'[ "$(ls {meeting} | wc -l)" = 3 ]'
+    script = f'touch {meeting}/$1; until {all_are_here}; do sleep 0.1; done; echo $1 > "by-$1"\n'
+    project.write("work", f"#!/bin/sh\n{script}").chmod(0o755)
+    project.commit()
+    clients = {"one": Claude(project), "two": Codex(project), "three": Claude(project)}
+
+    def work(name):
+        client = clients[name]
+        waits = {"yield_time_ms": 30_000} if client.name == "codex" else {}
+        call = codex.shell(f"./work {name}", **waits) if waits else client.shell(f"./work {name}")
+        wrap = [CL, "run", "--worktree", name, "--"]
+        return client.run([call, "Done.", "Done."], wrap=wrap, timeout=240).run
+
+    with ThreadPoolExecutor() as pool:
+        runs = list(pool.map(work, clients))
+    assert [one.exit_code for one in runs] == [0, 0, 0], [one.stderr for one in runs]
+    assert not list(project.root.glob("by-*"))
+    for name in clients:
+        assert committed(project, f"cl/{name}") == [f"by-{name}"]
+        project.git("merge", "-q", "--no-edit", f"cl/{name}")
+    assert len(list(project.root.glob("by-*"))) == 3

@@ -9,6 +9,7 @@ from tests.host import Host
 
 LEASES = {
     "open": (),
+    "repo": ("--allow=.",),
     "scoped": ("--allow=src/", "--allow=tests/", "--forbid=infra/", "--forbid=src/vendor/"),
     "readonly": ("--read-only",),
 }

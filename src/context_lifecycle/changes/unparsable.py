@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 import os
-import re
 import sys
 
 from context_lifecycle.guard.verdict import WARNING_PREFIX
@@ -37,6 +35,9 @@ _NEWER_PYTHON = (
 
 
 def _json_error(path: str, data: bytes) -> str:
+    import json
+    import re
+
     text = data.decode("utf-8-sig")
     try:
         json.loads(text)
@@ -95,6 +96,8 @@ def _python_error(path: str, data: bytes) -> str:
     try:
         compile(data, path, "exec", _ONLY_AST, dont_inherit=True)
     except SyntaxError as error:
+        import re
+
         newer = (form for version, form in _NEWER_PYTHON if version > sys.version_info)
         lines = data.splitlines()
         line = b"".join(lines[(error.lineno or 1) - 1 : error.lineno]).decode(errors="replace")
@@ -120,6 +123,8 @@ def syntax_error(path: str) -> str:
         data = read_bytes(path, MAX_BYTES + 1) if parse and os.path.isfile(path) else None
         if not parse or not data or len(data) > MAX_BYTES or not (error := parse(path, data)):
             return ""
+        import re
+
         filled = re.sub(_PLACEHOLDER, b"x", data)  # one inside a string may hold quotes of its own
         if _is_template(data.decode(errors="replace"), language) or not parse(path, filled):
             return ""
@@ -130,6 +135,8 @@ def syntax_error(path: str) -> str:
 
 def _is_template(text: str, language: str) -> bool:
     """Marks inside a string are a value's, not the file's."""
+    import re
+
     unquoted = re.sub(rf"""(?s:\"\"\".*?\"\"\")|{_STRING}|'[^'\n]*'""", "", text)
     return bool(re.search(_TEMPLATE, unquoted)) or (language == "JSON" and "${" in unquoted)
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import json
-
+from context_lifecycle.io.compact_json import dumps
 from context_lifecycle.io.files import append_line, read_json_lines
 
 TYPE_CHECKING = False
@@ -32,7 +31,7 @@ def is_work(path: str) -> bool:
 
 def note_writes(paths: SessionPaths, files: Iterable[str], *, happened: bool = False) -> None:
     """Before a call it is only a prediction: the user may yet refuse it."""
-    if lines := [json.dumps([file, happened]) for file in files]:
+    if lines := [dumps([file, happened]) for file in files]:
         append_line(f"{paths.tmp}/writes.jsonl", "\n".join(lines))
 
 
