@@ -24,7 +24,7 @@ ODD_REPOSITORIES = {
     "a held lock": "touch .git/index.lock",
     "a filter that fails": "echo '* filter=x' > .gitattributes; git config filter.x.clean false;"
     "git config filter.x.smudge cat; git config filter.x.required true; touch README.md",
-    "a filter like LFS": "git config filter.x.clean 'base64'; git config filter.x.smudge 'base64 -d';"
+    "a filter like LFS": "git config filter.x.clean base64; git config filter.x.smudge 'base64 -d';"
     "echo '*.py filter=x' > .gitattributes; git add --renormalize .; git add -A; git commit -qm x",
     "names that are not UTF-8": "printf x > src/$(printf 'caf\\351'); git add -A; git commit -qm x;"
     "printf y > src/$(printf '\\377')",

@@ -142,7 +142,8 @@ def _moves(old: Scan, new: Scan) -> list[tuple[str, bool]]:
         if commit == old.head and second <= old.at:
             break
         entries.append((commit, what))
-    moves, previous = [], old.head
+    moves: list[tuple[str, bool]] = []
+    previous = old.head
     for commit, what in reversed(entries):
         is_going_back = what.startswith("reset") and _is_ancestor(new.root, commit, previous)
         was_here_already = old.is_merging and not moves and what.startswith("commit")

@@ -13,7 +13,6 @@ from context_lifecycle.changes.comparing import Comparison
 from context_lifecycle.changes.ledger import Change, Ledger, State, Step
 from context_lifecycle.changes.scan import scan_checkout
 from context_lifecycle.changes.versions import OUTSIDE, Keeper, Version, status_of
-from context_lifecycle.changes.writes import covered_dir
 from context_lifecycle.errors import CLError
 from context_lifecycle.guard.action import Effect
 from context_lifecycle.guard.safety.sensitive import sensitive_findings
@@ -102,7 +101,7 @@ class Look:
         self.problems: list[GitError] = []
         scans = self._scan([*self._old.scans, *_own_roots(session), *roots])
         claims = _own_claims(session.paths, ledger, self._old, call_id)
-        self._is_at_work = bool(call_id or list_names(covered_dir(session.paths))) or any(
+        self._is_at_work = bool(call_id or list_names(session.paths.covered)) or any(
             claim.end > time.time() and os.path.exists(session.paths.journal) for claim in claims
         )
         self.step = self._compare(scans, claims)

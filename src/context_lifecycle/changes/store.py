@@ -6,14 +6,14 @@ import contextlib
 import hashlib
 import os
 
-from context_lifecycle.store.paths import UserPaths, tmp_dir
+from context_lifecycle.store.paths import AnchorPaths, UserPaths
 
 
 def stores(anchor: str) -> tuple[str, str]:
     """The user's private store for this anchor; and the one in the anchor that holds no bytes,
     where changes are accounted for when snapshots are off or cannot be written."""
     key = hashlib.sha256(os.fsencode(anchor)).hexdigest()[:16]
-    return f"{UserPaths(os.environ).snapshots}/{key}", f"{tmp_dir(anchor)}/changes"
+    return f"{UserPaths(os.environ).snapshots}/{key}", AnchorPaths(anchor).changes
 
 
 def is_own_worktree(checkout: str) -> bool:

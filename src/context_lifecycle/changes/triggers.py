@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import zlib
 
-from context_lifecycle.changes.writes import FORMATTER_SECONDS, covered_dir
+from context_lifecycle.changes.writes import FORMATTER_SECONDS
 from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.files import list_names, remove, write_atomic
@@ -43,7 +43,7 @@ def before_call(session: Session, action: Action, places: Places, call_id: str) 
     """For a call that has been allowed and journalled."""
     if not action.may_change_files:
         return
-    folder = covered_dir(session.paths)
+    folder = session.paths.covered
     marks = {r: f"{folder}/{zlib.crc32(os.fsencode(r)):08x}" for r in _reached(action, places)}
     try:
         taken_at = min(map(os.path.getmtime, marks.values()))
@@ -64,7 +64,7 @@ def before_call(session: Session, action: Action, places: Places, call_id: str) 
 
 def end_turn(session: Session) -> None:
     """From here to the next call, whatever changes is someone else's doing."""
-    folder = covered_dir(session.paths)
+    folder = session.paths.covered
     marks = list_names(folder)
     for name in marks:
         remove(f"{folder}/{name}")

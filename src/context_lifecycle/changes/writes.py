@@ -29,16 +29,11 @@ def is_work(path: str) -> bool:
     return not is_leftover and not is_own_state(path)
 
 
-def note_writes(paths: SessionPaths, files: Iterable[str], *, happened: bool = False) -> None:
+def note_writes(paths: SessionPaths, files: Iterable[str]) -> None:
     """Before a call it is only a prediction: the user may yet refuse it."""
-    if lines := [dumps([file, happened]) for file in files]:
-        append_line(f"{paths.tmp}/writes.jsonl", "\n".join(lines))
+    if lines := [dumps([file]) for file in files]:
+        append_line(paths.writes, "\n".join(lines))
 
 
 def predicted_writes(paths: SessionPaths) -> set[str]:
-    return {file for file, _ in read_json_lines(f"{paths.tmp}/writes.jsonl")}
-
-
-def covered_dir(paths: SessionPaths) -> str:
-    """Holds a mark for each checkout that has had its snapshot in this turn."""
-    return f"{paths.tmp}/covered"
+    return {line[0] for line in read_json_lines(paths.writes)}

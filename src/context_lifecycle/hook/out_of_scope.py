@@ -22,7 +22,7 @@ _NAMED_FILES = 10
 
 def report_strays(session: Session, *, now_or_never: bool = False) -> list[str]:
     """Each file is reported once. Nothing is reverted."""
-    file, started = f"{session.paths.tmp}/strays.json", time.time()
+    file, started = session.paths.strays, time.time()
     state = read_state(file)
     if not now_or_never and state.get("checked_at", 0) <= started < state.get("rests_until", 0):
         _set_owed(session, True)
