@@ -36,7 +36,7 @@ def test_nothing_rides_along_with_wrap_up(project, host):
     riders = ("; touch x", " && touch x", " > x", " $(touch x)", " `touch x`", "\ntouch x", " &")
     commands = [*(CHECKPOINT + rider for rider in riders), f"A=1 {CHECKPOINT}", f"./{CHECKPOINT}"]
     assert [command for command in commands if host.bash(command).allowed] == []
-    assert [saved["saved_by"] for saved in project.documents("checkpoints")] == ["automatic"]
+    assert {saved["saved_by"] for saved in project.documents("checkpoints")} == {"command"}
     assert host.bash("cl checkpoint --summary \"$(cat <<'EOF'\nlong; $(text)\nEOF\n)\"").allowed
     assert project.documents("checkpoints")[-1]["operator_summary"] == "long; $(text)"
 

@@ -64,6 +64,7 @@ def describe_call(call: ToolCall, action: Action, places: Places) -> Entry:
         "kind": action.kind,
         "input": kept(subject),
         "writes": [redact(path) for path in edited_files(action, places)[:MAX_WRITES]],
+        "worktrees": action.new_worktrees,
         "tests": "unknown" if runs_tests else "",
         "hides_exit": runs_tests and _hides_exit(call, action.command),
         "background": call.input.get("run_in_background") is True,

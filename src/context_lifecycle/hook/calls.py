@@ -5,7 +5,12 @@ from __future__ import annotations
 from context_lifecycle.changes import triggers, writes
 from context_lifecycle.guard.facts import Conduct
 from context_lifecycle.guard.pre_tool_use import advance, evaluate_pre_tool_use
-from context_lifecycle.guard.wrap_up import cl_arguments, wrap_up_kind
+from context_lifecycle.guard.wrap_up import (
+    buried_checkpoint,
+    cl_arguments,
+    rest_refused,
+    wrap_up_kind,
+)
 from context_lifecycle.hook.call_entry import describe_call, digest, edited_files
 from context_lifecycle.hook.client_activity import cwd_of, note_activity
 from context_lifecycle.hook.daily_cap import check_day
@@ -52,10 +57,15 @@ def judge_call(event: Event, session: Session) -> Answer:
     if not verdict.reason:
         triggers.before_call(session, action, places, event.call.call_id)
     context = list(verdict.warnings if is_news else ())
+    reason = verdict.reason
     if is_news and not verdict.reason and wrap_up_kind(action, places) == "checkpoint":
         from context_lifecycle.hook.checkpointing import save_for_agent
 
         context += save_for_agent(event, session, cl_arguments(action, places)[1:])
+    elif is_news and (arguments := buried_checkpoint(action, places, verdict)):
+        from context_lifecycle.hook.checkpointing import save_for_agent
+
+        reason = rest_refused(action, verdict, save_for_agent(event, session, arguments))
     elif session.totals.closed and not was_closed:
         from context_lifecycle.hook.checkpointing import save_unasked
 
@@ -63,9 +73,7 @@ def judge_call(event: Event, session: Session) -> Answer:
     to_user: list[str] = []
     if is_news:
         to_user += why_no_work(session) if verdict.reason else running_low(verdict)
-    return Answer(
-        block=verdict.reason, context=context, to_user=to_user, ends_turn=verdict.ends_turn
-    )
+    return Answer(block=reason, context=context, to_user=to_user, ends_turn=verdict.ends_turn)
 
 
 def _facts_from_disk(session: Session, action: Action, cwd: str) -> dict[str, Any]:
@@ -75,7 +83,12 @@ def _facts_from_disk(session: Session, action: Action, cwd: str) -> dict[str, An
         from context_lifecycle.sandbox import calls
 
         is_fenced = calls.is_fenced(session, action, cwd)
-    return {"is_unfenced": not is_fenced, **triggers.work_at_risk(session, action)}
+    found = {"is_unfenced": not is_fenced, **triggers.work_at_risk(session, action)}
+    if action.concerns_git:
+        from context_lifecycle.journal.git_facts import git_facts
+
+        found |= git_facts(session, action)
+    return found
 
 
 def _decide(event: Event, call: ToolCall, session: Session, facts: Facts) -> tuple[Verdict, bool]:

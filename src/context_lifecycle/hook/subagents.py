@@ -5,6 +5,7 @@ from __future__ import annotations
 from context_lifecycle.guard.lease_rules import OVER_LIMIT
 from context_lifecycle.hook.client_activity import note_activity
 from context_lifecycle.hosts.events import Answer
+from context_lifecycle.journal.entry_links import with_entry_links
 from context_lifecycle.journal.excerpts import kept
 from context_lifecycle.journal.subagents import admit, as_subagent, load_agent, save_agent
 from context_lifecycle.memory.learning import Delegate, awaited_prompt, ended_well, learner_in
@@ -71,7 +72,8 @@ def subagent_facts(
     agent = _metered(admit(session, event.agent_id, event.agent_type), meters)
     save_agent(session, agent)
     lease, *issuers = session.holders
-    return facts.replace(lease=lease, issuers=tuple(issuers), subagent=as_subagent(session, agent))
+    facts = facts.replace(lease=lease, issuers=tuple(issuers), subagent=as_subagent(session, agent))
+    return facts.replace(places=with_entry_links(facts.places, facts.holders, facts.guard))
 
 
 def _metered(agent: Agent, meters: Mapping[str, Meter]) -> Agent:

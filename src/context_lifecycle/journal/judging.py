@@ -58,11 +58,12 @@ def _foreign_repos(session: Session, action: Action) -> tuple[str, ...]:
 
 def command_facts(session: Session, command: str, cwd: str) -> Facts:
     """The facts for a shell command that is only being asked about."""
+    from context_lifecycle.journal.git_facts import git_facts
     from context_lifecycle.shell.analysis import analyse
 
     places = session.places(cwd)
     action = analyse(command, tool="Bash", cwd=cwd, places=places, env=os.environ)
-    return facts_for(session, action, places)
+    return facts_for(session, action, places).replace(**git_facts(session, action))
 
 
 def unstarted_session(anchor: str) -> SessionPaths:

@@ -225,7 +225,7 @@ class Session:
         if not current or (current != home and main_checkout(current) != main):
             current = home
         store = store_dir(self.paths.anchor, self.policy.memory_store, env)
-        return Places(
+        places = Places(
             anchor=self.paths.anchor,
             checkout=current,
             other_checkouts=tuple(c for c in dict.fromkeys((home, main)) if c != current),
@@ -237,3 +237,8 @@ class Session:
             own_program=(f"{os.path.dirname(sys.executable)}/cl", sys.executable),
             **self.policy.host_places,
         )
+        if not (self.is_scoped or self.policy.guard.path_rules):
+            return places
+        from context_lifecycle.journal.entry_links import with_entry_links
+
+        return with_entry_links(places, self.holders, self.policy.guard)

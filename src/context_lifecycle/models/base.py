@@ -78,16 +78,18 @@ def _as_dollars(value: Any) -> Any:
     return re.sub(r"^(?:us)?\$|^usd|(?:usd|dollars?|\$)$", "", value.strip(), flags=re.I).strip()
 
 
-def _known_version(version: str) -> str:
+def _known_version(version: str, newest: str = FORMAT_VERSION) -> str:
     numbers = [int(digits) for digits in re.findall(r"\d{1,9}", version)[:2]]
-    if numbers > [int(digits) for digits in FORMAT_VERSION.split(".")]:
-        problem = f"is {version}, a newer format than the {FORMAT_VERSION} that this `cl` reads"
+    if numbers > [int(digits) for digits in newest.split(".")]:
+        problem = f"is {version}, a newer format than the {newest} that this `cl` reads"
         raise mistake(problem, "upgrade `cl`.")
     return version
 
 
 Text = Annotated[str, BeforeValidator(_as_text)]
 Version = Annotated[Text, AfterValidator(_known_version)]
+# A config that says 0.2 has the fields of 0.1, and a `manifest_scope` that binds nothing.
+ConfigVersion = Annotated[Text, AfterValidator(lambda version: _known_version(version, "0.2"))]
 Sentences = Annotated[list[Annotated[str, BeforeValidator(_as_prose)]], BeforeValidator(_as_list)]
 Entries = Annotated[list[Annotated[str, BeforeValidator(_as_entry)]], BeforeValidator(_as_list)]
 AsList = BeforeValidator(_as_list)

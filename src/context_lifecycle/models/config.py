@@ -11,11 +11,11 @@ from context_lifecycle.models.base import (
     FORMAT_VERSION,
     AsList,
     Block,
+    ConfigVersion,
     Entries,
     Number,
     PolicyBlock,
     Text,
-    Version,
     mistake,
     policy_keys_of,
 )
@@ -123,7 +123,7 @@ class CLConfig(Block):
         "lease": "workers",
     }
 
-    clp_version: Version = FORMAT_VERSION
+    clp_version: ConfigVersion = FORMAT_VERSION
     repo: Text = Field(default="", description="This repository's name.")
     default_worker: Text = Field(default="", description="Binds sessions that have no handoff.")
     guard: GuardConfig = Field(default_factory=GuardConfig)
