@@ -6,6 +6,7 @@ import os
 import subprocess
 
 from context_lifecycle.errors import CLError
+from context_lifecycle.io.checkouts import checkout_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,8 +21,12 @@ class GitError(CLError):
     """Git is missing, took too long, or refused."""
 
 
-def git_environment() -> dict[str, str]:
+def git_environment(folder: str = "") -> dict[str, str]:
     inherited = {k: v for k, v in os.environ.items() if k not in _LOCATING_VARIABLES}
+    # No sandbox can stop that file being made, and Git would take its config from where it points.
+    root = folder and checkout_of(os.path.abspath(folder))
+    if root and os.path.lexists(f"{root}/.git/commondir"):
+        inherited["GIT_COMMON_DIR"] = f"{root}/.git"
     return {**inherited, "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
 
 
@@ -35,7 +40,7 @@ def run_git(
         capture_output=True,
         encoding="utf-8",
         errors="surrogateescape",
-        env=git_environment(),
+        env=git_environment(os.fspath(folder)),
         timeout=timeout,
     )
 
@@ -53,7 +58,7 @@ def git_bytes(
             ["git", "-C", folder, *args],
             input=given,
             capture_output=True,
-            env={**git_environment(), "LC_ALL": "C", **(env or {})},
+            env={**git_environment(folder), "LC_ALL": "C", **(env or {})},
             timeout=timeout,
         )
     except subprocess.TimeoutExpired:
