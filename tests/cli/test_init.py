@@ -1,10 +1,13 @@
 """`cl init`, `cl uninstall` and the presets."""
 
 import json
+import sys
 
 import pytest
 
-from tests.host import Host
+from context_lifecycle.memory.distill import timer
+from context_lifecycle.store import trust
+from tests.host import SETTINGS, Host
 
 LOCAL = ".claude/settings.local.json"
 OTHERS = {
@@ -83,3 +86,95 @@ def test_each_preset_binds_as_shipped(repo, preset, limits, writable):
     host = Host(repo)
     assert [n for n in ("src/a", "docs/a", ".console/tmp/a") if host.write(n).allowed] == writable
     assert list(repo.json("status")["limits"].values())[:3] == limits
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "{}",
+        '{\r\n\t"a": [1,\r\n\t\t2.50, "\\u00e9"]\r\n}',
+        '{"hooks": {}}\n',
+        '{\n    "hooks": {"Stop": [], "PreToolUse": [{"hooks": []}]}\n}\n\n',
+    ],
+)
+def test_uninstall_gives_the_bytes_back(repo, text):
+    settings = repo.write(LOCAL, text)
+    repo.quick("init")
+    repo.quick("init", "--statusline")
+    repo.quick("uninstall")
+    assert settings.read_bytes() == text.encode()
+
+
+def test_what_the_user_changed_since_keeps_its_layout(repo):
+    settings = repo.write(LOCAL, '{\n\t"allow": ["a",   "b"]\n}\n')
+    repo.quick("init")
+    settings.write_text(settings.read_text().replace('"a"', '"c"'))
+    repo.quick("uninstall")
+    assert settings.read_text() == '{\n\t"allow": ["c",   "b"]\n}\n'
+
+
+def test_settings_that_are_a_link_stay_one_and_their_target_is_protected(repo):
+    target = repo.write("dotfiles/claude.json", "{}\n")
+    (link := repo.root / LOCAL).parent.mkdir()
+    link.symlink_to(target)
+    repo.quick("init")
+    assert "[protected-file]" in Host(repo).write("dotfiles/claude.json").reason
+    repo.quick("uninstall")
+    assert link.is_symlink()
+    assert target.read_text() == "{}\n"
+
+
+def test_a_cl_that_runs_from_a_cache_refuses_to_pin_it(repo, monkeypatch):
+    monkeypatch.setattr("sys.executable", f"{repo.home}/.cache/uv/archive-v0/x1/bin/python")
+    assert "uv tool install" in repo.quick("init", code=1).stderr
+    assert not (repo.root / ".context").exists()
+
+
+def test_what_a_killed_init_left_is_swept_up(repo):
+    parts = [repo.write(f"{folder}/.0123456789ab.part") for folder in (".claude", ".context")]
+    repo.quick("init")
+    assert not any(part.exists() for part in parts)
+
+
+def test_uninstall_takes_the_timer_away(project):
+    with project.inside():
+        job = timer.timer_for(str(project.root), [], project.env)
+        for change in job.changes(True):
+            change.apply()
+    without_a_scheduler = {"PATH": str(project.home)}
+    project.quick("uninstall", "--runtime", "codex", env=without_a_scheduler)
+    assert job.is_written
+    assert "Removed the timer" in project.quick("uninstall", env=without_a_scheduler).stdout
+    assert not job.is_written
+
+
+def test_hooks_in_the_released_spelling_work_and_keep_codexs_trust(project):
+    for name in SETTINGS.values():
+        text = (project.root / name).read_text()
+        old = text.replace("-c 'import context_lifecycle.hook.__main__'", "-m context_lifecycle.hook")
+        assert old != text
+        project.write(name, old)
+    assert not Host(project).read(".env").allowed
+    wiring = [c for c in project.json("doctor", code=None)["checks"] if c["check"] == "wiring"]
+    assert [check["status"] for check in wiring] == ["ok", "ok"]
+    assert [c["path"] for c in project.json("init")["changes"]] == [str(project.root / LOCAL)]
+    project.quick("uninstall")
+    assert not list(project.root.glob(".c[lo]*/*.json"))
+
+
+def test_run_refuses_where_another_machines_hooks_would_deny_every_call(project):
+    settings = project.root / LOCAL
+    settings.write_text(settings.read_text().replace(sys.executable, "/host/venv/bin/python"))
+    client = project.write("bin/claude", "#!/bin/sh\n")
+    client.chmod(0o755)
+    assert "/host/venv/bin/python" in project.cl("run", "--", client, "-p", "x", code=125).stderr
+
+
+def test_trust_approves_a_check_whose_command_an_agent_had_used(project):
+    project.configure(checks=[{"glob": "*.py", "command": "echo checked; exit 1"}])
+    with project.inside():
+        trust.approve(str(project.root), "echo checked; exit 1", "agent")
+    assert project.json("trust", "--dry-run")["commands"][0]["trusted"] is False
+    project.quick("trust")
+    assert "checked" in Host(project).write("src/new.py").context

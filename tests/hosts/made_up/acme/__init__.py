@@ -1,0 +1,1 @@
+"""A made-up client, to show that one folder is all that a host takes."""

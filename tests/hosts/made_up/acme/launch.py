@@ -1,0 +1,10 @@
+from context_lifecycle.hosts.acme.install import hooks_text
+from context_lifecycle.hosts.launching import Launcher
+
+
+class AcmeLaunch(Launcher):
+    def invocation(self, folder, variables):
+        return super().invocation(folder, {**variables, "ACME_HOOKS": hooks_text(self.anchor)})
+
+
+LAUNCHER = AcmeLaunch
