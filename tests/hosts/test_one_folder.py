@@ -84,7 +84,7 @@ def test_its_settings_login_and_variables_are_protected(acme):
         acme.write(f"{acme.project.home}/.acme/guard.json"),
         acme.shell("cat ~/.acme/pass"),
         acme.shell("env -u ACME_CHAT cl status"),
-        acme.shell("acme --version"),
+        acme.shell("acme []"),
     ]
     acme.run(steps)
     assert len(acme.project.json("log", "--blocked")) == len(steps)

@@ -49,6 +49,7 @@ def test_it_binds_and_writes_nothing_into_the_repository(repo):
     assert [row["path"] for row in repo.json("diff")["files"]] == ["out"]
     for command in ("log", "usage", "brief", "check", "doctor", "undo", "uninstall"):
         repo.quick(command)
+    (repo.home / USER_CONFIG).write_text('clp_version: "0.1"\n')  # `true` has no calls to count
     repo.cl("run", "--minutes", "1", "--", "true")
     assert files_in(repo.root) == before
 

@@ -6,7 +6,7 @@ import os
 import time
 
 from context_lifecycle.hosts.registry import records
-from context_lifecycle.journal.file import read_entries
+from context_lifecycle.journal.events import read_events
 from context_lifecycle.store.paths import SessionPaths, session_ids
 from context_lifecycle.text import count
 
@@ -36,10 +36,10 @@ def last_fired(anchor: str) -> dict[str, dict[str, float]]:
     fired: dict[str, dict[str, float]] = {host.name: {} for host in records()}
     for path in recent:
         offset = max(0, os.path.getsize(path) - _RECENT_BYTES)
-        for entry in read_entries(path, offset, with_totals=True):
-            if entry and (hook := HOOKS.get(entry["event"])):
-                times = fired.get(entry.get("totals", {}).get("runtime"), {})
-                times[hook] = max(times.get(hook, 0), entry.get("at", 0))
+        for event in read_events(path, offset, with_totals=True):
+            if hook := HOOKS.get(event.event):
+                times = fired.get((event.totals or {}).get("runtime", ""), {})
+                times[hook] = max(times.get(hook, 0), event.at)
     return fired
 
 

@@ -43,9 +43,6 @@ class CommandLine:
         return {**self.env, **{name: value for name, found, value in assigned if found}}
 
 
-Program = CommandLine
-
-
 def recognise(command: Sequence[str], env: Mapping[str, str]) -> CommandLine:
     if not command:
         raise UsageError("There is no command to run.", "add it: `cl run --minutes 30 -- claude`.")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from context_lifecycle.hosts.command_line import CommandLine, refuse_flags
 from context_lifecycle.hosts.hook_command import require_runnable_hook
@@ -37,10 +36,6 @@ class Launcher:
         """`folder` is the session's own, to write in; `variables` name the session."""
         argv = [*self.command.head, *self.command.args]
         return Invocation(argv, {**self.command.env, **variables})
-
-    def argv(self, paths: Any) -> list[str]:
-        variables = {"CL_ANCHOR": paths.anchor, "CL_SESSION_ID": paths.session_id}
-        return self.invocation(paths.tmp, variables).argv
 
 
 def launcher_for(command: CommandLine, anchor: str, cwd: str, *, loops: bool = False) -> Launcher:

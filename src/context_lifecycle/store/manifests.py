@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from typing import Any
 
 from context_lifecycle.errors import AnchorMissing
 from context_lifecycle.store.anchor import anchor_from_env, configured_anchor, users_anchor
@@ -28,11 +27,3 @@ def _registered_governor(folder: str) -> str | None:
     from context_lifecycle.store.governing import sole_governor  # it loads Pydantic
 
     return sole_governor(folder)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in ("governed", "governed_by", "Governed"):
-        raise AttributeError(name)
-    from context_lifecycle.store import governing
-
-    return getattr(governing, name)

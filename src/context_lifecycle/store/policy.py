@@ -31,7 +31,6 @@ class Policy(Record):
     issuers: Sequence[str] = ()
     is_recorded: bool = False  # `cl` has known this session, so it once had a journal
     problem: str = ""
-    config_is_gone: bool = False
     cautions: Sequence[str] = ()  # for the user: how the config binds otherwise than it reads
     is_held: bool = False  # the files now state wider bounds, by the agent's own doing
     capsule_problem: str = ""

@@ -12,7 +12,6 @@ from context_lifecycle.errors import Refused
 from context_lifecycle.hosts import hook_command, wiring
 from context_lifecycle.hosts.claude import status_line, switches
 from context_lifecycle.hosts.claude.install import INSTALLER
-from context_lifecycle.hosts.claude.record import HOST
 from context_lifecycle.hosts.claude.validation import why_discarded
 from context_lifecycle.hosts.command_line import CommandLine, take_option
 from context_lifecycle.hosts.diagnosis import fix_for
@@ -20,7 +19,6 @@ from context_lifecycle.hosts.launching import Invocation, Launcher
 from context_lifecycle.hosts.settings_file import SettingsFile
 
 PASSED_SETTINGS = "run-settings.json"
-CONTINUES_CONTEXT = HOST.continuing_flags
 
 
 class ClaudeLaunch(Launcher):

@@ -11,14 +11,12 @@ from typing import Any
 
 from context_lifecycle.errors import InvalidFile, Refused
 from context_lifecycle.hosts.codex.install import INSTALLER
-from context_lifecycle.hosts.codex.record import HOST
 from context_lifecycle.hosts.codex.server import codex_server, hook_keys
 from context_lifecycle.hosts.command_line import CommandLine, take_option
 from context_lifecycle.hosts.launching import Invocation, Launcher
 from context_lifecycle.hosts.settings_file import SettingsFile
 
 _FEATURE_NAMES = {"hooks", "codex_hooks"}
-CONTINUES_CONTEXT = HOST.continuing_flags
 
 
 class CodexLaunch(Launcher):
