@@ -152,7 +152,7 @@ def test_uninstall_takes_the_timer_away(project):
 def test_hooks_in_the_released_spelling_work_and_keep_codexs_trust(project):
     for name in SETTINGS.values():
         text = (project.root / name).read_text()
-        old = text.replace("-c 'import context_lifecycle.hook.__main__'", "-m context_lifecycle.hook")
+        old = text.replace("-c 'import ", "-m ").replace(".__main__'", "")
         assert old != text
         project.write(name, old)
     assert not Host(project).read(".env").allowed

@@ -90,14 +90,16 @@ def test_the_notice_and_the_end_are_on_screen_and_a_renewal_carries_on(terminal,
     assert "For more, type `!cl lease renew`" in screen
     assert "To go on, type `!cl lease renew`" in person.ask("more", "touch out-late")
     person.window.type("!cl lease renew > /dev/null && echo RENEWED-$?")
-    person.window.wait("RENEWED-0" if name == "codex" else "script exhausted")
+    person.window.wait("RENEWED-0" if name == "codex" else r"RENEWED-0\s+● ")  # its model answers
     person.ask("again", "touch out-renewed")
     assert made(repo) == ["out-renewed", *(f"out{n}" for n in range(5))]
 
 
 @pytest.mark.parametrize("name", DRIVERS)
 def test_two_windows_keep_their_tasks_through_clear(terminal, repo, name):
-    people = {task: Person(terminal, repo, name, f"--task {task}") for task in ("apples", "pears")}
+    people = {
+        task: Person(terminal, repo, name, f"--task {task}") for task in ("apricots", "quinces")
+    }
     for task, person in people.items():
         person.ask(f"begin {len(task)}", "true")
     for task, person in people.items():

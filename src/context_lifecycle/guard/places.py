@@ -24,7 +24,7 @@ class Places(Record):
     entry_links: tuple[tuple[str, str], ...] = ()  # path entries that are symlinks; their targets
     # What the hosts' records say. A setting or a login is a file or a folder.
     host_settings: Sequence[str] = ()  # relative to any checkout
-    host_files: Sequence[str] = ()  # the anchor's, user's and machine's settings; links' targets
+    host_files: Sequence[str] = ()  # absolute settings, `cl`'s own too, and their links' targets
     host_logins: Sequence[str] = ()
     host_scratch: Sequence[str] = ()  # folders for an agent's plans and notes; `*` is one name
     host_worktrees: Sequence[str] = ()  # where clients make worktrees, relative to a checkout

@@ -107,7 +107,9 @@ def _host_places(anchor: str, sources: _Sources) -> dict[str, Any]:
     """Compiled in, so that a call loads the record of no host but its own."""
     sources.watch("variable", *protected.moving_variables())
     sources.watch("link", *protected.settings_paths(anchor, os.environ))
-    return protected.host_places(anchor, os.environ)
+    places, own = protected.host_places(anchor, os.environ), UserPaths(os.environ)
+    config = (own.config, os.path.realpath(own.config), os.path.realpath(own.config_file))
+    return places | {"host_files": (*places["host_files"], *config)}
 
 
 def _subagent_terms(config: CLConfig) -> dict[str, Any]:

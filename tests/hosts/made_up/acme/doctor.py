@@ -1,8 +1,9 @@
 import json
 from pathlib import Path
 
-from context_lifecycle.hosts.acme.install import INSTALLER
 from context_lifecycle.hosts.diagnosis import REWIRE, Gate, Result
+
+from .install import INSTALLER
 
 
 def check_client(anchor, program):

@@ -2,10 +2,11 @@ import json
 import os
 from pathlib import Path
 
-from context_lifecycle.hosts.acme.record import HOST
 from context_lifecycle.hosts.hook_command import hook_argv
 from context_lifecycle.hosts.installer import Installer
 from context_lifecycle.io.file_edit import Change
+
+from .record import HOST
 
 EVENTS = ("session_start", "pre_tool_use", "post_tool_use", "session_end")
 

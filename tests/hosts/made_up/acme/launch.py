@@ -1,5 +1,6 @@
-from context_lifecycle.hosts.acme.install import hooks_text
 from context_lifecycle.hosts.launching import Launcher
+
+from .install import hooks_text
 
 
 class AcmeLaunch(Launcher):
