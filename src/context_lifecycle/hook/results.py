@@ -26,7 +26,12 @@ def note_result(event: Event, session: Session) -> Answer:
             return Answer()  # another copy of the hook was here first
         call = _call_entry(event, event.call, session)
         _journal(session, event, call, "failure" if event.failed else "result")
-        written = call.get("writes", [])
+    return Answer(context=_look_at_effects(event, session, call))
+
+
+def _look_at_effects(event: Event, session: Session, call: Entry) -> list[str]:
+    """What the model should hear of. Each check is loaded only if the call gives it cause."""
+    written = call.get("writes", [])
     context: list[str] = []
     if session.is_sandboxed and call.get("kind") == "shell":
         from context_lifecycle.sandbox.calls import explain_refusal
@@ -48,7 +53,7 @@ def note_result(event: Event, session: Session) -> Answer:
         from context_lifecycle.hook.checks import run_checks
 
         context += run_checks(session, written)
-    return Answer(context=context)
+    return context
 
 
 def _call_entry(event: Event, call: ToolCall, session: Session) -> Entry:
