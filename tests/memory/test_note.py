@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from context_lifecycle.memory.notes.hidden_text import hidden_text
 from context_lifecycle.memory.notes.note import MAX_NOTE_BYTES, parse_note
 from context_lifecycle.memory.notes.render import render_note
 from tests.memory.notes import ask, found, write
@@ -95,3 +96,37 @@ def test_a_store_from_release_1_0_opens(tmp_path, memory):
     assert found(folder, "use npm") == ("match", ["use-pnpm"])
     assert found(folder, "包管理器") == ("match", ["use-pnpm"])
     memory("check", "--store", folder, "--stale-days", 100_000)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ["Rule: one coat", "*never* two", '"Wet" paint', "[WIP] coats", "`a`: b", "@ten: 100%", "Do:"],
+)
+def test_a_description_that_is_not_yaml_is_read_and_can_be_updated(store, folder, typed):
+    head = f"name: paint\ndescription: {typed}\n# mine\nmetadata:\n  why: {typed}\n  seen: 3\n"
+    write(folder, "paint.md", f"---\n{head}---\nThin it first.\n")
+    assert store.read("paint.md").description == typed
+    note = store.save("paint", type="user", description="Painting").note
+    assert (note.text("why"), note.fields["seen"], note.body) == (typed, 3, "Thin it first.")
+    assert note.flaws == () and "# mine" in note.frontmatter_text
+
+
+@pytest.mark.parametrize(
+    ("head", "why"),
+    [
+        ("description: see PR #42", "comment"),
+        ("name: #1 rule", "comment"),
+        ("description: &more of it", "syntax"),
+        ("description: null", "syntax"),
+        ("description: one\nDescription: two", "twice"),
+        ("description: one\nmetadata:\n  description: two", "`metadata`"),
+        ("meta:\n  description: one", "indented"),
+        ('name: ""\n---\n\n---\nname: real', "second"),
+        ('description: "see #42,\\n \\u00e9" # mine', ""),
+        ("description: >-\n  name: folded\nauthor:\n  name: Ada", ""),
+        ("description: C# in C:\\new\nname: 1.10\nmetadata:\n  name: ''", ""),
+    ],
+)
+def test_check_says_why_a_name_or_description_is_hidden(head, why):
+    problems = [f.problem for f in hidden_text(parse_note("x.md", f"---\n{head}\n---\n".encode()))]
+    assert [why in problem for problem in problems] == [True] * bool(why)

@@ -97,10 +97,10 @@ def test_what_is_too_large_or_not_text_is_refused(store, field):
 
 
 def test_broken_frontmatter_is_not_overwritten(store, folder):
-    file = write(folder, "x.md", "---\nname: x\nmine: a: b\n---\n")
+    file = write(folder, "x.md", "---\nname: x\nname: y\n---\n")
     with pytest.raises(InvalidFile, match=r"x\.md .* line 3"):
         save(store, "x")
-    assert file.read_text() == "---\nname: x\nmine: a: b\n---\n"
+    assert file.read_text() == "---\nname: x\nname: y\n---\n"
 
 
 def test_awkward_text_stays_one_entry_of_the_index(store):

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 from context_lifecycle.errors import InvalidFile
+from context_lifecycle.memory.notes.frontmatter import read_yaml, repaired, salvaged
 from context_lifecycle.memory.notes.vocabulary import fold
 from context_lifecycle.record import Record
 
@@ -26,7 +27,6 @@ _FRONTMATTER = re.compile(
     r"(.*?)^(?:---|\.\.\.)[ \t]*$\n?",
     re.DOTALL | re.MULTILINE,
 )
-_KEY_LINE = re.compile(r"\s*([\w-]+)\s*[:：](.*)")
 
 
 class Flaw(Record):
@@ -43,6 +43,7 @@ class Note(Record):
     body: str
     frontmatter: Mapping[str, Any]
     frontmatter_text: str = ""
+    repaired_text: str = ""  # of broken YAML that needed only quotes
     flaws: tuple[Flaw, ...] = ()
 
     @property
@@ -50,7 +51,8 @@ class Note(Record):
         """Top-level keys and those under `metadata`, where Claude Code moves them."""
         nested = self.frontmatter.get("metadata")
         pairs = [*self.frontmatter.items(), *(nested.items() if isinstance(nested, dict) else ())]
-        return {str(key).lower(): value for key, value in pairs if value is not None}
+        pairs += [pair for pair in self.frontmatter.items() if pair[0] in ("name", "description")]
+        return {str(key).lower(): value for key, value in pairs if value not in (None, "")}
 
     def text(self, *keys: str) -> str:
         """The first of these fields that is filled in, as one line."""
@@ -120,19 +122,20 @@ def parse_note(path: str, data: bytes) -> Note:
     text = re.sub(r"\r+\n?", "\n", data[:MAX_NOTE_BYTES].decode("utf-8-sig", "replace"))
     flaws = list(_byte_flaws(data, text))
     frontmatter: dict[str, Any] = {}
-    header = ""
+    header = valid = ""
     if fenced := _FRONTMATTER.match(text[:MAX_FRONTMATTER_CHARACTERS]):
         header, body = fenced[1], text[fenced.end() :]
         try:
-            frontmatter = _read_yaml("\n" * text.count("\n", 0, fenced.start(1)) + header, path)
+            frontmatter = read_yaml("\n" * text.count("\n", 0, fenced.start(1)) + header, path)
         except InvalidFile as error:
             problem = re.sub(rf"^{re.escape(path)}:(\d+)", r"line \1", error.problem)
             flaws.append(Flaw(kind="broken-yaml", problem=problem, fix=error.fix))
-            frontmatter = _salvage(header)
+            valid = repaired(header)
+            frontmatter = read_yaml(valid) if valid else salvaged(header)
     elif re.match(r"\s*---[ \t]*\n[\w-]+:", text):
         problem = f"its frontmatter does not end within {MAX_FRONTMATTER_CHARACTERS:,} characters."
         flaws.append(Flaw(kind="broken-yaml", problem=problem, fix="close it with a `---` line."))
-        frontmatter, body = _salvage(text.strip().partition("\n\n")[0]), text
+        frontmatter, body = salvaged(text.strip().partition("\n\n")[0]), text
     else:
         fix = "begin it with `---`, `name:`, `description:` and `---` lines."
         flaws.append(Flaw(kind="no-frontmatter", problem="it has no frontmatter.", fix=fix))
@@ -143,6 +146,7 @@ def parse_note(path: str, data: bytes) -> Note:
         body=body.strip("\n"),
         frontmatter=frontmatter,
         frontmatter_text=header,
+        repaired_text=valid,
     )
     return note.replace(flaws=(*flaws, *_date_flaws(note)))
 
@@ -164,30 +168,6 @@ def _byte_flaws(data: bytes, text: str) -> Iterator[Flaw]:
         yield Flaw(kind="bom", problem="it starts with a BOM.", fix="save it as UTF-8 with no BOM.")
     if b"\r" in data:
         yield Flaw(kind="crlf", problem="it has CRLF line ends.", fix="save it with LF line ends.")
-
-
-def _read_yaml(text: str, path: str) -> dict[str, Any]:
-    from context_lifecycle.io.yaml_text import YamlDocument  # a warm recall parses no YAML
-
-    data = YamlDocument(text, path).data
-    if data is not None and not isinstance(data, dict):
-        raise InvalidFile("its frontmatter is not a mapping.", "write it as `key: value` lines.")
-    return data or {}
-
-
-def _salvage(header: str) -> dict[str, Any]:
-    """What broken YAML still says line by line: a note that is marked superseded must stay so."""
-    fields: dict[str, Any] = {}
-    key = ""
-    for line in header.splitlines():
-        if pair := _KEY_LINE.match(line):
-            key, value = pair[1], pair[2].strip().strip("\"'")
-            is_list = value.startswith("[") and value.endswith("]")
-            items = [item.strip(" \"'[]") for item in value.split(",")]
-            fields[key] = items if is_list else value or []
-        elif line.strip().startswith("- ") and isinstance(fields.get(key), list):
-            fields[key].append(line.strip()[2:].strip(" \"'"))
-    return fields
 
 
 def _as_line(value: Any) -> str:

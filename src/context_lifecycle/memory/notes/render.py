@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from context_lifecycle.errors import InvalidFile
-from context_lifecycle.io.yaml_text import YamlDocument, to_yaml
-
-_TOP_LEVEL_ENTRY = re.compile(r"^(?=[^\s-])", re.MULTILINE)
+from context_lifecycle.io.yaml_text import to_yaml
+from context_lifecycle.memory.notes.frontmatter import entries, read_yaml
 
 
 def render_note(frontmatter: Mapping[str, Any], body: str, old_frontmatter: str = "") -> str:
@@ -21,7 +19,7 @@ def render_note(frontmatter: Mapping[str, Any], body: str, old_frontmatter: str 
 
 def _respell(frontmatter: Mapping[str, Any], old: str) -> str:
     pending, parts = dict(frontmatter), []
-    for entry in _TOP_LEVEL_ENTRY.split(old):
+    for entry in entries(old):
         before = _parsed(entry)
         after = {key: pending.pop(key) for key in before if key in pending}
         parts.append(entry if after == before else to_yaml(after) if after else "")
@@ -30,7 +28,6 @@ def _respell(frontmatter: Mapping[str, Any], old: str) -> str:
 
 def _parsed(text: str) -> dict[str, Any]:
     try:
-        data = YamlDocument(text, "").data
+        return read_yaml(text)
     except InvalidFile:
         return {}
-    return data if isinstance(data, dict) else {}

@@ -24,7 +24,7 @@ from context_lifecycle.store.memory_location import cache_root
 
 Result = TypeVar("Result")
 
-_LAYOUT = 1  # in the file's name: raise it when the schema or the reading of a note changes
+_LAYOUT = 2  # in the file's name: raise it when the schema or the reading of a note changes
 _TOKENIZER = "tokenize=\"porter unicode61 remove_diacritics 2 tokenchars '+#'\""
 # A passage's id holds its note's id in the high bits, which spares a join for each hit.
 PASSAGE_BITS = 20

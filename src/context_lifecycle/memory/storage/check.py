@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from context_lifecycle.io.files import read_bytes
+from context_lifecycle.memory.notes.hidden_text import hidden_text
 from context_lifecycle.memory.notes.listing import is_listed, store_files
 from context_lifecycle.memory.notes.note import STALE_DAYS, Flaw, Note, as_day
 from context_lifecycle.memory.notes.vocabulary import name_key
@@ -61,7 +62,8 @@ class _Check:
     def findings(self, notes: list[Note], stale_days: int) -> list[tuple[str, Flaw]]:
         found = [*self.in_indexes(), *self.clashes(), *self.in_alias_map(self.alias_map)]
         for note in notes:
-            flaws = [*note.flaws, *_in_text(note), *self.links(note), *self.age(note, stale_days)]
+            flaws = [*note.flaws, *hidden_text(note), *_in_text(note), *self.links(note)]
+            flaws += self.age(note, stale_days)
             found += [(note.path, flaw) for flaw in flaws]
         return sorted(found, key=lambda pair: pair[0])
 

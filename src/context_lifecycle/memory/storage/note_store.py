@@ -187,13 +187,15 @@ class Store:
         fields: Mapping[str, Any],
         body: str | None,
     ) -> Note:
-        if old and (flaw := old.flaw("broken-yaml", "encoding", "too-large", "unreadable")):
+        broken = () if old and old.repaired_text else ("broken-yaml",)
+        if old and (flaw := old.flaw("encoding", "too-large", "unreadable", *broken)):
             problem = f"{self.file(path)} cannot be updated without loss: {flaw.problem}"
             raise InvalidFile(problem, flaw.fix)
         old = old or parse_note(path, b"")
         frontmatter = _with_fields({**old.frontmatter, **head}, fields)
         body = old.body if body is None else body.strip("\r\n").replace("\r\n", "\n")
-        data = render_note(frontmatter, body, old.frontmatter_text).encode("utf-8", "replace")
+        spelling = old.repaired_text or old.frontmatter_text
+        data = render_note(frontmatter, body, spelling).encode("utf-8", "replace")
         note = parse_note(path, data)
         if flaw := note.flaw("too-large", "broken-yaml", "encoding"):
             limit = f"A note is text of at most {MAX_NOTE_BYTES:,} bytes"
