@@ -49,6 +49,7 @@ def test_the_real_model_finds_a_paraphrase(folder, monkeypatch):
         pytest.skip(error.problem)
     put(folder, "n1", "Our automobile needs new tyres before winter.")
     put(folder, "n2", "Invoices are sent monthly.")
+    put(folder, "long", "x " * 90, description="pipe, " * 600)  # more than the model takes
     query = "car wheel replacement"
     assert found(folder, query, semantic=False) == ("none", [])
     assert found(folder, query) == ("leads", ["n1"])

@@ -5,7 +5,8 @@ from collections import Counter
 import pytest
 import yaml
 
-from context_lifecycle.migrate import plan
+from context_lifecycle.io import file_edit
+from context_lifecycle.migrate import applying
 from tests.host import Host
 from tests.project import DATA
 from tests.workplace import Workplace
@@ -116,15 +117,15 @@ def test_it_can_be_stopped_and_repeated(old, tmp_path, monkeypatch):
     twin = Workplace(tmp_path, "twin")
     shutil.copytree(old.root / ".context", twin.root / ".context")
     twin.cl("migrate")
-    move, allowed = plan.move, iter(range(3))
+    move, allowed = applying.move, iter(range(3))
 
-    def dying(placement):
+    def dying(*paths):
         if next(allowed, None) is None:
             raise SystemExit(137)
-        move(placement)
+        move(*paths)
 
     with monkeypatch.context() as patched:
-        patched.setattr("context_lifecycle.cli.migrate.move", dying)
+        patched.setattr("context_lifecycle.migrate.applying.move", dying)
         old.cl("migrate", code=137)
     old.cl("migrate")
     after = old.files()
@@ -161,10 +162,34 @@ def test_folders_of_the_users_choosing(old, folder):
 )
 def test_a_limit_that_cannot_be_read_is_not_quietly_dropped(old, before, after):
     replace_in(old, f".context/{HANDOFF}", before, after)
+    files = old.files()
     [problem] = old.json("migrate", code=1)["problems"]
-    assert problem.startswith(f"{FLAT}/{HANDOFF}:")
-    assert after in (old.root / FLAT / HANDOFF).read_text()
-    old.cl("session", "resume", "s-migrated", code=1)
+    assert problem.startswith(f".context/{HANDOFF}:") and old.files() == files
+
+
+@pytest.mark.parametrize(
+    ("head", "code"),
+    [('"0.2"\nmanifest_scope: platform', 0), ("0.2", 0), ('"0.3"', 1), ("0.1\ninclude: [gone]", 1)],
+)
+def test_the_hooks_are_swapped_only_for_a_config_that_they_can_read(old, head, code):
+    replace_in(old, ".context/config.yaml", 'clp_version: "0.1"', f"clp_version: {head}")
+    files = old.files()
+    old.cl("migrate", code=code)
+    assert old.files() == files if code else Host(old).read().allowed
+
+
+def test_a_write_that_fails_takes_the_rest_back(old, monkeypatch):
+    write = file_edit.write_atomic
+
+    def full_disk(path, data):
+        if path.endswith("settings.json"):
+            raise OSError(28, "No space left on device", path)
+        write(path, data)
+
+    before = old.files(), sorted(old.root.glob(".context/**/"))
+    monkeypatch.setattr(file_edit, "write_atomic", full_disk)
+    assert "No space left" in old.cl("migrate", code=1).stderr
+    assert (old.files(), sorted(old.root.glob(".context/**/"))) == before
 
 
 def test_windows_files_keep_their_line_endings(old):

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from typing import NoReturn
 
 import typer
 
 from context_lifecycle.cli.current import ManifestArgument
 from context_lifecycle.cli.edits import carry_out
-from context_lifecycle.cli.output import DryRunFlag, JsonFlag, say
+from context_lifecycle.cli.output import DryRunFlag, JsonFlag, emit_json, say
 from context_lifecycle.errors import AnchorPrerequisitesMissing
-from context_lifecycle.hosts import wiring
+from context_lifecycle.hosts.hook_command import require_runnable_hook
 from context_lifecycle.hosts.installer import wired_runtimes
 from context_lifecycle.io.checkouts import nearest
-from context_lifecycle.migrate import old_hooks
-from context_lifecycle.migrate.plan import Migration, move, plan_migration
+from context_lifecycle.migrate import applying, old_hooks
+from context_lifecycle.migrate.planning import Migration, plan_migration
 from context_lifecycle.store.anchor import anchor_from_env
 from context_lifecycle.store.manifests import resolve_anchor
-from context_lifecycle.store.paths import context_dir, make_tmp_dir
+from context_lifecycle.store.paths import make_tmp_dir, own_context_dir
 
 
 def command(
@@ -30,21 +31,23 @@ def command(
         manifest or anchor_from_env(os.environ) or nearest(here, ".context") or here
     )
     hooks = old_hooks.plan_replacement(anchor)
-    if not hooks and not os.path.isdir(context_dir(anchor)):
+    if not hooks and not os.path.isdir(own_context_dir(anchor)):
         raise AnchorPrerequisitesMissing(
             f"{anchor} has no .context/ to bring over.", "set a new repository up with `cl init`."
         )
     plan = plan_migration(anchor)
+    if plan.problems:
+        _refuse(plan, dry_run, as_json)
     if hooks:
-        wiring.require_runnable_hook()
+        require_runnable_hook()
     moves = [{"from": plan.shown(m.source), "to": plan.shown(m.target)} for m in plan.moves]
+    changes = [*plan.changes, *hooks]
     if not dry_run:
+        applying.apply(plan.moves, changes)
         make_tmp_dir(anchor)
-        for placement in plan.moves:
-            move(placement)
     verb = "Would move" if dry_run else "Moved"
     carry_out(
-        [*plan.changes, *hooks],
+        changes,
         [*plan.notes, *_next_steps(plan, replaced_hooks=bool(hooks))],
         dry_run=dry_run,
         as_json=as_json,
@@ -52,16 +55,23 @@ def command(
         anchor=anchor,
         moves=moves,
         limits=plan.limits,
-        problems=plan.problems,
+        problems=[],
     )
-    sections = {
-        "These limits bind from now on, and did not or not fully before:": plan.limits,
-        "These files cannot be read until you mend them; then run `cl check`:": plan.problems,
-    }
-    for title, lines in sections.items():
-        if lines and not as_json:
-            say("\n  ".join([f"\n{title}", *lines]))
-    raise typer.Exit(1 if plan.problems else 0)
+    if plan.limits and not as_json:
+        title = "These limits bind from now on, and did not or not fully before:"
+        say("\n  ".join([f"\n{title}", *plan.limits]))
+
+
+def _refuse(plan: Migration, dry_run: bool, as_json: bool) -> NoReturn:
+    """The new hooks would block every call on a file that they cannot read."""
+    advice = "Nothing was changed. Mend or remove these files, then run `cl migrate` again:"
+    if as_json:
+        nothing: dict[str, list[str]] = {key: [] for key in ("moves", "limits", "changes")}
+        facts = {"anchor": plan.anchor, "problems": plan.problems, "dry_run": dry_run}
+        emit_json({**facts, **nothing, "notes": [advice]})
+    else:
+        say("\n  ".join([advice, *plan.problems]))
+    raise typer.Exit(1)
 
 
 def _next_steps(plan: Migration, *, replaced_hooks: bool) -> Iterator[str]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 
 from context_lifecycle.hosts import wiring
+from context_lifecycle.hosts.claude.install import INSTALLER
+from context_lifecycle.hosts.git_exclusion import exclusion
 from context_lifecycle.hosts.settings_file import SettingsFile
 from context_lifecycle.io.file_edit import Change
 from context_lifecycle.io.files import read_bytes
@@ -24,11 +26,11 @@ def plan_replacement(anchor: str) -> list[Change]:
         is_guard = b"ContextGuard" in (read_bytes(f"{anchor}/{script[0]}") or b"")
         return is_guard or command.strip() == _AS_INSTALLED % script[0]
 
-    local, *shared = files = [SettingsFile(p) for p in wiring.project_files("claude", anchor)]
+    local, *shared = files = [SettingsFile(p) for p in INSTALLER.files(anchor)]
     for settings in files:
         wiring.remove_handlers(settings.data, is_old)
     if not any(settings.change().is_needed for settings in files):
         return []
-    wiring.wire(local, "claude", anchor)
-    excluded = wiring.exclusion(anchor, add=[] if local.exists else [local.path], drop=[])
+    INSTALLER.wire(local, anchor)
+    excluded = exclusion(anchor, add=[] if local.exists else [local.path], drop=[])
     return [*excluded, local.change(), *(settings.change() for settings in shared)]

@@ -13,7 +13,7 @@ from context_lifecycle.errors import InvalidFile
 from context_lifecycle.io.yaml_text import YamlDocument
 from context_lifecycle.journal import directory
 from context_lifecycle.store.kinds import KINDS, kind_of
-from context_lifecycle.store.paths import YAML_SUFFIXES, SessionPaths, context_dir, session_ids
+from context_lifecycle.store.paths import YAML_SUFFIXES, SessionPaths, own_context_dir, session_ids
 
 FLAT_SESSION = "s-migrated"  # not random, so that a second run or a second clone agrees with it
 _FINISHED_FOLDERS = ("capsules", "archive")
@@ -28,7 +28,7 @@ class Placement(NamedTuple):
 
 def placements(anchor: str, own_folders: Mapping[str, str]) -> list[Placement]:
     """Every format 0.1 document. `own_folders` are the config's `guard.*_path` values, by kind."""
-    context = Path(context_dir(anchor))
+    context = Path(own_context_dir(anchor))
     flat = Path(_flat_session(anchor).root)
     finished = context / "archived" / f"{FLAT_SESSION}-finished" / "active"
     inside = [
@@ -56,7 +56,7 @@ def placements(anchor: str, own_folders: Mapping[str, str]) -> list[Placement]:
 
 def flat_layout_problems(anchor: str) -> Iterator[str]:
     for kind in KINDS.values():
-        if _yaml_under(Path(context_dir(anchor), kind.folder)):
+        if _yaml_under(Path(own_context_dir(anchor), kind.folder)):
             yield (
                 f".context/{kind.folder}/ is format 0.1's flat layout, which binds no session."
                 "\n  Fix: run `cl migrate`."

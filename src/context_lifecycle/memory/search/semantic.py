@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import importlib.util
+import json
 import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from context_lifecycle.errors import CLError
@@ -22,7 +24,16 @@ MODEL = "Xenova/all-MiniLM-L6-v2"
 _REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 _TOKENIZER, _WEIGHTS = "tokenizer.json", "onnx/model_quantized.onnx"
 _PACKAGES = ("huggingface_hub", "numpy", "onnxruntime", "tokenizers")
-_MAX_TOKENS = 256
+# Set in the tokenizer's own file, since each version of the library has other methods for it.
+_ONE_TEXT_AT_A_TIME = {
+    "padding": None,
+    "truncation": {
+        "direction": "Right",
+        "max_length": 256,
+        "strategy": "LongestFirst",
+        "stride": 0,
+    },
+}
 _BATCH = 64  # passages to a transaction
 LEAST_SIMILARITY = 0.25  # the cosine of two unrelated texts seldom passes this
 
@@ -60,20 +71,19 @@ def fetch() -> None:
 class Embedder:
     def __init__(self, folder: str) -> None:
         import onnxruntime
-        from tokenizers import Tokenizer, Truncation
+        from tokenizers import Tokenizer
 
         onnxruntime.disable_telemetry_events()
         try:
-            tokenizer = Tokenizer.from_file(os.path.join(folder, _TOKENIZER))
+            settings = json.loads(Path(folder, _TOKENIZER).read_bytes()) | _ONE_TEXT_AT_A_TIME
+            tokenizer: Any = Tokenizer.from_str(json.dumps(settings))
             self._model = onnxruntime.InferenceSession(
                 os.path.join(folder, _WEIGHTS), providers=["CPUExecutionProvider"]
             )
         except Exception as error:  # onnxruntime's errors share no narrower base
             problem = f"The model in {folder} cannot be loaded: {one_line(str(error))}"
             raise CLError(problem, "delete that folder; `--semantic` fetches it again.") from None
-        tokenizer.padding = None
-        tokenizer.truncation = Truncation(max_length=_MAX_TOKENS)
-        self._tokenizer = tokenizer.compile()
+        self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer  # 1.0
 
     def __call__(self, text: str) -> NDArray[Any]:
         """A unit vector. One at a time: in a quantised model, texts in a batch interfere."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from context_lifecycle.errors import InvalidFile
+from context_lifecycle.errors import CLError, InvalidFile
 from context_lifecycle.io.file_edit import Change
 from context_lifecycle.io.yaml_text import YamlDocument
 from context_lifecycle.migrate import old_fields
@@ -18,8 +18,9 @@ from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.models.reading import parse_document
 from context_lifecycle.store import documents
+from context_lifecycle.store.governing import governed
 from context_lifecycle.store.kinds import KINDS
-from context_lifecycle.store.paths import config_file, context_dir
+from context_lifecycle.store.paths import own_config_file, own_context_dir
 
 
 @dataclass
@@ -38,7 +39,7 @@ class Migration:
 
 
 def plan_migration(anchor: str) -> Migration:
-    plan, config = Migration(anchor), config_file(anchor)
+    plan, config = Migration(anchor), own_config_file(anchor)
     found = placements(anchor, _own_folders(plan, config) if config else {})
     plan.moves = [placement for placement in found if placement.source != placement.target]
     handoffs: dict[Path, list[tuple[Placement, WorkerHandoff]]] = {}
@@ -53,26 +54,16 @@ def plan_migration(anchor: str) -> Migration:
         plan.notes.append("The files of leases/ are kept, and as before nothing reads them.")
     if config is None:
         text = f'clp_version: "{FORMAT_VERSION}"\n'
-        plan.changes.append(Change(f"{context_dir(anchor)}/config.yaml", None, text))
+        plan.changes.append(
+            Change(os.path.join(own_context_dir(anchor), "config.yaml"), None, text)
+        )
     elif isinstance(settings := _mend(plan, Path(config), Path(config), CLConfig), CLConfig):
         plan.limits += [f"{plan.shown(config)}: {x}" for x in old_fields.config_limits(settings)]
+        try:
+            governed(anchor, settings)
+        except CLError as error:  # the new hooks would block every call
+            plan.problems.append(f"{plan.shown(config)}: {error}")
     return plan
-
-
-def move(placement: Placement) -> None:
-    """A rename keeps the file's time, which orders documents that state none."""
-    placement.target.parent.mkdir(parents=True, exist_ok=True)
-    if placement.source.is_symlink():
-        placement.target.symlink_to(
-            os.path.relpath(placement.source.resolve(), placement.target.parent)
-        )
-        placement.source.unlink()
-    else:
-        placement.source.rename(placement.target)
-    for folder in placement.source.parents:
-        if folder.is_symlink() or any(folder.iterdir()):
-            break
-        folder.rmdir()
 
 
 def _own_folders(plan: Migration, config: str) -> dict[str, str]:
@@ -92,7 +83,7 @@ def _own_folders(plan: Migration, config: str) -> dict[str, str]:
 
 def _mend(plan: Migration, source: Path, target: Path, model: type[BaseModel]) -> BaseModel | None:
     """The document as it will be read, or None if it will not be."""
-    before, shown = source.read_bytes().decode(errors="surrogateescape"), plan.shown(target)
+    before, shown = source.read_bytes().decode(errors="surrogateescape"), plan.shown(source)
     try:
         text, set_aside, kept_comments = old_fields.mended(before, model, shown)
         if not kept_comments:
@@ -100,7 +91,7 @@ def _mend(plan: Migration, source: Path, target: Path, model: type[BaseModel]) -
         if set_aside:
             plan.changes.append(Change(str(target), before, text))
             plan.notes.append(
-                f"{shown}: kept under `{old_fields.SET_ASIDE}:`, with no effect: "
+                f"{plan.shown(target)}: kept under `{old_fields.SET_ASIDE}:`, with no effect: "
                 f"{', '.join(set_aside)}."
             )
         return parse_document(text.encode(errors="surrogateescape"), model, shown)
