@@ -1,4 +1,4 @@
-"""What the views cost after a very long session: `python -m tests.bench.views`."""
+"""What the views cost after a very long session, and among very many: `python -m tests.bench.views`."""
 
 import resource
 import statistics
@@ -7,19 +7,16 @@ import sys
 import tempfile
 import time
 
-from tests.project import CL, Project
+from tests.project import CL
+from tests.views.many import add_chain, add_finished
 from tests.views.night import long_session
+from tests.workplace import Workplace
 
 OBSERVATIONS = 100_000
 CHECKPOINTS = 10_000
-RUNS = 7
-
-
-def set_up(folder):
-    project = Project(folder)
-    project.git("init", "-q")
-    project.cl("init")
-    return project
+RESUMES = 300
+SESSIONS = 2_000
+RUNS = 5
 
 
 def add_checkpoints(project):
@@ -48,29 +45,30 @@ def measure(project, *argv):
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        new, old = set_up(f"{folder}/new"), set_up(f"{folder}/old")
+        new, long, chain, many = (Workplace(f"{folder}/{n}").set_up() for n in range(4))
         new.start()
-        long_session(old, OBSERVATIONS)
-        add_checkpoints(old)
-        cases = {
-            "python -c pass": (new, sys.executable, "-c", "pass"),
-            "status, new": (new, CL, "status"),
-            **{name: (old, CL, *name.split()) for name in ("status", "statusline", "report")},
-            **{name: (old, CL, *name.split()) for name in ("log", "log --json", "log --grep tax")},
+        long_session(long, OBSERVATIONS)
+        add_checkpoints(long)
+        add_chain(chain, RESUMES)
+        add_finished(many, SESSIONS)
+        whole_anchor = ("check", "graph", "session prune --retain-days 0", "report", "status")
+        commands = {
+            "new": (new, ("status", "status --json")),
+            "one long session": (long, ("status", "statusline", "report", "log", "log --json")),
+            f"{RESUMES} resumes": (chain, whole_anchor),
+            f"{SESSIONS:,} sessions": (many, whole_anchor),
         }
-        first = measure(old, CL, "status")
-        print(f"{'status, cold cache':20} {first[0]:6.2f} s wall {first[1]:6.2f} s processor")
+        cases = {"python -c pass": (new, sys.executable, "-c", "pass")} | {
+            f"{title}: {command}": (project, CL, *command.split())
+            for title, (project, names) in commands.items()
+            for command in names
+        }
         rounds = [{name: measure(*case) for name, case in cases.items()} for _ in range(RUNS)]
-        medians = {}
-        for name in cases:
-            wall, cpu = medians[name] = [
-                statistics.median(each[name][column] for each in rounds) for column in (0, 1)
-            ]
-            print(f"{name:20} {wall:6.2f} s wall {cpu:6.2f} s processor")
-        ratio = medians["status"][1] / medians["status, new"][1]
-        print(
-            f"status takes {ratio:.2f} times the processor time that it takes in a new repository"
-        )
+    python = statistics.median(each["python -c pass"][1] for each in rounds)
+    print(f"{'seconds':48} first   wall  processor  x python")
+    for name in cases:
+        wall, cpu = (statistics.median(each[name][n] for each in rounds) for n in (0, 1))
+        print(f"{name:48} {rounds[0][name][0]:5.2f} {wall:6.2f} {cpu:10.2f} {cpu / python:9.1f}")
 
 
 if __name__ == "__main__":

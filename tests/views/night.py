@@ -64,7 +64,8 @@ def work(journal, root, calls, seed=0):
             lines = f"{number}    total = Decimal(amount).quantize(CENT)\n" * 4
             journal.call("Bash", f"sed -n '{number},+4p' {file}", lines, after=after, kind="shell")
         if number % 110 == 0:
-            journal.add("checkpoint", 1, saved_by="command", text=f"Saved after {number} calls.")
+            saved = {"checkpoint_id": f"chk-{number}", "text": f"Saved after {number} calls."}
+            journal.add("checkpoint", 1, saved_by="command", **saved)
         if context > 160_000:
             journal.add("compaction", 5, source="auto")
             context = 24_000
