@@ -1,4 +1,4 @@
-"""What the views cost after a very long session, and among very many: `python -m tests.bench.views`."""
+"""What the views cost with long and many sessions: `python -m tests.bench.views`."""
 
 import resource
 import statistics

@@ -22,8 +22,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from context_lifecycle.models.handoff import WorkerHandoff
 
-listing = Standing
-
 
 def list_sessions(anchor: str) -> list[Standing]:
     """The most recently active first."""

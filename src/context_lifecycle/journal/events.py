@@ -30,6 +30,7 @@ class JournalEvent:
     input: str = ""
     output: str = ""
     writes: Sequence[str] = ()
+    worktrees: Sequence[str] = ()  # those that the call adds
     wrap_up: bool = False  # the call saves or hands back the work, and is no part of it
     decision: str = ""
     rules: Sequence[str] = ()
@@ -74,7 +75,7 @@ class JournalEvent:
     @property
     def has_failed(self) -> bool:
         """It ran and went wrong. Failing tests count, whatever the exit code of their pipeline."""
-        if self.event in OWN_COMMANDS:
+        if self.event in OWN_COMMANDS or self.event == "commit":
             return not self.passed
         return (self.outcome or self.event) == "failure" or self.tests == "failed"
 

@@ -112,7 +112,7 @@ def closing_lines(run: RunRecord, session: Session) -> list[str]:
         f"Tests {verdict.tests}.",
         f"Cost: {verdict.cost_sentence}.",
         *verdict.notes,
-        *(cycle_lines(past.run) if past.run and run.max_cycles > 1 else ()),
+        *(cycle_lines(past.run) if past.run else ()),
         f"Next: {verdict.next_command}",
     ]
 
@@ -159,7 +159,7 @@ def _conclude(standing: Standing, past: Past) -> Conclusion:
     ending, why = _run_ending(run, past, standing) if run else _session_ending(standing)
     by_cycle = {
         cycle["session_id"]: Cost(
-            usd=cycle["usd"], tokens=cycle["tokens"], is_estimate=run.get("is_estimate", False)
+            usd=cycle["usd"], tokens=cycle["tokens"], is_estimate=run["is_estimate"]
         )
         for cycle in (run["cycles"] if run else ())
         if run and cycle["ended"]
@@ -224,6 +224,7 @@ def _notes(ending: str, standing: Standing, run: Run | None) -> list[str]:
     refused = sum(cycle["refused_calls"] for cycle in run["cycles"]) if run else 0
     refused = refused or sum(event.was_refused for event in standing.recent)
     advice = run["advice"] if run else []
+    branch, is_stopped = run and run["branch"], ending not in ("done", "running")
     blockers = standing.saved.blockers if ending not in ("done", "blocked") else ()
     return [
         *(
@@ -232,6 +233,7 @@ def _notes(ending: str, standing: Standing, run: Run | None) -> list[str]:
             else []
         ),
         *advice,
+        *([f"The work so far is on the branch {branch}."] if branch and is_stopped else []),
         *(f"Blocker: {blocker}" for blocker in blockers),
     ]
 

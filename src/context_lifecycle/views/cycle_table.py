@@ -29,7 +29,7 @@ def cycle_rows(run: Run) -> list[dict[str, str]]:
 
 
 def _cells(cycle: dict[str, Any], run: Run) -> dict[str, str]:
-    cost = Cost(usd=cycle["usd"], tokens=cycle["tokens"], is_estimate=run.get("is_estimate", False))
+    cost = Cost(usd=cycle["usd"], tokens=cycle["tokens"], is_estimate=run["is_estimate"])
     seconds = seconds_between(cycle["started_at"], cycle["ended_at"])
     files = count(len(cycle["files"]), "file")
     work = f"{files} {'kept' if cycle['kept'] else 'undone'}" if cycle["files"] else "no change"
@@ -58,8 +58,10 @@ def waits_of(cycle: dict[str, Any]) -> str:
 
 
 def cycle_lines(run: Run) -> list[str]:
+    """Empty for a lone cycle of which the verdict says everything."""
     rows = cycle_rows(run)
-    if not rows:
+    is_eventful = any(cycle["waits"] or not cycle["kept"] for cycle in run["cycles"])
+    if not rows or (run["max_cycles"] == 1 and not is_eventful):
         return []
     widths = {name: max(len(name), *(len(row[name]) for row in rows)) for name in rows[0]}
     lines = ["  ".join(name.ljust(width) for name, width in widths.items()).rstrip()]

@@ -47,10 +47,10 @@ class Member:
 
 
 def _member(standing: Standing, descent: Descent, rows: list[TimelineRow]) -> Member:
-    session = standing.session
+    session, is_plain = standing.session, standing.work_phase in ("stopped", "waiting")
     return Member(
         id=standing.paths.session_id,
-        outcome=OUTCOMES[standing.work_phase][0],
+        outcome=OUTCOMES[standing.phase if is_plain else standing.work_phase][0],
         runtime=session.totals.runtime,
         has_journal=standing.has_journal,
         gauges=gauges_of(session, standing.judged_at, standing.saved.usage),

@@ -62,10 +62,10 @@ def _print_verdict(console: Console, verdict: Conclusion) -> None:
     lines = _shell_lines(inert(verdict.next_command), console.width - _LABEL_WIDTH)
     command = f"\n{' ' * _LABEL_WIDTH}".join(lines)
     console.print(Text.assemble(("next".ljust(_LABEL_WIDTH), "dim"), command), soft_wrap=True)
-    if verdict.run and verdict.run["max_cycles"] > 1:
-        console.print()
-        for number, line in enumerate(cycle_lines(verdict.run)):
-            console.print(Text(line, "" if number else "dim"), no_wrap=True, overflow="crop")
+    for number, line in enumerate(cycle_lines(verdict.run) if verdict.run else ()):
+        console.print(
+            Text(line) if number else Text(f"\n{line}", "dim"), no_wrap=True, overflow="crop"
+        )
 
 
 def _shell_lines(command: str, width: int) -> list[str]:

@@ -20,7 +20,7 @@ from context_lifecycle.text import count
 from context_lifecycle.views.checkpoint_rows import events_from_documents
 
 FOLD_SECONDS = 60
-_HIDDEN = ("bookkeeping", "worker_use")
+_HIDDEN = ("bookkeeping", "worker_use", "wait_end", "run_bounds_lifted")
 _FOLDED = ("call", *OUTCOMES, "check", "notice", "settings")
 _identity = attrgetter(
     *("session_id", "agent", "event", "digest", "reason", "outcome", "output", "text", "input")

@@ -62,6 +62,12 @@ def _check(row: TimelineRow) -> Words:
     return Words("call", row.event, f"passed: {row.input}")
 
 
+def _commit(row: TimelineRow) -> Words:
+    if row.has_failed:
+        return Words("failure", "FAILED", "commit", row.output)
+    return Words("checkpoint", "commit", "the cycle's work")
+
+
 def _start(row: TimelineRow) -> Words:
     if earlier := row.resumed_from:
         return Words("event", "resume", f"{row.session_id} resumed from {earlier}")
@@ -123,6 +129,9 @@ _WORDING: dict[str, Callable[[TimelineRow], Words]] = {
     "worker_result": lambda row: Words("worker", "result", f"from {row.worker}: {row.text}"),
     "out_of_scope": lambda row: Words("warning", "warned", f"changed out of scope: {row.text}"),
     "notice": lambda row: Words("warning", "notice", row.text),
+    "moved": lambda row: Words("event", "checkout", row.input),
+    "undo": lambda row: Words("warning", "undo", row.text),
+    "commit": _commit,
     "run_start": lambda row: Words("event", "run", row.input),
     "run_end": lambda row: Words("event", "run", row.text),
     "renewed": lambda row: Words("event", "lease", "renewed"),
