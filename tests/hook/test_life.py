@@ -147,6 +147,7 @@ def test_a_session_that_only_looked_leaves_git_clean(project, host):
 
 
 def test_a_new_conversation_hears_what_it_could_resume(project, host):
+    project.configure(share="all")
     host.fire("UserPromptSubmit", prompt="Port the parser")
     host.write("out")
     assert "cl session resume s-" in Host(project).begin().context
