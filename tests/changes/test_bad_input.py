@@ -9,7 +9,7 @@ from unittest import mock
 
 import pytest
 
-from context_lifecycle.changes import blobs, scan, undo, versions
+from context_lifecycle.changes import blobs, file_states, scan, undo
 from tests.changes.agent import Agent, changed, git_state, tree
 
 WRECK = "echo wrecked > README.md; rm -r src; echo junk > junk"
@@ -117,7 +117,7 @@ def test_a_file_that_was_never_kept_is_not_taken_for_a_new_one(project, agent, s
 
 
 def test_files_past_the_limit_of_one_snapshot_are_still_removed(project, agent, monkeypatch):
-    monkeypatch.setattr(versions, "MAX_SNAPSHOT_FILES", 3)
+    monkeypatch.setattr(file_states, "MAX_SNAPSHOT_FILES", 3)
     first = tree(project.root)
     agent.script("for n in $(seq 20); do echo $n > made$n; done")
     agent.stop()

@@ -1,35 +1,36 @@
-"""The one account of what a session changed: its ledger's steps, added up file by file."""
+"""The one account of what a session changed: its log's steps, added up file by file."""
 
 from __future__ import annotations
 
-from context_lifecycle.changes.writes import (
-    is_own_state,
-    is_work,
-    note_writes,
-    predicted_writes,
-)
+import contextlib
+
+from context_lifecycle.changes.blobs import name_of
+from context_lifecycle.changes.file_states import IGNORED, OUTSIDE
+from context_lifecycle.changes.snapshot_log import SnapshotLog
+from context_lifecycle.changes.snapshots import Look, describe, is_behind
+from context_lifecycle.changes.writes import is_work
 from context_lifecycle.errors import CLError, UsageError
+from context_lifecycle.guard.safety.scope import change_is_out_of_scope
+from context_lifecycle.journal.session import Session
 from context_lifecycle.record import Record
+from context_lifecycle.store.paths import SessionPaths
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterable, Sequence
+    from collections.abc import Collection, Iterable, Iterator
 
-    from context_lifecycle.changes.ledger import Change, Ledger, Step
-    from context_lifecycle.changes.snapshots import Look
-    from context_lifecycle.changes.versions import Version
-    from context_lifecycle.journal.session import Session
-    from context_lifecycle.store.paths import SessionPaths
+    from context_lifecycle.changes.file_states import FileState
+    from context_lifecycle.changes.snapshot_log import RecordedChange, Step
 
-__all__ = ["is_own_state", "is_work", "note_writes", "predicted_writes"]
+__all__ = ["is_work"]
 
 
 class FileChange(Record):
     """One file, from before the session's first change to it until after its last."""
 
     path: str
-    before: Version
-    after: Version
+    before: FileState
+    after: FileState
     is_shared: bool = False  # someone else changed it too, or may have
     holds_others_work: bool = False  # not all of its uncommitted changes are the session's
 
@@ -44,8 +45,6 @@ class FileChange(Record):
 
     @property
     def is_in_a_checkout(self) -> bool:
-        from context_lifecycle.changes.versions import IGNORED, OUTSIDE
-
         return self.unkept not in (IGNORED, OUTSIDE) or bool(self.after.blob)
 
 
@@ -53,36 +52,36 @@ class Account:
     """A session's steps up to this moment, after those of the sessions that it continues."""
 
     def __init__(self, session: Session, *, own_only: bool = False, look: Look | None = None):
-        """`look` has just been recorded by a caller who still holds the ledger's lock."""
+        """`look` has just been recorded by a caller who still holds the log's lock."""
         self.session = session
-        self.ledgers = lineage(session.paths, own_only=own_only)
-        self.problems: list[CLError | OSError] = []
-        self.steps: list[tuple[Ledger, Step]] = []
-        if self.ledgers:
-            self.blobs = self.ledgers[-1].blobs(keeps=False, earlier=self.ledgers[:-1])
-        for ledger in self.ledgers:
-            is_own = ledger.session_id == session.paths.session_id
-            unsaved = [] if is_own and look else self._catch_up(ledger, is_own)
-            self.steps += [(ledger, step) for step in (*ledger.steps(), *unsaved)]
+        self.logs = lineage(session.paths, own_only=own_only)
+        self.problems: list[str] = []
+        self.steps: list[tuple[SnapshotLog, Step]] = []
+        if self.logs:
+            self.blobs = self.logs[-1].blobs(keeps=False, earlier=self.logs[:-1])
+        for log in self.logs:
+            is_own = log.session_id == session.paths.session_id
+            unsaved = [] if is_own and look else self._catch_up(log, is_own)
+            self.steps += [(log, step) for step in (*log.steps(), *unsaved)]
 
-    def _catch_up(self, ledger: Ledger, is_own: bool) -> list[Step]:
+    def _catch_up(self, log: SnapshotLog, is_own: bool) -> list[Step]:
         """Record what has happened since its last step; or return that, if nothing can be written,
         as in an agent's sandbox."""
-        from context_lifecycle.changes.snapshots import Look, is_behind
-        from context_lifecycle.journal.session import Session
-        from context_lifecycle.store.paths import SessionPaths
-
-        paths = SessionPaths(ledger.anchor, ledger.session_id)
-        if not is_behind(paths, ledger):
+        paths = SessionPaths(log.anchor, log.session_id)
+        if not is_behind(paths, log):
             return []
         session = self.session if is_own else Session(paths).read()
         try:
-            with ledger.lock():
-                look = Look(session, ledger)
+            with contextlib.suppress(OSError, CLError), log.lock():
+                look = Look(session, log)
                 look.record()
-        except (OSError, CLError):
-            look = Look(session, ledger, blobs=self.blobs)
-        self.problems += look.problems
+                self.problems += map(describe, look.problems)
+                return []
+            look = Look(session, log, blobs=self.blobs)
+        except Exception as error:  # what was recorded still stands, and a checkpoint must be saved
+            self.problems.append(describe(error))
+            return []
+        self.problems += map(describe, look.problems)
         return [look.step]
 
     def files(self, since: str = "", until: str = "", cycle: int | None = None) -> list[FileChange]:
@@ -104,17 +103,17 @@ class Account:
         return _still_changed(_added_up(change for change in changes if change.path in unknown))
 
     def gaps(self) -> list[str]:
-        problems = map(str, self.problems)
-        return list(dict.fromkeys((*(g for _, step in self.steps for g in step.gaps), *problems)))
+        gaps = (gap for _, step in self.steps for gap in step.gaps)
+        return list(dict.fromkeys((*gaps, *self.problems)))
 
-    def _changes(self, since: str, until: str, cycle: int | None) -> list[Change]:
+    def _changes(self, since: str, until: str, cycle: int | None) -> list[RecordedChange]:
         start = self._index(since) + 1 if since else 0
         steps = self.steps[start : self._index(until) + 1 if until else None]
         if cycle is None:
-            return [change for _, step in steps for change in step.changes]
+            return list(_settled(change for _, step in steps for change in step.changes))
         name = self._session_of(cycle)
-        changes = (c for ledger, step in steps if ledger.session_id == name for c in step.changes)
-        return [change for change in changes if change.author != "undo"]
+        changes = (c for log, step in steps if log.session_id == name for c in step.changes)
+        return [change for change in _settled(changes) if change.author != "undo"]
 
     def _index(self, point: str) -> int:
         for index, (_, step) in enumerate(self.steps):
@@ -130,10 +129,10 @@ class Account:
         from context_lifecycle.journal.runs import read_run
 
         run = read_run(self.session.paths)
-        names = {s.cycle: one.session_id for one in self.ledgers if (s := one.state())}
+        names = {s.cycle: one.session_id for one in self.logs if (s := one.state())}
         if run and run.max_cycles > 1:
             names = {entry.number: entry.session_id for entry in run.cycles}
-        if names.get(cycle) not in [ledger.session_id for ledger in self.ledgers]:
+        if names.get(cycle) not in [log.session_id for log in self.logs]:
             known = ", ".join(map(str, sorted(names))) or "none"
             raise UsageError(
                 f"There are no snapshots of cycle {cycle}. The cycles are: {known}.",
@@ -142,19 +141,28 @@ class Account:
         return names[cycle]
 
 
-def lineage(paths: SessionPaths, *, own_only: bool = False) -> list[Ledger]:
-    """The ledgers of a session and of those that it continues, oldest first."""
-    from context_lifecycle.changes.ledger import Ledger
-
-    found: dict[str, Ledger] = {}
+def lineage(paths: SessionPaths, *, own_only: bool = False) -> list[SnapshotLog]:
+    """The logs of a session and of those that it continues, oldest first."""
+    found: dict[str, SnapshotLog] = {}
     name = paths.session_id
-    while name and name not in found and (ledger := Ledger.find(paths.anchor, name)):
-        found[name] = ledger
-        name = "" if own_only or not (state := ledger.state()) else state.continues
+    while name and name not in found and (log := SnapshotLog.find(paths.anchor, name)):
+        found[name] = log
+        name = "" if own_only or not (state := log.state()) else state.continues
     return list(found.values())[::-1]
 
 
-def _added_up(changes: Iterable[Change]) -> list[FileChange]:
+def _settled(changes: Iterable[RecordedChange]) -> Iterator[RecordedChange]:
+    """A gate that reformats the session's files works for it; its own report does not."""
+    own = set()
+    for change in changes:
+        if change.author == "command":
+            change = change.replace(author="session" if change.path in own else "unknown")
+        elif change.author != "unknown":
+            own.add(change.path)
+        yield change
+
+
+def _added_up(changes: Iterable[RecordedChange]) -> list[FileChange]:
     files: dict[str, FileChange] = {}
     for change in changes:
         so_far = files.get(change.path)
@@ -190,45 +198,18 @@ def changed_files(
     return [file for file in files if file.is_in_a_checkout]
 
 
-def out_of_scope(session: Session, changed: Sequence[str] | None = None) -> list[str]:
+def out_of_scope(session: Session) -> list[str]:
     """The files that the session itself changed and should not have."""
-    from context_lifecycle.guard.safety.scope import change_is_out_of_scope
-
     if not session.is_scoped:
         return []
-    if changed is None:
-        account = Account(session, own_only=True)
-        own = {c.path for _, step in account.steps for c in step.changes if c.author != "undo"}
-        changed = [f.path for f in account.files() if f.is_in_a_checkout and f.path in own]
+    account = Account(session, own_only=True)
+    own = {c.path for _, step in account.steps for c in step.changes if c.author != "undo"}
+    changed = (file.path for file in account.files() if file.is_in_a_checkout and file.path in own)
     scopes, places = tuple(holder.terms.scope for holder in session.holders), session.places()
     return [path for path in changed if change_is_out_of_scope(path, scopes, places)]
 
 
 def fingerprint(session: Session) -> str:
     """Equal at two moments if the work, resumes included, has left its files the same."""
-    from context_lifecycle.changes.blobs import name_of
-
     files = [(f.path, f.after.mode, f.after.blob or f.after.stamp) for f in changed_files(session)]
     return name_of(ascii(files).encode())
-
-
-def take_baseline(paths: SessionPaths, checkout: str) -> None:
-    import os
-
-    if not os.path.exists(f"{paths.tmp}/covered/baseline"):
-        from context_lifecycle.changes import snapshots
-        from context_lifecycle.io.files import write_atomic
-        from context_lifecycle.journal.session import Session
-
-        write_atomic(f"{paths.tmp}/covered/baseline", "", sync=False)
-        snapshots.take(Session(paths).read(), "before changes", roots=[checkout])
-
-
-def changed_in_git(paths: SessionPaths) -> list[str]:
-    from context_lifecycle.journal.session import Session
-
-    return [file.path for file in changed_files(Session(paths).read(), own_only=True)]
-
-
-def changed_by_calls(session: Session) -> list[str]:
-    return []

@@ -7,8 +7,8 @@ import os
 import time
 
 from context_lifecycle.changes.claims import claims_since, is_by_hand
-from context_lifecycle.changes.ledger import Ledger
-from context_lifecycle.changes.versions import CLOCK_TICK_SECONDS, status_of
+from context_lifecycle.changes.file_states import CLOCK_TICK_SECONDS, status_of
+from context_lifecycle.changes.snapshot_log import SnapshotLog
 from context_lifecycle.guard.safety.scope import change_is_out_of_scope
 from context_lifecycle.journal.session import Session
 from context_lifecycle.store.paths import SessionPaths
@@ -18,9 +18,11 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
     from context_lifecycle.changes.claims import Claim
-    from context_lifecycle.changes.ledger import Author
+    from context_lifecycle.changes.snapshot_log import Author
 
     Span = tuple[float, float]
+
+_ONLY_A_COMMAND = (False, False, False)  # the weakest evidence
 
 
 class Suspect:
@@ -35,7 +37,7 @@ class Suspect:
     def evidence(self, path: str, spans: Sequence[Span]) -> tuple[float, ...]:
         """How likely it is to have made the last change, for comparing; empty if it cannot have."""
         found = [
-            (not claim.is_assumed, is_named)
+            (not claim.is_assumed, is_named, not claim.is_command)
             for claim in self.claims
             if any(claim.start <= end and start <= claim.end for start, end in spans)
             and ((is_named := claim.names(path)) or claim.is_opaque)
@@ -63,11 +65,14 @@ class Authors:
         """None: another session."""
         spans = list(self._spans(path, may_be_new))
         own = self.own.evidence(path, spans)
+        is_command = own == _ONLY_A_COMMAND
         rivals = [(other, seen) for other in self._others if (seen := other.evidence(path, spans))]
         best = max((seen for _, seen in rivals), default=())
         if own and own == best:
             fits = (other.fit(path) for other, seen in rivals if seen == best)
             own, best = self.own.fit(path), max(fits)
+        if own > best and is_command:
+            return "session" if path in self.own.named else "command"
         if own > best:
             return "shared" if any(path in other.named for other in self._others) else "session"
         if path in self.own.named or (own and own == best):
@@ -95,13 +100,15 @@ class Authors:
 
 
 def _others_at_work(session: Session, root: str, since: float) -> Iterator[Suspect]:
-    """An issuer is none: its call that runs a worker would take in all of that worker's work."""
     anchor, own_id = session.paths.anchor, session.paths.session_id
-    for ledger in Ledger.all(anchor):
-        if ledger.session_id in (own_id, *session.policy.issuers):
+    for log in SnapshotLog.all(anchor):
+        if log.session_id == own_id:
             continue
-        state = ledger.state() if ledger.is_at_work or ledger.written_at >= since - 1 else None
-        paths = SessionPaths(anchor, ledger.session_id)
+        state = log.state() if log.is_at_work or log.written_at >= since - 1 else None
+        paths = SessionPaths(anchor, log.session_id)
         is_here = state and root in state.scans
         if is_here and (claims := claims_since(paths, since, was_at_work=False)):
+            if log.session_id in session.policy.issuers:
+                # Its call that runs this worker would take in all of the worker's work.
+                claims = [claim.replace(is_opaque=False) for claim in claims]
             yield Suspect(Session(paths).read(), claims, root)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from context_lifecycle.changes.account import Account, lineage
-from context_lifecycle.changes.ledger import Ledger, Step
+from context_lifecycle.changes.snapshot_log import SnapshotLog, Step
 from context_lifecycle.changes.snapshots import is_behind
 from context_lifecycle.journal.file import Tail
 from context_lifecycle.journal.session import Session
@@ -15,14 +15,14 @@ def last_to_change(anchor: str, checkout: str = "", point: str = "") -> SessionP
     """The newest in its line of resumes. One that has `point`, or worked in `checkout`, is put
     first; if none has changed a file, it is the one with the latest snapshot."""
     ranks, resumed_as = {}, {}
-    for ledger in Ledger.all(anchor):
-        if not (state := ledger.state()):
+    for log in SnapshotLog.all(anchor):
+        if not (state := log.state()):
             continue
-        paths = SessionPaths(anchor, ledger.session_id)
-        steps = _steps(paths, ledger)
+        paths = SessionPaths(anchor, log.session_id)
+        steps = _steps(paths, log)
         has_point = bool(point) and any(point in (s.point, s.checkpoint_id) for s in steps)
-        rank = (has_point, checkout in state.scans, _last_change(paths, steps), ledger.written_at)
-        ranks[ledger.session_id], resumed_as[state.continues] = rank, ledger.session_id
+        rank = (has_point, checkout in state.scans, _last_change(paths, steps), log.written_at)
+        ranks[log.session_id], resumed_as[state.continues] = rank, log.session_id
     if not ranks:
         return None
     name = max(ranks, key=ranks.__getitem__)
@@ -31,9 +31,9 @@ def last_to_change(anchor: str, checkout: str = "", point: str = "") -> SessionP
     return SessionPaths(anchor, name)
 
 
-def _steps(paths: SessionPaths, ledger: Ledger) -> list[Step]:
-    if not is_behind(paths, ledger):
-        return ledger.steps()
+def _steps(paths: SessionPaths, log: SnapshotLog) -> list[Step]:
+    if not is_behind(paths, log):
+        return log.steps()
     return [step for _, step in Account(Session(paths).read(), own_only=True).steps]
 
 
@@ -46,11 +46,11 @@ def _last_change(paths: SessionPaths, steps: list[Step]) -> float:
 
 def others_at_work(paths: SessionPaths) -> list[str]:
     """The sessions outside its line that have a client running or a turn under way."""
-    own = {paths.session_id, *(ledger.session_id for ledger in lineage(paths))}
+    own = {paths.session_id, *(log.session_id for log in lineage(paths))}
     names = (name for name in session_ids(paths.anchor, "tmp/sessions") if name not in own)
     return [name for name in names if _is_at_work(SessionPaths(paths.anchor, name))]
 
 
 def _is_at_work(paths: SessionPaths) -> bool:
-    standing, ledger = Standing(paths), Ledger.find(paths.anchor, paths.session_id)
-    return standing.has_running_client or bool(ledger and ledger.is_at_work and standing.is_live)
+    standing, log = Standing(paths), SnapshotLog.find(paths.anchor, paths.session_id)
+    return standing.has_running_client or bool(log and log.is_at_work and standing.is_live)

@@ -8,8 +8,8 @@ import os
 import re
 import time
 
+from context_lifecycle.changes.file_states import CLOCK_TICK_SECONDS
 from context_lifecycle.changes.store import is_own_worktree
-from context_lifecycle.changes.versions import CLOCK_TICK_SECONDS
 from context_lifecycle.changes.writes import FORMATTER_SECONDS
 from context_lifecycle.io.processes import is_running
 from context_lifecycle.journal.events import OUTCOMES, OWN_COMMANDS, read_events
@@ -41,6 +41,7 @@ class Claim(Record):
     named: Sequence[str] = ()  # the files and folders that the call was seen to write or delete
     is_opaque: bool = True  # it may have changed any other
     is_assumed: bool = False  # nothing shows that anything ran all that time
+    is_command: bool = False  # a gate, a validation or a commit hook, and not the agent
 
     def names(self, path: str) -> bool:
         return any(path == name or path.startswith(f"{name}/") for name in self.named)
@@ -120,6 +121,8 @@ def _reported(
     if outcome.was_refused or (outcome.event == "failure" and call.kind == "file"):
         return
     yield claim.replace(end=outcome.at)
+    if call.kind == "shell" and not claim.is_opaque:  # it may do more than it was seen to
+        yield Claim(start=call.at, end=outcome.at, is_assumed=True)
     if _goes_on(call):
         yield claim.replace(end=turn_end, is_assumed=True)
     elif claim.named and went_on < math.inf:
@@ -133,7 +136,8 @@ def _own_commands(events: Sequence[JournalEvent]) -> Iterator[Claim]:
         is_own = event.event in (*OWN_COMMANDS, "commit")
         if is_own and earlier.event not in ("stop", "client_end"):
             start = max(earlier.at, event.at - _UNREPORTED_SECONDS)
-            yield Claim(start=start, end=event.at, is_assumed=True)
+            is_command = event.event != "check"  # which is part of the call that set it off
+            yield Claim(start=start, end=event.at, is_assumed=True, is_command=is_command)
 
 
 def _goes_on(call: JournalEvent) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 from context_lifecycle.changes.account import Account, FileChange
 from context_lifecycle.changes.blobs import Blobs
-from context_lifecycle.changes.versions import Version
+from context_lifecycle.changes.file_states import FileState
 from context_lifecycle.errors import UsageError
 from context_lifecycle.io.git import git_bytes, git_environment
 from context_lifecycle.journal.session import Session
@@ -23,7 +23,7 @@ def diff_text(
 ) -> str | None:
     """Without colour, and not redacted. None if there are no such snapshots on this machine."""
     account = Account(session)
-    if not account.ledgers or not all(ledger.is_private for ledger in account.ledgers):
+    if not account.logs or not all(log.is_private for log in account.logs):
         return None
     try:
         files = account.files(since, until, cycle)
@@ -71,7 +71,7 @@ def _repository(files: Sequence[FileChange], blobs: Blobs, checkout: str) -> Ite
         yield folder
 
 
-def _entry(name: str, version: Version, blobs: Blobs) -> bytes:
+def _entry(name: str, version: FileState, blobs: Blobs) -> bytes:
     mode = "120000" if version.is_link else "100755" if version.mode & 0o100 else "100644"
     quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(name))
     data = blobs.get(version.blob) or b""

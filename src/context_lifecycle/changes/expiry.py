@@ -7,11 +7,12 @@ import os
 import shutil
 import time
 
-from context_lifecycle.changes.ledger import Ledger
+from context_lifecycle.changes.snapshot_log import SnapshotLog
 from context_lifecycle.errors import CLError
 from context_lifecycle.io.files import list_names, read_bytes, read_state, remove, write_atomic
 from context_lifecycle.journal.standing import Standing
 from context_lifecycle.store.paths import SessionPaths, UserPaths
+from context_lifecycle.store.privacy import is_private
 
 KEPT_DAYS = 30
 _DAY_SECONDS = 86_400
@@ -43,22 +44,22 @@ def expire() -> None:
 
 def _expire_in(anchor: str) -> None:
     """A line of resumes goes together, when its newest session does."""
-    ledgers = {ledger.session_id: ledger for ledger in Ledger.all(anchor)}
-    continues = {name: s.continues for name, ledger in ledgers.items() if (s := ledger.state())}
+    logs = {log.session_id: log for log in SnapshotLog.all(anchor)}
+    continues = {name: s.continues for name, log in logs.items() if (s := log.state())}
     needed = set()
-    for name in ledgers.keys() - continues.values():
-        if _is_needed(ledgers[name]):
+    for name in logs.keys() - continues.values():
+        if _is_needed(logs[name]):
             while name and name not in needed:
                 needed.add(name)
                 name = continues.get(name, "")
-    for name in ledgers.keys() - needed:
-        with ledgers[name].lock():
-            shutil.rmtree(ledgers[name].folder)
+    for name in logs.keys() - needed:
+        with logs[name].lock():
+            shutil.rmtree(logs[name].folder)
 
 
-def _is_needed(ledger: Ledger) -> bool:
-    standing = Standing(SessionPaths(ledger.anchor, ledger.session_id))
-    times = [step.at for step in ledger.steps() if step.point] or [os.path.getmtime(ledger.folder)]
+def _is_needed(log: SnapshotLog) -> bool:
+    standing = Standing(SessionPaths(log.anchor, log.session_id))
+    times = [step.at for step in log.steps() if step.point] or [os.path.getmtime(log.folder)]
     last_active = max(*times, standing.totals.at if standing.totals else 0.0)
     if time.time() - last_active < KEPT_DAYS * _DAY_SECONDS or standing.has_running_client:
         return True
@@ -67,10 +68,5 @@ def _is_needed(ledger: Ledger) -> bool:
 
 def _is_unfinished_task(standing: Standing) -> bool:
     """A conversation that nobody gave a lease or a checkpoint is no task, and is never finished."""
-    paths = standing.paths
-    if not os.path.isdir(paths.root) or standing.is_done or standing.has_ended:
-        return False
-    was_asked_for = paths.files("handoffs") or paths.files("active") or standing.resumed_from
-    return bool(
-        was_asked_for or os.path.isdir(paths.runs) or standing.saved.saved_by != "automatic"
-    )
+    is_task = os.path.isdir(standing.paths.root) and not is_private(standing.paths)
+    return is_task and not standing.is_done

@@ -8,8 +8,8 @@ import os
 import stat
 import time
 
+from context_lifecycle.changes.file_states import ABSENT, FileState, content_of
 from context_lifecycle.changes.scan import SUBMODULE_MODE, parse_listing
-from context_lifecycle.changes.versions import ABSENT, Version, content_of
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.git import TIMEOUT_SECONDS, GitError, ask_git, git_bytes, git_fields
 
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from collections.abc import Collection, Mapping
 
     from context_lifecycle.changes.blobs import Blobs
-    from context_lifecycle.changes.scan import Committed, Scan
-    from context_lifecycle.changes.versions import Keeper
+    from context_lifecycle.changes.file_states import Keeper
+    from context_lifecycle.changes.scan import Scan, TreeEntry
 
 _MOST_ARGUMENTS = 200
 _REFLOG_ENTRIES = 2_000
@@ -34,7 +34,7 @@ def _git(scan: Scan, *args: str, given: bytes = b"", env: Mapping[str, str] | No
     return git_bytes(scan.git_dir, "--git-dir=.", "--work-tree=.", *args, given=given, env=env)
 
 
-def committed_files(scan: Scan, blobs: Blobs, names: Collection[str] = ()) -> dict[str, Committed]:
+def committed_files(scan: Scan, blobs: Blobs, names: Collection[str] = ()) -> dict[str, TreeEntry]:
     """At least `names`; all of the commit's files if none is given. Raises GitError."""
     listing = blobs.get(scan.listing) if scan.head else b""
     if listing is None:
@@ -61,9 +61,9 @@ def _differing(root: str, *commits: str) -> set[str]:
     return set(git_fields(root, "diff", *options, *commits, "--"))
 
 
-def committed_versions(scan: Scan, names: Collection[str], keeper: Keeper) -> dict[str, Version]:
+def committed_versions(scan: Scan, names: Collection[str], keeper: Keeper) -> dict[str, FileState]:
     """Those files as they were on disk at the scan, copied so that Git may now forget them."""
-    gone = Version(mode=stat.S_IFREG, unkept=f"no longer to be had from commit {scan.head[:10]}")
+    gone = FileState(mode=stat.S_IFREG, unkept=f"no longer to be had from commit {scan.head[:10]}")
     try:
         entries = committed_files(scan, keeper.blobs, names) if names else {}
     except GitError:
@@ -71,18 +71,18 @@ def committed_versions(scan: Scan, names: Collection[str], keeper: Keeper) -> di
     versions, wanted = dict.fromkeys(names, ABSENT), {}
     for name in entries.keys() & names:
         if why := keeper.objection(f"{scan.root}/{name}", entries[name].size):
-            versions[name] = Version(mode=entries[name].mode(scan.umask), unkept=why)
+            versions[name] = FileState(mode=entries[name].mode(scan.umask), unkept=why)
         else:
             versions[name], wanted[name] = gone, entries[name]
     # In a small checkout, a file that a filter had changed would be in the scan itself.
     read = _stored_bytes if scan.listing else _checked_out_bytes
     with contextlib.suppress(GitError):
         for name, data in read(scan, wanted).items() if wanted else ():
-            versions[name] = keeper.keep(Version(mode=wanted[name].mode(scan.umask)), data)
+            versions[name] = keeper.keep(FileState(mode=wanted[name].mode(scan.umask)), data)
     return versions
 
 
-def _stored_bytes(scan: Scan, entries: Mapping[str, Committed]) -> dict[str, bytes]:
+def _stored_bytes(scan: Scan, entries: Mapping[str, TreeEntry]) -> dict[str, bytes]:
     ids = "".join(f"{entry.object_id}\n" for entry in entries.values())
     output, at, contents = _git(scan, "cat-file", "--batch", given=ids.encode()), 0, {}
     for name in entries:
@@ -93,7 +93,7 @@ def _stored_bytes(scan: Scan, entries: Mapping[str, Committed]) -> dict[str, byt
     return contents
 
 
-def _checked_out_bytes(scan: Scan, entries: Mapping[str, Committed]) -> dict[str, bytes]:
+def _checked_out_bytes(scan: Scan, entries: Mapping[str, TreeEntry]) -> dict[str, bytes]:
     import tempfile
 
     lines = "".join(f"{e.git_mode:o} {e.object_id}\t{name}\0" for name, e in entries.items())

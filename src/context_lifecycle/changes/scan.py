@@ -8,7 +8,7 @@ import re
 import stat
 import time
 
-from context_lifecycle.changes.versions import LINK_MODE, Version, stamp_of, status_of
+from context_lifecycle.changes.file_states import LINK_MODE, FileState, stamp_of, status_of
 from context_lifecycle.changes.writes import is_work
 from context_lifecycle.io.checkouts import checkout_of, common_git_dir, main_checkout
 from context_lifecycle.io.files import read_bytes
@@ -19,7 +19,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-    from context_lifecycle.changes.versions import Keeper
+    from context_lifecycle.changes.file_states import Keeper
 
 # Up to about 5,000 files, each is looked at, which finds what Git calls clean but would not give
 # back exactly: other permissions, line endings, a filter's output.
@@ -40,14 +40,14 @@ class Scan(Record):
     is_merging: bool = False
     umask: int = 0o022  # gives a committed file its permissions
     listing: str = ""  # in a small checkout, the blob that lists the commit's files
-    files: Mapping[str, Version]  # a file stays here once it has differed
+    files: Mapping[str, FileState]  # a file stays here once it has differed
     dirty: Sequence[str] = ()  # as `git status` has it
     ignored: Mapping[str, str]  # files, and folders with a `/`, to their stamps
     nested: Sequence[str] = ()  # submodules and other repositories
     empty_folders: Sequence[str] = ()
 
 
-class Committed(Record):
+class TreeEntry(Record):
     """A file as a commit has it."""
 
     git_mode: int
@@ -60,14 +60,14 @@ class Committed(Record):
         return stat.S_IFREG | (0o777 if self.git_mode & 0o100 else 0o666) & ~umask
 
 
-def parse_listing(listing: bytes) -> dict[str, Committed]:
+def parse_listing(listing: bytes) -> dict[str, TreeEntry]:
     """The output of `git ls-tree -r -l -z`."""
     files = {}
     for line in os.fsdecode(listing).split("\0")[:-1]:
         facts, _, name = line.partition("\t")
         mode, _, object_id, size = facts.split()
         length = int(size) if size.isdigit() else 0
-        files[name] = Committed(git_mode=int(mode, 8), object_id=object_id, size=length)
+        files[name] = TreeEntry(git_mode=int(mode, 8), object_id=object_id, size=length)
     return files
 
 
@@ -93,7 +93,7 @@ def scan_checkout(root: str, earlier: Scan | None, keeper: Keeper, left_out: str
         dirty=dirty,
         ignored={name: stamp_of(status_of(f"{root}/{name}")) for name in ignored},
     )
-    committed: dict[str, Committed] = {}
+    committed: dict[str, TreeEntry] = {}
     if is_git and _is_small(scan):
         listing, committed = _list_commit(scan, earlier, keeper)
         scan = scan.replace(listing=listing, empty_folders=_empty_folders(scan))
@@ -172,17 +172,17 @@ def _is_small(scan: Scan) -> bool:
 
 def _list_commit(
     scan: Scan, earlier: Scan | None, keeper: Keeper
-) -> tuple[str, dict[str, Committed]]:
+) -> tuple[str, dict[str, TreeEntry]]:
     """The list is kept, so that what changed can be told even if the commit is pruned."""
     if not scan.head:
         return "", {}
     listing = keeper.blobs.get(earlier.listing) if earlier and earlier.head == scan.head else None
     if listing is None:
         listing = git_bytes(scan.root, "ls-tree", "-r", "-l", "-z", scan.head)
-    return keeper.keep(Version(), listing).blob, parse_listing(listing)
+    return keeper.keep(FileState(), listing).blob, parse_listing(listing)
 
 
-def _unlike(scan: Scan, committed: Mapping[str, Committed]) -> Iterator[str]:
+def _unlike(scan: Scan, committed: Mapping[str, TreeEntry]) -> Iterator[str]:
     """The committed files that have another size or other permissions on disk."""
     for name, entry in committed.items():
         found = status_of(f"{scan.root}/{name}")

@@ -7,8 +7,8 @@ import os
 import time
 
 from context_lifecycle.changes.account import Account
-from context_lifecycle.changes.ledger import Ledger
-from context_lifecycle.changes.versions import content_of
+from context_lifecycle.changes.file_states import content_of
+from context_lifecycle.changes.snapshot_log import SnapshotLog
 from context_lifecycle.changes.writes import is_work
 from context_lifecycle.errors import CLError
 from context_lifecycle.io import git
@@ -80,8 +80,8 @@ def _dirty_below(paths: Sequence[str]) -> set[str]:
 
 
 def _own_changes(session: Session, dirty: set[str]) -> Iterator[str]:
-    ledger = Ledger.find(session.paths.anchor, session.paths.session_id)
-    if dirty and session.policy.snapshots and ledger and ledger.is_private:
+    log = SnapshotLog.find(session.paths.anchor, session.paths.session_id)
+    if dirty and session.policy.snapshots and log and log.is_private:
         files = (file for file in Account(session).touched() if file.path in dirty)
         yield from (file.path for file in files if is_all_its_own(file))
 

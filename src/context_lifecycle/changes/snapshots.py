@@ -10,15 +10,15 @@ import time
 from context_lifecycle.changes.authors import Authors
 from context_lifecycle.changes.claims import claims_since
 from context_lifecycle.changes.comparing import Comparison
-from context_lifecycle.changes.ledger import Change, Ledger, State, Step
+from context_lifecycle.changes.file_states import OUTSIDE, FileState, Keeper, status_of
 from context_lifecycle.changes.scan import scan_checkout
-from context_lifecycle.changes.versions import OUTSIDE, Keeper, Version, status_of
+from context_lifecycle.changes.snapshot_log import LogState, RecordedChange, SnapshotLog, Step
 from context_lifecycle.errors import CLError
-from context_lifecycle.guard.action import Effect
-from context_lifecycle.guard.safety.sensitive import sensitive_findings
+from context_lifecycle.guard.safety.sensitive import is_sensitive
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.files import list_names, read_bytes
 from context_lifecycle.io.git import GitError
+from context_lifecycle.io.processes import is_running
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,6 +29,9 @@ if TYPE_CHECKING:
     from context_lifecycle.changes.scan import Scan
     from context_lifecycle.journal.session import Session
     from context_lifecycle.store.paths import SessionPaths
+
+_SCANNING_SECONDS = 25.0  # a host gives a hook a minute
+_SILENT_SECONDS = 3600.0  # after which a turn is taken to be over, if its client is unknown
 
 
 def take(
@@ -43,34 +46,39 @@ def take(
     `roots` are checkouts to cover from now on, and `call_id` is a call that is about to run.
     """
     anchor, name = session.paths.anchor, session.paths.session_id
-    found = Ledger.find(anchor, name)
+    found = SnapshotLog.find(anchor, name)
     choices = (True, False) if session.policy.snapshots else (False,)
-    for ledger in [found] if found else [Ledger(anchor, name, is_private=c) for c in choices]:
+    for log in [found] if found else [SnapshotLog(anchor, name, is_private=c) for c in choices]:
         try:
-            with ledger.lock():
-                look = Look(session, ledger, roots=roots, call_id=call_id)
+            with log.lock():
+                look = Look(session, log, roots=roots, call_id=call_id)
                 point = look.record(cause)
-        except (CLError, OSError) as error:
-            tell_once(session, error)
+        except Exception as error:  # not even a bug here may block the work
+            _tell_once(session, error)
             continue
         for problem in look.problems:
-            tell_once(session, problem)
+            _tell_once(session, problem)
         return point if look.keeps and look.state.scans else ""
     return ""
 
 
 def name_point(session: Session, point: str, checkpoint_id: str) -> None:
     """Let a checkpoint's id stand for the snapshot that was taken for it."""
-    if point and (ledger := Ledger.find(session.paths.anchor, session.paths.session_id)):
+    if point and (log := SnapshotLog.find(session.paths.anchor, session.paths.session_id)):
         with contextlib.suppress(OSError):
-            ledger.name_point(point, checkpoint_id)
+            log.name_point(point, checkpoint_id)
 
 
-def tell_once(session: Session, error: CLError | OSError) -> None:
-    reason = f"{error.strerror}: {error.filename}." if isinstance(error, OSError) else str(error)
+def describe(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return f"{error.filename or 'The store'}: {error.strerror}."
+    return str(error) if isinstance(error, CLError) else f"This is a bug in cl: {error!r}."
+
+
+def _tell_once(session: Session, error: Exception) -> None:
     text = (
         "A snapshot failed, so `cl diff`, `cl undo` and the check for changes out of scope may "
-        f"miss this session's changes. {reason.replace(': None.', '.')}"
+        f"miss this session's changes. {describe(error)}"
     )
     with contextlib.suppress(CLError, OSError), session:
         # Before a client runs there may be nobody to hear it, so it is said again then.
@@ -80,30 +88,28 @@ def tell_once(session: Session, error: CLError | OSError) -> None:
 
 
 class Look:
-    """The session's checkouts as they are now, and what it changed since its ledger's last step."""
+    """The session's checkouts as they are now, and what it changed since its log's last step."""
 
     def __init__(
         self,
         session: Session,
-        ledger: Ledger,
+        log: SnapshotLog,
         *,
         roots: Collection[str] = (),
         call_id: str = "",
         blobs: Blobs | None = None,
     ) -> None:
-        self._session, self._ledger = session, ledger
-        self._old = ledger.state() or _first_state(session)
-        self.keeps = ledger.is_private and session.policy.snapshots
+        self._session, self._log = session, log
+        self._old = log.state() or _first_state(session)
+        self.keeps = log.is_private and session.policy.snapshots
         self._places = session.places()
         self.keeper = Keeper(
-            blobs or ledger.blobs(keeps=self.keeps), self._is_sensitive, self._old.kept_bytes
+            blobs or log.blobs(keeps=self.keeps), self._is_sensitive, self._old.kept_bytes
         )
         self.problems: list[GitError] = []
         scans = self._scan([*self._old.scans, *_own_roots(session), *roots])
-        claims = _own_claims(session.paths, ledger, self._old, call_id)
-        self._is_at_work = bool(call_id or list_names(session.paths.covered)) or any(
-            claim.end > time.time() and os.path.exists(session.paths.journal) for claim in claims
-        )
+        claims = _own_claims(session.paths, log, self._old, call_id)
+        self._is_at_work = bool(call_id) or _is_at_work(session, claims)
         self.step = self._compare(scans, claims)
         self.state = self._old.replace(
             scans={**self._old.scans, **scans},
@@ -112,24 +118,26 @@ class Look:
         )
 
     def record(self, cause: str = "", *, more_follows: bool = False) -> str:
-        """Save it, under the ledger's lock. With a cause it becomes a point, which is returned."""
+        """Save it, under the log's lock. With a cause it becomes a point, which is returned."""
         point = f"snap-{os.urandom(4).hex()}" if cause else ""
         scans = self.state.scans.values() if cause else ()
         empty = [f"{scan.root}/{name}" for scan in scans for name in scan.empty_folders]
         step = self.step.replace(point=point, cause=cause, empty_folders=empty)
         is_at_work = self._is_at_work or more_follows
-        self.state = self._ledger.add(step, self.state, is_at_work=is_at_work)
+        self.state = self._log.add(step, self.state, is_at_work=is_at_work)
         self.step = Step(at=step.at)
         return point
 
     def _is_sensitive(self, path: str) -> bool:
-        exceptions = self._session.policy.guard.not_sensitive
-        return any(sensitive_findings([Effect(kind="read", target=path)], self._places, exceptions))
+        return is_sensitive(path, self._places, self._session.policy.guard.not_sensitive)
 
     def _scan(self, waiting: list[str]) -> dict[str, Scan]:
-        scans = {}
+        scans, deadline = {}, time.monotonic() + _SCANNING_SECONDS
         for index, root in enumerate(waiting):
             if root in waiting[:index]:
+                continue
+            if time.monotonic() > deadline:
+                self.problems.append(GitError(f"There was no time left for {root}."))
                 continue
             try:
                 earlier = self._old.scans.get(root)
@@ -141,7 +149,7 @@ class Look:
 
     def _compare(self, scans: dict[str, Scan], claims: Sequence[Claim]) -> Step:
         old, changes, gaps = self._old, [], []
-        could_have_changed = claims or old.undo_targets or self._ledger.is_at_work
+        could_have_changed = claims or old.undo_targets or self._log.is_at_work
         for root in sorted(scans.keys() & old.scans.keys()) if could_have_changed else ():
             authors = Authors(self._session, claims, root, old.scans[root].at)
             left_out = (*old.scans, self._places.memory_store)
@@ -153,23 +161,36 @@ class Look:
         return Step(at=time.time(), changes=changes, gaps=gaps)
 
 
-def is_behind(paths: SessionPaths, ledger: Ledger) -> bool:
-    """Whether the session may have changed files since its ledger's last step."""
-    if ledger.is_at_work:
+def _is_at_work(session: Session, claims: Sequence[Claim]) -> bool:
+    """Whether more changes may follow with no snapshot before them."""
+    totals, now = session.totals, time.time()
+    if not os.path.exists(session.paths.journal):
+        return False
+    if any(claim.end > now for claim in claims):
+        return True
+    is_there = is_running(totals.client) if totals.client else now - totals.at < _SILENT_SECONDS
+    return is_there and bool(list_names(session.paths.covered))
+
+
+def is_behind(paths: SessionPaths, log: SnapshotLog) -> bool:
+    """Whether the session may have changed files since its log's last step."""
+    if log.is_at_work:
         return True
     journal = status_of(paths.journal)
-    state = ledger.state() if journal and journal.st_mtime > ledger.written_at else None
-    return bool(state and _own_claims(paths, ledger, state))
+    state = log.state() if journal and journal.st_mtime > log.written_at else None
+    return bool(state and _own_claims(paths, log, state))
 
 
 def _own_claims(
-    paths: SessionPaths, ledger: Ledger, state: State, call_id: str = ""
+    paths: SessionPaths, log: SnapshotLog, state: LogState, call_id: str = ""
 ) -> list[Claim]:
     since = min((scan.at for scan in state.scans.values()), default=time.time())
-    return claims_since(paths, since, was_at_work=ledger.is_at_work, not_yet_run=call_id)
+    return claims_since(paths, since, was_at_work=log.is_at_work, not_yet_run=call_id)
 
 
-def _still_to_undo(targets: Mapping[str, Version], changes: Sequence[Change]) -> dict[str, Version]:
+def _still_to_undo(
+    targets: Mapping[str, FileState], changes: Sequence[RecordedChange]
+) -> dict[str, FileState]:
     """What is left of an undo that was cut short, until the session's work goes on."""
     if any(change.author in ("session", "shared") for change in changes):
         return {}
@@ -177,12 +198,12 @@ def _still_to_undo(targets: Mapping[str, Version], changes: Sequence[Change]) ->
     return {path: version for path, version in targets.items() if path not in done}
 
 
-def _outside(claims: Sequence[Claim], roots: Collection[str]) -> Iterator[Change]:
+def _outside(claims: Sequence[Claim], roots: Collection[str]) -> Iterator[RecordedChange]:
     inside = tuple(f"{root}/" for root in roots)
-    unkept = Version(mode=stat.S_IFREG, unkept=OUTSIDE)
+    unkept = FileState(mode=stat.S_IFREG, unkept=OUTSIDE)
     for path in sorted({path for claim in claims for path in claim.named}):
         if not f"{path}/".startswith(inside) and not checkout_of(path):
-            yield Change(path=path, before=unkept, after=unkept)
+            yield RecordedChange(path=path, before=unkept, after=unkept)
 
 
 def _own_roots(session: Session) -> Iterator[str]:
@@ -199,8 +220,8 @@ def _own_roots(session: Session) -> Iterator[str]:
             yield root
 
 
-def _first_state(session: Session) -> State:
-    state = State(anchor=session.paths.anchor, scans={}, undo_targets={})
+def _first_state(session: Session) -> LogState:
+    state = LogState(anchor=session.paths.anchor, scans={}, undo_targets={})
     if b"resumed_from" not in (read_bytes(session.paths.record) or b""):  # spares loading YAML
         return state
     from context_lifecycle.store import documents

@@ -62,13 +62,29 @@ def before_call(session: Session, action: Action, places: Places, call_id: str) 
                 return
 
 
+def begin_turn(session: Session) -> None:
+    """The last turn may have been interrupted, and the person may have edited files since."""
+    _uncover(session)
+
+
+def client_started(session: Session) -> None:
+    from context_lifecycle.changes import expiry
+
+    expiry.expire_daily()
+    _uncover(session)
+
+
+def _uncover(session: Session) -> bool:
+    """Have a snapshot taken before the next change. Returns whether this turn has had one."""
+    marks = list_names(session.paths.covered)
+    for name in marks:
+        remove(f"{session.paths.covered}/{name}")
+    return bool(marks)
+
+
 def end_turn(session: Session) -> None:
     """From here to the next call, whatever changes is someone else's doing."""
-    folder = session.paths.covered
-    marks = list_names(folder)
-    for name in marks:
-        remove(f"{folder}/{name}")
-    if marks or session.totals.halted == "journal-lost":
+    if _uncover(session) or session.totals.halted == "journal-lost":
         from context_lifecycle.changes import snapshots
 
         snapshots.take(session, "turn ended")
@@ -77,19 +93,18 @@ def end_turn(session: Session) -> None:
 def end_work(session: Session) -> None:
     """Its client or program has gone, or the session is being ended."""
     from context_lifecycle.changes import snapshots
-    from context_lifecycle.changes.ledger import Ledger
+    from context_lifecycle.changes.snapshot_log import SnapshotLog
 
     end_turn(session)
-    ledger = Ledger.find(session.paths.anchor, session.paths.session_id)
-    if ledger and ledger.is_at_work:
+    log = SnapshotLog.find(session.paths.anchor, session.paths.session_id)
+    if log and log.is_at_work:
         snapshots.take(session, "work ended")
 
 
 def _reached(action: Action, places: Places) -> set[str]:
     """The session's checkout, and any other that the call may change."""
-    is_opaque = any(effect.kind in ("unknown", "state") for effect in action.effects)
-    targets = {e.target for e in action.effects if is_opaque or e.kind in ("write", "delete")}
-    targets.update(getattr(action, "folders", ()))
+    changing = (e.target for e in action.effects if e.kind in ("write", "delete", "state"))
+    targets = {*changing, *action.folders}
     paths = {t.partition(UNKNOWN)[0] for t in targets if t.startswith("/")}
     folders = {p if os.path.isdir(p) else os.path.dirname(p) for p in paths} - {places.checkout}
     found = (checkout_of(f) for f in folders if not f"{f}/".startswith(f"{places.memory_store}/"))

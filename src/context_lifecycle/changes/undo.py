@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 
 from context_lifecycle.changes.account import Account, FileChange, is_within, lineage
 from context_lifecycle.changes.blobs import Blobs, name_of
-from context_lifecycle.changes.ledger import Ledger
+from context_lifecycle.changes.file_states import ONLY_COPY, FileState, Keeper, content_of
+from context_lifecycle.changes.snapshot_log import SnapshotLog
 from context_lifecycle.changes.snapshots import Look
-from context_lifecycle.changes.versions import ONLY_COPY, Keeper, Version, content_of
 from context_lifecycle.changes.writes import HALF_RESTORED
 from context_lifecycle.errors import CLError, Refused
 from context_lifecycle.io.files import remove
@@ -44,18 +44,21 @@ class Undone:
         )
 
 
-def require_snapshots(session: Session) -> Ledger:
-    name = session.paths.session_id
-    ledger = Ledger.find(session.paths.anchor, name)
+def require_snapshots(session: Session) -> SnapshotLog:
+    log = SnapshotLog.find(session.paths.anchor, session.paths.session_id)
     if not session.policy.snapshots:
         raise Refused("Snapshots are off.", "remove `snapshots: false` from the config.")
-    if not ledger or not ledger.is_private:
-        raise Refused(
-            f"{name} has no snapshots on this machine: it changed nothing here, or they were off, "
-            "failed or have expired.",
-            "see `cl log`, or name another session with --session ID.",
-        )
-    return ledger
+    if not log or not log.is_private:
+        raise no_snapshots(session)
+    return log
+
+
+def no_snapshots(session: Session) -> Refused:
+    return Refused(
+        f"{session.paths.session_id} has no snapshots on this machine: it changed nothing here, "
+        "or they were off, failed or have expired.",
+        "see `cl log`, or name another session with --session ID.",
+    )
 
 
 def undo(
@@ -68,12 +71,12 @@ def undo(
     dry_run: bool = False,
 ) -> Undone:
     """Undo what the session changed after the point `to`, or in one cycle, under `paths`."""
-    ledger = require_snapshots(session)
+    log = require_snapshots(session)
     earlier = lineage(session.paths)[:-1]
-    blobs = ledger.blobs(keeps=True, earlier=earlier)
+    blobs = log.blobs(keeps=True, earlier=earlier)
     roots = [r for one in earlier if (s := one.state()) for r in s.scans if os.path.isdir(r)]
-    with ledger.lock():
-        look = Look(session, ledger, roots=roots, blobs=blobs)
+    with log.lock():
+        look = Look(session, log, roots=roots, blobs=blobs)
         look.record()
         account = Account(session, look=look)
         undone = Undone(gaps=[*account.gaps(), *map(str, look.problems)])
@@ -88,7 +91,7 @@ def undo(
         kept_folders = _empty_folders(account, to)
         _apply(plan, blobs, undone, {*look.state.scans, *kept_folders, os.getcwd()})
         with contextlib.suppress(OSError, CLError):  # else the next snapshot records it
-            Look(session, ledger, blobs=blobs).record("after an undo")
+            Look(session, log, blobs=blobs).record("after an undo")
     _journal(session, undone)
     return undone
 
@@ -135,11 +138,11 @@ def _plan(
     return [file for file in plan if file.path not in blocked]
 
 
-def _objection(file: FileChange, now: Version, blobs: Blobs, *, force: bool) -> str:
+def _objection(file: FileChange, now: FileState, blobs: Blobs, *, force: bool) -> str:
     if why := file.before.unkept or now.unkept:
         return f"it is {why}"
-    if file.after.unkept == ONLY_COPY:
-        return f"it is {ONLY_COPY}"
+    if file.after.unkept == ONLY_COPY and not force:
+        return f"it is {ONLY_COPY}; --force puts it back anyway"
     if file.before.mode and blobs.get(file.before.blob) is None:
         return "its earlier bytes are missing from the store"
     if force:
@@ -203,11 +206,12 @@ def _apply(
                 _write(file.path, file.before, blobs.get(file.before.blob))
             else:
                 remove(file.path)
-                _remove_emptied(os.path.dirname(file.path), kept_folders)
             undone.restored.append(file.path)
         except OSError as error:
             undone.skipped.append((file.path, f"it could not be written: {error.strerror}"))
             undone.failures += 1
+    for folder in {os.path.dirname(file.path) for file in plan if not file.before.mode}:
+        _remove_emptied(folder, kept_folders)
     undone.restored.sort()
 
 
@@ -221,7 +225,7 @@ def _is_still(file: FileChange) -> bool:
     return ("" if data is None else name_of(data)) == file.after.blob
 
 
-def _write(path: str, version: Version, data: bytes | None) -> None:
+def _write(path: str, version: FileState, data: bytes | None) -> None:
     if data is None:
         raise FileNotFoundError(0, "its earlier bytes are missing from the store")
     aside = f"{os.path.dirname(path)}/{HALF_RESTORED}"
@@ -243,8 +247,8 @@ def _write(path: str, version: Version, data: bytes | None) -> None:
 
 
 def _remove_emptied(folder: str, kept_folders: Collection[str]) -> None:
-    with contextlib.suppress(OSError):  # it is not empty
-        while folder not in kept_folders:
+    with contextlib.suppress(OSError):  # it is not empty, or is no folder any more
+        while folder not in kept_folders and os.path.realpath(folder) == folder:
             os.rmdir(folder)
             folder = os.path.dirname(folder)
 

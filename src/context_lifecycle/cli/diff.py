@@ -10,7 +10,7 @@ import typer
 
 from context_lifecycle.changes import diff
 from context_lifecycle.changes.account import Account, is_within
-from context_lifecycle.changes.undo import require_snapshots
+from context_lifecycle.changes.undo import no_snapshots, require_snapshots
 from context_lifecycle.cli.output import JsonFlag, emit_json, note
 from context_lifecycle.cli.snapshots import (
     ChangerFlag,
@@ -35,7 +35,7 @@ def command(
     """Show what a session, and those that it continues, changed."""
     session = changing_session(session_id, since)
     account, wanted = Account(session), absolute_paths(session, paths)
-    if account.ledgers or not session.policy.snapshots:
+    if account.logs or not session.policy.snapshots:
         require_snapshots(session)
     changed = [file for file in account.files(since, cycle=cycle) if is_within(file.path, wanted)]
     files = [file for file in changed if file.is_in_a_checkout]
@@ -54,6 +54,8 @@ def command(
     elif files:
         sys.stdout.buffer.write(diff.patch_of(files, account.blobs, session.checkout, *options))
         sys.stdout.flush()
+    elif not account.logs:
+        note(no_snapshots(session).problem)
     elif not changed:
         note(f"{session.paths.session_id} has changed no files{' there' if paths else ''}.")
     for path, why in unkept.items():

@@ -11,7 +11,7 @@ import typer
 
 from context_lifecycle.changes import choosing, expiry
 from context_lifecycle.changes.account import Account
-from context_lifecycle.changes.ledger import Ledger
+from context_lifecycle.changes.snapshot_log import SnapshotLog
 from context_lifecycle.changes.undo import require_snapshots
 from context_lifecycle.cli.output import JsonFlag, emit_json, note, say
 from context_lifecycle.errors import AnchorMissing, Refused, SessionNotStarted
@@ -63,10 +63,10 @@ def command(session_id: ChangerFlag = None, as_json: JsonFlag = False) -> None:
 def _points(account: Account) -> list[dict[str, Any]]:
     """`files` counts what the session changed since the point before."""
     points, changed = [], set[str]()
-    for ledger, step in account.steps:
+    for log, step in account.steps:
         changed.update(change.path for change in step.changes if change.author != "unknown")
         if step.point:
-            names = {"session_id": ledger.session_id, "checkpoint_id": step.checkpoint_id or None}
+            names = {"session_id": log.session_id, "checkpoint_id": step.checkpoint_id or None}
             facts = {"at": step.at, "cause": step.cause, "files": len(changed)}
             points.append({"id": step.point, **facts, **names})
             changed.clear()
@@ -99,7 +99,7 @@ def _anchor() -> str:
         return resolve_anchor()
     except AnchorMissing:
         folder = os.getcwd()
-        while not Ledger.all(folder):
+        while not SnapshotLog.all(folder):
             if folder == "/":
                 raise
             folder = os.path.dirname(folder)
@@ -111,7 +111,7 @@ def _named(anchor: str, session_id: str | None) -> SessionPaths | None:
         return directory.named_session(anchor, os.environ, session_id)
     except SessionNotStarted:
         name = session_id or os.environ.get("CL_SESSION_ID", "").strip()
-        if is_safe_id(name) and Ledger.find(anchor, name):
+        if is_safe_id(name) and SnapshotLog.find(anchor, name):
             return SessionPaths(anchor, name)
         raise
 

@@ -34,7 +34,7 @@ NESTED = "a repository of its own"
 ONLY_COPY = "perhaps the only copy of a file that could not be kept"
 
 
-class Version(Record):
+class FileState(Record):
     mode: int = 0  # its type and permissions; 0: there is no such file
     blob: str = ""  # the name of its bytes, or of a link's target
     stamp: str = ""  # tells that it has not changed, without reading it
@@ -44,13 +44,13 @@ class Version(Record):
     def is_link(self) -> bool:
         return stat.S_ISLNK(self.mode)
 
-    def same_as(self, other: Version) -> bool:
+    def same_as(self, other: FileState) -> bool:
         if self.unkept or other.unkept:
             return bool(self.stamp) and self.stamp == other.stamp
         return (self.mode, self.blob) == (other.mode, other.blob)
 
 
-ABSENT = Version()
+ABSENT = FileState()
 
 
 def status_of(path: str) -> os.stat_result | None:
@@ -84,13 +84,13 @@ class Keeper:
         """An undo has time, and must keep all that it replaces."""
         self._most_bytes = self._most_files = float("inf")
 
-    def read(self, path: str, known: Version | None = None, known_at: float = 0.0) -> Version:
+    def read(self, path: str, known: FileState | None = None, known_at: float = 0.0) -> FileState:
         """`known` is what it was at `known_at`, which spares reading it again."""
         found = status_of(path) if self._is_real(os.path.dirname(path)) else None
         if not found or not (stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode)):
             return ABSENT
         mode = LINK_MODE if stat.S_ISLNK(found.st_mode) else found.st_mode
-        seen = Version(mode=mode, stamp=stamp_of(found))
+        seen = FileState(mode=mode, stamp=stamp_of(found))
         is_settled = found.st_ctime < known_at - CLOCK_TICK_SECONDS
         if known and known.stamp == seen.stamp and is_settled and known.unkept != OVER_LIMIT:
             return known
@@ -111,7 +111,7 @@ class Keeper:
         is_full = self.kept_bytes >= self._most_bytes or self._kept_files >= self._most_files
         return OVER_LIMIT if is_full else ""
 
-    def keep(self, version: Version, data: bytes) -> Version:
+    def keep(self, version: FileState, data: bytes) -> FileState:
         if len(data) > MAX_FILE_BYTES:
             return version.replace(unkept=TOO_LARGE)
         name = name_of(data)

@@ -6,9 +6,9 @@ import json
 import os
 
 from context_lifecycle.changes.blobs import Blobs
+from context_lifecycle.changes.file_states import FileState
 from context_lifecycle.changes.scan import Scan
 from context_lifecycle.changes.store import stores
-from context_lifecycle.changes.versions import Version
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.io.files import (
     append_line,
@@ -27,17 +27,18 @@ if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
     from typing import Any, Literal, Self
 
-    # shared: the session and someone else. unknown: no session's call, though this one was at work.
-    Author = Literal["session", "shared", "undo", "unknown"]
+    # shared: the session and someone else. command: a gate, a validation or a commit hook.
+    # unknown: no session's call, though this one was at work.
+    Author = Literal["session", "shared", "undo", "command", "unknown"]
 
-LEDGER_FORMAT = 1
-_LOCK_SECONDS = 30.0
+LOG_FORMAT = 1
+_LOCK_SECONDS = 20.0
 
 
-class Change(Record):
+class RecordedChange(Record):
     path: str
-    before: Version
-    after: Version
+    before: FileState
+    after: FileState
     author: Author = "session"
     was_clean: bool = False  # it had no uncommitted change before this one
 
@@ -48,13 +49,13 @@ class Step(Record):
     point: str = ""
     at: float = 0.0
     cause: str = ""
-    changes: Sequence[Change] = ()
+    changes: Sequence[RecordedChange] = ()
     gaps: Sequence[str] = ()  # what could not be told, in sentences
     empty_folders: Sequence[str] = ()  # at a point
     checkpoint_id: str = ""
 
 
-class State(Record):
+class LogState(Record):
     anchor: str
     continues: str = ""
     cycle: int = 1
@@ -63,12 +64,12 @@ class State(Record):
     scans: Mapping[str, Scan]  # by root
     # An undo that has begun: its point, and what it is putting where.
     undo_point: str = ""
-    undo_targets: Mapping[str, Version]
+    undo_targets: Mapping[str, FileState]
 
 
-class Ledger:
+class SnapshotLog:
     def __init__(self, anchor: str, session_id: str, *, is_private: bool) -> None:
-        """Only a private ledger, in the user's state folder, holds bytes."""
+        """Only a private log, in the user's state folder, holds bytes."""
         self.anchor, self.session_id, self.is_private = anchor, session_id, is_private
         self._store = stores(anchor)[not is_private]
         self.folder = f"{self._store}/sessions/{session_id}"
@@ -80,7 +81,7 @@ class Ledger:
     @classmethod
     def find(cls, anchor: str, session_id: str) -> Self | None:
         both = (cls(anchor, session_id, is_private=is_private) for is_private in (True, False))
-        return next((ledger for ledger in both if ledger.written_at), None)
+        return next((log for log in both if log.written_at), None)
 
     @classmethod
     def all(cls, anchor: str) -> list[Self]:
@@ -105,14 +106,14 @@ class Ledger:
         os.makedirs(self.blob_folder, mode=0o700, exist_ok=True)
         return Lock(f"{self.folder}/lock", seconds)
 
-    def blobs(self, *, keeps: bool, earlier: Sequence[Ledger] = ()) -> Blobs:
-        folders = [ledger.blob_folder for ledger in (*earlier, self)]
+    def blobs(self, *, keeps: bool, earlier: Sequence[SnapshotLog] = ()) -> Blobs:
+        folders = [log.blob_folder for log in (*earlier, self)]
         return Blobs(folders, f"{self._store}/pool" if keeps and self.is_private else "")
 
-    def state(self) -> State | None:
+    def state(self) -> LogState | None:
         """None before its first step, or if the file is damaged: the next scan starts afresh."""
         data = read_state(self._state_file)
-        if data.pop("format", LEDGER_FORMAT) != LEDGER_FORMAT:
+        if data.pop("format", LOG_FORMAT) != LOG_FORMAT:
             raise InvalidFile(f"{self._state_file} is from a newer `cl`.", "upgrade `cl`.")
         try:
             scans = {
@@ -120,7 +121,7 @@ class Ledger:
                 for root, scan in data["scans"].items()
             }
             data.update(scans=scans, undo_targets=_versions(data["undo_targets"]))
-            return State(**data)
+            return LogState(**data)
         except (KeyError, TypeError, AttributeError):
             return None
 
@@ -140,13 +141,13 @@ class Ledger:
                 continue
         return [s.replace(checkpoint_id=names.get(s.point, "")) for s in by_number.values()]
 
-    def add(self, step: Step, state: State, *, is_at_work: bool) -> State:
+    def add(self, step: Step, state: LogState, *, is_at_work: bool) -> LogState:
         """The caller holds the lock."""
         if step.cause or step.changes or step.gaps:
             number = state.steps or len(self.steps())  # a damaged state has lost the count
             self._append({"number": number, **step.given()})
             state = state.replace(steps=number + 1)
-        write_state(self._state_file, _plain({"format": LEDGER_FORMAT, **state.given()}))
+        write_state(self._state_file, _plain({"format": LOG_FORMAT, **state.given()}))
         if not is_at_work:
             remove(self._at_work_file)
         elif not self.is_at_work:
@@ -169,10 +170,10 @@ def _plain(value: Any) -> Any:
     return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def _versions(data: Mapping[str, Any]) -> dict[str, Version]:
-    return {name: Version(**version) for name, version in data.items()}
+def _versions(data: Mapping[str, Any]) -> dict[str, FileState]:
+    return {name: FileState(**version) for name, version in data.items()}
 
 
-def _change(data: dict[str, Any]) -> Change:
-    data.update(before=Version(**data["before"]), after=Version(**data["after"]))
-    return Change(**data)
+def _change(data: dict[str, Any]) -> RecordedChange:
+    data.update(before=FileState(**data["before"]), after=FileState(**data["after"]))
+    return RecordedChange(**data)
