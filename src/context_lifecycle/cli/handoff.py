@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from context_lifecycle.checkpoint import completion, saving
+from context_lifecycle.checkpoint import completion
 from context_lifecycle.cli.current import SessionFlag, announce, current_paths
 from context_lifecycle.cli.lease_options import with_lease
 from context_lifecycle.cli.output import JsonFlag, note, report
@@ -15,6 +15,7 @@ from context_lifecycle.errors import CLError, UsageError
 from context_lifecycle.io.yaml_text import to_yaml
 from context_lifecycle.journal import directory
 from context_lifecycle.journal.bindings import in_agent_shell
+from context_lifecycle.journal.portable_session import portable_for
 from context_lifecycle.journal.session import Session
 from context_lifecycle.lease import opening
 from context_lifecycle.lease.requests import LeaseRequest, overlaid, worker_terms
@@ -111,7 +112,7 @@ def _checked_validation(command: str, anchor: str, issuer: Session | None) -> st
         raise UsageError("--validate holds a secret.", "pass it in an environment variable.")
     if issuer and in_agent_shell(os.environ):
         completion.refuse_unsafe(issuer, command)
-    return (saving.portable_for(issuer) if issuer else Portable(anchor)).command(command)
+    return (portable_for(issuer) if issuer else Portable(anchor)).command(command)
 
 
 def _row(paths: SessionPaths) -> dict[str, Any]:
