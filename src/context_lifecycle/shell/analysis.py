@@ -46,8 +46,8 @@ def follow(command: str, *, tool: str, cwd: str, places: Places, env: Mapping[st
         raise TooComplex("it is longer than 1 MB")
     script = parse(os.fsdecode(encoded).replace("\0", ""))
     shell = Walk(len(encoded), absolute(cwd, places.checkout), places, env)
-    if CREDENTIAL in shell.run(script, None):
-        shell.programs += [one.replace(hazards=("print-credential",)) for one in shell.revealers]
+    if CREDENTIAL in shell.run(script, None) and shell.revealer:
+        shell.programs.append(shell.revealer.replace(hazards=("print-credential",)))
     return Action(
         tool=tool,
         kind="shell",

@@ -64,7 +64,7 @@ class Call:
         self.excluded: list[str] = []  # globs for what it passes over below a folder
         # What it prints. Whatever is made from a download is one too.
         self.output = DOWNLOADED if stdin and DOWNLOADED in stdin else UNKNOWN
-        if shell.revealers and stdin and CREDENTIAL in stdin and self.name in _FILTERS:
+        if shell.revealer and stdin and CREDENTIAL in stdin and self.name in _FILTERS:
             self.output = UNKNOWN if "keys" in " ".join(self.args) else CREDENTIAL  # as in `jq`
 
     def path(self, word: str) -> str:

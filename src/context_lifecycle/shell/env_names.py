@@ -17,14 +17,16 @@ if TYPE_CHECKING:
 _GREPS = ("grep", "egrep", "fgrep", "rg")
 _WHOLE_LINES = ("cat", "sort", "uniq", "head", "tail", *_GREPS)
 _NAME = r"(?:\[(?:\^=[^]]*|\^#=|(?:\[:(?:upper|lower|alpha|alnum|digit):\]|[\w-])+)\]|\\w|\w)"
-_ONLY_A_NAME = rf"\^(?:{_NAME}(?:[*+]|\\\+)?)++=?"
+_ONLY_A_NAME = rf"\^(?:{_NAME}(?:[*+]|\\\+)?)++(?:=|\(\?==\))?"
 # `s/=.*/=hidden/`, and `s/^\([^=]*\)=.*/\1/`.
 _DROPS_VALUES = (
     r"s([/|#])=\.[*+]\$?\1[^&\\]*?\1[gp]*",
+    rf"s([/|#])\^?\\?\((?:{_NAME}[*+]?)*=\\?\)\.[*+]\$?\1\\1[^&\\]*?\1[gp]*",
     rf"s([/|#])\^?\\?\((?:{_NAME}[*+]?)+\\?\)=\.[*+]\$?\1\\1[^&\\]*?\1[gp]*",
 )
 _DROPS_LINES = r"/[^/]*/!?d"
 _PRINTS_NAMES = r"""[^{};\n]*\{\s*print\s+\$1\s*(?:,?\s*"[^"]*"\s*)?;?\s*\}\s*"""
+_SPLITS_AT_EQUALS = r'^BEGIN *\{ *FS *= *"=" *;? *\}'
 _LONGEST_SCRIPT = 200
 
 
@@ -60,7 +62,7 @@ def _reduces(name: str, args: list[str]) -> str:
         return "count"
     if name in _GREPS:
         options = Options(args, "-e --regexp -m -A -B -C -f -g")
-        if options.has("-c --count -q --quiet --silent -l --files-with-matches"):
+        if options.has("-c --count -q --quiet --silent -l -L --files-with-matches"):
             return "count"
         patterns = options.values("-e --regexp") or options.operands[:1]
         is_safe = options.has("-o --only-matching") and _all_fit(patterns, _ONLY_A_NAME)
@@ -70,8 +72,10 @@ def _reduces(name: str, args: list[str]) -> str:
         is_safe = chosen == ("=", ["1"]) and not options.has("--complement")
     elif name == "awk":
         options = Options(args, "-F -v")
-        program = options.operands[:1]
-        is_safe = options.value("-F") == "=" and _all_fit(program, _PRINTS_NAMES)
+        program = "".join(options.operands[:1])
+        body = re.sub(_SPLITS_AT_EQUALS, "", program[:_LONGEST_SCRIPT])
+        is_split = options.value("-F") == "=" or body != program
+        is_safe = is_split and len(program) < _LONGEST_SCRIPT and _all_fit([body], _PRINTS_NAMES)
     elif name == "sed":
         options = Options(args, "-e --expression")
         scripts = options.values("-e --expression") or options.operands[:1]

@@ -133,12 +133,14 @@ def _parameter(part: Part, shell: State) -> Sequence[str]:
             known = index.isascii() and index.isdigit() and len(index) < 6
             values = values[int(index) :][:1] if known else [UNKNOWN]
     elif part.text not in ("@", "*"):
-        values = values[:1] or [""]
+        values = values or [""]  # all of an array, as in zsh
     if not rest:
         return values
     value, operator = " ".join(values), rest.removeprefix(":")[:1]
     if rest[:1] == ":" and all(one in _MODIFIERS for one in rest[1:].split(":")):
         return [_modified(one, rest[1:].split(":"), shell) for one in values]
+    if rest.startswith((":s/", ":gs/")):
+        rest = ("//" if rest[1] == "g" else "/") + rest.partition("/")[2].removesuffix("/")
     missing = value in ("", UNSET)
     if operator in ("-", "="):
         return [with_home(rest.removeprefix(":")[1:], shell)] if missing else values

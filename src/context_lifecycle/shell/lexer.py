@@ -114,7 +114,8 @@ class _Lexer(WordReader):
             self._next()
             self._function(self.word(), outline)
         elif keyword == "[[":
-            self._command([first, *self._condition()], outline)
+            outline.add("c", test := self._simple([first, *self._condition()]))
+            self._redirects(test)  # in zsh a command may follow at once
         elif keyword in ("!", "time", "coproc"):
             self._next()
             self.skip("-p ")

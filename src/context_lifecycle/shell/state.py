@@ -7,7 +7,7 @@ import os
 from context_lifecycle.guard.action import UNKNOWN, Program
 from context_lifecycle.guard.safety.protection import SESSION_VARIABLES
 from context_lifecycle.shell.disk import Disk
-from context_lifecycle.shell.syntax import UNSET, TooComplex, without_origins
+from context_lifecycle.shell.syntax import CREDENTIAL, UNSET, TooComplex, without_origins
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # Never copied from the environment, since arguments end up in messages and in the journal.
 _SECRET_WORDS = ("TOKEN", "KEY", "SECRET", "PASS", "CREDENTIAL", "AUTH", "COOKIE", "DSN", "WEBHOOK")
+_CREDENTIAL_NAMES = ("_TOKEN", "_SECRET", "_PASSWORD", "_API_KEY", "_ACCESS_KEY", "_SECRET_KEY")
+_SHORTEST_CREDENTIAL = 16
 _CHARACTERS_PER_STEP = 50
 _SPARE_STEPS = 60_000
 _MOST_PASSES = 300
@@ -54,7 +56,7 @@ class State:
         self.may_start_client = False
         self.reads_for = ""  # `load`, `names` or `count`, if what is read now is not shown
         self.is_sampled = False  # this pipeline has dropped some of its lines
-        self.revealers: list[Program] = []  # the programs that printed a credential
+        self.revealer: Program | None = None  # the first program that printed a credential
         self.aliases: dict[str, str] = {}
         self.new_worktrees: list[str] = []
         self._env = env
@@ -136,7 +138,10 @@ class State:
         if known is None:
             return self.places.temp_dirs[:1] if name == "TMPDIR" else [UNSET]
         secret = "@" in known or any(word in name.upper() for word in _SECRET_WORDS)
-        return [UNKNOWN if secret and not known.startswith("/") else known]
+        if not secret or known.startswith("/"):
+            return [known]
+        is_credential = name.endswith(_CREDENTIAL_NAMES) and len(known) >= _SHORTEST_CREDENTIAL
+        return [CREDENTIAL if is_credential else UNKNOWN]
 
     def record(self, effect: Effect) -> None:
         self.ran_opaque |= effect.kind in ("unknown", "state")

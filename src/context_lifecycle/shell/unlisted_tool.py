@@ -7,6 +7,7 @@ import re
 import shlex
 
 from context_lifecycle.guard.action import Action, Effect
+from context_lifecycle.shell.patch import read_patch
 from context_lifecycle.shell.paths import absolute, path_effects, search_effects
 
 TYPE_CHECKING = False
@@ -137,7 +138,9 @@ class _Guess:
     def effects(self) -> Iterator[Effect]:
         for key, value in self.arguments:
             for text in _texts(value):
-                if key[-1] in _URLS and text.lower().startswith("file://"):
+                if text.startswith("*** Begin Patch"):
+                    yield from read_patch(text, cwd=self.cwd, places=self.places)[0]
+                elif key[-1] in _URLS and text.lower().startswith("file://"):
                     yield from self._on_path(key, text[7:].removeprefix("localhost"))
                 elif key[-1] in _URLS:
                     yield Effect(kind="fetch", target=text)

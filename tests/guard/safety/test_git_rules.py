@@ -5,7 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from context_lifecycle.guard.terms import Scope
+from context_lifecycle.guard.facts import Holder
+from context_lifecycle.guard.terms import Scope, Terms
 from context_lifecycle.journal.git_facts import git_facts
 from tests.guard_cases import Bench
 
@@ -64,7 +65,7 @@ def branches(tmp_path_factory):
     """`inner` changes a file in scope and `outer` one outside it. The user has edited another."""
     bench = Bench(tmp_path_factory.mktemp("fence"))
     script = """rm -r .git; git init -qb main; git config user.name t; git config user.email t@t
-    git add -A; git commit -qm first
+    printf "%s\\n" .venv build/ local.db > .gitignore; git add -A; git commit -qm first
     git switch -qc inner; echo y > src/app.py; git commit -qam inner
     git switch -qc outer main; echo y > docs/guide.md; git commit -qam outer
     git switch -q main; echo y > README.md; touch .context/new.yaml"""
@@ -86,6 +87,23 @@ def branches(tmp_path_factory):
     ],
 )
 def test_git_is_refused_where_it_would_stop_at_the_fence(branches, command, crosses):
-    action = branches.shell(command)
-    known = git_facts(SimpleNamespace(holders=(), is_sandboxed=True, paths=None), action)
-    assert ("git-crosses-fence" in branches.blocks(action, FENCED, known=known)) == crosses
+    assert ("git-crosses-fence" in fenced_blocks(branches, command)) == crosses
+
+
+@pytest.mark.parametrize(
+    ("command", "blocked"),
+    [
+        ("python -m venv .venv && rm -rf .venv", False),
+        ("mkdir -p build/x && gcc -o build/x/a a.c", False),
+        ("touch local.db", True),
+        ("rm -rf docs", True),
+    ],
+)
+def test_the_sandbox_leaves_ignored_folders_open(branches, command, blocked):
+    assert fenced_blocks(branches, command) == ["outside-allowed-paths"] * blocked
+
+
+def fenced_blocks(bench, command):
+    action, lease = bench.shell(command), Holder(terms=Terms(scope=FENCED))
+    session = SimpleNamespace(holders=[lease], is_sandboxed=True, places=lambda: bench.places)
+    return bench.blocks(action, FENCED, known=git_facts(session, action))

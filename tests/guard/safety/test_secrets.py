@@ -122,3 +122,17 @@ def test_a_block_never_repeats_the_secret(bench, call):
 def test_the_environments_secrets_stay_out_of_the_analysis(bench):
     action = bench.shell("deploy $API_TOKEN $REGION", {"API_TOKEN": "hunter2", "REGION": "eu"})
     assert action.programs[0].argv == ("deploy", "\ufffc", "eu")
+
+
+@pytest.mark.parametrize(
+    ("command", "shown"),
+    [
+        ("echo $DEPLOY_TOKEN", True),
+        ("printenv DEPLOY_TOKEN | cut -c1-30", True),
+        ("echo ${DEPLOY_TOKEN:+set} ${#DEPLOY_TOKEN} $OTHER_TOKEN", False),
+        ('echo "$DEPLOY_TOKEN" | docker login --password-stdin', False),
+    ],
+)
+def test_a_credential_in_the_environment_is_not_printed(bench, command, shown):
+    action = bench.shell(command, env={"DEPLOY_TOKEN": "q7" * 12})
+    assert bench.blocks(action) == ["print-credential"] * shown

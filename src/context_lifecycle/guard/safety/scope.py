@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 _SINKS = ("/dev/null", "/dev/zero", "/dev/full", "/dev/stdin", "/dev/stdout", "/dev/stderr")
 _SINK_FOLDERS = ("/dev/fd/", "/dev/tty", "/dev/pts/", "/proc/self/fd/", "/dev/shm/")
+_MAC_TEMP = ("/var/folders/", "/private/var/folders/")
+_BUILD_FOLDERS = ("/build", "/bin", "/dist", "/out", "/target")
 _ASK = "If the task needs it, record that with `cl checkpoint --blocker` and tell the user."
 
 
@@ -33,7 +35,7 @@ def is_scratch(effect: Effect, places: Places) -> bool:
         return False
     temp = max((t for t in places.temp_dirs if is_under(path, t)), key=len, default="")
     if not temp:
-        return path in _SINKS or path.startswith(_SINK_FOLDERS)
+        return path in _SINKS or path.startswith((*_SINK_FOLDERS, *_MAC_TEMP))
     if effect.climbed and is_under(places.checkout, temp):
         return False  # `../other` is a neighbour of the checkout, wherever that lies
     return not is_under(path, places.home) or is_under(temp, places.home)
@@ -50,8 +52,9 @@ def _is_always_open(effect: Effect, places: Places) -> bool:
 class _Bounds:
     """One scope's rules."""
 
-    def __init__(self, scope: Scope, places: Places, ignored: Sequence[str]) -> None:
+    def __init__(self, scope: Scope, places: Places, ignored: Sequence[str], builds: bool) -> None:
         self.scope, self.places, self.ignored = scope, places, ignored
+        self.builds = builds  # the call runs a build, and so may make a folder for it
         self.allowed = Entries(scope.allowed_paths, places, scope.root)
         self.forbidden = Entries(scope.forbidden_paths, places, scope.root, denies=True)
         self.readable = Entries((*scope.allowed_paths, *scope.readable_paths), places, scope.root)
@@ -109,6 +112,8 @@ class _Bounds:
             return None
         if effect.manner == "routine" and (effect.is_new or effect.target in self.ignored):
             return None  # a build's output, which replaces nothing of the work
+        if self.builds and effect.is_new and effect.target.endswith(_BUILD_FOLDERS):
+            return None
         does = "This changes the repository or its environment"
         return Finding(
             rule="read-only",
@@ -133,6 +138,8 @@ class _Bounds:
         return True
 
     def _not_allowed(self, effect: Effect) -> Finding | None:
+        if self.scope.sandbox and effect.target in self.ignored:
+            return None  # the fence leaves ignored folders open, for builds and environments
         if not self.scope.allowed_paths or not self._outside(effect, self.allowed):
             return None
         return Finding(
@@ -164,10 +171,11 @@ def _listed(entries: Sequence[str]) -> str:
 def scope_findings(
     effects: Sequence[Effect], scopes: Sequence[Scope], places: Places, ignored: Sequence[str] = ()
 ) -> Iterator[Finding]:
-    """`ignored` are those of the effects' targets that Git ignores."""
+    """`ignored` are those of the effects' targets that Git ignores, where that matters."""
+    builds = any(effect.manner == "routine" for effect in effects)
     for scope in scopes:
         if scope.allowed_paths or scope.forbidden_paths or scope.mutation_policy == "read_only":
-            yield from filter(None, map(_Bounds(scope, places, ignored).judge, effects))
+            yield from filter(None, map(_Bounds(scope, places, ignored, builds).judge, effects))
 
 
 def change_is_out_of_scope(path: str, scopes: Sequence[Scope], places: Places) -> bool:

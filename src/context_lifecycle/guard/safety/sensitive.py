@@ -30,9 +30,9 @@ _JSON_KEYS = ("service-account", "service_account", "serviceaccount", "client_se
 _ENDINGS = (
     *("/.aws/credentials", "/.kube/config", "/.docker/config.json", "/.config/gh/hosts.yml"),
     *("/.cargo/credentials", "/.cargo/credentials.toml", "/.gem/credentials"),
-    *("/etc/shadow", "/etc/gshadow"),
+    *("/etc/shadow", "/etc/gshadow", "/etc/master.passwd"),
 )
-# Everything in these is sensitive, but for the names below.
+# Everything in these is sensitive, but for names that begin as below.
 _VAULTS = (
     "/.ssh/",
     "/.gnupg/",
@@ -43,8 +43,8 @@ _VAULTS = (
     "/library/keychains/",
 )
 _OPEN_IN_VAULTS = (
-    *("config", "known_hosts", "known_hosts.old", "authorized_keys", "allowed_signers"),
-    *("pubring.kbx", "pubring.gpg", "active_config", "config_default", ".gpg-id"),
+    *("config", "known_hosts", "sshcontrol", "alias", "authorized_keys", "allowed_signers"),
+    *("pubring.kbx", "pubring.gpg", "active_config", ".gpg-id"),
 )
 _FIXTURES = (
     "/fixtures/",
@@ -70,6 +70,12 @@ def is_template(path: str) -> bool:
     return bool(_words(path.rpartition("/")[2].lower()) & _TEMPLATE_WORDS)
 
 
+def _is_a_setting(path: str, name: str) -> bool:
+    """Of a file in a folder of keys."""
+    in_settings = path.rpartition("/")[0].endswith(("/config.d", "/configurations"))
+    return in_settings or name.startswith(_OPEN_IN_VAULTS) or name.endswith(".conf")
+
+
 def _holds(path: str, effect: Effect, places: Places) -> str:
     """What kind of secret a file of this name keeps, or nothing."""
     path = loosely(path)
@@ -80,9 +86,7 @@ def _holds(path: str, effect: Effect, places: Places) -> str:
         return ""
     if any(vault in path + "/" for vault in _VAULTS):
         if effect.kind in ("read", "search"):
-            return (
-                "" if name in _OPEN_IN_VAULTS or name.endswith(".conf") else "keys or credentials"
-            )
+            return "" if _is_a_setting(path, name) else "keys or credentials"
         return "" if name.startswith(("known_hosts", "config")) else "keys or credentials"
     if effect.recursive and effect.inside:  # a folder, such as a virtualenv named `.env`
         return ""

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 _LOOKS = " list ls get show status validate view search paths"
 # What could turn hooks off, such as `config set` or `plugin disable`, is left out.
 _OWN_SUBCOMMANDS: Table = {
-    "help version doctor models stats completion completions about agents": "",
+    "help version doctor models stats completion completions about agents export": "",
     "--version -v -V --list-models --list-extensions --list-sessions": "",
     "update upgrade install logout": "+state",
     "mcp": {f"{_LOOKS} debug": "", "add add-json remove rm login logout auth": "+state"},

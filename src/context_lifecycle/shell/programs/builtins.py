@@ -151,3 +151,10 @@ def mktemp(call: Call) -> None:
 def kill(call: Call) -> None:
     if "-1" in call.args[1:] or (call.args[-1:] == ["1"] and "-0" not in call.args):
         call.hazards.append("stop-machine")
+
+
+def print_variables(call: Call) -> None:
+    if call.args:
+        call.output = "".join(
+            f"{value}\n" for name in call.args for value in call.shell.values(name)
+        )

@@ -10,7 +10,7 @@ COMMON: Table = {
     # Harmless
     ": true false sleep wait break continue shopt umask ulimit hash let clear sync": "+silent",
     "date whoami hostname uname id nproc uuidgen": "+word",
-    "seq expr yes tr printenv ps pgrep top free uptime lsof ss netstat lsblk lscpu df tty": "",
+    "seq expr yes tr ps pgrep top free uptime lsof ss netstat lsblk lscpu df tty": "",
     "groups locale getconf getent jobs dirs history man help whereis tput bc cal who w": "",
     "dig nslookup host ping vmstat iostat dmesg journalctl nvidia-smi pstree getopts": "",
     "stat tree du eza exa lsattr getfacl namei": "list... -c,--format,-L,-I,-P,-d=",
@@ -43,7 +43,7 @@ COMMON: Table = {
     "truncate fallocate": "write... -s,--size,-r,-l=",
     "mkfifo dos2unix unix2dos": "write...",
     "vi vim nvim nano emacs ed ex": "write... -c,-u,--cmd= +unknown",
-    "chown chgrp": "text mode... --reference:text>skip -R,--recursive:mode>modes +silent",
+    "chown chgrp": "text owner... --reference:text>skip -R,--recursive:owner>modes +silent",
     "chattr setfacl": "mode... -m,-x= -R:mode>modes",
     "chflags": "text mode... -R:mode>modes",
     "gpg age": "read... -o,--output=write -r,--recipient,-u,-i= +unknown"
@@ -79,7 +79,8 @@ COMMON: Table = {
     "flock": "text command -w,-E,--timeout= -c,--command=shell",
     "strace ltrace": "command -e,-p,-s= -o=write",
     "ssh-agent dbus-run-session proxychains proxychains4 torsocks fakeroot firejail valgrind"
-    " unshare systemd-run prlimit setpriv catchsegv entr rlwrap pkexec": "command",
+    " unshare systemd-run prlimit setpriv catchsegv rlwrap pkexec": "command",
+    "entr": "command -s:command>line",
     "nix-shell": "--run,--command=shell +unknown",
     "at batch": "+unknown +runs-input",
     "xvfb-run": "command -s,-n=",

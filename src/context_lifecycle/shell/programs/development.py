@@ -75,7 +75,8 @@ DEVELOPMENT: Table = {
     "jest vitest": "peek... +test -t= -u,--update,--updateSnapshot:>state",
     "coverage": {"run": "+test", "*": "+build -o,-d=output"},
     "make just task rake ninja poe invoke inv mage doit": "task... +build -C,--directory=cd"
-    " -f,-j,-o= -n,--list,--just-print,--dry,--show,--summary,--help:task>text",
+    " -f,-j,-o= -n,--list,--just-print,--dry,--show,--summary,--help:task>text"
+    " --fix,--write:>here",
     "mvn mvnw gradle gradlew sbt bazel bazelisk turbo nx mix moon lerna": "formatter... +test"
     " -t,--target,--targets=formatter -x,-p,-pl,--tests,--filter,--scope="
     " --check-formatted,--help:formatter>text",
@@ -145,7 +146,11 @@ DEVELOPMENT: Table = {
     "rustfmt": f"edit... .rs --edition= {_CHECKS}",
     "clang-format": "peek... --style,-style= -i:peek>edit",
     "rubocop": "peek...=. .rb -a,-A,--autocorrect,--auto-correct:peek>edit +lint",
-    "pre-commit": {"install uninstall autoupdate": "+state", "*": "+test"},
+    "pre-commit": {
+        "install uninstall autoupdate": "+here",
+        "run": "formatter +test --files=",
+        "*": "+test",
+    },
     "json.tool": "read write --indent=",
     "sd": "pattern text edit... -p,--preview:edit>read",
     # Package managers
@@ -153,7 +158,11 @@ DEVELOPMENT: Table = {
     "uv": {
         "-": "--directory=cd --project=",
         "run": _UV_RUN,
-        "pip": _PIP,
+        "pip": {
+            **_PIP,
+            "install sync": f"{_INDEXES} +here --system:here>state"
+            " -p,--python,--target=project -p,--python,--target:here>skip",
+        },
         "tool": {"run": _UV_RUN, "uninstall": _REMOVE, "list dir": "", "*": "+state"},
         "add sync lock": "+here",
         "init": "project...=. --name,-p,--python=",

@@ -26,6 +26,7 @@ HANDLERS = {
     "read unset export declare typeset local readonly set shift exit return": "builtins.variables",
     "test [ [[": "builtins.test",
     "mktemp": "builtins.mktemp",
+    "printenv": "builtins.print_variables",
     "kill": "builtins.kill",
     "grep egrep fgrep rg ag ack": "filters.grep",
     "ls": "filters.ls",
@@ -67,6 +68,7 @@ HANDLERS = {
 SERVICES = (
     " alembic artisan aws aws-cdk az azcopy azd bq cdk cdklocal cdktf cdktf-cli console dbmate"
     " diesel django django-admin docker docker-compose doctl dotnet dotnet-ef drizzle-kit dropdb"
+    " docker-credential-desktop docker-credential-osxkeychain firebase"
     " eksctl flask fly flyctl flyway gcloud gh glab gsutil helm helmfile heroku knex kops kubectl"
     " liquibase manage.py mariadb-admin mix mongoimport mongorestore mysqladmin nerdctl oc op"
     " pg_dropcluster pg_restore podman podman-compose prisma pulumi rails rake rclone s3cmd sail"
@@ -74,7 +76,7 @@ SERVICES = (
     " terragrunt tofu turso typeorm typeorm-ts-node-commonjs typeorm-ts-node-esm vault wrangler "
 )
 # These take a project's script or an installed tool as an operand: `php artisan`, `pnpm prisma`.
-_LAUNCHERS = ("python", "php", "ruby", "pnpm", "yarn", "bun")
+_LAUNCHERS = ("python", "php", "ruby", "npm", "pnpm", "yarn", "bun", "k3s", "microk8s", "minikube")
 # Agents that are no host. The hosts' own programs are in `Places`.
 _OTHER_AGENTS = (
     *("aider", "aider-chat", "aider.main", "cursor-agent", "qwen", "qwen-code", "amp", "crush"),
@@ -102,8 +104,8 @@ def dispatch(call: Call) -> str:
             rewrites=tuple(call.rewrites),
             folder=os.path.normpath(call.cwd),
         )
-        if call.output == CREDENTIAL and not shell.revealers:
-            shell.revealers.append(program)
+        if not shell.revealer and CREDENTIAL in call.output:
+            shell.revealer = program
         shell.programs.insert(position, program)
     return call.output
 

@@ -42,7 +42,7 @@ def sed(call: Call) -> None:
             in_place, backup = True, suffix
         elif in_place and previous[:1] + previous[-1:] in ("-i", "-I") and _is_suffix(arg):
             backup = arg  # BSD's takes it as a word of its own, which may be empty
-        elif arg or not in_place:
+        else:
             args.append(arg)
     options = Options(args, "-e --expression -f --file -l")
     scripts, files = options.values("-e --expression"), options.operands

@@ -6,6 +6,7 @@ import os
 
 from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.shell.paths import search_effects
+from context_lifecycle.shell.state import Found
 from context_lifecycle.shell.syntax import DOWNLOADED
 
 TYPE_CHECKING = False
@@ -19,7 +20,8 @@ _FORMATTING_TASKS |= {"isort", "gofmt", "scalafmt", "spotless", "tidy", "autocor
 _LOCAL_TASKS = {"install", "uninstall", "clean", "distclean", *_FORMATTING_TASKS}
 _REMOTE_TASKS = {"deploy", "publish", "release", "migrate"}
 _CHANGING_VERBS = {"install", "uninstall", "develop", "upgrade", "downgrade", "deploy", "publish"}
-_CHANGING_VERBS |= {"migrate", "makemigrations", "revision", "init", "generate", "startapp"}
+_CHANGING_VERBS |= {"migrate"}
+_LOCAL_VERBS = {"makemigrations", "revision", "init", "generate", "startapp", "startproject"}
 _TESTING_TASKS = {"test", "tests", "check", "lint", "typecheck", "types", "verify", "e2e", "ci"}
 _TESTING_TASKS |= {"diff", "validate", "dry"}
 
@@ -44,6 +46,12 @@ def _task(call: Call, name: str, changing: set[str] = _LOCAL_TASKS | _REMOTE_TAS
         call.runs_tests |= bool(words & _TESTING_TASKS - {"diff", "dry"})
         if words & changing and (words & {"fix", "write"} or not words & _TESTING_TASKS):
             call.change_state("" if words & _REMOTE_TASKS else ".")
+
+
+def _verb(call: Call, word: str) -> None:
+    """The subcommand of a program that no row lists."""
+    if word in _CHANGING_VERBS or word in _LOCAL_VERBS:
+        call.change_state("." if word in _LOCAL_VERBS else "")
 
 
 def _names(call: Call, glob: str) -> None:
@@ -76,7 +84,9 @@ def _wipe(call: Call, word: str) -> None:
 
 
 def _stamp(call: Call, word: str) -> None:
-    call.write(word, manner="metadata" if call.exists(word) else "")
+    """Times or the owner. A sweep over the checkout may take in protected files too."""
+    manner = "tidy" if isinstance(word, Found) else "metadata"
+    call.write(word, manner=manner if call.exists(word) else "")
 
 
 def _save(call: Call, word: str) -> None:
@@ -173,10 +183,11 @@ ROLES: dict[str, Callable[[Call, str], object]] = {
     "names": _names,
     "rewrite": lambda call, word: edit(call, word) if call.exists(word) else None,
     "exclude": lambda call, word: call.excluded.extend(word.split(",")),
-    "verb": lambda call, word: call.change_state() if word in _CHANGING_VERBS else None,
+    "verb": _verb,
     "place": _place,
     "mkdir": _make_folder,
     "stamp": _stamp,
+    "owner": lambda call, word: (_stamp if call.exists(word) else ROLES["mode"])(call, word),
     "save": _save,
     "output": _output,
     "package": _package,

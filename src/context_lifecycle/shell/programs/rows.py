@@ -130,7 +130,7 @@ class Row:
                 ROLES[self.valued[name]](call, value)
         for trait in traits:
             if trait[0] == "!":
-                call.hazards.append(trait[1:])
+                call.hazards += [] if options.has("--dry-run") else [trait[1:]]
             else:
                 TRAITS[trait](call)
         self._apply_to_operands(call, roles, options.operands)

@@ -69,6 +69,8 @@ PATTERNS: Patterns = {
         "create token",
         "whoami --show-token|-t",
     ],
+    "terraform tofu": ["output *password*|*secret*|*token*|*_key -raw|-json"],
+    "docker-credential-desktop docker-credential-osxkeychain": ["get"],
     "pulumi": ["config|stack --show-secrets"],
     "vault": ["print token", "kv get", "token create"],
     "op": ["read !--out-file|-o", "item get --reveal"],

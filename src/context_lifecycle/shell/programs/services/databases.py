@@ -41,7 +41,8 @@ PATTERNS: Patterns = {
     "liquibase": ["drop-all|dropall"],
     "diesel sqlx": ["database|db drop|reset"],
     "dbmate": ["drop"],
-    "heroku": ["pg:reset"],
+    "heroku": ["pg:reset|pg:backups:restore|pg:copy"],
+    "firebase": ["firestore:delete --all-collections|--recursive|-r", "database:remove /"],
     "turso": ["db destroy"],
 }
 # With this setting a framework works on the database that its tests rebuild anyway.

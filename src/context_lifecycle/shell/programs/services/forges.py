@@ -1,4 +1,4 @@
-"""Deleting a hosted repository, or a release with its files."""
+"""Deleting a hosted repository, its main branch, or a release with its files."""
 
 from __future__ import annotations
 
@@ -10,9 +10,14 @@ RULE = "destroy-hosted-repository"
 _DELETE = "-X=DELETE|--method=DELETE"
 _WHOLE = "repos/*/*|/repos/*/*|https://*/repos/*/*|orgs/*|/orgs/*"
 _PART = "repos/*/*/?*|/repos/*/*/?*|https://*/repos/*/*/?*|orgs/*/?*|/orgs/*/?*"
+_VITAL_PART = "*repos/*/releases/*|*repos/*/refs/heads/main|*repos/*/refs/heads/master"
 
 PATTERNS: Patterns = {
-    "gh": ["repo|release delete", f"api {_WHOLE} {_DELETE} !{_PART}"],
+    "gh": [
+        "repo|release delete",
+        f"api {_WHOLE} {_DELETE} !{_PART}",
+        f"api {_VITAL_PART} {_DELETE} !*/assets/*",
+    ],
     "curl": [f"https://api.github.com/repos/*/* {_DELETE} !{_PART}"],
     "glab": [
         "repo|project|release delete",

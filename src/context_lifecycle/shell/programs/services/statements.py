@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _LONGEST = 100_000
 _NOT_SQL = r"(?s)'(?:[^'\\]|\\.)*+'|--[^\n]*|/\*.*?(?:\*/|\Z)|\$\$.*?\$\$|(?m:^\s*[.\\].*?$)"
+_RUN_AT_ONCE = r"\bdo\s+\$\$\s*begin\b([^$]*+)\$\$"
 _NOT_SCRIPT = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|//.*"""
 _CHANGES = ("insert", "update", "delete", "create", "alter", "drop", "truncate", "replace")
 _CONTAINERS = r"(?:database|schema|keyspace|table|owned)"
@@ -21,7 +22,7 @@ _EVERY_ROW = r"(?: where (?:true|1|1 ?= ?1))?(?: returning .*)?"
 _LOSSES = (
     rf"drop {_CONTAINERS} (?:if exists )?(.+?)(?: cascade| restrict)?",
     r"truncate (?:table )?(?:only )?(.+)",
-    rf"delete (?:from )?(?:only )?(\S+)(?: (?:as )?\w+)?{_EVERY_ROW}",
+    rf'(?:with .*\) )?delete (?:from )?(?:only )?("[^"]*"|\S+)(?: (?:as )?\w+)?{_EVERY_ROW}',
     r"alter table (?:if exists )?(\S+) .*\bdrop (?:column|partition)\b.*",
 )
 _NEW_TABLE = rf"create (?:temp |temporary )?{_CONTAINERS} (?!if )([^\s(]+)"
@@ -51,7 +52,8 @@ def _read_sql(call: Call, texts: list[str], *, is_lasting: bool = True) -> None:
     """What the same statements made, or then roll back, is no loss."""
     made: set[str] = set()
     lost, lost_before = False, None
-    script = re.sub(_NOT_SQL, " ", "\n;".join([*texts, call.stdin or ""])[:_LONGEST]).lower()
+    script = "\n;".join([*texts, call.stdin or ""])[:_LONGEST].lower()
+    script = re.sub(_NOT_SQL, " ", re.sub(_RUN_AT_ONCE, r";\1;", script))
     for text in re.split(r";|\ngo\b", script) if is_lasting else ():
         statement = " ".join(text.split())[:1000]
         verb = statement.partition(" ")[0]
