@@ -38,7 +38,7 @@ RULES = {
     "changed-out-of-scope": "Afterwards: warns once of each out-of-scope change that Git shows.",
     "sandbox": "Afterwards: explains an error that the sandbox caused.",
     "unparsable-file": "Afterwards: warns of JSON, YAML, TOML or Python that an edit has broken.",
-    "hook-settings": "Refuses a change of Claude Code's settings that drops the hooks mid-run.",
+    "hook-settings": "Refuses a change of the client's settings that drops the hooks mid-run.",
     "guard-fault": "Blocks work when the hook itself fails, and ends the turn if that goes on.",
     "last-checks": "At Stop: blocks once when a check that was put off fails.",
     "unsaved-work": "At Stop: asks once for a checkpoint, under `checkpoint_on_stop: true`.",

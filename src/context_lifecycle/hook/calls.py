@@ -92,7 +92,7 @@ def _facts_from_disk(session: Session, action: Action, cwd: str) -> dict[str, An
 
         is_fenced = calls.is_fenced(session, action, cwd)
     found = {"is_unfenced": not is_fenced, **triggers.work_at_risk(session, action)}
-    if action.concerns_git:
+    if action.concerns_git or session.is_sandboxed:
         from context_lifecycle.journal.git_facts import git_facts
 
         found |= git_facts(session, action)

@@ -47,6 +47,7 @@ def start_session(event: Event, session: Session) -> Answer:
     paths = session.paths
     bind(paths, host_key(event))
     _remember_client(event, session)
+    triggers.client_started(session)
     if event.env_file:  # so that `cl` finds this session from any directory
         append_line(event.env_file, export_lines(paths))
     if event.transcript and (usage := part(event.runtime, "usage")):
@@ -87,6 +88,7 @@ def note_prompt(event: Event, session: Session) -> Answer:
         count_usage(session, event)
         check_day(session, event)
         replaces_task = task.note_prompt(session, event.text)
+    triggers.begin_turn(session)
     notices, context = why_no_work(session), []
     if replaces_task:
         from context_lifecycle.hook.checkpointing import begin_task

@@ -136,8 +136,8 @@ def make_plan(request: RunRequest) -> Plan:
     remarks = [check_enforceable(command, target, options)]
     if options.gate and not options.worktree:
         remarks.append(
-            "Without --worktree, undoing a cycle that breaks the gate would undo your own edits "
-            "of that time too."
+            "Without --worktree, an edit of yours while the agent's programs run counts as theirs, "
+            "and would be undone with a cycle that breaks the gate."
         )
     kept = run_options.kept_flags(request.flags, target)
     return Plan(request, command, target, options, deadline, kept, list(filter(None, remarks)))

@@ -77,7 +77,7 @@ class Reviewer:
                 f"Cycle {record.number} broke the gate, so {count(len(undone.restored), 'file')} "
                 f"went back. `cl diff --cycle {record.number}` shows what it tried."
             )
-            for path, why in undone.skipped:
+            for path, why in undone.seen_from(cycle.session.checkout).skipped:
                 tell(f"Not undone: {path} ({why})")
         again = self._checker.gate(cycle.session)
         if again and not again.passed:
@@ -88,11 +88,11 @@ class Reviewer:
         return again
 
     def _undo(self, cycle: Cycle) -> Undone:
-        """A run that has a worktree never touches the person's own checkout."""
+        """In a worktree all is the run's to undo; in the person's checkout, only its own work."""
         if not (point := cycle.record.start_point):
             raise CLError("No snapshot was taken before it.")
         within = [self._run.worktree] if self._run.worktree else []
-        return undo(cycle.session, to=point, paths=within, force=True)
+        return undo(cycle.session, to=point, paths=within, force=bool(within))
 
     def _test_claim(self, cycle: Cycle) -> Validation | None:
         saved = latest.latest_checkpoint(cycle.session.read())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from context_lifecycle.changes.account import is_work
+from context_lifecycle.changes.writes import is_work
 from context_lifecycle.checkpoint.completion import Check
 from context_lifecycle.errors import Refused
 from context_lifecycle.io import git
