@@ -1,6 +1,7 @@
 """What the next agent is told, after work that went through the hook."""
 
 import json
+import shutil
 
 import pytest
 
@@ -8,6 +9,7 @@ from context_lifecycle.journal.runs import save_run
 from context_lifecycle.models.run import Checked, CycleRecord, RunRecord
 from context_lifecycle.store.paths import SessionPaths
 from tests.host import Host
+from tests.project import DATA
 from tests.workplace import project as project
 
 
@@ -190,3 +192,10 @@ def test_a_checkpoint_has_a_snapshot_and_counts_every_changed_file(project):
     project.cl("undo", "--to", first)
     assert (project.root / "README.md").read_text() == "changed\n"
     assert "Undone since that checkpoint" in brief(project)
+
+
+def test_stored_versions_of_a_capsule_still_open(project):
+    stored = DATA / "formats/capsule-versions-1/sessions"
+    shutil.copytree(stored, project.root / ".context/sessions")
+    project.resume()
+    assert "- Sleeping\n- The regex lexer\nNext actions:\n- Wire it in" in brief(project)

@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 
 import pytest
 
+from tests.memory.notes import write
 from tests.project import CL
 from tests.rig import claude, codex
 
@@ -28,8 +30,8 @@ def test_claude_code_writes_and_codex_recalls(repo, claude_bin, codex_bin):
         "memory", "add", "use-pnpm", "--type", "user", "--description", "Never install with npm"
     )
     file = store / "staging-port.md"
-    write = claude.Call("Write", {"file_path": str(file), "content": NOTE})
-    wrote = claude.run_claude(repo.root, [write, "saved"], args=(), home=repo.home)
+    saving = claude.Call("Write", {"file_path": str(file), "content": NOTE})
+    wrote = claude.run_claude(repo.root, [saving, "saved"], args=(), home=repo.home)
     assert "Never install with npm" in wrote.told()
     assert not wrote.results()[0].is_error
     assert "metadata:" in file.read_text()  # the client took it for a memory, and rewrote it
@@ -57,3 +59,15 @@ def test_a_connected_codex_can_write_and_recall_in_its_sandbox(repo, codex_bin):
     assert run.told("## Shared memory")
     assert "kiln: Fires at dawn" in run.tool_outputs()[0]
     assert (store / "kiln.md").exists() and not (repo.home / ".cache").exists()
+
+
+def test_claude_codes_own_notes_still_load_once_it_is_connected(repo, claude_bin):
+    def told():
+        return claude.run_claude(repo.root, ["hello"], args=(), home=repo.home).requests[0].body
+
+    own = Path(re.search(r"/[^\s`\"]+/projects/[^/]+/memory", json.dumps(told()))[0])
+    write(own, "staging-port.md", NOTE)
+    write(own, "MEMORY.md", "- [Staging](staging-port.md) — the harbour's number\n")
+    store = repo.json("memory", "connect", "claude")["store"]
+    assert all(text in json.dumps(told()) for text in ("the harbour's number", store))
+    assert repo.json("memory", "recall", "harbour")["status"] == "match"

@@ -8,7 +8,7 @@ import pytest
 from context_lifecycle.memory.storage.note_store import Store
 from context_lifecycle.store.memory_location import store_dir
 from tests.memory.notes import write
-from tests.project import Project
+from tests.project import DATA, Project
 
 
 def checkout(path):
@@ -121,6 +121,13 @@ def test_a_store_that_knows_only_its_owners_path_is_adopted(repos, tmp_path):
     assert found(repos.clone(second.root, "copy")) == str(stores[1])
     assert [found(first), found(second)] == list(map(str, stores))
     assert found(repos.move(first, "renamed")) == str(stores[0])
+
+
+def test_a_stored_owner_is_still_recognised(repos, tmp_path):
+    root = shutil.copytree(DATA / "formats/memory-owner-1", tmp_path / "home/.agents/memory")
+    clone = repos.new("elsewhere")
+    clone.git("remote", "add", "origin", "git@example.com:team/shop.git")
+    assert found(repos.new("shop")) != found(clone) == str(root / "shop")
 
 
 def test_a_template_checkout_is_used_as_it_is(tmp_path):

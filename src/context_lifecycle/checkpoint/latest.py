@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 
-from context_lifecycle.checkpoint.task import task_of as task_of
 from context_lifecycle.errors import CLError, InvalidFile
 from context_lifecycle.journal.session import Session
 from context_lifecycle.models.checkpoint import LoopCheckpoint

@@ -58,9 +58,6 @@ def file_digest(checkout: str, name: str) -> str:
         return hashlib.sha256(file.read(_HASHED_BYTES)).hexdigest()
 
 
-evidence_digest = file_digest
-
-
 def look_at_disk(session: Session, *, takes_snapshot: bool) -> OnDisk:
     checkout = session.checkout
     point = snapshots.take(session, "checkpoint") if takes_snapshot else ""

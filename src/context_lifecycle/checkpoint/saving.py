@@ -8,12 +8,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from context_lifecycle.checkpoint import capsules, latest, observed, worker_results, writing
-from context_lifecycle.checkpoint.automatic import save_automatic as save_automatic
-from context_lifecycle.checkpoint.automatic import settle as settle
 from context_lifecycle.checkpoint.progress import Progress
 from context_lifecycle.checkpoint.room import ITEM_CHARACTERS
-from context_lifecycle.checkpoint.worker_results import report_to as report_to
-from context_lifecycle.checkpoint.writing import make_durable as make_durable
 from context_lifecycle.errors import CLError
 from context_lifecycle.io import git
 from context_lifecycle.journal.portable_session import portable_for as portable_for
@@ -88,7 +84,7 @@ def _write_progress(
         return checkpoint
     # They name each other, so a kill between the two writes would leave a dangling link.
     with contextlib.suppress(OSError):
-        make_durable(session)
+        writing.make_durable(session)
         documents.save(path, capsule)
     checkpoint = writing.write(session, data, on_disk)
     documents.save(path, revised)
@@ -170,7 +166,7 @@ def save_subagent_progress(
     }
     notes = [f"{label}: {text}" for label, texts in labelled.items() for text in texts]
     with session:
-        report_to(session, worker_id, "\n".join([progress.summary, *notes]))
+        worker_results.report_to(session, worker_id, "\n".join([progress.summary, *notes]))
         data = writing.next_checkpoint(session, on_disk, "subagent")
         checkpoint = writing.write(session, data, on_disk)
         saved = _with_receipt(session, progress, checkpoint, agent_id)

@@ -17,12 +17,13 @@ _READS_AS_A_PLAN = re.compile(r"(?im)\b(plan|steps)\b|^\s*(\d+[.)]|[-*] \[[ x]\]
 
 def plan_and_last_words(session: Session, since: str) -> tuple[str, str]:
     """From the transcript, after that ISO time. A host's own to-do list outranks prose."""
-    said: dict[str, list[str]] = {"todos": [], "words": []}
+    said: dict[str, list[str]] = {"todos": [], "todo": [], "words": []}
     for at, kind, text in _statements(session):
         if text.strip() and (not at or at > since):
             said[kind].append(text.strip())
-    plans = said["todos"] or list(filter(_READS_AS_A_PLAN.search, said["words"]))
-    return "".join(plans[-1:]), "".join(said["words"][-1:])
+    listed = "".join(said["todos"][-1:]) or "; ".join(said["todo"])
+    in_prose = list(filter(_READS_AS_A_PLAN.search, said["words"]))
+    return listed or "".join(in_prose[-1:]), "".join(said["words"][-1:])
 
 
 def _statements(session: Session) -> Iterator[tuple[str, str, str]]:

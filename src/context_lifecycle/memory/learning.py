@@ -29,9 +29,6 @@ class Delegate(Record):
     prompt: str
 
 
-Spawn = Delegate
-
-
 def awaited_prompt(session: Session) -> str:
     """The oldest spawn that has no agent yet: a host does not say which one an agent answers."""
     spawns = (e for e in session.tail.find("kind", "spawn") if e.get("decision") != "block")

@@ -7,7 +7,6 @@ import os
 from context_lifecycle.io.checkouts import checkout_of, common_git_dir
 from context_lifecycle.io.files import read_bytes, write_atomic
 from context_lifecycle.store.anchor import nearest_anchor
-from context_lifecycle.store.memory_files import REPOSITORY_FILE, checksum, numbered, owner_of
 from context_lifecycle.store.paths import UserPaths
 
 TYPE_CHECKING = False
@@ -25,11 +24,17 @@ def store_dir(project: str, configured: str, env: Mapping[str, str]) -> str:
     plain = _plain_store(identity, env)
     if checkout := checkout_of(project):
         return os.path.realpath(_store_of_repository(identity, checkout, plain, env))
+    return os.path.realpath(_store_of_folder(identity, plain))
+
+
+def _store_of_folder(identity: str, plain: str) -> str:
+    from context_lifecycle.store.memory_files import REPOSITORY_FILE, numbered, owner_of
+
     other, owner = numbered(plain, identity), owner_of(plain)
     # An owner that is gone was moved, and keeps its notes. A repository's are for no mere folder.
     is_held = os.path.isdir(owner) or os.path.exists(f"{plain}/{REPOSITORY_FILE}")
     is_taken = owner not in ("", identity) and is_held
-    return os.path.realpath(other if is_taken or os.path.isdir(other) else plain)
+    return other if is_taken or os.path.isdir(other) else plain
 
 
 def _store_of_repository(identity: str, checkout: str, plain: str, env: Mapping[str, str]) -> str:
@@ -37,6 +42,8 @@ def _store_of_repository(identity: str, checkout: str, plain: str, env: Mapping[
     root, git_dir = os.path.dirname(plain), common_git_dir(checkout)
     if not (changed := _modified(root)):
         return plain
+    from context_lifecycle.store.memory_files import checksum
+
     stamp = f"{identity}\0{root}\0{changed}\0{_modified(f'{git_dir}/config')}\0"
     file = f"{UserPaths(env).memory_stores}/{checksum(identity)}"
     kept = os.fsdecode(read_bytes(file) or b"")
@@ -74,6 +81,8 @@ def project_identity(project: str, env: Mapping[str, str]) -> str:
         shared = common_git_dir(checkout)
         parent, name = os.path.split(shared)
         return parent if name in (".git", ".bare") else shared
+    from context_lifecycle.store.memory_files import owner_of
+
     folder = project
     while owner_of(_plain_store(folder, env)) != folder:
         folder, child = os.path.dirname(folder), folder

@@ -19,10 +19,8 @@ from context_lifecycle.watch import text_reports, xml_reports
 _FAILURE = r"(?:fail(?:ed|ing|s|ures?)?|not ok(?= \d))"
 _OWN_REPORT = b'<meta name="generator" content="cl report">'
 _OPENS_AS_XML = re.compile(r"\s*<(\?xml|testsuite|TestRun|test-r|assemblies|testng-results)")
-_PAGES = (".html", ".htm")
-_MARKUP = re.compile(r"(?is)<(script|style)\b.*?(?:</\1>|\Z)|<[^<>]*>")
-# What Surefire's tests printed, and the parts of a report's web page.
-_BESIDE_A_REPORT = re.compile(r"[\w.$]*[A-Z][\w$]*-output\.txt|.*\.(css|js|svg)")
+# What Surefire's tests printed, and a report's web pages, which name failure even with none.
+_BESIDE_A_REPORT = re.compile(r"[\w.$]*[A-Z][\w$]*-output\.txt|.*\.(html?|css|js|svg)")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _NEW_WORD = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 # A test may be named after failure and still pass.
@@ -30,6 +28,7 @@ _TEST_NAME = re.compile(r"\b(?:test_|test(?=[A-Z])|Test(?=[A-Z]))\w+(?:\[[^\]]*\
 _PASSING_LINE = re.compile(
     r"\s*(?:ok \d|[✓✔]|(?:--- )?(?:PASS(?:ED)?|Passed(?= +[A-Za-z]))\b(?!:? *\d))"
 )
+_PASSED_AT_THE_END = re.compile(r"(\.\. ok|::\S+ PASSED(?: \[ ?\d+%\])?)$")
 _NAMING_KEYS = re.compile(r"(?i)^(?:.*name|.*titles?|id|nodeid|keywords|file|path|command|cmd)$")
 
 _COUNTED = r"(?:[ -](?:count|total|rate|test|check|suite|case|message|detail|reason|type|id)s?)*"
@@ -67,13 +66,14 @@ def evidence(trigger: str, name: str, content: bytes, seen: int = 0) -> list[str
     """
     if _OWN_REPORT in content[:1_000]:
         return []
-    lines, outranks_name, failures = _read(name.lower(), content, seen)
+    is_beside = _BESIDE_A_REPORT.fullmatch(name)
+    lines, outranks_name, failures = _read(name.lower(), b"" if is_beside else content, seen)
     if not trigger.strip() or any(sign in trigger for sign in "*?["):
         return [f"{name} has changed."] if fnmatchcase(name, trigger.strip() or "*") else []
     words = [_spellings(word) for word in re.split(r"[ -]+", _NEW_WORD.sub(" ", trigger).strip())]
     if words == [_FAILURE] and failures is not None:
         return failures
-    if _BESIDE_A_REPORT.fullmatch(name):
+    if is_beside:
         return []
     pattern = re.compile(rf"(?ai)(?<![a-z]){'[ -]+'.join(words)}(?![a-z])")
     first_word = re.compile(words[0])  # a quick test, which most lines of a long log fail
@@ -97,7 +97,7 @@ def _shows(pattern: re.Pattern[str], line: str) -> bool | None:
     """None if the line does not mention it; False if only to say that there is none."""
     words = _NEW_WORD.sub(" ", _TEST_NAME.sub("test", line))
     found = list(pattern.finditer(words))
-    if not found or _PASSING_LINE.match(line):
+    if not found or _PASSING_LINE.match(line) or _PASSED_AT_THE_END.search(line):
         return None
     return any(not _is_denied(words, mention) for mention in found)
 
@@ -116,7 +116,7 @@ def _read(name: str, content: bytes, seen: int) -> _Reading:
     suffix = os.path.splitext(name)[1]
     text = content[seen:].decode(json.detect_encoding(content), "replace")
     try:
-        if suffix in (".xml", ".trx") or (suffix not in _PAGES and _OPENS_AS_XML.match(text)):
+        if suffix in (".xml", ".trx") or _OPENS_AS_XML.match(text):
             root = xml_reports.parse(content)
             if (failures := xml_reports.failures(root)) is None:
                 return _Reading(list(_xml_lines(root)))
@@ -126,7 +126,7 @@ def _read(name: str, content: bytes, seen: int) -> _Reading:
         if suffix in (".yaml", ".yml"):
             with contextlib.suppress(InvalidFile):  # then it is read as prose
                 return _data_lines([YamlDocument(content, name).data])
-        lines = _COLOUR.sub("", _MARKUP.sub(" ", text) if suffix in _PAGES else text).splitlines()
+        lines = _COLOUR.sub("", text).splitlines()
         failures = text_reports.failures(name, lines, is_whole=not seen)
         prose = [] if "\0" in text else [plain for line in lines for plain in _log_line(line)]
         return _Reading(prose, failures is not None, failures)

@@ -15,6 +15,7 @@ _CONTROL = re.compile(
     r"(?i)[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
     r"|&#(?:x0*(?:[0-8bcef]|1[\da-f]|fff[ef])|0*(?:[0-8]|1[124-9]|2\d|3[01]));"
 )
+_EXCUSED_YET_COUNTED = ("failure", "flakyFailure", "flakyError")
 
 
 class Format(NamedTuple):
@@ -62,7 +63,6 @@ _FORMATS = {  # by the root's tag
     "assemblies": _XUNIT,
     "assembly": _XUNIT,
     "testng-results": Format("test-method", _stating("status", "fail"), "failed"),
-    "suite": Format("", bool, ""),  # TestNG's list of tests to run again, beside its report
     "failsafe-summary": Format("failsafe-summary", _failsafe_has_failed, ""),
 }
 
@@ -87,12 +87,14 @@ def parse(content: bytes) -> Element:
 
 def failures(root: Element) -> list[str] | None:
     """One line for each. None if this is no test report."""
+    if root.tag == "suite" and root.get("name", "").startswith("Failed suite"):
+        return []  # TestNG's list of tests to run again, which outlives the failure
     if not (form := _FORMATS.get(root.tag)):
         return None
     for tags in (form.results, form.containers):
         if failed := [e for e in root.iter() if e.tag in tags.split() and form.has_failed(e)]:
             return list(map(_described, failed))
-    if root.find(".//testcase/failure") is not None:  # excused, yet counted
+    if any(element.tag in _EXCUSED_YET_COUNTED for element in root.iterfind(".//testcase/*")):
         return []
     return list(_counted(root, form))
 
