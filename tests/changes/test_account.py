@@ -132,3 +132,22 @@ def test_scope_is_still_checked_with_snapshots_off(project):
     assert "Snapshots are off" in project.quick("undo", code=1).stderr
     assert project.json("snapshots") == {"snapshots": []}
     assert not (project.home / ".local/state/cl/snapshots").exists()
+
+
+def test_a_workers_program_does_not_take_its_issuers_edit(project):
+    issuer = Agent.leased(project)
+    issued = project.json("handoff", "issue", "--task", "Build.", env=issuer.env)
+    worker = Agent(project, issued["session_id"])
+    call = worker.ask("Bash", command="./gen")
+    issuer.write("by-issuer")
+    project.write("by-worker")
+    worker.report(call)
+    assert changed(project, env=worker.env) == {"by-worker": "added"}
+    assert changed(project, env=issuer.env) == {"by-issuer": "added"}
+
+
+def test_an_undo_says_that_it_leaves_a_switch_of_branch(project, agent):
+    project.write("later")
+    project.commit()
+    agent.script("git switch -q --detach HEAD~")
+    assert "Left out: 1 file that Git changed" in project.quick("undo").stdout

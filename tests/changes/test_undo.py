@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -55,17 +56,24 @@ def make_dirty(project):
     project.write("new", "untracked\n").chmod(0o700)
 
 
+@pytest.fixture(scope="module")
+def dirty_repository(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("dirty"))
+    project.git("init", "-q", "--template=")
+    project.write(".context/config.yaml", "loop: {checkpoint_on_stop: false}\n")
+    project.commit()
+    # Enough commits for every reset to have one to go back to.
+    project.run("sh", "-c", "for n in $(seq 16); do git commit -q --allow-empty -m $n; done")
+    make_dirty(project)
+    return project.root
+
+
 @settings(max_examples=15, suppress_health_check=list(HealthCheck))
-@given(turns=st.lists(st.lists(COMMANDS, min_size=1, max_size=6), min_size=1, max_size=2))
-def test_undo_gives_the_first_tree_and_undoing_that_the_second(turns):
+@given(turns=st.lists(st.lists(COMMANDS, min_size=2, max_size=8), min_size=1, max_size=2))
+def test_undo_gives_the_first_tree_and_undoing_that_the_second(dirty_repository, turns):
     with tempfile.TemporaryDirectory() as base:
         project = Project(base)
-        project.git("init", "-q")
-        project.write(".context/config.yaml", "loop: {checkpoint_on_stop: false}\n")
-        project.commit()
-        for _ in range(12):  # enough to go back through
-            project.git("commit", "-q", "--allow-empty", "-m", "earlier")
-        make_dirty(project)
+        shutil.copytree(dirty_repository, project.root, symlinks=True, dirs_exist_ok=True)
         first, agent = tree(project.root), Agent(project)
         for commands in turns:
             agent.script("\n".join(f"( {command} ) 2>/dev/null || true" for command in commands))
@@ -216,6 +224,17 @@ def test_a_program_with_no_hooks(project):
     project.cl("undo")
     (project.root / "afterwards").unlink()
     assert tree(project.root) == first
+
+
+def test_a_repository_that_only_the_users_config_binds(repo):
+    repo.quick("init", "--global", "--runtime", "claude")
+    first, agent = tree(repo.root), Agent(repo)
+    agent.script("rm -r src; echo x > junk")
+    agent.stop()
+    assert changed(repo) == {"junk": "added", "src/app.py": "deleted"}
+    repo.quick("undo")
+    assert tree(repo.root) == first
+    assert repo.git("status", "--short", "--ignored") == ""
 
 
 def test_a_session_that_was_started_by_hand(project):

@@ -119,3 +119,10 @@ def test_three_real_clients_work_at_once_and_their_branches_merge(project, claud
         assert committed(project, f"cl/{name}") == [f"by-{name}"]
         project.git("merge", "-q", "--no-edit", f"cl/{name}")
     assert len(list(project.root.glob("by-*"))) == 3
+
+
+def test_a_gates_reformatting_is_committed_and_its_report_is_not(project):
+    gate = "date +%N > report; [ ! -e made ] || echo formatted > made"
+    run(project, "echo x > made", "--commit", "--gate", gate)
+    assert committed(project) == ["made"]
+    assert project.git("show", "HEAD:made") == "formatted\n"

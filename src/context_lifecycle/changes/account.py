@@ -51,8 +51,8 @@ class FileChange(Record):
 class Account:
     """A session's steps up to this moment, after those of the sessions that it continues."""
 
-    def __init__(self, session: Session, *, own_only: bool = False, look: Look | None = None):
-        """`look` has just been recorded by a caller who still holds the log's lock."""
+    def __init__(self, session: Session, *, own_only: bool = False, is_fresh: bool = False) -> None:
+        """`is_fresh`: the caller has only just taken a snapshot, or holds the log's lock."""
         self.session = session
         self.logs = lineage(session.paths, own_only=own_only)
         self.problems: list[str] = []
@@ -61,7 +61,7 @@ class Account:
             self.blobs = self.logs[-1].blobs(keeps=False, earlier=self.logs[:-1])
         for log in self.logs:
             is_own = log.session_id == session.paths.session_id
-            unsaved = [] if is_own and look else self._catch_up(log, is_own)
+            unsaved = [] if is_own and is_fresh else self._catch_up(log, is_own)
             self.steps += [(log, step) for step in (*log.steps(), *unsaved)]
 
     def _catch_up(self, log: SnapshotLog, is_own: bool) -> list[Step]:
@@ -101,6 +101,25 @@ class Account:
         claimed = {change.path for change in changes if change.author in ("session", "shared")}
         unknown = {change.path for change in changes if change.author == "unknown"} - claimed
         return _still_changed(_added_up(change for change in changes if change.path in unknown))
+
+    def out_of_scope(self) -> list[str]:
+        """The files that the session itself changed, and should not have."""
+        session = self.session
+        steps = (step for log, step in self.steps if log.session_id == session.paths.session_id)
+        changes = [
+            c for c in _settled(c for s in steps for c in s.changes) if c.author != "unknown"
+        ]
+        own = {change.path for change in changes if change.author != "undo"}
+        files = (f for f in _still_changed(_added_up(changes)) if f.path in own)
+        scopes, places = tuple(holder.terms.scope for holder in session.holders), session.places()
+        paths = (file.path for file in files if file.is_in_a_checkout)
+        return [path for path in paths if change_is_out_of_scope(path, scopes, places)]
+
+    def fingerprint(self) -> str:
+        """Equal at two moments if the work has left its files the same."""
+        files = (file for file in self.files() if file.is_in_a_checkout)
+        states = [(f.path, f.after.mode, f.after.blob or f.after.stamp) for f in files]
+        return name_of(ascii(states).encode())
 
     def gaps(self) -> list[str]:
         gaps = (gap for _, step in self.steps for gap in step.gaps)
@@ -199,17 +218,8 @@ def changed_files(
 
 
 def out_of_scope(session: Session) -> list[str]:
-    """The files that the session itself changed and should not have."""
-    if not session.is_scoped:
-        return []
-    account = Account(session, own_only=True)
-    own = {c.path for _, step in account.steps for c in step.changes if c.author != "undo"}
-    changed = (file.path for file in account.files() if file.is_in_a_checkout and file.path in own)
-    scopes, places = tuple(holder.terms.scope for holder in session.holders), session.places()
-    return [path for path in changed if change_is_out_of_scope(path, scopes, places)]
+    return Account(session, own_only=True).out_of_scope() if session.is_scoped else []
 
 
 def fingerprint(session: Session) -> str:
-    """Equal at two moments if the work, resumes included, has left its files the same."""
-    files = [(f.path, f.after.mode, f.after.blob or f.after.stamp) for f in changed_files(session)]
-    return name_of(ascii(files).encode())
+    return Account(session).fingerprint()

@@ -174,11 +174,10 @@ def _is_at_work(session: Session, claims: Sequence[Claim]) -> bool:
 
 def is_behind(paths: SessionPaths, log: SnapshotLog) -> bool:
     """Whether the session may have changed files since its log's last step."""
-    if log.is_at_work:
-        return True
     journal = status_of(paths.journal)
-    state = log.state() if journal and journal.st_mtime > log.written_at else None
-    return bool(state and _own_claims(paths, log, state))
+    has_gone_on = log.is_at_work or (journal and journal.st_mtime > log.written_at)
+    state = log.state() if has_gone_on else None
+    return bool(state and (state.undo_targets or _own_claims(paths, log, state)))
 
 
 def _own_claims(

@@ -78,7 +78,7 @@ def undo(
     with log.lock():
         look = Look(session, log, roots=roots, blobs=blobs)
         look.record()
-        account = Account(session, look=look)
+        account = Account(session, is_fresh=True)
         undone = Undone(gaps=[*account.gaps(), *map(str, look.problems)])
         files = _chosen(account, undone, to, cycle, paths, force=force)
         plan = _plan(files, look.keeper, undone, force=force)
