@@ -20,11 +20,14 @@ from context_lifecycle.sandbox.fence_files import FenceFiles
 
 PIPE_NAME = "requests"
 MAX_REQUEST_BYTES = 4 << 20
-# The commands that write only `cl`'s files, with their subcommands. All others run inside.
+# The commands that write only `cl`'s files, with their subcommands; and those that say who is at
+# work, since a client's sandbox may hide other processes. All others run inside.
 _RELAYED = {
     **dict.fromkeys(("checkpoint", "report", "diff", "snapshots", "usage"), ""),
+    **dict.fromkeys(("status", "brief", "graph"), ""),
+    "session": "list show",
     "capsule": "new update",
-    "handoff": "issue",
+    "handoff": "issue list",
     "lease": "revoke",
     "memory": "add recall check",
     "lesson": "add ask record feedback promote",

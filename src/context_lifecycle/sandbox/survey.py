@@ -30,8 +30,8 @@ _OTHER_CACHES = (
 )
 # What Git runs, or takes its settings from, when it is next used outside the sandbox.
 _GIT_CONTROLS = (
-    *("hooks", "config", "config.worktree", "cl", "modules/*/hooks", "modules/*/config"),
-    "worktrees/*/config.worktree",
+    *("hooks", "config", "config.worktree", "commondir", "cl"),
+    *("modules/*/hooks", "modules/*/config", "worktrees/*/config.worktree"),
 )
 
 
@@ -62,7 +62,7 @@ def take_survey(lease: Facts, first_looks: Mapping[str, Contents]) -> Survey:
     contents: Contents = {}
     for checkout, seen in first_looks.items():
         contents |= listing.still_there(seen) | listing.list_tracked(checkout)
-    git_dirs = _existing(common_git_dir(c) for c in checkouts if checkout_of(c) == c)
+    git_dirs = _existing(path for checkout in checkouts for path in _git_dirs(checkout))
     worktrees = _worktrees(checkouts) - {*checkouts}
     granted = _granted(scope, {*checkouts, *worktrees})
     for path in granted:
@@ -83,7 +83,7 @@ def take_survey(lease: Facts, first_looks: Mapping[str, Contents]) -> Survey:
         *(*places.host_files, *places.host_logins),
         *(f"{root}/{name}" for root in checkouts for name in places.host_settings),
         *worktrees,
-        *(path for root in checkouts for path in _git_pointers(root)),
+        *filter(os.path.isfile, (f"{root}/.git" for root in checkouts)),
         *(path for root in checkouts for path in _untracked_hooks(root)),
         *(path for folder in git_dirs for path in _matches(folder, _GIT_CONTROLS)),
     ]
@@ -109,11 +109,11 @@ def _matches(folder: str, patterns: Sequence[str]) -> list[str]:
     return [path for pattern in patterns for path in glob.glob(f"{glob.escape(folder)}/{pattern}")]
 
 
-def _git_pointers(checkout: str) -> list[str]:
-    """The files by which a worktree finds its repository."""
-    if not os.path.isfile(dot_git := f"{checkout}/.git"):
+def _git_dirs(checkout: str) -> list[str]:
+    """A worktree's own is named too, since a client may keep it read-only unless it is."""
+    if checkout_of(checkout) != checkout:
         return []
-    return [dot_git, f"{ask_git(checkout, 'rev-parse', '--absolute-git-dir')}/commondir"]
+    return [common_git_dir(checkout), ask_git(checkout, "rev-parse", "--absolute-git-dir") or ""]
 
 
 def _untracked_hooks(checkout: str) -> list[str]:

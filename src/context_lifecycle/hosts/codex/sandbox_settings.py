@@ -27,7 +27,7 @@ _MODES = {
     "danger-full-access": ":danger-full-access",
 }
 _KEYS = ("sandbox_mode", "sandbox_workspace_write", "default_permissions", "permissions")
-_IN_A_WORKSPACE = {".": "write", ".git": "read", ".codex": "read", ".agents": "read"}
+_IN_A_WORKSPACE = {".": "write", **dict.fromkeys((".git", ".codex", ".agents", ".aws"), "read")}
 _BUILT_IN: dict[str, Json] = {
     ":read-only": {"filesystem": {":root": "read"}},
     ":workspace": {
