@@ -3,6 +3,9 @@ import shutil
 
 import pytest
 
+from context_lifecycle.store import checking
+from tests.views.many import add_chain
+
 
 def edges(place):
     return {(e["from"], e["relation"], e["to"]) for e in place.json("graph")["edges"]}
@@ -99,3 +102,13 @@ def test_a_long_chain_stays_flat(place):
         place.write(f".context/sessions/s{number}/session.yaml", earlier)
     lines = place.cl("graph").stdout.splitlines()
     assert [line.split()[1] for line in lines] == [f"s{number}" for number in range(1_100)]
+
+
+def test_a_long_chain_is_read_alike_by_one_process_and_by_several(place, monkeypatch):
+    add_chain(place, 40)
+    place.write(f".context/sessions/{place.env['CL_SESSION_ID']}/checkpoints/x.yaml", "done: [")
+    alone = place.json("check", code=1), place.json("graph")
+    assert len(alone[0]["problems"]) == 1 and alone[1]["forks"] == []
+    assert len(place.json("report")["lineage"]) == 41
+    monkeypatch.setattr(checking, "_FILES_FOR_A_POOL", 1)
+    assert (place.json("check", code=1), place.json("graph")) == alone

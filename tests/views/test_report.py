@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from context_lifecycle.views.chart import Series, TimeAxis, draw
 from tests.views.browser import chromium
 from tests.views.night import long_session
 from tests.views.page import report_of, text_of, timeline_of
+from tests.views.scripted_night import VALIDATION, run_night
 from tests.workplace import Workplace
 
 MARKUP = (
@@ -103,6 +105,29 @@ def test_search_finds_edits_however_made_and_survives_going_back(journal, projec
 
 IN_STEP = """() => document.querySelectorAll("#events li:not(.day)").length ===
     {edit: 2, failure: 1}[document.getElementById("kind").value]"""
+
+
+@pytest.mark.client
+def test_the_morning_after_a_night_in_the_real_client(claude_bin, project, visit, monkeypatch):
+    night = run_night(project, "--no-sandbox", "--validate", VALIDATION)
+    assert night.exit_code == 0, night.stderr
+    morning = time.time() + 3_600
+    monkeypatch.setattr(time, "time", lambda: morning)
+    status, page = project.json("status"), visit(width=390, height=664)
+    verdict, cost = status["verdict"], f"${status['run']['usd']:.2f}"
+    assert (verdict["done"], verdict["tests"]) == (True, "passed")
+    for text in (night.stderr, project.cl("status").stdout, page.inner_text("#outcome")):
+        facts = ("Done.", cost, verdict["next"], "1 file undone", "for a usage limit")
+        assert [fact for fact in facts if fact not in text] == []
+    undone = page.locator("#cycles .undone")
+    undone.locator("summary").click()
+    assert "+    return Decimal(amount) * 19 / 100" in undone.locator(".diff").inner_text()
+    assert "1 failed, 2 passed" in undone.inner_text()
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    project.commit()
+    clone = project.clone("elsewhere")
+    assert clone.json("status")["verdict"] == verdict
+    assert "snapshots that are not on this machine" in text_of(report_of(clone), "cycles")
 
 
 def test_ten_thousand_calls_can_be_filtered_in_light_and_dark(project, visit):

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 from rich.cells import cell_len
@@ -173,3 +174,15 @@ def test_the_bare_command_is_light_and_never_stale(project):
     [file] = project.root.glob(".context/sessions/*/checkpoints/*")
     file.write_text(file.read_text().replace("First", "Other").replace("done: false", "done: true"))
     assert "(done) Other words" in status()[0]
+
+
+def test_the_views_work_under_a_global_install_and_write_nothing_in_the_repository(repo):
+    repo.quick("init", "--global", "--runtime", "claude")
+    host = Host(repo, settings=repo.home / ".claude/settings.json")
+    host.fire("UserPromptSubmit", prompt="Port the parser")
+    host.bash("make")
+    host.end()
+    assert "Port the parser" in repo.run(CL, "status").stdout
+    assert "make" in repo.quick("log").stdout
+    assert "Port the parser" in Path(repo.json("report")["path"]).read_text()
+    assert repo.git("status", "--porcelain", "--ignored") == ""

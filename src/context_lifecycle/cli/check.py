@@ -8,7 +8,7 @@ from context_lifecycle.cli.current import ManifestArgument
 from context_lifecycle.cli.output import JsonFlag, report
 from context_lifecycle.lease.lineage import Lineage
 from context_lifecycle.migrate.old_layout import flat_layout_problems
-from context_lifecycle.store.checking import document_problems, load_all
+from context_lifecycle.store.checking import document_problems
 from context_lifecycle.store.manifests import resolve_anchor
 from context_lifecycle.text import count
 
@@ -16,9 +16,9 @@ from context_lifecycle.text import count
 def command(manifest: ManifestArgument = None, as_json: JsonFlag = False) -> None:
     """Validate the config and every session's documents, and the links between them."""
     anchor = resolve_anchor(manifest)
-    loaded = load_all(anchor)
-    files, problems = len(loaded), document_problems(anchor, loaded)
-    problems += [*Lineage(anchor, loaded).problems(), *flat_layout_problems(anchor)]
+    lineage = Lineage(anchor)
+    files, problems = len(lineage.documents), document_problems(anchor, lineage.documents)
+    problems += [*lineage.problems(), *flat_layout_problems(anchor)]
     verdict = f"Checked {count(files, 'file')}: {count(len(problems), 'problem')}."
     data = {"ok": not problems, "files": files, "problems": problems}
     report(data, "\n".join([*problems, verdict]), as_json)

@@ -11,15 +11,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel
-
-from context_lifecycle.errors import InvalidFile
 from context_lifecycle.models.capsule_versions import last_versions
-from context_lifecycle.models.session import SessionRecord
 from context_lifecycle.models.times import parse_time
 from context_lifecycle.secrets import redact
 from context_lifecycle.store import documents
-from context_lifecycle.store.checking import Loaded, try_loading
+from context_lifecycle.store.checking import read_all
 from context_lifecycle.store.kinds import KINDS
 from context_lifecycle.store.paths import SessionPaths, session_ids
 from context_lifecycle.text import one_line
@@ -57,6 +53,12 @@ _TITLE_FIELDS = (
     *("operator_summary", "current_operational_state", "task_description"),
     *("current_blocker", "failing_invariant", "task"),
 )
+_FIELDS = {
+    *(link.field for links in _LINKS.values() for link in links),
+    *(f"{kind}_id" for kind in KINDS),
+    *_TITLE_FIELDS,
+    *("created_at", "status", "done", "saved_by", "target_worker_id"),
+}
 
 
 @dataclass(eq=False)
@@ -83,12 +85,11 @@ class Fork(NamedTuple):
 class Lineage:
     """Edges run from ancestor to descendant, and each has a relation."""
 
-    def __init__(self, anchor: str, loaded: Loaded | None = None) -> None:
-        """`loaded` spares reading the documents again."""
+    def __init__(self, anchor: str) -> None:
+        self.documents = read_all(anchor, _FIELDS)
         self.edges: dict[LineageNode, dict[LineageNode, str]] = {}
         self.parents: dict[LineageNode, list[LineageNode]] = defaultdict(list)
         self.dangling: list[str] = []
-        self._loaded = loaded or {}
         self._ids: set[str] = set()
         self._named: dict[tuple[str, str], dict[str, list[LineageNode]]] = {}  # then by session
         self._fields: dict[LineageNode, dict[str, Any]] = {}
@@ -99,20 +100,20 @@ class Lineage:
         for node in self._fields:
             self._follow_links(node)
 
-    def _read(self, path: str, model: type[BaseModel], anchor: str) -> dict[str, Any] | None:
-        document = self._loaded.get(path) or try_loading(path, model, anchor)
-        return None if isinstance(document, InvalidFile) else vars(document)
+    def _read(self, path: str) -> dict[str, Any] | None:
+        document = self.documents.get(path)
+        return document.fields if document and not document.problem else None
 
     def _add_session(self, paths: SessionPaths) -> None:
         session = LineageNode(
             paths.session_id, "session", paths.session_id, paths.shown(paths.root)
         )
-        record = self._read(paths.record, SessionRecord, paths.anchor) or {}
+        record = self._read(paths.record) or {}
         self._add(session, record | {"status": "archived" * paths.is_archived})
         for name, kind in KINDS.items():
             files = paths.files(kind.folder)
             for path in last_versions(files) if name == "capsule" else files:
-                fields = self._read(path, kind.model, paths.anchor)
+                fields = self._read(path)
                 if fields is None:  # `cl check` says why; links to it still hold
                     fields = documents.ordering_fields(path) | {"status": "unreadable"}
                 own = fields.get(f"{name}_id") or os.path.basename(path).rpartition(".")[0]

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
@@ -17,7 +20,14 @@ from context_lifecycle.store.governing import Governed, governed
 from context_lifecycle.store.kinds import KINDS
 from context_lifecycle.store.paths import SessionPaths, config_file, session_ids, yaml_files
 
-Loaded = dict[str, BaseModel | InvalidFile]  # by path
+_FILES_FOR_A_POOL = 3_000  # fewer are read before further processes have started
+_MOST_PROCESSES = 4
+
+
+class ReadDocument(NamedTuple):
+    fields: dict[str, Any]
+    repo: str = ""  # the one that a handoff's scope names
+    problem: str = ""
 
 
 def document_files(anchor: str) -> Iterator[tuple[str, type[BaseModel]]]:
@@ -33,28 +43,37 @@ def document_files(anchor: str) -> Iterator[tuple[str, type[BaseModel]]]:
         yield from ((path, RunRecord) for path in yaml_files(paths.runs))
 
 
-def try_loading(path: str, model: type[BaseModel], anchor: str) -> BaseModel | InvalidFile:
+def read_all(anchor: str, wanted: Collection[str]) -> dict[str, ReadDocument]:
+    """Validate each document, and keep those of its fields that are wanted. By path."""
+    files = dict(document_files(anchor))
+    read = functools.partial(_read, anchor, wanted)
+    if len(files) < _FILES_FOR_A_POOL:
+        return dict(zip(files, map(read, files, files.values()), strict=True))
+    with ProcessPoolExecutor(min(_MOST_PROCESSES, os.cpu_count() or 1)) as pool:
+        return dict(zip(files, pool.map(read, files, files.values(), chunksize=200), strict=True))
+
+
+def _read(anchor: str, wanted: Collection[str], path: str, model: type[BaseModel]) -> ReadDocument:
     try:
-        return documents.load(path, model, anchor)
+        document = documents.load(path, model, anchor)
     except InvalidFile as error:
-        return error
+        return ReadDocument({}, problem=str(error))
+    repo = document.worker_scope.repo if isinstance(document, WorkerHandoff) else ""
+    return ReadDocument(
+        {name: value for name, value in vars(document).items() if name in wanted}, repo
+    )
 
 
-def load_all(anchor: str) -> Loaded:
-    return {path: try_loading(path, model, anchor) for path, model in document_files(anchor)}
-
-
-def document_problems(anchor: str, loaded: Loaded) -> list[str]:
-    problems, manifest = [], Governed(anchor)
-    for path, document in loaded.items():
+def document_problems(anchor: str, readings: Mapping[str, ReadDocument]) -> list[str]:
+    problems, manifest, config = [], Governed(anchor), config_file(anchor)
+    for path, (_, repo, problem) in readings.items():
         try:
-            if isinstance(document, InvalidFile):
-                raise document
-            if isinstance(document, CLConfig):
-                manifest = governed(anchor, document)
-            elif isinstance(document, WorkerHandoff):
-                manifest.root_named(document.worker_scope.repo)
+            if path == config and not problem:
+                manifest = governed(anchor, documents.load_config(anchor))
+            manifest.root_named(repo)
         except CLError as error:
+            problem = str(error)
+        if problem:
             shown = path.removeprefix(f"{anchor}/")
-            problems.append(str(error) if shown in str(error) else f"{shown}: {error}")
+            problems.append(problem if shown in problem else f"{shown}: {problem}")
     return problems
