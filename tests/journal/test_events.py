@@ -30,6 +30,8 @@ def after(call, event, **fields):
         (after(SHELL, "failure"), {"has_run", "has_failed", "has_edited"}),
         (after(EDIT, "refused"), {"was_refused"}),
         (after(TEST, "result", tests="failed"), {"has_run", "has_failed"}),
+        ([*after(EDIT, "refused"), after(EDIT, "result")[1]], {"has_run", "has_edited"}),
+        ([*after(EDIT, "refused"), {"event": "stop"}], {"was_refused"}),
         ([EDIT], set()),
         ([EDIT, {"event": "stop"}], {"unreported"}),
         ([{**EDIT, "decision": "block"}, {"event": "stop"}], {"is_blocked"}),

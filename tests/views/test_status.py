@@ -11,6 +11,7 @@ from rich.cells import cell_len
 from context_lifecycle.views.gauges import abbreviated, duration
 from tests.host import Host
 from tests.project import CL
+from tests.store.test_user_config import UsersHost
 
 HOSTILE = "[bold]<b>\x1b]0;title\x07\x1b[2J\u202e\r\x9b31m 日本語 " + "long" * 3_000
 SETTINGS = ".claude/settings.local.json"
@@ -178,7 +179,7 @@ def test_the_bare_command_is_light_and_never_stale(project):
 
 def test_the_views_work_under_a_global_install_and_write_nothing_in_the_repository(repo):
     repo.quick("init", "--global", "--runtime", "claude")
-    host = Host(repo, settings=repo.home / ".claude/settings.json")
+    host = UsersHost(repo)
     host.fire("UserPromptSubmit", prompt="Port the parser")
     host.bash("make")
     host.end()

@@ -147,7 +147,9 @@ def with_outcomes(events: Iterable[JournalEvent]) -> list[JournalEvent]:
     turn_ended_at = 0.0
     for event in events:
         key = event.call or event.digest
-        if event.event in OUTCOMES and (call := waiting.pop(key, None)):
+        if event.event in OUTCOMES and (call := waiting.get(key)):
+            if event.event != "refused":  # which is inferred, so a late result overrules it
+                del waiting[key]
             call.outcome, call.output = event.event, event.output
             if event.tests:
                 call.tests = event.tests
@@ -158,7 +160,7 @@ def with_outcomes(events: Iterable[JournalEvent]) -> list[JournalEvent]:
             turn_ended_at = event.at
         joined.append(event)
     for call in waiting.values():
-        if call.at <= turn_ended_at:
+        if call.at <= turn_ended_at and not call.outcome:
             call.unreported = True
     return joined
 
