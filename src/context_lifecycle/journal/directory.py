@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from context_lifecycle.errors import CLError, SessionNotStarted
 from context_lifecycle.hosts import registry
-from context_lifecycle.journal.bindings import bound_session, existing_session
+from context_lifecycle.journal.bindings import bound_session, existing_session, in_agent_shell
 from context_lifecycle.journal.related_sessions import Descent
 from context_lifecycle.journal.standing import Standing
 from context_lifecycle.store.paths import (
@@ -83,7 +83,12 @@ def named_session(
     if from_env := env.get("CL_SESSION_ID", "").strip():
         return existing_session(anchor, from_env, "CL_SESSION_ID")
     conversation = registry.conversation_id(env)
-    return bound_session(anchor, conversation) if conversation else None
+    bound = bound_session(anchor, conversation) if conversation else None
+    if bound or not in_agent_shell(env):
+        return bound
+    from context_lifecycle.journal.ancestry import session_of_parent_client
+
+    return session_of_parent_client(anchor, env)
 
 
 def implied_session(anchor: str) -> tuple[SessionPaths, str]:
