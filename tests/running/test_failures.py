@@ -151,5 +151,5 @@ def test_a_client_that_may_not_run_commands_is_told_of_and_still_gets_done(claud
     args = ("--permission-mode", "acceptEdits")
     outcome = night(client, ["--cycles", "2", "--validate", "ls ok"], steps, args=args)
     run = run_of(repo)
-    assert (run["ended"], column(run, "refused_calls")) == ("done", [2])
+    assert (run["ended"], column(run, "refused_calls")) == ("done", [1])
     assert "`--allowedTools Bash`" in outcome.run.stderr
