@@ -22,7 +22,9 @@ _NAME = re.compile(r"(run-[\w-]+)\.(\d+)\.yaml")
 
 
 def save_run(paths: SessionPaths, run: RunRecord, version: int) -> None:
-    part = run.model_copy(update={"cycles": run.cycles[-1:]})
+    home = os.path.expanduser("~/")  # the record may be pushed
+    worktree = run.worktree and re.sub(f"^{re.escape(home)}", "~/", run.worktree)
+    part = run.model_copy(update={"cycles": run.cycles[-1:], "worktree": worktree})
     documents.save(f"{paths.runs}/{run.run_id}.{version:04}.yaml", part)
 
 
@@ -60,5 +62,7 @@ def _newest_parts(paths: SessionPaths, only: str = "") -> Iterator[RunRecord]:
 def _first_readable(files: Iterable[str], anchor: str) -> RunRecord | None:
     for path in files:
         with contextlib.suppress(InvalidFile):
-            return documents.load(path, RunRecord, anchor)
+            run = documents.load(path, RunRecord, anchor)
+            run.worktree = run.worktree and os.path.expanduser(run.worktree)
+            return run
     return None

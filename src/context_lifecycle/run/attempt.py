@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -36,6 +37,7 @@ from context_lifecycle.store.paths import SessionPaths
 from context_lifecycle.text import count, one_line
 
 BRIEF_PLACEHOLDER = "{brief}"
+_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,8 @@ class Starter:
         if not self.plan.command.runtime:
             minutes = budgets.least_left(session.holders, "minutes", session.now)
             left = "" if minutes is None else budgets.BUDGETS["minutes"].spell(minutes)
-        tell(f"Session {session.paths.session_id}: {left or 'no time limit'}.")
+        where = ", in the sandbox" if session.is_sandboxed else ""
+        tell(f"Session {session.paths.session_id}{where}: {left or 'no time limit'}.")
         if session.policy.guard.mode == "observe":
             tell("`guard.mode` is observe, so nothing will be blocked or ended.")
         elif not session.policy.guard.enforce_lease:
@@ -95,7 +98,7 @@ class Starter:
             if not (outcome.cut_off or outcome.interrupt) and plan.is_headless_client:
                 transcript = _main_transcript(paths, earlier_transcripts)
                 failure = _api_failure(plan.command.runtime, outcome.code, transcript, output)
-            detail = failure.message if failure else _in_words(outcome, plan)
+            detail = failure.message if failure else _in_words(outcome, plan, output)
         finally:
             shutil.rmtree(paths.run, ignore_errors=True)
             session = Session(SessionPaths(paths.anchor, paths.session_id))  # it may be archived
@@ -161,7 +164,7 @@ class Starter:
         lifecycle.wind_down(session, at_least_one=True)
 
 
-def _in_words(outcome: Exit, plan: Plan) -> str:
+def _in_words(outcome: Exit, plan: Plan, output: str) -> str:
     if outcome.cut_off:
         why = {
             "lease": outcome.lease_ending,
@@ -171,7 +174,9 @@ def _in_words(outcome: Exit, plan: Plan) -> str:
         return f"{why[outcome.cut_off]} The process was ended."
     if outcome.interrupt:
         return f"Interrupted by {outcome.interrupt.name}."
-    return f"{outcome.lease_ending} The process exited with code {outcome.code}.".lstrip()
+    last_line = output.strip().rpartition("\n")[2] if outcome.code else ""
+    said = last_line and f" Its last line: {one_line(redact(_COLOURS.sub('', last_line)))}"
+    return f"{outcome.lease_ending} The process exited with code {outcome.code}.{said}".lstrip()
 
 
 def _main_transcript(paths: SessionPaths, earlier: set[str]) -> str:

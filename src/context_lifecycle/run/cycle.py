@@ -11,7 +11,7 @@ from context_lifecycle.checkpoint import latest
 from context_lifecycle.errors import EXIT_LEASE_RAN_OUT
 from context_lifecycle.hosts.api_failure import ApiFailure
 from context_lifecycle.hosts.registry import part
-from context_lifecycle.journal.events import JournalEvent
+from context_lifecycle.journal.events import JournalEvent, with_outcomes
 from context_lifecycle.journal.portable_session import portable_for
 from context_lifecycle.journal.session import Session
 from context_lifecycle.models.run import CycleEnding, CycleRecord, Wait
@@ -149,21 +149,25 @@ class CycleRunner:
             spoke = any(e.event == "checkpoint" and e.saved_by != "automatic" for e in cycle.events)
             said = saved.operator_summary if spoke else _last_words(cycle)
             record.summary = clip(said, 2_000)
+            tell(f"Checkpoint {saved.checkpoint_id} is saved.")
         if strays := account.out_of_scope(session):
             names = ", ".join(_shown(path, session) for path in strays)
             tell(f"Changed out of scope, and not reverted: {one_line(names, 1_000)}")
-        record.refused_calls = sum(event.was_refused for event in cycle.events)
-        if record.refused_calls and self._plan.is_headless_client:
-            self._name_the_lacking_flag(record.refused_calls)
+        refused = [call.tool for call in with_outcomes(cycle.events) if call.was_refused]
+        record.refused_calls = len(refused)
+        if refused and self._plan.is_headless_client:
+            self._name_the_lacking_flag(refused)
 
-    def _name_the_lacking_flag(self, refused: int) -> None:
+    def _name_the_lacking_flag(self, tools: list[str]) -> None:
         command = self._plan.command
         flag = part(command.runtime, "night").lacking_flag(command.options)
-        tell(f"{command.name} itself refused {count(refused, 'call')}.")
-        self._recorder.advise(
-            f"{command.name} refused calls that nobody was there to approve. "
-            f"To let them run, give it `{flag}`."
+        names = ", ".join(sorted(set(tools)))
+        tell(f"{command.name} itself refused {count(len(tools), 'call')}: {names}.")
+        advice = f"{command.name} refused calls that nobody was there to approve. " + (
+            f"To let them run, give it `{flag}`." if flag else "`cl log` shows which."
         )
+        if advice not in self._recorder.run.advice:
+            self._recorder.run.advice.append(advice)
 
 
 def _snapshot(session: Session, cause: str) -> str:

@@ -9,6 +9,7 @@ from context_lifecycle.errors import EXIT_LEASE_RAN_OUT
 from context_lifecycle.io.signals import pending_stop
 from context_lifecycle.journal.session import Session
 from context_lifecycle.models.run import Ending
+from context_lifecycle.text import count
 
 
 class RunEnding(NamedTuple):
@@ -16,8 +17,15 @@ class RunEnding(NamedTuple):
     detail: str
     code: int = EXIT_LEASE_RAN_OUT
 
+    def after(self, cycles: int) -> str:
+        """The detail, as a loop gives it. A client's own words stay as they are."""
+        if self.reason not in ("done", "cycles", "no-progress", "revoked", "signal"):
+            return self.detail
+        why = self.detail[0].lower() + self.detail[1:]
+        return f"The loop ended after {count(cycles, 'cycle')}: {why}"
 
-DONE = RunEnding("done", "A checkpoint says that the task is finished.", 0)
+
+DONE = RunEnding("done", "The task is done.", 0)
 
 
 def interrupted(number: signal.Signals) -> RunEnding:

@@ -17,6 +17,7 @@ from context_lifecycle.models.granted import terms_of
 from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.models.loop import RunOptions
 from context_lifecycle.run.options import flag_of
+from context_lifecycle.run.subagent_terms import check_subagent_terms
 from context_lifecycle.run.target import Target, default_config
 from context_lifecycle.store.binding_documents import read_binding_documents
 from context_lifecycle.store.paths import SessionPaths
@@ -56,6 +57,7 @@ def check_enforceable(command: CommandLine, target: Target, options: RunOptions)
         )
     if not command.runtime:
         _require_git_for_scope(name, terms)
+    check_subagent_terms(command.runtime, target)
     backstops = " and ".join(BUDGETS[b].spell(limits[b]) for b in lapsed)
     why = "cannot keep them" if command.runtime else "has no hooks"
     return backstops and f"{name} {why}, so the default limits of {backstops} do not apply."

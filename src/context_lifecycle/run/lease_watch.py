@@ -6,11 +6,12 @@ import contextlib
 import time
 from collections.abc import Callable
 
+from context_lifecycle.checkpoint.completion import awaits_validation
 from context_lifecycle.errors import CLError
 from context_lifecycle.guard import budgets
 from context_lifecycle.guard.pre_tool_use import MAX_REFUSALS_IN_WRAP_UP
 from context_lifecycle.hosts.registry import record
-from context_lifecycle.journal.events import read_events, with_outcomes
+from context_lifecycle.journal.events import EventReader, JournalEvent, with_outcomes
 from context_lifecycle.journal.session import Session
 from context_lifecycle.store.paths import SessionPaths
 
@@ -23,7 +24,10 @@ class LeaseWatch:
         self.is_newly_done = False
         self.active_at = 0.0  # when the journal last grew, by the monotonic clock
         self._paths, self._run_deadline = session.paths, run_deadline
-        self._size = self._calls_from = session.tail.size
+        self._size = session.tail.size
+        self._reader = EventReader(session.paths.journal, self._size)
+        self._events: list[JournalEvent] = []
+        self._has_stopped_on_a_claim = False  # a `--done` that only `cl run` can validate
         self._was_done = session.totals.done
         self._ending = ""
         self._deadline: float | None = None
@@ -40,12 +44,19 @@ class LeaseWatch:
             session = Session(SessionPaths(self._paths.anchor, self._paths.session_id)).read()
             if session.tail.size != self._size:
                 self._size, self.active_at = session.tail.size, time.monotonic()
+                self._read_events()
             self._was_done &= session.totals.done
-            self.is_newly_done = session.totals.done and not self._was_done
+            is_done = session.totals.done and not self._was_done
+            self.is_newly_done = is_done or self._has_stopped_on_a_claim
             if session.policy.guard.mode == "observe":
                 self._ending, self._deadline = "", None
             else:
                 self._read_lease(session)
+
+    def _read_events(self) -> None:
+        self._events += self._reader.read(following=True)
+        has_stopped = self._events and self._events[-1].event in ("stop", "client_end")
+        self._has_stopped_on_a_claim = bool(has_stopped) and awaits_validation(self._events)
 
     def _read_lease(self, session: Session) -> None:
         totals = session.totals
@@ -62,10 +73,7 @@ class LeaseWatch:
 
     def take_unfinished_calls(self) -> Callable[[float], bool] | None:
         """A test of whether a time falls in a call that is still running. Each is given once."""
-        if self._calls_from == self._size:
-            return None
-        events = with_outcomes(read_events(self._paths.journal, self._calls_from))
-        self._calls_from = self._size
+        events, self._events = with_outcomes(self._events), []
         spans = [
             (call.at - _START_TIME_SLACK_SECONDS, later.at if later else time.time())
             for at, call in enumerate(events)

@@ -40,10 +40,13 @@ class Loop:
         self.reviewer.before_the_first(self.session)
         if ending := signalled() or self.bounds.reached(self.session.read()):
             return ending
+        if not self.plan.is_loop:
+            cycle = self._work()
+            self.reviewer.review(cycle)
+            return _ending_of_a_single_cycle(cycle, self.bounds)
         stalls = StallDetector(self.session)
         while True:
-            cycle = self.cycles.run(self.session)
-            self.session = cycle.session
+            cycle = self._work()
             stalls.observe(cycle.session, cycle.record)
             self.reviewer.review(cycle)
             if ending := self._ending_after(cycle, stalls):
@@ -51,10 +54,13 @@ class Loop:
             self.recorder.save(self.session)
             self.session = opening.resume(cycle.session, LeaseRequest())
 
+    def _work(self) -> Cycle:
+        cycle = self.cycles.run(self.session)
+        self.session = cycle.session
+        return cycle
+
     def _ending_after(self, cycle: Cycle, stalls: StallDetector) -> RunEnding | None:
         """The first of these that holds."""
-        if not self.plan.is_loop:
-            return _ending_of_a_single_cycle(cycle, self.bounds)
         if cycle.record.ended == "done":
             return DONE
         is_last = len(self.recorder.run.cycles) >= self.plan.options.cycles

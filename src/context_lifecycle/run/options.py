@@ -45,7 +45,7 @@ def inherited(target: Target) -> dict[str, Any]:
 
 def configured(target: Target) -> dict[str, Any]:
     """An agent's run is on its handoff's terms alone: `cycles` would give it fresh leases."""
-    if in_agent_shell(os.environ):
+    if in_agent_shell(os.environ) and target.session and not target.resumes:
         return {}
     config, terms = target.config, target.terms
     keys = _stated(config.loop, RunOptions)

@@ -136,7 +136,7 @@ def make_plan(request: RunRequest) -> Plan:
     remarks = [check_enforceable(command, target, options)]
     if options.gate and not options.worktree:
         remarks.append(
-            "Without --worktree, an edit of yours while the agent's programs run counts as theirs, "
+            "Without --worktree, your own edits count as the agent's while its programs run, "
             "and would be undone with a cycle that breaks the gate."
         )
     kept = run_options.kept_flags(request.flags, target)

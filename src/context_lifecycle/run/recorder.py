@@ -34,7 +34,6 @@ class Recorder:
             started_at=timestamp(now),
             process=identify(os.getpid()),
             runtime=plan.command.runtime,
-            command=plan.shown_command,
             max_cycles=plan.options.cycles,
             worktree=worktree.folder if worktree else None,
             branch=worktree.branch if worktree else None,
@@ -63,14 +62,11 @@ class Recorder:
             setattr(run, name, None if None in amounts else round(sum(amounts), 6))
         run.is_estimate |= totals.is_estimate
 
-    def advise(self, advice: str) -> None:
-        if advice not in self.run.advice:
-            self.run.advice.append(advice)
-            tell(advice)
-
     def end(self, session: Session, ending: RunEnding) -> None:
         run, now = self.run, timestamp(time.time())
         run.ended, run.detail, run.exit_code = ending
+        if self._plan.is_loop:
+            run.detail = ending.after(len(run.cycles))
         run.ended_at, run.waiting = now, None
         if run.worktree and not os.path.isdir(run.worktree):  # it held no work, and has gone
             run.worktree = run.branch = None
@@ -86,7 +82,9 @@ class Recorder:
         try:
             found = read_binding_documents(paths)
             task = task_of(session.read(), found, latest.latest_checkpoint(session, found))
-            run.task = run.task or one_line(portable_for(session).text(task), 500)
+            portable = portable_for(session)
+            run.task = run.task or one_line(portable.text(task), 500)
+            run.command = portable.text(self._plan.shown_command)
             if not paths.is_archived:
                 make_durable(session)
             save_run(paths, run, self._version)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from context_lifecycle.io.output_tap import write_all
-from context_lifecycle.text import inert
+from context_lifecycle.text import inert, one_line
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -46,7 +46,9 @@ class Screen:
             nonlocal shown_at
             if time.monotonic() - shown_at >= _REFRESH_SECONDS:
                 shown_at = time.monotonic()
-                text = Text(inert("\n".join(lines())), "cyan", no_wrap=True, overflow="ellipsis")
+                # An echoed `^C` must fit after the last line, or that could not be wiped.
+                shown = (one_line(line, live.console.width - 3) for line in lines())
+                text = Text("\n".join(shown), "cyan", no_wrap=True)
                 with contextlib.suppress(OSError):
                     live.update(text, refresh=True)
 

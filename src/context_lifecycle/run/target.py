@@ -72,7 +72,7 @@ class Target:
         if not config_file(self.anchor):
             path = f"{context_dir(self.anchor)}/config.yaml"
             write_atomic(path, _default_preset())
-            tell(f"Created {os.path.relpath(path)} from the default preset.")
+            tell(f"Created {os.path.relpath(path, self.anchor)} from the default preset.")
         if self.handoff:
             return opening.issue_handoff(self.anchor, None, self.handoff)
         return opening.start(self.anchor, self.request)

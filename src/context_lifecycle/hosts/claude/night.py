@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import shutil
 import sys
 from collections.abc import Sequence
@@ -30,4 +31,6 @@ def own_sandbox_problem() -> str:
 
 def lacking_flag(args: Sequence[str]) -> str:
     may_edit = any("acceptEdits" in word for word in args)
-    return " ".join([*(() if may_edit else _EDITS), "--allowedTools Bash"])
+    has_shell = any("Bash" in re.split("[ ,=]", word) for word in args)
+    tools = f"--allowedTools {'TOOL' if has_shell else 'Bash'}"
+    return " ".join([*(() if may_edit else _EDITS), tools])

@@ -27,5 +27,6 @@ def own_sandbox_problem() -> str:
 
 
 def lacking_flag(args: Sequence[str]) -> str:
-    may_edit = any("workspace-write" in word for word in args)
-    return "--add-dir FOLDER" if may_edit else "--sandbox workspace-write"
+    """With that one, it still refuses what it takes for dangerous, such as `rm -rf`."""
+    may_edit = any(mode in word for word in args for mode in _MODES.values())
+    return "" if may_edit else "--sandbox workspace-write"
