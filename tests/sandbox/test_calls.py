@@ -59,3 +59,19 @@ def test_the_model_is_told_what_stopped_a_command(shop, inside):
     assert "[sandbox]" in told["rm README.md"]
     assert "Git's config" in told["git config a.b c"]
     assert "[sandbox]" not in told["cat missing"]
+
+
+def test_git_is_refused_exactly_where_it_would_stop_half_way(shop, inside):
+    shop.commit()
+    for branch, name in (("near", "src/app.py"), ("far", "lib/util.py")):
+        shop.git("switch", "-qc", branch, "main")
+        shop.write(name, "changed\n")
+        shop.git("commit", "-qm", branch, name)
+    shop.git("switch", "-q", "main")
+    shop.write("README.md", "the user's edit\n")
+    shop.write("tests/test_app.py", "the agent's edit\n")
+    for command in ("git switch far", "git merge far", "git stash"):
+        assert "[git-crosses-fence]" in inside.bash(command).reason, command
+    for command in ("git merge near", "git stash push -- tests/", "git switch -c new"):
+        assert "git-crosses-fence" not in inside.bash(command).reason, command
+        assert "error" not in shop.fenced(command).stderr
