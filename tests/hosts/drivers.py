@@ -212,9 +212,9 @@ def driver_for(name, project, *, wired=True):
     return ALL_DRIVERS[name](project)
 
 
-def stand_in(project, name):
-    """A program with a client's name, which does nothing."""
+def stand_in(project, name, script=""):
+    """A shell script with a client's name."""
     program = project.home / name
-    program.write_text("#!/bin/sh\n")
+    program.write_text(f"#!/bin/sh\n{script}\n")
     program.chmod(0o755)
     return str(program)

@@ -1,5 +1,6 @@
-"""`cl night` and `cl run` with every real client."""
+"""`cl night`, `cl run` and `cl memory connect` with the real clients."""
 
+import json
 import os
 import shutil
 
@@ -44,10 +45,18 @@ def test_a_night_of_two_cycles_leaves_a_branch_that_merges(repo, name):
     assert repo.git("diff", "--name-only", "HEAD~2", "HEAD").split() == ["one.txt", "two.txt"]
 
 
-@pytest.mark.parametrize("name", sorted(ALL_DRIVERS.keys() - DRIVERS))
-def test_a_loop_ends_on_a_bad_key_and_says_so(project, name):
+@pytest.mark.parametrize(("name", "tries"), [("gemini", 1), ("opencode", 6), ("copilot", 6)])
+def test_a_loop_waits_out_an_outage_and_ends_on_a_bad_key(project, name, tries):
     client = driver_for(name, project)
+    steps = [Failure(503, "Overloaded.")] * tries + [Failure(401, "Bad key.")] * 9
     wrap = [CL, "run", "--task", "Write a file", "--cycles", "3", "--"]
-    assert client.run([Failure(401, "Bad key.")] * 9, wrap=wrap).run.exit_code == 1
+    assert client.run(steps, wrap=wrap).run.exit_code == 1
     run = project.json("status")["run"]
-    assert (run["ended"], len(run["cycles"])) == ("auth", 1)
+    assert (run["ended"], [len(cycle["waits"]) for cycle in run["cycles"]]) == ("auth", [1])
+
+
+@pytest.mark.parametrize("name", sorted(ALL_DRIVERS.keys() - DRIVERS))
+def test_a_connected_client_is_told_how_to_use_the_memory(repo, name):
+    client = driver_for(name, repo, wired=False)
+    repo.quick("memory", "connect", name)
+    assert "cl memory recall" in json.dumps(client.run([]).run.requests)

@@ -169,3 +169,15 @@ def test_a_subagents_terms_that_the_host_cannot_keep_are_refused(repo, host, wor
     repo.write(".gemini/agents/reviewer.md")
     repo.configure(workers=[{"id": "default"}, worker])
     repo.cl("run", "--", stand_in(repo, host), code=code)
+
+
+def test_a_worktree_gets_geminis_hooks_and_its_branch_does_not(repo):
+    repo.write(FILES["gemini"][0], '{"ui": {}}\n')
+    repo.commit("the team's settings")
+    set_up(repo, "gemini")
+    repo.git("add", ".context")
+    repo.git("commit", "-qm", "set up cl")
+    script = "grep -c BeforeTool .gemini/settings.json; git commit -qam all --allow-empty"
+    gemini = stand_in(repo, "gemini", script)
+    assert repo.cl("run", "--worktree", "night", "--", gemini).stdout.split() == ["1"]
+    assert repo.git("diff", "--name-only", "main", "cl/night") == ""

@@ -1,4 +1,5 @@
 import shutil
+import time
 
 import pytest
 
@@ -62,6 +63,14 @@ def test_failures(output, kind):
     assert getattr(read_failure("", output), "kind", None) == kind
 
 
+def test_a_spent_quota_is_waited_for_and_an_unknown_model_is_not():
+    began = "Error when talking to Gemini API Full report available at: /tmp/error.json "
+    quota = f"{began}TerminalQuotaError: Spent.\n  retryDelayMs: 3600000,\n  status: 429\n}}"
+    assert read_failure("", quota).resets_at == pytest.approx(time.time() + 3600, abs=60)
+    unknown = read_failure("", f"{began}ModelNotFoundError: None such.\n  code: 404\n}}")
+    assert (unknown.message, unknown.may_pass) == ("ModelNotFoundError: None such.", False)
+
+
 def test_a_command_in_the_agents_shell_finds_its_session_among_several(host, project):
     """The hook takes this process's parent for the client, and so does the command."""
     host.begin(is_running=True)
@@ -69,3 +78,12 @@ def test_a_command_in_the_agents_shell_finds_its_session_among_several(host, pro
     send(project, "session_start", "SessionStart.startup")
     send(project, "pre_tool_use", "BeforeTool.write_file")
     assert project.json("status", env={"GEMINI_CLI": "1"})["runtime"] == "gemini"
+
+
+def test_a_dollar_limit_binds_at_the_librarys_price(project):
+    project.start("--usd", "1")
+    transcript = shutil.copy(DATA / "gemini/transcript.jsonl", project.home)
+    answer = send(project, "pre_tool_use", "BeforeTool.glob", transcript_path=transcript)
+    assert refusal("gemini", answer)
+    long_prompt = 600_000 * 2.50 / 1e6
+    assert project.json("status")["usage"]["usd"] == pytest.approx(long_prompt, abs=0.01)

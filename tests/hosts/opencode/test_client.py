@@ -28,10 +28,11 @@ def test_the_lease_binds_after_a_blocked_stop_and_after_compaction(project):
     opencode = driver_for("opencode", project)
     project.quick("init", "--global", "--runtime", "opencode")
     project.configure(loop={"checkpoint_on_stop": True})
-    project.start("--task", "Port the parser", "--tool-calls", "2")
+    project.start("--task", "Port the parser", "--tool-calls", "3")
     filling = opencode.costing(opencode.write("out0"), 195_000, 10)
-    outcome = opencode.run([filling, "Finished.", opencode.write("out1"), opencode.write("out2")])
-    assert sorted(path.name for path in project.root.glob("out*")) == ["out0", "out1"]
+    before, after, too_many = (opencode.write(f"out{n}") for n in (1, 2, 3))
+    outcome = opencode.run([filling, before, "Finished.", after, too_many])
+    assert sorted(path.name for path in project.root.glob("out*")) == ["out0", "out1", "out2"]
     assert outcome.run.requests["side"]
     after_compaction = json.dumps(outcome.run.requests["main"][1]["messages"])
     assert after_compaction.count("Task: Port the parser") == 1

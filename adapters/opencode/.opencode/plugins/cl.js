@@ -62,8 +62,9 @@ export const ContextGuard = async ({ client, directory }) => {
         const block = `${toUser} This call could not be judged, so it is blocked. [guard-fault]`
         return name === "pre_tool_use" ? { block, toUser } : { toUser }
       })
-    if (reply.toUser && process.argv.includes("run")) console.error(reply.toUser)
-    else if (reply.toUser) client.tui.showToast({ body: { message: reply.toUser, variant: "warning" } })
+    const message = reply.toUser
+    if (message && process.argv.includes("run")) console.error(message)
+    else if (message) client.tui.showToast({ body: { message, variant: "warning" } }).catch(() => {})
     return reply
   }
 
@@ -85,16 +86,17 @@ export const ContextGuard = async ({ client, directory }) => {
 
   const report = async (session, type, { part, info, error }) => {
     if (type === "message.updated" && info.role === "assistant") {
-      session.response = { model: info.modelID, provider: info.providerID, summary: info.summary }
+      session.response = { model: info.modelID, summary: info.summary }
     } else if (part?.type === "step-finish") {
-      await send("post_tool_batch", session.id, { ...session.response, id: part.id, tokens: part.tokens })
+      const { id, tokens } = part
+      await send("post_tool_batch", session.id, { ...session.response, id, tokens })
     } else if (part?.state?.status === "error" && running.has(session.id + part.callID)) {
-      await send("post_tool_use_failure", session.id, { ...part, callID: finish(session.id + part.callID) })
+      const callID = finish(session.id + part.callID)
+      await send("post_tool_use_failure", session.id, { ...part, callID })
     } else if (type === "session.error") {
       session.isWorking = session.isChild // the main agent's turn ends here, with no stop
-      const { message, statusCode, responseHeaders } = error?.data ?? {}
-      const retryAfter = responseHeaders?.["retry-after"]
-      await send("post_tool_batch", session.id, { error: error?.name, message, statusCode, retryAfter })
+      const { message, statusCode } = error?.data ?? {}
+      await send("post_tool_batch", session.id, { error: error?.name, message, statusCode })
     } else if (type === "session.compacted" && !session.isChild) {
       await start(session, "compact")
     } else if (type === "session.idle" && session.isWorking) {
@@ -120,8 +122,8 @@ export const ContextGuard = async ({ client, directory }) => {
       if (session.isChild) return
       const texts = parts.filter((part) => part.type === "text")
       const { context } = await send("user_prompt_submit", sessionID, {}, { parts: texts })
-      const id = `${parts.at(-1)?.id ?? "prt_"}cl`
-      if (context) parts.push({ id, sessionID, messageID: message.id, type: "text", text: context, synthetic: true })
+      const ids = { id: `${parts.at(-1)?.id ?? "prt_"}cl`, sessionID, messageID: message.id }
+      if (context) parts.push({ ...ids, type: "text", text: context, synthetic: true })
     },
     "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
       await reported
@@ -130,11 +132,11 @@ export const ContextGuard = async ({ client, directory }) => {
     },
     "tool.execute.before": async (input, output) => {
       await reported
-      const callID = randomUUID()
-      const { block, endsTurn } = await send("pre_tool_use", input.sessionID, { ...input, callID }, output)
+      const call = { ...input, callID: randomUUID() }
+      const { block, endsTurn } = await send("pre_tool_use", input.sessionID, call, output)
       if (endsTurn) await client.session.abort({ path: { id: input.sessionID } })
       if (block) throw new Error(block)
-      running.set(input.sessionID + input.callID, callID)
+      running.set(input.sessionID + input.callID, call.callID)
     },
     "tool.execute.after": async (input, output) => {
       const callID = finish(input.sessionID + input.callID)
@@ -154,7 +156,8 @@ export const ContextGuard = async ({ client, directory }) => {
     },
     event: async ({ event: { type, properties } }) => {
       const session = sessions.get(properties?.sessionID)
-      if (session) reported = reported.then(() => report(session, type, properties)).catch(console.error)
+      if (!session) return // such as a fork, while its past is copied
+      reported = reported.then(() => report(session, type, properties)).catch(console.error)
     },
     // `opencode run` exits as soon as a turn ends, but waits for this.
     dispose: async () => {

@@ -8,7 +8,7 @@ import time
 from context_lifecycle.hosts.api_failure import ApiFailure, from_status
 
 _BEGAN = "Error when talking to Gemini API"
-_STATUS = re.compile(r"^  status: (\d{3})\b|\(Status: (\d{3})\)", re.MULTILINE)
+_STATUS = re.compile(r"^  (?:status|code): (\d{3})\b|\(Status: (\d{3})\)", re.MULTILINE)
 _MESSAGE = re.compile(
     r'^(?:An unexpected critical error occurred: |\[API Error: |    "message": ")(.+)', re.MULTILINE
 )
@@ -21,7 +21,9 @@ def read_failure(transcript: str, output: str) -> ApiFailure | None:
     statuses, messages = _STATUS.findall(report), _MESSAGE.findall(report)
     if not began and not (statuses and messages):
         return None
-    message = messages[-1].strip('",') if messages else report.strip().partition("\n")[0]
+    message = (
+        messages[-1].strip('",') if messages else report.partition("\n")[0].split(".json ")[-1]
+    )
     if _BAD_KEY.search(report):
         return ApiFailure("auth", message)
     if "TerminalQuotaError" in report:

@@ -39,12 +39,12 @@ class GeminiLauncher(Launcher):
             raise switches.distrust(self._source)
 
     def invocation(self, folder: str, variables: Mapping[str, str]) -> Invocation:
-        """A worktree of a trusted project is trusted too."""
         if self._is_worktree(here := os.getcwd()):
+            variables = {**variables, switches.TRUST_VARIABLE: "true"}  # as its project is
             self._refuse_switches(here)
             if not INSTALLER.has_hooks(INSTALLER.installed_file(USER_LEVEL)):
                 _wire_worktree(here)
-        return super().invocation(folder, {**variables, switches.TRUST_VARIABLE: "true"})
+        return super().invocation(folder, variables)
 
     def _refuse_switches(self, folder: str) -> None:
         for error in switches.in_settings(folder, self.command.variables, self._commands):
