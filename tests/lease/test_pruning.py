@@ -162,3 +162,15 @@ def test_a_conversation_that_git_never_saw_expires_after_thirty_days(place, monk
     assert not (place.root / ".context/pruned").exists()
     monkeypatch.undo()
     assert host.read().allowed
+
+
+def test_a_later_checkpoint_that_git_brought_outweighs_the_journal(place):
+    session = place.start()
+    place.checkpoint("finished", "--done")
+    place.leave()
+    place.commit()
+    other = place.clone("other")
+    other.checkpoint("not after all", "--session", session)
+    other.commit()
+    place.pull(other)
+    assert pruned(place) == set()

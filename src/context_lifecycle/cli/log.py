@@ -13,7 +13,7 @@ import typer
 from context_lifecycle.cli.current import SessionFlag, current_paths
 from context_lifecycle.cli.output import note
 from context_lifecycle.errors import UsageError
-from context_lifecycle.journal.related_sessions import Descent
+from context_lifecycle.journal.related_sessions import SessionIndex
 from context_lifecycle.store.manifests import resolve_anchor
 from context_lifecycle.store.paths import SessionPaths, session_ids
 from context_lifecycle.views import filters
@@ -91,11 +91,11 @@ def _one_family(paths: SessionPaths, follow: bool) -> Callable[[], Sources]:
 
     def sources() -> Sources:
         nonlocal paths, seen
-        descent = Descent(paths.anchor)
+        index = SessionIndex(paths.anchor)
         if follow and seen != (names := set(session_ids(paths.anchor, "sessions"))):
             seen = names
-            paths = SessionPaths(paths.anchor, descent.newest_successor(paths.session_id))
-        return descent.family(SessionPaths(paths.anchor, paths.session_id))
+            paths = SessionPaths(paths.anchor, index.newest_successor(paths.session_id))
+        return index.family(SessionPaths(paths.anchor, paths.session_id))
 
     return sources
 

@@ -9,7 +9,7 @@ import typer
 from context_lifecycle.cli.current import ManifestArgument
 from context_lifecycle.cli.output import JsonFlag, emit_json, note
 from context_lifecycle.journal.directory import list_sessions
-from context_lifecycle.journal.related_sessions import Descent
+from context_lifecycle.journal.related_sessions import SessionIndex
 from context_lifecycle.store.manifests import resolve_anchor
 from context_lifecycle.views.status import status_of
 
@@ -25,10 +25,10 @@ def command(
 ) -> None:
     """List the sessions, the most recently active first."""
     anchor = resolve_anchor(manifest)
-    listings, descent, rows = list_sessions(anchor), Descent(anchor), []
+    listings, index, rows = list_sessions(anchor), SessionIndex(anchor), []
     for entry in listings[: None if every or as_json else _SHOWN_SESSIONS]:
-        later = descent.successors(entry.paths.session_id)
-        status = status_of(entry.session, descent) | {"resumed_as": later[-1] if later else ""}
+        later = index.successors(entry.paths.session_id)
+        status = status_of(entry.session, index) | {"resumed_as": later[-1] if later else ""}
         rows.append((entry.session, status))
     if as_json:
         emit_json([status for _, status in rows])

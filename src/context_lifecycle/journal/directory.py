@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from context_lifecycle.errors import CLError, SessionNotStarted
 from context_lifecycle.hosts import registry
 from context_lifecycle.journal.bindings import bound_session, existing_session, in_agent_shell
-from context_lifecycle.journal.related_sessions import Descent
+from context_lifecycle.journal.related_sessions import SessionIndex
 from context_lifecycle.journal.standing import Standing
 from context_lifecycle.store.paths import (
     SessionPaths,
@@ -32,7 +32,7 @@ def list_sessions(anchor: str) -> list[Standing]:
 
 def successors(anchor: str, session_id: str) -> list[str]:
     """The sessions that resumed this one: more than one is a fork between clones."""
-    return Descent(anchor).successors(session_id)
+    return SessionIndex(anchor).successors(session_id)
 
 
 def find_handoff(anchor: str, handoff_id: str) -> tuple[SessionPaths, WorkerHandoff]:
@@ -68,7 +68,7 @@ def resumable(anchor: str, *, with_work: bool = False) -> SessionPaths | None:
     for entry in free:
         if with_work and entry.is_mere_conversation:
             continue
-        if entry.has_work and not entry.is_done:
+        if entry.has_work and not (entry.was_left_done or entry.is_done):
             return entry.paths
     unused = (e.paths for e in free if not e.has_work and os.path.isdir(e.paths.root))
     return None if with_work else next(unused, None)

@@ -35,7 +35,7 @@ def began_elsewhere(paths: SessionPaths) -> bool:
     return not (first and first.totals) or first.totals.get("halted") == "journal-lost"
 
 
-class Descent:
+class SessionIndex:
     """Who comes after whom in an anchor. Only the later session's record says, so every record
     is read: once, however many sessions are asked about."""
 

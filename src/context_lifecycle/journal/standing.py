@@ -28,8 +28,8 @@ if TYPE_CHECKING:
     from context_lifecycle.store.paths import SessionPaths
 
 _RECENT_BYTES = 1 << 18
-# What only a client or its agent causes. A person's `cl` commands leave other lines, maybe days on.
-_WORK = ("call", "prompt", "stop", "subagent_stop", "client_start", "client_end", "run_end")
+# The lines of an agent at work. A person may close its client or run `cl` days afterwards.
+_WORK = ("call", "prompt", "stop", "subagent_stop", "client_start", "run_end")
 
 
 class SavedWork(Record):
@@ -146,11 +146,14 @@ class Standing:
         return is_private(self.paths) and not self.was_interrupted
 
     @property
+    def was_left_done(self) -> bool:
+        """By the journal alone, for a look at every session: Git may since have brought more."""
+        totals = self.totals or Totals()
+        return totals.done and not (totals.unsaved or totals.hand_checkpoint)
+
+    @property
     def is_done(self) -> bool:
         """Its latest checkpoint says so, and nothing has been asked for or edited since."""
-        totals = self.totals or Totals()
-        if totals.done and not (totals.unsaved or totals.hand_checkpoint):
-            return True  # the usual case, which reads no document
         return self.saved.done and not any(
             event.event == "prompt" or (event.writes and not event.was_refused)
             for event in self.recent

@@ -90,7 +90,7 @@ def old_sessions(
     reasons = dict(_reasons_to_keep(anchor, standings)) | {current: "it is the current session"}
     found = []
     for paths in (standing.paths for standing in standings):
-        if _born(paths) < cutoff and (include_archived or not paths.is_archived):
+        if _created_at(paths) < cutoff and (include_archived or not paths.is_archived):
             sizes = [
                 os.lstat(f"{folder}/{name}").st_size
                 for root in (paths.root, paths.tmp)
@@ -133,7 +133,7 @@ def expire_conversations(anchor: str, current: str) -> None:
                     remove_session(paths)
 
 
-def _born(paths: SessionPaths) -> float:
+def _created_at(paths: SessionPaths) -> float:
     marker = f"{paths.root}/.gc-moved-at"
     if (moved_at := read_bytes(marker)) is not None:
         return parse_time(moved_at.decode(errors="replace")) or os.path.getmtime(marker)

@@ -10,17 +10,17 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from context_lifecycle.hosts import registry
-from context_lifecycle.journal.related_sessions import Descent
+from context_lifecycle.journal.related_sessions import SessionIndex
 from context_lifecycle.journal.session import Session
 from context_lifecycle.journal.standing import Standing
 from context_lifecycle.record import Record
 from context_lifecycle.secrets import redact
 from context_lifecycle.store.paths import SessionPaths, is_safe_id
-from context_lifecycle.text import count, one_line
-from context_lifecycle.views import tests_result
+from context_lifecycle.text import count, one_line, timestamp
+from context_lifecycle.views import tests_verdict
 from context_lifecycle.views.cost import Cost, cost_of, total
-from context_lifecycle.views.cycle_table import cycle_lines
-from context_lifecycle.views.documented import Past, Run, description_of, past_of
+from context_lifecycle.views.cycle_table import cycle_cost, cycle_lines, seconds_between
+from context_lifecycle.views.document_facts import EarlierWork, Run, description_of, earlier_work_of
 
 if TYPE_CHECKING:
     from context_lifecycle.models.run import RunRecord
@@ -50,13 +50,14 @@ OUTCOMES = {
 }
 _SAYS_ENOUGH = ("done", "running", "waiting", "resumed")  # without `Not done` before it
 _SENTENCE_CHARACTERS = 400
+_ROUNDING_SECONDS = 0.002
 
 
 class Conclusion(Record):
     session_id: str  # where the work stands: the last of a run's cycles
     ending: str  # a key of OUTCOMES
     why: str
-    tests: tests_result.TestsResult
+    tests: tests_verdict.TestsVerdict
     cost: Cost  # of the run, if there is one
     whole_cost: Cost  # with the earlier sessions that it continues
     next_command: str
@@ -105,7 +106,7 @@ class Conclusion(Record):
 
 def closing_lines(run: RunRecord, session: Session) -> list[str]:
     """For `cl run`, once the run has ended."""
-    past = past_of(session.paths).replace(run=run.as_json(), is_under_way=False)
+    past = earlier_work_of(session.paths).replace(run=run.as_json(), is_under_way=False)
     verdict = _conclude(Standing(session.paths), past)
     return [
         f"{verdict.headline}. {verdict.why}".strip(),
@@ -117,17 +118,17 @@ def closing_lines(run: RunRecord, session: Session) -> list[str]:
     ]
 
 
-def conclusion_of(standing: Standing, descent: Descent | None = None) -> Conclusion:
-    """`descent` lets it see a resume in another clone, at the price of reading every record."""
-    paths, past = standing.paths, past_of(standing.paths)
+def conclusion_of(standing: Standing, index: SessionIndex | None = None) -> Conclusion:
+    """`index` lets it see a resume in another clone, at the price of reading every record."""
+    paths, past = standing.paths, earlier_work_of(standing.paths)
     if last := _last_cycle(paths, past.run):
-        standing, past = Standing(last), past_of(last).replace(run=past.run)
+        standing, past = Standing(last), earlier_work_of(last).replace(run=past.run)
     name = standing.paths.session_id
     if standing.phase == "waiting" and past.earlier and not past.run:
         return _not_taken_up(name, SessionPaths(paths.anchor, past.earlier[-1]))
     verdict = _conclude(standing, past)
-    if descent or not standing.has_journal or standing.phase == "resumed":
-        later = (descent or Descent(paths.anchor)).newest_successor(name)
+    if index or not standing.has_journal or standing.phase == "resumed":
+        later = (index or SessionIndex(paths.anchor)).newest_successor(name)
         if later != name:
             why = f"The work went on in {later}. Before that: {verdict.why or verdict.outcome}"
             command = f"cl status --session {shlex.quote(later)}"
@@ -144,7 +145,7 @@ def _last_cycle(paths: SessionPaths, run: Run | None) -> SessionPaths | None:
 
 def _not_taken_up(name: str, earlier: SessionPaths) -> Conclusion:
     """A resume that started no agent changes nothing about how the work stands."""
-    standing, past = Standing(earlier), past_of(earlier)
+    standing, past = Standing(earlier), earlier_work_of(earlier)
     verdict = _conclude(standing, past)
     return verdict.replace(
         session_id=name,
@@ -153,51 +154,52 @@ def _not_taken_up(name: str, earlier: SessionPaths) -> Conclusion:
     )
 
 
-def _conclude(standing: Standing, past: Past) -> Conclusion:
+def _conclude(standing: Standing, past: EarlierWork) -> Conclusion:
     paths, described = standing.paths, description_of(standing.session)
     run = past.run if past.run and not _went_on_after(past.run, standing) else None
     ending, why = _run_ending(run, past, standing) if run else _session_ending(standing)
-    by_cycle = {
-        cycle["session_id"]: Cost(
-            usd=cycle["usd"], tokens=cycle["tokens"], is_estimate=run["is_estimate"]
-        )
-        for cycle in (run["cycles"] if run else ())
-        if run and cycle["ended"]
-    }
-    line = [*(SessionPaths(paths.anchor, name) for name in past.earlier), paths]
-    costs = {p.session_id: cost_of(Standing(p)) for p in line if p.session_id not in by_cycle}
-    costs |= by_cycle
-    in_run = [costs.get(cycle["session_id"], Cost()) for cycle in run["cycles"]] if run else None
+    cost, whole_cost = _costs(paths, past.earlier, run)
     return Conclusion(
         session_id=paths.session_id,
         ending=ending,
         why=_sentence(why),
-        tests=(run and tests_result.of_run(run)) or tests_result.of_session(standing, described),
-        cost=total(list(costs.values()) if in_run is None else in_run),
-        whole_cost=total(list(costs.values())),
+        tests=(run and tests_verdict.of_run(run)) or tests_verdict.of_session(standing, described),
+        cost=cost,
+        whole_cost=whole_cost,
         next_command=_next_command(ending, standing, run),
         notes=[_sentence(note) for note in _notes(ending, standing, run)],
         run=run,
     )
 
 
+def _costs(paths: SessionPaths, earlier: list[str], run: Run | None) -> tuple[Cost, Cost]:
+    """Of the run, and of the whole line. A clone's checkpoints lack a cycle's last responses."""
+    cycles = run["cycles"] if run else []
+    costs = {c["session_id"]: cycle_cost(c, run) for c in cycles if run and c["ended"]}
+    for name in {*earlier, paths.session_id} - costs.keys():
+        costs[name] = cost_of(Standing(SessionPaths(paths.anchor, name)))
+    in_run = {cycle["session_id"] for cycle in cycles} if run else costs.keys()
+    whole = [costs[name] for name in sorted(costs)]
+    return total([costs.get(name, Cost()) for name in sorted(in_run)]), total(whole)
+
+
 def _went_on_after(run: Run, standing: Standing) -> bool:
     """Whether the session was worked in, finished or reopened after the run had ended."""
-    if not (run["ended"] and run["ended_at"]):
-        return False
-    ended_at = datetime.fromisoformat(run["ended_at"]).timestamp() + 0.002
-    if standing.worked_until > ended_at:
+
+    def is_later(at: float) -> bool:
+        return (seconds_between(run["ended_at"], timestamp(at)) or 0) > _ROUNDING_SECONDS
+
+    if is_later(standing.worked_until):
         return True
-    return standing.saved.at > ended_at and standing.is_done != (run["ended"] == "done")
+    return is_later(standing.saved.at) and standing.is_done != (run["ended"] == "done")
 
 
-def _run_ending(run: Run, past: Past, standing: Standing) -> tuple[str, str]:
+def _run_ending(run: Run, past: EarlierWork, standing: Standing) -> tuple[str, str]:
     if run["ended"]:
         return run["ended"], run["detail"]
     if past.is_under_way:
-        return "running", run[
-            "detail"
-        ] or f"{count(len(run['cycles']), 'cycle')} begun, of {run['max_cycles']}."
+        progress = f"{count(len(run['cycles']), 'cycle')} begun, of at most {run['max_cycles']}."
+        return "running", run["detail"] or progress
     elsewhere = "" if standing.has_journal else ", or is still at work on another machine"
     return "interrupted", f"`cl run` was killed before it could say how it ended{elsewhere}."
 
@@ -205,7 +207,7 @@ def _run_ending(run: Run, past: Past, standing: Standing) -> tuple[str, str]:
 def _session_ending(standing: Standing) -> tuple[str, str]:
     phase = standing.work_phase
     said = (event.text for event in reversed(standing.recent) if event.event == "run_end")
-    unfinished = "The agent stopped without saying that the task is done."
+    stopped = next(said, "The agent stopped without saying that the task is done.")
     reasons = {
         "done": "A checkpoint says that the task is finished.",
         "blocked": "; ".join(standing.saved.blockers),
@@ -213,29 +215,22 @@ def _session_ending(standing: Standing) -> tuple[str, str]:
         "lease": standing.lease_ending,
         "ended": "The session was ended.",
         "interrupted": "The client crashed or was killed.",
-        "stopped": next(said, unfinished)
-        if standing.has_journal
-        else "Its last checkpoint leaves the task unfinished.",
+        "stopped": stopped if standing.has_journal else "Its last checkpoint is unfinished.",
     }
     return phase, reasons.get(phase, "")
 
 
 def _notes(ending: str, standing: Standing, run: Run | None) -> list[str]:
+    notes = list(run["advice"]) if run else []
     refused = sum(cycle["refused_calls"] for cycle in run["cycles"]) if run else 0
     refused = refused or sum(event.was_refused for event in standing.recent)
-    advice = run["advice"] if run else []
-    branch, is_stopped = run and run["branch"], ending not in ("done", "running")
-    blockers = standing.saved.blockers if ending not in ("done", "blocked") else ()
-    return [
-        *(
-            [f"The client refused to run {count(refused, 'call')}."]
-            if refused and not advice
-            else []
-        ),
-        *advice,
-        *([f"The work so far is on the branch {branch}."] if branch and is_stopped else []),
-        *(f"Blocker: {blocker}" for blocker in blockers),
-    ]
+    if refused and not any("refused" in note for note in notes):
+        notes.append(f"The client refused to run {count(refused, 'call')}.")
+    if run and run["branch"] and ending not in ("done", "running"):
+        notes.append(f"The work so far is on the branch {run['branch']}.")
+    if ending not in ("done", "blocked"):
+        notes += [f"Blocker: {blocker}" for blocker in standing.saved.blockers]
+    return notes
 
 
 def _next_command(ending: str, standing: Standing, run: Run | None) -> str:
@@ -254,8 +249,11 @@ def _resume_command(name: str, standing: Standing, run: Run | None) -> str:
     if run and run["resume_command"]:
         return str(run["resume_command"])
     runtime = standing.session.totals.runtime or description_of(standing.session).runtime
-    programs = {host.name: host.program for host in registry.records()}
-    return f"cl run --resume --session {shlex.quote(name)} -- {programs.get(runtime, 'COMMAND')}"
+    hosts = (h for h in registry.records() if (h.name == runtime if runtime else h.is_default))
+    program = next((host.program for host in hosts), "COMMAND")
+    if standing.phase == "waiting":  # its lease is still unused
+        return f"CL_SESSION_ID={shlex.quote(name)} cl run -- {program}"
+    return f"cl run --resume --session {shlex.quote(name)} -- {program}"
 
 
 def _sentence(text: str) -> str:

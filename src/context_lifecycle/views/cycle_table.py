@@ -8,7 +8,7 @@ from typing import Any
 from context_lifecycle.secrets import redact
 from context_lifecycle.text import count, one_line
 from context_lifecycle.views.cost import Cost
-from context_lifecycle.views.documented import Run
+from context_lifecycle.views.document_facts import Run
 from context_lifecycle.views.gauges import duration
 
 _SUMMARY_CHARACTERS = 120
@@ -28,8 +28,12 @@ def cycle_rows(run: Run) -> list[dict[str, str]]:
     return [{name: row[name] for name in row if any(r[name] for r in rows)} for row in rows]
 
 
+def cycle_cost(cycle: dict[str, Any], run: Run) -> Cost:
+    return Cost(usd=cycle["usd"], tokens=cycle["tokens"], is_estimate=run["is_estimate"])
+
+
 def _cells(cycle: dict[str, Any], run: Run) -> dict[str, str]:
-    cost = Cost(usd=cycle["usd"], tokens=cycle["tokens"], is_estimate=run["is_estimate"])
+    cost = cycle_cost(cycle, run)
     seconds = seconds_between(cycle["started_at"], cycle["ended_at"])
     files = count(len(cycle["files"]), "file")
     work = f"{files} {'kept' if cycle['kept'] else 'undone'}" if cycle["files"] else "no change"

@@ -11,7 +11,7 @@ from typing import Any
 from context_lifecycle.checkpoint import latest
 from context_lifecycle.checkpoint.brief import next_actions
 from context_lifecycle.guard.budgets import BUDGETS
-from context_lifecycle.journal.related_sessions import Descent
+from context_lifecycle.journal.related_sessions import SessionIndex
 from context_lifecycle.journal.session import Session
 from context_lifecycle.journal.standing import Standing
 from context_lifecycle.models.capsule import InvestigationCapsule
@@ -21,7 +21,7 @@ from context_lifecycle.store.paths import SessionPaths
 from context_lifecycle.views.chart import Series, TimeAxis, draw
 from context_lifecycle.views.conclusion import OUTCOMES, conclusion_of
 from context_lifecycle.views.cost import amount_used, known_sum
-from context_lifecycle.views.documented import description_of
+from context_lifecycle.views.document_facts import description_of
 from context_lifecycle.views.gauges import Gauge, gauges_of
 from context_lifecycle.views.report_cycles import describe_cycles
 from context_lifecycle.views.status import status_of
@@ -46,7 +46,7 @@ class Member:
     workers: list[Worker]
 
 
-def _member(standing: Standing, descent: Descent, rows: list[TimelineRow]) -> Member:
+def _member(standing: Standing, index: SessionIndex, rows: list[TimelineRow]) -> Member:
     session, is_plain = standing.session, standing.work_phase in ("stopped", "waiting")
     return Member(
         id=standing.paths.session_id,
@@ -54,25 +54,25 @@ def _member(standing: Standing, descent: Descent, rows: list[TimelineRow]) -> Me
         runtime=session.totals.runtime,
         has_journal=standing.has_journal,
         gauges=gauges_of(session, standing.judged_at, standing.saved.usage),
-        workers=worker_tree(standing, descent, rows),
+        workers=worker_tree(standing, index, rows),
     )
 
 
 def describe(session: Session) -> dict[str, Any]:
     """The template's variables. Asked about any cycle of a run, it tells of the whole run."""
-    anchor, descent = session.paths.anchor, Descent(session.paths.anchor)
-    verdict = conclusion_of(Standing.of(session), descent)
-    line, workers = descent.family(SessionPaths(anchor, verdict.session_id))
+    anchor, index = session.paths.anchor, SessionIndex(session.paths.anchor)
+    verdict = conclusion_of(Standing.of(session), index)
+    line, workers = index.family(SessionPaths(anchor, verdict.session_id))
     standings = [Standing(paths) for paths in line]
     session = standings[-1].session
     own = {paths.session_id: RowReader(paths, sampling=True) for paths in line}
     readers = own | {paths.session_id: RowReader(paths) for paths in workers}
     parts = {name: reader.read() for name, reader in readers.items()}
     members = [
-        _member(standing, descent, parts[standing.paths.session_id])
+        _member(standing, index, parts[standing.paths.session_id])
         for standing in standings[-_DETAILED_SESSIONS:]
     ]
-    rows, status = fold(in_order(parts.values())), status_of(session, descent)
+    rows, status = fold(in_order(parts.values())), status_of(session, index)
     own_rows = [row for row in rows if row.session_id in own]
     checkpoint = latest.latest_checkpoint(session) or LoopCheckpoint(saved_by="automatic")
     capsules, problems = documents.capsules(session.paths)

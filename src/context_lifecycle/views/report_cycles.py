@@ -9,7 +9,7 @@ from context_lifecycle.changes.diff import diff_text
 from context_lifecycle.journal.session import Session
 from context_lifecycle.secrets import redact
 from context_lifecycle.views.cycle_table import cycle_rows, waits_of
-from context_lifecycle.views.documented import Run
+from context_lifecycle.views.document_facts import Run
 
 _DIFFED_CYCLES = 30  # the latest; each takes several runs of Git
 _DIFF_CHARACTERS = 100_000

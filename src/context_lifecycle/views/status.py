@@ -6,11 +6,11 @@ from typing import Any
 
 from context_lifecycle.guard import transitions
 from context_lifecycle.guard.risk import measured_flags
-from context_lifecycle.journal.related_sessions import Descent
+from context_lifecycle.journal.related_sessions import SessionIndex
 from context_lifecycle.journal.session import Session
 from context_lifecycle.journal.standing import Standing
 from context_lifecycle.text import timestamp
-from context_lifecycle.views.documented import description_of
+from context_lifecycle.views.document_facts import description_of
 from context_lifecycle.views.gauges import standing_gauges
 
 
@@ -18,11 +18,11 @@ def _rounded(amount: float | None) -> float | None:
     return None if amount is None else round(amount, 6)
 
 
-def status_of(session: Session, descent: Descent | None = None) -> dict[str, Any]:
+def status_of(session: Session, index: SessionIndex | None = None) -> dict[str, Any]:
     """The session must have been read. An amount that is unknown is None, never zero."""
     paths, standing, described = session.paths, Standing.of(session), description_of(session)
-    descent = descent or Descent(paths.anchor)
-    if not standing.has_journal and descent.successors(paths.session_id):
+    index = index or SessionIndex(paths.anchor)
+    if not standing.has_journal and index.successors(paths.session_id):
         session.totals = transitions.after(session.totals, "resume")  # in another clone
     totals, gauges = session.totals, standing_gauges(standing)
     closing = transitions.CLOSINGS.get(totals.closed, totals.closed)

@@ -9,25 +9,28 @@ import sys
 from context_lifecycle.changes.store import store_bytes
 from context_lifecycle.hosts.registry import conversation_id
 from context_lifecycle.journal import directory
-from context_lifecycle.journal.related_sessions import Descent
+from context_lifecycle.journal.related_sessions import SessionIndex
 from context_lifecycle.journal.session import Session
 from context_lifecycle.journal.standing import Standing
 from context_lifecycle.memory.learning import distilling_status
 from context_lifecycle.store.anchor import find_anchor
 from context_lifecycle.views.conclusion import conclusion_of
-from context_lifecycle.views.documented import past_of
+from context_lifecycle.views.document_facts import earlier_work_of
 from context_lifecycle.views.status import status_of
 from context_lifecycle.views.workers import worker_tree
 
 
 def show_status(session: Session, *, as_json: bool) -> None:
-    standing, descent = Standing.of(session), Descent(session.paths.anchor)
-    status, workers = status_of(session, descent), worker_tree(standing, descent)
+    standing, index = Standing.of(session), SessionIndex(session.paths.anchor)
+    status, workers = status_of(session, index), worker_tree(standing, index)
     verdict = conclusion_of(standing)
     status["distill"] = distilling_status(session)
     status["snapshot_bytes"] = store_bytes(session.paths.anchor)
     if as_json:
-        more = {"verdict": verdict.as_json(), "run": past_of(session.paths).run or verdict.run}
+        more = {
+            "verdict": verdict.as_json(),
+            "run": earlier_work_of(session.paths).run or verdict.run,
+        }
         print(json.dumps(status | more | {"workers": [worker.as_json() for worker in workers]}))
     else:
         from context_lifecycle.views.status_text import print_status  # JSON has no use for Rich

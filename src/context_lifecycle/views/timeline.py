@@ -53,7 +53,7 @@ class RowReader:
         self.began_elsewhere = related_sessions.began_elsewhere(paths)
         self.samples: list[Sample] = []
         self._journal = EventReader(paths.journal, with_totals=sampling)
-        self._owes_its_past = self.began_elsewhere
+        self._needs_checkpoint_rows = self.began_elsewhere
         self._agent_types: dict[str, str] = {}
 
     def read(self, *, following: bool = False) -> list[TimelineRow]:
@@ -61,8 +61,11 @@ class RowReader:
         gc.disable()  # its passes over a long journal's rows would double the time
         try:
             events = self._journal.read(following=following)
-            if self._owes_its_past:
-                self._owes_its_past, events = False, self._after_its_past(list(events))
+            if self._needs_checkpoint_rows:
+                self._needs_checkpoint_rows, events = (
+                    False,
+                    self._with_checkpoints_first(list(events)),
+                )
             return [self._row(event) for event in with_outcomes(self._sampled(events))]
         finally:
             gc.freeze()
@@ -74,7 +77,7 @@ class RowReader:
         where = self.paths.shown(self.paths.journal)
         return [f"Skipped {count(skipped, 'torn or damaged line')} in {where}."] if skipped else []
 
-    def _after_its_past(self, local: list[JournalEvent]) -> Iterator[JournalEvent]:
+    def _with_checkpoints_first(self, local: list[JournalEvent]) -> Iterator[JournalEvent]:
         past = events_from_documents(self.paths, local[0].at if local else math.inf)
         return itertools.chain(past, local[bool(past) :])  # the local start is not its start
 

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from context_lifecycle.journal.events import JournalEvent
-from context_lifecycle.journal.related_sessions import Descent
+from context_lifecycle.journal.related_sessions import SessionIndex
 from context_lifecycle.journal.standing import Standing
 from context_lifecycle.journal.subagents import Agent, all_agents
 from context_lifecycle.record import Record
 from context_lifecycle.text import count
 from context_lifecycle.views.cost import Cost, amount_used, cost_of
-from context_lifecycle.views.documented import description_of
+from context_lifecycle.views.document_facts import description_of
 
 _OPENING_CHARACTERS = 60  # of a subagent's result, by which the call that started it is known
 
@@ -45,13 +45,13 @@ class Worker(Record):
 
 
 def worker_tree(
-    standing: Standing, descent: Descent, events: Sequence[JournalEvent] | None = None
+    standing: Standing, index: SessionIndex, events: Sequence[JournalEvent] | None = None
 ) -> list[Worker]:
     """The hosts do not say which subagent started another, so a session's are all its children.
 
     Tasks and results come from `events`: by default, the end of the journal.
     """
-    handed = [Standing(paths) for paths in descent.workers(standing.paths)]
+    handed = [Standing(paths) for paths in index.workers(standing.paths)]
     handed.sort(key=lambda worker: worker.session.totals.started_at or worker.last_active)
     nodes = {worker.paths.session_id: _handoff(worker) for worker in handed}
     issuers = {worker.paths.session_id: worker.session.policy.issuers for worker in handed}

@@ -26,7 +26,7 @@ class Description(Record):
     last_test: dict[str, Any] | None  # command, result, output, edited_since
 
 
-class Past(Record):
+class EarlierWork(Record):
     earlier: list[str]  # the sessions that it continues, oldest first
     run: Run | None  # the last that worked in it
     is_under_way: bool
@@ -36,8 +36,8 @@ def description_of(session: Session) -> Description:
     return Description(**cached(session.paths, "description", lambda s: _describe(session, s)))
 
 
-def past_of(paths: SessionPaths) -> Past:
-    return Past(**cached(paths, "past", lambda sources: _read_past(paths, sources)))
+def earlier_work_of(paths: SessionPaths) -> EarlierWork:
+    return EarlierWork(**cached(paths, "past", lambda sources: _read_earlier_work(paths, sources)))
 
 
 def _describe(session: Session, sources: Sources) -> dict[str, Any]:
@@ -77,7 +77,7 @@ def _describe(session: Session, sources: Sources) -> dict[str, Any]:
     }
 
 
-def _read_past(paths: SessionPaths, sources: Sources) -> dict[str, Any]:
+def _read_earlier_work(paths: SessionPaths, sources: Sources) -> dict[str, Any]:
     from context_lifecycle.journal import runs
     from context_lifecycle.journal.related_sessions import ancestry
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from context_lifecycle.journal.events import last_test
 from context_lifecycle.journal.standing import Standing
 from context_lifecycle.text import one_line
-from context_lifecycle.views.documented import Description, Run
+from context_lifecycle.views.document_facts import Description, Run
 
 _COMMAND_CHARACTERS = 100
 _LAST_LINE_CHARACTERS = 160
 
 
-class TestsResult(NamedTuple):
+class TestsVerdict(NamedTuple):
     result: str  # passed, failed or unknown
     how: str
     output: str = ""  # of a failure
@@ -22,7 +22,7 @@ class TestsResult(NamedTuple):
         return f"{self.result}: {self.how}"
 
 
-def of_run(run: Run) -> TestsResult | None:
+def of_run(run: Run) -> TestsVerdict | None:
     """What the gate and the validation say of the files as the run left them, if it has either."""
     said, outputs = [], []
     results = {kind: run["now"][kind] for kind in ("gate", "validation") if run["now"][kind]}
@@ -35,10 +35,10 @@ def of_run(run: Run) -> TestsResult | None:
             said.append(f"the {kind} {command}{too}{_last_line(output)}")
             outputs.append(output)
     result = "failed" if outputs else "passed"
-    return TestsResult(result, "; ".join(said), "\n".join(outputs)) if results else None
+    return TestsVerdict(result, "; ".join(said), "\n".join(outputs)) if results else None
 
 
-def of_session(standing: Standing, described: Description) -> TestsResult:
+def of_session(standing: Standing, described: Description) -> TestsVerdict:
     """The last test that the journal or the checkpoint saw counts only until the next edit."""
     event, was_edited = last_test(standing.recent)
     if event:
@@ -48,13 +48,13 @@ def of_session(standing: Standing, described: Description) -> TestsResult:
         edits = (e for e in standing.recent if e.has_edited and e.at > standing.saved.at)
         was_edited = saved["edited_since"] or any(edits)
     else:
-        return TestsResult("unknown", "no test result was seen")
+        return TestsVerdict("unknown", "no test result was seen")
     if result == "unknown":
-        return TestsResult(result, f"{_quoted(command)} did not show whether it passed")
+        return TestsVerdict(result, f"{_quoted(command)} did not show whether it passed")
     if was_edited:
-        return TestsResult("unknown", f"{_quoted(command)} {result}, and files were edited since")
+        return TestsVerdict("unknown", f"{_quoted(command)} {result}, and files were edited since")
     failure = output if result == "failed" else ""
-    return TestsResult(result, _quoted(command) + _last_line(failure), failure)
+    return TestsVerdict(result, _quoted(command) + _last_line(failure), failure)
 
 
 def _quoted(command: str) -> str:
