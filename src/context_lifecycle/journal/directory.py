@@ -86,7 +86,7 @@ def named_session(
     bound = bound_session(anchor, conversation) if conversation else None
     if bound or not in_agent_shell(env):
         return bound
-    from context_lifecycle.journal.ancestry import session_of_parent_client
+    from context_lifecycle.journal.parent_client import session_of_parent_client
 
     return session_of_parent_client(anchor, env)
 

@@ -6,7 +6,6 @@
 from __future__ import annotations
 
 import shlex
-from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from context_lifecycle.hosts import registry
