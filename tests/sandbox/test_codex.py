@@ -93,3 +93,14 @@ def test_without_bubblewrap_codex_lends_its_sandbox_to_the_checks(shop):
     shop.lease("--allow=src/")
     with as_on_macos():
         assert shop.writable("src/app.py", "lib/util.py") == ["src/app.py"]
+
+
+def test_a_name_that_codex_takes_for_a_glob_and_a_crowded_root(shop):
+    names = ["app/[id]/page.js", "app/cart/page.js", "src/app.py", "part7/a"]
+    for name in (*names, *(f"part{number}/a" for number in range(200))):
+        shop.write(name)
+    shop.write("all.sh", "".join(f"echo x >> '{name}'\n" for name in names))
+    shop.commit()
+    commands = ["sh all.sh; git commit -qam work"]
+    ran = run_agent(shop, "codex", commands, ("--allow=app/cart/", "--allow=src/"))
+    assert shop.git("diff", "--name-only", "HEAD~").split() == names[1:3], ran

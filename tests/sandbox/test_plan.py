@@ -58,6 +58,7 @@ ORDINARY = {
     "a new build folder": "mkdir build && echo x > build/out",
     "an ignored folder out of scope": "echo x > web/dist/bundle.js",
     "reinstalling": "rm -rf node_modules && mkdir node_modules",
+    "a folder with a placeholder": "echo x >> log/test.log && touch log/new && ! rm log/.keep",
     "rebuilding": "echo x > main.o",
     "a venv": "python -m venv --without-pip .venv",
     "pytest": "python -m pytest -q -W error tests",
@@ -73,6 +74,10 @@ ORDINARY = {
 def test_an_ordinary_day_works(shop, tmp_path):
     for name in ("web/dist/old.js", "node_modules/left/index.js", "main.o"):
         shop.write(name)
+    shop.write("log/.gitignore", "*\n!.*\n")
+    shop.write("log/.keep")
+    shop.write("log/test.log")
+    shop.commit()
     (tmp_path / "tmp").mkdir()
     shop.env |= {"CL_SANDBOX_CACHES": "~/tools/store", "TMPDIR": str(tmp_path / "tmp")}
     shop.lease(*SCOPE, "--allow", "docs/")
@@ -223,3 +228,18 @@ def test_explain_prints_the_plan_and_writes_nothing(shop):
         *lines
     }
     assert sorted(shop.root.rglob("*")) == before
+    own = shop.plan()
+    shop.leave()
+    asked = shop.json("explain", "--sandbox", *SCOPE, "--forbid", "private/")["plan"]
+    assert [entry["access"] for entry in asked] == list(own.values())
+    assert "--alow" in shop.cl("explain", "--sandbox", "--alow", "src/", code=2).stderr
+
+
+def test_notes_that_are_kept_in_the_checkout_stay_open_as_in_the_hook(shop):
+    shop.configure(memory={"store": "notes"})
+    names = ["notes/a.md", "notes/ledger.jsonl"]
+    for name in names:
+        shop.write(name)
+    shop.commit()
+    shop.lease(*SCOPE)
+    assert shop.writable(*names) == names[:1]

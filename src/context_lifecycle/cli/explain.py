@@ -20,7 +20,8 @@ from context_lifecycle.journal.judging import command_facts, unstarted_session
 from context_lifecycle.journal.session import Session
 from context_lifecycle.secrets import redact
 from context_lifecycle.store.manifests import resolve_anchor
-from context_lifecycle.store.paths import SessionPaths
+from context_lifecycle.store.paths import SessionPaths, config_file
+from context_lifecycle.store.policy import terms_from
 from context_lifecycle.text import one_line
 
 CONTEXT_SETTINGS = {"ignore_unknown_options": True}
@@ -31,21 +32,46 @@ def command(
         list[str] | None, typer.Argument(metavar="COMMAND", help="A shell command, in quotes.")
     ] = None,
     sandbox: Annotated[
-        bool, typer.Option("--sandbox", help="Show the sandbox's plan, instead of a command.")
+        bool,
+        typer.Option("--sandbox", help="Show the sandbox's plan instead. Lease flags may follow."),
     ] = False,
     session: SessionFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Show what a shell command would do and what the guard would say. Nothing is run."""
-    if words and sandbox:  # an unquoted command's own flag, as in `codex --sandbox MODE`
+    if words and sandbox and not words[0].startswith("-"):  # as in `codex --sandbox MODE`
         raise UsageError("--sandbox takes no command.", "drop one, or put the command in quotes.")
     if not words and not sandbox:
         raise UsageError("There is nothing to explain.", "give a command in quotes, or --sandbox.")
     judging = Session(_judging_session(session)).read()
-    if words:
+    if words and not sandbox:
         _explain_command(judging, words[0] if len(words) == 1 else shlex.join(words), as_json)
     else:
-        _explain_sandbox(judging, as_json)
+        _explain_sandbox(_as_asked(judging.paths.anchor, words) if words else judging, as_json)
+
+
+def _as_asked(anchor: str, flags: list[str]) -> Session:
+    """A session that is not opened, with the terms that `cl run --sandbox FLAGS` would have."""
+    from context_lifecycle.cli.lease_options import with_lease
+    from context_lifecycle.lease.requests import LeaseRequest, overlaid, worker_terms
+    from context_lifecycle.models.granted import terms_of
+    from context_lifecycle.run.target import default_config
+    from context_lifecycle.store.documents import load_config
+
+    asked: list[LeaseRequest] = []
+    parser = typer.Typer(add_completion=False)
+    parser.command()(with_lease(lambda lease: asked.append(lease)))
+    try:
+        parser(["--sandbox", *flags], standalone_mode=False)
+    except typer.TyperException as error:
+        raise UsageError(error.format_message(), "give lease flags, such as --allow.") from None
+    config = load_config(anchor) if config_file(anchor) else default_config()
+    handoff = overlaid(
+        worker_terms(config, asked[0].worker or config.default_worker), asked[0], anchor
+    )
+    session = Session(unstarted_session(anchor)).read()
+    session.policy = session.policy.replace(terms=terms_from(terms_of(handoff)))
+    return session
 
 
 def _explain_sandbox(session: Session, as_json: bool) -> None:

@@ -17,6 +17,7 @@ _LEFTOVERS = (
     *("/__pycache__", ".pyc", ".o", ".obj", ".class", "/a.out", ".tsbuildinfo"),
     *("/.coverage", "/coverage.xml", "/.eslintcache"),
 )
+_PLACEHOLDERS = ("/.gitkeep", "/.keep", "/.gitignore")
 
 
 def list_checkout(root: str, enters: Callable[[str], bool]) -> Contents:
@@ -33,10 +34,24 @@ def list_checkout(root: str, enters: Callable[[str], bool]) -> Contents:
     others = [*_listed(root, *not_added, "--directory"), *_listed(root, *not_added)]
     contents = _of_kind("file", (path for path in others if path not in ignored)) | contents
     contents |= list_tracked(root)
+    for folder in _kept_empty(root, contents):
+        inside = (
+            p for p, kind in contents.items() if p.startswith(f"{folder}/") and kind == "file"
+        )
+        contents = {path: contents[path] for path in contents.keys() - {*inside}}
+        contents[folder] = "output"
     for path, kind in list(contents.items()):
         if kind in ("folder", "submodule") and enters(path) and checkout_of(path) == path:
             contents |= list_checkout(path, enters) | untracked(f"{path}/.git")
     return contents
+
+
+def _kept_empty(root: str, contents: Contents) -> list[str]:
+    """Folders such as Rails's `log/`: Git tracks a placeholder there, and ignores all else."""
+    marked = {os.path.dirname(path) for path in contents if path.endswith(_PLACEHOLDERS)}
+    probes = [f"{folder}/any" for folder in marked - {root} if folder not in contents]
+    ignored = probes and ask_git(root, "-c", "core.quotePath=false", "check-ignore", "--", *probes)
+    return list(map(os.path.dirname, ignored.splitlines())) if ignored else []
 
 
 def list_tracked(root: str) -> Contents:

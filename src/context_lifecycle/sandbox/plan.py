@@ -115,6 +115,7 @@ def guarded(lease: Facts, paths: Iterable[str]) -> Iterator[str]:
 class _Planner:
     def __init__(self, lease: Facts, survey: Survey, holes: Holes) -> None:
         self._survey, self._holes, self._scope = survey, holes, ScopeMatcher(lease)
+        self._notes = lease.places.memory_store  # in a checkout, it is open whatever the scope
         self._roots = {*survey.checkouts, *survey.granted}
         self._children: dict[str, list[str]] = defaultdict(list)
         for path in _with_parents(survey.contents, self._roots) - self._roots:
@@ -151,7 +152,7 @@ class _Planner:
             return "read" if is_own or path in self._visible else "deny"
         if path in self._sealed or path in self._survey.shut or (is_own and kind != "tracked"):
             return "read"
-        if kind == "output" or path in self._survey.checkouts:
+        if kind == "output" or path in self._survey.checkouts or is_under(path, self._notes):
             return "write"
         if not (is_root or scope.may_allow_below(folder)):
             return "read"

@@ -79,7 +79,8 @@ def take_survey(lease: Facts, first_looks: Mapping[str, Contents]) -> Survey:
     own += [user.state, user.data, user.config, *_install(checkouts), *places.own_program[:1]]
     sealed = [
         *({places.home} - {*places.temp_dirs}),
-        *(places.memory_store, memory_root(env), cache_root(env)),
+        *(memory_root(env), cache_root(env)),
+        *[places.memory_store] * (not any(is_under(places.memory_store, c) for c in checkouts)),
         *(*places.host_files, *places.host_logins),
         *(f"{root}/{name}" for root in checkouts for name in places.host_settings),
         *worktrees,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -14,9 +15,10 @@ from context_lifecycle.hosts.codex.sandbox_settings import Permissions, users_pe
 from context_lifecycle.hosts.command_line import CommandLine, refuse_flags, take_option
 from context_lifecycle.hosts.fence import BackEnd, Fence, access_to, deciding_entry
 from context_lifecycle.hosts.launching import Invocation
+from context_lifecycle.io.files import list_names
 
 if TYPE_CHECKING:
-    from context_lifecycle.hosts.fence import Access
+    from context_lifecycle.hosts.fence import Access, Plan
 
 PROFILE = "cl-lease"
 _REFUSED = {
@@ -28,6 +30,7 @@ _REFUSED = {
 }
 _REPLACED_KEYS = ("sandbox_mode", "default_permissions")
 _NARROWEST_FIRST = ("deny", "read", "write")
+_GLOB_MARK = re.compile(r"[*?\[\]]")
 _MOST_ARGUMENT_BYTES = 128 * 1024  # Linux's limit on one argument
 
 
@@ -80,7 +83,7 @@ def _settings(users: Permissions, fence: Fence) -> list[str]:
 
 def _entries(users: Permissions, fence: Fence) -> dict[str, Access]:
     """For each path, the narrower of the plan and the user's own. Codex takes only what exists."""
-    plan, granted = fence.plan("folders"), dict(users.paths)
+    plan, granted = _without_glob_names(fence), dict(users.paths)
     if "write" in granted.values():
         unhidden = (path for path in fence.shared if access_to(granted, path) != "deny")
         granted |= dict.fromkeys(list(unhidden), "write")
@@ -93,3 +96,25 @@ def _entries(users: Permissions, fence: Fence) -> dict[str, Access]:
         if is_needed and (os.path.exists(path) or granted.get(path) == "deny"):
             entries[path] = access
     return entries
+
+
+def _without_glob_names(fence: Fence) -> Plan:
+    """Codex takes a name such as `[id]` for a glob, so the folder that holds one is closed."""
+    plan = fence.plan("folders")
+    spelt = {path: access for path, access in plan.items() if not _GLOB_MARK.search(path)}
+    for path in sorted(plan.keys() - spelt.keys()):
+        if plan[path] == "deny" or path in fence.checkouts:
+            problem = f"Codex takes {path} for a glob, so its sandbox cannot name it."
+            raise Refused(problem, "rename it, or the folder above it that has `[`, `*` or `?`.")
+        folder = os.path.dirname(_GLOB_MARK.split(path)[0])
+        if plan[path] == "read" and access_to(spelt, folder) == "write":
+            for child in (f"{folder}/{name}" for name in list_names(folder)):
+                if (
+                    os.path.isdir(child)
+                    and not os.path.islink(child)
+                    and not _GLOB_MARK.search(child)
+                ):
+                    spelt.setdefault(child, "write")
+            spelt[folder] = "read"
+            fence.tell(f"Codex cannot name {path}, so the files beside it are read-only too.")
+    return spelt
