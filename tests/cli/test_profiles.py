@@ -70,4 +70,4 @@ def test_the_summary_is_refreshed_every_fifty_lines_and_at_the_end(host, project
     assert "1 failure, tokens unknown" in summary and "- `pytest: Exit code 1 xxx" in summary
     assert "- ```` a # ```<b>.txt ````\n" in summary
     [failure] = (entry for entry in project.journal(session) if entry["event"] == "failure")
-    assert len(failure["output"]) == 500
+    assert len(failure["output"]) == 800

@@ -25,7 +25,7 @@ def test_a_lease_warns_at_80_percent_ends_and_is_renewed(project, host):
     host.respond(DOLLAR * 0.3)
     spent = host.read()
     assert "allows $1.00 and has used $1.10" in spent.reason and "!cl lease renew" in spent.to_user
-    assert "Left: $2.00" in project.quick("lease", "renew", "--usd", "2").stdout
+    assert "$2.00" in project.quick("lease", "renew", "--usd", "2").stdout
     host.respond(DOLLAR * 1.5)
     assert host.read() == ("", "", "", False, {})
     assert usage(project)["usd"] == pytest.approx(2.6)

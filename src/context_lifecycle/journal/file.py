@@ -155,7 +155,7 @@ def parse_entry(line: bytes, *, with_totals: bool = True) -> Entry | None:
         head, found, rest = line.rpartition(TOTALS_KEY)
         line = head + b"}" if found and rest.rstrip().endswith(b"}}") else b""
     try:
-        entry = compact_json.loads(line)
+        entry = compact_json.loads(line) if line else None
     except ValueError:
         return None
     return entry if isinstance(entry, dict) and "event" in entry else None
