@@ -33,7 +33,7 @@ _PLANNING_TOOL = re.compile(r"(?i)todo|plan$")
 class OnDisk:
     """The slow part of observing, which is done before the session's lock is taken."""
 
-    session: Session
+    work: account.Account
     point: str  # the snapshot that was taken for the checkpoint, if one was
     changed: list[str]  # relative to the checkout
     put_back: set[str]  # changed, and now as they were before
@@ -43,7 +43,7 @@ class OnDisk:
     @cached_property
     def work_digest(self) -> str:
         """By content, so that committing the files leaves it as it is."""
-        return account.fingerprint(self.session)[:16]
+        return self.work.fingerprint()[:16]
 
     def was_edited_after_done(self, checkpoint: LoopCheckpoint) -> bool:
         then = checkpoint.observed.work_digest
@@ -62,18 +62,18 @@ def look_at_disk(session: Session, *, takes_snapshot: bool) -> OnDisk:
     checkout = session.checkout
     point = snapshots.take(session, "checkpoint") if takes_snapshot else ""
     dirty = [name for name in git.dirty_paths(checkout) or () if not is_own_state(name)]
-    work = account.Account(session)
+    work = account.Account(session, is_fresh=takes_snapshot)
     changed = [file.path for file in work.files() if file.is_in_a_checkout]
 
     def relative(paths: Iterable[str]) -> list[str]:
         return [os.path.relpath(path, checkout) for path in paths]
 
     return OnDisk(
-        session=session,
+        work=work,
         point=point,
         changed=relative(changed),
         put_back=set(relative({file.path for file in work.touched()}.difference(changed))),
-        out_of_scope=relative(account.out_of_scope(session)),
+        out_of_scope=relative(work.out_of_scope()),
         git={
             "branch": git.ask_git(checkout, "branch", "--show-current") or "",
             "head": git.head(checkout),
