@@ -161,19 +161,6 @@ def parse_entry(line: bytes, *, with_totals: bool = True) -> Entry | None:
     return entry if isinstance(entry, dict) and "event" in entry else None
 
 
-def read_entries(
-    path: str, offset: int = 0, *, with_totals: bool = False
-) -> Iterator[Entry | None]:
-    """Every line from `offset` on, with None for each that cannot be read."""
-    try:
-        with open(path, "rb") as file:
-            file.seek(offset)
-            for line in file:
-                yield parse_entry(line, with_totals=with_totals)
-    except FileNotFoundError:
-        return
-
-
 def _totals_of(line: bytes) -> Totals | None:
     given = (parse_entry(line) or {}).get("totals")
     if not isinstance(given, dict) or "format" not in given:
