@@ -90,7 +90,8 @@ def test_a_worktree_is_set_up_once_and_kept_through_a_resume(repo):
     script = in_turn("touch one", "echo bug >> app.py")
     flags = ["--worktree", "fix", "--gate", "! grep -q bug app.py"]
     loop(repo, flags, script, code=0, cwd=repo.root / "src")
-    loop(repo, ["--resume"], script, cwd=repo.root / "src")
+    loop(repo, ["--task", "later work"], "touch elsewhere", code=0)
+    loop(repo, ["--resume", "--worktree", "fix"], script, cwd=repo.root / "src")
     run = run_of(repo)
     assert (run["branch"], column(run, "kept")) == ("cl/fix", [False])
     assert (Path(run["worktree"]) / "src/one").exists()

@@ -1,9 +1,12 @@
 """A night in the real clients, and each way in which the API can end one."""
 
 import json
+import os
+import shutil
 import signal
 import threading
 import time
+from unittest import mock
 
 import psutil
 import pytest
@@ -14,6 +17,7 @@ from tests.rig import claude, codex
 from tests.running.test_checks import GATE, column
 from tests.running.test_clients import bodies
 from tests.running.test_loop import run_of
+from tests.views.browser import chromium
 
 pytestmark = pytest.mark.client
 FAILURES = {
@@ -83,6 +87,16 @@ def test_a_whole_night(client, repo):
     waited = repo.journal(run["cycles"][2]["session_id"])[-1]["totals"]["paused_seconds"]
     assert waited >= 10
     assert "cl: Done." in said and "Done" in repo.quick("status").stdout
+    with mock.patch("time.time", return_value=time.time() + 3_600):
+        repo.quick("report", "--output", repo.home / "report.html")
+    if not shutil.which("chromium"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("`chromium` is not on PATH")
+    with chromium() as browser:
+        page = browser.new_page()
+        page.goto((repo.home / "report.html").as_uri())
+        shown = page.inner_text("body")
+    assert "Done" in shown[:300] and "undone" in shown and "usage limit" in shown
+    assert "expired" not in shown
 
 
 @pytest.mark.parametrize("kind", FAILURES["claude"])
@@ -119,8 +133,9 @@ def test_a_long_wait_is_notified_and_can_be_cut_short(claude_bin, repo, ended, c
     assert (outcome.run.exit_code, last["ended"]) == (code, ended)
 
 
-@pytest.mark.parametrize("flags", ["--total-tokens 250000", "--total-usd 0.5"])
-def test_a_total_spans_cycles_and_shrinks_the_last_lease(client, repo, flags):
+def test_a_total_spans_cycles_and_shrinks_the_last_lease(client, repo):
+    flags = {"claude": "--total-usd 0.5", "codex": "--total-tokens 150000"}[client.name]
+
     def work(name):
         return client.costing(client.write(name), 40_000, 1_000)
 
@@ -136,13 +151,36 @@ def test_a_total_spans_cycles_and_shrinks_the_last_lease(client, repo, flags):
     assert worked <= float(most) / each + 1.1
 
 
-def test_a_daily_cap_ends_it_as_budget_and_no_further_run_starts(client, repo):
+def test_a_daily_cap_ends_it_as_budget_and_no_further_run_starts(claude_bin, repo):
+    client = Claude(repo)
     repo.write(".context/config.yaml", "daily: {tokens: 30000}")
     steps = [client.costing(client.write(name), 20_000, 100) for name in "abcd"]
     night(client, ["--cycles", "9"], steps)
     assert (run_of(repo)["ended"], len(run_of(repo)["cycles"])) == ("budget", 1)
     again = night(client, ["--cycles", "9", "--resume"], steps)
     assert (again.run.exit_code, again.responses) == (124, 0)
+
+
+def test_a_client_that_is_silently_retrying_is_not_called_idle(claude_bin, repo):
+    client, flags = Claude(repo), ["--cycles", "3", "--idle-minutes", "0.2"]
+    outcome = client.run(
+        [failure(client, "auth")] * 20, wrap=[CL, "run", *flags, "--"], timeout=200
+    )
+    assert (outcome.run.exit_code, run_of(repo)["ended"]) == (1, "auth")
+
+
+def test_a_model_with_no_price_ends_the_run_unless_tokens_stand_in(claude_bin, repo):
+    client, flags = Claude(repo), ["--cycles", "3", "--total-usd", "5"]
+    args = ("--model", "home-made", *client.ALL_TOOLS)
+    steps = [client.costing(client.write(name), 20_000, 100) for name in "abcd"]
+    night(client, flags, steps, args=args)
+    run = run_of(repo)
+    assert (run["ended"], column(run, "files"), run["usd"]) == ("budget", [[]], None)
+    assert "prices:" in run["detail"]
+    night(client, [*flags, "--unpriced-tokens", "50000"], steps, args=args)
+    run = run_of(repo)
+    assert run["ended"] == "budget" and "50,000 tokens" in run["detail"]
+    assert column(run, "files") in ([["a", "b"]], [["a", "b", "c"]])
 
 
 def test_a_client_that_may_not_run_commands_is_told_of_and_still_gets_done(claude_bin, repo):

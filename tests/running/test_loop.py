@@ -97,6 +97,11 @@ def test_the_record_survives_in_a_clone_and_no_tracked_file_is_rewritten(repo):
     assert [(c["files"], c["validation"]) for c in run["cycles"]] == [(["log"], "failed")] * 2
 
 
+def test_the_record_outlasts_an_agent_that_cleans_the_checkout(repo):
+    loop(repo, ["--cycles", "2"], "git clean -qfd; echo x >> README.md")
+    assert ["README.md" in cycle["files"] for cycle in run_of(repo)["cycles"]] == [True] * 2
+
+
 def test_a_flag_beats_a_worker_which_beats_the_loop_block_and_files_need_trust(repo):
     config = "loop: {cycles: 9, notify: touch told}\nworkers: [{id: w, cycles: 2, gate: 'true'}]"
     repo.write(".context/config.yaml", config)

@@ -11,6 +11,8 @@ import tty
 from collections.abc import Callable
 from typing import Self
 
+from context_lifecycle.io.signals import pending_stop
+
 _KEPT_BYTES = 16_000
 _DRAIN_SECONDS = 5.0
 
@@ -26,6 +28,7 @@ class OutputTap:
     def __init__(self, write: Callable[[int, bytes], None] = write_all) -> None:
         self.printed_at = time.monotonic()
         self._write, self._end = write, b""
+        self._blocked_on: set[int] = set()
         self._threads: list[threading.Thread] = []
         self.stdout = self._channel_to(1)
         # One channel for one destination, or the two streams would lose their order.
@@ -51,7 +54,9 @@ class OutputTap:
         with contextlib.suppress(OSError), open(source, "rb", buffering=0) as stream:
             while data := stream.read(1 << 16):
                 self.printed_at, self._end = time.monotonic(), (self._end + data)[-_KEPT_BYTES:]
+                self._blocked_on.add(target)
                 self._write(target, data)
+                self._blocked_on.discard(target)
 
     def __enter__(self) -> Self:
         return self
@@ -61,3 +66,5 @@ class OutputTap:
             os.close(descriptor)
         for thread in self._threads:
             thread.join(_DRAIN_SECONDS)
+            while thread.is_alive() and self._blocked_on and not pending_stop():
+                thread.join(0.2)  # a slow reader, such as a pager, still gets it all

@@ -1,8 +1,8 @@
 """Keeping a run's record beside its checkpoints.
 
 Each change is a new file, `RUN_ID.NUMBER.yaml`, in the folder of the session at work. It holds the
-run as it then stood, with that session's cycle alone. So Git never sees a file change, and a long
-run costs no more than its length.
+run as it then stood, with that session's cycle alone; the last has every cycle. So Git never sees a
+file change, and a long run costs no more than its length.
 """
 
 from __future__ import annotations
@@ -24,23 +24,27 @@ _NAME = re.compile(r"(run-[\w-]+)\.(\d+)\.yaml")
 def save_run(paths: SessionPaths, run: RunRecord, version: int) -> None:
     home = os.path.expanduser("~/")  # the record may be pushed
     worktree = run.worktree and re.sub(f"^{re.escape(home)}", "~/", run.worktree)
-    part = run.model_copy(update={"cycles": run.cycles[-1:], "worktree": worktree})
-    documents.save(f"{paths.runs}/{run.run_id}.{version:04}.yaml", part)
+    whole = run.model_copy(update={"worktree": worktree})
+    path = f"{paths.runs}/{run.run_id}.{version:04}.yaml"
+    if run.ended:
+        with contextlib.suppress(InvalidFile):  # too large: the reader joins the parts instead
+            return documents.save(path, whole)
+    return documents.save(path, whole.model_copy(update={"cycles": run.cycles[-1:]}))
 
 
 def read_run(paths: SessionPaths) -> RunRecord | None:
     """The whole of the last run that worked in this session, later cycles included."""
     own = max(_newest_parts(paths), key=lambda part: part.started_at, default=None)
-    if own is None or own.max_cycles == 1:
+    if own is None or len(own.cycles) > 1 or own.max_cycles == 1:
         return own
     sessions = (
         SessionPaths(paths.anchor, name)
         for name in session_ids(paths.anchor, "sessions", "archived")
     )
     parts = [part for session in sessions for part in _newest_parts(session, own.run_id)]
-    parts.sort(key=lambda part: [cycle.number for cycle in part.cycles])
-    cycles = [cycle for part in parts for cycle in part.cycles]
-    return parts[-1].model_copy(update={"cycles": cycles})
+    parts.sort(key=lambda part: [cycle.number for cycle in part.cycles[-1:]])
+    cycles = {cycle.number: cycle for part in parts for cycle in part.cycles}
+    return parts[-1].model_copy(update={"cycles": [cycles[n] for n in sorted(cycles)]})
 
 
 def is_under_way(run: RunRecord) -> bool:

@@ -55,6 +55,7 @@ class CycleRecord(Checked):
     detail: Text = Field(default="", description="Why it ended, in a sentence.")
     summary: Text = Field(default="", description="What the agent says that it did or tried.")
     files: Sentences = Field(default=[], description="What it changed, even if that was undone.")
+    unlisted_files: int = Field(default=0, description="How many more than `files` names.")
     kept: bool = Field(default=True, description="False: it broke the gate, and was undone.")
     start_point: Text = Field(default="", description="The snapshot from before it.")
     end_point: Text = Field(default="", description="The snapshot of its work, before any undo.")

@@ -95,7 +95,12 @@ class Starter:
         outcome, failure, detail = None, None, "It could not be run."
         try:
             outcome, output = self._supervise(session, live_lines)
-            if not (outcome.cut_off or outcome.interrupt) and plan.is_headless_client:
+            # A client that retries the API by itself is silent, and so may be taken for idle.
+            if (
+                outcome.cut_off in ("", "idle")
+                and not outcome.interrupt
+                and plan.is_headless_client
+            ):
                 transcript = _main_transcript(paths, earlier_transcripts)
                 failure = _api_failure(plan.command.runtime, outcome.code, transcript, output)
             detail = failure.message if failure else _in_words(outcome, plan, output)

@@ -25,7 +25,7 @@ from context_lifecycle.run.screen import tell
 from context_lifecycle.secrets import redact
 from context_lifecycle.text import clip, count, one_line, timestamp
 
-_MAX_FILES = 1_000
+_MAX_FILES = 200  # in the record; `cl diff --cycle` has them all
 
 
 @dataclass
@@ -102,7 +102,8 @@ class CycleRunner:
         cycle.events += attempt.events
         if failure is None or cycle.session.totals.done:
             return False
-        retry_at = self._patience.retry_at(failure, attempt.exit.code, time.time())
+        code = 1 if attempt.exit.cut_off else attempt.exit.code
+        retry_at = self._patience.retry_at(failure, code, time.time())
         if isinstance(retry_at, RunEnding):
             cycle.ending = retry_at
         else:
@@ -144,6 +145,7 @@ class CycleRunner:
         record.ended, record.detail = _cause(cycle), cycle.last.detail
         record.ended_at = timestamp(time.time())
         changed = account.changed_files(session, since=record.start_point, own_only=True)
+        record.unlisted_files = len(changed[_MAX_FILES:])
         record.files = [_shown(change.path, session) for change in changed[:_MAX_FILES]]
         if saved := latest.latest_checkpoint(session):
             spoke = any(e.event == "checkpoint" and e.saved_by != "automatic" for e in cycle.events)
@@ -181,10 +183,10 @@ def _cause(cycle: Cycle) -> CycleEnding:
     attempt = cycle.last
     if ending := cycle.ending or taken_away(cycle.session):
         return ending.reason
-    if attempt.exit.cut_off == "idle":
-        return "idle"
     if attempt.failure:
         return attempt.failure.kind
+    if attempt.exit.cut_off == "idle":
+        return "idle"
     return "lease" if attempt.exit.lease_ending else "exited"
 
 

@@ -47,7 +47,7 @@ class Night:
 
 def expand(night: Night) -> tuple[RunRequest, list[str]]:
     """The run, and what the person should know of the choices that were made for them."""
-    target = choose(night.lease, night.choice, has_run_flags=True)
+    target = choose(night.lease, night.choice, {**RUN, **night.flags})
     task = night.lease.task or target.terms.task_description
     if not (task or target.session):
         fix = 'give one, as in `cl night "Port the tests to pytest"`, or name or pipe in a file.'

@@ -109,6 +109,7 @@ class Plan:
         request = self.request
         typed = request.shorthand or Typed("run", request.flags, ["--", *request.words])
         flags = dict(typed.flags)
+        flags.pop("notify", None)  # this is saved for Git, and its address may be a secret
         if self.deadline and deadline_from(self.options.until, self.deadline) == self.deadline:
             flags.pop("until", None)  # a date, which may have passed by then
         words = ["cl", typed.subcommand, "--resume", "--session", session_id]
@@ -120,8 +121,7 @@ def make_plan(request: RunRequest) -> Plan:
     """Changes nothing, so that a refusal leaves no trace."""
     run_options.checked(request.flags)
     command = recognise(request.words, os.environ)
-    widens = any(key != "grace" for key in request.flags)
-    target = choose(request.lease, request.choice, has_run_flags=widens)
+    target = choose(request.lease, request.choice, request.flags)
     options = run_options.resolve(request.flags, target)
     if options.sandbox and not target.terms.worker_scope.sandbox:
         target = _sandboxed(target)

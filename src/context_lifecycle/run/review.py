@@ -33,6 +33,11 @@ class Reviewer:
             run.before = run.now = checked(gate, self._checker.validate(session))
         if run.before.gate == "failed":
             tell("The gate fails already, so no cycle is undone until it has passed once.")
+        if run.before.gate == "failed" and run.worktree:
+            tell(
+                "A worktree lacks what Git ignores. If the gate needs that, list it in "
+                "`.worktreeinclude`, or make it with `loop.worktree_setup`."
+            )
 
     def review(self, cycle: Cycle) -> None:
         """Fills in the cycle's record, which ends as `done` if the task is."""

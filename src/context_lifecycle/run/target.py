@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from context_lifecycle.errors import AnchorMissing, InvalidFile, Refused, UsageError
 from context_lifecycle.hosts.registry import conversation_id
@@ -13,6 +14,7 @@ from context_lifecycle.io.checkouts import checkout_of, main_checkout
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.journal import directory
 from context_lifecycle.journal.bindings import in_agent_shell
+from context_lifecycle.journal.runs import read_run
 from context_lifecycle.journal.session import Session
 from context_lifecycle.lease import opening
 from context_lifecycle.lease.requests import LeaseRequest, overlaid, worker_terms
@@ -86,7 +88,7 @@ def default_config() -> CLConfig:
     return parse_document(_default_preset().encode(), CLConfig, "the default preset")
 
 
-def choose(request: LeaseRequest, choice: Choice, *, has_run_flags: bool) -> Target:
+def choose(request: LeaseRequest, choice: Choice, flags: Mapping[str, Any]) -> Target:
     resume, handoff = choice.resume, choice.handoff
     if choice.session is not None and (handoff is not None or not resume):
         raise UsageError("--session names what to resume.", "give it with --resume alone.")
@@ -98,7 +100,9 @@ def choose(request: LeaseRequest, choice: Choice, *, has_run_flags: bool) -> Tar
     named = None if handoff is None else _find(anchor, handoff)
     has_host = conversation_id(os.environ)
     if is_agent and (own or (has_host and named is not None)):
-        _check_delegation(own, named, asks_for_more=bool(request or resume or has_run_flags))
+        _check_delegation(
+            own, named, asks_for_more=bool(request or resume or flags.keys() - {"grace"})
+        )
     if named is not None and request and not resume:
         fix = "drop them, or add --resume for a fresh lease."
         raise UsageError("A handoff has its own terms, so it takes no lease flags.", fix)
@@ -107,11 +111,20 @@ def choose(request: LeaseRequest, choice: Choice, *, has_run_flags: bool) -> Tar
             raise UsageError("That handoff has no session to resume yet.", "drop --resume.")
         return Target(anchor, config, request, handoff=named)
     if resume:
-        session = named or opening.session_to_resume(anchor, choice.session)
+        name = choice.session or _last_in_worktree(anchor, flags.get("worktree"))
+        session = named or opening.session_to_resume(anchor, name)
         return Target(anchor, config, request, _free(session.read()), resumes=True)
     if joined := named or (own and Session(own)):
         return Target(anchor, config, request, _open_for_work(_free(joined.read())))
     return Target(anchor, config, request)
+
+
+def _last_in_worktree(anchor: str, name: str | None) -> str | None:
+    for listed in directory.list_sessions(anchor) if name else ():
+        run = read_run(listed.paths)
+        if run and run.cycles and run.kept_flags.get("worktree") == name:
+            return run.cycles[-1].session_id
+    return None
 
 
 def _anchor() -> str:

@@ -11,8 +11,9 @@ _FINAL_ERRORS = ("invalid_request", "model_not_found")
 
 
 def read_failure(transcript: str, output: str) -> ApiFailure | None:
-    replies = (record for record in last_records(transcript) if record.get("type") == "assistant")
-    last = next(replies, {})
+    last = next(filter(_is_reply, last_records(transcript)), {})
+    if last.get("subtype") == "api_error":  # it was ended while it was still retrying
+        return _while_retrying(last["error"])
     if not last.get("isApiErrorMessage"):
         return None
     message, error = _text(last), str(last.get("error"))
@@ -21,6 +22,15 @@ def read_failure(transcript: str, output: str) -> ApiFailure | None:
     if error in _KINDS or error in _FINAL_ERRORS:
         return ApiFailure(_KINDS.get(error, "api-error"), message, is_final=True)
     return from_status(last.get("apiErrorStatus"), message)
+
+
+def _is_reply(record: dict[str, Any]) -> bool:
+    return record.get("type") == "assistant" or record.get("subtype") == "api_error"
+
+
+def _while_retrying(error: dict[str, Any]) -> ApiFailure:
+    message = f"API Error: {error.get('formatted') or error['message']}"
+    return from_status(error.get("status"), message)
 
 
 def _text(record: dict[str, Any]) -> str:
