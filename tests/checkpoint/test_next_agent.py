@@ -199,3 +199,25 @@ def test_stored_versions_of_a_capsule_still_open(project):
     shutil.copytree(stored, project.root / ".context/sessions")
     project.resume()
     assert "- Sleeping\n- The regex lexer\nNext actions:\n- Wire it in" in brief(project)
+
+
+@pytest.mark.parametrize("is_in_transcript", [True, False])
+@pytest.mark.parametrize(
+    ("tool", "given"),
+    [
+        ("TodoWrite", {"todos": [{"content": "split the lexer", "status": "pending"}]}),
+        ("ExitPlanMode", {"plan": "split the lexer"}),
+        ("TaskCreate", {"subject": "split the lexer"}),
+    ],
+)
+def test_a_to_do_list_is_the_plan_until_a_checkpoint(project, tool, given, is_in_transcript):
+    host = Host(project)
+    project.start()
+    if is_in_transcript:
+        says(host, {"type": "tool_use", "name": tool, "input": given})
+    else:
+        host.call(tool, given)
+    host.write("a")
+    assert "split the lexer" in brief(project)
+    project.checkpoint()
+    assert "split the lexer" not in brief(project)

@@ -26,7 +26,7 @@ _MAX_FAILURES = 10
 _SAID_CHARACTERS = 2_000
 _JOURNAL_BYTES = 1 << 20  # far more than it takes to hold the last of each
 _HASHED_BYTES = 1 << 26
-_PLANNING_TOOL = re.compile(r"(?i)todo|plan$")
+_PLANNING_TOOL = re.compile(r"(?i)todo|plan$|^exitplanmode$|^taskcreate$")
 
 
 @dataclass

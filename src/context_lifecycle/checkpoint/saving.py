@@ -12,7 +12,7 @@ from context_lifecycle.checkpoint.progress import Progress
 from context_lifecycle.checkpoint.room import ITEM_CHARACTERS
 from context_lifecycle.errors import CLError
 from context_lifecycle.io import git
-from context_lifecycle.journal.portable_session import portable_for as portable_for
+from context_lifecycle.journal.portable_session import portable_for
 from context_lifecycle.journal.session import Session
 from context_lifecycle.models.capsule import InvestigationCapsule
 from context_lifecycle.models.checkpoint import LoopCheckpoint, Validation
