@@ -5,12 +5,16 @@ import os
 import shutil
 import stat
 import time
+from pathlib import Path
 from unittest import mock
 
 import pytest
 
 from context_lifecycle.changes import blobs, file_states, scan, undo
+from context_lifecycle.changes.snapshot_log import SnapshotLog
+from context_lifecycle.changes.store import stores
 from tests.changes.agent import Agent, changed, git_state, tree
+from tests.project import DATA
 
 WRECK = "echo wrecked > README.md; rm -r src; echo junk > junk"
 CONFLICT = (
@@ -175,6 +179,43 @@ def test_a_full_disk_stops_an_undo_before_it_touches_anything(project, agent):
     with mock.patch.object(blobs, "write_atomic", side_effect=OSError(errno.ENOSPC, "No space")):
         assert "No space" in project.quick("undo", code=1).stderr
     assert tree(project.root) == wrecked
+
+
+def test_the_diff_needs_no_writable_store_as_in_a_clients_sandbox(project, agent):
+    agent.script(WRECK)
+    stored = tree(store(project))
+    with mock.patch.object(SnapshotLog, "lock", side_effect=OSError(errno.EROFS, "Read-only")):
+        assert "-# app\n+wrecked\n" in project.quick("diff").stdout
+    assert tree(store(project)) == stored
+
+
+def test_a_damaged_record_costs_only_what_came_after_it(project, agent):
+    agent.write("recorded")
+    agent.stop()
+    next(store(project).rglob("state.json")).write_text("{")
+    with next(store(project).rglob("steps.jsonl")).open("a") as steps:
+        steps.write('{"number": 9, "chan')
+    undone = project.json("undo", "--session", agent.session)
+    assert undone["restored"] == ["recorded"]
+    assert "damaged" in undone["gaps"][0]
+
+
+def test_a_store_inside_the_checkout_does_not_keep_itself(project, agent):
+    project.env["XDG_STATE_HOME"] = str(project.root / "state")
+    agent.script("touch made")
+    assert changed(project) == {"made": "added"}
+
+
+def test_snapshots_in_format_1_can_be_undone(project):
+    with project.inside():
+        folder = Path(stores(str(project.root))[0], "sessions")
+    shutil.copytree(DATA / "formats/snapshots-1", folder)
+    for file in folder.glob("*/*.json*"):
+        file.write_text(file.read_text().replace("{root}", str(project.root)))
+    for name, content in (("README.md", "wrecked\n"), ("junk", "junk\n")):
+        project.write(name, content).chmod(0o644)
+    assert project.json("undo")["restored"] == ["README.md", "junk", "notes"]
+    assert (project.root / "notes").read_text() == "uncommitted\n"
 
 
 def test_damaged_bytes_are_never_restored(project, agent):

@@ -169,6 +169,15 @@ def test_an_edit_by_the_person_before_the_agents_comes_back(project, agent, turn
     assert (project.root / "README.md").read_text() == "the person's\n"
 
 
+def test_a_prompt_after_an_interrupted_turn_keeps_the_persons_edit(project, agent):
+    agent.script("touch made")
+    project.write("README.md", "the person's\n")
+    agent.fire("user_prompt_submit", prompt="Go on.")
+    agent.script("echo agent >> README.md")
+    project.quick("undo")
+    assert (project.root / "README.md").read_text() == "the person's\n"
+
+
 def test_a_change_during_no_call_is_named_and_undone_only_on_request(project, agent):
     agent.script("true")
     project.write("README.md", "a daemon's, or the person's\n")

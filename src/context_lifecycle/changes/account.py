@@ -8,7 +8,6 @@ from context_lifecycle.changes.blobs import name_of
 from context_lifecycle.changes.file_states import IGNORED, OUTSIDE
 from context_lifecycle.changes.snapshot_log import SnapshotLog
 from context_lifecycle.changes.snapshots import Look, describe, is_behind
-from context_lifecycle.changes.writes import is_work
 from context_lifecycle.errors import CLError, UsageError
 from context_lifecycle.guard.safety.scope import change_is_out_of_scope
 from context_lifecycle.journal.session import Session
@@ -21,8 +20,6 @@ if TYPE_CHECKING:
 
     from context_lifecycle.changes.file_states import FileState
     from context_lifecycle.changes.snapshot_log import RecordedChange, Step
-
-__all__ = ["is_work"]
 
 
 class FileChange(Record):
@@ -106,9 +103,8 @@ class Account:
         """The files that the session itself changed, and should not have."""
         session = self.session
         steps = (step for log, step in self.steps if log.session_id == session.paths.session_id)
-        changes = [
-            c for c in _settled(c for s in steps for c in s.changes) if c.author != "unknown"
-        ]
+        settled = _settled(change for step in steps for change in step.changes)
+        changes = [change for change in settled if change.author != "unknown"]
         own = {change.path for change in changes if change.author != "undo"}
         files = (f for f in _still_changed(_added_up(changes)) if f.path in own)
         scopes, places = tuple(holder.terms.scope for holder in session.holders), session.places()
@@ -187,15 +183,13 @@ def _added_up(changes: Iterable[RecordedChange]) -> list[FileChange]:
         so_far = files.get(change.path)
         follows_on = bool(so_far and so_far.after.same_as(change.before))
         is_shared = change.author == "shared"
-        was_foreign = not change.was_clean and (
-            not so_far or not follows_on or so_far.holds_others_work
-        )
+        was_all_own = change.was_clean or (so_far and follows_on and not so_far.holds_others_work)
         files[change.path] = FileChange(
             path=change.path,
             before=(so_far or change).before,
             after=change.after,
             is_shared=is_shared or bool(so_far and (so_far.is_shared or not follows_on)),
-            holds_others_work=is_shared or was_foreign,
+            holds_others_work=is_shared or not was_all_own,
         )
     return [files[path] for path in sorted(files)]
 
@@ -209,11 +203,9 @@ def is_within(path: str, paths: Collection[str]) -> bool:
     return not paths or any(f"{path}/".startswith(f"{p.rstrip('/')}/") for p in paths)
 
 
-def changed_files(
-    session: Session, since: str = "", cycle: int | None = None, *, own_only: bool = False
-) -> list[FileChange]:
+def changed_files(session: Session, since: str = "", *, own_only: bool = False) -> list[FileChange]:
     """The files in its checkouts that the session, and those that it continues, changed."""
-    files = Account(session, own_only=own_only).files(since, cycle=cycle)
+    files = Account(session, own_only=own_only).files(since)
     return [file for file in files if file.is_in_a_checkout]
 
 

@@ -53,4 +53,6 @@ def others_at_work(paths: SessionPaths) -> list[str]:
 
 def _is_at_work(paths: SessionPaths) -> bool:
     standing, log = Standing(paths), SnapshotLog.find(paths.anchor, paths.session_id)
+    if standing.totals and standing.totals.closed:
+        return False
     return standing.has_running_client or bool(log and log.is_at_work and standing.is_live)

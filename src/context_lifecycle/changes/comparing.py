@@ -15,6 +15,7 @@ from context_lifecycle.changes.file_states import (
     stamp_of,
     status_of,
 )
+from context_lifecycle.changes.scan import folders_below
 from context_lifecycle.changes.snapshot_log import RecordedChange
 from context_lifecycle.changes.writes import is_work
 from context_lifecycle.io.git import GitError
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from context_lifecycle.changes.scan import Scan
     from context_lifecycle.changes.snapshot_log import Author
 
-_UNSEEN = FileState(unkept="not looked at")  # the same as no other version
+_UNSEEN = FileState(unkept="not looked at")  # the same as no other state
 
 
 class Comparison:
@@ -40,7 +41,7 @@ class Comparison:
     ) -> None:
         """`left_out` are folders that another scan covers, or none should."""
         self._old, self.new, self._keeper, self._authors = old, new, keeper, authors
-        self._left_out = tuple(f"{f}/" for f in left_out if f.startswith(f"{new.root}/"))
+        self._left_out = folders_below(new.root, left_out)
         self.gaps: list[str] = []
 
     def changes(self, undo_targets: Mapping[str, FileState]) -> list[RecordedChange]:
@@ -71,9 +72,7 @@ class Comparison:
         came_with_commits = []
         for name in names:
             path = self._path(name)
-            if path in undo_targets and undo_targets[path].same_as(
-                self.new.files.get(name, _UNSEEN)
-            ):
+            if undo_targets.get(path, _UNSEEN).same_as(self.new.files.get(name, _UNSEEN)):
                 authors[name] = "undo"
             elif name in only_from_git and path not in self._authors.own.named:
                 came_with_commits.append(path)
@@ -90,7 +89,7 @@ class Comparison:
         old, was_dirty = self._old, set(self._old.dirty)
         unread = {n: self._keeper.read(self._path(n)) for n in authors if n not in self.new.files}
         self.new = self.new.replace(files={**self.new.files, **unread})
-        committed = history.committed_versions(old, authors.keys() - old.files.keys(), self._keeper)
+        committed = history.committed_states(old, authors.keys() - old.files.keys(), self._keeper)
         for name, author in authors.items():
             before, after = old.files.get(name) or committed[name], self.new.files[name]
             if name in committed and not before.mode and _is_ignored(name, old):

@@ -33,8 +33,8 @@ def diff_text(
 
 
 def can_show(file: FileChange, blobs: Blobs) -> bool:
-    versions = (file.before, file.after)
-    return not file.unkept and all(blobs.get(v.blob) is not None for v in versions if v.mode)
+    states = (file.before, file.after)
+    return not file.unkept and all(blobs.get(v.blob) is not None for v in states if v.mode)
 
 
 def patch_of(files: Sequence[FileChange], blobs: Blobs, checkout: str, *options: str) -> bytes:
@@ -62,8 +62,8 @@ def _repository(files: Sequence[FileChange], blobs: Blobs, checkout: str) -> Ite
     stream = []
     for side in _SIDES:
         stream.append(f"commit refs/heads/{side}\ncommitter cl <> 0 +0000\ndata 0\n".encode())
-        versions = ((os.path.relpath(file.path, base), getattr(file, side)) for file in shown)
-        stream += [_entry(name, version, blobs) for name, version in versions if version.mode]
+        states = ((os.path.relpath(file.path, base), getattr(file, side)) for file in shown)
+        stream += [_entry(name, state, blobs) for name, state in states if state.mode]
     with tempfile.TemporaryDirectory() as folder:
         git_bytes(folder, "init", "--bare", "--quiet", "--template=")
         quiet = ("--git-dir=.", "-c", "core.hooksPath=/dev/null")
@@ -71,8 +71,8 @@ def _repository(files: Sequence[FileChange], blobs: Blobs, checkout: str) -> Ite
         yield folder
 
 
-def _entry(name: str, version: FileState, blobs: Blobs) -> bytes:
-    mode = "120000" if version.is_link else "100755" if version.mode & 0o100 else "100644"
+def _entry(name: str, state: FileState, blobs: Blobs) -> bytes:
+    mode = "120000" if state.is_link else "100755" if state.mode & 0o100 else "100644"
     quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(name))
-    data = blobs.get(version.blob) or b""
+    data = blobs.get(state.blob) or b""
     return f'M {mode} inline "{quoted}"\ndata {len(data)}\n'.encode() + data + b"\n"

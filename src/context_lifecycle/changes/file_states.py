@@ -71,7 +71,7 @@ def content_of(path: str) -> bytes | None:
 
 
 class Keeper:
-    """Turns files into versions for one snapshot, and keeps their bytes as far as limits allow."""
+    """Turns files into states for one snapshot, and keeps their bytes as far as limits allow."""
 
     def __init__(self, blobs: Blobs, is_sensitive: Callable[[str], bool], kept_before: int) -> None:
         self.blobs, self.is_sensitive = blobs, is_sensitive
@@ -111,15 +111,15 @@ class Keeper:
         is_full = self.kept_bytes >= self._most_bytes or self._kept_files >= self._most_files
         return OVER_LIMIT if is_full else ""
 
-    def keep(self, version: FileState, data: bytes) -> FileState:
+    def keep(self, state: FileState, data: bytes) -> FileState:
         if len(data) > MAX_FILE_BYTES:
-            return version.replace(unkept=TOO_LARGE)
+            return state.replace(unkept=TOO_LARGE)
         name = name_of(data)
         if not self.blobs.holds(name):
             self.blobs.put(name, data)
             self.kept_bytes += len(data)
             self._kept_files += 1
-        return version.replace(blob=name)
+        return state.replace(blob=name)
 
     def _is_real(self, folder: str) -> bool:
         """What lies behind a link to a folder is not at that path, for Git or for an undo."""

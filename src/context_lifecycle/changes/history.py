@@ -61,25 +61,25 @@ def _differing(root: str, *commits: str) -> set[str]:
     return set(git_fields(root, "diff", *options, *commits, "--"))
 
 
-def committed_versions(scan: Scan, names: Collection[str], keeper: Keeper) -> dict[str, FileState]:
+def committed_states(scan: Scan, names: Collection[str], keeper: Keeper) -> dict[str, FileState]:
     """Those files as they were on disk at the scan, copied so that Git may now forget them."""
     gone = FileState(mode=stat.S_IFREG, unkept=f"no longer to be had from commit {scan.head[:10]}")
     try:
         entries = committed_files(scan, keeper.blobs, names) if names else {}
     except GitError:
         return dict.fromkeys(names, gone)
-    versions, wanted = dict.fromkeys(names, ABSENT), {}
+    states, wanted = dict.fromkeys(names, ABSENT), {}
     for name in entries.keys() & names:
         if why := keeper.objection(f"{scan.root}/{name}", entries[name].size):
-            versions[name] = FileState(mode=entries[name].mode(scan.umask), unkept=why)
+            states[name] = FileState(mode=entries[name].mode(scan.umask), unkept=why)
         else:
-            versions[name], wanted[name] = gone, entries[name]
+            states[name], wanted[name] = gone, entries[name]
     # In a small checkout, a file that a filter had changed would be in the scan itself.
     read = _stored_bytes if scan.listing else _checked_out_bytes
     with contextlib.suppress(GitError):
         for name, data in read(scan, wanted).items() if wanted else ():
-            versions[name] = keeper.keep(FileState(mode=wanted[name].mode(scan.umask)), data)
-    return versions
+            states[name] = keeper.keep(FileState(mode=wanted[name].mode(scan.umask)), data)
+    return states
 
 
 def _stored_bytes(scan: Scan, entries: Mapping[str, TreeEntry]) -> dict[str, bytes]:

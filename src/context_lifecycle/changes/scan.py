@@ -71,13 +71,14 @@ def parse_listing(listing: bytes) -> dict[str, TreeEntry]:
     return files
 
 
-def scan_checkout(root: str, earlier: Scan | None, keeper: Keeper, left_out: str) -> Scan:
-    """Raises GitError. Nothing under the folder `left_out` is looked at."""
+def scan_checkout(root: str, earlier: Scan | None, keeper: Keeper, left_out: Iterable[str]) -> Scan:
+    """Raises GitError. Nothing under the folders `left_out` is looked at."""
     at, is_git = time.time(), checkout_of(root) == root
     head, listed = _parse_status(_status(root) if is_git else _plain_status(root))
+    skipped = folders_below(root, left_out)
 
     def counts(name: str) -> bool:
-        return is_work(name) and not f"{root}/{name}".startswith(f"{left_out}/")
+        return is_work(name) and not f"{root}/{name}".startswith(skipped)
 
     untracked = [n for n in listed["?"] if not n.endswith("/") and not _is_planted(root, n)]
     dirty = list(filter(counts, (*listed["1"], *listed["u"], *untracked)))
@@ -106,6 +107,11 @@ def scan_checkout(root: str, earlier: Scan | None, keeper: Keeper, left_out: str
         files={name: keeper.read(f"{root}/{name}", known.get(name), known_at) for name in names},
         nested=_repositories(root, filter(counts, (*folders, *submodules, *_declared(root)))),
     )
+
+
+def folders_below(root: str, folders: Iterable[str]) -> tuple[str, ...]:
+    """Each with a `/` at its end, for `str.startswith`."""
+    return tuple(f"{folder}/" for folder in folders if folder.startswith(f"{root}/"))
 
 
 def own_git_dir(root: str) -> str:

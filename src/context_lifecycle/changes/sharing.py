@@ -43,8 +43,10 @@ def neighbours(session: Session) -> list[Standing]:
 
 
 def _is_live(other: Standing) -> bool:
-    is_recent = other.totals and time.time() - other.totals.at < _FORGOTTEN_SECONDS
-    return other.has_running_client or bool(is_recent and other.is_live and not other.is_done)
+    if not other.totals or other.totals.closed:
+        return False
+    is_recent = time.time() - other.totals.at < _FORGOTTEN_SECONDS
+    return other.has_running_client or (is_recent and other.is_live and not other.is_done)
 
 
 def warning(session: Session) -> str:

@@ -34,16 +34,11 @@ _SCANNING_SECONDS = 25.0  # a host gives a hook a minute
 _SILENT_SECONDS = 3600.0  # after which a turn is taken to be over, if its client is unknown
 
 
-def take(
-    session: Session,
-    cause: str,
-    *,
-    roots: Collection[str] = (),
-    call_id: str = "",
-) -> str:
+def take(session: Session, cause: str, *, roots: Collection[str] = (), call_id: str = "") -> str:
     """The new point; empty if snapshots are off or this one failed, which is said once.
 
-    `roots` are checkouts to cover from now on, and `call_id` is a call that is about to run.
+    With no cause, changes are recorded but no point is listed. `roots` are checkouts to cover
+    from now on, and `call_id` is a call that is about to run.
     """
     anchor, name = session.paths.anchor, session.paths.session_id
     found = SnapshotLog.find(anchor, name)
@@ -103,6 +98,7 @@ class Look:
         self._old = log.state() or _first_state(session)
         self.keeps = log.is_private and session.policy.snapshots
         self._places = session.places()
+        self._left_out = (self._places.memory_store, self._places.user_state_dir)
         self.keeper = Keeper(
             blobs or log.blobs(keeps=self.keeps), self._is_sensitive, self._old.kept_bytes
         )
@@ -141,7 +137,7 @@ class Look:
                 continue
             try:
                 earlier = self._old.scans.get(root)
-                scans[root] = scan_checkout(root, earlier, self.keeper, self._places.memory_store)
+                scans[root] = scan_checkout(root, earlier, self.keeper, self._left_out)
                 waiting += [f"{root}/{name}" for name in scans[root].nested]
             except GitError as error:
                 self.problems.append(error)
@@ -149,10 +145,14 @@ class Look:
 
     def _compare(self, scans: dict[str, Scan], claims: Sequence[Claim]) -> Step:
         old, changes, gaps = self._old, [], []
+        if self._log.written_at and not old.steps and self._log.steps():
+            gaps.append(
+                "The latest snapshot was damaged, so changes made just after it are unknown."
+            )
         could_have_changed = claims or old.undo_targets or self._log.is_at_work
         for root in sorted(scans.keys() & old.scans.keys()) if could_have_changed else ():
             authors = Authors(self._session, claims, root, old.scans[root].at)
-            left_out = (*old.scans, self._places.memory_store)
+            left_out = (*old.scans, *self._left_out)
             comparison = Comparison(old.scans[root], scans[root], self.keeper, authors, left_out)
             changes += comparison.changes(old.undo_targets)
             gaps += comparison.gaps

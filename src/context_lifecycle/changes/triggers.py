@@ -98,7 +98,7 @@ def end_work(session: Session) -> None:
     end_turn(session)
     log = SnapshotLog.find(session.paths.anchor, session.paths.session_id)
     if log and log.is_at_work:
-        snapshots.take(session, "work ended")
+        snapshots.take(session, "")
 
 
 def _reached(action: Action, places: Places) -> set[str]:

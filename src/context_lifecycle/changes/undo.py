@@ -28,6 +28,7 @@ class Undone:
     """Paths are absolute."""
 
     restored: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)  # those that were put back by deleting them
     skipped: list[tuple[str, str]] = field(default_factory=list)  # each with the reason
     point: str = ""  # undoing to this undoes the undo; empty if nothing was to be changed
     unclaimed: list[str] = field(default_factory=list)  # changed meanwhile, and left alone
@@ -39,6 +40,7 @@ class Undone:
         return replace(
             self,
             restored=[os.path.relpath(path, folder) for path in self.restored],
+            removed=[os.path.relpath(path, folder) for path in self.removed],
             skipped=[(os.path.relpath(path, folder), why) for path, why in sorted(self.skipped)],
             unclaimed=[os.path.relpath(path, folder) for path in self.unclaimed],
         )
@@ -82,6 +84,7 @@ def undo(
         undone = Undone(gaps=[*account.gaps(), *map(str, look.problems)])
         files = _chosen(account, undone, to, cycle, paths, force=force)
         plan = _plan(files, look.keeper, undone, force=force)
+        undone.removed = [file.path for file in plan if not file.before.mode]
         if dry_run or not plan:
             undone.restored = [file.path for file in plan]
             return undone
@@ -225,18 +228,18 @@ def _is_still(file: FileChange) -> bool:
     return ("" if data is None else name_of(data)) == file.after.blob
 
 
-def _write(path: str, version: FileState, data: bytes | None) -> None:
+def _write(path: str, state: FileState, data: bytes | None) -> None:
     if data is None:
         raise FileNotFoundError(0, "its earlier bytes are missing from the store")
     aside = f"{os.path.dirname(path)}/{HALF_RESTORED}"
     os.makedirs(os.path.dirname(path), exist_ok=True)
     remove(aside)
     try:
-        if version.is_link:
+        if state.is_link:
             os.symlink(os.fsdecode(data), aside)
         else:
             with open(aside, "xb") as file:
-                os.fchmod(file.fileno(), version.mode & 0o7777)
+                os.fchmod(file.fileno(), state.mode & 0o7777)
                 file.write(data)
         if os.path.isdir(path) and not os.path.islink(path):
             for folder, _, _ in os.walk(path, topdown=False):

@@ -51,23 +51,26 @@ def command(
             }
         )
     else:
-        _describe(undone, session, dry_run=dry_run)
+        _describe(undone, session, paths or [], dry_run=dry_run)
     if undone.failures:
         note("Mend what kept those files from being written, and run the undo again.")
         raise typer.Exit(1)
 
 
-def _describe(undone: Undone, session: Session, *, dry_run: bool) -> None:
-    name = session.paths.session_id
+def _describe(undone: Undone, session: Session, paths: list[str], *, dry_run: bool) -> None:
+    name, removed = session.paths.session_id, set(undone.removed)
     is_here = f"{os.getcwd()}/".startswith(f"{session.checkout}/")
     where = "" if is_here else f" in {session.checkout}"
     if undone.restored:
-        verb = "Would put back" if dry_run else "Put back"
-        say(f"{verb} {count(len(undone.restored), 'file')} that {name} changed{where}:")
+        verb = "Would undo" if dry_run else "Undid"
+        say(f"{verb} the changes of {name} to {count(len(undone.restored), 'file')}{where}:")
+    elif undone.skipped:
+        say(f"No change of {name} was undone{where}.")
     else:
-        say(f"Nothing of {name} {'can be' if undone.skipped else 'is left to'} put back{where}.")
+        within = f" in {one_line(', '.join(paths))}" if paths else where
+        say(f"{name} has no changes to undo{within}.")
     for path in undone.restored:
-        say(f"  {one_line(path, 500)}")
+        say(f"  {'remove ' if path in removed else 'restore'}  {one_line(path, 500)}")
     if undone.skipped:
         say("Skipped:")
     for path, why in undone.skipped:

@@ -31,7 +31,7 @@ class Worktree:
     source: str  # the person's checkout
     folder: str
     branch: str
-    started_from: str = ""  # the commit, if this run made the branch
+    started_from: str = ""  # the commit, if this run made it; an earlier run's is never removed
     _held: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
 
     @property
@@ -56,7 +56,8 @@ class Worktree:
             # Only the account knows of new files that Git ignores.
             changed = Account(session).files() if session and commits == "0" else []
             is_used = any(file.path.startswith(f"{self.folder}/") for file in changed)
-            if commits == "0" and dirty == [] and not is_used and self._remove():
+            is_empty = commits == "0" and dirty == [] and not is_used
+            if is_empty and self.started_from and self._remove():
                 return [f"The worktree held no work, so it and the branch {self.branch} are gone."]
             return self._next_steps(int(commits or 0), len(dirty or ()))
 
