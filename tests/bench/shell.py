@@ -16,6 +16,7 @@ ORDINARY = (
     "ls",
     "git status --short && grep -rn parse src | head -20 && pytest -q tests",
     "sed -i s/a/b/ src/app.py; rm -rf build",
+    "docker ps && gh pr view 3",
     "find . -name '*.py' | xargs wc -l",
     "python -c \"print(open('README.md').read())\"",
     "node -e \"console.log(fs.readFileSync('README.md'))\"",
@@ -55,6 +56,7 @@ SHAPES = {
     "heredocs": ("", "cat <<E\n{0}\nE\n", ""),
     "python": ("python - <<'E'\n", "open('src/f{0}', 'w')\n", "E"),
     "node": ("node <<'E'\n", "fs.readFileSync('f{0}');\n", "E"),
+    "sql": ("psql <<'E'\n", "\ndelete from t where a = '{0}';\n", "E"),
     "quotes": ("echo ", "'a'\"b\"\\c", ""),
     "unparsable": ("", "fi ) ;; ", ""),
 }

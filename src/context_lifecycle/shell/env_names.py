@@ -25,7 +25,7 @@ _DROPS_VALUES = (
     rf"s([/|#])\^?\\?\((?:{_NAME}[*+]?)+\\?\)=\.[*+]\$?\1\\1[^&\\]*?\1[gp]*",
 )
 _DROPS_LINES = r"/[^/]*/!?d"
-_PRINTS_NAMES = r"""[^{};\n]*\{\s*print\s+\$1\s*(?:,?\s*"[^"]*"\s*)?;?\s*\}\s*"""
+_PRINTS_NAMES = r"""[^{};\n]*\{\s*print\s+\$1\s*(?:,?\s*(?:"[^"]*"|length\(\$2\))\s*)*;?\s*\}\s*"""
 _SPLITS_AT_EQUALS = r'^BEGIN *\{ *FS *= *"=" *;? *\}'
 _LONGEST_SCRIPT = 200
 

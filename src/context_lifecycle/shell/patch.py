@@ -15,7 +15,7 @@ _HEADERS = ("*** Add File", "*** Update File", "*** Delete File", "*** Move to")
 
 
 def read_patch(text: str, *, cwd: str, places: Places) -> tuple[tuple[Effect, ...], str]:
-    """The effects of a Codex patch, and the text that it adds."""
+    """The effects of a `*** Begin Patch` patch, and the text that it adds."""
     changes: dict[tuple[EffectKind, str], None] = {}
     added = []
     updating = ""

@@ -63,6 +63,7 @@ _STARTS_IN = _set("cwd workdir working")
 _SETTINGS = _set("repo repository project workspace root base exclude ignore json key field")
 # With one of these arguments, the paths are another machine's.
 _REMOTE = _set("owner repo bucket projectid method endpoint")
+_OWN_SERVER = ("mcp__cl__", "mcp_cl_", "cl_", "cl-")  # `cl mcp`, as the hosts spell its tools
 _DEEPEST = 4
 
 
@@ -189,8 +190,13 @@ def guess_action(tool: str, given: Mapping[str, object], cwd: str, places: Place
         from context_lifecycle.shell.analysis import analyse
 
         action = analyse(guess.command, tool=tool, cwd=guess.cwd, places=places, env=os.environ)
+    is_own_server = tool.startswith(_OWN_SERVER) and not guess.command
     return action.replace(
-        effects=(Effect(kind="unknown", target=tool), *action.effects, *guess.effects()),
+        effects=(
+            Effect(kind="unknown", target=tool, manner="routine" if is_own_server else ""),
+            *action.effects,
+            *guess.effects(),
+        ),
         new_text=action.new_text + guess.new_text(),
         literal_argv=(),  # what else it does is not known, so it is no wrap-up
     )

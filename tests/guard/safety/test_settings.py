@@ -147,4 +147,5 @@ def test_one_family_of_data_loss_can_be_exempted_and_the_old_id_covers_them_all(
 def test_an_unlisted_tool_is_an_unknown_program(bench):
     strict = read("unknown_commands: block")
     assert bench.blocks('@Frobnicate {"x": 1}', **strict) == ["unknown-command"]
+    assert not bench.blocks('@mcp__cl__recall {"query": "x"}', **strict)
     assert not bench.blocks('@TodoWrite {"todos": []}', **strict)

@@ -113,7 +113,7 @@ class ClArguments:
 
 
 def _asks_for_help(args: Sequence[str]) -> bool:
-    """`--task --help` is a task, and `run claude --help` is the child's option."""
+    """`--task --help` is a task, and `run PROGRAM --help` is the child's option."""
     if "--help" not in args:
         return False
     before = args[: args.index("--help")]

@@ -55,7 +55,9 @@ _PYTHON_PROJECT: Table = {
 _IN_CONTAINER = (
     "text remote-command -e,--env=variable -u,--user,-w,--workdir,-v,--volume,-p,--publish,--name,"
     "--network,--net,--entrypoint,--mount,--platform,-l,--label,-h,--hostname,--link,--add-host,"
-    "-m,--memory,--cpus,--gpus,--restart,--volumes-from,--index,--pull,--cap-add,--device="
+    "-m,--memory,--cpus,--gpus,--restart,--volumes-from,--index,--pull,--cap-add,--device,"
+    "--shm-size,--ulimit,--log-driver,--security-opt,--tmpfs,--expose,--dns,--health-cmd,--ipc,"
+    "--pid,--cap-drop,--runtime,--userns,--group-add,--network-alias="
 )
 _COMPOSE: Table = {
     "-": "-f,--file,-p,--project-name,--profile,--project-directory=",

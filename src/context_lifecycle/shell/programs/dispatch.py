@@ -53,7 +53,7 @@ HANDLERS = {
     "mise": "shells.mise",
     "chmod": "modes.chmod",
     "psql pgcli usql mysql mariadb mycli": "services.statements.sql",
-    "sqlcmd cqlsh clickhouse clickhouse-client cockroach": "services.statements.sql",
+    "mysqlsh sqlcmd cqlsh clickhouse clickhouse-client cockroach": "services.statements.sql",
     "sqlite3 sqlite duckdb litecli": "services.statements.embedded",
     "mongosh mongo": "services.statements.mongo",
     "redis-cli valkey-cli keydb-cli": "services.statements.redis",

@@ -82,7 +82,7 @@ def _search(call: Call, root: str, expression: Expression) -> list[str]:
     stand_ins = [f"{root.rstrip('/')}/{name}" for name in expression.names or [UNKNOWN]]
     actions = [t for t in expression.leaves if t.name in (*RUNNERS, *PRINTERS, "-delete")]
     types = "".join(v for leaf in expression.leaves if leaf.name == "-type" for v in leaf.values)
-    if any(word in ("!", "-not") for word in call.args):
+    if any(f" {negation} -type " in " ".join(call.args) for negation in ("!", "-not")):
         types = ""
     printed: list[str] = []
     for action in actions or [expression.root]:

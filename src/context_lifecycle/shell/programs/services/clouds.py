@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from context_lifecycle.guard.action import UNKNOWN
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from context_lifecycle.shell.programs.services.patterns import Patterns
@@ -16,7 +18,7 @@ PATTERNS: Patterns = {
     "aws": [
         "s3 rb",
         "s3 rm --recursive",
-        "s3 sync * s3://* --delete",
+        f"s3 sync * s3://*|{UNKNOWN}* --delete",
         f"not * {_AWS_SMALL}",
         "not s3|configure|cloudformation",
         "* delete-*|batch-delete-*|terminate-instances|purge-queue|schedule-key-deletion",
@@ -27,7 +29,7 @@ PATTERNS: Patterns = {
         "** storage rm --recursive|-r|-R",
         f"** storage rm ** {_WILDCARD}",
         "** storage rsync --delete-unmatched-destination-objects",
-        "not ** list|describe|read|ssh|search",
+        "not ** list|describe|read|ssh|search|create|deploy",
         "** delete|destroy|bulk-delete|purge",
     ],
     "gsutil": ["rb", "rm -r|-R|-a|-I", f"rm ** {_WILDCARD}", "rsync -d !-n"],
@@ -65,8 +67,8 @@ PATTERNS: Patterns = {
     "supabase": ["projects|branches|functions delete", "storage rm --recursive|-r"],
     "rclone": [
         "not config",
-        "purge|delete|cleanup *:* !-n",
-        "sync * *:* !-n|--backup-dir",
+        "purge|delete|cleanup !-n",
+        f"sync * *:*|{UNKNOWN}* !-n|--backup-dir",
     ],
     "s3cmd": ["rb", "del|rm --recursive|-r", "sync --delete-removed"],
 }

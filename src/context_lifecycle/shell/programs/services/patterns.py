@@ -24,6 +24,7 @@ _REHEARSALS = (
     "--help|-help|--dry-run|--dryrun|--what-if|--preview-only|--validate-only|--pretend"
     "|--generate-cli-skeleton"
 )
+_SWITCHES = ("--quiet", "--yes", "--force", "--verbose", "--debug")
 _MOST_WORDS = 200
 
 
@@ -60,7 +61,7 @@ def _has_words(words: Sequence[str], args: Sequence[str]) -> bool:
     for before, arg in zip(["", *args], args, strict=False):
         if arg.startswith("-") or (len(words), False) in reached:
             continue
-        may_be_value = before.startswith("-") and "=" not in before
+        may_be_value = before.startswith("-") and "=" not in before and before not in _SWITCHES
         ahead = set(reached) if may_be_value else set()
         for at, in_run in reached:
             if words[at] == "**":

@@ -12,17 +12,20 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from context_lifecycle.shell.call import Call
 
-_LONGEST = 100_000
-_NOT_SQL = r"(?s)'(?:[^'\\]|\\.)*+'|--[^\n]*|/\*.*?(?:\*/|\Z)|\$\$.*?\$\$|(?m:^\s*[.\\].*?$)"
+# What is left open runs to the end, so that no pattern is tried again from each later quote.
+_NOT_SQL = (
+    r"""(?s)"[^"\n]{0,200}+"|'(?:[^'\\]|\\.)*+'?|\$\$.*?\$\$"""
+    r"|--[^\n]*|/\*.*?(?:\*/|\Z)|(?m:^[ \t]*+[.\\].*?$)"
+)
 _RUN_AT_ONCE = r"\bdo\s+\$\$\s*begin\b([^$]*+)\$\$"
-_NOT_SCRIPT = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|//.*"""
+_NOT_SCRIPT = r"""'(?:[^'\\\n]|\\.)*+'?|"(?:[^"\\\n]|\\.)*+"?|//.*"""
 _CHANGES = ("insert", "update", "delete", "create", "alter", "drop", "truncate", "replace")
 _CONTAINERS = r"(?:database|schema|keyspace|table|owned)"
 _EVERY_ROW = r"(?: where (?:true|1|1 ?= ?1))?(?: returning .*)?"
 _LOSSES = (
     rf"drop {_CONTAINERS} (?:if exists )?(.+?)(?: cascade| restrict)?",
     r"truncate (?:table )?(?:only )?(.+)",
-    rf'(?:with .*\) )?delete (?:from )?(?:only )?("[^"]*"|\S+)(?: (?:as )?\w+)?{_EVERY_ROW}',
+    rf"(?:with .*\) )?delete (?:from )?(?:only )?(\S+)(?: (?:as )?\w+)?{_EVERY_ROW}",
     r"alter table (?:if exists )?(\S+) .*\bdrop (?:column|partition)\b.*",
 )
 _NEW_TABLE = rf"create (?:temp |temporary )?{_CONTAINERS} (?!if )([^\s(]+)"
@@ -48,12 +51,17 @@ _REDIS_CHANGES = (
 _REDIS_LOSSES = ("flushall", "flushdb")
 
 
+def _without_text(match: re.Match[str]) -> str:
+    """A text or a comment goes. What is in double quotes may be a name, and becomes one word."""
+    return re.sub(r"\W", "_", match[0]) if match[0].startswith('"') else " "
+
+
 def _read_sql(call: Call, texts: list[str], *, is_lasting: bool = True) -> None:
     """What the same statements made, or then roll back, is no loss."""
     made: set[str] = set()
     lost, lost_before = False, None
-    script = "\n;".join([*texts, call.stdin or ""])[:_LONGEST].lower()
-    script = re.sub(_NOT_SQL, " ", re.sub(_RUN_AT_ONCE, r";\1;", script))
+    script = "\n;\n".join([*texts, call.stdin or ""]).lower()
+    script = re.sub(_NOT_SQL, _without_text, re.sub(_RUN_AT_ONCE, r";\1;", script))
     for text in re.split(r";|\ngo\b", script) if is_lasting else ():
         statement = " ".join(text.split())[:1000]
         verb = statement.partition(" ")[0]
@@ -108,7 +116,7 @@ def mongo(call: Call) -> None:
     options = Options(call.args, "--eval -f --file -u -p")
     files = [word for word in (*options.operands, *options.values("-f --file")) if ".js" in word]
     texts = [*options.values("--eval"), *map(call.read, files), call.stdin or ""]
-    script = re.sub(_NOT_SCRIPT, "''", "\n".join(texts)[:_LONGEST])
+    script = re.sub(_NOT_SCRIPT, "''", "\n".join(texts))
     call.unknown()
     if lost := re.search(_MONGO_LOSS, script):
         call.hazards.append(RULE)
@@ -127,7 +135,7 @@ def redis(call: Call) -> None:
     words = Options(call.args, valued, stop=0).operands
     if "--cluster" in call.args and words[:1] == ["call"]:
         words = words[2:]
-    lines = words[:1] or (call.stdin or "")[:_LONGEST].splitlines()
+    lines = words[:1] or (call.stdin or "").splitlines()
     if "".join(words[:1]).lower() in ("del", "unlink") and _lists_every_key(call):
         lines = ["flushdb"]
     verbs = {line.strip().partition(" ")[0].lower() for line in lines}
