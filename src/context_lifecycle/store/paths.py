@@ -242,6 +242,7 @@ class SessionPaths:
         self.reported = f"{self.tmp}/reported"  # transcripts, for a host that keeps none
         self.writes = f"{self.tmp}/writes.jsonl"
         self.strays = f"{self.tmp}/strays.json"
+        self.baselines = f"{self.tmp}/baselines"  # written by releases without snapshots
         self.covered = f"{self.tmp}/covered"
         self.draft = f"{self.tmp}/draft.yaml"
         self.was_durable = f"{self.tmp}/was-durable"  # a marker: it has had its folder
