@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import subprocess
 import time
 import typing
 
@@ -14,6 +15,7 @@ from context_lifecycle.store.paths import SessionPaths
 from context_lifecycle.text import timestamp
 from context_lifecycle.views.conclusion import OUTCOMES, closing_lines
 from context_lifecycle.views.cost import Cost, total
+from tests.project import CL
 from tests.views.page import report_of, text_of
 
 TWO_FAILED = "FAILED tests/test_tax.py::test_rounding\n==== 2 failed, 40 passed in 1.20s ===="
@@ -183,3 +185,23 @@ def test_unknown_is_null_and_an_estimate_is_marked(host, project):
 )
 def test_a_sum_says_what_it_lacks(costs, said):
     assert str(total(costs)) == said
+
+
+def test_what_a_killed_run_left_is_unchecked_unmeasured_and_not_pruned(project):
+    agent = "echo work > a.py; until [ -e ../stop ]; do sleep 0.1; done"
+    command = [CL, "run", "--minutes", "5", "--gate", "true", "--", "sh", "-c", agent]
+    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    with subprocess.Popen(command, cwd=project.root, env=project.env, **quiet) as run:
+        try:
+            while not (project.root / "a.py").exists():
+                assert run.poll() is None
+                time.sleep(0.1)
+            assert verdict(project)["outcome"] == "Running"
+        finally:
+            run.kill()
+            project.write("../stop")
+    status = project.json("status")
+    assert (status["verdict"]["outcome"], status["verdict"]["tests"]) == ("Interrupted", "unknown")
+    assert status["usage"]["usd"] is None
+    assert project.json("session", "prune", "--retain-days", 0)["sessions"] == []
+    assert project.json("session", "resume")["resumed_from"] == status["session_id"]

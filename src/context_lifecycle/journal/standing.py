@@ -131,7 +131,10 @@ class Standing:
 
     @property
     def has_unsaved_work(self) -> bool:
-        return bool(self.totals and self.totals.unsaved) or os.path.exists(self.paths.draft)
+        """Nothing counts the work of a program without hooks, so a killed run may hold some."""
+        if (self.totals and self.totals.unsaved) or os.path.exists(self.paths.draft):
+            return True
+        return self.was_interrupted and os.path.isdir(self.paths.runs)
 
     @property
     def has_work(self) -> bool:

@@ -39,7 +39,7 @@ def _cells(cycle: dict[str, Any], run: Run) -> dict[str, str]:
     work = f"{files} {'kept' if cycle['kept'] else 'undone'}" if cycle["files"] else "no change"
     return {
         "cycle": str(cycle["number"]),
-        "ended": cycle["ended"] or "not yet",
+        "ended": cycle["ended"] or "unfinished",
         "work": work if cycle["ended"] else "",
         "gate": cycle["gate"] or "",
         "validation": cycle["validation"] or "",

@@ -79,7 +79,7 @@ def _used(
         return known_amount(budget, recorded)
     if budget.from_transcript and totals.usage_problem:
         return None
-    has_begun = totals.tool_calls or totals.idle or totals.tokens
+    has_begun = totals.tool_calls or totals.idle or totals.tokens or totals.runtime == "process"
     return (budgets.measured if has_begun else budgets.used)(session.holder, budget.name, until)
 
 

@@ -34,8 +34,19 @@ def of_run(run: Run) -> TestsVerdict | None:
             too = ", as before the run" if kind == "gate" and run["before"][kind] == result else ""
             said.append(f"the {kind} {command}{too}{_last_line(output)}")
             outputs.append(output)
+    if results and (number := _unchecked_cycle(run)):
+        before = ", ".join(f"the {kind} {result}" for kind, result in results.items())
+        return TestsVerdict("unknown", f"cycle {number} is not checked; before it, {before}")
     result = "failed" if outputs else "passed"
     return TestsVerdict(result, "; ".join(said), "\n".join(outputs)) if results else None
+
+
+def _unchecked_cycle(run: Run) -> int:
+    """The last one, if it may have changed files and no check has run since; else 0."""
+    for cycle in run["cycles"][-1:]:
+        if (cycle["files"] or not cycle["ended"]) and not (cycle["gate"] or cycle["validation"]):
+            return int(cycle["number"])
+    return 0
 
 
 def of_session(standing: Standing, described: Description) -> TestsVerdict:
