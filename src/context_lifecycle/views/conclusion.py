@@ -188,6 +188,8 @@ def _went_on_after(run: Run, standing: Standing) -> bool:
     def is_later(at: float) -> bool:
         return (seconds_between(run["ended_at"], timestamp(at)) or 0) > _ROUNDING_SECONDS
 
+    if not run["ended"]:
+        return False
     if is_later(standing.worked_until):
         return True
     return is_later(standing.saved.at) and standing.is_done != (run["ended"] == "done")

@@ -35,7 +35,7 @@ def cycle_cost(cycle: dict[str, Any], run: Run) -> Cost:
 def _cells(cycle: dict[str, Any], run: Run) -> dict[str, str]:
     cost = cycle_cost(cycle, run)
     seconds = seconds_between(cycle["started_at"], cycle["ended_at"])
-    files = count(len(cycle["files"]), "file")
+    files = count(len(cycle["files"]) + cycle["unlisted_files"], "file")
     work = f"{files} {'kept' if cycle['kept'] else 'undone'}" if cycle["files"] else "no change"
     return {
         "cycle": str(cycle["number"]),

@@ -99,6 +99,8 @@ def describe(session: Session) -> dict[str, Any]:
         "totals": _totals(standings, rows)
         | {"is_partial": any(reader.began_elsewhere for reader in own.values())},
         "files": _files(checkpoint.observed, rows, session.checkout, cycles),
+        "has_unlisted_files": any(c["unlisted_files"] for c in cycles)
+        or bool(checkpoint.observed.unlisted_files),
         "blocks": _blocks(rows),
         "timeline": _timeline(rows, set(own), session.checkout),
         **_charts(own, {member.id: member for member in members}, own_rows),

@@ -34,9 +34,11 @@ def of_run(run: Run) -> TestsVerdict | None:
             too = ", as before the run" if kind == "gate" and run["before"][kind] == result else ""
             said.append(f"the {kind} {command}{too}{_last_line(output)}")
             outputs.append(output)
-    if results and (number := _unchecked_cycle(run)):
+    if (run["gate_command"] or results) and (number := _unchecked_cycle(run)):
         before = ", ".join(f"the {kind} {result}" for kind, result in results.items())
-        return TestsVerdict("unknown", f"cycle {number} is not checked; before it, {before}")
+        return TestsVerdict(
+            "unknown", f"cycle {number} is not checked{before and f'; before it, {before}'}"
+        )
     result = "failed" if outputs else "passed"
     return TestsVerdict(result, "; ".join(said), "\n".join(outputs)) if results else None
 
