@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.running.test_loop import DONE, loop, run_of
+from tests.running.test_process import is_gone
 
 GATE = "if grep -q bug src/app.py; then echo 'found a bug'; exit 1; fi"
 
@@ -73,6 +74,14 @@ def test_a_done_that_later_work_spoils_does_not_count(repo):
     loop(repo, ["--validate", 'test -e "$HOME/ok"'], script)
     assert run_of(repo)["ended"] == "cycles"
     assert not repo.documents("checkpoints")[-1]["done"]
+
+
+def test_ctrl_c_ends_a_check_and_nothing_unchecked_is_kept_or_undone(repo):
+    gate = 'test -e new || exit 0; echo $$ > "$HOME/pid"; kill -INT $PPID; sleep 300'
+    loop(repo, ["--cycles", "3", "--gate", gate, "--commit"], f"touch new; {DONE}", code=130)
+    run = run_of(repo)
+    assert (run["ended"], column(run, "gate"), column(run, "commit")) == ("signal", [None], [""])
+    assert (repo.root / "new").exists() and is_gone(repo)
 
 
 def test_checks_spend_no_minutes_and_a_hanging_one_fails(repo):
