@@ -84,6 +84,15 @@ def test_making_a_context_folder_is_no_way_to_a_fresh_lease(repo):
     assert not host.read().allowed
 
 
+def test_nor_is_checking_out_a_config_in_a_worktree(repo):
+    tree = Project(set_up(repo).root.parent, "tree")
+    repo.git("worktree", "add", "-q", "-b", "side", tree.root)
+    host = UsersHost(tree)
+    assert all(host.read().allowed for _ in range(3))
+    tree.write(".context/config.yaml", "repo: theirs\n")
+    assert not host.read().allowed
+
+
 def test_a_project_install_takes_the_sessions_over_and_nothing_happens_twice(repo):
     users = UsersHost(set_up(repo))
     users.read()

@@ -16,7 +16,7 @@ from context_lifecycle.errors import CLError
 from context_lifecycle.hosts.command_line import find_client
 from context_lifecycle.hosts.diagnosis import Result, fault, shown
 from context_lifecycle.hosts.git_exclusion import exclusion
-from context_lifecycle.hosts.installer import installer_for, wired_runtimes
+from context_lifecycle.hosts.installer import USER_LEVEL, installer_for, wired_runtimes
 from context_lifecycle.hosts.registry import part, record, records
 from context_lifecycle.io.files import read_bytes
 from context_lifecycle.journal import directory
@@ -34,11 +34,10 @@ def expected_runtimes(anchor: str) -> list[str]:
     wired = wired_runtimes(anchor)
 
     def was_wired(runtime: str) -> bool:
-        path = installer_for(runtime).installed_file(anchor)
-        is_excluded = exclusion(anchor, add=[], drop=[path])
-        is_readable = os.path.isfile(path) and os.access(path, os.R_OK)
-        text = (read_bytes(path) or b"") if is_readable else b""
-        return bool(is_excluded) or f"--runtime {runtime}".encode() in text
+        own, users = map(installer_for(runtime).installed_file, (anchor, USER_LEVEL))
+        readable = (p for p in (own, users) if os.path.isfile(p) and os.access(p, os.R_OK))
+        is_named = any(f"--runtime {runtime}".encode() in (read_bytes(p) or b"") for p in readable)
+        return is_named or bool(exclusion(anchor, add=[], drop=[own]))
 
     return [host.name for host in records() if host.name in wired or was_wired(host.name)]
 

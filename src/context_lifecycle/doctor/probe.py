@@ -43,7 +43,7 @@ def _probe(gate: Gate, name: str, fix: str) -> Iterator[Result]:
     seconds = []
     with tempfile.TemporaryDirectory() as scratch:
         anchor = os.path.realpath(scratch)
-        write_atomic(config_candidates(anchor)[0], 'clp_version: "0.1"\n', sync=False)
+        write_atomic(config_candidates(anchor)[0], "snapshots: false\n", sync=False)
         paths = opening.start(anchor, LeaseRequest(budgets={"tool_calls": _BUDGET})).paths
         elsewhere = dict.fromkeys(_USER_FOLDERS, f"{anchor}/state")
         env = {**os.environ, **session_variables(paths), **elsewhere}

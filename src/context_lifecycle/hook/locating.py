@@ -13,7 +13,12 @@ from context_lifecycle.journal.bindings import (
     existing_session,
     session_for_host,
 )
-from context_lifecycle.store.anchor import anchor_from_env, nearest_anchor
+from context_lifecycle.store.anchor import (
+    anchor_from_env,
+    is_kept_outside,
+    nearest_anchor,
+    users_anchor,
+)
 from context_lifecycle.store.paths import AnchorPaths, SessionPaths, is_safe_id
 
 TYPE_CHECKING = False
@@ -41,7 +46,12 @@ def anchor_for(event: Event, installed_at: str) -> str | None:
         return named
     if installed_at and bound_session(installed_at, host_key(event)):
         return os.path.realpath(installed_at)
-    return next(filter(None, map(nearest_anchor, _starting_points(event))), None)
+    starts = _starting_points(event)
+    # Under the user's config, Git may since have checked out a branch that has one of its own.
+    users = None if installed_at else users_anchor(starts[0])
+    if users and is_kept_outside(users) and bound_session(users, host_key(event)):
+        return users
+    return next(filter(None, map(nearest_anchor, starts)), None)
 
 
 def locate(event: Event, installed_at: str) -> SessionPaths | None:

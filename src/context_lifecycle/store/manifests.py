@@ -7,6 +7,7 @@ import os
 from context_lifecycle.errors import AnchorMissing
 from context_lifecycle.store.anchor import anchor_from_env, configured_anchor, users_anchor
 from context_lifecycle.store.manifest_names import anchor_at, is_path, lookup, registered
+from context_lifecycle.store.paths import UserPaths
 
 
 def resolve_anchor(manifest: str | None = None) -> str:
@@ -18,7 +19,10 @@ def resolve_anchor(manifest: str | None = None) -> str:
     anchor = anchor_from_env(os.environ) or configured_anchor(cwd)
     if anchor := anchor or _registered_governor(cwd) or users_anchor(cwd):
         return anchor
-    raise AnchorMissing(f"No .context/config.yaml is at or above {cwd}.", "run `cl init` there.")
+    fix = "run `cl init` there."
+    if os.path.lexists(UserPaths(os.environ).config_file):
+        fix = f"go into a Git repository, where your own config binds, or {fix}"
+    raise AnchorMissing(f"No .context/config.yaml is at or above {cwd}.", fix)
 
 
 def _registered_governor(folder: str) -> str | None:
