@@ -178,3 +178,12 @@ def test_trust_approves_a_check_whose_command_an_agent_had_used(project):
     assert project.json("trust", "--dry-run")["commands"][0]["trusted"] is False
     project.quick("trust")
     assert "checked" in Host(project).write("src/new.py").context
+
+
+def test_broken_settings_stop_an_uninstall_only_if_they_hold_its_hooks(project):
+    hooks = project.root / SETTINGS["codex"]
+    hooks.write_text(hooks.read_text() + ",")
+    assert "hooks.json" in project.quick("uninstall", code=1).stderr
+    hooks.write_text("{,")
+    project.quick("uninstall")
+    assert not (project.root / ".claude").exists()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Iterator
 from typing import Annotated, Any
@@ -50,6 +51,9 @@ def command(
     carry_out(changes, remarks, dry_run=dry_run, as_json=as_json, **facts)
     for change in () if dry_run else changes:
         originals.forget(change.path)
+        if change.is_needed and change.after is None:
+            with contextlib.suppress(OSError):  # it holds something else
+                os.rmdir(os.path.dirname(change.path))
 
 
 def _anchor(directory: str | None) -> str:
@@ -82,5 +86,6 @@ def _what_stays(anchor: str, runtimes: list[str]) -> Iterator[str]:
         return
     if os.path.isdir(own_context_dir(anchor)):
         yield "The config and the checkpoints are still in .context/."
-    if set(runtimes).intersection(wired_runtimes(USER_LEVEL)):
+    is_home = anchor == os.path.realpath(os.path.expanduser("~"))  # whose settings are the user's
+    if not is_home and set(runtimes).intersection(wired_runtimes(USER_LEVEL)):
         yield "The hooks in your own settings still bind; `cl uninstall --global` removes them."

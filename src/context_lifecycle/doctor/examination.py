@@ -18,7 +18,6 @@ from context_lifecycle.hosts.diagnosis import Result, fault, shown
 from context_lifecycle.hosts.git_exclusion import exclusion
 from context_lifecycle.hosts.installer import USER_LEVEL, installer_for, wired_runtimes
 from context_lifecycle.hosts.registry import part, record, records
-from context_lifecycle.io.files import read_bytes
 from context_lifecycle.journal import directory
 from context_lifecycle.journal.session import Session
 from context_lifecycle.models.config import CLConfig
@@ -34,9 +33,9 @@ def expected_runtimes(anchor: str) -> list[str]:
     wired = wired_runtimes(anchor)
 
     def was_wired(runtime: str) -> bool:
-        own, users = map(installer_for(runtime).installed_file, (anchor, USER_LEVEL))
-        readable = (p for p in (own, users) if os.path.isfile(p) and os.access(p, os.R_OK))
-        is_named = any(f"--runtime {runtime}".encode() in (read_bytes(p) or b"") for p in readable)
+        installer = installer_for(runtime)
+        own, users = map(installer.installed_file, (anchor, USER_LEVEL))
+        is_named = any(map(installer.is_named_in, (own, users)))
         return is_named or bool(exclusion(anchor, add=[], drop=[own]))
 
     return [host.name for host in records() if host.name in wired or was_wired(host.name)]

@@ -6,12 +6,13 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 
-from context_lifecycle.errors import CLError
+from context_lifecycle.errors import CLError, InvalidFile
 from context_lifecycle.hosts.command_line import find_client
 from context_lifecycle.hosts.git_exclusion import exclusion
 from context_lifecycle.hosts.host import Host, expand
 from context_lifecycle.hosts.registry import part, records
 from context_lifecycle.io.file_edit import Change
+from context_lifecycle.io.files import read_bytes
 
 USER_LEVEL = ""  # in place of an anchor: the user's own settings, which bind in every repository
 
@@ -48,6 +49,11 @@ class Installer(ABC):
         """Every file that the client takes hooks from: the project's, then the user's."""
         return list(dict.fromkeys([*self.files(anchor), *self.files(USER_LEVEL)]))
 
+    def is_named_in(self, path: str) -> bool:
+        """Whether a file that may be broken seems to hold `cl`'s hooks."""
+        is_readable = os.path.isfile(path) and os.access(path, os.R_OK)
+        return is_readable and f"--runtime {self.host.name}".encode() in (read_bytes(path) or b"")
+
     def next_step(self, anchor: str) -> str:
         return f"The hooks for `{self.host.program}` are set up. `cl doctor` proves that they work."
 
@@ -81,12 +87,18 @@ def plan_install(anchor: str, runtimes: Iterable[str], *, statusline: bool = Fal
 
 
 def plan_uninstall(anchor: str, runtimes: Iterable[str]) -> list[Change]:
-    installers = map(installer_for, dict.fromkeys(runtimes))
-    changes = [change for installer in installers for change in installer.uninstall(anchor)]
+    changes = []
+    for installer in map(installer_for, dict.fromkeys(runtimes)):
+        try:
+            changes += installer.uninstall(anchor)
+        except InvalidFile:  # another client's broken settings are no reason to leave hooks in
+            is_ours = any(map(installer.is_named_in, installer.files(anchor)))
+            if is_ours or installer.host.is_default:
+                raise
     return [*changes, *exclusion(anchor, add=[], drop=[change.path for change in changes])]
 
 
 def wired_runtimes(anchor: str) -> list[str]:
     """The clients whose settings, the project's or the user's, hold any of `cl`'s hooks."""
-    installers = (installer_for(host.name) for host in records() if part(host.name, "install"))
+    installers = (installer_for(host.name) for host in records())
     return [i.host.name for i in installers if any(map(i.has_hooks, i.all_files(anchor)))]

@@ -10,9 +10,7 @@ from typing import Any
 
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.hosts import hook_command
-from context_lifecycle.hosts.git_exclusion import exclusion as exclusion
-from context_lifecycle.hosts.hook_command import require_runnable_hook as require_runnable_hook
-from context_lifecycle.hosts.installer import Installer, installer_for
+from context_lifecycle.hosts.installer import Installer
 from context_lifecycle.hosts.settings_file import SettingsFile
 from context_lifecycle.io.file_edit import Change
 
@@ -74,7 +72,7 @@ class HookSettings(Installer):
         hooks, current = settings.data.setdefault("hooks", {}), []
         for event, [wanted] in self.hooks(anchor).items():
             if not isinstance(hooks, dict) or not isinstance(hooks.setdefault(event, []), list):
-                problem = f"{settings.path}: `hooks` must map {event} and each event to a list."
+                problem = f"{settings.path}: `hooks` must map each event to a list; see {event}."
                 raise InvalidFile(problem, "mend the file by hand; `cl` has changed nothing.")
             whole = (g for e, g in _groups(settings.data) if e == event and not g.get("matcher"))
             handler = next((h for group in whole for h in group["hooks"] if is_own(h)), None)
@@ -148,16 +146,3 @@ def remove_handlers(settings: dict[str, Any], is_unwanted: Callable[[object], bo
                 del hooks[event]
             if not hooks:
                 del settings["hooks"]
-
-
-def installed_file(runtime: str, anchor: str) -> str:
-    return installer_for(runtime).installed_file(anchor)
-
-
-def project_files(runtime: str, anchor: str) -> list[str]:
-    return installer_for(runtime).files(anchor)
-
-
-def wire(settings: SettingsFile, runtime: str, anchor: str) -> None:
-    installer: Any = installer_for(runtime)
-    installer.wire(settings, anchor)
