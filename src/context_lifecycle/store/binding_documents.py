@@ -84,13 +84,16 @@ def _read_config(paths: SessionPaths, found: BindingDocuments) -> None:
         state = f"{paths.shown(path)} is empty" if path else f"{_OWN_CONFIG} is gone"
         found.cautions.append(f"{state}. This session keeps its terms; a new one would have none.")
         return
-    found.cautions += config_cautions(anchor, found.config)
+    if path or is_kept_outside(anchor):  # an anchor of format 0.1 needs no config
+        found.cautions += config_cautions(anchor, found.config)
 
 
 def config_cautions(anchor: str, config: CLConfig) -> Iterator[str]:
     """How the config binds less than its user would expect."""
     path = config_file(anchor)
-    if not path:
+    if not path and is_kept_outside(anchor):
+        yield "Your own config is gone, so new sessions have no lease. Run `cl init --global`."
+    elif not path:
         yield f"{_OWN_CONFIG} is gone, so new sessions have no lease. Restore it, or run `cl init`."
     elif path == last_config_file(anchor):
         yield (
