@@ -1,11 +1,12 @@
 """`cl run --cycles`, with shell scripts as the agent."""
 
 import json
+import shutil
 import time
 
 import pytest
 
-from tests.project import CL
+from tests.project import CL, DATA
 
 DONE = '"$0" checkpoint --summary "finished" --done'
 STUCK = '"$0" checkpoint --summary "try $$" --blocker "No database"'
@@ -95,6 +96,17 @@ def test_the_record_survives_in_a_clone_and_no_tracked_file_is_rewritten(repo):
     run = repo.json("status", cwd=repo.root.parent / "clone")["run"]
     assert run == run_of(repo)
     assert [(c["files"], c["validation"]) for c in run["cycles"]] == [(["log"], "failed")] * 2
+
+
+@pytest.mark.parametrize("was_killed", [False, True])
+def test_a_record_in_the_first_format_still_opens(repo, was_killed):
+    shutil.copytree(DATA / "formats/runs-1", repo.root / ".context")
+    repo.write(".context/config.yaml")
+    if was_killed:
+        max(repo.root.glob(".context/sessions/*/runs/*"), key=lambda file: file.name).unlink()
+    run = run_of(repo)
+    assert (run["ended"], run["branch"]) == (None if was_killed else "cycles", "cl/b")
+    assert [(cycle["number"], cycle["kept"]) for cycle in run["cycles"]] == [(1, False), (2, True)]
 
 
 def test_the_record_outlasts_an_agent_that_cleans_the_checkout(repo):

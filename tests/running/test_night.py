@@ -87,6 +87,10 @@ def test_bad_input(planned, args, said):
     assert said in planned(*args, code=125)
 
 
+def test_it_needs_a_repository(planned, tmp_path):
+    assert "git init" in planned("port", "--no-sandbox", cwd=tmp_path, code=125)
+
+
 def test_it_needs_a_client(repo):
     assert "No agent's client" in repo.quick("night", "port", code=125).stderr
 

@@ -14,6 +14,7 @@ from context_lifecycle.errors import Refused, UsageError
 from context_lifecycle.guard.budgets import BUDGETS
 from context_lifecycle.hosts.host import Host
 from context_lifecycle.hosts.registry import part, records
+from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.journal.runs import read_run
 from context_lifecycle.lease.requests import LeaseRequest
 from context_lifecycle.run import options, sandbox
@@ -67,6 +68,9 @@ def expand(night: Night) -> tuple[RunRequest, list[str]]:
     else:
         lease = night.lease
     flags = _run_defaults(host, night, target, task) | dict(night.flags)
+    if flags.get("worktree") and not checkout_of(os.getcwd()):
+        fix = 'run `git init` and commit, or work in place with --worktree "".'
+        raise Refused("A night works in a Git worktree, and this is no repository.", fix)
     own = ["--runtime", host.name, *["--no-sandbox"] * night.no_sandbox]
     typed = Typed(
         "night", night.flags, [*own, *["--"] * bool(night.client_args), *night.client_args]
