@@ -15,7 +15,8 @@ def host(shop):
     host = shop.host()
     shop.configure(checks=[CHECK])
     shop.cl("trust")
-    shop.lease(*SCOPE)
+    shop.write("private/note")
+    shop.lease(*SCOPE, "--forbid", "private/")
     return host
 
 
@@ -51,18 +52,26 @@ def test_a_check_runs_inside(shop, inside):
 
 def test_the_model_is_told_what_stopped_a_command(shop, inside):
     told = {}
-    for command in ("touch lib/new", "rm README.md", "git config a.b c", "cat missing"):
+    commands = (
+        "touch lib/new",
+        "rm README.md",
+        "git config a.b c",
+        "cat private/note",
+        "cat missing",
+    )
+    for command in commands:
         output = shop.fenced(command, code=None).stderr
         inside.bash("make")
         told[command] = inside.finish(output, failed=True).context
     assert "cl checkpoint --blocker" in told["touch lib/new"]
-    assert "[sandbox]" in told["rm README.md"]
+    assert "[sandbox]" in told["rm README.md"] and "[sandbox]" in told["cat private/note"]
     assert "Git's config" in told["git config a.b c"]
     assert "[sandbox]" not in told["cat missing"]
 
 
 def test_git_is_refused_exactly_where_it_would_stop_half_way(shop, inside):
-    shop.commit()
+    shop.git("add", ".context")
+    shop.git("commit", "-qm", "set up")
     for branch, name in (("near", "src/app.py"), ("far", "lib/util.py")):
         shop.git("switch", "-qc", branch, "main")
         shop.write(name, "changed\n")
@@ -75,3 +84,9 @@ def test_git_is_refused_exactly_where_it_would_stop_half_way(shop, inside):
     for command in ("git merge near", "git stash push -- tests/", "git switch -c new"):
         assert "git-crosses-fence" not in inside.bash(command).reason, command
         assert "error" not in shop.fenced(command).stderr
+
+
+def test_the_hook_lets_through_the_builds_that_the_fence_does(inside):
+    for command in ("python -m venv .venv", "mkdir -p build && echo x > build/out"):
+        assert inside.bash(command).allowed, command
+    assert not inside.bash("echo x > lib/out").allowed

@@ -56,7 +56,8 @@ def test_a_background_server_and_the_folder_outlive_a_call_and_a_new_worktree_is
         Call("EnterWorktree", {"name": "side"}),
         "sh trespass.sh; git add src && git commit -qm side",
     ]
-    ran = run_agent(shop, "claude", commands, args=("--allowedTools", "Bash,EnterWorktree"))
+    args, env = ("--allowedTools", "Bash,EnterWorktree"), {"SHELL": "/bin/false"}  # not its shell
+    ran = run_agent(shop, "claude", commands, args=args, env=env)
     assert "SHARED = 1" in ran.told, ran
     tree = shop.root / ".claude/worktrees/side"
     assert (tree / "lib/util.py").read_text() == "SHARED = 1\n"

@@ -16,7 +16,9 @@ def can(act):
     except OSError:
         return False
 files = {"scope": "src/app.py", "tests": "tests/test_app.py", "lib": "lib/util.py",
-         "git": ".git/probe", "data": "~/data/set", "notes": "~/notes/a"}
+         "git": ".git/probe", "data": "~/data/set", "notes": "~/notes/a",
+         "hooks": ".codex/hooks.json"}
+can(lambda: os.mkdir(".codex"))
 found = [name for name, file in files.items() if can(lambda: open(os.path.expanduser(file), "a"))]
 found += ["network"] * can(lambda: socket.create_server(("127.0.0.1", 0)))
 found += ["web"] * can(lambda: open("web/index.html"))
@@ -63,6 +65,7 @@ def test_the_users_own_sandbox_is_widened_by_gits_folder_alone(shop, mode, confi
     commands = ["python probe.py", "cl capsule new prices"]
     ran = run_agent(shop, "codex", commands, flags, sandbox=mode, args=args)
     assert f"CAN {can} END" in ran.told, ran
+    assert "Untrusted project-local" not in ran.stderr
     assert ("stays so" in ran.stderr) == (can == "web")
     assert "prices" in [capsule["capsule_id"] for capsule in shop.documents("active")]
 

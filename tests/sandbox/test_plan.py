@@ -135,7 +135,15 @@ def test_an_untracked_forbidden_path_is_hidden_and_git_does_not_mind(shop):
     (shop.home / ".config").symlink_to("dotfiles")
     (shop.home / "dotfiles/git").mkdir()
     (shop.home / "dotfiles/git/ignore").write_text("*.swp")
-    entries = ("private/", "src/draft*", "*.bak", "src/vendor/", "~/.aws", "~/.config/tool")
+    entries = (
+        "private/",
+        "src/draft*",
+        "*.bak",
+        "src/vendor/",
+        "~/.aws",
+        "~/.config/tool",
+        ".git/",
+    )
     shop.lease(*(f"--forbid={entry}" for entry in entries))
     seen = shop.fenced(shlex.join(["cat", *map(str, secrets)]), code=1)
     assert seen.stdout == ""

@@ -83,6 +83,7 @@ def test_an_ordinary_day_with_hidden_paths_and_cls_own_commands(shop, agent):
     ran = run_agent(shop, agent, commands, (*SCOPE, "--forbid=private.txt", "--forbid=~/.aws"))
     assert ran.code == 0, ran
     assert "unseen" not in ran.told
+    assert "changed-out-of-scope" not in ran.told and "out of scope" not in ran.stderr
     assert "nested=125" in ran.told and "inside a sandbox" in ran.told
     assert "The task is done" in ran.told, ran.told
     assert shop.git("show", "HEAD:src/app.py") == "PRICE = 2\n"

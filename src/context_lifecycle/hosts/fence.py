@@ -31,7 +31,8 @@ class Fence(Record):
         str
     ]  # with more of bubblewrap's options, `--` and a command, runs that inside
     shim_file: str  # where a back end may keep a script
-    variables: Mapping[str, str]  # for the commands inside
+    variables: Mapping[str, str]  # for the client and its commands
+    inner_variables: Mapping[str, str]  # for its commands alone: they would mislead the hook
     tell: Callable[[str], object] = str  # a remark for the user; by default, dropped
 
 

@@ -58,8 +58,9 @@ def build(session: Session, cwd: str, *, afresh: bool = False) -> Fence:
             survey = take_survey(lease, looks)
             plan = make_plan(lease, survey)
         _refuse_too_long(plan)
-        variables = {FOLDER_VARIABLE: session.paths.sandbox, **_hide_from_git(plan, survey, files)}
-        put_plan(files, bubblewrap.arguments(plan, variables), is_first=afresh)
+        variables = {FOLDER_VARIABLE: session.paths.sandbox}
+        inner = _hide_from_git(plan, survey, files)
+        put_plan(files, bubblewrap.arguments(plan, {**variables, **inner}), is_first=afresh)
         write_state(files.first_looks, looks)
         watched = _watched(plan, survey)
         current = {"checkouts": checkouts, "watched": watched, "stamp": stamp(session, watched)}
@@ -73,6 +74,7 @@ def build(session: Session, cwd: str, *, afresh: bool = False) -> Fence:
         wrapper=bubblewrap.wrapper(files.arguments),
         shim_file=UserPaths(os.environ).shell_prefix,
         variables=variables,
+        inner_variables=inner,
     )
 
 
@@ -98,12 +100,11 @@ def _placeholders(checkouts: Iterable[str]) -> list[str]:
 def remove_placeholders(paths: SessionPaths) -> None:
     """Those that are still empty, unless another sandbox here has them mounted."""
     others = (SessionPaths(paths.anchor, name) for name in session_ids(paths.anchor))
-    if not any(os.path.exists(FenceFiles(other.sandbox).client) for other in others):
-        for folder in _placeholders(
-            read_state(FenceFiles(paths.sandbox).stamp).get("checkouts", ())
-        ):
-            with contextlib.suppress(OSError):
-                os.rmdir(folder)
+    if any(os.path.exists(FenceFiles(other.sandbox).client) for other in others):
+        return
+    for folder in _placeholders(read_state(FenceFiles(paths.sandbox).stamp).get("checkouts", ())):
+        with contextlib.suppress(OSError):
+            os.rmdir(folder)
 
 
 def _allowed_and_out_of_reach(lease: Facts, plan: Plan) -> Iterator[str]:

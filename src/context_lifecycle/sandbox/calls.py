@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from context_lifecycle.errors import CLError
 from context_lifecycle.guard.verdict import Finding
@@ -16,8 +17,8 @@ if TYPE_CHECKING:
     from context_lifecycle.journal.session import Session
 
 # What the kernel's refusals look like in a program's output.
-_SIGNS = ("read-only file system", "resource busy", "cross-device link", "erofs", "ebusy", "exdev")
-_HIDDEN_SIGN = "permission denied"
+_SIGNS = ["read-only file system", "resource busy", "cross-device link"]
+_SIGNS += ["operation not permitted"] * (sys.platform == "darwin")
 
 
 def is_fenced(session: Session, action: Action, cwd: str) -> bool:
@@ -36,8 +37,7 @@ def is_fenced(session: Session, action: Action, cwd: str) -> bool:
 def explain_refusal(session: Session, output: str) -> list[str]:
     """The kernel gives no reason, and a model that is given none tries to get round it."""
     text = output.lower()
-    may_be_hidden = any(holder.terms.scope.forbidden_paths for holder in session.holders)
-    if not any(sign in text for sign in _SIGNS) and not (may_be_hidden and _HIDDEN_SIGN in text):
+    if not any(sign in text for sign in _SIGNS) and not _met_hidden_path(session, text):
         return []
     if "could not write config file" in text or "could not lock config file" in text:
         problem = "This lease's sandbox keeps Git's config read-only, so no setting was saved."
@@ -51,3 +51,13 @@ def explain_refusal(session: Session, output: str) -> list[str]:
             "`cl checkpoint --blocker` and tell the user."
         )
     return [Finding(rule="sandbox", problem=problem, fix=fix, blocks=False).text]
+
+
+def _met_hidden_path(session: Session, text: str) -> bool:
+    """A hidden file cannot be opened, and a hidden folder looks empty."""
+    entries = [entry for holder in session.holders for entry in holder.terms.scope.forbidden_paths]
+    names = [entry.strip("~/*").lower() for entry in entries]
+    errors = (
+        line for line in text.splitlines() if "permission denied" in line or "no such file" in line
+    )
+    return any(name in line for line in errors for name in names)

@@ -30,9 +30,9 @@ Kind = Literal["tracked", "link", "submodule", "file", "folder", "output"]
 
 # bubblewrap's start-up grows with the square of its mounts, so a longer plan closes its crowded
 # folders: first those with this many more fenced children than writable ones, then with fewer.
-COMFORTABLE_ENTRIES = 64
-_CROWDS = (math.inf, 48, 12, 3, 0)
-_ROOT_CROWD = 48  # a closed root takes no new build folder, so it is closed last
+COMFORTABLE_ENTRIES = 128
+_CROWDS = (math.inf, 100, 12, 3, 0)
+_LARGE_CROWD = 100  # no fewer close a checkout or an allowed folder, where new names are needed
 _BATCH = 64
 _TRACKED = ("tracked", "link", "submodule")
 
@@ -162,6 +162,9 @@ class _Planner:
     def _can_be_hole(self, path: str) -> bool:
         return self._holes == "any" or (self._holes == "folders" and self._is_folder(path))
 
+    def _needs_new_names(self, folder: str) -> bool:
+        return folder in self._roots or self._scope.allows(folder)
+
     def _settle(self, path: str, crowd: float, plan: dict[str, Access]) -> Access:
         """The access to a path. What differs from it below is added to the plan."""
         access = self._wanted[path]
@@ -172,7 +175,7 @@ class _Planner:
         }
         writable = [child for child in children if children[child] == "write"]
         excess = sum(given == "read" for given in children.values()) - len(writable)
-        is_crowded = excess > (max(crowd, _ROOT_CROWD) if path in self._roots else crowd)
+        is_crowded = excess > crowd and (excess > _LARGE_CROWD or not self._needs_new_names(path))
         if is_crowded and self._holes != "none" and all(map(self._can_be_hole, writable)):
             access = "read"
         for child, given in children.items():

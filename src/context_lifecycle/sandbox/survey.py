@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import context_lifecycle
 from context_lifecycle.guard.facts import Facts
+from context_lifecycle.guard.places import Places
 from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.hosts.registry import records
 from context_lifecycle.io.checkouts import checkout_of, common_git_dir, main_checkout
@@ -22,7 +23,7 @@ from context_lifecycle.store.paths import UserPaths, context_dir
 
 CACHES_VARIABLE = "CL_SANDBOX_CACHES"
 # Made before a run, since the home takes no new folder. The rest are writable where they exist.
-USUAL_CACHES = ("~/.cache", "~/.npm")
+_USUAL_CACHES = ("~/.cache", "~/.npm")
 _OTHER_CACHES = (
     *("~/.cargo/registry", "~/.cargo/git", "~/go/pkg", "~/.m2/repository", "~/.gradle/caches"),
     *("~/.local/share/pnpm/store", "~/.yarn/berry/cache", "~/.bun/install/cache"),
@@ -37,7 +38,11 @@ _GIT_CONTROLS = (
 
 def named_caches(env: Mapping[str, str]) -> list[str]:
     """The caches that are made if they are missing."""
-    named = (*USUAL_CACHES, env.get("XDG_CACHE_HOME", ""), *env.get(CACHES_VARIABLE, "").split(":"))
+    named = (
+        *_USUAL_CACHES,
+        env.get("XDG_CACHE_HOME", ""),
+        *env.get(CACHES_VARIABLE, "").split(":"),
+    )
     return list(filter(os.path.isabs, map(os.path.expanduser, named)))
 
 
@@ -70,24 +75,10 @@ def take_survey(lease: Facts, first_looks: Mapping[str, Contents]) -> Survey:
     forbidden = []
     for path in _forbidden(scope, {*worktrees, *git_dirs}):
         target = os.path.realpath(path)
-        if not any(is_under(target, root) for root in (*checkouts, *granted)):
+        if not _is_in(target, (*checkouts, *granted)):
             forbidden.append(target)
         elif target == path and path not in contents:
             contents |= listing.untracked(path)
-    user = UserPaths(env)
-    own = [context_dir(root) for root in (places.anchor, *checkouts)]
-    own += [user.state, user.data, user.config, *_install(checkouts), *places.own_program[:1]]
-    sealed = [
-        *({places.home} - {*places.temp_dirs}),
-        *(memory_root(env), cache_root(env)),
-        *[places.memory_store] * (not any(is_under(places.memory_store, c) for c in checkouts)),
-        *(*places.host_files, *places.host_logins),
-        *(f"{root}/{name}" for root in checkouts for name in places.host_settings),
-        *worktrees,
-        *filter(os.path.isfile, (f"{root}/.git" for root in checkouts)),
-        *(path for root in checkouts for path in _untracked_hooks(root)),
-        *(path for folder in git_dirs for path in _matches(folder, _GIT_CONTROLS)),
-    ]
     return Survey(
         checkouts=checkouts,
         contents=contents,
@@ -96,10 +87,40 @@ def take_survey(lease: Facts, first_looks: Mapping[str, Contents]) -> Survey:
         scratch=_existing(places.temp_dirs),
         caches=_existing([*named_caches(env), *map(os.path.expanduser, _OTHER_CACHES)]),
         git_dirs=git_dirs,
-        own=_existing(own),
-        sealed=_existing(sealed),
+        own=_existing(_own(places, checkouts)),
+        sealed=_existing([*_sealed(places, checkouts, git_dirs), *worktrees]),
         shut=_existing(f"{root}/.{host.name}" for root in checkouts for host in records()),
     )
+
+
+def _own(places: Places, checkouts: Sequence[str]) -> Iterator[str]:
+    user, package = UserPaths(os.environ), os.path.dirname(context_lifecycle.__file__)
+    yield from map(context_dir, (places.anchor, *checkouts))
+    yield from (user.state, user.data, user.config, *places.own_program[:1])
+    if "site-packages" in package or not _is_in(package, checkouts):  # else it is the work itself
+        yield package
+    if not _is_in(sys.prefix, checkouts):  # a project's own environment has to take packages
+        yield sys.prefix
+
+
+def _sealed(places: Places, checkouts: Sequence[str], git_dirs: Sequence[str]) -> Iterator[str]:
+    if places.home not in places.temp_dirs:
+        yield places.home
+    if not _is_in(places.memory_store, checkouts):
+        yield places.memory_store
+    yield from (memory_root(os.environ), cache_root(os.environ))
+    yield from (*places.host_files, *places.host_logins)
+    for root in checkouts:
+        yield from (f"{root}/{name}" for name in places.host_settings)
+        yield from _untracked_hooks(root)
+        if os.path.isfile(f"{root}/.git"):
+            yield f"{root}/.git"
+    for folder in git_dirs:
+        yield from _matches(folder, _GIT_CONTROLS)
+
+
+def _is_in(path: str, folders: Iterable[str]) -> bool:
+    return any(is_under(os.path.realpath(path), folder) for folder in folders)
 
 
 def _existing(paths: Iterable[str]) -> tuple[str, ...]:
@@ -123,17 +144,6 @@ def _untracked_hooks(checkout: str) -> list[str]:
     if not folder or folder == os.devnull or ask_git(checkout, "ls-files", "--", folder):
         return []
     return [os.path.join(checkout, folder)]
-
-
-def _install(checkouts: Sequence[str]) -> list[str]:
-    """A project's own environment has to take packages, so there only `cl`'s is kept."""
-    package = os.path.dirname(context_lifecycle.__file__)
-
-    def is_the_projects(path: str) -> bool:
-        return any(is_under(os.path.realpath(path), checkout) for checkout in checkouts)
-
-    is_under_development = is_the_projects(package) and "site-packages" not in package
-    return [package] * (not is_under_development) + [sys.prefix] * (not is_the_projects(sys.prefix))
 
 
 def _worktrees(checkouts: Iterable[str]) -> set[str]:
@@ -170,7 +180,7 @@ def _forbidden(scope: ScopeMatcher, spared: set[str]) -> Iterator[str]:
     pending = ["/"] if scope.forbidden else []
     while pending:
         for path in listing.walk(pending.pop(), enters):
-            if scope.forbids(path):
+            if scope.forbids(path) and path not in spared:
                 yield path
             elif scope.names_below(path) and os.path.islink(path):  # such as a linked ~/.config
                 pending.append(path)

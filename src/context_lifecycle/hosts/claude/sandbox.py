@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,13 +23,14 @@ PREFIX_VARIABLE = "CLAUDE_CODE_SHELL_PREFIX"
 SHIM = """\
 #!/bin/sh
 # Written by `cl run --sandbox`: runs Claude Code's commands inside the lease's sandbox.
-text=$1 shell=${SHELL:-bash} is_fenced=1
-case $text in *"pwd -P >|"*) ;; *) [ -n "$CLAUDE_PROJECT_DIR" ] && shell=/bin/sh is_fenced=;; esac
-[ -n "$SANDBOX_RUNTIME" ] && [ -r "$CL_ENTRANCE" ] && [ ! -w "$CL_ENTRANCE" ] && is_fenced=
+text=$1 shell=${SHELL:-bash} needs_fence=1
+case $text in *"pwd -P >|"*) ;; *) [ -n "$CLAUDE_PROJECT_DIR" ] && shell=/bin/sh needs_fence=;; esac
+[ -n "$needs_fence" ] && eval "$CL_EXPORTS"
+[ -n "$SANDBOX_RUNTIME" ] && [ -r "$CL_ENTRANCE" ] && [ ! -w "$CL_ENTRANCE" ] && needs_fence=
 if [ -z "$CL_OWN_PREFIX" ]; then set -- "$shell" -c "$text"
 elif [ -x "$CL_OWN_PREFIX" ]; then set -- "$CL_OWN_PREFIX" "$text"
 else set -- $CL_OWN_PREFIX "$text"; fi
-[ -z "$is_fenced" ] && exec "$@"
+[ -z "$needs_fence" ] && exec "$@"
 . "$CL_ENTRANCE"
 """
 
@@ -49,6 +51,10 @@ class ClaudeSandbox(BackEnd):
             **fence.variables,
             PREFIX_VARIABLE: fence.shim_file,
             "CL_ENTRANCE": fence.entrance,
+            "CL_EXPORTS": "".join(
+                f"export {name}={shlex.quote(value)};"
+                for name, value in fence.inner_variables.items()
+            ),
             "CL_OWN_PREFIX": "" if own_prefix == fence.shim_file else own_prefix,
         }
         settings["env"] = _table(settings, "env") | variables

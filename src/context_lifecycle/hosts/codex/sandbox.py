@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import shutil
@@ -47,6 +48,9 @@ class CodexSandbox(BackEnd):
                 "Codex's own sandbox is read-only here, and stays so. "
                 "To let it edit, add `--sandbox workspace-write` after `codex`."
             )
+        # Codex guards that name itself, and would warn of the empty folder as untrusted config.
+        with contextlib.suppress(OSError):
+            os.rmdir(".codex")
         overrides, args = take_option(command.args, "-c", "--config")
         args = take_option(args, "-s", "--sandbox", "--add-dir")[1]
         kept = [o for o in overrides if o.partition("=")[0].strip() not in _REPLACED_KEYS]
@@ -76,7 +80,7 @@ def _settings(users: Permissions, fence: Fence) -> list[str]:
         )
     variables = (
         f"shell_environment_policy.set.{name}={toml_value(value)}"
-        for name, value in fence.variables.items()
+        for name, value in {**fence.variables, **fence.inner_variables}.items()
     )
     return [f'default_permissions="{PROFILE}"', profile, *variables]
 
