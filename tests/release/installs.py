@@ -6,48 +6,66 @@ It downloads the dependencies several times over, so it is not part of the usual
 import os
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
 
-from tests.hosts.drivers import Claude
+from tests.hosts.drivers import ALL_DRIVERS, Claude, driver_for
+from tests.hosts.test_runs import on_path
 from tests.project import ROOT, Project
 from tests.release.test_manual import blocks
 
 UV = Path(sys.executable).with_name("uv")
+REAL_PROJECT = "toolz==1.0.0"
 
 
 def call(*argv, **options):
     return subprocess.run(argv, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
 
 
-@pytest.fixture
-def clone(tmp_path):
-    call("git", "clone", "-q", ROOT, tmp_path / "clone")
-    return tmp_path / "clone"
+def clone(folder):
+    call("git", "clone", "-q", ROOT, folder / "clone")
+    return folder / "clone"
 
 
-def test_the_readmes_first_command(clone):
-    command = blocks((clone / "README.md").read_text(), "bash")[0]
-    assert "[calls-spent]" in call("sh", "-c", command, cwd=clone)
-
-
-@pytest.mark.parametrize("installer", ["pip", "uv tool"])
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_install_outside_the_checkout(tmp_path, clone, claude_bin, source, installer):
-    package, scripts = f"git+file://{clone}", tmp_path / "env/bin"
+def install(folder, source, installer):
+    """The installed `cl`, once the clone that it came from is gone."""
+    cloned, scripts = clone(folder), folder / "env/bin"
+    package = f"git+file://{cloned}"
     if source == "wheel":
-        call(UV, "build", "-q", cwd=clone)  # by way of the sdist
-        [package] = clone.glob("dist/*.whl")
+        call(UV, "build", "-q", cwd=cloned)  # by way of the sdist
+        [package] = cloned.glob("dist/*.whl")
     if installer == "pip":
         call(sys.executable, "-m", "venv", scripts.parent)
         call(scripts / "pip", "install", "-q", package)
     else:
-        places = {"UV_TOOL_DIR": str(tmp_path / "tools"), "UV_TOOL_BIN_DIR": str(scripts)}
+        places = {"UV_TOOL_DIR": str(folder / "tools"), "UV_TOOL_BIN_DIR": str(scripts)}
         call(UV, "tool", "install", "-q", "-p", sys.executable, package, env=os.environ | places)
-    clone.rename(tmp_path / "gone")
-    cl, project = scripts / "cl", Project(tmp_path)
-    assert "[calls-spent]" in project.run(cl, "demo").stdout
+    cloned.rename(folder / "gone")
+    return scripts / "cl"
+
+
+@pytest.fixture(scope="module", params=["wheel, pip", "git, uv tool"])
+def cl(request, tmp_path_factory):
+    return install(tmp_path_factory.mktemp("install"), *request.param.split(", "))
+
+
+@pytest.fixture(scope="module")
+def real_source(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("source")
+    call("python3", "-m", "pip", "download", "-q", "--no-binary=toolz", REAL_PROJECT, cwd=folder)
+    return next(folder.glob("toolz-*.tar.gz"))
+
+
+def test_the_readmes_first_command(tmp_path):
+    command = blocks((ROOT / "README.md").read_text(), "bash")[0]
+    assert "undone" in call("sh", "-c", command, cwd=clone(tmp_path))
+
+
+def test_an_install_outside_the_checkout(tmp_path, cl, claude_bin):
+    project = Project(tmp_path)
+    assert "undone" in project.run(cl, "demo").stdout
     assert "Start here" in project.run(cl, "--help").stdout
     project.git("init", "-q")
     for preset in sorted(path.stem for path in ROOT.glob("presets/*.yaml")):
@@ -60,3 +78,35 @@ def test_an_install_outside_the_checkout(tmp_path, clone, claude_bin, source, in
     assert "src/in" in project.run(cl, "log").stdout
     project.run(cl, "report")
     project.run(cl, "doctor")
+
+
+@pytest.mark.parametrize("name", ALL_DRIVERS)
+def test_a_night_on_a_real_project(tmp_path, cl, real_source, name):
+    with tarfile.open(real_source) as archive:
+        archive.extractall(tmp_path, filter="data")
+    project = Project(tmp_path, real_source.name.removesuffix(".tar.gz"))
+    project.write(".gitignore", "__pycache__/\n.pytest_cache/\n")
+    project.git("init", "-q", "-b", "main")
+    project.commit("import")
+    client, tests = driver_for(name, project, wired=False), f"{sys.executable} -m pytest -q toolz"
+    if not client.can("run-hooks"):
+        project.run(cl, "init", "--runtime", name)
+    steps = [
+        client.shell("sed -i 's/return next(iter(seq))/return None/' toolz/itertoolz.py"),
+        *(client.shell("cl checkpoint --summary 'Simplify first'"), "Stopping."),
+        client.shell("echo 'def test_more(): assert True' > toolz/tests/test_more.py"),
+        *(client.shell("cl checkpoint --summary 'Add a test' --done"), "Done."),
+    ]
+    env = on_path(name, project)
+    (project.home / "bin/cl").unlink()
+    (project.home / "bin/cl").symlink_to(cl)
+    night = [str(cl), "night", "Add a test", "--runtime", name, "--gate", tests]
+    night += [] if client.can("sandbox") else ["--no-sandbox"]
+    outcome = client.run(steps, command=night, env=env, timeout=400)
+    assert outcome.run.exit_code == 0, outcome.run.stdout + outcome.run.stderr
+    run = project.json("status")["run"]
+    assert [cycle["kept"] for cycle in run["cycles"]] == [False, True]
+    assert run["usd"] > 0
+    project.git("merge", "-q", run["branch"])
+    assert project.git("diff", "--name-only", "HEAD~").split() == ["toolz/tests/test_more.py"]
+    project.run("sh", "-c", tests)
