@@ -17,13 +17,15 @@ from context_lifecycle.hosts.installer import installer_for
 from context_lifecycle.hosts.registry import part
 from context_lifecycle.io import git
 from context_lifecycle.io.files import write_atomic
-from context_lifecycle.lease import opening
-from context_lifecycle.lease.requests import LeaseRequest
-from context_lifecycle.store.exports import session_variables
 from context_lifecycle.store.paths import config_candidates
 from context_lifecycle.text import one_line
 
 _BUDGET = 3  # the first call fills the cache; the rest, and the denial, are timed
+_CONFIG = f"""
+default_worker: probe
+workers: [{{id: probe, max_tool_calls: {_BUDGET}}}]
+snapshots: false
+"""
 _TIMEOUT_SECONDS = 30
 _SLOW_SECONDS = 1.0
 _USER_FOLDERS = ("XDG_STATE_HOME", "XDG_CONFIG_HOME", "AGENT_MEMORY_DIR")
@@ -43,10 +45,9 @@ def _probe(gate: Gate, name: str, fix: str) -> Iterator[Result]:
     seconds = []
     with tempfile.TemporaryDirectory() as scratch:
         anchor = os.path.realpath(scratch)
-        write_atomic(config_candidates(anchor)[0], "snapshots: false\n", sync=False)
-        paths = opening.start(anchor, LeaseRequest(budgets={"tool_calls": _BUDGET})).paths
+        write_atomic(config_candidates(anchor)[0], _CONFIG, sync=False)
         elsewhere = dict.fromkeys(_USER_FOLDERS, f"{anchor}/state")
-        env = {**os.environ, **session_variables(paths), **elsewhere}
+        env = {**os.environ, **elsewhere, "CL_ANCHOR": anchor, "CL_SESSION_ID": ""}
         for number in range(_BUDGET + 1):
             try:
                 took, answer = _timed(gate.argv, env, anchor, gate.payload(anchor, number))

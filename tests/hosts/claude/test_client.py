@@ -76,7 +76,7 @@ def test_the_brief_arrives_again_after_compaction_and_tokens_count_once(claude, 
     assert "Written." not in json.dumps(outcome.run.requests[0].body["messages"][0])
     assert "Task: Port the parser" in outcome.told
     assert "Files changed: out" in outcome.told
-    assert project.json("status")["usage"]["tokens"] == 3 * 110
+    assert project.json("status")["usage"]["tokens"] == 4 * 110  # with the compaction's request
 
 
 def test_clear_keeps_the_lease(claude, project):
