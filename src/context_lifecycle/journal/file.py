@@ -63,6 +63,9 @@ class Totals(Usage):
     edits: int = 0
     checked: bool = False  # a test or check ran after the last edit
 
+    def without_run_bounds(self) -> Totals:
+        return self.replace(run_deadline=0, run_tokens=0, run_usd=0, run_unpriced_tokens=0)
+
     def tighter_than(self, limits: Limits) -> dict[str, float]:
         """The bounds of the whole run that come before a lease's own limits."""
         falls_back = self.unpriced and self.run_unpriced_tokens

@@ -15,6 +15,7 @@ from context_lifecycle.guard import budgets
 from context_lifecycle.guard.facts import Holder
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.journal import directory
+from context_lifecycle.journal.runs import is_under_way, read_run
 from context_lifecycle.journal.session import Session
 from context_lifecycle.journal.summary import refresh_summary
 from context_lifecycle.lease.attenuation import attenuate
@@ -52,6 +53,8 @@ def renew(session: Session, request: LeaseRequest) -> None:
         read_binding_documents(session.paths)  # which keeps a copy of the new handoff
         spare_terms.save(session.paths)
         totals = session.after("renew")
+        if (run := read_run(session.paths)) and not is_under_way(run):  # its bounds ended with it
+            totals = totals.without_run_bounds()
         used = {name: _used(session, name) for name in grants}
         told = tuple(key for key in totals.told if not key.startswith("low:"))
         renewed_at = {**(totals.renewed_at or {}), **used}
