@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from context_lifecycle.errors import Refused
 from context_lifecycle.hosts.command_line import CommandLine, refuse_flags
+from context_lifecycle.hosts.diagnosis import fix_for
 from context_lifecycle.hosts.hook_command import require_runnable_hook
+from context_lifecycle.hosts.installer import installer_for
 from context_lifecycle.hosts.registry import part, record
 
 _TURNS_OFF = "turns hooks off, so no lease would bind it"
@@ -31,6 +35,15 @@ class Launcher:
         host = record(command.runtime)
         refuse_flags(command, dict.fromkeys(host.hooks_off_flags, _TURNS_OFF))
         refuse_flags(command, dict.fromkeys(host.remote_flags, _MOVES_AWAY))
+
+    def refuse_dead_hooks(self) -> None:
+        """For a host that runs the installed hooks beside ours, and denies if one cannot start."""
+        for runtime in (self.command.runtime, *record(self.command.runtime).runs_hooks_of):
+            for gate in part(runtime, "doctor").gates(self.anchor):
+                if not shutil.which(gate.program):
+                    names = f"{gate.file} names {gate.program}, which is missing"
+                    fix = fix_for(installer_for(runtime), gate.file, self.anchor)
+                    raise Refused(f"Every call would be denied: {names}.", fix)
 
     def invocation(self, folder: str, variables: Mapping[str, str]) -> Invocation:
         """`folder` is the session's own, to write in; `variables` name the session."""

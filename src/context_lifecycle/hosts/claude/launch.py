@@ -14,7 +14,6 @@ from context_lifecycle.hosts.claude import status_line, switches
 from context_lifecycle.hosts.claude.install import INSTALLER
 from context_lifecycle.hosts.claude.validation import why_discarded
 from context_lifecycle.hosts.command_line import CommandLine, take_option
-from context_lifecycle.hosts.diagnosis import fix_for
 from context_lifecycle.hosts.launching import Invocation, Launcher
 from context_lifecycle.hosts.settings_file import SettingsFile
 
@@ -37,7 +36,7 @@ class ClaudeLaunch(Launcher):
             *switches.in_managed_settings(),
         ):
             raise error
-        _refuse_dead_hooks(anchor)
+        self.refuse_dead_hooks()
         is_headless = {"-p", "--print"}.intersection(program.options)
         if not is_headless and not INSTALLER.foreign_status_line(anchor):
             self._settings.setdefault(status_line.KEY, status_line.ticking_entry())
@@ -75,16 +74,6 @@ def _users_settings(value: str) -> dict[str, Any]:
     if not isinstance(hooks, dict) or not all(isinstance(v, list) for v in hooks.values()):
         raise Refused("--settings: `hooks` must map each event to a list.", fix)
     return settings
-
-
-def _refuse_dead_hooks(anchor: str) -> None:
-    """The installed hooks run beside ours, and one that cannot start denies every call."""
-    for path in INSTALLER.all_files(anchor):
-        for handler in INSTALLER.handlers_in(path).get("PreToolUse", ()):
-            words = INSTALLER.words("PreToolUse", handler["command"])
-            if words and not shutil.which(words[0]):
-                problem = f"Every call would be denied: {path} names {words[0]}, which is missing."
-                raise Refused(problem, fix_for(INSTALLER, path, anchor))
 
 
 def _hooks(anchor: str) -> wiring.Hooks:
