@@ -1,6 +1,7 @@
 """Odd repositories, files that cannot be kept, and things that go wrong on the way."""
 
 import errno
+import json
 import os
 import shutil
 import stat
@@ -204,6 +205,22 @@ def test_a_store_inside_the_checkout_does_not_keep_itself(project, agent):
     project.env["XDG_STATE_HOME"] = str(project.root / "state")
     agent.script("touch made")
     assert changed(project) == {"made": "added"}
+
+
+def test_a_session_that_began_before_snapshots_keeps_its_changes(project, agent):
+    def seen(name):
+        found = project.write(name, "the person's\n").stat()
+        return [found.st_size, found.st_mtime_ns]
+
+    head = project.git("rev-parse", "HEAD").strip()
+    dirty = {name: seen(name) for name in ("edited", "untouched")}
+    agent.script("echo x | tee README.md edited made")
+    shutil.rmtree(store(project))
+    baseline = json.dumps({"checkout": str(project.root), "head": head, "dirty": dirty})
+    project.write(f".context/tmp/sessions/{agent.session}/baselines/0", baseline)
+    agent.stop()
+    undone = project.json("undo")
+    assert (undone["restored"], undone["skipped"]) == (["README.md", "made"], ["edited"])
 
 
 def test_snapshots_in_format_1_can_be_undone(project):

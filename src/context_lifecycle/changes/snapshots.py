@@ -8,6 +8,7 @@ import stat
 import time
 
 from context_lifecycle.changes.authors import Authors
+from context_lifecycle.changes.baselines import scans_from_baselines
 from context_lifecycle.changes.claims import claims_since
 from context_lifecycle.changes.comparing import Comparison
 from context_lifecycle.changes.file_states import OUTSIDE, FileState, Keeper, status_of
@@ -104,6 +105,8 @@ class Look:
         )
         self.problems: list[GitError] = []
         scans = self._scan([*self._old.scans, *_own_roots(session), *roots])
+        if not log.written_at:
+            self._old = self._old.replace(scans=scans_from_baselines(session, scans))
         claims = _own_claims(session.paths, log, self._old, call_id)
         self._is_at_work = bool(call_id) or _is_at_work(session, claims)
         self.step = self._compare(scans, claims)
