@@ -11,7 +11,7 @@ from unittest import mock
 
 import pytest
 
-from context_lifecycle.changes import blobs, file_states, scan, undo
+from context_lifecycle.changes import blobs, file_states, history, scan, undo
 from context_lifecycle.changes.snapshot_log import SnapshotLog
 from context_lifecycle.changes.store import stores
 from tests.changes.agent import Agent, changed, git_state, tree
@@ -121,14 +121,17 @@ def test_a_file_that_was_never_kept_is_not_taken_for_a_new_one(project, agent, s
     assert (project.root / survivor).read_text() == "precious\n"
 
 
-def test_files_past_the_limit_of_one_snapshot_are_still_removed(project, agent, monkeypatch):
+def test_more_changes_than_one_snapshot_copies_are_still_undone(project, agent, monkeypatch):
     monkeypatch.setattr(file_states, "MAX_SNAPSHOT_FILES", 3)
+    monkeypatch.setattr(history, "MOST_IN_A_BATCH", 2)
+    project.run("sh", "-c", "for n in $(seq 20); do echo old $n > src/$n; done")
+    project.commit()
     first = tree(project.root)
-    agent.script("for n in $(seq 20); do echo $n > made$n; done")
+    agent.script("for n in $(seq 20); do echo $n > made$n; done; rm -r src")
     agent.stop()
     second = tree(project.root)
     point = project.json("undo")["point"]
-    assert tree(project.root) == first
+    assert (tree(project.root), changed(project)) == (first, {})
     project.quick("undo", "--to", point)
     assert tree(project.root) == second
 

@@ -46,6 +46,9 @@ class Comparison:
 
     def changes(self, undo_targets: Mapping[str, FileState]) -> list[RecordedChange]:
         found = [*self._files(self._attributed(undo_targets)), *self._never_kept()]
+        for index, change in enumerate(found):
+            if change.author == "undo":  # so that it is known for the state that it went back to
+                found[index] = change.replace(after=undo_targets[change.path])
         return _sparing_only_copies(found, self._old.at)
 
     def _path(self, name: str) -> str:

@@ -39,12 +39,15 @@ class FileState(Record):
     blob: str = ""  # the name of its bytes, or of a link's target
     stamp: str = ""  # tells that it has not changed, without reading it
     unkept: str = ""  # why there is no blob
+    commit: str = ""  # which holds it, if there was no room to copy it from there
 
     @property
     def is_link(self) -> bool:
         return stat.S_ISLNK(self.mode)
 
     def same_as(self, other: FileState) -> bool:
+        if self.commit and self.commit == other.commit:
+            return True
         if self.unkept or other.unkept:
             return bool(self.stamp) and self.stamp == other.stamp
         return (self.mode, self.blob) == (other.mode, other.blob)
@@ -76,13 +79,9 @@ class Keeper:
     def __init__(self, blobs: Blobs, is_sensitive: Callable[[str], bool], kept_before: int) -> None:
         self.blobs, self.is_sensitive = blobs, is_sensitive
         self.kept_bytes, self._kept_files = 0, 0
-        self._most_bytes: float = min(MAX_SNAPSHOT_BYTES, MAX_SESSION_BYTES - kept_before)
-        self._most_files: float = MAX_SNAPSHOT_FILES
+        self.exempt: set[str] = set()  # from the totals: an undo must keep all that it touches
+        self._most_bytes = min(MAX_SNAPSHOT_BYTES, MAX_SESSION_BYTES - kept_before)
         self._real_folders: dict[str, bool] = {}
-
-    def lift_totals(self) -> None:
-        """An undo has time, and must keep all that it replaces."""
-        self._most_bytes = self._most_files = float("inf")
 
     def read(self, path: str, known: FileState | None = None, known_at: float = 0.0) -> FileState:
         """`known` is what it was at `known_at`, which spares reading it again."""
@@ -108,8 +107,8 @@ class Keeper:
             return SENSITIVE
         if size > MAX_FILE_BYTES:
             return TOO_LARGE
-        is_full = self.kept_bytes >= self._most_bytes or self._kept_files >= self._most_files
-        return OVER_LIMIT if is_full else ""
+        is_full = self.kept_bytes >= self._most_bytes or self._kept_files >= MAX_SNAPSHOT_FILES
+        return OVER_LIMIT if is_full and path not in self.exempt else ""
 
     def keep(self, state: FileState, data: bytes) -> FileState:
         if len(data) > MAX_FILE_BYTES:

@@ -8,20 +8,22 @@ import os
 import stat
 import time
 
-from context_lifecycle.changes.file_states import ABSENT, FileState, content_of
+from context_lifecycle.changes.file_states import ABSENT, OVER_LIMIT, FileState, content_of
 from context_lifecycle.changes.scan import SUBMODULE_MODE, parse_listing
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.git import TIMEOUT_SECONDS, GitError, ask_git, git_bytes, git_fields
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Mapping
+    from collections.abc import Collection, Iterator, Mapping
 
     from context_lifecycle.changes.blobs import Blobs
     from context_lifecycle.changes.file_states import Keeper
     from context_lifecycle.changes.scan import Scan, TreeEntry
 
 _MOST_ARGUMENTS = 200
+MOST_IN_A_BATCH = 2_000
+_BATCH_BYTES = 50 << 20
 _REFLOG_ENTRIES = 2_000
 # The moves of HEAD that bring in work which was done elsewhere, by the start of the reflog's line.
 _BRINGS_IN = ("rebase", "pull", "merge", "commit (merge)", "checkout", "reset")
@@ -68,18 +70,33 @@ def committed_states(scan: Scan, names: Collection[str], keeper: Keeper) -> dict
         entries = committed_files(scan, keeper.blobs, names) if names else {}
     except GitError:
         return dict.fromkeys(names, gone)
-    states, wanted = dict.fromkeys(names, ABSENT), {}
-    for name in entries.keys() & names:
-        if why := keeper.objection(f"{scan.root}/{name}", entries[name].size):
-            states[name] = FileState(mode=entries[name].mode(scan.umask), unkept=why)
-        else:
-            states[name], wanted[name] = gone, entries[name]
+    states = dict.fromkeys(names, ABSENT)
     # In a small checkout, a file that a filter had changed would be in the scan itself.
     read = _stored_bytes if scan.listing else _checked_out_bytes
-    with contextlib.suppress(GitError):
-        for name, data in read(scan, wanted).items() if wanted else ():
-            states[name] = keeper.keep(FileState(mode=wanted[name].mode(scan.umask)), data)
+    for batch in _batches({name: entries[name] for name in sorted(entries.keys() & names)}):
+        wanted = {}
+        for name, entry in batch.items():
+            if why := keeper.objection(f"{scan.root}/{name}", entry.size):
+                commit = scan.head if why == OVER_LIMIT else ""
+                states[name] = FileState(mode=entry.mode(scan.umask), unkept=why, commit=commit)
+            else:
+                states[name], wanted[name] = gone, entry
+        with contextlib.suppress(GitError):
+            for name, data in read(scan, wanted).items() if wanted else ():
+                states[name] = keeper.keep(FileState(mode=wanted[name].mode(scan.umask)), data)
     return states
+
+
+def _batches(entries: Mapping[str, TreeEntry]) -> Iterator[dict[str, TreeEntry]]:
+    """Each is held in memory at once."""
+    batch: dict[str, TreeEntry] = {}
+    size = 0
+    for name, entry in entries.items():
+        batch[name], size = entry, size + entry.size
+        if size >= _BATCH_BYTES or len(batch) >= MOST_IN_A_BATCH:
+            yield batch
+            batch, size = {}, 0
+    yield batch
 
 
 def _stored_bytes(scan: Scan, entries: Mapping[str, TreeEntry]) -> dict[str, bytes]:

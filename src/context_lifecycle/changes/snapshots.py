@@ -103,6 +103,7 @@ class Look:
         self.keeper = Keeper(
             blobs or log.blobs(keeps=self.keeps), self._is_sensitive, self._old.kept_bytes
         )
+        self.keeper.exempt.update(self._old.undo_targets)
         self.problems: list[GitError] = []
         scans = self._scan([*self._old.scans, *_own_roots(session), *roots])
         if not log.written_at:

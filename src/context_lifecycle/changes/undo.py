@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import os
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from context_lifecycle.changes.account import Account, FileChange, is_within, lineage
 from context_lifecycle.changes.blobs import Blobs, name_of
 from context_lifecycle.changes.file_states import ONLY_COPY, FileState, Keeper, content_of
+from context_lifecycle.changes.history import committed_states
 from context_lifecycle.changes.snapshot_log import SnapshotLog
 from context_lifecycle.changes.snapshots import Look
 from context_lifecycle.changes.writes import HALF_RESTORED
@@ -83,7 +85,8 @@ def undo(
         account = Account(session, is_fresh=True)
         undone = Undone(gaps=[*account.gaps(), *map(str, look.problems)])
         files = _chosen(account, undone, to, cycle, paths, force=force)
-        plan = _plan(files, look.keeper, undone, force=force)
+        look.keeper.exempt.update(file.path for file in files)
+        plan = _plan(_with_bytes_from_git(files, look), look.keeper, undone, force=force)
         undone.removed = [file.path for file in plan if not file.before.mode]
         if dry_run or not plan:
             undone.restored = [file.path for file in plan]
@@ -121,12 +124,26 @@ def _chosen(
     return list(files.values())
 
 
+def _with_bytes_from_git(files: Sequence[FileChange], look: Look) -> list[FileChange]:
+    """When more files changed at once than a snapshot copies, their commit still has them."""
+    waiting = defaultdict(list)
+    for file in files:
+        roots = (root for root in look.state.scans if file.path.startswith(f"{root}/"))
+        if file.before.commit and (root := max(roots, key=len, default="")):
+            waiting[root, file.before.commit].append(file.path.removeprefix(f"{root}/"))
+    found = {}
+    for (root, commit), names in waiting.items():
+        then = look.state.scans[root].replace(head=commit, listing="")
+        for name, state in committed_states(then, names, look.keeper).items():
+            found[f"{root}/{name}"] = state if state.unkept else state.replace(commit=commit)
+    return [file.replace(before=found.get(file.path, file.before)) for file in files]
+
+
 def _plan(
     files: Sequence[FileChange], keeper: Keeper, undone: Undone, *, force: bool
 ) -> list[FileChange]:
     """The files to put back, each with what is there now as its `after`."""
     plan = []
-    keeper.lift_totals()
     for file in files:
         now = keeper.read(file.path)
         if not file.before.unkept and now.same_as(file.before):
