@@ -2,6 +2,7 @@ import shutil
 import time
 
 import pytest
+from genai_prices import Usage, calc_price
 
 from context_lifecycle.hosts.gemini.failures import read_failure
 from tests.hosts.recorded import fire, recorded, refusal
@@ -81,9 +82,11 @@ def test_a_command_in_the_agents_shell_finds_its_session_among_several(host, pro
 
 
 def test_a_dollar_limit_binds_at_the_librarys_price(project):
-    project.start("--usd", "1")
+    sizes = [600_000, *[100] * 5]
+    usages = (Usage(input_tokens=size, output_tokens=10) for size in sizes)
+    cost = float(sum(calc_price(usage, "gemini-2.5-pro").total_price for usage in usages))
+    project.start("--usd", "0.1")
     transcript = shutil.copy(DATA / "gemini/transcript.jsonl", project.home)
     answer = send(project, "pre_tool_use", "BeforeTool.glob", transcript_path=transcript)
     assert refusal("gemini", answer)
-    long_prompt = 600_000 * 2.50 / 1e6
-    assert project.json("status")["usage"]["usd"] == pytest.approx(long_prompt, abs=0.01)
+    assert project.json("status")["usage"]["usd"] == pytest.approx(cost, abs=1e-4)
