@@ -6,7 +6,7 @@ import time
 import psutil
 import pytest
 
-from tests.hosts.drivers import ALL_DRIVERS, driver_for
+from tests.hosts.drivers import ALL_DRIVERS, DRIVERS, driver_for
 
 pytestmark = pytest.mark.client
 CHECKPOINT = 'cl checkpoint --summary "three are written" --next "write the fourth"'
@@ -182,8 +182,12 @@ def test_token_totals_equal_the_scripted_usage_across_subagents_and_resume(clien
     assert status["usage"]["context_tokens"] == 2105
 
 
-@pytest.mark.parametrize("flag", ["--tokens", "--context-tokens"])
-def test_a_token_budget_stops_work_at_most_one_response_late(client, project, flag):
+@pytest.mark.parametrize(
+    ("name", "flag"),
+    [*((n, "--tokens") for n in ALL_DRIVERS), *((n, "--context-tokens") for n in DRIVERS)],
+)
+def test_a_token_budget_stops_work_at_most_one_response_late(name, project, flag):
+    client = driver_for(name, project)
     project.start(flag, "5000")
     costs = [100, 100, 6000, 6000, 6000, 6000]
     client.run([client.costing(client.write(f"out{n}"), c, 1) for n, c in enumerate(costs)])

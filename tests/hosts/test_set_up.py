@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 
 import pytest
 
@@ -70,11 +71,11 @@ def test_a_file_that_cl_cannot_edit_is_refused_and_left_alone(repo, host, text):
     assert file.read_text() == text
 
 
-def replacing(name, old, new):
+def replacing(name, old, new, count=1):
     def spoil(repo):
         text = (repo.root / name).read_text()
         assert old in text
-        repo.write(name, text.replace(old, new, 1))
+        repo.write(name, text.replace(old, new, count))
 
     return spoil
 
@@ -113,6 +114,10 @@ def removing_from_home(name):
         ),
         ("copilot", all_off_in(".github/copilot/settings.json"), "disableAllHooks", True),
         ("copilot", all_off_in(".claude/settings.local.json"), "disableAllHooks", True),
+        *(
+            (host, replacing(FILES[host][0], sys.executable, "/gone", -1), "/gone", True)
+            for host in FILES
+        ),
         ("copilot", removing_from_home(".copilot/config.json"), "does not trust", False),
         ("copilot", replacing(FILES["copilot"][0], "{", ""), "not valid JSON", False),
     ],

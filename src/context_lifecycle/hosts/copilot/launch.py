@@ -18,6 +18,7 @@ class CopilotLauncher(Launcher):
     def __init__(self, command: CommandLine, anchor: str, cwd: str = ".") -> None:
         super().__init__(command, anchor, cwd)
         self._refuse_switches(cwd)
+        self.refuse_dead_hooks()
 
     def invocation(self, folder: str, variables: Mapping[str, str]) -> Invocation:
         self._refuse_switches(os.getcwd())  # a worktree has settings of its own

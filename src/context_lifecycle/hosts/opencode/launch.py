@@ -35,6 +35,7 @@ class OpenCodeLauncher(Launcher):
         if any(word.startswith(f"{_CONFIG}=") for word in command.head):
             problem = f"`env {_CONFIG}=...` would replace the plugin that `cl run` passes."
             raise Refused(problem, "set it before `cl run`, which adds to it.")
+        self.refuse_dead_hooks()
         self._config = _users_config(command.env.get(_CONFIG, ""))
 
     def invocation(self, folder: str, variables: Mapping[str, str]) -> Invocation:
