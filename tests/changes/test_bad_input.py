@@ -174,7 +174,8 @@ def test_a_checkout_that_git_does_not_trust_is_reported(project, agent):
     project.env["GIT_TEST_ASSUME_DIFFERENT_OWNER"] = "1"
     agent.write("README.md")
     assert "safe.directory" in agent.heard
-    assert "safe.directory" in project.quick("undo", code=None).stdout
+    assert "safe.directory" in project.quick("undo", code=1).stderr
+    assert "safe.directory" in project.quick("diff").stderr
 
 
 def test_a_full_disk_stops_an_undo_before_it_touches_anything(project, agent):

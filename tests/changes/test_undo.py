@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -121,6 +122,13 @@ def test_points_paths_and_a_dry_run(project, agent):
     assert project.json("undo", "--to", checkpoint)["restored"] == ["two"]
     assert changed(project) == {"one": "added"}
     assert "no snapshot named nope" in project.quick("undo", "--to", "nope", code=2).stderr
+
+
+def test_calls_that_come_together_share_one_snapshot(project, host):
+    host.begin()
+    with ThreadPoolExecutor() as pool:
+        assert all(pool.map(lambda name: host.bash(f"./{name}").allowed, "abc"))
+    assert len(project.json("snapshots")["snapshots"]) == 1
 
 
 def test_a_cycle_is_undone_alone_and_spares_what_a_later_one_built_on_it(project):

@@ -72,13 +72,11 @@ class Account:
             with contextlib.suppress(OSError, CLError), log.lock():
                 look = Look(session, log)
                 look.record()
-                self.problems += map(describe, look.problems)
                 return []
             look = Look(session, log, blobs=self.blobs)
         except Exception as error:  # what was recorded still stands, and a checkpoint must be saved
             self.problems.append(describe(error))
             return []
-        self.problems += map(describe, look.problems)
         return [look.step]
 
     def files(self, since: str = "", until: str = "", cycle: int | None = None) -> list[FileChange]:

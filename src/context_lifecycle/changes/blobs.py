@@ -15,7 +15,9 @@ from context_lifecycle.io.files import read_bytes, write_atomic
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterable, Sequence
+
+_MOST_SYNCED_SINGLY = 500
 
 
 def name_of(data: bytes) -> str:
@@ -53,13 +55,19 @@ class Blobs:
         copies = (_unpacked(f"{folder}/{name}") for folder in self._folders[::-1] if name)
         return next((data for data in copies if data is not None and name_of(data) == name), None)
 
-    def secure(self, name: str, data: bytes) -> None:
-        """Have these bytes whole and on the disk, before their only other copy is overwritten."""
-        own = f"{self._folders[-1]}/{name}"
-        if _unpacked(own) != data:
-            write_atomic(own, zlib.compress(data, 1), sync=False)
-        with open(own, "rb") as file:
-            os.fsync(file.fileno())
+    def secure(self, contents: Iterable[bytes]) -> None:
+        """Have these whole and on the disk, before their only other copies are overwritten."""
+        paths = []
+        for data in contents:
+            paths.append(own := f"{self._folders[-1]}/{name_of(data)}")
+            if _unpacked(own) != data:
+                write_atomic(own, zlib.compress(data, 1), sync=False)
+        if len(paths) > _MOST_SYNCED_SINGLY:
+            os.sync()
+            return
+        for path in paths:
+            with open(path, "rb") as file:
+                os.fsync(file.fileno())
 
 
 def _unpacked(path: str) -> bytes | None:

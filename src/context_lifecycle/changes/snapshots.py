@@ -148,7 +148,7 @@ class Look:
         return scans
 
     def _compare(self, scans: dict[str, Scan], claims: Sequence[Claim]) -> Step:
-        old, changes, gaps = self._old, [], []
+        old, changes, gaps = self._old, [], [str(problem) for problem in self.problems]
         if self._log.written_at and not old.steps and self._log.steps():
             gaps.append(
                 "The latest snapshot was damaged, so changes made just after it are unknown."

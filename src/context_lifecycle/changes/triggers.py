@@ -6,12 +6,15 @@ import os
 import zlib
 
 from context_lifecycle.changes.writes import FORMATTER_SECONDS
+from context_lifecycle.errors import LockTimeout
 from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.files import list_names, remove, write_atomic
+from context_lifecycle.io.lock import Lock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
     from typing import Any
 
     from context_lifecycle.guard.action import Action
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
     from context_lifecycle.journal.session import Session
 
 _SUBJECT_CHARACTERS = 80
+_WAIT_SECONDS = 25.0
 _ROUNDING_SECONDS = 0.001  # of the journal's times
 
 
@@ -45,21 +49,18 @@ def before_call(session: Session, action: Action, places: Places, call_id: str) 
         return
     folder = session.paths.covered
     marks = {r: f"{folder}/{zlib.crc32(os.fsencode(r)):08x}" for r in _reached(action, places)}
-    try:
-        taken_at = min(map(os.path.getmtime, marks.values()))
-    except OSError:
-        cause = "before changes to another checkout" if list_names(folder) else "before changes"
-    else:
-        cause = _cause_within_turn(session, action, places, taken_at)
-    if cause:
-        from context_lifecycle.changes import snapshots
+    if not _cause(session, action, places, marks.values()):
+        return
+    import contextlib
 
-        snapshots.take(session, cause, roots=marks, call_id=call_id)
-        for mark in marks.values():  # even if it failed: trying on every call would only slow them
-            try:
+    from context_lifecycle.changes import snapshots
+
+    # Calls that come together wait for the first one's snapshot, and need no other.
+    with contextlib.suppress(LockTimeout, OSError), Lock(f"{folder}.lock", _WAIT_SECONDS):
+        if cause := _cause(session, action, places, marks.values()):
+            snapshots.take(session, cause, roots=marks, call_id=call_id)
+            for mark in marks.values():  # even if it failed, or every call would try again
                 write_atomic(mark, "", sync=False)
-            except OSError:
-                return
 
 
 def begin_turn(session: Session) -> None:
@@ -111,7 +112,13 @@ def _reached(action: Action, places: Places) -> set[str]:
     return {places.checkout, *(root for root in found if root and root != places.home)}
 
 
-def _cause_within_turn(session: Session, action: Action, places: Places, taken_at: float) -> str:
+def _cause(session: Session, action: Action, places: Places, marks: Iterable[str]) -> str:
+    """Why a snapshot is due; empty if none is. A checkout has a mark once the turn has had one."""
+    try:
+        taken_at = min(map(os.path.getmtime, marks))
+    except OSError:
+        is_first = not list_names(session.paths.covered)
+        return "before changes" if is_first else "before changes to another checkout"
     if not session.policy.snapshots:
         return ""
     if action.discards_files and not _deletes_only_scratch(action, places):

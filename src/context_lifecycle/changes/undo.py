@@ -81,9 +81,11 @@ def undo(
     roots = [r for one in earlier if (s := one.state()) for r in s.scans if os.path.isdir(r)]
     with log.lock():
         look = Look(session, log, roots=roots, blobs=blobs)
+        if look.problems and not look.state.scans:
+            raise look.problems[0]
         look.record()
         account = Account(session, is_fresh=True)
-        undone = Undone(gaps=[*account.gaps(), *map(str, look.problems)])
+        undone = Undone(gaps=account.gaps())
         files = _chosen(account, undone, to, cycle, paths, force=force)
         look.keeper.exempt.update(file.path for file in files)
         plan = _plan(_with_bytes_from_git(files, look), look.keeper, undone, force=force)
@@ -91,8 +93,8 @@ def undo(
         if dry_run or not plan:
             undone.restored = [file.path for file in plan]
             return undone
-        for file in plan:
-            _secure(file, blobs)
+        replaced = (content_of(file.path) for file in plan if file.after.mode)
+        blobs.secure(data for data in replaced if data is not None)
         undone.point = _begin(look, plan)
         kept_folders = _empty_folders(account, to)
         _apply(plan, blobs, undone, {*look.state.scans, *kept_folders, os.getcwd()})
@@ -183,11 +185,6 @@ def _obstacle(path: str, leaving: Collection[str]) -> str:
         if any(f"{folder}/{name}" not in leaving for name in (*names, *links)):
             return "a folder that holds other files is in its place"
     return ""
-
-
-def _secure(file: FileChange, blobs: Blobs) -> None:
-    if file.after.mode and (data := content_of(file.path)) is not None:
-        blobs.secure(name_of(data), data)
 
 
 def _begin(look: Look, plan: Sequence[FileChange]) -> str:

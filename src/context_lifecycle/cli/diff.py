@@ -56,7 +56,7 @@ def command(
         sys.stdout.flush()
     elif not account.logs:
         note(no_snapshots(session).problem)
-    elif not changed:
+    elif not changed and not account.gaps():
         note(f"{session.paths.session_id} has changed no files{' there' if paths else ''}.")
     for path, why in unkept.items():
         note(f"Changed, but not shown: {one_line(path, 500)}: it is {why}.")
