@@ -18,7 +18,7 @@ from context_lifecycle.hosts.registry import part, records
 Step = tuple[str, ...]  # see `demo_agent.play`
 
 _FILES = {
-    **{f"src/{name}.py": "pass\n" for name in ("api", "billing", "cache", "files")},
+    **{f"src/{name}.py": "pass\n" for name in ("api", "billing", "files")},
     "prices.py": "def total(prices):\n    return sum(prices)\n",
     "test_prices.py": "from prices import total\n\nassert total([40, 60]) == 100, 'wrong total'\n",
 }
@@ -50,12 +50,12 @@ def _a_lease(stage: _Stage) -> None:
         [
             _documents("api"),
             ("shell", "echo done > notes.txt"),
-            *map(_documents, ("billing", "cache", "files")),
-            _saves("3 modules are documented", "--next", "Document src/files.py"),
+            *map(_documents, ("billing", "files")),
+            _saves("2 modules are documented", "--next", "Document src/files.py"),
         ],
         [("brief",), _documents("files"), _saves("All are documented", "--done")],
     )
-    lease = ("--task", "Document each module in src/", "--tool-calls", "3", "--allow", "src/")
+    lease = ("--task", "Document each module in src/", "--tool-calls", "2", "--allow", "src/")
     stage.cl("run", *lease, "--", stage.program, code=EXIT_LEASE_RAN_OUT)
     say("\n2. You resume. A fresh agent gets a fresh lease and this brief, and finishes.")
     stage.cl("run", "--resume", "--", stage.program)

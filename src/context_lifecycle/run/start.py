@@ -39,7 +39,7 @@ def start(plan: Plan) -> int:
     notifier, name = Notifier(plan.options.notify, os.getcwd(), tell), plan.options.worktree
     loop = None
     with contextlib.ExitStack() as stack:
-        stdin = stack.enter_context(_replayable_input()) if plan.may_relaunch else None
+        stdin = stack.enter_context(_replayable_input(plan)) if plan.may_relaunch else None
         hold_signals()
         if plan.is_loop:
             stack.enter_context(_machine_awake())
@@ -88,12 +88,12 @@ def _machine_awake() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _replayable_input() -> Iterator[IO[bytes] | None]:
+def _replayable_input(plan: Plan) -> Iterator[IO[bytes] | None]:
     """A prompt that is piped in has to reach every launch, not the first alone."""
-    if not sys.stdin or os.isatty(0) or not select.select([0], [], [], _INPUT_WAIT_SECONDS)[0]:
-        yield None
-        return
+    is_piped = sys.stdin and not os.isatty(0) and select.select([0], [], [], _INPUT_WAIT_SECONDS)[0]
     with tempfile.TemporaryFile() as copy:
-        shutil.copyfileobj(sys.stdin.buffer, copy)
-        copy.flush()
-        yield copy
+        if is_piped:
+            shutil.copyfileobj(sys.stdin.buffer, copy)
+            copy.flush()
+        # A night's client has its prompt, and could wait for ever on a pipe that is left open.
+        yield copy if is_piped or plan.request.shorthand else None

@@ -40,7 +40,7 @@ class Patience:
         if not (failure.may_pass and self._plan.may_wait):
             return ending
         seconds = self._next_retry
-        if failure.resets_at and failure.resets_at > now:
+        if failure.resets_at and failure.resets_at + PAST_THE_RESET_SECONDS > now:
             seconds = failure.resets_at - now + PAST_THE_RESET_SECONDS
         then = f"The next try would be at {clock_time(now + seconds)}"
         if seconds > self._seconds_left:
