@@ -136,3 +136,9 @@ def test_expiry_ends_a_command_that_the_client_is_waiting_for(client, repo):
     assert outcome.run.exit_code == 124
     assert repo.documents("checkpoints")
     assert not [p for p in psutil.process_iter(["cwd"]) if p.info["cwd"] == str(repo.root)]
+
+
+def test_inside_codexs_own_sandbox_the_run_is_seen_to_be_under_way(codex_bin, repo):
+    client = Codex(repo)
+    outcome = under(client, "", [client.shell(f"{CL} status"), "bye"])
+    assert "Running" in outcome.told and "was killed" not in outcome.told

@@ -25,7 +25,6 @@ def loop(project, flags, script, code=124, **options):
     [
         ("--cycles 2", "echo x >> log", "cycles", ["exited"] * 2, 124),
         ("--cycles 3", "exit 3", "no-progress", ["exited"] * 2, 3),
-        ("--cycles 3", DONE, "done", ["done"], 0),
         pytest.param(
             "--cycles 4",
             'echo same > file; "$0" checkpoint --summary "the same again"',
@@ -84,7 +83,7 @@ def test_notify_gets_the_run_and_its_failure_harms_nothing(repo):
     notify = 'cat > "$HOME/heard"; echo "$CL_RUN_MESSAGE"; exit 9'
     said = loop(repo, ["--notify", notify], DONE, code=0).stderr
     assert json.loads((repo.home / "heard").read_text()) == run_of(repo)
-    assert "exit code 9:\ndone: The task is done." in said
+    assert "exit code 9:\ndone: The task is done, by" in said
 
 
 def test_the_record_survives_in_a_clone_and_no_tracked_file_is_rewritten(repo):

@@ -49,7 +49,13 @@ def read_run(paths: SessionPaths) -> RunRecord | None:
 
 def is_under_way(run: RunRecord) -> bool:
     """A run with no ending that is not under way was killed, or runs on another machine."""
-    return run.ended is None and is_running(run.process)
+    return run.ended is None and (is_running(run.process) or _started_us(run))
+
+
+def _started_us(run: RunRecord) -> bool:
+    """A client's sandbox may hide the process; but nothing that a run starts outlives it."""
+    is_its_session = os.environ.get("CL_SESSION_ID", "") in (c.session_id for c in run.cycles[-1:])
+    return is_its_session and os.path.exists(os.environ.get("CL_BRIEF_FILE", ""))
 
 
 def _newest_parts(paths: SessionPaths, only: str = "") -> Iterator[RunRecord]:

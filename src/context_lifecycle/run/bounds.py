@@ -15,8 +15,6 @@ from context_lifecycle.run.endings import RunEnding
 from context_lifecycle.run.plan import Plan
 from context_lifecycle.spend.days import spent_cap
 
-_CEILINGS = ("run_deadline", "run_tokens", "run_usd", "run_unpriced_tokens")
-
 
 def clock_time(moment: float) -> str:
     is_near = abs(moment - time.time()) < 20 * 3600
@@ -99,7 +97,6 @@ class RunBounds:
 def lift_ceilings(session: Session) -> None:
     """The run's bounds end with it, so that a renewal or another client is not held by them."""
     with contextlib.suppress(CLError, OSError), session:
-        if session.state == "active" and any(getattr(session.totals, n) for n in _CEILINGS):
-            session.record(
-                "run_bounds_lifted", session.totals.replace(**dict.fromkeys(_CEILINGS, 0))
-            )
+        lifted = session.totals.without_run_bounds()
+        if session.state == "active" and lifted != session.totals:
+            session.record("run_bounds_lifted", lifted)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from context_lifecycle.errors import EXIT_LEASE_RAN_OUT
 from context_lifecycle.io.signals import pending_stop
 from context_lifecycle.journal.session import Session
-from context_lifecycle.models.run import Ending
+from context_lifecycle.models.run import CycleRecord, Ending
 from context_lifecycle.text import count
 
 
@@ -25,7 +25,11 @@ class RunEnding(NamedTuple):
         return f"The loop ended after {count(cycles, 'cycle')}: {why}"
 
 
-DONE = RunEnding("done", "The task is done.", 0)
+def done(last: CycleRecord, code: int = 0) -> RunEnding:
+    proof = (
+        "and its validation passes" if last.validation == "passed" else "by the agent's own word"
+    )
+    return RunEnding("done", f"The task is done, {proof}.", code)
 
 
 def interrupted(number: signal.Signals) -> RunEnding:

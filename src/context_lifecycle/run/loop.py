@@ -10,7 +10,7 @@ from context_lifecycle.lease import opening
 from context_lifecycle.lease.requests import LeaseRequest
 from context_lifecycle.run.bounds import RunBounds, lift_ceilings
 from context_lifecycle.run.cycle import Cycle, CycleRunner
-from context_lifecycle.run.endings import DONE, RunEnding, signalled, taken_away
+from context_lifecycle.run.endings import RunEnding, done, signalled, taken_away
 from context_lifecycle.run.plan import Plan
 from context_lifecycle.run.progress import StallDetector
 from context_lifecycle.run.recorder import Recorder
@@ -62,7 +62,7 @@ class Loop:
     def _ending_after(self, cycle: Cycle, stalls: StallDetector) -> RunEnding | None:
         """The first of these that holds."""
         if cycle.record.ended == "done":
-            return DONE
+            return done(cycle.record)
         is_last = len(self.recorder.run.cycles) >= self.plan.options.cycles
         may_go_on = cycle.request_was_refused and stalls.is_moving and not is_last
         return (
@@ -90,7 +90,7 @@ def _ending_of_a_single_cycle(cycle: Cycle, bounds: RunBounds) -> RunEnding:
     """The program's own exit code stands unless a bound or a check ended the work."""
     record, outcome = cycle.record, cycle.last.exit
     if record.ended == "done":
-        return DONE._replace(code=0 if outcome.cut_off else outcome.code)
+        return done(record, 0 if outcome.cut_off else outcome.code)
     if outcome.interrupt:
         return RunEnding("signal", record.detail, cycle.code)
     if ending := cycle.ending or signalled() or taken_away(cycle.session.read()):
