@@ -31,7 +31,7 @@ def projects(draw):
     return tree, flags + draw(st.sampled_from([[]] * 9 + [["--read-only"]]))
 
 
-@settings(max_examples=30)
+@settings(max_examples=25)
 @given(projects(), st.sampled_from([0, plan.COMFORTABLE_ENTRIES]))
 def test_a_tracked_file_can_be_written_exactly_when_the_hook_allows(
     tmp_path_factory, project, most

@@ -36,7 +36,9 @@ if TYPE_CHECKING:
 def preview(session: Session, cwd: str) -> Plan:
     """The plan for what exists now. Nothing is written."""
     lease, checkouts = _lease(session, cwd, ())
-    return make_plan(lease, take_survey(lease, {c: first_look(lease, c) for c in checkouts}))
+    survey = take_survey(lease, {checkout: first_look(lease, checkout) for checkout in checkouts})
+    yet_to_be_made = map(os.path.realpath, named_caches(os.environ))
+    return make_plan(lease, survey.replace(caches=(*survey.caches, *yet_to_be_made)))
 
 
 def build(session: Session, cwd: str, *, afresh: bool = False) -> Fence:
