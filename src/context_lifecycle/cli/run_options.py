@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import functools
-import inspect
-from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
+from context_lifecycle.cli.flag_tables import Command, FlagRow, parameter, standing_for
 from context_lifecycle.errors import EXIT_RUN_REFUSED, CLError
 from context_lifecycle.guard.budgets import BUDGETS
 from context_lifecycle.lease.requests import check_amount
@@ -19,7 +17,7 @@ from context_lifecycle.run.target import Choice
 
 _GRACE = f"Default: {CLIENT_GRACE_SECONDS:g} for a client, else {PROCESS_GRACE_SECONDS:g}."
 # Each key of RunOptions that has a flag: its type, its metavar and its help.
-_OPTIONS: dict[str, tuple[Any, str | None, str]] = {
+_OPTIONS: dict[str, FlagRow] = {
     "cycles": (int, "N", "Relaunch until done, at most N times in all."),
     "gate": (str, "COMMAND", "Must keep passing. A cycle that breaks it is undone."),
     "validation_command": (str, "COMMAND", "Must pass for `cl checkpoint --done` to count."),
@@ -34,7 +32,7 @@ _OPTIONS: dict[str, tuple[Any, str | None, str]] = {
     "notify": (str, "COMMAND", "Gets the run as JSON when it ends or begins a long wait."),
     "grace": (float, "SECONDS", f"How long it may run on after the lease ends. {_GRACE}"),
 }
-_CHOICES: dict[str, tuple[Any, str | None, str]] = {
+_CHOICES: dict[str, FlagRow] = {
     "resume": (bool, None, "Continue unfinished work under a fresh lease."),
     "session": (str, "ID", "With --resume: continue this session."),
     "handoff": (str, "ID", "Work on this handoff; an id or a file."),
@@ -48,15 +46,6 @@ _AMOUNTS = {
 }
 
 
-def _parameter(key: str, row: tuple[Any, str | None, str], panel: str) -> inspect.Parameter:
-    kind, metavar, text = row
-    option = typer.Option(flag_of(key), metavar=metavar, help=text, rich_help_panel=panel)
-    kind, default = (kind, False) if kind is bool else (kind | None, None)
-    return inspect.Parameter(
-        key, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
-    )
-
-
 def _check(flags: dict[str, Any]) -> None:
     options = checked(flags)
     for key, budget in _AMOUNTS.items():
@@ -64,16 +53,9 @@ def _check(flags: dict[str, Any]) -> None:
             check_amount(BUDGETS[budget], getattr(options, key), flag_of(key))
 
 
-def with_run_flags(command: Callable[..., None]) -> Callable[..., None]:
+def with_run_flags(command: Command) -> Command:
     """Turn a command's `flags` and `choice` parameters into the flags of a run."""
-    own = inspect.signature(command, eval_str=True).parameters.values()
-    parameters = [
-        *(p for p in own if p.name not in ("flags", "choice")),
-        *(_parameter(key, row, "The run") for key, row in _OPTIONS.items()),
-        *(_parameter(key, row, "Earlier work") for key, row in _CHOICES.items()),
-    ]
 
-    @functools.wraps(command)
     def with_flags(**given: Any) -> None:
         values = {key: given.pop(key) for key in _OPTIONS}
         flags = {
@@ -87,6 +69,6 @@ def with_run_flags(command: Callable[..., None]) -> Callable[..., None]:
             tell(str(error))
             raise typer.Exit(EXIT_RUN_REFUSED) from None
 
-    vars(with_flags)["__signature__"] = inspect.Signature(parameters)
-    with_flags.__annotations__ = {p.name: p.annotation for p in parameters}
-    return with_flags
+    flags = [parameter(key, row, "The run", flag_of(key)) for key, row in _OPTIONS.items()]
+    choices = [parameter(key, row, "Earlier work") for key, row in _CHOICES.items()]
+    return standing_for(command, with_flags, drops=("flags", "choice"), adds=[*flags, *choices])
