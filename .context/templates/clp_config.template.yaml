@@ -34,6 +34,7 @@ loop:
   until: ""                   # such as "07:00" or 8h
   total_tokens: 0             # for all cycles together; 0 is no limit
   total_usd: 0
+  unpriced_tokens: 0          # takes the place of total_usd if the model has no price
   idle_minutes: 0             # end a cycle that has been silent for this long; 0 is never
   max_wait: 6h                # how long a loop may wait for the API, in all
   notify: ""                  # runs at the end and before a long wait, after `cl trust`

@@ -21,6 +21,7 @@ DOCUMENTS = {
 # Written by `cl` alone, or accepted only so that older files load.
 NOT_FOR_TYPING = {
     *("session_id", "saved_by", "observed", "validation", "renewed_to", "expires_at"),
+    *("first_version", "older_entries", "older_worker_outputs", "replaced_task", "set_aside"),
     *("injection", "capsule_path", "checkpoint_path", "handoff_path"),
 }
 

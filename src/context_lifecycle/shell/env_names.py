@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from context_lifecycle.guard.action import UNKNOWN
-from context_lifecycle.shell.call import program_name
+from context_lifecycle.shell.program_names import program_name
 from context_lifecycle.shell.programs.options import Options
 
 TYPE_CHECKING = False

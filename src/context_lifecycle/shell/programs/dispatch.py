@@ -6,8 +6,8 @@ import os
 import sys
 
 from context_lifecycle.guard.action import UNKNOWN, Program
-from context_lifecycle.shell.call import program_name
 from context_lifecycle.shell.paths import real
+from context_lifecycle.shell.program_names import program_name
 from context_lifecycle.shell.programs.common import COMMON
 from context_lifecycle.shell.programs.rows import apply_row, find_row, guess_from_arguments
 from context_lifecycle.shell.syntax import CREDENTIAL, DOWNLOADED, without_origins

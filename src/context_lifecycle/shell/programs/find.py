@@ -6,9 +6,9 @@ import os
 
 from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.guard.safety.entries import checkout_holding
-from context_lifecycle.shell.call import program_name
 from context_lifecycle.shell.disk import BULKY
 from context_lifecycle.shell.paths import real
+from context_lifecycle.shell.program_names import program_name
 from context_lifecycle.shell.programs.find_expression import (
     ALWAYS,
     NAME_TESTS,
