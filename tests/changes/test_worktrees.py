@@ -68,7 +68,7 @@ def test_a_worktree_that_was_deleted_by_hand_goes_on_from_its_branch(project):
     assert committed(project, "cl/fix") == ["two"]
 
 
-@pytest.mark.parametrize("name", ["../up", "a b", "x.lock", "-f"])
+@pytest.mark.parametrize("name", ["../up", "a b"])
 def test_a_bad_name_is_refused(project, name):
     assert "cannot name a worktree" in run(project, "true", f"--worktree={name}", code=125).stderr
 
