@@ -5,6 +5,7 @@ import pty
 import signal
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
@@ -120,6 +121,15 @@ def test_killing_cl_ends_all_that_it_started_and_the_session_resumes(repo, kill)
     process.communicate(timeout=60)  # the program holds these pipes open until it ends
     assert "resumed from" in repo.cl("run", "--resume", "cat", "{brief}").stdout
     assert is_gone(repo)
+
+
+def test_what_the_person_edits_after_a_kill_is_not_the_runs(repo):
+    process = started(repo, "--", "sh", "-c", f"touch half; {WAITS}")
+    process.kill()
+    process.communicate(timeout=60)
+    time.sleep(0.05)  # a file's time is coarse
+    repo.write("README.md", "the next morning\n")
+    assert repo.json("undo")["restored"] == ["half"]
 
 
 def test_a_running_session_is_not_taken_and_a_revocation_ends_the_loop(repo):

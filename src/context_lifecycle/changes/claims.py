@@ -8,7 +8,7 @@ import os
 import re
 import time
 
-from context_lifecycle.changes.file_states import CLOCK_TICK_SECONDS
+from context_lifecycle.changes.file_states import CLOCK_TICK_SECONDS, status_of
 from context_lifecycle.changes.store import is_own_worktree
 from context_lifecycle.changes.writes import FORMATTER_SECONDS
 from context_lifecycle.io.processes import is_running
@@ -67,7 +67,15 @@ def claims_since(
         claims = [*calls, *_runs(events, totals), *_own_commands(events)]
     early, late = skew + CLOCK_TICK_SECONDS, skew - _ROUNDING_SECONDS
     shifted = (c.replace(start=c.start - early, end=c.end - late) for c in claims)
-    return [claim for claim in shifted if claim.end >= since and claim.start < math.inf]
+    killed_at = _killed_at(paths, totals)
+    ended = (c.replace(end=killed_at) if c.start < killed_at < c.end else c for c in shifted)
+    return [claim for claim in ended if claim.end >= since and claim.start < math.inf]
+
+
+def _killed_at(paths: SessionPaths, totals: Totals) -> float:
+    """A `cl run` that is killed journals no end, but leaves its folder, which has the time."""
+    left = status_of(paths.run)
+    return left.st_mtime if left and not is_running(totals.client) else math.inf
 
 
 def is_by_hand(totals: Totals) -> bool:

@@ -12,11 +12,13 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 from context_lifecycle.io.descendants import PR_SET_PDEATHSIG, Descendants, end_all, prctl
 from context_lifecycle.io.signals import hold_signals, next_signal, release_signals
 
 _POLL_SECONDS = 0.2
+_PULSE_SECONDS = 5.0  # covers the time that ending a program takes
 
 
 def _in_the_program() -> None:
@@ -29,12 +31,18 @@ def _answer(channel: int, number: int) -> None:
         os.write(channel, b"%d\n" % number)
 
 
+def _stamp(pulse: str, seconds_ahead: float) -> None:
+    """The path's time says until when the program may have run, however all this is ended."""
+    with contextlib.suppress(OSError):  # there is no such path
+        os.utime(pulse, (time.time() + seconds_ahead,) * 2)
+
+
 def keep(channel: int) -> None:
     hold_signals()
     os.set_inheritable(channel, False)
     with open(channel, closefd=False) as stream:
         order = json.loads(stream.readline())
-    owner, descendants = order.pop("owner"), Descendants()
+    owner, pulse, descendants = order.pop("owner"), order.pop("pulse"), Descendants()
     try:
         program = subprocess.Popen(**order, close_fds=False, preexec_fn=_in_the_program)
     except OSError as error:
@@ -42,6 +50,7 @@ def keep(channel: int) -> None:
         return
     _answer(channel, program.pid)
     while os.getppid() == owner:
+        _stamp(pulse, _PULSE_SECONDS)
         try:
             ended, status = os.waitpid(-1, os.WNOHANG)
         except ChildProcessError:
@@ -54,6 +63,7 @@ def keep(channel: int) -> None:
             if received := next_signal(_POLL_SECONDS):  # a program's parent stands for `cl`
                 os.kill(owner, received.number)
     end_all(descendants.living)
+    _stamp(pulse, 0)
 
 
 if __name__ == "__main__":

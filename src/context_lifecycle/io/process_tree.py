@@ -34,8 +34,14 @@ class ProcessTree:
     """
 
     def __init__(
-        self, argv: Sequence[str], env: Mapping[str, str], streams: Streams, cwd: str | None = None
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        streams: Streams,
+        cwd: str | None = None,
+        pulse: str = "",
     ) -> None:
+        """`pulse` is a path whose modification time is to tell when the program last ran."""
         self._descendants = Descendants()
         self._code: int | None = None
         ours, theirs = socket.socketpair()
@@ -45,7 +51,7 @@ class ProcessTree:
             self._keeper = subprocess.Popen(
                 keeper, **streams._asdict(), close_fds=False, process_group=0
             )
-            program = {"args": list(argv), "env": dict(env), "cwd": cwd}
+            program = {"args": list(argv), "env": dict(env), "cwd": cwd, "pulse": pulse}
             order = {**program, "process_group": os.getpgrp(), "owner": os.getpid()}
             theirs.close()
             ours.sendall(json.dumps(order).encode() + b"\n")

@@ -134,7 +134,7 @@ class Starter:
                 tick=tick or (lambda: None),
             )
             call = stack.enter_context(self._invocation(session))
-            outcome = supervise(lambda: self._start(call, streams), how)
+            outcome = supervise(lambda: self._start(call, streams, session.paths), how)
         return outcome, tap.end if tap else ""
 
     @contextlib.contextmanager
@@ -149,11 +149,11 @@ class Starter:
         with sandbox.fenced(self.plan.command, session, Invocation(argv, env), tell) as fenced:
             yield fenced
 
-    def _start(self, call: Invocation, streams: Streams) -> ProcessTree:
+    def _start(self, call: Invocation, streams: Streams, paths: SessionPaths) -> ProcessTree:
         if self.stdin:
             os.lseek(self.stdin.fileno(), 0, os.SEEK_SET)
         try:
-            return ProcessTree(call.argv, call.env, streams)
+            return ProcessTree(call.argv, call.env, streams, pulse=paths.run)
         except OSError as error:
             problem = f"{call.argv[0]} could not be started: {error.strerror}."
             raise Refused(problem, "if it is a script, check its `#!` line.") from None
