@@ -180,6 +180,9 @@ def test_token_totals_equal_the_scripted_usage_across_subagents_and_resume(clien
     assert status["usage"]["tokens"] == len(steps) * 1520 + 347 + 319 + 2105
     assert status["cache_read_tokens"] == len(steps) * 500 + 40 + 100
     assert status["usage"]["context_tokens"] == 2105
+    project.start()
+    client.run([client.costing("In a new session.", 700, 3)], args=client.CONTINUE)
+    assert project.json("status")["usage"]["tokens"] == 703
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def note_prompt(event: Event, session: Session) -> Answer:
         return Answer()
     with session:
         note_activity(session, event)
-        count_usage(session, event)
+        count_usage(session, event, inherits=True)  # a prompt can come before a resume's start
         check_day(session, event)
         replaces_task = task.note_prompt(session, event.text)
     triggers.begin_turn(session)

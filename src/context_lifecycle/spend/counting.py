@@ -59,13 +59,14 @@ def count_usage(session: Session, event: Event, *, inherits: bool = False) -> di
         problem = "the client keeps no transcript" if _is_limited(session) else ""
         session.totals = session.totals.replace(usage_problem=problem)
         return meters
+    inherits = inherits and os.path.basename(event.transcript) not in saved
     main = _find_transcripts(meters, event, usage, inherits=inherits)
     if main and not main.offset and event.call and _is_limited(session):
         _wait_for(main.path)
     if not saved:
         remove(session.paths.responses)
     batches = main.batches if main else 0
-    past = main if inherits and os.path.basename(event.transcript) not in saved else None
+    past = main if inherits else None
     bill, counted = Bill(PriceList(session.policy.prices)), _ResponseIds(session.paths.responses)
     own = [meter for meter in meters.values() if meter.runtime == event.runtime]
     problem = _read(own, usage, counted, bill, due=main if event.call else None, past=past)
