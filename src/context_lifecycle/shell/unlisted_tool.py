@@ -60,7 +60,8 @@ _GLOBS = _set("glob include")
 _OPERATIONS = _set("command action operation op mode")
 # Any word of an argument's name: it says where the tool works, not what it works on.
 _STARTS_IN = _set("cwd workdir working")
-_SETTINGS = _set("repo repository project workspace root base exclude ignore json key field")
+_LEFT_OUT = _set("exclude ignore skip")
+_SETTINGS = _set("repo repository project workspace root base json key field") | _LEFT_OUT
 # With one of these arguments, the paths are another machine's.
 _REMOTE = _set("owner repo bucket projectid method endpoint")
 _OWN_SERVER = ("mcp__cl__", "mcp_cl_", "cl_", "cl-")  # `cl mcp`, as the hosts spell its tools
@@ -71,10 +72,17 @@ def _words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name[:200])]
 
 
+def _subject(key: str) -> list[str]:
+    """The words of an argument's name that say what it is: `pathInProject` is a path."""
+    words = _words(key) or [""]
+    is_qualified = len(words) > 2 and words[1] in ("in", "to") and words[2] not in _LEFT_OUT
+    return words[:1] if is_qualified and words[0] in _PATHS | _COMMANDS else words
+
+
 def _arguments(given: Mapping[str, object], depth: int = 0) -> Iterator[Argument]:
     """Every argument, those of nested objects too."""
     for key, value in given.items():
-        yield _words(key) or [""], value
+        yield _subject(key), value
         for item in value if isinstance(value, list) else [value]:
             if isinstance(item, dict) and depth < _DEEPEST:
                 yield from _arguments(item, depth + 1)

@@ -121,9 +121,9 @@ COMMON: Table = {
     "ssh": "text remote-line -b,-c,-D,-E,-e,-F,-I,-i,-J,-L,-l,-m,-O,-o,-p,-Q,-R,-S,-W,-w=",
     "ssh-add ssh-keygen ssh-copy-id": "+unknown",
     "age-keygen": "-o,--output=key",
-    "mkcert": "-key-file=key -cert-file=write +unknown",
+    "mkcert": "- -key-file,-cert-file,-p12-file=key +unknown",
     "openssl": {
-        "x509 req crl verify": "- -out=write -keyout=key",  # these print nothing of a key
+        "x509 req crl verify": "- -out,-keyout=key",  # these print nothing of a key
         "genrsa genpkey gendsa ecparam rand": "- -out=key",
         "*": "- -in=use-key -out=write -connect=fetch",
     },

@@ -20,7 +20,10 @@ _PIP: Table = {
     "compile": "peek... -o,--output-file=write +build",
     " list show freeze check index inspect debug tree help config cache": "",
 }
-_GO = "- -o=product -C=cd -tags,-ldflags,-gcflags,-mod,-run,-p="
+_GO = (
+    "- -o,-coverprofile,-cpuprofile,-memprofile,-blockprofile,-mutexprofile,-trace=product -C=cd"
+    " -tags,-ldflags,-gcflags,-mod,-run,-p="
+)
 _UV_RUN = (
     "command --with,--python,-p,--extra,--group,--package,--project,--from,--spec,--index,"
     "--with-requirements,--with-editable,--only-group= --directory=cd"
@@ -180,7 +183,8 @@ DEVELOPMENT: Table = {
     "pipx": {"run": _UV_RUN, "uninstall": _REMOVE, "list": "", "*": "+state"},
     "venv virtualenv": "place... -p,--python,--prompt=",
     "poetry": _PYTHON_PROJECT,
-    "pdm pipenv hatch rye pixi": {**_PYTHON_PROJECT, "run": "task-or-command -e,--environment="},
+    "pdm pipenv rye pixi": {**_PYTHON_PROJECT, "run": "task-or-command -e,--environment="},
+    "hatch": {**_PYTHON_PROJECT, "run": "in-environment"},
     "conda mamba micromamba": {
         "run": "command -n,--name,-p,--prefix=",
         "install create update": "+state",

@@ -12,7 +12,8 @@
 
 Some roles are the notation's own: `command` takes the rest as a command to run, `line` takes it
 as shell code, `remote-command` and `remote-line` do so for a container or another machine, and
-`task-or-command` may be either. `skip` takes no operand.
+`task-or-command` may be either, as may `in-environment` after Hatch's `env:`. `skip` takes no
+operand.
 
 A table of rows in place of a row is a program with subcommands. There, `-` holds the options
 that come before the subcommand, `` is for no subcommand and `*` for any other.
@@ -53,6 +54,9 @@ def _task_or_command(call: Call, words: list[str]) -> None:
 RUNNERS: dict[str, Callable[[Call, list[str]], object]] = {
     "command": lambda call, words: call.run(_without_assignments(call, words)),
     "task-or-command": _task_or_command,
+    "in-environment": lambda call, words: _task_or_command(
+        call, [word.rpartition(":")[2] for word in words[:1]] + words[1:]
+    ),
     "line": lambda call, words: call.run_text(" ".join(words)),
     "remote-command": lambda call, words: call.run_elsewhere(words[words[:1] == ["--"] :]),
     "remote-line": lambda call, words: ROLES["remote-shell"](call, " ".join(words)),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from context_lifecycle.guard.action import UNKNOWN
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from context_lifecycle.shell.programs.services.patterns import Patterns
@@ -27,3 +29,6 @@ PATTERNS: Patterns = {
     "helmfile": ["destroy|delete"],
     "eksctl kops": ["delete cluster|nodegroup"],
 }
+# These print `kind/name`, so a `delete` that is handed their output names no kind of its own.
+LIST_DATA: Patterns = {"kubectl oc": [f"get {_HOLDS_DATA} -o=name|--output=name"]}
+LISTED = f"pvc/{UNKNOWN}"

@@ -30,6 +30,13 @@ TAKE_SQL: Patterns = {
     "wrangler": ["d1 execute"],
     "bq": ["query !--dry_run"],
 }
+# Subcommands that run code against the application's database.
+TAKE_CODE: Patterns = {
+    "rails": ["runner|r|console|c !--sandbox|-s|-e=test|--environment=test"],
+    "manage.py django-admin django": ["shell|shell_plus"],
+    "artisan": ["tinker !--env=testing"],
+    "mix": ["run|eval"],
+}
 
 
 def judge(call: Call, name: str, args: list[str]) -> None:
@@ -45,6 +52,12 @@ def judge(call: Call, name: str, args: list[str]) -> None:
             return
     if matches(credentials.PATTERNS, name, args):
         call.output = CREDENTIAL
+    elif matches(clusters.LIST_DATA, name, args):
+        call.output = clusters.LISTED
+    elif matches(TAKE_CODE, name, args) and not _is_for_tests(call):
+        from context_lifecycle.shell.programs.services.statements import framework_code
+
+        framework_code(call, args)
     elif matches(TAKE_SQL, name, args):
         from context_lifecycle.shell.programs.services.statements import handed_on
 

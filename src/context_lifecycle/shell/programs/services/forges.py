@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from context_lifecycle.guard.action import UNKNOWN
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from context_lifecycle.shell.programs.services.patterns import Patterns
@@ -9,6 +11,7 @@ if TYPE_CHECKING:
 RULE = "destroy-hosted-repository"
 _DELETE = "-X=DELETE|--method=DELETE"
 _WHOLE = "repos/*/*|/repos/*/*|https://*/repos/*/*|orgs/*|/orgs/*"
+_WHOLE += f"|repos/{UNKNOWN}*|/repos/{UNKNOWN}*"  # one variable may hold both names
 _PART = "repos/*/*/?*|/repos/*/*/?*|https://*/repos/*/*/?*|orgs/*/?*|/orgs/*/?*"
 _VITAL_PART = "*repos/*/releases/*|*repos/*/refs/heads/main|*repos/*/refs/heads/master"
 

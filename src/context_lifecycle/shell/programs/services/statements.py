@@ -36,6 +36,13 @@ _MONGO_LOSS = (
 _MONGO_CHANGE = (
     r"\.(?:insert|update|delete|remove|replace|drop|create|bulkWrite|findOneAnd)\w*\s*\("
 )
+# A model's class with no condition after it, in Rails, Django, Laravel and Ecto.
+_MODEL_LOSS = (
+    r"\b[A-Z]\w*+(?:\.all|\.unscoped)?\.(?:delete_all|destroy_all)\b"
+    r"|\.objects\.all\(\)\.delete\("
+    r"|(?:::|->)truncate\(\)|::query\(\)->delete\(|\bSchema::drop"
+    r"|\bRepo\.delete_all\(\s*+[A-Z][\w.]*+\s*+\)"
+)
 _REDIS_CHANGES = (
     "set",
     "del",
@@ -110,6 +117,14 @@ def handed_on(call: Call) -> None:
     if not is_rehearsal(call.args) and "--local" not in call.args:
         options = Options(call.args, "-c --command --sql --execute")
         _read_sql(call, [*options.values("-c --command --sql --execute"), *options.operands[-1:]])
+
+
+def framework_code(call: Call, args: list[str]) -> None:
+    """Code for a framework's console, such as `rails runner` or `manage.py shell -c`."""
+    code = re.sub(_NOT_SCRIPT, "''", "\n".join([*args, call.stdin or ""]))
+    if re.search(_MODEL_LOSS, code):
+        call.hazards.append(RULE)
+        call.change_state()
 
 
 def mongo(call: Call) -> None:
