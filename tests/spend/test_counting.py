@@ -125,6 +125,21 @@ def test_a_killed_clients_last_response_is_counted_when_the_session_ends(project
     assert project.json("status", "--session", session)["usage"]["usd"] == 1
 
 
+def test_a_conversation_that_moves_between_sessions_is_charged_once(project, host):
+    first, second = (project.json("session", "start") for _ in range(2))
+    for started, dollars in ((first, 1), (second, 2), (first, 4)):
+        project.enter(started)
+        host.begin("resume")
+        host.respond(DOLLAR * dollars)  # and the client is killed
+    for started in (first, second):
+        project.quick("session", "end", "--session", started["session_id"])
+    rows = project.json("usage", "--by", "session")["rows"]
+    assert {row["session"]: row["usd"] for row in rows} == {
+        first["session_id"]: 5,
+        second["session_id"]: 2,
+    }
+
+
 def test_tokens_from_before_the_upgrade_leave_the_cost_unknown(repo):
     shutil.copytree(DATA / "formats/sessions-1.0", repo.root / ".context")
     repo.quick("init")

@@ -6,6 +6,7 @@ import os
 
 from context_lifecycle.changes import triggers
 from context_lifecycle.checkpoint import task
+from context_lifecycle.errors import CLError
 from context_lifecycle.guard import transitions
 from context_lifecycle.guard.facts import StopFacts
 from context_lifecycle.guard.stop import evaluate_stop
@@ -17,17 +18,17 @@ from context_lifecycle.hook.results import note_unreported_refusals
 from context_lifecycle.hosts.events import Answer
 from context_lifecycle.hosts.registry import part
 from context_lifecycle.io.files import append_line, remove, write_atomic
-from context_lifecycle.journal.bindings import bind
+from context_lifecycle.journal.bindings import bind, bound_session
 from context_lifecycle.journal.excerpts import kept
+from context_lifecycle.journal.session import Session
 from context_lifecycle.journal.subagents import all_agents, save_agent
 from context_lifecycle.memory.learning import learner_in
-from context_lifecycle.spend.counting import count_usage
+from context_lifecycle.spend.counting import count_usage, give_up_conversation
 from context_lifecycle.spend.prices import PriceList
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from context_lifecycle.hosts.events import Event
-    from context_lifecycle.journal.session import Session
 
 _LAST_WORDS_CHARACTERS = 2_000
 _EMPTIES_CONTEXT = ("compact", "clear")
@@ -45,7 +46,7 @@ def start_session(event: Event, session: Session) -> Answer:
     from context_lifecycle.store.exports import export_lines
 
     paths = session.paths
-    bind(paths, host_key(event))
+    _take_over_conversation(event, session)
     _remember_client(event, session)
     triggers.client_started(session)
     if event.env_file:  # so that `cl` finds this session from any directory
@@ -177,6 +178,17 @@ def end_session(event: Event, session: Session) -> Answer:
 
     wind_down(session)
     return Answer()
+
+
+def _take_over_conversation(event: Event, session: Session) -> None:
+    earlier = bound_session(session.paths.anchor, host_key(event))
+    bind(session.paths, host_key(event))
+    is_another = earlier and earlier.session_id != session.paths.session_id
+    if earlier and is_another and event.transcript and os.path.exists(earlier.meters):
+        import contextlib
+
+        with contextlib.suppress(CLError, OSError):  # its troubles must not hold up this session
+            give_up_conversation(Session(earlier), event.transcript)
 
 
 def _remember_client(event: Event, session: Session) -> None:

@@ -68,6 +68,8 @@ def count_usage(session: Session, event: Event, *, inherits: bool = False) -> di
     batches = main.batches if main else 0
     past = main if inherits else None
     bill, counted = Bill(PriceList(session.policy.prices)), _ResponseIds(session.paths.responses)
+    for meter in meters.values():
+        bill.charge_unpriced(meter)
     own = [meter for meter in meters.values() if meter.runtime == event.runtime]
     problem = _read(own, usage, counted, bill, due=main if event.call else None, past=past)
     days.post(session, bill.models)  # first, so that a crash here errs towards the cap
@@ -92,6 +94,18 @@ def count_last_usage(session: Session) -> None:
                 count_usage(session, event)
         if session.totals != before:
             session.record("bookkeeping")
+
+
+def give_up_conversation(session: Session, transcript: str) -> None:
+    """Another session goes on with it. This one pays for it up to here, and reads it no further."""
+    conversation = os.path.basename(transcript)
+    with session:
+        count_last_usage(session)
+        states = read_state(session.paths.meters)
+        for name in [n for n in states if states[n].get("conversation") == conversation]:
+            retired = states.pop(name) | {"runtime": "", "conversation": ""}
+            states[f"{name} {session.now}"] = retired
+        write_state(session.paths.meters, states)
 
 
 def _find_transcripts(
@@ -136,7 +150,6 @@ def _read(
             meter.inherited = bill.worth(total) if total else (0, 0, 0)
             meter.since = meter.since if meter.running is None and not meter.open else ""
             continue
-        bill.charge_unpriced(meter)
         for times, request in charges:
             bill.charge(meter, request, times)
         problems += [(meter, meter.problem)] if meter.problem else []
