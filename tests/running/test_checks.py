@@ -52,6 +52,15 @@ def test_a_gate_that_fails_from_the_start_undoes_nothing_until_it_has_passed(rep
     assert (repo.root / "tried").exists() and (repo.root / "ok").exists()
 
 
+def test_an_earlier_runs_cycles_can_be_named_after_a_resume(repo):
+    script = in_turn("touch one", "touch two", f"touch three; {DONE}")
+    loop(repo, ["--cycles", "2"], script)
+    loop(repo, ["--resume", "--cycles", "2"], script, code=0)
+    assert column(run_of(repo), "number") == [3]
+    assert repo.json("undo", "--cycle", "1")["restored"] == ["one"]
+    assert repo.json("undo", "--cycle", "3")["restored"] == ["three"]
+
+
 def test_a_gate_that_the_undo_does_not_mend_ends_the_loop(repo):
     script = f'touch new "$HOME/broken"; {DONE}'
     loop(repo, ["--cycles", "3", "--gate", 'test ! -e "$HOME/broken"'], script)

@@ -138,14 +138,9 @@ class Account:
         )
 
     def _session_of(self, cycle: int) -> str:
-        """Cycles are numbered as the last run did, or else from the first session on."""
-        from context_lifecycle.journal.runs import read_run
-
-        run = read_run(self.session.paths)
+        """Cycles are numbered from the first session on, through every resume."""
         names = {s.cycle: one.session_id for one in self.logs if (s := one.state())}
-        if run and run.max_cycles > 1:
-            names = {entry.number: entry.session_id for entry in run.cycles}
-        if names.get(cycle) not in [log.session_id for log in self.logs]:
+        if cycle not in names:
             known = ", ".join(map(str, sorted(names))) or "none"
             raise UsageError(
                 f"There are no snapshots of cycle {cycle}. The cycles are: {known}.",
