@@ -66,9 +66,9 @@ def resumable(anchor: str, *, with_work: bool = False) -> SessionPaths | None:
     }
     free = [e for e in listings if e.paths.session_id not in resumed and not e.has_running_client]
     for entry in free:
-        if with_work and entry.is_mere_conversation:
+        if not entry.has_work or (with_work and entry.is_mere_conversation):
             continue
-        if entry.has_work and not (entry.was_left_done or entry.is_done):
+        if not (entry.was_left_done or entry.is_done):
             return entry.paths
     unused = (e.paths for e in free if not e.has_work and os.path.isdir(e.paths.root))
     return None if with_work else next(unused, None)

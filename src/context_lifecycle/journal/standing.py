@@ -146,7 +146,9 @@ class Standing:
     @property
     def is_mere_conversation(self) -> bool:
         """Git never saw it, as nobody gave it a lease or checkpointed it, and it ended in peace."""
-        return is_private(self.paths) and not self.was_interrupted
+        if not is_private(self.paths) or self.was_interrupted:
+            return False
+        return os.path.exists(self.paths.private_mark) or self.session.policy.share == "deliberate"
 
     @property
     def was_left_done(self) -> bool:
