@@ -140,6 +140,30 @@ def test_a_conversation_that_moves_between_sessions_is_charged_once(project, hos
     }
 
 
+def test_a_subagents_cost_is_unknown_when_part_of_it_has_no_price(project, host):
+    project.start()
+    subagent = Host(project)
+    subagent.transcript = host.transcript.with_suffix("") / "subagents/agent-a.jsonl"
+    subagent.transcript.parent.mkdir(parents=True)
+    subagent.respond(DOLLAR), subagent.respond(DOLLAR, model="house-model")
+    host.read(agent_id="a")
+    assert "$1.00" not in project.quick("status").stdout
+
+
+def test_the_clients_total_does_not_charge_today_for_what_came_before_the_upgrade(project, host):
+    session = project.start()
+    host.respond(DOLLAR * 9)
+    released = {"path": str(host.transcript), "runtime": "claude", "tokens": DOLLAR * 9}
+    meters = {host.transcript.name: released | {"offset": host.transcript.stat().st_size}}
+    project.write(f".context/tmp/sessions/{session}/usage.json", json.dumps(meters))
+    host.respond(DOLLAR)
+    models = {"claude-opus-5-5": {"inputTokens": DOLLAR * 10}}
+    with host.transcript.open("a") as file:
+        file.write(json.dumps({"type": "cost-state", "totalCostUSD": 10, "modelUsage": models}))
+    host.end()
+    assert project.json("usage")["total"]["usd"] == 1
+
+
 def test_tokens_from_before_the_upgrade_leave_the_cost_unknown(repo):
     shutil.copytree(DATA / "formats/sessions-1.0", repo.root / ".context")
     repo.quick("init")

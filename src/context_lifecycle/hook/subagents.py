@@ -9,6 +9,7 @@ from context_lifecycle.journal.entry_links import with_entry_links
 from context_lifecycle.journal.excerpts import kept
 from context_lifecycle.journal.subagents import admit, as_subagent, load_agent, save_agent
 from context_lifecycle.memory.learning import Delegate, awaited_prompt, ended_well, learner_in
+from context_lifecycle.spend.bill import unpriced_requests
 from context_lifecycle.spend.counting import count_usage
 
 TYPE_CHECKING = False
@@ -85,6 +86,7 @@ def _metered(agent: Agent, meters: Mapping[str, Meter]) -> Agent:
                 cache_read_tokens=meter.cached,
                 context_tokens=meter.context,
                 usd=meter.usd,
+                unpriced=sum(request.tokens for request in unpriced_requests(meter)),
             )
     return agent
 

@@ -98,6 +98,7 @@ class Meter:
         self.defaults: dict[str, Any] = {}
         self.unpriced: dict[str, dict[str, int]] = {}  # by model: what awaits a price
         self.inherited: Sequence[float] | None = None  # of the client's total: tokens, cached, usd
+        self.predates_dollars = bool(saved.get("tokens")) and "usd" not in saved
         self.problem = ""
         vars(self).update(saved)
         self.open, self.unpriced = dict(self.open), dict(self.unpriced)

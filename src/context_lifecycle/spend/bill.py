@@ -48,7 +48,7 @@ class Bill:
         main.cached += max(0, int(owed[1]) - sum(meter.cached for meter in conversation))
         main.tokens += tokens
         usd = max(0.0, owed[2] - sum(meter.usd for meter in conversation))
-        is_priced = not any(meter.unpriced for meter in conversation)
+        is_priced = not any(meter.unpriced or meter.predates_dollars for meter in conversation)
         if tokens or (is_priced and usd > 1e-6):
             model = max(total.requests, key=lambda request: request.tokens).model
             self._add(main, model, tokens, usd if is_priced else 0.0, 0)
