@@ -4,12 +4,12 @@ import json
 from typing import Literal, get_args, get_origin
 
 import typer
-from tests.hosts.promises import PAGE, hosts_page
 
 from context_lifecycle import models
 from context_lifecycle.cli.app import PANELS, build_app
 from context_lifecycle.guard import catalogue as lease_catalogue
 from context_lifecycle.guard.safety import rule_ids as guard_catalogue
+from tests.hosts.promises import PAGE, hosts_page
 from tests.project import ROOT
 
 SCHEMAS = {
