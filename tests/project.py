@@ -82,6 +82,7 @@ class Project:
         """`cl` inside this process, for arranging a test and for looking afterwards."""
         assert threading.current_thread() is threading.main_thread(), "use cl() from a thread"
         out, err, on_terminate = _stream(), _stream(), signal.getsignal(signal.SIGTERM)
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())  # `cl run` holds signals for good
         streams = mock.patch.multiple(sys, stdin=_stream(stdin), stdout=out, stderr=err)
         with self.inside(env, cwd), streams:
             try:
@@ -90,6 +91,7 @@ class Project:
                 exit_code = stop.code or 0
             finally:
                 signal.signal(signal.SIGTERM, on_terminate)
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         texts = [stream.buffer.getvalue().decode() for stream in (out, err)]
         assert "Traceback" not in texts[1], texts[1]
         assert code is None or exit_code == code, "".join(texts)

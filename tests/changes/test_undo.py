@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -259,6 +260,7 @@ def test_a_session_that_was_started_by_hand(project):
     project.write("README.md", "by some program\n")
     project.quick("session", "end")
     project.leave()
+    time.sleep(0.05)  # a file's times lag the clock by a tick
     project.write("afterwards")
     assert changed(project, "--session", session) == {"README.md": "modified"}
 

@@ -93,6 +93,23 @@ def test_ctrl_c_ends_a_check_and_nothing_unchecked_is_kept_or_undone(repo):
     assert (repo.root / "new").exists() and is_gone(repo)
 
 
+@pytest.mark.parametrize(
+    ("goes_on", "kept", "files"),
+    [("true", False, ["good"]), ("git restore src", True, ["good", "half", "more"])],
+)
+def test_a_resume_answers_for_the_cycle_that_was_cut_off(repo, goes_on, kept, files):
+    script = in_turn(
+        "touch good",
+        "touch half; echo bug >> src/app.py; kill -TERM $PPID; sleep 300",
+        f"touch more; {goes_on}",
+    )
+    loop(repo, ["--cycles", "3", "--gate", GATE, "--worktree", "w"], script, code=143)
+    assert "Cycle 2 was cut off" in loop(repo, ["--resume", "--cycles", "1"], script).stderr
+    run = run_of(repo)
+    assert (column(run, "kept"), run["now"]["gate"]) == ([kept], "passed")
+    assert repo.git("diff", "--name-only", "main", "cl/w").split() == files
+
+
 def test_checks_spend_no_minutes_and_a_hanging_one_fails(repo):
     repo.write(".context/config.yaml", "loop: {validation_timeout_seconds: 5}")
     gate = 'test -e "$HOME/ran" || sleep 300'

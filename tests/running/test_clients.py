@@ -38,7 +38,9 @@ def made(project):
 
 
 def launcher(client):
-    """The entry point that npm puts on PATH."""
+    """The entry point that npm puts on PATH. Claude Code's is the binary itself."""
+    if client.name == "claude":
+        return [os.environ["CLAUDE_BIN"]]
     modules = next(p for p in Path(os.environ["CODEX_BIN"]).parents if p.name == "node_modules")
     return [str(modules / ".bin" / client.name)]
 

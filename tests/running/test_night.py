@@ -66,7 +66,7 @@ def test_it_says_what_it_may_spend_and_passes_on_the_clients_flags(planned):
     assert "At most: $25" in printed and "12 cycles of 30 minutes" in printed
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_the_task_can_be_a_file_or_a_pipe(repo, planned, encoding):
     repo.write("task.md", "Port 'é'\r\n$HOME\r\n".encode(encoding))
     assert flags_in(planned("task.md", "--no-sandbox"))["--task"] == "Port 'é'\n$HOME"
@@ -85,6 +85,12 @@ def test_the_task_can_be_a_file_or_a_pipe(repo, planned, encoding):
 )
 def test_bad_input(planned, args, said):
     assert said in planned(*args, code=125)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
+def test_a_task_in_another_encoding_is_refused_by_name(repo, planned, encoding):
+    repo.write("task.md", "Port é".encode(encoding))
+    assert "save it as UTF-8" in planned("task.md", "--no-sandbox", code=125)
 
 
 def test_it_needs_a_repository(planned, tmp_path):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import re
 import sys
@@ -86,11 +85,10 @@ def _read_task(given: str) -> str:
     if len(data) > _MAX_TASK_BYTES:
         fix = "commit it as a file, and let the task tell the agent to read that."
         raise UsageError(f"The task is longer than {_MAX_TASK_BYTES:,} bytes.", fix)
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+        text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
-        text = "\0"
+        raise UsageError("The task is not UTF-8 text.", "save it as UTF-8.") from None
     if "\0" in text:
-        raise UsageError("The task is not UTF-8 text.", "save it as UTF-8.")
+        raise UsageError("The task holds a zero byte.", "save it as UTF-8 text.")
     return "\n".join(text.strip().splitlines())

@@ -40,6 +40,7 @@ class Host(Record):
     remote_flags: tuple[str, ...] = ()  # these move the work to another process
     continuing_flags: tuple[str, ...] = ()  # these keep an earlier conversation's context
 
+    tool_namespace: str = ""  # begins some of its tools' names, and tells a reader nothing
     runs_hooks_of: tuple[str, ...] = ()  # other hosts, whose installed hooks it fires too
     cannot: Mapping[str, str] = {}  # a budget's or a promise's name, and why not
 

@@ -6,8 +6,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 
-from context_lifecycle.errors import CLError, InvalidFile
-from context_lifecycle.hosts.command_line import find_client
+from context_lifecycle.errors import InvalidFile
 from context_lifecycle.hosts.git_exclusion import exclusion
 from context_lifecycle.hosts.host import Host, expand
 from context_lifecycle.hosts.registry import part, records
@@ -63,10 +62,7 @@ class Installer(ABC):
 
     def trusting_program(self) -> str:
         """What `grant_trust` needs. It is asked for first, so that a refusal changes nothing."""
-        if program := find_client(self.host.name):
-            return program
-        problem = f"`{self.host.program}` is not on PATH, and only it can grant trust."
-        raise CLError(problem, "install it first.")
+        return ""
 
     def grant_trust(self, program: str, anchor: str) -> str:
         """Have the client trust the installed hooks, and say so in a sentence."""

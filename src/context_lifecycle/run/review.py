@@ -7,13 +7,14 @@ from context_lifecycle.errors import CLError
 from context_lifecycle.io.signals import pending_stop
 from context_lifecycle.journal.session import Session
 from context_lifecycle.models.checkpoint import Validation
-from context_lifecycle.models.run import RunRecord
+from context_lifecycle.models.run import CycleRecord, RunRecord
 from context_lifecycle.run.checks import Checker, checked
 from context_lifecycle.run.commits import Committer
 from context_lifecycle.run.cycle import Cycle
 from context_lifecycle.run.done_claim import DoneClaim
 from context_lifecycle.run.endings import RunEnding
 from context_lifecycle.run.screen import tell
+from context_lifecycle.run.unchecked_work import unchecked_cycle
 from context_lifecycle.run.waiting import clock_stopped
 from context_lifecycle.secrets import redact
 from context_lifecycle.text import count, one_line
@@ -22,6 +23,7 @@ from context_lifecycle.text import count, one_line
 class Reviewer:
     def __init__(self, run: RunRecord, checker: Checker, committer: Committer | None) -> None:
         self._run, self._checker, self._committer = run, checker, committer
+        self._cut_off: CycleRecord | None = None  # of an earlier run; it left the gate failing
 
     def before_the_first(self, session: Session) -> None:
         run, validation = self._run, self._checker.validation(session)
@@ -32,8 +34,18 @@ class Reviewer:
             gate = self._checker.gate(session)
             run.before = run.now = checked(gate, self._checker.validate(session))
         if run.before.gate == "failed":
-            tell("The gate fails already, so no cycle is undone until it has passed once.")
-        if run.before.gate == "failed" and run.worktree:
+            self._cut_off = unchecked_cycle(session, run.gate_command)
+            self._explain_failing_gate()
+
+    def _explain_failing_gate(self) -> None:
+        if self._cut_off:
+            tell(
+                f"Cycle {self._cut_off.number} was cut off with the gate failing. "
+                "Unless the next cycle mends that, both are undone."
+            )
+            return
+        tell("The gate fails already, so no cycle is undone until it has passed once.")
+        if self._run.worktree:
             tell(
                 "A worktree lacks what Git ignores. If the gate needs that, list it in "
                 "`.worktreeinclude`, or make it with `loop.worktree_setup`."
@@ -48,10 +60,11 @@ class Reviewer:
             run.now = checked(None, None)
             return
         gate = gate_now = self._checker.gate(cycle.session)
-        if gate and not gate.passed and run.now.gate == "passed":
+        if gate and not gate.passed and (run.now.gate == "passed" or self._cut_off):
             gate_now = self._roll_back(cycle, gate)
             if not (record.kept and gate_now and gate_now.passed):
                 claim.settle(gate)
+        self._cut_off = None
         validation = self._validate(cycle, claim)
         for name, value in checked(gate, validation):
             setattr(record, name, value)
@@ -79,7 +92,7 @@ class Reviewer:
         """Returns how the gate comes out afterwards. A cycle that changed no file is kept."""
         record = cycle.record
         try:
-            if record.files:
+            if record.files or self._cut_off:
                 self._undo(cycle)
         except (CLError, OSError) as error:
             detail = f"Cycle {record.number} broke the gate, and could not be undone. {error}"
@@ -95,10 +108,16 @@ class Reviewer:
     def _undo(self, cycle: Cycle) -> None:
         """In a worktree all is the run's to undo; in the person's checkout, only its own work."""
         record, within = cycle.record, [self._run.worktree] if self._run.worktree else []
-        if not record.start_point:
+        first = self._cut_off or record
+        if not first.start_point:
             raise CLError("No snapshot was taken before it.")
-        undone = undo(cycle.session, to=record.start_point, paths=within, force=bool(within))
+        is_alone = bool(within) and first is record  # between two runs the person may have edited
+        undone = undo(cycle.session, to=first.start_point, paths=within, force=is_alone)
         record.kept = False
+        if first is not record:
+            self._run.advice.append(
+                f"Cycle {first.number}, which was cut off, was undone with cycle {record.number}."
+            )
         tell(
             f"Cycle {record.number} broke the gate, so {count(len(undone.restored), 'file')} "
             f"went back. `cl diff --cycle {record.number}` shows what it tried."

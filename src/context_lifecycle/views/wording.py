@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from context_lifecycle.guard.transitions import CLOSINGS
 from context_lifecycle.guard.verdict import PREFIX, WARNING_PREFIX
+from context_lifecycle.hosts.registry import records
 from context_lifecycle.journal.events import OUTCOMES, OWN_COMMANDS
 
 if TYPE_CHECKING:
@@ -36,8 +38,13 @@ def reason_of(row: TimelineRow) -> str:
     return row.reason.replace(WARNING_PREFIX, "").replace(PREFIX, "")
 
 
+@functools.cache
+def _short_name(tool: str) -> str:
+    return min((tool.removeprefix(host.tool_namespace) for host in records()), key=len)
+
+
 def _call(row: TimelineRow) -> Words:
-    tool = row.tool.removeprefix("collaboration") or "process"  # a namespace that says nothing
+    tool = _short_name(row.tool) or "process"
     named, reason = f"{tool}: {row.input}", row.reason and reason_of(row)
     if row.is_blocked:
         return Words("block", "BLOCKED", named, reason)

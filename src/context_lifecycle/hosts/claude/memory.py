@@ -21,10 +21,6 @@ _KEY = "autoMemoryDirectory"
 _LONGEST_NAME = 200  # of a project's folder; a longer one is cut, and gets a hash
 
 
-def instruction_files(env: Mapping[str, str]) -> list[str]:
-    return []
-
-
 def own_note_folders(
     project: str, store: str, state_file: str, env: Mapping[str, str]
 ) -> list[str]:

@@ -7,6 +7,7 @@ import os
 from context_lifecycle.errors import CLError
 from context_lifecycle.hosts.codex.record import HOME, HOST
 from context_lifecycle.hosts.codex.server import codex_server
+from context_lifecycle.hosts.command_line import find_client
 from context_lifecycle.hosts.wiring import Events, HookSettings
 from context_lifecycle.io.checkouts import checkout_of
 
@@ -37,6 +38,12 @@ class CodexSettings(HookSettings):
             f"Codex skips these hooks, silently, until you trust them: {first}review them "
             f"with /hooks in Codex, or run `cl init {flag}--runtime codex --trust`."
         )
+
+    def trusting_program(self) -> str:
+        if program := find_client(HOST.name):
+            return program
+        problem = f"`{HOST.program}` is not on PATH, and only it can grant trust."
+        raise CLError(problem, "install it first.")
 
     def grant_trust(self, program: str, anchor: str) -> str:
         """The project and the hooks that `cl init` wrote, and no other hook."""

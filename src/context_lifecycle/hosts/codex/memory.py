@@ -23,12 +23,6 @@ def instruction_files(env: Mapping[str, str]) -> list[str]:
     return [override, plain] if (text_of(override) or "").strip() else [plain, override]
 
 
-def own_note_folders(
-    project: str, store: str, state_file: str, env: Mapping[str, str]
-) -> list[str]:
-    return []
-
-
 def settings_changes(
     project: str, store: str, state_file: str, connect: bool, env: Mapping[str, str]
 ) -> list[Change]:

@@ -20,6 +20,7 @@ HOST = Host(
     terminal_variables=("CODEX_EXEC_SERVER_URL",),
     remote_flags=("--remote", "--cloud"),
     continuing_flags=("resume", "fork"),
+    tool_namespace="collaboration",
     cannot={
         "end-turn": "No hook can end a turn, so only `cl run` stops an agent that keeps asking.",
         "timeout-denies": "A call runs if its hook crashes or times out.",

@@ -82,9 +82,6 @@ class CopilotHooks(Installer):
             "say so when it asks, or run `cl init --runtime copilot --trust`."
         )
 
-    def trusting_program(self) -> str:
-        return ""
-
     def grant_trust(self, program: str, anchor: str) -> str:
         if not anchor:
             return self.next_step(anchor)

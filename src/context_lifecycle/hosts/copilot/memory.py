@@ -6,20 +6,7 @@ from collections.abc import Mapping
 
 from context_lifecycle.hosts.copilot.record import HOME
 from context_lifecycle.hosts.host import expand
-from context_lifecycle.io.file_edit import Change
 
 
 def instruction_files(env: Mapping[str, str]) -> list[str]:
     return [expand(f"{HOME}/copilot-instructions.md", env)]
-
-
-def own_note_folders(
-    project: str, store: str, state_file: str, env: Mapping[str, str]
-) -> list[str]:
-    return []
-
-
-def settings_changes(
-    project: str, store: str, state_file: str, connect: bool, env: Mapping[str, str]
-) -> list[Change]:
-    return []

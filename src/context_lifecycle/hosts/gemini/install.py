@@ -57,9 +57,6 @@ class GeminiSettings(HookSettings):
             "say so when it asks, or run `cl init --runtime gemini --trust`."
         )
 
-    def trusting_program(self) -> str:
-        return ""
-
     def grant_trust(self, program: str, anchor: str) -> str:
         if not anchor:
             return self.next_step(anchor)

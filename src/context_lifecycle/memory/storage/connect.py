@@ -8,6 +8,7 @@ import re
 import shlex
 import sysconfig
 from collections.abc import Mapping
+from typing import Any
 
 from context_lifecycle.errors import InvalidFile, Refused, UsageError
 from context_lifecycle.hosts import registry
@@ -72,18 +73,26 @@ def carry_out(
 def _host_changes(
     name: str, memory: ProjectMemory, connect: bool, env: Mapping[str, str]
 ) -> list[Change]:
-    """Its notes are copied first: if that fails, it goes on loading its own."""
-    host, store = registry.part(name, "memory"), memory.root
-    state_file = os.path.join(store, LOCAL_FOLDER, "displaced.json")
-    own = host.own_note_folders(memory.project, store, state_file, env) if connect else []
+    """Its notes are copied first: if that fails, it goes on loading its own.
+
+    A host's `memory.py` has whichever of the three functions it needs.
+    """
+
+    def ask(function: str, *args: object) -> list[Any]:
+        found = getattr(registry.part(name, "memory"), function, None)
+        return list(found(*args, env)) if found else []
+
+    store = memory.root
+    where = (memory.project, store, os.path.join(store, LOCAL_FOLDER, "displaced.json"))
+    own = ask("own_note_folders", *where) if connect else []
     # Its instructions are personal, and its login shell may drop a virtualenv from PATH.
     cl = os.path.join(sysconfig.get_path("scripts"), "cl")
     block = _protocol(memory, cl if os.path.isfile(cl) else "cl", is_global=True)
-    files = host.instruction_files(env)[: 1 if connect else None]
+    files = ask("instruction_files")[: 1 if connect else None]
     return [
         *importing.plan(own, store, name),
         *(_block_change(path, store, block if connect else None) for path in files),
-        *host.settings_changes(memory.project, store, state_file, connect, env),
+        *ask("settings_changes", *where, connect),
     ]
 
 
