@@ -48,7 +48,7 @@ def build_brief(
     saved = latest.latest_checkpoint(session, found)
     is_behind = session.totals.unsaved and not is_subagent
     checkpoint = automatic.preview(session) if is_behind else saved or _NO_CHECKPOINT
-    _, capsule = capsules.active_capsule(paths) or ("", InvestigationCapsule())
+    _, capsule = capsules.active_capsule(session) or ("", InvestigationCapsule())
     handoff = handoff_for(found.config.worker(worker.name)) if worker else found.handoff
     main_task = task.task_of(session, found, saved) or checkpoint.task
     own_task = handoff.task_description if worker else ""

@@ -19,13 +19,14 @@ from context_lifecycle.text import timestamp
 _LIST_BYTES = 120_000
 
 
-def active_capsule(paths: SessionPaths) -> tuple[str, InvestigationCapsule] | None:
+def active_capsule(session: Session) -> tuple[str, InvestigationCapsule] | None:
     """With the warnings of the session's other capsules, and of versions that Git had set aside."""
+    paths = session.paths
     found = documents.capsules(paths)[0]
     if not found:
         return None
     others = [capsule for _, capsule in found[1:] if not capsule.is_finished]
-    if len(documents.checkpoint_heads(paths)) > 1:
+    if session.policy.is_forked:
         later = (path for path in yaml_files(paths.active) if capsule_file(path).number > 1)
         others += filter(None, map(_readable, later))
     return found[0][0], found[0][1].with_warnings_of(others)
@@ -88,13 +89,13 @@ def save_version(path: str, capsule: InvestigationCapsule) -> str:
 
 
 def revise_active(session: Session, **fields: Any) -> None:
-    if active := active_capsule(session.paths):
+    if active := active_capsule(session):
         save_version(active[0], revised(active[1], session.now, replace=fields, add={}))
 
 
-def successors(source: SessionPaths, now: float, *, every: bool) -> dict[str, InvestigationCapsule]:
+def successors(source: Session, now: float, *, every: bool) -> dict[str, InvestigationCapsule]:
     """Copies to start another session with, by file name: the active capsule, or every open one."""
-    found = [capsule for _, capsule in documents.capsules(source)[0]]
+    found = [capsule for _, capsule in documents.capsules(source.paths)[0]]
     others = [capsule for capsule in found[1:] if every and not capsule.is_finished]
     active, copies = active_capsule(source), {}
     for capsule in (active[1], *others) if active else ():

@@ -50,7 +50,7 @@ def _write_progress(
 ) -> LoopCheckpoint:
     paths, now, portable = session.paths, session.now, portable_for(session)
     data = writing.next_checkpoint(session, on_disk, "command")
-    active = capsules.active_capsule(paths)
+    active = capsules.active_capsule(session)
     path, capsule = active or capsules.new_capsule(paths, now)
     unfinished = [] if done else capsule.next_actions or data["next_actions"]
     next_actions = _items(progress.next_actions, portable) or unfinished

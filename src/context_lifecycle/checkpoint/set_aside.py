@@ -38,7 +38,7 @@ def _come_back(
     session: Session, found: BindingDocuments, written: LoopCheckpoint | None
 ) -> Iterator[tuple[str, str]]:
     paths, record = session.paths, found.record
-    heads = [p for p in documents.checkpoint_heads(paths) if p != session.policy.latest_checkpoint]
+    heads = documents.checkpoint_heads(paths)[1:] if session.policy.is_forked else []
     if record.resumed_from:
         with contextlib.suppress(CLError):
             heads += documents.checkpoint_heads(SessionPaths(paths.anchor, record.resumed_from))

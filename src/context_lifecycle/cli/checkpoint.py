@@ -11,6 +11,7 @@ from context_lifecycle.checkpoint import completion, latest, saving
 from context_lifecycle.checkpoint.progress import FLAGS, Flag, progress_from
 from context_lifecycle.cli.current import current_session
 from context_lifecycle.cli.output import report
+from context_lifecycle.views.document_facts import keep_ready
 
 _TYPES_AND_DEFAULTS: dict[str, tuple[Any, Any]] = {
     "required": (str, Parameter.empty),
@@ -30,6 +31,7 @@ def command(**given: Any) -> None:
     )
     if awaits_validation and saved.saved_by != "subagent":
         saved = completion.validate_and_complete(current, saved)
+    keep_ready(current)
     paths = current.paths
     file = latest.checkpoint_file(paths, saved.checkpoint_id)
     data = {

@@ -11,6 +11,7 @@ from context_lifecycle.errors import CLError
 from context_lifecycle.guard.verdict import PREFIX
 from context_lifecycle.hosts.events import Event
 from context_lifecycle.journal.session import Session
+from context_lifecycle.views.document_facts import keep_ready
 
 
 def save_for_agent(event: Event, session: Session, args: Sequence[str]) -> list[str]:
@@ -28,12 +29,18 @@ def save_for_agent(event: Event, session: Session, args: Sequence[str]) -> list[
             saved = saving.save_progress(session, progress, done=done, by_hook=True)
     except (CLError, OSError) as error:
         return [f"{PREFIX}The checkpoint was not saved. {error}"]
+    keep_ready(session)
     text = f"{PREFIX}Checkpoint {saved.checkpoint_id} is saved, even if this command cannot run."
     if awaits_validation and not event.agent_id and os.path.isdir(session.paths.run):
         return [f"{text} If it cannot, just stop: `cl run` then validates the task."]
     if awaits_validation and not event.agent_id:
         return [f"{text} The task counts as done only once the command has run its validation."]
     return [f"{text} The lease has ended: stop now." if session.totals.closed else text]
+
+
+def save_draft(session: Session) -> None:
+    automatic.save_automatic(session, durable=False)
+    keep_ready(session)
 
 
 def save_unasked(session: Session) -> None:

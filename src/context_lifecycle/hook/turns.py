@@ -39,7 +39,6 @@ _AFTER_CLEAR = "If the user's next prompt asks for other work, drop this task an
 
 def start_session(event: Event, session: Session) -> Answer:
     from context_lifecycle.changes import sharing
-    from context_lifecycle.checkpoint import automatic
     from context_lifecycle.checkpoint.brief import build_brief
     from context_lifecycle.journal import directory
     from context_lifecycle.lease.pruning import expire_conversations
@@ -65,7 +64,7 @@ def start_session(event: Event, session: Session) -> Answer:
             totals = transitions.after(totals, "resume")  # in another clone
         session.record("client_start", totals, source=event.source, runtime=event.runtime)
     if session.totals.unsaved:  # the last client died, or its context did
-        automatic.save_automatic(session, durable=False)
+        _save_draft(session)
     remarks = [_AFTER_CLEAR] if event.source == "clear" else []
     is_new = not os.path.isdir(paths.root) and not session.totals.tool_calls
     if is_new:
@@ -154,9 +153,9 @@ def _last_checks(session: Session) -> list[str]:
 
 
 def _save_draft(session: Session) -> None:
-    from context_lifecycle.checkpoint.automatic import save_automatic
+    from context_lifecycle.hook.checkpointing import save_draft
 
-    save_automatic(session, durable=False)
+    save_draft(session)
 
 
 def end_session(event: Event, session: Session) -> Answer:

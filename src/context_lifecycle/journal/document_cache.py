@@ -9,7 +9,8 @@ import contextlib
 import os
 import zlib
 
-from context_lifecycle.io.files import list_names, read_bytes, read_state, write_state
+from context_lifecycle.io.files import list_names, read_state, write_state
+from context_lifecycle.store.fingerprints import file_fingerprint
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,11 +31,9 @@ class Sources(dict[str, object]):
 
 
 def _fingerprint(path: str) -> object:
-    try:
-        data = os.fsencode("/".join(list_names(path))) if os.path.isdir(path) else read_bytes(path)
-    except OSError as error:
-        return error.strerror
-    return None if data is None else [len(data), zlib.crc32(data)]
+    if os.path.isdir(path):
+        return zlib.crc32(os.fsencode("/".join(list_names(path))))
+    return file_fingerprint(path)
 
 
 def cached(

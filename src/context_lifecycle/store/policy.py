@@ -35,6 +35,7 @@ class Policy(Record):
     is_held: bool = False  # the files now state wider bounds, by the agent's own doing
     capsule_problem: str = ""
     latest_checkpoint: str = ""  # a path
+    is_forked: bool = False  # it has further checkpoints that no other continues
     hand_checkpoint: str = ""  # identifies the latest checkpoint when `cl` did not write it
     risk_flags: Sequence[str] = ()
     checkpoint_on_stop: bool | str = True

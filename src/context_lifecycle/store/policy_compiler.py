@@ -141,13 +141,13 @@ def _checkpoint_facts(paths: SessionPaths, sources: _Sources) -> dict[str, Any]:
     sources.watch("file", *heads[:_WATCHED_HEADS])
     if not heads:
         return {}
+    facts = {"latest_checkpoint": heads[0], "is_forked": len(heads) > 1}
     try:
         latest = documents.load(heads[0], LoopCheckpoint, paths.anchor)
     except InvalidFile as error:
-        return {"latest_checkpoint": heads[0], "problem": str(error)}
+        return facts | {"problem": str(error)}
     identity = f"{os.path.basename(heads[0])}:{file_fingerprint(heads[0])[1]}"
-    return {
-        "latest_checkpoint": heads[0],
+    return facts | {
         "hand_checkpoint": identity if latest.saved_by == "hand" else "",
         "risk_flags": [flag for flag, is_set in latest.orchestrator.context_risk if is_set],
     }

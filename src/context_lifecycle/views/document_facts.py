@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
+from context_lifecycle.errors import CLError
 from context_lifecycle.journal.document_cache import Sources, cached
 from context_lifecycle.journal.session import Session
+from context_lifecycle.journal.standing import Standing
 from context_lifecycle.record import Record
 from context_lifecycle.store.paths import SessionPaths, config_file, yaml_files
 
@@ -38,6 +41,13 @@ def description_of(session: Session) -> Description:
 
 def earlier_work_of(paths: SessionPaths) -> EarlierWork:
     return EarlierWork(**cached(paths, "past", lambda sources: _read_earlier_work(paths, sources)))
+
+
+def keep_ready(session: Session) -> None:
+    """For a process that has just saved a checkpoint: it spares the next `cl status` Pydantic."""
+    with contextlib.suppress(CLError, OSError):
+        standing = Standing.of(session.read())
+        _ = standing.saved, description_of(session), earlier_work_of(session.paths)
 
 
 def _describe(session: Session, sources: Sources) -> dict[str, Any]:
