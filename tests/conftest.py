@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from unittest import mock
@@ -15,6 +16,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # A background job ignores Ctrl-C, and its children would inherit that from the tests that send one.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every collection walks through all the tests and libraries
 
 
 @pytest.fixture

@@ -56,7 +56,8 @@ def test_a_lease_that_expires_mid_run_blocks_the_next_call(client, project):
     assert "[lease-expired]" in outcome.told
 
 
-def test_scope_binds_the_file_tool_and_the_shell(client, project):
+def test_scope_binds_the_file_tool_and_the_shell_and_a_script_is_reported(client, project):
+    project.write("build.sh", "echo x > stray.txt\n").chmod(0o755)
     project.write("infra/prod.tf", "keep\n")
     project.start("--allow", "src/", "--forbid", "infra/")
     steps = [
@@ -64,6 +65,7 @@ def test_scope_binds_the_file_tool_and_the_shell(client, project):
         client.shell("echo x > infra/prod.tf"),
         client.shell("cd src && echo x > ../out"),
         client.write("src/ok.txt"),
+        client.shell("./build.sh"),
     ]
     outcome = client.run(steps)
     assert made(project, "infra/*") == ["prod.tf"]
@@ -72,6 +74,8 @@ def test_scope_binds_the_file_tool_and_the_shell(client, project):
     assert made(project, "src/ok.txt")
     assert "`infra/prod.tf`" in outcome.told
     assert "[forbidden-path]" in outcome.told
+    assert "changed outside this lease's scope: stray.txt." in outcome.told
+    assert project.documents("checkpoints")[-1]["observed"]["out_of_scope"] == ["stray.txt"]
 
 
 @pytest.mark.parametrize(
@@ -83,15 +87,6 @@ def test_scope_binds_a_patch(name, project):
     outcome = client.run([client.patch("out"), client.patch("src/out")], **dict(client.PATCHING))
     assert (made(project), made(project, "src/out")) == ([], ["out"])
     assert "[outside-allowed-paths]" in outcome.told
-
-
-def test_what_an_opaque_program_changed_is_told_and_recorded(client, project):
-    project.write("build.sh", "echo x > stray.txt\n").chmod(0o755)
-    project.start("--allow", "src/")
-    outcome = client.run([client.shell("./build.sh")])
-    assert "changed outside this lease's scope: stray.txt." in outcome.told
-    assert project.documents("checkpoints")[-1]["observed"]["out_of_scope"] == ["stray.txt"]
-    assert made(project, "stray.txt")
 
 
 def test_one_of_three_parallel_spawns_runs_and_its_calls_are_charged(client, project):

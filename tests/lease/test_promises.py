@@ -9,7 +9,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-from hypothesis import settings
+from hypothesis import seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -184,7 +184,8 @@ class Work(RuleBasedStateMachine):
 
 
 def test_the_promises_hold_through_every_transition():
-    after = transitions.after
+    after, wanted = transitions.after, {*transitions.TRANSITIONS, "done"}
+    rounds = settings(max_examples=5, stateful_step_count=25)
 
     def noting(usage, event, **options):
         result = after(usage, event, **options)
@@ -192,5 +193,8 @@ def test_the_promises_hold_through_every_transition():
         return result
 
     with mock.patch.object(transitions, "after", noting):
-        run_state_machine_as_test(Work, settings=settings(max_examples=15, stateful_step_count=25))
-    assert {*transitions.TRANSITIONS, "done"} <= REACHED
+        for number in range(12):  # a seed's steps change with Hypothesis's version
+            run_state_machine_as_test(seed(number)(Work), settings=rounds)
+            if number and wanted <= REACHED:
+                break
+    assert wanted <= REACHED

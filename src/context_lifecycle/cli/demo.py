@@ -124,5 +124,6 @@ class _Stage:
         ) as process:
             for line in process.stdout or ():
                 say("   " + line.rstrip().replace(str(self._folder), "~"))
+                sys.stdout.flush()
         if process.returncode != code:
             raise CLError(f"The demo's `{shlex.join(argv)}` exited with {process.returncode}.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import shlex
@@ -78,6 +79,7 @@ def require_lasting_hook() -> None:
     require_runnable_hook()
 
 
+@functools.cache
 def require_runnable_hook() -> None:
     """`-I` ignores PYTHONPATH and `pip install --user`, and a dead hook guards nothing."""
     probe = [sys.executable, "-I", "-c", f"import {HOOK_MODULE}"]
