@@ -23,8 +23,6 @@ from context_lifecycle.memory.search.source import store_source
 
 TOP = 5
 CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
-# As reported for the prototypes that preceded the product. Their designs are rebuilt below.
-PROTOTYPES = {"chunked FTS5": 90.9, "min-max sum": 92.0, "whole-note embeddings": 52.8}
 TURNS_TO_A_CHUNK = 4
 
 
@@ -136,14 +134,11 @@ def main():
     print(
         f"Recall@{TOP} on {len(outcomes['cl, lexical']):,} LoCoMo questions (Maharana et al., 2024)"
     )
-    print(f"{'':24}", *(f"{title:>12}" for title in ["all", *CATEGORIES.values(), "prototype"]))
+    print(f"{'':24}", *(f"{title:>12}" for title in ["all", *CATEGORIES.values()]))
     for name, rows in outcomes.items():
         groups = [rows, *([row for row in rows if row[0] == each] for each in CATEGORIES)]
         shares = [f"{sum(hit for _, hit in group) / len(group):12.1%}" for group in groups]
-        print(f"{name:24}", *shares, f"{PROTOTYPES[name]:11}%" if name in PROTOTYPES else "")
-    for name, figure in PROTOTYPES.items():
-        if name not in outcomes:
-            print(f"{name:24} {'(rebuilt only with --semantic)':>64} {figure:11}%")
+        print(f"{name:24}", *shares)
 
 
 if __name__ == "__main__":

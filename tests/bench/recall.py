@@ -19,7 +19,6 @@ import time
 from pathlib import Path
 
 CL = str(Path(sys.executable).parent / "cl")
-TARGET_SECONDS = 0.5
 
 
 def write_notes(store, notes):
@@ -86,8 +85,6 @@ def main():
     for name, median, times in zip(cases, medians, zip(*rounds, strict=True), strict=True):
         figures = "".join(f"{seconds:8.3f}s" for seconds in (median, min(times), max(times)))
         print(f"{name:22}{figures}{median / medians[0]:10.1f}")
-    verdict = "met" if max(medians) < TARGET_SECONDS else "missed"
-    print(f"Target of {TARGET_SECONDS} s {verdict}; load average {os.getloadavg()[0]:.1f}")
 
 
 if __name__ == "__main__":

@@ -70,7 +70,7 @@ def acme(repo, programs):
     [
         scenarios.test_a_budget_of_three_runs_three_calls_and_keeps_the_checkpoint,
         scenarios.test_a_lease_that_expires_mid_run_blocks_the_next_call,
-        scenarios.test_scope_binds_the_file_tool_and_the_shell,
+        scenarios.test_scope_binds_the_file_tool_and_the_shell_and_a_script_is_reported,
     ],
 )
 def test_it_passes_the_shared_scenarios(acme, scenario):

@@ -11,6 +11,7 @@ from tests.project import CL
 from tests.rig.scripted import Failure
 
 pytestmark = pytest.mark.client
+FURTHER = sorted(ALL_DRIVERS.keys() - DRIVERS)  # `tests/running` has the first two
 
 
 def on_path(name, project):
@@ -21,7 +22,7 @@ def on_path(name, project):
     return {"PATH": f"{folder}:{os.path.dirname(shutil.which('node') or CL)}:{os.defpath}"}
 
 
-@pytest.mark.parametrize("name", ALL_DRIVERS)
+@pytest.mark.parametrize("name", FURTHER)
 def test_a_night_of_two_cycles_leaves_a_branch_that_merges(repo, name):
     client = driver_for(name, repo, wired=False)
     repo.quick("init", "--runtime", name if not client.can("run-hooks") else "claude")
@@ -55,7 +56,7 @@ def test_a_loop_waits_out_an_outage_and_ends_on_a_bad_key(project, name, tries):
     assert (run["ended"], [len(cycle["waits"]) for cycle in run["cycles"]]) == ("auth", [1])
 
 
-@pytest.mark.parametrize("name", sorted(ALL_DRIVERS.keys() - DRIVERS))
+@pytest.mark.parametrize("name", FURTHER)
 def test_a_connected_client_is_told_how_to_use_the_memory(repo, name):
     client = driver_for(name, repo, wired=False)
     repo.quick("memory", "connect", name)

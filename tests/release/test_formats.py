@@ -25,3 +25,16 @@ def test_sessions_from_1_0_keep_their_lineage_usage_and_work(repo):
     brief = repo.quick("brief").stdout
     for fact in ("- Wire it in", "- The regex lexer", "src/late.py", "Tabs are dropped"):
         assert fact in brief
+
+
+def test_a_journal_in_format_2_keeps_its_dollars_and_outcomes(repo):
+    stored = shutil.copytree(DATA / "formats/journal-2", repo.root / ".context")
+    [session] = (stored / "sessions").iterdir()
+    repo.quick("init")
+    repo.enter({"anchor": str(repo.root), "session_id": session.name})
+    status = repo.json("status")
+    assert (status["usage"]["usd"], status["limits"]["usd"]) == (0.42, 1)
+    assert (status["usage"]["tool_calls"], status["verdict"]["tests"]) == (2, "failed")
+    host = Host(repo)
+    host.respond(200_000)
+    assert "$1.00" in host.read().reason
