@@ -93,7 +93,3 @@ def _current_table(file: str) -> bytes:
         )
     except (OSError, ValueError, LookupError, TypeError):
         return b""
-
-
-def has_price(model: str, overrides: Overrides | None = None) -> bool:
-    return PriceList(overrides).price(model) is not None
