@@ -107,7 +107,8 @@ def test_a_night_on_a_real_project(tmp_path, cl, real_source, name):
     assert outcome.run.exit_code == 0, outcome.run.stdout + outcome.run.stderr
     run = project.json("status")["run"]
     assert [cycle["kept"] for cycle in run["cycles"]] == [False, True]
-    assert run["usd"] > 0
+    has_price = name not in ("opencode", "copilot")  # their rigs' model is made up
+    assert run["tokens"] > 0 and (run["usd"] is not None) == has_price
     project.git("merge", "-q", run["branch"])
     assert project.git("diff", "--name-only", "HEAD~").split() == ["toolz/tests/test_more.py"]
     project.run("sh", "-c", tests)
