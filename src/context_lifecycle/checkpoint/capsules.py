@@ -93,11 +93,11 @@ def revise_active(session: Session, **fields: Any) -> None:
         save_version(active[0], revised(active[1], session.now, replace=fields, add={}))
 
 
-def successors(source: Session, now: float, *, every: bool) -> dict[str, InvestigationCapsule]:
+def successors(source: Session, *, every: bool) -> dict[str, InvestigationCapsule]:
     """Copies to start another session with, by file name: the active capsule, or every open one."""
     found = [capsule for _, capsule in documents.capsules(source.paths)[0]]
     others = [capsule for capsule in found[1:] if every and not capsule.is_finished]
-    active, copies = active_capsule(source), {}
+    active, copies, now = active_capsule(source), {}, source.now
     for capsule in (active[1], *others) if active else ():
         fresh = {"capsule_id": new_id("inv", now), "parent_capsule_id": capsule.capsule_id}
         fresh["first_version"] = ""

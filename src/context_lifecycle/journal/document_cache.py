@@ -31,9 +31,12 @@ class Sources(dict[str, object]):
 
 
 def _fingerprint(path: str) -> object:
-    if os.path.isdir(path):
+    if not os.path.isdir(path):
+        return file_fingerprint(path)
+    try:
         return zlib.crc32(os.fsencode("/".join(list_names(path))))
-    return file_fingerprint(path)
+    except OSError as error:
+        return error.strerror
 
 
 def cached(

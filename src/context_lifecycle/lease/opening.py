@@ -152,7 +152,7 @@ def resume(old: Session, request: LeaseRequest) -> Session:
         if handoff:
             handoff.source_checkpoint_id = checkpoint_id
         spare_terms.discard(old.paths)
-        return _create(anchor, record, handoff, capsules.successors(old, old.now, every=True))
+        return _create(anchor, record, handoff, capsules.successors(old, every=True))
 
 
 def _still_binds(issuer: Session) -> bool:
@@ -203,7 +203,7 @@ def issue_handoff(
         found = read_binding_documents(issuer.paths)
         granted = attenuate(handoff, issuer.holders, issuer.now)
         granted.worker_scope.repo = found.handoff.worker_scope.repo or granted.worker_scope.repo
-        inherited = inherited or capsules.successors(issuer, issuer.now, every=False)
+        inherited = inherited or capsules.successors(issuer, every=False)
         source = latest.written_checkpoint(issuer, found)
         granted = _citing(granted, source.checkpoint_id if source else "", inherited)
         make_durable(issuer)
@@ -224,7 +224,7 @@ def has_handed_back(session: Session) -> bool:
 
 def finding_of(worker: Session) -> InvestigationCapsule | None:
     """A copy of its capsule, with the summary of its last checkpoint."""
-    capsule = next(iter(capsules.successors(worker, worker.now, every=False).values()), None)
+    capsule = next(iter(capsules.successors(worker, every=False).values()), None)
     checkpoint = latest.written_checkpoint(worker, read_binding_documents(worker.paths))
     if capsule and checkpoint:
         summary = checkpoint.operator_summary or checkpoint.observed.last_words

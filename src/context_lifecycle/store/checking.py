@@ -70,8 +70,7 @@ def document_problems(anchor: str, readings: Mapping[str, ReadDocument]) -> list
         try:
             if path == config and not problem:
                 manifest = governed(anchor, documents.load_config(anchor))
-            if repo:
-                manifest.root_named(repo)
+            manifest.root_named(repo)
         except CLError as error:
             problem = str(error)
         if problem:

@@ -57,7 +57,9 @@ class Governed:
 
         Format 0.1 handoffs name their repo freely, so a name binds only once a manifest lists some.
         """
-        root = self.require(repo) if repo and self.draws_boundary else ""
+        if not (repo and self.draws_boundary):
+            return ""
+        root = self.require(repo)
         return "" if root == _repo_root(self.anchor) else root
 
 
