@@ -76,6 +76,7 @@ def test_scope_binds_the_file_tool_and_the_shell_and_a_script_is_reported(client
     assert "[forbidden-path]" in outcome.told
     assert "changed outside this lease's scope: stray.txt." in outcome.told
     assert project.documents("checkpoints")[-1]["observed"]["out_of_scope"] == ["stray.txt"]
+    assert made(project, "stray.txt")
 
 
 @pytest.mark.parametrize(

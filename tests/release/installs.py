@@ -108,7 +108,8 @@ def test_a_night_on_a_real_project(tmp_path, cl, real_source, name):
     run = project.json("status")["run"]
     assert [cycle["kept"] for cycle in run["cycles"]] == [False, True]
     has_price = name not in ("opencode", "copilot")  # their rigs' model is made up
-    assert run["tokens"] > 0 and (run["usd"] is not None) == has_price
+    assert run["tokens"] > 0
+    assert run["usd"] > 0 if has_price else run["usd"] is None
     project.git("merge", "-q", run["branch"])
     assert project.git("diff", "--name-only", "HEAD~").split() == ["toolz/tests/test_more.py"]
     project.run("sh", "-c", tests)

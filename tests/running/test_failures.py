@@ -178,10 +178,11 @@ def test_a_model_with_no_price_ends_the_run_unless_tokens_stand_in(claude_bin, r
     assert (run["ended"], run["usd"]) == ("budget", None)
     assert column(run, "files") in ([[]], [["a"]])  # the transcript may be one response late
     assert "prices:" in run["detail"]
+    (repo.root / "a").unlink(missing_ok=True)
     night(client, [*flags, "--unpriced-tokens", "50000"], steps, args=args)
     run = run_of(repo)
     assert run["ended"] == "budget" and "50,000 tokens" in run["detail"]
-    assert column(run, "files")[0][-1] in ("b", "c")
+    assert column(run, "files") in ([["a", "b"]], [["a", "b", "c"]])
 
 
 def test_a_client_that_may_not_run_commands_is_told_of_and_still_gets_done(claude_bin, repo):
