@@ -3,12 +3,11 @@
 import pytest
 
 from context_lifecycle.guard.safety.rule_ids import DANGERS
+from context_lifecycle.shell.programs import service_tables
 from context_lifecycle.shell.programs.common import COMMON
 from context_lifecycle.shell.programs.development import DEVELOPMENT
 from context_lifecycle.shell.programs.dispatch import HANDLERS, SERVICES
-from context_lifecycle.shell.programs.roles import ROLES, TRAITS
-from context_lifecycle.shell.programs.rows import RUNNERS, Row
-from context_lifecycle.shell.programs.services import credentials, families
+from context_lifecycle.shell.programs.rows import ROLES, RUNNERS, TRAITS, Row
 
 SYNTAX = [
     ("echo a > b 2>> c < README.md", "write:b write:c read:README.md"),
@@ -109,8 +108,12 @@ def test_every_term_of_every_row_means_something():
 
 
 def test_the_services_tables_are_loaded_for_their_programs():
-    tables = [family.PATTERNS for family in (*families.DESTRUCTIVE, credentials)]
-    named = {name for table in (*tables, families.TAKE_SQL) for name in " ".join(table).split()}
+    tables = [
+        *service_tables.DESTRUCTIVE.values(),
+        service_tables.CREDENTIALS,
+        service_tables.TAKE_SQL,
+    ]
+    named = {name for table in tables for name in " ".join(table).split()}
     assert named - {"curl"} == set(SERVICES.split())
 
 

@@ -7,8 +7,8 @@ import os
 from context_lifecycle.guard.action import UNKNOWN, Effect
 from context_lifecycle.guard.safety.entries import checkout_holding, name_matches
 from context_lifecycle.guard.safety.scope import is_scratch
+from context_lifecycle.shell.options import program_name
 from context_lifecycle.shell.paths import STREAMS, absolute, locate, real
-from context_lifecycle.shell.program_names import program_name
 from context_lifecycle.shell.state import Found
 from context_lifecycle.shell.syntax import CREDENTIAL, DOWNLOADED, UNSET
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 
 from context_lifecycle.guard.action import UNKNOWN
-from context_lifecycle.shell.program_names import program_name
-from context_lifecycle.shell.programs.options import Options
+from context_lifecycle.shell.options import Options, program_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

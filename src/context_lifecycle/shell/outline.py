@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import os
+import sys
+
 from context_lifecycle.shell.syntax import Node
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     import tree_sitter
 
 _ENDS_COMMAND = ("c", ")", "}", "fi", "done", "esac")
@@ -64,8 +69,6 @@ class Outline:
         if not broken:
             if self._is_flat():
                 return self._flat(commands)
-            from context_lifecycle.shell.grammar import bash_parser
-
             root = bash_parser().parse(" ".join(self._tokens).encode() + b"\n").root_node
             if not root.has_error:
                 return self._convert(root)
@@ -115,3 +118,29 @@ class Outline:
                 node.children.append(self._convert(child))
                 node.children[-1].after, operator = operator, ";"
         return node
+
+
+def load_binding(package: str) -> Any:
+    """A package's compiled `_binding`. Its `__init__` would import `typing` and much more."""
+    name = f"{package}._binding"
+    if name in sys.modules:
+        return sys.modules[name]
+    from importlib import machinery
+
+    found = machinery.PathFinder.find_spec(package)
+    for folder in (found and found.submodule_search_locations) or ():
+        for suffix in machinery.EXTENSION_SUFFIXES:
+            if os.path.exists(path := os.path.join(folder, f"_binding{suffix}")):
+                loader = machinery.ExtensionFileLoader(name, path)
+                module = loader.create_module(machinery.ModuleSpec(name, loader, origin=path))
+                loader.exec_module(module)
+                sys.modules[name] = module
+                return module
+    raise ModuleNotFoundError(f"{package} is not installed", name=package)
+
+
+def bash_parser() -> tree_sitter.Parser:
+    core = load_binding("tree_sitter")
+    language = core.Language(load_binding("tree_sitter_bash").language())
+    parser: tree_sitter.Parser = core.Parser(language)
+    return parser

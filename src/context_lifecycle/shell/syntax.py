@@ -1,4 +1,4 @@
-"""The pieces of a parsed command."""
+"""The pieces of a parsed command, and what its shape alone tells."""
 
 from __future__ import annotations
 
@@ -82,3 +82,44 @@ def plain(word: Word) -> str:
     """The text of a word with no quoting or expansion, as a keyword must be; else nothing."""
     bare = len(word) == 1 and word[0].kind == "text" and not word[0].quoted
     return word[0].text if bare else ""
+
+
+def literal_argv(script: Node) -> tuple[str, ...]:
+    command = _lone_command(script)
+    if command is None or not command.words:
+        return ()
+    first = command.words[0][0]
+    if "=" in first.text and not first.quoted:
+        return ()
+    if any(
+        (r.descriptor, r.operator, plain(r.word)) != ("2", ">&", "1") for r in command.redirects
+    ):
+        return ()
+    argv = []
+    for word in command.words:
+        texts = [_literal(part) for part in word]
+        if None in texts:
+            return ()
+        argv.append("".join(filter(None, texts)))
+    return tuple(argv)
+
+
+def _lone_command(script: Node) -> Node | None:
+    alone = script.kind == "list" and len(script.children) == 1
+    return script.children[0] if alone and script.children[0].kind == "simple" else None
+
+
+def _literal(part: Part) -> str | None:
+    if part.kind == "text":
+        expands = not part.quoted and (part.text[0] == "~" or set(part.text) & set("*?[{"))
+        return None if expands else part.text
+    # "$(cat <<'EOF' ... EOF)" is how agents quote a long text.
+    cat = _lone_command(part.script) if part.script and part.quoted else None
+    if cat is None or list(map(plain, cat.words)) != ["cat"] or len(cat.redirects) != 1:
+        return None
+    heredoc = cat.redirects[0]
+    if heredoc.descriptor or heredoc.operator not in ("<<", "<<-"):
+        return None
+    if any(piece.kind != "text" for piece in heredoc.word):
+        return None
+    return "".join(piece.text for piece in heredoc.word).rstrip("\n")

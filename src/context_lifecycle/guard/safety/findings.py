@@ -1,17 +1,20 @@
-"""Scope, the four guards and self-protection, on one tool call."""
+"""Judges one tool call by scope, the four guards, self-protection and the user's own rules."""
 
 from __future__ import annotations
 
+from context_lifecycle.guard.action import Effect
+from context_lifecycle.guard.safety.entries import Entries, is_under, name_matches
 from context_lifecycle.guard.safety.protection import protection_findings
-from context_lifecycle.guard.safety.quoting import quote, show
-from context_lifecycle.guard.safety.scope import scope_findings
-from context_lifecycle.guard.safety.sensitive import sensitive_findings
+from context_lifecycle.guard.safety.quoting import VERBS, quote, show
+from context_lifecycle.guard.safety.scope import change_is_out_of_scope, scope_findings
+from context_lifecycle.guard.safety.sensitive import is_sensitive, sensitive_findings
 from context_lifecycle.guard.verdict import Finding
 from context_lifecycle.secrets import find_secret, secrets_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterator, Mapping, Sequence
+    from typing import Any
 
     from context_lifecycle.guard.action import Action
     from context_lifecycle.guard.facts import Facts
@@ -54,9 +57,7 @@ def _all_findings(facts: Facts) -> Iterator[Finding]:
         yield from cl_findings(action.programs, facts.own_sessions)
     yield from bounds
     if action.programs and any(scope.sandbox for scope in facts.scopes):
-        from context_lifecycle.guard.safety.fence import fence_findings
-
-        yield from fence_findings(facts)
+        yield from _fence_findings(facts)
     for repo in facts.foreign_repos:
         problem = f"This writes to {quote(repo)}, a repository that the manifest does not list."
         fix = "Work in the listed repositories, or ask the user to add this one."
@@ -72,9 +73,7 @@ def _all_findings(facts: Facts) -> Iterator[Finding]:
 
         yield from address_findings(urls, guard.allowed_hosts)
     if guard.command_rules or guard.path_rules:
-        from context_lifecycle.guard.safety.own_rules import own_findings
-
-        yield from own_findings(facts, lift_high=lift_high)
+        yield from _own_findings(facts, lift_high=lift_high)
     if guard.unknown_commands == "block":
         for effect in action.effects:
             if effect.kind == "unknown" and effect.manner != "routine":
@@ -112,3 +111,83 @@ def _new_secret(action: Action) -> str | None:
 
     left = Counter(secrets_in(action.command)) - Counter(secrets_in("\n".join(action.sought)))
     return next((kind for kind, _ in left), None)
+
+
+def _fence_findings(facts: Facts) -> Iterator[Finding]:
+    """Refuses what cannot work under the sandbox, so that it is not left half done."""
+    if any(
+        p.argv[:2] == ("cl", "run") and p.argv[2:] != ("--help",) for p in facts.action.programs
+    ):
+        yield Finding(
+            rule="nested-run",
+            problem="`cl run` cannot work inside the sandbox, where it could keep no records.",
+            fix="Use a subagent, or leave the handoff for the user to run.",
+        )
+    if path := next((path for path in facts.git_changes if _is_fenced(path, facts)), ""):
+        yield Finding(
+            rule="git-crosses-fence",
+            problem=f"Git would have to change {show(path, facts.places)}, which the sandbox keeps "
+            "read-only, and would stop half-way.",
+            fix="Name only paths in scope, as in `git stash push -- PATH`, or record the need with "
+            "`cl checkpoint --blocker`.",
+        )
+
+
+def _is_fenced(path: str, facts: Facts) -> bool:
+    places, guard = facts.places, facts.guard
+    return (
+        is_under(path, f"{places.checkout}/.context")
+        or change_is_out_of_scope(path, facts.scopes, places)
+        or any(protection_findings([Effect(kind="write", target=path)], places))
+        or (guard.sensitive_files and is_sensitive(path, places, guard.not_sensitive))
+    )
+
+
+def _has(args: Sequence[str], word: str) -> bool:
+    """`-f` is found in `-rf`, and `--force` in `--force=yes`."""
+    if any(name_matches(arg, word) or arg.startswith(word + "=") for arg in args):
+        return True
+    bundled = "".join(arg[1:] for arg in args if arg[:1] == "-" and arg[1:].isalpha())
+    return (
+        word[:1] == "-" and word[1:].isalpha() and len(word) < 5 and set(word[1:]) <= set(bundled)
+    )
+
+
+def _command_problem(rule: Mapping[str, Any], facts: Facts) -> str:
+    words = rule["command"].split()
+    if any(mark in rule["command"] for mark in "\"'\\"):
+        import shlex
+
+        words = shlex.split(rule["command"])
+    for program in facts.action.programs:
+        for argv in (*program.wrappers, program.argv):
+            named = name_matches(argv[0], words[0].rpartition("/")[2].lower())
+            if named and all(_has(argv[1:], word) for word in words[1:]):
+                return f"This project has a rule against {quote(rule['command'])}."
+    return ""
+
+
+def _path_problem(rule: Mapping[str, Any], facts: Facts) -> str:
+    entries = Entries(rule["path"], facts.places, denies=True)
+    kinds = ("write", "delete") if rule["access"] == "write" else tuple(VERBS)
+    for effect in facts.action.effects:
+        if effect.kind in kinds and not effect.swept_from:
+            for path in filter(None, (effect.target, effect.named, *(effect.inside or ()))):
+                if entries.covering(path):
+                    does = f"{VERBS[effect.kind]} {show(path, facts.places)}"
+                    return f"This {does}, against a rule of this project."
+    return ""
+
+
+def _own_findings(facts: Facts, *, lift_high: bool) -> Iterator[Finding]:
+    guard = facts.guard
+    for rules, judge in (
+        (guard.command_rules, _command_problem),
+        (guard.path_rules, _path_problem),
+    ):
+        for rule in rules:
+            if not (lift_high and rule["level"] == "high") and (problem := judge(rule, facts)):
+                fix = rule["message"] or "Work without it, or ask the user."
+                yield Finding(
+                    rule=rule["id"], problem=problem, fix=fix, blocks=rule["level"] != "warn"
+                )

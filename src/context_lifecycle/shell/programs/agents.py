@@ -1,7 +1,8 @@
-"""An agent's client. Most ways to run one start an agent; the clients spell the others alike."""
+"""What the agents' clients and `cl` itself do. A rule decides which `cl` commands are open."""
 
 from __future__ import annotations
 
+from context_lifecycle.guard.safety.cl_commands import LOCATION_VARIABLES, ClArguments
 from context_lifecycle.shell.programs.rows import apply_row, find_row
 
 TYPE_CHECKING = False
@@ -27,6 +28,7 @@ _OWN_SUBCOMMANDS: Table = {
     "debug": {"config paths models skill": ""},
     "execpolicy": {"check": ""},
 }
+_STORE_WRITERS = ("add", "ask", "record", "feedback", "promote", "route")
 
 
 def client(call: Call) -> None:
@@ -48,3 +50,25 @@ def _asks_for_help(args: list[str]) -> bool:
     """After another option, `--help` may be that option's value."""
     first_option = next((arg for arg in args if arg.startswith("-")), "")
     return first_option in ("--help", "-h")
+
+
+def cl(call: Call) -> None:
+    shell = call.shell
+    if call.argv[0].startswith("context_lifecycle.hook"):
+        call.args.insert(0, "hook")
+    call.name = "cl"
+    call.changed_variables = tuple(v for v in LOCATION_VARIABLES if v in shell.variables)
+    line = ClArguments(call.args)
+    for file in line.values("--output", "-o") if line.command == "report" else ():
+        call.write(file)
+    if line.values("--fix") or line.command.endswith(_STORE_WRITERS):
+        for store in line.values("--store"):
+            call.write(store, inside=())
+    if line.command == "run":
+        call.unknown(routine=True)
+        before, shell.may_start_client = shell.may_start_client, bool(line.values("--handoff"))
+        call.run(line.operands)
+        shell.may_start_client = before
+    for code in line.values("--validate"):
+        call.run_text(code)
+    call.wraps = False

@@ -229,7 +229,7 @@ DEVELOPMENT: Table = {
     "sail": "remote-command",
     "direnv": {"exec": "text command"},
     "hyperfine": "shell... -w,--warmup,-r,--runs= -p,--prepare=shell",
-    # Services. `services/` says which of their commands destroy data.
+    # Services. `service_tables.py` says which of their commands destroy data.
     "docker podman nerdctl": {
         "-": "-H,--host,--context,-c,--config,-l,--log-level=",
         " ps images logs inspect version info stats top history port diff": "",

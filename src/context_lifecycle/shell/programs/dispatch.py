@@ -6,8 +6,8 @@ import os
 import sys
 
 from context_lifecycle.guard.action import UNKNOWN, Program
+from context_lifecycle.shell.options import program_name
 from context_lifecycle.shell.paths import real
-from context_lifecycle.shell.program_names import program_name
 from context_lifecycle.shell.programs.common import COMMON
 from context_lifecycle.shell.programs.rows import apply_row, find_row, guess_from_arguments
 from context_lifecycle.shell.syntax import CREDENTIAL, DOWNLOADED, without_origins
@@ -28,43 +28,43 @@ HANDLERS = {
     "mktemp": "builtins.mktemp",
     "printenv": "builtins.print_variables",
     "kill": "builtins.kill",
-    "grep egrep fgrep rg ag ack": "filters.grep",
-    "ls": "filters.ls",
-    "base64": "filters.base64",
-    "sed": "editors.sed",
-    "awk mawk nawk": "editors.awk",
-    "patch": "editors.patch",
-    "apply_patch applypatch": "editors.apply_patch",
+    "grep egrep fgrep rg ag ack": "text_tools.grep",
+    "ls": "text_tools.ls",
+    "base64": "text_tools.base64",
+    "sed": "text_tools.sed",
+    "awk mawk nawk": "text_tools.awk",
+    "patch": "text_tools.patch",
+    "apply_patch applypatch": "text_tools.apply_patch",
     "git": "git.git",
     "find": "find.find",
     "fd fdfind": "find.fd",
-    "xargs parallel": "xargs.xargs",
-    "cp mv ln install rsync scp ditto": "copies.copy",
-    "dd": "copies.dd",
-    "tar bsdtar": "archives.tar",
-    "gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd": "archives.compress",
-    "zip": "archives.zip_files",
-    "unzip": "archives.unzip",
+    "xargs parallel": "find.xargs",
+    "cp mv ln install rsync scp ditto": "files.copy",
+    "dd": "files.dd",
+    "tar bsdtar": "files.tar",
+    "gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd": "files.compress",
+    "zip": "files.zip_files",
+    "unzip": "files.unzip",
     "sh bash zsh dash ksh ash fish": "shells.shell",
     "source .": "shells.source",
     "eval trap alias": "shells.evaluate",
     "env": "shells.env",
     "watch": "shells.watch",
     "mise": "shells.mise",
-    "chmod": "modes.chmod",
-    "psql pgcli usql mysql mariadb mycli": "services.statements.sql",
-    "mysqlsh sqlcmd cqlsh clickhouse clickhouse-client cockroach": "services.statements.sql",
-    "sqlite3 sqlite duckdb litecli": "services.statements.embedded",
-    "mongosh mongo": "services.statements.mongo",
-    "redis-cli valkey-cli keydb-cli": "services.statements.redis",
+    "chmod": "files.chmod",
+    "psql pgcli usql mysql mariadb mycli": "databases.sql",
+    "mysqlsh sqlcmd cqlsh clickhouse clickhouse-client cockroach": "databases.sql",
+    "sqlite3 sqlite duckdb litecli": "databases.embedded",
+    "mongosh mongo": "databases.mongo",
+    "redis-cli valkey-cli keydb-cli": "databases.redis",
     "python pypy": "interpreters.python",
     "node nodejs perl ruby php": "interpreters.interpreter",
     "curl": "network.curl",
     "wget": "network.wget",
     "http https xh": "network.httpie",
-    "cl context-lifecycle context_lifecycle": "own.cl",
+    "cl context-lifecycle context_lifecycle": "agents.cl",
 }
-# The programs in the tables of `services/`, which are loaded only for these.
+# The programs in `service_tables.py`, which is loaded only for these.
 SERVICES = (
     " alembic artisan aws aws-cdk az azcopy azd bq cdk cdklocal cdktf cdktf-cli console dbmate"
     " diesel django django-admin docker docker-compose doctl dotnet dotnet-ef drizzle-kit dropdb"
@@ -136,7 +136,7 @@ def _judge_service(call: Call) -> None:
     for index, word in enumerate(words[: 6 if call.name in _LAUNCHERS else 1]):
         name = program_name(word) if index else word
         if f" {name} " in SERVICES and " " not in name:
-            from context_lifecycle.shell.programs.services.families import judge
+            from context_lifecycle.shell.programs.services import judge
 
             judge(call, name, words[index + 1 :])
             return

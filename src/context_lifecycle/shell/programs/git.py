@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import os
 
-from context_lifecycle.guard.action import UNKNOWN
-from context_lifecycle.guard.safety.entries import is_glob, is_under
+from context_lifecycle.guard.action import UNKNOWN, Rewrite
+from context_lifecycle.guard.safety.entries import checkout_holding, is_glob, is_under, name_matches
 from context_lifecycle.io.checkouts import checkout_of
-from context_lifecycle.shell.paths import real
-from context_lifecycle.shell.programs.git_paths import paths_of, top
-from context_lifecycle.shell.programs.options import Options
-from context_lifecycle.shell.programs.roles import ROLES
-from context_lifecycle.shell.programs.rows import apply_row, find_row
+from context_lifecycle.shell.options import Options
+from context_lifecycle.shell.paths import locate, real
+from context_lifecycle.shell.programs.rows import ROLES, apply_row, find_row
 from context_lifecycle.shell.syntax import CREDENTIAL
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
 
     from context_lifecycle.shell.call import Call
     from context_lifecycle.shell.programs.rows import Table
@@ -54,8 +52,6 @@ _ROWS: Table = {
     "submodule": {" status summary": "", "foreach": "line", "*": "+repo"},
     "lfs sparse-checkout": {"ls-files status env list": "", "*": "+repo"},
 }
-# These are described in `git_tree.py`.
-_REWRITERS = ("reset", "checkout", "switch", "restore", "clean", "stash", "worktree")
 _INTEGRATORS = ("merge", "pull", "rebase", "cherry-pick", "revert")
 # The long options on which a verdict turns.
 _DECISIVE = (
@@ -70,6 +66,8 @@ _LOCAL_LOSSES = (
 )
 _MAIN_BRANCHES = ("main", "master", "trunk", "develop", "production")
 _HISTORY = "-S -G -n -L -U --grep --author --since --until --format --pretty --output --diff-filter"
+_FILE_SUFFIXES = (".py", ".js", ".ts", ".json", ".md", ".lock", ".toml", ".yaml", ".yml", ".txt")
+_CHOOSES = "--ours --theirs -p --patch"
 
 
 def git(call: Call) -> None:
@@ -94,13 +92,8 @@ def git(call: Call) -> None:
 def _describe(call: Call, name: str, args: list[str]) -> None:
     if handler := _HANDLERS.get("credential" if name.startswith("credential") else name):
         handler(call, args)
-    elif name in _REWRITERS or name in _INTEGRATORS:
-        from context_lifecycle.shell.programs import git_tree
-
-        if name in _INTEGRATORS:
-            git_tree.integrate(call, args, name)
-        else:
-            getattr(git_tree, name)(call, args)
+    elif name in _INTEGRATORS:
+        _integrate(call, args, name)
     else:
         row = find_row(_ROWS, name)
         apply_row(call, "+unknown" if row is None else row, args)
@@ -161,7 +154,7 @@ def _show(call: Call, args: list[str], *, content: bool = True) -> None:
     for index, word in enumerate(options.operands):
         _, colon, path = word.partition(":")
         if colon and path and not word.startswith((":!", ":(", ":^", ":/")):
-            call.touch("read", path if path.startswith("./") else f"{top(call)}/{path}")
+            call.touch("read", path if path.startswith("./") else f"{_top(call)}/{path}")
         elif options.before_dashes is not None and index >= options.before_dashes:
             if not colon and word != ".":
                 call.search(word, recursive=False)
@@ -177,7 +170,7 @@ def _list_files(call: Call, args: list[str]) -> None:
         return
     found: list[str] = []
     for spec in options.operands or ["."]:
-        paths = paths_of(call, [spec])
+        paths = _paths_of(call, [spec])
         if call.is_folder(spec):
             names, _ = call.shell.disk.files_below(real(call.path(spec)), hidden=False)
             paths = [os.path.normpath(f"{spec}/{name}") for name in names if name[0] != "."]
@@ -187,9 +180,9 @@ def _list_files(call: Call, args: list[str]) -> None:
 
 def _rev_parse(call: Call, args: list[str]) -> None:
     if args == ["--show-toplevel"]:
-        call.output = top(call) + "\n"
+        call.output = _top(call) + "\n"
     elif args in (["--git-dir"], ["--git-common-dir"]):
-        call.output = top(call) + "/.git\n"
+        call.output = _top(call) + "/.git\n"
     elif "HEAD" in args:
         call.output = "_\n"
 
@@ -255,7 +248,7 @@ def _remove(call: Call, args: list[str]) -> None:
         return
     call.change_state(".")
     if not options.has("--cached"):
-        for path in paths_of(call, options.operands):
+        for path in _paths_of(call, options.operands):
             call.delete(path, recursive=options.has("-r"))
 
 
@@ -268,7 +261,7 @@ def _move(call: Call, args: list[str]) -> None:
 
 
 def _apply(call: Call, args: list[str]) -> None:
-    from context_lifecycle.shell.programs.editors import apply_diff
+    from context_lifecycle.shell.programs.text_tools import apply_diff
 
     options = Options(args, "-p --directory --exclude --include")
     dry_run = options.has("--check --stat --numstat --summary") and not options.has("--apply")
@@ -285,6 +278,190 @@ def _clone(call: Call, args: list[str]) -> None:
     if not call.exists(target):
         call.shell.disk.new_repositories.add(real(call.path(target)))
     ROLES["place"](call, target)
+
+
+def _top(call: Call) -> str:
+    return checkout_holding(real(call.cwd), call.shell.places) or call.cwd
+
+
+def _paths_of(call: Call, specs: list[str]) -> list[str]:
+    """Pathspecs as paths. Git expands a glob itself, across folders."""
+    paths = []
+    for spec in specs:
+        if spec.startswith((":/", ":(top)")):
+            paths.append(f"{_top(call)}/{spec.removeprefix(':/').removeprefix(':(top)')}")
+        elif is_glob(spec) and not spec.startswith(":"):
+            names, _ = call.shell.disk.files_below(real(call.cwd), hidden=spec[0] == ".")
+            paths += [name for name in names if name_matches(name, spec)] or [spec]
+        elif not spec.startswith(":"):
+            paths.append(spec)
+    return paths
+
+
+def _reverts(call: Call, paths: Sequence[str] = ()) -> None:
+    """With no paths, the whole checkout."""
+    if not paths:
+        call.reverts.append(checkout_of(real(call.cwd)) or real(_top(call)))
+    for path in paths:
+        call.reverts.append(
+            locate("write", call.path(path), call.shell.places, follow=False).target
+        )
+
+
+def _overwrite(call: Call, specs: list[str]) -> None:
+    for path in _paths_of(call, specs):
+        if call.is_folder(path):
+            call.tree("write", path, hidden=False)
+        else:
+            call.write(path)
+
+
+def _discard(call: Call, specs: list[str]) -> None:
+    call.hazards.append("git-discard")
+    _reverts(call, _paths_of(call, specs))
+
+
+def _take_ignored(call: Call, specs: list[str], spared: Sequence[str] = ()) -> None:
+    """The journal and the hooks are among the files that Git ignores."""
+    folders = [real(call.path(path)) for path in _paths_of(call, specs)]
+    for name in (".context/tmp", *call.shell.places.host_settings):
+        path = f"{_top(call)}/{name}"
+        is_spared = any(name.partition("/")[0] in word for word in spared)
+        if call.exists(path) and not is_spared and any(is_under(path, f) for f in folders):
+            call.delete(path)
+
+
+def _moves_to(call: Call, revisions: Sequence[str]) -> None:
+    for revision in revisions[:1]:
+        call.rewrites.append(Rewrite(revisions=("HEAD", "@{-1}" if revision == "-" else revision)))
+
+
+def _reset(call: Call, args: list[str]) -> None:
+    options = Options(args)
+    call.change_state(".")
+    if options.has("--hard"):
+        call.hazards.append("git-reset-hard")
+        _reverts(call)
+        call.rewrites.append(Rewrite(revisions=tuple(options.operands[:1] or ["HEAD"])))
+    elif options.has("--keep --merge"):
+        _moves_to(call, options.operands)
+
+
+def _checkout(call: Call, args: list[str]) -> None:
+    options = Options(args, "-b -B --orphan --conflict --pathspec-from-file")
+    call.change_state(".")
+    words = options.operands
+    if options.before_dashes is not None:
+        paths = words[options.before_dashes :]
+    elif options.has("-b -B --orphan -t --track --detach") or not words:
+        paths = []
+    else:
+        ref = f"{_top(call)}/.git/refs/heads/{words[0]}"
+        is_path = call.exists(words[0]) or is_glob(words[0]) or words[0].startswith(":/")
+        was_file = words[0].endswith(_FILE_SUFFIXES) and call.is_folder(os.path.dirname(words[0]))
+        paths = words if (is_path or was_file) and not os.path.isfile(ref) else words[1:]
+    _overwrite(call, paths)
+    if (paths and not options.has(_CHOOSES)) or options.has("-f --force --pathspec-from-file"):
+        _discard(call, paths)
+    if not paths:
+        _moves_to(call, words)
+
+
+def _switch(call: Call, args: list[str]) -> None:
+    options = Options(args, "-c -C --create --force-create --orphan")
+    call.change_state(".")
+    _moves_to(call, options.operands)
+    if options.has("-f --force --discard-changes"):
+        _discard(call, [])
+
+
+def _restore(call: Call, args: list[str]) -> None:
+    options = Options(args, "-s --source")
+    call.change_state(".")
+    if options.has("-W --worktree") or not options.has("-S --staged"):
+        _overwrite(call, options.operands)
+        if not options.has(_CHOOSES):
+            _discard(call, options.operands)
+
+
+def _clean(call: Call, args: list[str]) -> None:
+    options = Options(args, "-e --exclude")
+    if options.has("-n --dry-run"):
+        return
+    call.change_state(".")
+    if options.has("-i --interactive"):
+        return
+    call.hazards.append("git-clean")
+    paths = _paths_of(call, options.operands or ["."])
+    _reverts(call, paths)
+    for path in paths if options.operands else ():
+        if real(call.path(path)) != _top(call):
+            call.delete(path, recursive=True)
+    if options.has("-x -X"):
+        _take_ignored(call, options.operands or ["."], options.values("-e --exclude"))
+
+
+def _stash(call: Call, args: list[str]) -> None:
+    action = args[0] if args and not args[0].startswith("-") else "push"
+    options = Options(args[args[:1] == [action] :], "-m --message")
+    if action in ("list", "show", "create"):
+        return
+    call.change_state(".")
+    if action in ("drop", "clear"):
+        call.hazards.append(f"git-stash-{action}")
+    elif action in ("pop", "apply"):
+        entry = [*options.operands, "0"][0]
+        entry = f"stash@{{{entry}}}" if entry.isdigit() else entry
+        call.rewrites.append(Rewrite(revisions=(f"{entry}^1", entry)))
+    elif action in ("push", "save"):
+        specs = options.operands if action == "push" else []
+        _overwrite(call, [spec for spec in specs if spec != "."])
+        _reverts(call, _paths_of(call, specs))
+        untracked = options.has("-u --include-untracked -a --all")
+        call.rewrites.append(Rewrite(revisions=("HEAD",), paths=tuple(specs), untracked=untracked))
+        if options.has("-a --all"):
+            _take_ignored(call, specs or [":/"])
+
+
+def _integrate(call: Call, args: list[str], name: str) -> None:
+    """`merge`, `pull`, `rebase`, `cherry-pick` and `revert`."""
+    options = Options(args, "-m -s -X -x -F --message --strategy --onto --exec --mainline")
+    words = options.operands
+    if options.has("--dry-run"):
+        return
+    call.change_state(".")
+    for code in options.values("-x --exec") if name == "rebase" else ():
+        call.run_text(code)
+    if options.has("--abort --continue --skip --quit"):
+        return
+    if options.has("--autostash"):
+        _stash(call, [])
+    if name == "pull":
+        ROLES["url"](call, "".join(words[:1]))
+        words = ["/".join(words[:2])] if words[1:] else []
+    if name == "rebase" or options.has("-r --rebase"):
+        _moves_to(call, options.values("--onto") or words or ["@{upstream}"])
+    elif name in ("merge", "pull"):
+        call.rewrites += [Rewrite(revisions=(f"HEAD...{w}",)) for w in words or ["@{upstream}"]]
+    else:
+        commits = [*words, *options.values("-x")]  # which takes no value here
+        call.rewrites += [Rewrite(revisions=(w if ".." in w else f"{w}^!",)) for w in commits]
+
+
+def _worktree(call: Call, args: list[str]) -> None:
+    options = Options(args, "-b -B --reason --expire")
+    action, folder = [*options.operands, "", ""][:2]
+    if action in ("", "list") or options.has("-n --dry-run"):
+        return
+    call.change_state(".")
+    if action == "add" and folder and not call.exists(folder):
+        call.shell.new_worktrees.append(real(call.path(folder)))
+        call.shell.disk.new_repositories.add(real(call.path(folder)))
+        call.shell.disk.make_folder(call.path(folder))
+    elif action == "remove" and options.has("-f --force"):
+        is_new = real(call.path(folder)) in call.shell.disk.new_repositories
+        if not is_new and (call.exists(folder) or not call.is_scratch(folder)):
+            _discard(call, [folder])
 
 
 _HANDLERS: dict[str, Callable[[Call, list[str]], None]] = {
@@ -308,4 +485,11 @@ _HANDLERS: dict[str, Callable[[Call, list[str]], None]] = {
     "mv": _move,
     "apply": _apply,
     "clone": _clone,
+    "reset": _reset,
+    "checkout": _checkout,
+    "switch": _switch,
+    "restore": _restore,
+    "clean": _clean,
+    "stash": _stash,
+    "worktree": _worktree,
 }

@@ -6,10 +6,9 @@ import re
 
 from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.shell.expand import with_home
+from context_lifecycle.shell.options import Options
 from context_lifecycle.shell.programs.dispatch import agent_at
-from context_lifecycle.shell.programs.options import Options
-from context_lifecycle.shell.programs.roles import ROLES
-from context_lifecycle.shell.programs.rows import apply_row, guess_from_arguments
+from context_lifecycle.shell.programs.rows import ROLES, apply_row, guess_from_arguments
 from context_lifecycle.shell.syntax import DOWNLOADED
 
 TYPE_CHECKING = False

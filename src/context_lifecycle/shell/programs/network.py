@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from context_lifecycle.shell.programs.options import Options
-from context_lifecycle.shell.programs.roles import ROLES
-from context_lifecycle.shell.programs.rows import Row
+from context_lifecycle.shell.options import Options
+from context_lifecycle.shell.programs.rows import ROLES, Row
 from context_lifecycle.shell.syntax import DOWNLOADED
 
 TYPE_CHECKING = False
@@ -52,7 +51,7 @@ def curl(call: Call) -> None:
         elif name in ("--resolve", "--connect-to"):
             call.fetch(value.split(":", 2)[-1])
     if options.value("-X --request").upper() == "DELETE":
-        from context_lifecycle.shell.programs.services.families import judge
+        from context_lifecycle.shell.programs.services import judge
 
         judge(call, "curl", call.args)
     files = options.values("-o --output")

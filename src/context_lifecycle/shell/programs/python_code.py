@@ -10,7 +10,7 @@ import context_lifecycle
 from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.shell.expand import with_home
 from context_lifecycle.shell.paths import LONGEST_PATH
-from context_lifecycle.shell.programs.roles import ROLES
+from context_lifecycle.shell.programs.rows import ROLES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

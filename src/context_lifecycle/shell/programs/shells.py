@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from context_lifecycle.guard.action import UNKNOWN
-from context_lifecycle.shell.programs.options import Options
-from context_lifecycle.shell.programs.roles import ROLES
-from context_lifecycle.shell.programs.rows import apply_row, guess_from_arguments
+from context_lifecycle.shell.options import Options
+from context_lifecycle.shell.programs.rows import ROLES, apply_row, guess_from_arguments
 from context_lifecycle.shell.syntax import DOWNLOADED, UNSET
 
 TYPE_CHECKING = False

@@ -1,12 +1,10 @@
-"""What the statements sent to a database's shell do."""
+"""Reads the statements that are sent to a database, and tells which of them lose data."""
 
 from __future__ import annotations
 
 import re
 
-from context_lifecycle.shell.programs.options import Options
-from context_lifecycle.shell.programs.services.databases import RULE
-from context_lifecycle.shell.programs.services.patterns import is_rehearsal
+from context_lifecycle.shell.options import Options
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -85,7 +83,7 @@ def _read_sql(call: Call, texts: list[str], *, is_lasting: bool = True) -> None:
         found = (re.fullmatch(loss, statement) for loss in _LOSSES)
         lost |= any(loss and loss[1] not in made for loss in found)
     if lost:
-        call.hazards.append(RULE)
+        call.hazards.append("destroy-database")
 
 
 def sql(call: Call) -> None:
@@ -114,7 +112,7 @@ def embedded(call: Call) -> None:
 
 def handed_on(call: Call) -> None:
     """A tool that passes SQL to its database, such as `heroku pg:psql` or `prisma db execute`."""
-    if not is_rehearsal(call.args) and "--local" not in call.args:
+    if "--local" not in call.args:
         options = Options(call.args, "-c --command --sql --execute")
         _read_sql(call, [*options.values("-c --command --sql --execute"), *options.operands[-1:]])
 
@@ -123,7 +121,7 @@ def framework_code(call: Call, args: list[str]) -> None:
     """Code for a framework's console, such as `rails runner` or `manage.py shell -c`."""
     code = re.sub(_NOT_SCRIPT, "''", "\n".join([*args, call.stdin or ""]))
     if re.search(_MODEL_LOSS, code):
-        call.hazards.append(RULE)
+        call.hazards.append("destroy-database")
         call.change_state()
 
 
@@ -134,7 +132,7 @@ def mongo(call: Call) -> None:
     script = re.sub(_NOT_SCRIPT, "''", "\n".join(texts))
     call.unknown()
     if lost := re.search(_MONGO_LOSS, script):
-        call.hazards.append(RULE)
+        call.hazards.append("destroy-database")
     if lost or re.search(_MONGO_CHANGE, script):
         call.change_state()
 
@@ -156,6 +154,6 @@ def redis(call: Call) -> None:
     verbs = {line.strip().partition(" ")[0].lower() for line in lines}
     call.unknown()
     if verbs.intersection(_REDIS_LOSSES):
-        call.hazards.append(RULE)
+        call.hazards.append("destroy-database")
     if verbs.intersection((*_REDIS_LOSSES, *_REDIS_CHANGES)):
         call.change_state()

@@ -1,4 +1,4 @@
-"""Programs that copy, move or link."""
+"""Programs that copy, move, link, pack and unpack files, or change their modes."""
 
 from __future__ import annotations
 
@@ -8,8 +8,10 @@ from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.guard.safety.sensitive import is_template
 from context_lifecycle.shell.expand import with_home
+from context_lifecycle.shell.options import Options
 from context_lifecycle.shell.paths import absolute
-from context_lifecycle.shell.programs.options import Options
+from context_lifecycle.shell.programs.rows import ROLES, apply_row
+from context_lifecycle.shell.state import Found
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,6 +22,7 @@ _VALUED = {
     "scp": "-i -P -o -F -J -l -c",
     "install": "-t --target-directory -m --mode -o --owner -g --group",
 }
+_SUFFIXES = {"gzip": ".gz", "bzip2": ".bz2", "xz": ".xz", "zstd": ".zst"}
 
 
 def copy(call: Call) -> None:
@@ -109,3 +112,94 @@ def dd(call: Call) -> None:
         key, _, value = arg.partition("=")
         if key in ("if", "of"):
             (call.read if key == "if" else call.write)(with_home(value, call.shell))
+
+
+def tar(call: Call) -> None:
+    args = call.args
+    if args and not args[0].startswith("-"):  # `tar czf x`: the letters' values follow in order
+        rest = iter(args[1:])
+        letters, args = args[0][:32], []
+        for letter in letters:
+            args += ["-" + letter, next(rest, "")] if letter in "fCXT" else ["-" + letter]
+        args += rest
+    valued = "-f --file -C --directory --exclude -X -T --files-from -I --strip-components"
+    options = Options(args, valued)
+    archive, folder = options.value("-f --file"), options.value("-C --directory", ".")
+    if options.has("-c --create -r --append -u --update"):
+        call.write(archive)
+        call.enter(folder)
+        call.excluded = options.values("--exclude")
+        for word in options.operands:
+            if options.has("--remove-files"):
+                call.delete(word, recursive=True, manner="move")
+            elif options.has("-X") and call.is_folder(word):
+                call.search(word)
+            else:
+                call.tree("read", word)
+        return
+    call.read(archive)
+    if options.has("-x --extract --get") and not options.has("-O --to-stdout"):
+        call.enter(folder)
+        for word in options.operands or ["."]:
+            ROLES["place"](call, word)
+
+
+def zip_files(call: Call) -> None:
+    end = next((i for i, arg in enumerate(call.args) if arg in ("-x", "--exclude")), None)
+    call.excluded = call.args[end + 1 :] if end is not None else []
+    apply_row(call, "write tree... -i,-P=", call.args[:end])
+
+
+def unzip(call: Call) -> None:
+    options = Options(call.args, "-d -x -P")
+    call.read("".join(options.operands[:1]))
+    if not options.has("-l -t -p -v -Z -c"):
+        ROLES["place"](call, options.value("-d", "."))
+
+
+def compress(call: Call) -> None:
+    options = Options(call.args, "-o -S -T")
+    expands = "un" in call.name or options.has("-d --decompress")
+    for word in options.operands:
+        call.read(word)
+        if options.has("-c --stdout -l --list -t --test"):
+            continue
+        if call.is_folder(word):
+            call.tree("write", word)
+            continue
+        made = os.path.splitext(word)[0] if expands else word + _SUFFIXES[call.name]
+        call.write(options.value("-o", made))
+        if not options.has("-k --keep") and "zstd" not in call.name:
+            call.delete(word, manner="move")
+
+
+def chmod(call: Call) -> None:
+    dashed = [arg for arg in call.args if arg[:1] == "-" and arg[1:2] in tuple("rwxX")]
+    options = Options([arg for arg in call.args if arg not in dashed])
+    words = options.operands
+    mode = dashed[0] if dashed else "" if options.has("--reference") or not words else words.pop(0)
+    call.output = ""
+    for word in words:
+        is_folder = call.is_folder(word)
+        if options.has("-R --recursive"):
+            call.tree("write", word, manner="metadata")
+        elif (is_folder or isinstance(word, Found)) and _keeps(mode, "rwx" if is_folder else "rw"):
+            call.write(word, manner="tidy")
+        else:
+            call.write(word, manner="metadata")
+
+
+def _keeps(mode: str, rights: str) -> bool:
+    """Whether the owner keeps these rights."""
+    if mode.isdigit():
+        return mode[-3:-2] in (("7",) if "x" in rights else ("6", "7"))
+    for clause in mode.split(","):
+        change = clause.lstrip("ugoa")
+        whom = clause.removesuffix(change)
+        if whom and not set(whom) & set("ua"):
+            continue
+        if change[:1] == "=" and not set(rights) <= set(change.lower()):
+            return False
+        if not change or set(rights) & set(change.partition("-")[2].lower()):
+            return False
+    return True

@@ -1,24 +1,18 @@
-"""The notation of these tables. Programs have a list of patterns, and a pattern is a list of terms:
-
-    volume rm|remove    subcommands and operands, in order; each is a choice of globs
-    **                  any run of words
-    --all|-A            one of these options is given, anywhere; `--output=json` with that value
-    !--local            none of these is given, as an option or as an operand
-
-A pattern that starts with `not` names what is harmless, and the first pattern that fits counts.
-No table lists the options that take a value: any word that follows an option may be one.
-"""
+"""Holds a call against the tables in `service_tables.py`, which explains their notation."""
 
 from __future__ import annotations
 
 from context_lifecycle.guard.safety.entries import name_matches
-from context_lifecycle.shell.programs.options import FALSE
+from context_lifecycle.shell.options import FALSE, Options
+from context_lifecycle.shell.programs import service_tables as tables
+from context_lifecycle.shell.syntax import CREDENTIAL
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Sequence
 
-    Patterns = Mapping[str, Sequence[str]]
+    from context_lifecycle.shell.call import Call
+    from context_lifecycle.shell.programs.service_tables import Patterns
 
 _REHEARSALS = (
     "--help|-help|--dry-run|--dryrun|--what-if|--preview-only|--validate-only|--pretend"
@@ -26,6 +20,7 @@ _REHEARSALS = (
 )
 _SWITCHES = ("--quiet", "--yes", "--force", "--verbose", "--debug")
 _MOST_WORDS = 200
+_FIELDS = "-f --raw-field -F --field"
 
 
 def _is_bundle(arg: str) -> bool:
@@ -96,3 +91,48 @@ def matches(table: Patterns, program: str, args: Sequence[str]) -> bool:
         if _fits(terms, args):
             return not pattern.startswith("not ") and not is_rehearsal(args)
     return False
+
+
+def judge(call: Call, name: str, args: list[str]) -> None:
+    if name in ("gh", "glab") and args[:1] == ["api"] and not is_rehearsal(args):
+        _api_request(call)
+    for rule, table in tables.DESTRUCTIVE.items():
+        if matches(table, name, args):
+            call.change_state()
+            if not (table is tables.DATABASES and _is_for_tests(call)):
+                call.hazards.append(rule)
+            return
+    if matches(tables.CREDENTIALS, name, args):
+        call.output = CREDENTIAL
+    elif matches(tables.LIST_DATA, name, args):
+        call.output = tables.LISTED
+    elif matches(tables.TAKE_CODE, name, args) and not _is_for_tests(call):
+        from context_lifecycle.shell.programs.databases import framework_code
+
+        framework_code(call, args)
+    elif matches(tables.TAKE_SQL, name, args):
+        from context_lifecycle.shell.programs.databases import handed_on
+
+        handed_on(call)
+
+
+def _is_for_tests(call: Call) -> bool:
+    spared = tables.SPARED_BY.items()
+    return any(list(call.shell.values(name)) == [value] for name, value in spared)
+
+
+def _api_request(call: Call) -> None:
+    """`gh api` and `glab api` write as soon as they are given a field."""
+    options = Options(call.args, f"{_FIELDS} --input -X --method -H --header -q --jq -t --template")
+    sent = options.values(_FIELDS)
+    files = [value.partition("=@")[2] for value in options.values("-F --field")]
+    sent += [call.read(word) for word in (*files, *options.values("--input")) if word]
+    if "graphql" in options.operands:
+        writes = any(text.removeprefix("query=").lstrip().startswith("mutation") for text in sent)
+    else:
+        writes = options.value("-X --method", "POST" if sent else "GET").upper() not in (
+            "GET",
+            "HEAD",
+        )
+    if writes:
+        call.change_state()

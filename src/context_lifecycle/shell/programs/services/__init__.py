@@ -1,1 +1,0 @@
-"""Commands that destroy data which no snapshot holds, or print a credential: a file to a family."""
