@@ -4,11 +4,8 @@ import json
 import re
 from pathlib import Path
 
-from context_lifecycle.guard.facts import Facts, Holder
-from context_lifecycle.guard.guard_settings import GuardSettings
-from context_lifecycle.guard.places import Places
+from context_lifecycle.guard.facts import Facts, GuardSettings, Holder, Places, Scope, Terms
 from context_lifecycle.guard.pre_tool_use import evaluate_pre_tool_use
-from context_lifecycle.guard.terms import Scope, Terms
 from context_lifecycle.hosts.events import ToolCall
 from context_lifecycle.hosts.protected import host_places
 from context_lifecycle.hosts.tools import action_for

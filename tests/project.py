@@ -16,10 +16,10 @@ from unittest import mock
 import yaml
 
 from context_lifecycle.cli import app
+from context_lifecycle.config.paths import UserPaths
 from context_lifecycle.hosts.registry import RUNTIMES, part
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.spend.price_table import extended
-from context_lifecycle.store.paths import UserPaths
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"

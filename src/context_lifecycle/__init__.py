@@ -8,6 +8,6 @@ __getattr__, __all__ = exports(
     {
         "errors": "AmbiguousAnchor AnchorInvalid AnchorMissing BoundaryViolation CLError "
         "ManifestNotFound SessionNotStarted",
-        "checkpoint.context": "HydratedContext capture hydrate peek",
+        "lifecycle.context": "HydratedContext capture hydrate peek",
     },
 )

@@ -3,13 +3,25 @@
 from __future__ import annotations
 
 import difflib
+from pathlib import Path
 
-from context_lifecycle import shipped
 from context_lifecycle.errors import UsageError
+
+# The presets and hook settings that come with `cl`.
+
+_PACKAGE = Path(__file__).parent
+# The wheel carries copies; an editable install reads the checkout's own.
+_ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent.parent
+
+ADAPTERS = _ROOT / "adapters"
+PRESETS = _ROOT / "presets"
+
+
+# The configs that `cl init` starts from.
 
 
 def preset_names() -> list[str]:
-    return sorted(path.stem for path in shipped.PRESETS.glob("*.yaml"))
+    return sorted(path.stem for path in PRESETS.glob("*.yaml"))
 
 
 def preset_text(name: str, profile: str = "standard") -> str:
@@ -19,7 +31,7 @@ def preset_text(name: str, profile: str = "standard") -> str:
         near = difflib.get_close_matches(name, names, n=1) or names
         raise UsageError(f"No preset is named {name}.", f"use {' or '.join(near)}.")
     files = [f"{name}.yaml", *([] if profile == "standard" else [f"profiles/{profile}.yaml"])]
-    return "\n".join((shipped.PRESETS / file).read_text(encoding="utf-8") for file in files)
+    return "\n".join((PRESETS / file).read_text(encoding="utf-8") for file in files)
 
 
 def preset_purpose(name: str) -> str:

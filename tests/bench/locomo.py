@@ -18,8 +18,8 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from context_lifecycle.memory.search import semantic
+from context_lifecycle.memory.search.catalog import store_source
 from context_lifecycle.memory.search.recall import Question, recall
-from context_lifecycle.memory.search.source import store_source
 
 TOP = 5
 CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}

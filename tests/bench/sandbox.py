@@ -6,10 +6,10 @@ import tempfile
 import time
 
 from context_lifecycle.hosts.claude.sandbox import SHIM
+from context_lifecycle.sandbox.bubblewrap import held_open
 from context_lifecycle.sandbox.building import build
+from context_lifecycle.sandbox.calls import keep_current
 from context_lifecycle.sandbox.fence_files import FenceFiles
-from context_lifecycle.sandbox.holding import held_open
-from context_lifecycle.sandbox.refresh import keep_current
 from tests.sandbox.shop import SCOPE, Shop
 
 ROUNDS = 100

@@ -7,9 +7,9 @@ import tempfile
 import time
 
 from context_lifecycle.changes import snapshots
-from context_lifecycle.changes.store import store_bytes
-from context_lifecycle.journal.session import Session
-from context_lifecycle.store.paths import SessionPaths
+from context_lifecycle.changes.snapshot_log import store_bytes
+from context_lifecycle.config.paths import SessionPaths
+from context_lifecycle.session.state import Session
 from tests.host import Host
 from tests.project import Project
 

@@ -6,8 +6,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from context_lifecycle.config.paths import DayPaths
 from context_lifecycle.spend.days import Spent, day_of, line_for
-from context_lifecycle.store.paths import DayPaths
 from tests.project import CL, Project
 
 SESSIONS, DAYS, ROUNDS = 2_000, 365, 5

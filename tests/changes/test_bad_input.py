@@ -11,9 +11,8 @@ from unittest import mock
 
 import pytest
 
-from context_lifecycle.changes import blobs, file_states, history, scan, undo
-from context_lifecycle.changes.snapshot_log import SnapshotLog
-from context_lifecycle.changes.store import stores
+from context_lifecycle.changes import file_states, history, scan, undo
+from context_lifecycle.changes.snapshot_log import SnapshotLog, stores
 from tests.changes.agent import Agent, changed, git_state, tree
 from tests.project import DATA
 
@@ -102,7 +101,7 @@ def test_what_cannot_be_kept_is_named_and_never_touched(project, agent):
         "run.log": "it is ignored by Git",
     }
     assert (project.root / ".env").read_text() == "hunter2\nx\n"
-    assert not list(store(project).rglob(blobs.name_of(b"hunter2\n")))
+    assert not list(store(project).rglob(file_states.name_of(b"hunter2\n")))
     assert "huge: it is larger" in project.quick("diff").stderr
 
 
@@ -180,7 +179,9 @@ def test_a_checkout_that_git_does_not_trust_is_reported(project, agent):
 def test_a_full_disk_stops_an_undo_before_it_touches_anything(project, agent):
     agent.script(WRECK)
     wrecked = tree(project.root)
-    with mock.patch.object(blobs, "write_atomic", side_effect=OSError(errno.ENOSPC, "No space")):
+    with mock.patch.object(
+        file_states, "write_atomic", side_effect=OSError(errno.ENOSPC, "No space")
+    ):
         assert "No space" in project.quick("undo", code=1).stderr
     assert tree(project.root) == wrecked
 
@@ -241,7 +242,7 @@ def test_snapshots_in_format_1_can_be_undone(project):
 def test_damaged_bytes_are_never_restored(project, agent):
     project.write("notes", "uncommitted\n")
     agent.write("notes")
-    for copy in store(project).rglob(blobs.name_of(b"uncommitted\n")):
+    for copy in store(project).rglob(file_states.name_of(b"uncommitted\n")):
         copy.write_bytes(b"")
     assert project.json("undo")["skipped"] == ["notes"]
     assert (project.root / "notes").read_text() == "agent\n"
@@ -278,5 +279,5 @@ def test_old_snapshots_expire_unless_their_task_is_unfinished(project):
 
     assert kept_after(29) == {finished.session, unfinished.session, chat.session}
     assert kept_after(31) == {unfinished.session}
-    assert not list(store(project).rglob(blobs.name_of(b"a passing draft")))
+    assert not list(store(project).rglob(file_states.name_of(b"a passing draft")))
     assert len(project.json("undo")["restored"]) == 1

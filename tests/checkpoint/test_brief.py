@@ -2,12 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from context_lifecycle.checkpoint import saving
-from context_lifecycle.checkpoint.brief import build_brief
-from context_lifecycle.checkpoint.brief_layout import Section, lay_out
-from context_lifecycle.checkpoint.progress import Progress
-from context_lifecycle.lease import opening
-from context_lifecycle.lease.requests import LeaseRequest
+from context_lifecycle.lifecycle import opening, saving
+from context_lifecycle.lifecycle.brief import Section, build_brief, lay_out
+from context_lifecycle.lifecycle.progress import Progress
+from context_lifecycle.lifecycle.requests import LeaseRequest
 from tests.inline import make_anchor
 
 pytestmark = pytest.mark.usefixtures("scratch_environment")

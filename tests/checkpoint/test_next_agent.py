@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from context_lifecycle.journal.runs import save_run
+from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.models.run import Checked, CycleRecord, RunRecord
-from context_lifecycle.store.paths import SessionPaths
+from context_lifecycle.session.runs import save_part
 from tests.host import Host
 from tests.project import DATA
 from tests.workplace import project as project
@@ -73,7 +73,7 @@ def test_what_the_run_found_between_cycles(project):
     run.now = Checked(gate="passed", validation="failed", validation_output="3 modules remain")
     zeroth = project.json("session", "start")["session_id"]
     for name, cycle in zip((zeroth, first, second), [*cycles, CycleRecord(number=3)], strict=True):
-        save_run(
+        save_part(
             SessionPaths(str(project.root), name), run.model_copy(update={"cycles": [cycle]}), 1
         )
     told = brief(project)

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from context_lifecycle.config import trust
 from context_lifecycle.memory.distill import timer
-from context_lifecycle.store import trust
 from tests.host import SETTINGS, Host
 
 LOCAL = ".claude/settings.local.json"

@@ -2,11 +2,11 @@
 
 import pytest
 
-from context_lifecycle.journal.session import Session
+from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.reading import parse_document
 from context_lifecycle.presets import preset_names, preset_text
-from context_lifecycle.store.paths import SessionPaths
+from context_lifecycle.session.state import Session
 from tests.host import Host
 from tests.workplace import project as project
 

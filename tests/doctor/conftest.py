@@ -3,10 +3,10 @@ import os
 
 import pytest
 
-from context_lifecycle.doctor import examination
 from context_lifecycle.hosts.claude import switches
 from context_lifecycle.hosts.installer import plan_install
 from context_lifecycle.presets import preset_text
+from context_lifecycle.setup import doctor as examination
 from tests.host import SETTINGS
 
 

@@ -4,8 +4,7 @@ import pytest
 
 from context_lifecycle.guard.action import Action
 from context_lifecycle.guard.conduct import PROTOCOL, conduct_findings
-from context_lifecycle.guard.facts import Conduct, Facts
-from context_lifecycle.guard.places import Places
+from context_lifecycle.guard.facts import Conduct, Facts, Places
 from context_lifecycle.models.config import MAX_PROTOCOL_BYTES
 from tests.workplace import project as project
 

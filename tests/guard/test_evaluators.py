@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from context_lifecycle.guard.catalogue import RULES
-from context_lifecycle.guard.pre_tool_use import advance
-from context_lifecycle.guard.risk import FLAGS
+from context_lifecycle.guard.pre_tool_use import FLAGS, advance
 from context_lifecycle.hooks import (
     Action,
     Effect,

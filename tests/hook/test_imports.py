@@ -7,7 +7,7 @@ import pytest
 
 # Beyond what Python starts with, and the package's own light modules.
 ALSO_LOADED = {"__future__", "_json", "fcntl", "gc", "types", "zlib"}
-HEAVY_PACKAGES = ("models", "memory", "lease", "views", "cli")
+HEAVY_PACKAGES = ("models", "memory", "lifecycle", "views", "cli")
 
 
 def imported(project, *args, stdin=""):
@@ -30,4 +30,4 @@ def test_the_hook_loads_only_light_modules(project, host, tool, given):
         own = {name for name in loaded if name.startswith("context_lifecycle")}
         assert loaded - own == set()
         assert [name for name in own if name.split(".")[1:2] in ([p] for p in HEAVY_PACKAGES)] == []
-        assert "context_lifecycle.journal.file" in own
+        assert "context_lifecycle.session.journal" in own

@@ -7,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from context_lifecycle.hosts.installer import installer_for
-from context_lifecycle.hosts.json_text import edited, without_comments
-from context_lifecycle.hosts.settings_file import SettingsFile
+from context_lifecycle.hosts.settings_file import SettingsFile, edited, without_comments
 from context_lifecycle.hosts.wiring import own_handlers
 from tests.project import ROOT
 

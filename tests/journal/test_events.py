@@ -2,12 +2,7 @@
 
 import pytest
 
-from context_lifecycle.journal.events import (
-    EventReader,
-    JournalEvent,
-    last_test,
-    with_outcomes,
-)
+from context_lifecycle.session.events import EventReader, JournalEvent, last_test, with_outcomes
 
 EDIT = {"event": "call", "call": "e", "kind": "file", "writes": ["/a.py"]}
 SHELL = {"event": "call", "call": "e", "kind": "shell", "writes": ["/a.py"]}

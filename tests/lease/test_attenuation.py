@@ -8,11 +8,10 @@ from hypothesis import strategies as st
 
 from context_lifecycle.errors import Refused
 from context_lifecycle.hooks import Holder, Limits, Scope, Terms, Usage
-from context_lifecycle.journal.session import Session
-from context_lifecycle.lease import lifecycle, opening
-from context_lifecycle.lease.attenuation import attenuate
-from context_lifecycle.lease.requests import LeaseRequest, overlaid
+from context_lifecycle.lifecycle import leases, opening
+from context_lifecycle.lifecycle.requests import LeaseRequest, attenuate, overlaid
 from context_lifecycle.models import WorkerHandoff
+from context_lifecycle.session.state import Session
 from tests.inline import denial, make_anchor
 
 pytestmark = pytest.mark.usefixtures("scratch_environment")
@@ -90,7 +89,7 @@ def test_every_call_fits_every_ancestor(tmp_path_factory, root, steps):
                 asked = overlaid(WorkerHandoff(), move, anchor)
                 tree.append(node(opening.issue_handoff(anchor, Session(paths), asked), move, line))
         elif move == "revoke":
-            lifecycle.revoke(Session(paths))
+            leases.revoke(Session(paths))
             actor["revoked"] = True
         else:
             spawns, file = move == "spawn", f"{anchor}/{move}x.txt"

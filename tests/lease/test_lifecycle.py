@@ -6,9 +6,9 @@ from unittest import mock
 import pytest
 
 from context_lifecycle.hooks import Limits
-from context_lifecycle.journal.session import Session
-from context_lifecycle.lease import lifecycle, opening
-from context_lifecycle.lease.requests import LeaseRequest
+from context_lifecycle.lifecycle import leases, opening
+from context_lifecycle.lifecycle.requests import LeaseRequest
+from context_lifecycle.session.state import Session
 from tests.inline import denial, fire, make_anchor
 
 pytestmark = pytest.mark.usefixtures("scratch_environment")
@@ -37,7 +37,7 @@ def test_after_a_night_the_notice_comes_near_the_end_of_the_new_grant(tmp_path):
         return "running low" in str(answer)
 
     with mock.patch("time.time", return_value=morning):
-        lifecycle.renew(Session(paths), LeaseRequest())
+        leases.renew(Session(paths), LeaseRequest())
     assert [warns_after(minutes) for minutes in (0.01, 23, 28)] == [False, False, True]
 
 
@@ -45,7 +45,7 @@ def test_a_renewal_during_a_resume_leaves_one_session_working(tmp_path):
     old, settle = opening.start(make_anchor(tmp_path), LeaseRequest()).paths, opening.settle
 
     def renew_meanwhile(session, **options):
-        lifecycle.renew(Session(old), LeaseRequest())
+        leases.renew(Session(old), LeaseRequest())
         return settle(session, **options)
 
     with mock.patch.object(opening, "settle", renew_meanwhile):

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from context_lifecycle.store import checking
+from context_lifecycle.config import checking
 from tests.views.many import add_chain
 
 

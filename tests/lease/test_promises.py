@@ -20,14 +20,13 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from context_lifecycle.checkpoint import latest
+from context_lifecycle.config.paths import SessionPaths
+from context_lifecycle.config.policy import load_policy
 from context_lifecycle.guard import transitions
 from context_lifecycle.io.files import remove
-from context_lifecycle.journal.session import Session
-from context_lifecycle.lease import lifecycle, opening
-from context_lifecycle.lease.requests import LeaseRequest
-from context_lifecycle.store.paths import SessionPaths
-from context_lifecycle.store.policy import load_policy
+from context_lifecycle.lifecycle import latest, leases, opening
+from context_lifecycle.lifecycle.requests import LeaseRequest
+from context_lifecycle.session.state import Session
 from tests.inline import fire, make_anchor
 
 pytestmark = pytest.mark.usefixtures("scratch_environment")
@@ -125,20 +124,20 @@ class Work(RuleBasedStateMachine):
     @rule(calls=st.integers(1, 3))
     def renew(self, calls):
         session = Session(self.paths)
-        lifecycle.renew(session, LeaseRequest(budgets={"tool_calls": calls}))
+        leases.renew(session, LeaseRequest(budgets={"tool_calls": calls}))
         self.paths, self.calls, self.halted, self.denials = session.paths, calls, False, 0
 
     @rule()
     def revoke(self):
-        lifecycle.revoke(Session(self.paths))
+        leases.revoke(Session(self.paths))
         self.halted = True
 
     @rule(by_another_clone=st.booleans())
     def end(self, by_another_clone):
         if not by_another_clone:
-            lifecycle.end(Session(self.paths).read(), archive=False)
+            leases.end(Session(self.paths).read(), archive=False)
         elif not self.paths.is_archived:
-            lifecycle.wind_down(Session(self.paths).read())
+            leases.wind_down(Session(self.paths).read())
             os.renames(self.paths.root, self.paths.archive)
         self.paths, self.halted = SessionPaths(self.anchor, self.paths.session_id), True
 

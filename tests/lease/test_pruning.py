@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from context_lifecycle.lease.pruning import expire_conversations
+from context_lifecycle.lifecycle.pruning import expire_conversations
 
 EVERYTHING = ("--retain-days", "0", "--include-archived")
 

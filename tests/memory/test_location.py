@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from context_lifecycle.config.memory_location import store_dir
 from context_lifecycle.memory.storage.note_store import Store
-from context_lifecycle.store.memory_location import store_dir
 from tests.memory.notes import write
 from tests.project import DATA, Project
 
@@ -145,10 +145,10 @@ def test_outside_git_a_subfolder_finds_the_store(tmp_path):
 def test_it_is_light_enough_for_the_hook(repo):
     claimed(repo)
     code = (
-        "import os, sys; from context_lifecycle.store.memory_location import store_dir;"
+        "import os, sys; from context_lifecycle.config.memory_location import store_dir;"
         "store_dir('.', '', os.environ); print(*sys.modules)"
     )
     for _ in range(2):  # the first may have to choose
         loaded = set(repo.run(sys.executable, "-I", "-c", code).stdout.split())
-    assert "context_lifecycle.store.memory_location" in loaded
+    assert "context_lifecycle.config.memory_location" in loaded
     assert not loaded & {"typing", "pathlib", "hashlib", "subprocess", "sqlite3", "yaml"}

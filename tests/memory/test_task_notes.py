@@ -1,7 +1,7 @@
 import pytest
 
-from context_lifecycle.memory.search import task_notes
-from context_lifecycle.memory.search.task_notes import notes_for
+from context_lifecycle.memory.search import recall
+from context_lifecycle.memory.search.recall import notes_for
 from tests.memory.notes import put
 
 
@@ -42,5 +42,5 @@ def test_a_missing_store_creates_nothing(tmp_path):
 
 
 def test_a_slow_first_indexing_does_not_hold_up_a_session(notes, monkeypatch):
-    monkeypatch.setattr(task_notes, "_INDEXING_SECONDS", -1)
+    monkeypatch.setattr(recall, "_INDEXING_SECONDS", -1)
     assert notes_for(str(notes), "integration tests") == []

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from context_lifecycle.io import file_edit
-from context_lifecycle.migrate import applying
+from context_lifecycle.setup import migration
 from tests.host import Host
 from tests.project import DATA
 from tests.workplace import Workplace
@@ -117,7 +117,7 @@ def test_it_can_be_stopped_and_repeated(old, tmp_path, monkeypatch):
     twin = Workplace(tmp_path, "twin")
     shutil.copytree(old.root / ".context", twin.root / ".context")
     twin.cl("migrate")
-    move, allowed = applying.move, iter(range(3))
+    move, allowed = migration.move, iter(range(3))
 
     def dying(*paths):
         if next(allowed, None) is None:
@@ -125,7 +125,7 @@ def test_it_can_be_stopped_and_repeated(old, tmp_path, monkeypatch):
         move(*paths)
 
     with monkeypatch.context() as patched:
-        patched.setattr("context_lifecycle.migrate.applying.move", dying)
+        patched.setattr("context_lifecycle.setup.migration.move", dying)
         old.cl("migrate", code=137)
     old.cl("migrate")
     after = old.files()

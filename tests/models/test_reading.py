@@ -4,7 +4,7 @@ import pytest
 
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.models import CLConfig, InvestigationCapsule, LoopCheckpoint, WorkerHandoff
-from context_lifecycle.models.granted import terms_of
+from context_lifecycle.models.handoff import terms_of
 from context_lifecycle.models.reading import parse_document
 
 pytestmark = pytest.mark.usefixtures("scratch_environment")

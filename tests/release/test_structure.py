@@ -16,9 +16,9 @@ from tests.project import ROOT
 SOURCE = ROOT / "src/context_lifecycle"
 # Each package may import those before it.
 LAYERS = (
-    *("io", "guard", "shell", "hosts", "hooks", "models", "store", "journal", "sandbox", "spend"),
-    *("changes", "memory", "checkpoint", "lease", "views", "watch", "migrate", "run", "doctor"),
-    *("hook", "cli"),
+    *("io", "guard", "shell", "testing", "hosts", "hooks", "models", "config", "session"),
+    *("sandbox", "spend", "changes", "memory", "lifecycle", "workspace", "views", "watch"),
+    *("setup", "run", "hook", "cli"),
 )
 TREES = {
     ".".join(path.relative_to(SOURCE).with_suffix("").parts): ast.parse(path.read_bytes())
@@ -86,7 +86,7 @@ def test_only_the_transition_table_sets_a_leases_state():
 def test_only_one_module_builds_paths_in_the_state_folders():
     built = re.compile(r"\{(?:[\w.]*paths\.tmp|(?:tmp|user_state)_dir\([\w.]*\))\}/")
     builders = {name for name, tree in TREES.items() if built.search(ast.unparse(tree))}
-    assert builders <= {"store.paths"}
+    assert builders <= {"config.paths"}
 
 
 @pytest.mark.parametrize("budget", BUDGETS.values(), ids=list(BUDGETS))

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from context_lifecycle.hosts.api_failure import ApiFailure
+from context_lifecycle.models.base import parse_time
 from context_lifecycle.models.loop import RunOptions, deadline_from
-from context_lifecycle.models.times import parse_time
 from context_lifecycle.run.waiting import Patience
 
 OVERLOAD = ApiFailure("api-error", "Overloaded")

@@ -3,9 +3,9 @@
 import os
 import sys
 
-from context_lifecycle.journal.session import Session
+from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.sandbox.commands import confined
-from context_lifecycle.store.paths import SessionPaths
+from context_lifecycle.session.state import Session
 from tests.project import CL
 from tests.workplace import Workplace
 

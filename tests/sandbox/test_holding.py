@@ -2,10 +2,10 @@
 
 import pytest
 
+from context_lifecycle.sandbox.bubblewrap import held_open
 from context_lifecycle.sandbox.building import build
+from context_lifecycle.sandbox.calls import keep_current
 from context_lifecycle.sandbox.fence_files import FenceFiles
-from context_lifecycle.sandbox.holding import held_open
-from context_lifecycle.sandbox.refresh import keep_current
 from tests.sandbox.shop import SCOPE
 
 

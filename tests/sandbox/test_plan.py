@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from context_lifecycle.errors import Refused
 from context_lifecycle.guard.pre_tool_use import evaluate_pre_tool_use
-from context_lifecycle.journal.judging import command_facts
 from context_lifecycle.sandbox import bubblewrap, plan
+from context_lifecycle.session.judging import command_facts
 from tests.sandbox.shop import SCOPE, Shop
 
 FOLDERS = ("src", "src2", "lib", "a b", "[id]", "build", ".claude")

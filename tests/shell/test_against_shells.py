@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from context_lifecycle.guard.places import Places
+from context_lifecycle.guard.facts import Places
 from context_lifecycle.guard.safety.entries import is_under, name_matches
 from context_lifecycle.shell.analysis import analyse
 

@@ -6,8 +6,8 @@ from unittest import mock
 
 import pytest
 
-from context_lifecycle.lease import opening
-from context_lifecycle.lease.requests import LeaseRequest
+from context_lifecycle.lifecycle import opening
+from context_lifecycle.lifecycle.requests import LeaseRequest
 from tests.host import Host
 from tests.inline import fire
 from tests.project import DATA

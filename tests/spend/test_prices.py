@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from context_lifecycle.config.paths import UserPaths
 from context_lifecycle.hosts.metering import Request
 from context_lifecycle.spend.prices import PriceList
-from context_lifecycle.store.paths import UserPaths
 
 pytestmark = pytest.mark.usefixtures("scratch_environment")
 

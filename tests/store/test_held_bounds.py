@@ -8,8 +8,8 @@ import uuid
 import pytest
 import yaml
 
+from context_lifecycle.config.narrowing import _allowed_by_both
 from context_lifecycle.hook.main import respond
-from context_lifecycle.store.narrowing import _allowed_by_both
 
 CONFIG = ".context/config.yaml"
 WIDE = {"default_worker": "default", "workers": [{"id": "default", "max_tool_calls": 900}]}

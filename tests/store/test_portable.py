@@ -1,6 +1,6 @@
 import pytest
 
-from context_lifecycle.store.portable import Portable
+from context_lifecycle.config.portable import Portable
 
 pytestmark = pytest.mark.usefixtures("scratch_environment")
 

@@ -6,8 +6,8 @@ from unittest import mock
 import pytest
 import yaml
 
-from context_lifecycle.store.paths import SessionPaths
-from context_lifecycle.store.policy import load_policy
+from context_lifecycle.config.paths import SessionPaths
+from context_lifecycle.config.policy import load_policy
 from tests.host import SETTINGS, Host
 from tests.hosts.drivers import DRIVERS
 from tests.project import Project

@@ -5,7 +5,7 @@ import random
 import time
 import zlib
 
-from context_lifecycle.journal.file import JOURNAL_FORMAT
+from context_lifecycle.session.journal import JOURNAL_FORMAT
 
 FILES = [f"src/billing/{name}.py" for name in ("invoice", "tax", "rounding", "export", "ledger")]
 BLOCKS = [

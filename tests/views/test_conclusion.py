@@ -8,10 +8,10 @@ import typing
 
 import pytest
 
-from context_lifecycle.journal.runs import read_run, save_run
-from context_lifecycle.journal.session import Session
+from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.models.run import CycleRecord, Ending, RunRecord
-from context_lifecycle.store.paths import SessionPaths
+from context_lifecycle.session.runs import run_of, save_part
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import timestamp
 from context_lifecycle.views.conclusion import OUTCOMES, closing_lines
 from context_lifecycle.views.cost import Cost, total
@@ -119,7 +119,7 @@ def save_night(project, **ending):
         run.cycles.append(cycle.model_copy(update={"files": ["a.py"], "summary": f"Step {number}"}))
         if not kept:
             run = RunRecord(**run.model_dump() | ending | {"ended_at": timestamp(time.time())})
-        save_run(paths := SessionPaths(str(project.root), session), run, number)
+        save_part(paths := SessionPaths(str(project.root), session), run, number)
     return paths
 
 
@@ -127,7 +127,7 @@ def test_the_closing_lines_the_status_and_the_page_agree_in_any_clone(project):
     now = {"gate": "failed", "gate_output": f"exited 1:\n{TWO_FAILED}"}
     paths = save_night(project, ended="usage-limit", detail="It resets at 5am.", now=now)
     with project.inside():
-        run = read_run(paths)
+        run = run_of(paths)
         closing = "\n".join(closing_lines(run, Session(paths).read()))
     clone, first = in_a_clone(project), ("--session", run.cycles[0].session_id)
     texts = [

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import contextlib
 
-from context_lifecycle.changes.blobs import name_of
-from context_lifecycle.changes.file_states import IGNORED, OUTSIDE
+from context_lifecycle.changes.file_states import IGNORED, OUTSIDE, name_of
 from context_lifecycle.changes.snapshot_log import SnapshotLog
 from context_lifecycle.changes.snapshots import Look, describe, is_behind
+from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.errors import CLError, UsageError
 from context_lifecycle.guard.safety.scope import change_is_out_of_scope
-from context_lifecycle.journal.session import Session
 from context_lifecycle.record import Record
-from context_lifecycle.store.paths import SessionPaths
+from context_lifecycle.session.state import Session
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

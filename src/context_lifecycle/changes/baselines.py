@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
     from context_lifecycle.changes.scan import Scan
-    from context_lifecycle.journal.session import Session
+    from context_lifecycle.session.state import Session
 
 _NOT_KEPT = FileState(mode=stat.S_IFREG, unkept="a file whose first change came before snapshots")
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from context_lifecycle.changes.account import Account, lineage
 from context_lifecycle.changes.snapshot_log import SnapshotLog, Step
 from context_lifecycle.changes.snapshots import is_behind
-from context_lifecycle.journal.file import Tail
-from context_lifecycle.journal.session import Session
-from context_lifecycle.journal.standing import Standing
-from context_lifecycle.store.paths import SessionPaths, session_ids
+from context_lifecycle.config.paths import SessionPaths, session_ids
+from context_lifecycle.session.journal import Tail
+from context_lifecycle.session.standing import Standing
+from context_lifecycle.session.state import Session
 
 
 def last_to_change(anchor: str, checkout: str = "", point: str = "") -> SessionPaths | None:

@@ -9,11 +9,10 @@ import tempfile
 from collections.abc import Iterator, Sequence
 
 from context_lifecycle.changes.account import Account, FileChange
-from context_lifecycle.changes.blobs import Blobs
-from context_lifecycle.changes.file_states import FileState
+from context_lifecycle.changes.file_states import Blobs, FileState
 from context_lifecycle.errors import UsageError
 from context_lifecycle.io.git import git_bytes, git_environment
-from context_lifecycle.journal.session import Session
+from context_lifecycle.session.state import Session
 
 _SIDES = ("before", "after")
 

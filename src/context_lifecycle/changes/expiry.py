@@ -8,11 +8,11 @@ import shutil
 import time
 
 from context_lifecycle.changes.snapshot_log import SnapshotLog
+from context_lifecycle.config.paths import SessionPaths, UserPaths
+from context_lifecycle.config.privacy import is_private
 from context_lifecycle.errors import CLError
 from context_lifecycle.io.files import list_names, read_bytes, read_state, remove, write_atomic
-from context_lifecycle.journal.standing import Standing
-from context_lifecycle.store.paths import SessionPaths, UserPaths
-from context_lifecycle.store.privacy import is_private
+from context_lifecycle.session.standing import Standing
 
 KEPT_DAYS = 30
 _DAY_SECONDS = 86_400

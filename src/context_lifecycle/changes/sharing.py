@@ -10,12 +10,12 @@ from context_lifecycle.changes.account import Account
 from context_lifecycle.changes.file_states import content_of
 from context_lifecycle.changes.snapshot_log import SnapshotLog
 from context_lifecycle.changes.writes import is_work
+from context_lifecycle.config.paths import SessionPaths, session_ids
 from context_lifecycle.errors import CLError
 from context_lifecycle.io import git
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
-from context_lifecycle.journal.session import Session
-from context_lifecycle.journal.standing import Standing
-from context_lifecycle.store.paths import SessionPaths, session_ids
+from context_lifecycle.session.standing import Standing
+from context_lifecycle.session.state import Session
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def _own_changes(session: Session, dirty: set[str]) -> Iterator[str]:
 
 def is_all_its_own(file: FileChange) -> bool:
     """Whether every uncommitted change that the file has now is the session's."""
-    from context_lifecycle.changes.blobs import name_of
+    from context_lifecycle.changes.file_states import name_of
 
     if file.holds_others_work or file.after.unkept:
         return False

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import hashlib
 import json
 import os
 
-from context_lifecycle.changes.blobs import Blobs
-from context_lifecycle.changes.file_states import FileState
+from context_lifecycle.changes.file_states import Blobs, FileState
 from context_lifecycle.changes.scan import Scan
-from context_lifecycle.changes.store import stores
+from context_lifecycle.config.paths import AnchorPaths, UserPaths
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.io.files import (
     append_line,
@@ -27,9 +28,36 @@ if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
     from typing import Any, Literal, Self
 
-    # shared: the session and someone else. command: a gate, a validation or a commit hook.
-    # unknown: no session's call, though this one was at work.
     Author = Literal["session", "shared", "undo", "command", "unknown"]
+
+
+# The folders that hold snapshots, and their size.
+
+
+def stores(anchor: str) -> tuple[str, str]:
+    """The user's private store for this anchor; and the one in the anchor that holds no bytes,
+    where changes are accounted for when snapshots are off or cannot be written."""
+    key = hashlib.sha256(os.fsencode(anchor)).hexdigest()[:16]
+    return f"{UserPaths(os.environ).snapshots}/{key}", AnchorPaths(anchor).changes
+
+
+def is_own_worktree(checkout: str) -> bool:
+    """Whether `cl run --worktree` made it, so that nobody else works there."""
+    return checkout.startswith(f"{os.path.realpath(UserPaths(os.environ).worktrees)}/")
+
+
+def store_bytes(anchor: str) -> int:
+    """The room that this anchor's snapshots take."""
+    sizes = {}
+    for folder, _, names in os.walk(stores(anchor)[0]):
+        for name in names:
+            with contextlib.suppress(FileNotFoundError):
+                found = os.lstat(f"{folder}/{name}")
+                sizes[found.st_ino] = found.st_size
+    return sum(sizes.values())
+
+
+# Where one session's snapshots are stored: its steps, its latest scans, and their bytes.
 
 LOG_FORMAT = 1
 _LOCK_SECONDS = 20.0

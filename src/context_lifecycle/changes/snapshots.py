@@ -7,11 +7,10 @@ import os
 import stat
 import time
 
-from context_lifecycle.changes.authors import Authors
+from context_lifecycle.changes.authors import Authors, claims_since
 from context_lifecycle.changes.baselines import scans_from_baselines
-from context_lifecycle.changes.claims import claims_since
-from context_lifecycle.changes.comparing import Comparison
 from context_lifecycle.changes.file_states import OUTSIDE, FileState, Keeper, status_of
+from context_lifecycle.changes.history import Comparison
 from context_lifecycle.changes.scan import scan_checkout
 from context_lifecycle.changes.snapshot_log import LogState, RecordedChange, SnapshotLog, Step
 from context_lifecycle.errors import CLError
@@ -25,11 +24,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterator, Mapping, Sequence
 
-    from context_lifecycle.changes.blobs import Blobs
-    from context_lifecycle.changes.claims import Claim
+    from context_lifecycle.changes.authors import Claim
+    from context_lifecycle.changes.file_states import Blobs
     from context_lifecycle.changes.scan import Scan
-    from context_lifecycle.journal.session import Session
-    from context_lifecycle.store.paths import SessionPaths
+    from context_lifecycle.config.paths import SessionPaths
+    from context_lifecycle.session.state import Session
 
 _SCANNING_SECONDS = 25.0  # a host gives a hook a minute
 _SILENT_SECONDS = 3600.0  # after which a turn is taken to be over, if its client is unknown
@@ -227,7 +226,7 @@ def _first_state(session: Session) -> LogState:
     state = LogState(anchor=session.paths.anchor, scans={}, undo_targets={})
     if b"resumed_from" not in (read_bytes(session.paths.record) or b""):  # spares loading YAML
         return state
-    from context_lifecycle.store import documents
+    from context_lifecycle.config import documents
 
     record = documents.load_record(session.paths)
     return state.replace(continues=record.resumed_from, cycle=record.cycle)

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     from context_lifecycle.guard.action import Action
-    from context_lifecycle.guard.places import Places
-    from context_lifecycle.journal.session import Session
+    from context_lifecycle.guard.facts import Places
+    from context_lifecycle.session.state import Session
 
 _SUBJECT_CHARACTERS = 80
 _WAIT_SECONDS = 25.0
@@ -122,7 +122,7 @@ def _cause(session: Session, action: Action, places: Places, marks: Iterable[str
     if not session.policy.snapshots:
         return ""
     if action.discards_files and not _deletes_only_scratch(action, places):
-        from context_lifecycle.journal.excerpts import kept
+        from context_lifecycle.session.journal import kept
         from context_lifecycle.text import one_line
 
         return f"before {one_line(kept(action.command or action.tool), _SUBJECT_CHARACTERS)}"

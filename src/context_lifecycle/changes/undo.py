@@ -9,15 +9,21 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from context_lifecycle.changes.account import Account, FileChange, is_within, lineage
-from context_lifecycle.changes.blobs import Blobs, name_of
-from context_lifecycle.changes.file_states import ONLY_COPY, FileState, Keeper, content_of
+from context_lifecycle.changes.file_states import (
+    ONLY_COPY,
+    Blobs,
+    FileState,
+    Keeper,
+    content_of,
+    name_of,
+)
 from context_lifecycle.changes.history import committed_states
 from context_lifecycle.changes.snapshot_log import SnapshotLog
 from context_lifecycle.changes.snapshots import Look
 from context_lifecycle.changes.writes import HALF_RESTORED
 from context_lifecycle.errors import CLError, Refused
 from context_lifecycle.io.files import remove
-from context_lifecycle.journal.session import Session
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import count, one_line
 
 CHANGED_SINCE = "someone else has changed it since; --force puts it back anyway"

@@ -7,7 +7,7 @@ import sys
 
 from context_lifecycle.guard.verdict import WARNING_PREFIX
 from context_lifecycle.io.files import read_bytes
-from context_lifecycle.journal.excerpts import kept
+from context_lifecycle.session.journal import kept
 from context_lifecycle.text import one_line
 
 TYPE_CHECKING = False

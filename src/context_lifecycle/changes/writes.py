@@ -9,7 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from context_lifecycle.store.paths import SessionPaths
+    from context_lifecycle.config.paths import SessionPaths
 
 FORMATTER_SECONDS = 5.0  # how long after an edit a hook of the user's may still rewrite the file
 HALF_RESTORED = ".cl-undo.part"  # what a killed undo may leave beside a file

@@ -12,8 +12,8 @@ import typer
 
 from context_lifecycle import __version__
 from context_lifecycle.cli.output import note
+from context_lifecycle.config.exports import drop_disowned_variables
 from context_lifecycle.errors import CLError, exit_code
-from context_lifecycle.store.daemon_conversations import drop_disowned_variables
 
 # Each name is a module of this package with a Typer `app` or a function `command`.
 PANELS = {

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from context_lifecycle.checkpoint.brief import build_brief
 from context_lifecycle.cli.current import SessionFlag, current_session
 from context_lifecycle.cli.output import JsonFlag, report
+from context_lifecycle.lifecycle.brief import build_brief
 
 
 def command(

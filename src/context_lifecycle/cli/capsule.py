@@ -6,17 +6,16 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from context_lifecycle.checkpoint import capsules
-from context_lifecycle.checkpoint.writing import make_durable
 from context_lifecycle.cli.current import SessionFlag, current_session
 from context_lifecycle.cli.output import JsonFlag, note, report
+from context_lifecycle.config import documents
+from context_lifecycle.config.paths import SessionPaths, check_id
 from context_lifecycle.errors import CLError
 from context_lifecycle.io.yaml_text import to_yaml
-from context_lifecycle.journal.portable_session import portable_for
-from context_lifecycle.models.capsule import InvestigationCapsule
-from context_lifecycle.models.capsule_versions import capsule_file
-from context_lifecycle.store import documents
-from context_lifecycle.store.paths import SessionPaths, check_id
+from context_lifecycle.lifecycle import capsules
+from context_lifecycle.lifecycle.writing import make_durable
+from context_lifecycle.models.capsule import InvestigationCapsule, capsule_file
+from context_lifecycle.session.portable_session import portable_for
 from context_lifecycle.text import one_line, timestamp
 
 app = typer.Typer(help="What is known about the problem in hand.")

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
-from context_lifecycle.checkpoint import completion, latest, saving
-from context_lifecycle.checkpoint.progress import FLAGS, Flag, progress_from
 from context_lifecycle.cli.current import current_session
 from context_lifecycle.cli.output import report
+from context_lifecycle.lifecycle import completion, latest, saving
+from context_lifecycle.lifecycle.progress import FLAGS, Flag, progress_from
 from context_lifecycle.views.document_facts import keep_ready
 
 _TYPES_AND_DEFAULTS: dict[str, tuple[Any, Any]] = {

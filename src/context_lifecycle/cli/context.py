@@ -10,11 +10,11 @@ from typing import Annotated, Any
 
 import typer
 
-from context_lifecycle.checkpoint import context
 from context_lifecycle.cli.current import SessionFlag, current_paths
 from context_lifecycle.cli.output import emit_json
+from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.errors import UsageError
-from context_lifecycle.store.paths import SessionPaths
+from context_lifecycle.lifecycle import context
 
 app = typer.Typer(help="Load and save context from a runtime that has no hooks.")
 

@@ -8,14 +8,14 @@ from typing import Annotated, Any
 import typer
 
 from context_lifecycle.cli.output import emit_json, note
+from context_lifecycle.config.exports import export_lines
+from context_lifecycle.config.manifests import resolve_anchor
+from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.errors import SessionNotStarted
 from context_lifecycle.hosts.registry import conversation_id
-from context_lifecycle.journal import directory
-from context_lifecycle.journal.bindings import session_for_host
-from context_lifecycle.journal.session import Session
-from context_lifecycle.store.exports import export_lines
-from context_lifecycle.store.manifests import resolve_anchor
-from context_lifecycle.store.paths import SessionPaths
+from context_lifecycle.session import directory
+from context_lifecycle.session.bindings import session_for_host
+from context_lifecycle.session.state import Session
 
 SessionFlag = Annotated[
     str | None, typer.Option("--session", metavar="ID", help="Default: the current session.")

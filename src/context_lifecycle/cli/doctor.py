@@ -10,15 +10,14 @@ from typing import Annotated, Any
 import typer
 
 from context_lifecycle.cli.output import JsonFlag, report
-from context_lifecycle.doctor.examination import examine
-from context_lifecycle.doctor.past_sessions import last_fired
+from context_lifecycle.config.manifests import resolve_anchor
+from context_lifecycle.config.paths import AnchorPaths, make_tmp_dir, new_id
 from context_lifecycle.errors import CLError
 from context_lifecycle.hosts.diagnosis import REWIRE, Result, fault
-from context_lifecycle.hosts.hook_command import require_lasting_hook
 from context_lifecycle.hosts.installer import plan_install
+from context_lifecycle.hosts.wiring import require_lasting_hook
 from context_lifecycle.io.file_edit import Change
-from context_lifecycle.store.manifests import resolve_anchor
-from context_lifecycle.store.paths import AnchorPaths, make_tmp_dir, new_id
+from context_lifecycle.setup.doctor import examine, last_fired
 from context_lifecycle.text import count, timestamp
 
 

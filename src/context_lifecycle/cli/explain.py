@@ -10,18 +10,18 @@ import typer
 
 from context_lifecycle.cli.current import SessionFlag
 from context_lifecycle.cli.output import JsonFlag, note, report
+from context_lifecycle.config.manifests import resolve_anchor
+from context_lifecycle.config.paths import SessionPaths, config_file
+from context_lifecycle.config.policy import terms_from
 from context_lifecycle.errors import AnchorMissing, UsageError
 from context_lifecycle.guard.action import UNKNOWN, Effect
 from context_lifecycle.guard.pre_tool_use import evaluate_pre_tool_use
 from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.io.checkouts import checkout_of
-from context_lifecycle.journal import directory
-from context_lifecycle.journal.judging import command_facts, unstarted_session
-from context_lifecycle.journal.session import Session
 from context_lifecycle.secrets import redact
-from context_lifecycle.store.manifests import resolve_anchor
-from context_lifecycle.store.paths import SessionPaths, config_file
-from context_lifecycle.store.policy import terms_from
+from context_lifecycle.session import directory
+from context_lifecycle.session.judging import command_facts, unstarted_session
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import one_line
 
 CONTEXT_SETTINGS = {"ignore_unknown_options": True}
@@ -53,10 +53,10 @@ def command(
 def _as_asked(anchor: str, flags: list[str]) -> Session:
     """A session that is not opened, with the terms that `cl run --sandbox FLAGS` would have."""
     from context_lifecycle.cli.lease_options import with_lease
-    from context_lifecycle.lease.requests import LeaseRequest, overlaid, worker_terms
-    from context_lifecycle.models.granted import terms_of
+    from context_lifecycle.config.documents import load_config
+    from context_lifecycle.lifecycle.requests import LeaseRequest, overlaid, worker_terms
+    from context_lifecycle.models.handoff import terms_of
     from context_lifecycle.run.target import default_config
-    from context_lifecycle.store.documents import load_config
 
     asked: list[LeaseRequest] = []
     parser = typer.Typer(add_completion=False)

@@ -8,8 +8,8 @@ import typer
 
 from context_lifecycle.cli.current import ManifestArgument
 from context_lifecycle.cli.output import JsonFlag, emit_json, note, say
-from context_lifecycle.lease.lineage import Lineage
-from context_lifecycle.store.manifests import resolve_anchor
+from context_lifecycle.config.manifests import resolve_anchor
+from context_lifecycle.lifecycle.lineage import Lineage
 from context_lifecycle.views import graph
 
 

@@ -7,23 +7,22 @@ from typing import Annotated, Any
 
 import typer
 
-from context_lifecycle.checkpoint import completion
 from context_lifecycle.cli.current import SessionFlag, announce, current_paths
 from context_lifecycle.cli.lease_options import with_lease
 from context_lifecycle.cli.output import JsonFlag, note, report
+from context_lifecycle.config import documents, trust
+from context_lifecycle.config.manifests import resolve_anchor
+from context_lifecycle.config.paths import SessionPaths
+from context_lifecycle.config.portable import Portable
 from context_lifecycle.errors import CLError, UsageError
 from context_lifecycle.io.yaml_text import to_yaml
-from context_lifecycle.journal import directory
-from context_lifecycle.journal.bindings import in_agent_shell
-from context_lifecycle.journal.portable_session import portable_for
-from context_lifecycle.journal.session import Session
-from context_lifecycle.lease import opening
-from context_lifecycle.lease.requests import LeaseRequest, overlaid, worker_terms
+from context_lifecycle.lifecycle import completion, opening
+from context_lifecycle.lifecycle.requests import LeaseRequest, overlaid, worker_terms
 from context_lifecycle.secrets import redact
-from context_lifecycle.store import documents, trust
-from context_lifecycle.store.manifests import resolve_anchor
-from context_lifecycle.store.paths import SessionPaths
-from context_lifecycle.store.portable import Portable
+from context_lifecycle.session import directory
+from context_lifecycle.session.bindings import in_agent_shell
+from context_lifecycle.session.portable_session import portable_for
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import one_line
 
 app = typer.Typer(help="Hand a task to a worker, inside your own bounds.")

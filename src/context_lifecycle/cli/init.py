@@ -15,9 +15,18 @@ from context_lifecycle.cli.edits import (
     refuse_directory_with_global,
 )
 from context_lifecycle.cli.output import DryRunFlag, JsonFlag, note, say
+from context_lifecycle.config.binding_documents import config_cautions, remember_config
+from context_lifecycle.config.documents import load
+from context_lifecycle.config.paths import (
+    UserPaths,
+    config_candidates,
+    make_tmp_dir,
+    own_config_file,
+    own_context_dir,
+)
+from context_lifecycle.config.trust import trust_config
 from context_lifecycle.errors import AnchorInvalid, InvalidFile, UsageError
 from context_lifecycle.hosts.command_line import find_client
-from context_lifecycle.hosts.hook_command import require_lasting_hook
 from context_lifecycle.hosts.installer import (
     USER_LEVEL,
     Installer,
@@ -26,23 +35,14 @@ from context_lifecycle.hosts.installer import (
     wired_runtimes,
 )
 from context_lifecycle.hosts.registry import records
+from context_lifecycle.hosts.wiring import require_lasting_hook
 from context_lifecycle.io import git
 from context_lifecycle.io.file_edit import Change
 from context_lifecycle.io.files import read_bytes
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.presets import preset_text
-from context_lifecycle.store import originals
-from context_lifecycle.store.binding_documents import config_cautions, remember_config
-from context_lifecycle.store.documents import load
-from context_lifecycle.store.moving_in import bring_inside
-from context_lifecycle.store.paths import (
-    UserPaths,
-    config_candidates,
-    make_tmp_dir,
-    own_config_file,
-    own_context_dir,
-)
-from context_lifecycle.store.trust import trust_config
+from context_lifecycle.setup import originals
+from context_lifecycle.setup.originals import bring_inside
 
 Profile = Literal["minimal", "standard", "production"]
 _PROFILE_HELP = (

@@ -8,8 +8,8 @@ from context_lifecycle.cli.current import SessionFlag, current_session
 from context_lifecycle.cli.lease_options import with_lease
 from context_lifecycle.cli.output import JsonFlag, report
 from context_lifecycle.guard import budgets
-from context_lifecycle.lease import lifecycle
-from context_lifecycle.lease.requests import LeaseRequest
+from context_lifecycle.lifecycle import leases
+from context_lifecycle.lifecycle.requests import LeaseRequest
 from context_lifecycle.views.status import status_of
 
 app = typer.Typer(help="Renew or revoke a session's lease.")
@@ -20,7 +20,7 @@ app = typer.Typer(help="Renew or revoke a session's lease.")
 def renew(lease: LeaseRequest, session: SessionFlag = None, as_json: JsonFlag = False) -> None:
     """Grant that much more from now. With no amounts, the original ones again."""
     current = current_session(session)
-    lifecycle.renew(current, lease)
+    leases.renew(current, lease)
     left = budgets.describe_left(current.read().holders, current.now)
     outcome = f"Left: {left}." if left else "It has no limits."
     if current.ending:
@@ -32,6 +32,6 @@ def renew(lease: LeaseRequest, session: SessionFlag = None, as_json: JsonFlag = 
 def revoke(session: SessionFlag = None, as_json: JsonFlag = False) -> None:
     """End a lease and its workers' now. Each can still checkpoint."""
     current = current_session(session)
-    lifecycle.revoke(current)
+    leases.revoke(current)
     text = f"Revoked {current.paths.session_id}. Only wrap-up is allowed from its next call."
     report(status_of(current), text, as_json)

@@ -7,15 +7,13 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from context_lifecycle.cli.lesson_access import editor_here, lesson_row
-from context_lifecycle.cli.memory_options import StoreOption, memory_here
+from context_lifecycle.cli.memory_options import StoreOption, editor_here, lesson_row, memory_here
 from context_lifecycle.cli.output import JsonFlag, note, report
 from context_lifecycle.memory.lessons.content import content_from
-from context_lifecycle.memory.lessons.description import describe, history
 from context_lifecycle.memory.lessons.gates import grounds_in
 from context_lifecycle.memory.lessons.lesson import Decision, Lesson, Signal, heaviest_first
 from context_lifecycle.memory.lessons.matching import has_tag
-from context_lifecycle.memory.lessons.reader import LessonReader
+from context_lifecycle.memory.lessons.reader import LessonReader, describe, history
 from context_lifecycle.memory.lessons.selection import as_offer, offer_for
 from context_lifecycle.text import count
 

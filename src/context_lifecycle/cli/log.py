@@ -12,10 +12,10 @@ import typer
 
 from context_lifecycle.cli.current import SessionFlag, current_paths
 from context_lifecycle.cli.output import note
+from context_lifecycle.config.manifests import resolve_anchor
+from context_lifecycle.config.paths import SessionPaths, session_ids
 from context_lifecycle.errors import UsageError
-from context_lifecycle.journal.related_sessions import SessionIndex
-from context_lifecycle.store.manifests import resolve_anchor
-from context_lifecycle.store.paths import SessionPaths, session_ids
+from context_lifecycle.session.lineage import SessionIndex
 from context_lifecycle.views import filters
 from context_lifecycle.views.log_text import LogText
 from context_lifecycle.views.terminal import open_console

@@ -8,10 +8,10 @@ import typer
 
 from context_lifecycle.cli.current import ManifestArgument
 from context_lifecycle.cli.output import JsonFlag, report
+from context_lifecycle.config import manifest_names
+from context_lifecycle.config.governing import governed_by
+from context_lifecycle.config.manifests import resolve_anchor
 from context_lifecycle.errors import CLError
-from context_lifecycle.store import manifest_names
-from context_lifecycle.store.governing import governed_by
-from context_lifecycle.store.manifests import resolve_anchor
 
 app = typer.Typer(help="Name anchors, so that `cl session start NAME` works from anywhere.")
 

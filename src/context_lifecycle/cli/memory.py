@@ -18,8 +18,7 @@ from context_lifecycle.cli.memory_options import (
 from context_lifecycle.cli.output import DryRunFlag, JsonFlag, emit_json, note, report, say
 from context_lifecycle.errors import Refused
 from context_lifecycle.memory.notes.note import MAX_NOTE_BYTES, STALE_DAYS, NoteType, read_note
-from context_lifecycle.memory.search.catalog import Catalog, consult
-from context_lifecycle.memory.search.source import store_source
+from context_lifecycle.memory.search.catalog import Catalog, consult, store_source
 from context_lifecycle.memory.storage.project_memory import ProjectMemory
 from context_lifecycle.text import count, one_line
 

@@ -1,14 +1,25 @@
-"""The options that the memory commands share."""
+"""What `cl memory`, `cl lesson` and `cl role` share."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
+from context_lifecycle.cli.output import note
 from context_lifecycle.errors import Refused
+from context_lifecycle.memory.lessons.ledger import actor_in
+from context_lifecycle.memory.lessons.lesson import Lesson
+from context_lifecycle.memory.lessons.reader import LessonReader
+from context_lifecycle.memory.lessons.roles import refresh_exports
+from context_lifecycle.memory.storage.lesson_editor import LessonEditor, opened
 from context_lifecycle.memory.storage.project_memory import ProjectMemory
+from context_lifecycle.text import one_line
+
+# The options that the memory commands share.
 
 StoreOption = Annotated[
     str | None,
@@ -27,3 +38,26 @@ def existing_store(store: str | None) -> str:
         fix = "run `cl memory init`, or name a folder of notes with --store."
         raise Refused(f"There is no store at {root}.", fix)
     return root
+
+
+# What `cl lesson` and `cl role` share.
+
+
+@contextmanager
+def editor_here(memory: ProjectMemory, about: str | None = None) -> Iterator[LessonEditor]:
+    """The lessons, open for a change. A mistyped id, `about`, creates no store."""
+    if about is not None:
+        LessonReader(memory.root).get(about)
+    with opened(memory.created(), actor_in(memory.anchor, os.environ)) as editor:
+        yield editor
+        try:
+            if not memory.named:  # another store's lessons are not this project's
+                refresh_exports(editor, memory.project)
+        except OSError as error:
+            note(f"{error.filename} is out of date: {error.strerror}. Run `cl role export` again.")
+
+
+def lesson_row(lesson: Lesson) -> str:
+    status = f"{lesson.status}{', key' * lesson.is_key}"
+    about = f"{lesson.content.role}: {one_line(lesson.content.text, 80)}"
+    return f"  {lesson.id}  {status:11}  {lesson.weight:5g}  {about}"

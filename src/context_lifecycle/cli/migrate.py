@@ -11,15 +11,15 @@ import typer
 from context_lifecycle.cli.current import ManifestArgument
 from context_lifecycle.cli.edits import carry_out
 from context_lifecycle.cli.output import DryRunFlag, JsonFlag, emit_json, say
+from context_lifecycle.config.anchor import anchor_from_env
+from context_lifecycle.config.manifests import resolve_anchor
+from context_lifecycle.config.paths import make_tmp_dir, own_context_dir
 from context_lifecycle.errors import AnchorPrerequisitesMissing
-from context_lifecycle.hosts.hook_command import require_runnable_hook
 from context_lifecycle.hosts.installer import wired_runtimes
+from context_lifecycle.hosts.wiring import require_runnable_hook
 from context_lifecycle.io.checkouts import nearest
-from context_lifecycle.migrate import applying, old_hooks
-from context_lifecycle.migrate.planning import Migration, plan_migration
-from context_lifecycle.store.anchor import anchor_from_env
-from context_lifecycle.store.manifests import resolve_anchor
-from context_lifecycle.store.paths import make_tmp_dir, own_context_dir
+from context_lifecycle.setup import migration
+from context_lifecycle.setup.migration import Migration, plan_migration
 
 
 def command(
@@ -30,7 +30,7 @@ def command(
     anchor = resolve_anchor(
         manifest or anchor_from_env(os.environ) or nearest(here, ".context") or here
     )
-    hooks = old_hooks.plan_replacement(anchor)
+    hooks = migration.plan_replacement(anchor)
     if not hooks and not os.path.isdir(own_context_dir(anchor)):
         raise AnchorPrerequisitesMissing(
             f"{anchor} has no .context/ to bring over.", "set a new repository up with `cl init`."
@@ -43,7 +43,7 @@ def command(
     moves = [{"from": plan.shown(m.source), "to": plan.shown(m.target)} for m in plan.moves]
     changes = [*plan.changes, *hooks]
     if not dry_run:
-        applying.apply(plan.moves, changes)
+        migration.apply(plan.moves, changes)
         make_tmp_dir(anchor)
     verb = "Would move" if dry_run else "Moved"
     carry_out(

@@ -15,7 +15,7 @@ from context_lifecycle.cli.lease_options import with_lease
 from context_lifecycle.cli.output import say
 from context_lifecycle.cli.run_options import with_run_flags
 from context_lifecycle.errors import UsageError
-from context_lifecycle.lease.requests import LeaseRequest
+from context_lifecycle.lifecycle.requests import LeaseRequest
 from context_lifecycle.run.night import Night, as_command, expand, most_it_may_spend
 from context_lifecycle.run.options import Flags
 from context_lifecycle.run.plan import make_plan

@@ -11,8 +11,8 @@ import typer
 
 from context_lifecycle.cli.current import SessionFlag, current_session
 from context_lifecycle.cli.output import JsonFlag, note, report
+from context_lifecycle.config.paths import AnchorPaths, make_tmp_dir
 from context_lifecycle.errors import UsageError
-from context_lifecycle.store.paths import AnchorPaths, make_tmp_dir
 from context_lifecycle.views.page import render
 from context_lifecycle.views.report import describe
 

@@ -7,17 +7,15 @@ from typing import Annotated, Any
 
 import typer
 
-from context_lifecycle.cli.lesson_access import editor_here, lesson_row
-from context_lifecycle.cli.memory_options import StoreOption, memory_here
+from context_lifecycle.cli.memory_options import StoreOption, editor_here, lesson_row, memory_here
 from context_lifecycle.cli.output import JsonFlag, note, report
 from context_lifecycle.errors import Refused, UsageError
-from context_lifecycle.memory.lessons.description import describe
+from context_lifecycle.memory.lessons import roles as exporting
 from context_lifecycle.memory.lessons.lesson import Lesson, heaviest_first
-from context_lifecycle.memory.lessons.reader import LessonReader
+from context_lifecycle.memory.lessons.reader import LessonReader, describe
+from context_lifecycle.memory.lessons.roles import worker_prompt
 from context_lifecycle.memory.lessons.routing import Role
 from context_lifecycle.memory.lessons.selection import key_lessons, lessons_for
-from context_lifecycle.memory.roles import export as exporting
-from context_lifecycle.memory.roles.prompt import worker_prompt
 from context_lifecycle.text import count, one_line
 
 app = typer.Typer(help="Which kind of worker a task needs, and what that kind has learnt.")

@@ -8,7 +8,7 @@ import typer
 
 from context_lifecycle.cli.lease_options import with_lease
 from context_lifecycle.cli.run_options import with_run_flags
-from context_lifecycle.lease.requests import LeaseRequest
+from context_lifecycle.lifecycle.requests import LeaseRequest
 from context_lifecycle.run.options import Flags
 from context_lifecycle.run.plan import RunRequest, make_plan
 from context_lifecycle.run.start import start

@@ -6,10 +6,10 @@ from typing import Any
 
 import typer
 
-from context_lifecycle.cli.flag_tables import Command, FlagRow, parameter, standing_for
+from context_lifecycle.cli.lease_options import Command, FlagRow, parameter, standing_for
 from context_lifecycle.errors import EXIT_RUN_REFUSED, CLError
 from context_lifecycle.guard.budgets import BUDGETS
-from context_lifecycle.lease.requests import check_amount
+from context_lifecycle.lifecycle.requests import check_amount
 from context_lifecycle.run.options import checked, flag_of
 from context_lifecycle.run.plan import CLIENT_GRACE_SECONDS, PROCESS_GRACE_SECONDS
 from context_lifecycle.run.screen import tell

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 import shlex
-from typing import Annotated
+import time
+from typing import Annotated, Any
 
 import typer
 
-from context_lifecycle.checkpoint import latest
-from context_lifecycle.cli import session_list, session_prune
 from context_lifecycle.cli.current import (
     ManifestArgument,
     SessionFlag,
@@ -17,21 +16,114 @@ from context_lifecycle.cli.current import (
     current_paths,
 )
 from context_lifecycle.cli.lease_options import with_lease
-from context_lifecycle.cli.output import JsonFlag, note, report
-from context_lifecycle.errors import CLError, UsageError
+from context_lifecycle.cli.output import JsonFlag, emit_json, note, report
+from context_lifecycle.config.anchor import nearest_anchor
+from context_lifecycle.config.documents import load_config
+from context_lifecycle.config.exports import session_variables, shell_variables, unset_line
+from context_lifecycle.config.manifests import resolve_anchor
+from context_lifecycle.config.paths import context_dir
+from context_lifecycle.errors import AnchorPrerequisitesMissing, CLError, UsageError
 from context_lifecycle.hosts.installer import wired_runtimes
-from context_lifecycle.journal.session import Session
-from context_lifecycle.lease import lifecycle, opening
-from context_lifecycle.lease.cautions import cautions
-from context_lifecycle.lease.requests import LeaseRequest
-from context_lifecycle.store.anchor import nearest_anchor
-from context_lifecycle.store.documents import load_config
-from context_lifecycle.store.exports import session_variables, shell_variables, unset_line
-from context_lifecycle.store.manifests import resolve_anchor
+from context_lifecycle.lifecycle import latest, leases, opening, pruning
+from context_lifecycle.lifecycle.opening import cautions
+from context_lifecycle.lifecycle.requests import LeaseRequest
+from context_lifecycle.session.directory import list_sessions
+from context_lifecycle.session.lineage import SessionIndex
+from context_lifecycle.session.state import Session
+from context_lifecycle.text import count, timestamp
+from context_lifecycle.views.status import status_of
+
+# `cl session list`.
+
+_SHOWN_SESSIONS = 50
+
+
+def command(
+    manifest: ManifestArgument = None,
+    every: Annotated[
+        bool, typer.Option("--all", help=f"Not just the latest {_SHOWN_SESSIONS} in the table.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the sessions, the most recently active first."""
+    anchor = resolve_anchor(manifest)
+    listings, index, rows = list_sessions(anchor), SessionIndex(anchor), []
+    for entry in listings[: None if every or as_json else _SHOWN_SESSIONS]:
+        later = index.successors(entry.paths.session_id)
+        status = status_of(entry.session, index) | {"resumed_as": later[-1] if later else ""}
+        rows.append((entry.session, status))
+    if as_json:
+        emit_json([status for _, status in rows])
+    elif not rows:
+        note("No session yet. Start your agent here, or run `eval $(cl session start)`.")
+    else:
+        # Not at the top: `cl session start` has no use for Rich.
+        from context_lifecycle.views.session_table import print_sessions
+
+        print_sessions(rows)
+        if earlier := len(listings) - len(rows):
+            note(f"And {earlier:,} earlier; --all shows them.")
+
+
+# `cl session prune`.
+
+_DAY_SECONDS = 86_400
+
+
+def prune(
+    manifest: ManifestArgument = None,
+    retain_days: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Keep sessions younger than this.")
+    ] = 14,
+    include_archived: Annotated[
+        bool, typer.Option("--include-archived", help="Also those in .context/archived/.")
+    ] = False,
+    apply: Annotated[bool, typer.Option("--apply", help="Delete them.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """List old sessions that no unfinished work needs; --apply deletes them."""
+    anchor = resolve_anchor(manifest)
+    if not os.path.isdir(context_dir(anchor)):
+        raise AnchorPrerequisitesMissing(f"{anchor} has no .context/.", "check the path.")
+    cutoff = max(0, time.time() - retain_days * _DAY_SECONDS)
+    current = os.environ.get("CL_SESSION_ID", "").strip()
+    old = pruning.old_sessions(anchor, cutoff, include_archived=include_archived, current=current)
+    going = [session for session in old if not session.kept_because]
+    kept = [session for session in old if session.kept_because]
+    for session in going if apply else ():
+        pruning.remove_session(session.paths)
+    data = {
+        "mode": "apply" if apply else "dry-run",
+        "cutoff": timestamp(cutoff)[:10],
+        "files": sum(session.files for session in going),
+        "bytes": sum(session.bytes for session in going),
+        "sessions": [_row(session) for session in going],
+        "kept": [_row(session) | {"reason": session.kept_because} for session in kept],
+    }
+    verb = "removed" if apply else "would remove"
+    lines = [
+        f"{data['mode']}: cutoff {data['cutoff']}, {count(len(going), 'session')}, {_size(going)}",
+        *(f"  {verb} {session.paths.session_id}: {_size([session])}" for session in going),
+        *(f"  kept {session.paths.session_id}: {session.kept_because}" for session in kept),
+        *(["Nothing is deleted without --apply."] if going and not apply else []),
+    ]
+    report(data, "\n".join(lines), as_json)
+
+
+def _row(session: pruning.OldSession) -> dict[str, Any]:
+    return {"session_id": session.paths.session_id, "files": session.files, "bytes": session.bytes}
+
+
+def _size(sessions: list[pruning.OldSession]) -> str:
+    mebibytes = sum(session.bytes for session in sessions) / 2**20
+    return f"{count(sum(session.files for session in sessions), 'file')}, {mebibytes:.2f} MiB"
+
+
+# `cl session`.
 
 app = typer.Typer(help="Start, resume, list and end sessions.")
-app.command("list")(session_list.command)
-app.command()(session_prune.prune)
+app.command("list")(command)
+app.command()(prune)
 
 IdArgument = Annotated[str | None, typer.Argument(metavar="ID", help="A session's id.")]
 ShellFlag = Annotated[bool, typer.Option("--shell", help="Open a shell inside the session.")]
@@ -136,6 +228,6 @@ def end(
             raise
         note(f"No session was ended. {error}")  # the shell must get its `unset` all the same
     else:
-        lifecycle.end(Session(paths), archive=archive)
+        leases.end(Session(paths), archive=archive)
         ended = paths.session_id
     report({"session_id": ended}, unset_line(), as_json)

@@ -14,12 +14,12 @@ from context_lifecycle.changes.account import Account
 from context_lifecycle.changes.snapshot_log import SnapshotLog
 from context_lifecycle.changes.undo import require_snapshots
 from context_lifecycle.cli.output import JsonFlag, emit_json, note, say
+from context_lifecycle.config.manifests import resolve_anchor
+from context_lifecycle.config.paths import SessionPaths, is_safe_id
 from context_lifecycle.errors import AnchorMissing, Refused, SessionNotStarted
 from context_lifecycle.io.checkouts import checkout_of
-from context_lifecycle.journal import directory
-from context_lifecycle.journal.session import Session
-from context_lifecycle.store.manifests import resolve_anchor
-from context_lifecycle.store.paths import SessionPaths, is_safe_id
+from context_lifecycle.session import directory
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import count, one_line, timestamp
 
 ChangerFlag = Annotated[

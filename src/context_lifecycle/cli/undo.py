@@ -16,7 +16,7 @@ from context_lifecycle.cli.snapshots import (
     absolute_paths,
     changing_session,
 )
-from context_lifecycle.journal.session import Session
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import count, one_line
 
 

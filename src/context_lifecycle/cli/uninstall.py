@@ -16,6 +16,9 @@ from context_lifecycle.cli.edits import (
     refuse_directory_with_global,
 )
 from context_lifecycle.cli.output import DryRunFlag, JsonFlag
+from context_lifecycle.config.anchor import nearest_anchor
+from context_lifecycle.config.manifests import resolve_anchor
+from context_lifecycle.config.paths import UserPaths, last_config_file, own_context_dir
 from context_lifecycle.hosts.installer import (
     USER_LEVEL,
     installer_for,
@@ -24,10 +27,7 @@ from context_lifecycle.hosts.installer import (
 )
 from context_lifecycle.hosts.registry import records
 from context_lifecycle.io.files import remove
-from context_lifecycle.store import originals
-from context_lifecycle.store.anchor import nearest_anchor
-from context_lifecycle.store.manifests import resolve_anchor
-from context_lifecycle.store.paths import UserPaths, last_config_file, own_context_dir
+from context_lifecycle.setup import originals
 
 
 def command(

@@ -15,15 +15,14 @@ import typer
 
 from context_lifecycle.cli.current import current_paths
 from context_lifecycle.cli.output import JsonFlag, emit_json, note, say
+from context_lifecycle.config.documents import load_config
+from context_lifecycle.config.manifests import resolve_anchor
+from context_lifecycle.config.paths import SessionPaths, context_dir
 from context_lifecycle.errors import CLError, InvalidFile, LockTimeout
 from context_lifecycle.io.lock import Lock
-from context_lifecycle.journal.bindings import in_agent_shell
 from context_lifecycle.models.config import CLConfig
-from context_lifecycle.store.documents import load_config
-from context_lifecycle.store.manifests import resolve_anchor
-from context_lifecycle.store.paths import SessionPaths, context_dir
-from context_lifecycle.watch.dispatch import Dispatch, Watch, is_waiting
-from context_lifecycle.watch.watched_files import watched_root
+from context_lifecycle.session.bindings import in_agent_shell
+from context_lifecycle.watch.dispatch import Dispatch, Watch, is_waiting, watched_root
 
 # Also looks this often unprompted, for a folder that is new or that sends no events.
 _LOOK_AGAIN_MS = 2_000

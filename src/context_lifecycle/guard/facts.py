@@ -3,14 +3,99 @@
 from __future__ import annotations
 
 from context_lifecycle.guard.action import Action
-from context_lifecycle.guard.guard_settings import GuardSettings
-from context_lifecycle.guard.places import Places
-from context_lifecycle.guard.terms import Scope, Terms
 from context_lifecycle.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
+    from typing import Any
+
+
+# The config's `guard:` block as a plain record.
+
+
+class GuardSettings(Record):
+    """Built as `GuardSettings(**GuardConfig.settings())`, from values that went through JSON."""
+
+    mode: str = "enforce"
+    require_capsule: bool = False
+    enforce_lease: bool = True
+    unknown_commands: str = "allow"
+    dangerous_commands: bool = True
+    sensitive_files: bool = True
+    secrets: bool = True
+    internal_addresses: bool = True
+    allowed_hosts: Sequence[str] = ()
+    not_sensitive: Sequence[str] = ()
+    exempt: Sequence[str] = ()
+    command_rules: Sequence[Mapping[str, str]] = ()  # id, command, level, message
+    path_rules: Sequence[Mapping[str, Any]] = ()  # id, path, access, level, message
+
+
+# The locations that rules compare paths with.
+
+
+class Places(Record):
+    """Absolute paths, with symlinks resolved."""
+
+    anchor: str  # holds `.context/`
+    checkout: str  # the checkout or worktree being worked in
+    home: str = ""
+    temp_dirs: tuple[str, ...] = ()
+    other_checkouts: tuple[str, ...] = ()  # of the same repository: scope binds there too
+    session_dir: str = ""  # this session's durable folder
+    user_state_dir: str = ""  # approvals and the manifest registry
+    memory_store: str = ""  # notes may be written here whatever the scope
+    own_program: tuple[str, ...] = ()  # the `cl` script and the interpreter that runs it
+    entry_links: tuple[tuple[str, str], ...] = ()  # path entries that are symlinks; their targets
+    # What the hosts' records say. A setting or a login is a file or a folder.
+    host_settings: Sequence[str] = ()  # relative to any checkout
+    host_files: Sequence[str] = ()  # absolute settings, `cl`'s own too, and their links' targets
+    host_logins: Sequence[str] = ()
+    host_scratch: Sequence[str] = ()  # folders for an agent's plans and notes; `*` is one name
+    host_worktrees: Sequence[str] = ()  # where clients make worktrees, relative to a checkout
+    host_variables: Sequence[str] = ()  # these tell `cl` that an agent runs it, and which
+    host_programs: Sequence[str] = ()
+    host_packages: Sequence[str] = ()  # pieces of the paths at which clients are installed
+
+
+# What a lease grants.
+
+
+class Scope(Record):
+    """Where and how an agent may work. Entries are directory prefixes or globs."""
+
+    allowed_paths: Sequence[str] = ()  # empty: anywhere
+    forbidden_paths: Sequence[str] = ()
+    restrict_reads: bool = False
+    readable_paths: Sequence[str] = ()  # readable as well under `restrict_reads`
+    allowed_tools: Sequence[str] = ()  # empty: any
+    mutation_policy: str = "write_allowed"  # or read_only, or destructive_allowed
+    sandbox: bool = False  # the kernel enforces it too
+    root: str = ""  # what relative entries start from; empty: the checkout being worked in
+
+
+class Limits(Record):
+    """None is no limit."""
+
+    minutes: float | None = None
+    counted_from: float = 0.0  # `minutes` run from here if that is after the session's start
+    expires_at: float | None = None  # seconds since the epoch
+    tool_calls: int | None = None
+    subagents: int | None = None
+    tokens: int | None = None
+    context_tokens: int | None = None
+    escalate_after_minutes: float | None = None
+    escalate_after_failures: int | None = None
+    usd: float | None = None
+
+
+class Terms(Record):
+    scope: Scope = Scope()
+    limits: Limits = Limits()
+
+
+# Everything that a decision may depend on.
 
 
 class Usage(Record):

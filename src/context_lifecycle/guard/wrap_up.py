@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from typing import Literal
 
     from context_lifecycle.guard.action import Action
-    from context_lifecycle.guard.places import Places
+    from context_lifecycle.guard.facts import Places
     from context_lifecycle.guard.safety.cl_commands import ClArguments
     from context_lifecycle.guard.verdict import Verdict
 

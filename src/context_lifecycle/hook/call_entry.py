@@ -9,15 +9,15 @@ from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.guard.safety.scope import is_scratch
 from context_lifecycle.hosts.events import text_at
 from context_lifecycle.io import compact_json
-from context_lifecycle.journal.excerpts import kept
 from context_lifecycle.secrets import redact
+from context_lifecycle.session.journal import kept
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from context_lifecycle.guard.action import Action
-    from context_lifecycle.guard.places import Places
+    from context_lifecycle.guard.facts import Places
     from context_lifecycle.hosts.events import ToolCall
-    from context_lifecycle.journal.file import Entry
+    from context_lifecycle.session.journal import Entry
 
 MAX_WRITES = 500
 _COMMENTARY = ("description", "timeout")  # the same call again may be described differently

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from context_lifecycle.checkpoint import automatic, completion, saving
-from context_lifecycle.checkpoint.progress import progress_in
 from context_lifecycle.errors import CLError
 from context_lifecycle.guard.verdict import PREFIX
 from context_lifecycle.hosts.events import Event
-from context_lifecycle.journal.session import Session
+from context_lifecycle.lifecycle import automatic, completion, saving
+from context_lifecycle.lifecycle.progress import progress_in
+from context_lifecycle.session.state import Session
 from context_lifecycle.views.document_facts import keep_ready
 
 

@@ -8,7 +8,7 @@ import time
 from context_lifecycle.guard.safety.entries import Entries
 from context_lifecycle.guard.verdict import WARNING_PREFIX
 from context_lifecycle.io.files import read_state, write_state
-from context_lifecycle.journal.excerpts import kept
+from context_lifecycle.session.journal import kept
 from context_lifecycle.text import inert, one_line
 
 TYPE_CHECKING = False
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
     from typing import Any
 
-    from context_lifecycle.journal.session import Session
+    from context_lifecycle.session.state import Session
 
     Check = Mapping[str, Any]
 
@@ -52,9 +52,9 @@ def _due(session: Session, edited: Sequence[str], stopping: bool) -> list[tuple[
 
 
 def _run(session: Session, check: Check, files: list[str]) -> str:
+    from context_lifecycle.config.trust import approver
     from context_lifecycle.io.commands import run_limited
     from context_lifecycle.sandbox.commands import confined
-    from context_lifecycle.store.trust import approver
 
     command, checkout = check["command"], session.places(os.path.dirname(files[-1])).checkout
     if approver(session.paths.anchor, command) != "person":

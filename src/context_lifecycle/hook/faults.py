@@ -10,7 +10,7 @@ import time
 import zlib
 
 from context_lifecycle.errors import CLError, InvalidPayload
-from context_lifecycle.guard.places import Places
+from context_lifecycle.guard.facts import Places
 from context_lifecycle.guard.pre_tool_use import MAX_REFUSALS_IN_WRAP_UP
 from context_lifecycle.guard.verdict import PREFIX
 from context_lifecycle.guard.wrap_up import CHECKPOINT, cl_arguments, wrap_up_kind
@@ -18,8 +18,8 @@ from context_lifecycle.hook.locating import anchor_for, locate
 from context_lifecycle.hosts.events import GATES, Answer, Event
 from context_lifecycle.hosts.tools import action_for
 from context_lifecycle.io.files import append_line, read_json_lines
-from context_lifecycle.journal.session import Session
 from context_lifecycle.secrets import redact
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import inert
 
 _ONE_OUTAGE_SECONDS = 600

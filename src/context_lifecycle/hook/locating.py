@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import os
 
-from context_lifecycle.errors import AnchorMissing
-from context_lifecycle.hosts.events import GATES, Answer
-from context_lifecycle.io.files import read_bytes
-from context_lifecycle.journal.bindings import (
-    bind,
-    bound_session,
-    existing_session,
-    session_for_host,
-)
-from context_lifecycle.store.anchor import (
+from context_lifecycle.config.anchor import (
     anchor_from_env,
     is_kept_outside,
     nearest_anchor,
     users_anchor,
 )
-from context_lifecycle.store.paths import AnchorPaths, SessionPaths, is_safe_id
+from context_lifecycle.config.paths import AnchorPaths, SessionPaths, is_safe_id
+from context_lifecycle.errors import AnchorMissing
+from context_lifecycle.hosts.events import GATES, Answer
+from context_lifecycle.io.files import read_bytes
+from context_lifecycle.session.bindings import (
+    bind,
+    bound_session,
+    existing_session,
+    session_for_host,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def _starting_points(event: Event) -> list[str]:
 def anchor_for(event: Event, installed_at: str) -> str | None:
     """A binding outlives a `cd`, and the config's disappearance too."""
     if event.is_in_daemon:
-        from context_lifecycle.store.daemon_conversations import disown_variables
+        from context_lifecycle.config.exports import disown_variables
 
         disown_variables(event.host_id)
     if named := anchor_from_env(os.environ):

@@ -10,14 +10,14 @@ from context_lifecycle.hook.locating import config_gone, locate
 from context_lifecycle.hosts.events import Answer, Event, Reply
 from context_lifecycle.hosts.registry import RUNTIMES, adapter_for, caller, part
 from context_lifecycle.io import compact_json
-from context_lifecycle.journal.session import Session
+from context_lifecycle.session.state import Session
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
+    from context_lifecycle.config.paths import SessionPaths
     from context_lifecycle.hosts.events import Payload
-    from context_lifecycle.store.paths import SessionPaths
 
 MAX_PAYLOAD_BYTES = 64 << 20
 SUMMARY_EVERY_LINES = 50
@@ -35,7 +35,7 @@ HANDLERS = {
     "session_end": ("turns", "end_session"),
     "subagent_start": ("subagents", "start_subagent"),
     "subagent_stop": ("subagents", "stop_subagent"),
-    "config_change": ("settings_change", "judge_change"),
+    "config_change": ("turns", "judge_change"),
 }
 
 
@@ -89,7 +89,7 @@ def _answer(event: Event, installed_at: str, args: list[str]) -> Answer:
     if paths is None:
         return config_gone(event, installed_at)
     if event.occasion:
-        from context_lifecycle.hook.copies import is_first_copy
+        from context_lifecycle.hook.delivery import is_first_copy
 
         if not is_first_copy(event, paths, args):
             return Answer()
@@ -109,7 +109,7 @@ def _with_transcript(event: Event, paths: SessionPaths) -> Event:
     """For a host that reports its usage and keeps no transcript, `cl` keeps one."""
     if event.transcript or not getattr(part(event.runtime, "usage"), "IS_REPORTED", False):
         return event
-    from context_lifecycle.hook.reported_usage import with_kept_transcript
+    from context_lifecycle.hook.delivery import with_kept_transcript
 
     return with_kept_transcript(event, paths)
 
@@ -123,15 +123,15 @@ def _handle(event: Event, paths: SessionPaths) -> Answer:
         session.notices.append(event.caution)
     answer: Answer = handler(event, session)
     if event.delivery:
-        from context_lifecycle.hook.held_context import deliver
+        from context_lifecycle.hook.delivery import deliver
 
         answer = deliver(event, paths, answer)
     if session.totals.lines // SUMMARY_EVERY_LINES > summaries:
-        from context_lifecycle.journal.summary import refresh_summary
+        from context_lifecycle.session.summary import refresh_summary
 
         refresh_summary(session)
     if event.is_in_daemon or session.policy.cautions:
-        from context_lifecycle.hook.config_notices import give_notices
+        from context_lifecycle.hook.delivery import give_notices
 
         give_notices(event, session)
     notices = [f"ContextGuard: {notice}" for notice in session.notices]

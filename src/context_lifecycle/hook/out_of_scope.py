@@ -12,7 +12,7 @@ from context_lifecycle.text import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from context_lifecycle.journal.session import Session
+    from context_lifecycle.session.state import Session
 
 # Where Git is slower than this, it is asked at most once in so many times its own duration.
 _UNNOTICED_SECONDS = 0.5

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from context_lifecycle.hook.client_activity import cwd_of
+from context_lifecycle.hook.activity import cwd_of
 from context_lifecycle.hosts.events import Answer
 from context_lifecycle.hosts.registry import part
-from context_lifecycle.journal.excerpts import kept_output
+from context_lifecycle.session.journal import kept_output
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from context_lifecycle.hosts.events import Event, ToolCall
-    from context_lifecycle.journal.file import Entry
-    from context_lifecycle.journal.session import Session
+    from context_lifecycle.session.journal import Entry
+    from context_lifecycle.session.state import Session
 
 _OUTCOMES = ("result", "failure", "refused")
 _FROM_THE_CALL = ("call", "digest", "tool", "input", "wrap_up")
@@ -75,7 +75,7 @@ def _call_entry(event: Event, call: ToolCall, session: Session) -> Entry:
 def _journal(session: Session, event: Event, call: Entry, outcome: str) -> None:
     totals, tests = session.totals, ""
     if call.get("tests") and outcome != "refused":
-        from context_lifecycle.journal.test_results import result_of_tests
+        from context_lifecycle.session.test_results import result_of_tests
 
         is_own = not call.get("hides_exit")
         tests = result_of_tests(event.output, failed=event.failed, exit_is_own=is_own)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from context_lifecycle.guard.lease_rules import OVER_LIMIT
-from context_lifecycle.hook.client_activity import note_activity
+from context_lifecycle.hook.activity import note_activity
 from context_lifecycle.hosts.events import Answer
-from context_lifecycle.journal.entry_links import with_entry_links
-from context_lifecycle.journal.excerpts import kept
-from context_lifecycle.journal.subagents import admit, as_subagent, load_agent, save_agent
 from context_lifecycle.memory.learning import Delegate, awaited_prompt, ended_well, learner_in
-from context_lifecycle.spend.bill import unpriced_requests
-from context_lifecycle.spend.counting import count_usage
+from context_lifecycle.session.journal import kept
+from context_lifecycle.session.state import with_entry_links
+from context_lifecycle.session.subagents import admit, as_subagent, load_agent, save_agent
+from context_lifecycle.spend.counting import count_usage, unpriced_requests
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,8 +19,8 @@ if TYPE_CHECKING:
     from context_lifecycle.guard.verdict import Verdict
     from context_lifecycle.hosts.events import Event
     from context_lifecycle.hosts.metering import Meter
-    from context_lifecycle.journal.session import Session
-    from context_lifecycle.journal.subagents import Agent
+    from context_lifecycle.session.state import Session
+    from context_lifecycle.session.subagents import Agent
 
 
 def start_subagent(event: Event, session: Session) -> Answer:
@@ -33,7 +32,7 @@ def start_subagent(event: Event, session: Session) -> Answer:
         subagent = as_subagent(session, admit(session, event.agent_id, event.agent_type))
     if not subagent.admitted and session.policy.guard.mode != "observe":
         return Answer(context=[OVER_LIMIT.text])
-    from context_lifecycle.checkpoint.brief import build_brief
+    from context_lifecycle.lifecycle.brief import build_brief
 
     spawn = Delegate(agent_id=event.agent_id, agent_type=event.agent_type, prompt=prompt)
     brief = build_brief(
@@ -58,7 +57,7 @@ def stop_subagent(event: Event, session: Session) -> Answer:
             text=kept(event.text),
         )
         if agent.admitted and as_subagent(session, agent).worker:
-            from context_lifecycle.checkpoint.worker_results import report_to
+            from context_lifecycle.lifecycle.writing import report_to
 
             report_to(session, agent.agent_type, event.text)
     if learner := learner_in(session, agent.agent_id):

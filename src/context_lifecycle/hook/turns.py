@@ -5,30 +5,25 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.changes import triggers
-from context_lifecycle.checkpoint import task
 from context_lifecycle.errors import CLError
 from context_lifecycle.guard import transitions
 from context_lifecycle.guard.facts import StopFacts
 from context_lifecycle.guard.stop import evaluate_stop
-from context_lifecycle.hook.client_activity import note_activity
-from context_lifecycle.hook.daily_cap import check_day
+from context_lifecycle.guard.verdict import PREFIX
+from context_lifecycle.hook.activity import check_day, note_activity, why_no_work
 from context_lifecycle.hook.locating import client_file, host_key
-from context_lifecycle.hook.on_screen import why_no_work
 from context_lifecycle.hook.results import note_unreported_refusals
-from context_lifecycle.hosts.events import Answer
+from context_lifecycle.hosts.events import Answer, Event
 from context_lifecycle.hosts.registry import part
 from context_lifecycle.io.files import append_line, remove, write_atomic
-from context_lifecycle.journal.bindings import bind, bound_session
-from context_lifecycle.journal.excerpts import kept
-from context_lifecycle.journal.session import Session
-from context_lifecycle.journal.subagents import all_agents, save_agent
+from context_lifecycle.lifecycle import task
 from context_lifecycle.memory.learning import learner_in
+from context_lifecycle.session.bindings import bind, bound_session
+from context_lifecycle.session.journal import kept
+from context_lifecycle.session.state import Session
+from context_lifecycle.session.subagents import all_agents, save_agent
 from context_lifecycle.spend.counting import count_usage, give_up_conversation
 from context_lifecycle.spend.prices import PriceList
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from context_lifecycle.hosts.events import Event
 
 _LAST_WORDS_CHARACTERS = 2_000
 _EMPTIES_CONTEXT = ("compact", "clear")
@@ -39,10 +34,10 @@ _AFTER_CLEAR = "If the user's next prompt asks for other work, drop this task an
 
 def start_session(event: Event, session: Session) -> Answer:
     from context_lifecycle.changes import sharing
-    from context_lifecycle.checkpoint.brief import build_brief
-    from context_lifecycle.journal import directory
-    from context_lifecycle.lease.pruning import expire_conversations
-    from context_lifecycle.store.exports import export_lines
+    from context_lifecycle.config.exports import export_lines
+    from context_lifecycle.lifecycle.brief import build_brief
+    from context_lifecycle.lifecycle.pruning import expire_conversations
+    from context_lifecycle.session import directory
 
     paths = session.paths
     _take_over_conversation(event, session)
@@ -173,7 +168,7 @@ def end_session(event: Event, session: Session) -> Answer:
                 save_agent(session, agent.replace(live=False))
             totals = totals.replace(idle=True, live_subagents=0, batch_refusals=0)
         session.record("client_end", totals, source=event.source)
-    from context_lifecycle.lease.lifecycle import wind_down
+    from context_lifecycle.lifecycle.leases import wind_down
 
     wind_down(session)
     return Answer()
@@ -193,3 +188,23 @@ def _take_over_conversation(event: Event, session: Session) -> None:
 def _remember_client(event: Event, session: Session) -> None:
     if event.client_pid:
         write_atomic(client_file(session.paths.anchor, event), session.paths.session_id, sync=False)
+
+
+# Refusing a change of the client's settings that would take the hooks away mid-run.
+
+
+def judge_change(event: Event, session: Session) -> Answer:
+    reloading = part(event.runtime, "reloading")  # only a client that rereads its settings has one
+    roots = list(filter(None, (event.project, session.paths.anchor)))
+    under_run = os.path.exists(session.paths.run)
+    harm = reloading and reloading.harm_in(event.file, roots, hooks_were_passed=under_run)
+    if not harm:
+        return Answer()
+    reason = (
+        f"{PREFIX}The change to {event.file} {harm}, so this run keeps its earlier settings. "
+        "It applies from the client's next start. [hook-settings]"
+    )
+    observes = session.policy.guard.mode == "observe"
+    with session:
+        session.record("settings", decision="allow" if observes else "block", reason=reason)
+    return Answer() if observes else Answer(block=reason, to_user=[reason])

@@ -6,11 +6,9 @@ __getattr__, __all__ = exports(
     "context_lifecycle",
     {
         "guard.action": "Action Effect Program",
-        "guard.facts": "Facts Holder RiskSettings StopFacts Subagent Usage",
-        "guard.guard_settings": "GuardSettings",
-        "guard.places": "Places",
+        "guard.facts": "Facts GuardSettings Holder Limits Places RiskSettings Scope StopFacts "
+        "Subagent Terms Usage",
         "guard.stop": "evaluate_stop",
-        "guard.terms": "Limits Scope Terms",
         "guard.verdict": "Finding Verdict",
         "hooks.pre_tool_use": "evaluate_pre_tool_use",
     },

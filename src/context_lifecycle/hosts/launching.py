@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from context_lifecycle.errors import Refused
 from context_lifecycle.hosts.command_line import CommandLine, refuse_flags
 from context_lifecycle.hosts.diagnosis import fix_for
-from context_lifecycle.hosts.hook_command import require_runnable_hook
 from context_lifecycle.hosts.installer import installer_for
 from context_lifecycle.hosts.registry import part, record
+from context_lifecycle.hosts.wiring import require_runnable_hook
 
 _TURNS_OFF = "turns hooks off, so no lease would bind it"
 _MOVES_AWAY = "moves the work to a process that this lease cannot reach"

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
     from context_lifecycle.guard.action import EffectKind
-    from context_lifecycle.guard.places import Places
+    from context_lifecycle.guard.facts import Places
     from context_lifecycle.hosts.events import ToolCall
 
     Tools = Mapping[str, Callable[[ToolCall, str, Places], Action]]

@@ -1,18 +1,104 @@
-"""Settings in which `hooks` maps each event to groups of handlers, as most clients' do."""
+"""The command that starts `cl`'s hook, and the settings that map each event to it."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
+import os
 import re
 import shlex
+import subprocess
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from context_lifecycle.errors import InvalidFile
-from context_lifecycle.hosts import hook_command
+from context_lifecycle.errors import CLError, InvalidFile
 from context_lifecycle.hosts.installer import Installer
 from context_lifecycle.hosts.settings_file import SettingsFile
 from context_lifecycle.io.file_edit import Change
+
+# The command that starts `cl`'s hook, as it is written into a client's settings.
+
+HOOK_MODULE = "context_lifecycle.hook"
+_STARTER = ("-I", "-c", f"import {HOOK_MODULE}.__main__")  # `-m` would load runpy on every call
+_STARTERS = (_STARTER, ("-I", "-m", HOOK_MODULE))  # the second is version 1.0's
+# Where `uvx` and `pipx run` put the environments that they make.
+_THROWAWAY_ENVIRONMENT = re.compile(
+    r"/(archive|environments|builds)-v\d+/|/pipx/\.cache/|/(\.cache|Caches)/pipx/"
+)
+
+
+def hook_argv(event: str, runtime: str, anchor: str) -> list[str]:
+    """An upgrade in place does not change it. Hooks for all of a user's work name no anchor."""
+    where = ["--anchor", anchor] if anchor else []
+    return [sys.executable, *_STARTER, event, "--runtime", runtime, *where]
+
+
+def portable_argv(event: str, runtime: str) -> list[str]:
+    """For settings that are copied by hand, and can be committed."""
+    return ["cl", "hook", event, "--runtime", runtime]
+
+
+def is_own_command(command: str) -> bool:
+    is_portable = re.match(r"cl hook \w", command)
+    return bool(is_portable) or any(f" {shlex.join(s)} " in command for s in _STARTERS)
+
+
+def are_alike(one: list[str], other: list[str]) -> bool:
+    """Whether two unaltered commands differ at most in how they have Python start the hook."""
+    return one[:1] + one[4:] == other[:1] + other[4:]
+
+
+def unaltered_words(command: str, event: str, runtime: str) -> list[str]:
+    """The command's words, if it is one that `cl` writes for that event and nothing more."""
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        return []
+    wanted = [*words[:1], *hook_argv(event, runtime, anchor_in(words))[1:]]
+    installed = tuple(words[1:4]) in _STARTERS and are_alike(words, wanted)
+    is_known = installed or words == portable_argv(event, runtime)
+    return words if is_known and shlex.join(words) == command else []
+
+
+def anchor_in(words: list[str]) -> str:
+    return words[-1] if words[-2:-1] == ["--anchor"] else ""
+
+
+def is_this_cl(program: str) -> bool:
+    """`cl` from PATH, or this environment's Python under any of its names."""
+    folder, name = os.path.split(program)
+    is_beside = folder == os.path.dirname(sys.executable)
+    return program == "cl" or bool(is_beside and re.fullmatch(r"python[\d.]*", name))
+
+
+def is_in_a_cache(program: str) -> bool:
+    return bool(_THROWAWAY_ENVIRONMENT.search(program))
+
+
+def require_lasting_hook() -> None:
+    """For hooks that are written into settings, and have to outlive this command."""
+    if is_in_a_cache(sys.executable):
+        raise CLError(
+            f"This `cl` runs from a cache ({sys.prefix}), so its hooks would die when that is "
+            "cleaned.",
+            "install it with `uv tool install` or `pipx install`, and run this command again.",
+        )
+    require_runnable_hook()
+
+
+@functools.cache
+def require_runnable_hook() -> None:
+    """`-I` ignores PYTHONPATH and `pip install --user`, and a dead hook guards nothing."""
+    probe = [sys.executable, "-I", "-c", f"import {HOOK_MODULE}"]
+    if subprocess.run(probe, capture_output=True).returncode:
+        raise CLError(
+            f"The hooks would not start: `{sys.executable} -I` cannot import `cl`.",
+            "install `cl` in an environment of its own, with `uv tool`, pipx or a venv.",
+        )
+
+
+# Settings in which `hooks` maps each event to groups of handlers, as most clients' do.
 
 Hooks = dict[str, list[dict[str, Any]]]  # each event's groups of handlers
 Events = Mapping[str, Mapping[str, Any]]  # each event, as the client names it, and its fields
@@ -30,11 +116,11 @@ class HookSettings(Installer):
         return snake_case(event)
 
     def command(self, event: str, anchor: str) -> str:
-        return shlex.join(hook_command.hook_argv(self.hook_name(event), self.host.name, anchor))
+        return shlex.join(hook_argv(self.hook_name(event), self.host.name, anchor))
 
     def words(self, event: str, command: str) -> list[str]:
         """The command's words, if it is one that `cl` writes for that event and nothing more."""
-        return hook_command.unaltered_words(command, self.hook_name(event), self.host.name)
+        return unaltered_words(command, self.hook_name(event), self.host.name)
 
     def hooks(self, anchor: str) -> Hooks:
         return {
@@ -90,7 +176,7 @@ class HookSettings(Installer):
     def _is_current(self, event: str, handler: dict[str, Any], wanted: dict[str, Any]) -> bool:
         spellings = (self.words(event, each["command"]) for each in (handler, wanted))
         has_same_fields = handler | {"command": ""} == wanted | {"command": ""}
-        return has_same_fields and hook_command.are_alike(*spellings)
+        return has_same_fields and are_alike(*spellings)
 
     def unwire(self, settings: SettingsFile) -> None:
         _remove_own(settings.data, keeping=[])
@@ -101,7 +187,7 @@ def snake_case(event: str) -> str:
 
 
 def is_own(handler: object) -> bool:
-    return isinstance(handler, dict) and hook_command.is_own_command(str(handler.get("command")))
+    return isinstance(handler, dict) and is_own_command(str(handler.get("command")))
 
 
 def _groups(settings: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:

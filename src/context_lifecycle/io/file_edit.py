@@ -6,7 +6,8 @@ import difflib
 from dataclasses import dataclass
 from pathlib import Path
 
-from context_lifecycle.io.files import remove, write_atomic
+from context_lifecycle.errors import InvalidFile
+from context_lifecycle.io.files import read_bytes, remove, write_atomic
 
 
 @dataclass(frozen=True)
@@ -41,3 +42,14 @@ class Change:
             remove(self.path)
         elif self.is_needed:
             write_atomic(self.path, self.after)
+
+
+# Reading a person's text file in order to edit it.
+
+
+def text_of(path: str) -> str | None:
+    """None if there is no such file. Stray bytes survive being written back."""
+    data = read_bytes(path)
+    if data and b"\0" in data:
+        raise InvalidFile(f"{path} is not UTF-8 text.", "save it as UTF-8.")
+    return None if data is None else data.decode("utf-8", "surrogateescape")

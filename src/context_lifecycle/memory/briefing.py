@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 
+from context_lifecycle.config.binding_documents import BindingDocuments
 from context_lifecycle.errors import CLError
-from context_lifecycle.journal.session import Session
 from context_lifecycle.memory.learning import Delegate, learner_in
-from context_lifecycle.store.binding_documents import BindingDocuments
+from context_lifecycle.session.state import Session
 
 
 class Briefing:
@@ -37,7 +37,7 @@ def _notes(store: str, task: str) -> list[str]:
         return []
     import sqlite3
 
-    from context_lifecycle.memory.search.task_notes import notes_for
+    from context_lifecycle.memory.search.recall import notes_for
 
     try:
         return notes_for(store, task)

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 
 from context_lifecycle.errors import CLError
 from context_lifecycle.io.files import list_names, read_state, write_state
-from context_lifecycle.memory.lessons.actor import Actor
 from context_lifecycle.memory.lessons.content import GENERAL
+from context_lifecycle.memory.lessons.ledger import Actor
 from context_lifecycle.memory.lessons.lesson import Lesson, Signal
 from context_lifecycle.memory.lessons.matching import fits
 from context_lifecycle.memory.lessons.reader import LessonReader
@@ -23,8 +23,8 @@ from context_lifecycle.memory.lessons.selection import as_line, as_offer, lesson
 from context_lifecycle.record import Record
 
 if TYPE_CHECKING:
-    from context_lifecycle.journal.session import Session
     from context_lifecycle.memory.storage.lesson_editor import LessonEditor
+    from context_lifecycle.session.state import Session
 
 _LOCK_SECONDS = 3.0
 

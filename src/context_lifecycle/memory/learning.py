@@ -7,18 +7,18 @@ from __future__ import annotations
 
 import os
 
+from context_lifecycle.config.memory_files import LEDGER_NAME
+from context_lifecycle.config.memory_location import store_dir
 from context_lifecycle.io.files import list_names
 from context_lifecycle.memory.distill.state_files import DistillFiles
 from context_lifecycle.record import Record
-from context_lifecycle.store.memory_files import LEDGER_NAME
-from context_lifecycle.store.memory_location import store_dir
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from context_lifecycle.journal.session import Session
     from context_lifecycle.memory.learner import Learner
+    from context_lifecycle.session.state import Session
 
 
 class Delegate(Record):
@@ -72,7 +72,7 @@ def distilling_news(session: Session) -> str:
 def distilling_status(session: Session) -> dict[str, Any]:
     """`distill` in `cl status`. Only `advice` is printed."""
     if _uses_distilling(session):
-        from context_lifecycle.memory.distill.backlog import backlog
+        from context_lifecycle.memory.distill.seal import backlog
 
         return backlog(session)
     queued = list_names(DistillFiles(session.paths.anchor).queue)

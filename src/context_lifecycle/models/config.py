@@ -12,6 +12,7 @@ from context_lifecycle.models.base import (
     AsList,
     Block,
     ConfigVersion,
+    Dollars,
     Entries,
     Number,
     PolicyBlock,
@@ -30,9 +31,50 @@ from context_lifecycle.models.handoff import (
     Seconds,
 )
 from context_lifecycle.models.loop import LoopConfig, RunFields
-from context_lifecycle.models.memory import MemoryConfig
-from context_lifecycle.models.money import DailyCaps, Price
-from context_lifecycle.models.watcher import WatcherConfig
+
+# The config's `memory:` block.
+
+
+class MemoryConfig(PolicyBlock):
+    """Where notes are kept."""
+
+    store: Text = Field(
+        default="", description="A folder, relative to the anchor. Default: private, in your home."
+    )
+
+
+# The config's `daily:` and `prices:`.
+
+
+class DailyCaps(PolicyBlock):
+    """What all sessions together may use in one local day."""
+
+    usd: Dollars = Field(default=0, description="0 is no cap.")
+    tokens: Count = 0
+
+
+class Price(PolicyBlock):
+    """Dollars for a million tokens. 0 is a price."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = Field(default=None, description="Default: as `input`.")
+    cache_write: Dollars | None = Field(default=None, description="Default: as `input`.")
+
+
+# The config's `watchers:` entries.
+
+
+class WatcherConfig(PolicyBlock):
+    """Dispatches a worker when a matching file appears or changes."""
+
+    id: Text
+    watch_path: Text = Field(description="A file or folder, relative to the anchor.")
+    trigger_on: Text = Field(default="", description="What a file must show. Empty: any change.")
+    dispatch_worker: Text = Field(description="A worker's id.")
+
+
+# `.context/config.yaml`.
 
 MAX_PROTOCOL_BYTES = 1_500
 

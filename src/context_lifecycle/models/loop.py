@@ -8,7 +8,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from context_lifecycle.models.base import Dollars, Number, PolicyBlock, Text, mistake
+from context_lifecycle.models.base import (
+    Dollars,
+    Number,
+    PolicyBlock,
+    Text,
+    mistake,
+    parse_minutes,
+    parse_time,
+)
 from context_lifecycle.models.handoff import (
     MAX_MINUTES,
     VALIDATION_SECONDS,
@@ -16,7 +24,6 @@ from context_lifecycle.models.handoff import (
     Minutes,
     Seconds,
 )
-from context_lifecycle.models.times import parse_minutes, parse_time
 
 MAX_BRIEF_BYTES = 10_000  # the clients cut longer context
 _STOP_MODES: dict[str, bool | str] = {

@@ -20,10 +20,13 @@ Ending = Literal[
     "deadline",
     "revoked",
     "signal",
+    "unverified",
+    "stopped",
     ApiEnding,
 ]
 CycleEnding = Literal[Ending, "idle"]
 Result = Literal["passed", "failed"]
+_PRIVATE = {"schema_version", "process", "flags", "lease", "client_args", "kept_flags"}
 
 
 class Wait(Block):
@@ -35,68 +38,147 @@ class Wait(Block):
     until: Text = Field(default="", description="When it is to end, or ended.")
 
 
+class Counts(Block):
+    """How many tests came out each way."""
+
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+
+
 class Checked(Block):
     """How the gate and the validation came out. Null: there is none, or it did not run."""
 
     gate: Result | None = None
-    gate_output: Text = Field(default="", description="How it failed, with its output's end.")
+    gate_output: Text = Field(default="", description="How it failed, and which tests did.")
     validation: Result | None = None
     validation_output: Text = Field(default="", description="Likewise.")
+    tests: Counts | None = Field(default=None, description="The gate's, else the validation's.")
 
 
-class CycleRecord(Checked):
-    """One lease's worth of work. Its gate ran before any undo, and its validation after."""
+class Objection(Block):
+    """A reason for which a `--done` did not stand."""
 
-    number: int = 1
+    kind: Literal["gate", "validation", "undone", "commit", "branch", "tests", "review"]
+    text: Text
+
+
+class Spending(Block):
+    """One session of a run: who worked in it, and what it cost."""
+
     session_id: Text = ""
+    runtime: Text = Field(default="", description="Empty for a program without hooks.")
     started_at: Text = ""
     ended_at: Text = ""
-    ended: CycleEnding | None = Field(default=None, description="Null while it runs.")
-    detail: Text = Field(default="", description="Why it ended, in a sentence.")
-    summary: Text = Field(default="", description="What the agent says that it did or tried.")
-    files: Sentences = Field(default=[], description="What it changed, even if that was undone.")
-    unlisted_files: int = Field(default=0, description="How many more than `files` names.")
-    kept: bool = Field(default=True, description="False: it broke the gate, and was undone.")
-    start_point: Text = Field(default="", description="The snapshot from before it.")
-    end_point: Text = Field(default="", description="The snapshot of its work, before any undo.")
-    commit: Text = Field(default="", description="What `--commit` made of it.")
-    commit_refusal: Text = Field(default="", description="Why Git or a commit hook refused.")
-    refused_calls: int = Field(default=0, description="Calls that the client itself did not run.")
     waits: list[Wait] = []
     tokens: int | None = Field(default=None, description="Null: unknown.")
     usd: float | None = Field(default=None, description="Null: unknown.")
 
 
-class RunRecord(Block):
-    """`run` in `cl status --json`."""
+class Review(Spending):
+    """A second agent's judgement of the whole work."""
 
+    cycle: int = Field(default=0, description="The cycle whose `--done` it judged.")
+    verdict: Literal["approved", "objected", "none"] | None = Field(
+        default=None, description="Null while it runs. `none`: silence, a crash or a limit."
+    )
+    summary: Text = Field(default="", description="The reviewer's words, or why there are none.")
+    findings: Sentences = []
+
+
+class CycleRecord(Checked, Spending):
+    """One lease's worth of work. Its gate ran before any undo, and its validation after."""
+
+    number: int = 1
+    ended: CycleEnding | None = Field(default=None, description="Null while it runs.")
+    detail: Text = Field(default="", description="Why it ended, in a sentence.")
+    summary: Text = Field(default="", description="What the agent says that it did or tried.")
+    files: Sentences = Field(default=[], description="What it changed, even if that was undone.")
+    unlisted_files: int = Field(default=0, description="How many more than `files` names.")
+    claims_done: bool = Field(default=False, description="Its last word was `--done`.")
+    objections: list[Objection] = Field(default=[], description="Why that did not stand.")
+    is_pending: bool = Field(default=False, description="Its work is not yet kept or undone.")
+    kept: bool = Field(default=True, description="False: it was undone.")
+    flaky: Sentences = Field(default=[], description="Tests that failed once, and then passed.")
+    start_point: Text = Field(default="", description="The snapshot from before it.")
+    end_point: Text = Field(default="", description="The snapshot of its work, before any undo.")
+    start_commit: Text = Field(default="", description="The run's branch before it.")
+    commit: Text = Field(default="", description="The commit that holds its work.")
+    undone_commit: Text = Field(default="", description="What it tried, in the working copy.")
+    reverted_by: Text = Field(default="", description="The commit that `cl undo` made.")
+    commit_refusal: Text = Field(default="", description="Why its work was not committed.")
+    refused_calls: int = Field(default=0, description="Calls that the client itself did not run.")
+
+
+class WindowUse(Block):
+    """The last reading of one of a subscription's usage windows."""
+
+    runtime: Text
+    name: Text
+    percent: float
+    resets_at: Text = ""
+
+
+class RunRecord(Block):
+    """A run, through all its resumes. `cl status --json` shows it as `run`."""
+
+    name: Text = ""
     run_id: Text = ""
     schema_version: Version = FORMAT_VERSION
+    anchor: Text = ""
+    repo: Text = Field(default="", description="The person's checkout.")
+    folder: Text = Field(default=".", description="Where in the checkout it was started.")
+    task: Text = ""
+    after: Sentences = Field(default=[], description="The runs whose branches it starts from.")
+    waits_for: Sentences = Field(default=[], description="Those of them that are not ready.")
+
+    is_night: bool = False
+    flags: dict[str, Any] = Field(default={}, description="What was typed, by the config's keys.")
+    lease: dict[str, Any] = Field(default={}, description="The lease flags of its first session.")
+    client_args: list[str] = Field(default=[], description="A night's words after `--`.")
+    runtime: Text = Field(default="", description="Empty for a program without hooks.")
+    command: Text = Field(default="", description="The program and its arguments.")
+    resume_command: Text = Field(default="", description="The command that continues the work.")
+    gate_command: Text = ""
+    validation_command: Text = ""
+    max_cycles: int = Field(default=1, description="The number that its last cycle may have.")
+    max_usd: float = Field(default=0, description="0 is no limit.")
+    max_tokens: int = Field(default=0, description="0 is no limit.")
+    deadline: Text = ""
+
+    worktree: Text | None = Field(default=None, description="The folder of its working copy.")
+    branch: Text | None = None
+    base: Text = Field(default="", description="The commit that it started from.")
+    base_branch: Text = Field(default="", description="The person's branch at that time.")
+    tip: Text = Field(default="", description="The commit that `cl` last gave the branch.")
+    cleared_as: Literal["merged", "discarded"] | None = Field(
+        default=None, description="Set once its branch and its working copy have been removed."
+    )
+
+    process: Text = Field(default="", description="`cl` itself, as `pid@start`.")
+    session_id: Text = Field(default="", description="Where the work stands; never a review's.")
+    log: Text = Field(default="", description="The file that holds a night's output.")
     started_at: Text = ""
     ended_at: Text = ""
     ended: Ending | None = Field(default=None, description="Null while it runs.")
-    detail: Text = Field(default="", description="Why it ended, or what it waits for.")
+    detail: Text = Field(default="", description="Why it ended, or what it is doing.")
+    doing_since: Text = Field(default="", description="Set while a check or the set-up runs.")
     exit_code: int | None = None
-    process: Text = Field(default="", description="`cl run` itself, as `pid@start`.")
-    task: Text = ""
-    runtime: Text = Field(default="", description="Empty for a program without hooks.")
-    command: Text = Field(default="", description="The program and its arguments.")
-    resume_command: Text = Field(default="", description="The `cl run` that continues the work.")
-    max_cycles: int = 1
-    worktree: Text | None = Field(default=None, description="Its folder.")
-    branch: Text | None = None
-    gate_command: Text = ""
-    validation_command: Text = ""
-    kept_flags: dict[str, str | bool] = Field(default={}, description="What a resume takes over.")
+    waiting: Wait | None = Field(default=None, description="The wait that is under way.")
+    windows: list[WindowUse] = []
+
     before: Checked = Field(default_factory=Checked, description="Before the first cycle.")
     now: Checked = Field(default_factory=Checked, description="Of the files as they were left.")
-    waiting: Wait | None = Field(default=None, description="The wait that is under way.")
+    objections: list[Objection] = Field(default=[], description="To the last `--done`.")
+    concerns: Sentences = Field(default=[], description="What to read before merging.")
     advice: Sentences = Field(default=[], description="Such as a flag that the client lacks.")
-    tokens: int | None = Field(default=None, description="Of all cycles. Null: unknown.")
-    usd: float | None = Field(default=None, description="Of all cycles. Null: unknown.")
+    tokens: int | None = Field(default=None, description="Of cycles and reviews. Null: unknown.")
+    usd: float | None = Field(default=None, description="Of cycles and reviews. Null: unknown.")
     is_estimate: bool = Field(default=False, description="A price is that of a model's relative.")
     cycles: list[CycleRecord] = []
+    reviews: list[Review] = []
+    kept_flags: dict[str, str | bool] = {}
 
     def as_json(self) -> dict[str, Any]:
-        """With every key, null ones too."""
-        return self.model_dump(mode="json", exclude={"schema_version", "process", "kept_flags"})
+        """Gives every key that a user may read, null ones too."""
+        return self.model_dump(mode="json", exclude=_PRIVATE)

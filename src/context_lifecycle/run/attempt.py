@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import IO
 
-from context_lifecycle.checkpoint import completion
-from context_lifecycle.checkpoint.brief import build_brief
+from context_lifecycle.config.exports import session_variables
+from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.errors import Refused
 from context_lifecycle.guard import budgets
 from context_lifecycle.hosts.api_failure import ApiFailure
@@ -19,12 +19,10 @@ from context_lifecycle.hosts.launching import Invocation, Launcher
 from context_lifecycle.hosts.registry import part
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.files import read_state, write_atomic
-from context_lifecycle.io.output_tap import OutputTap
-from context_lifecycle.io.process_tree import ProcessTree, Streams
+from context_lifecycle.io.process_tree import OutputTap, ProcessTree, Streams
 from context_lifecycle.io.processes import identify
-from context_lifecycle.journal.events import JournalEvent, read_events
-from context_lifecycle.journal.session import Session
-from context_lifecycle.lease import lifecycle
+from context_lifecycle.lifecycle import completion, leases
+from context_lifecycle.lifecycle.brief import build_brief
 from context_lifecycle.run import sandbox
 from context_lifecycle.run.lease_watch import LeaseWatch
 from context_lifecycle.run.plan import Plan
@@ -32,8 +30,8 @@ from context_lifecycle.run.screen import Screen, tell
 from context_lifecycle.run.supervisor import Exit, Supervision, supervise
 from context_lifecycle.run.target import busy
 from context_lifecycle.secrets import redact
-from context_lifecycle.store.exports import session_variables
-from context_lifecycle.store.paths import SessionPaths
+from context_lifecycle.session.events import JournalEvent, read_events
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import count, one_line
 
 BRIEF_PLACEHOLDER = "{brief}"
@@ -166,7 +164,7 @@ class Starter:
             # Without hooks nothing has counted its work, so all of it is taken to be unsaved.
             unsaved = idle.unsaved + (not had_hooks)
             session.record("run_end", idle.replace(unsaved=unsaved), text=detail)
-        lifecycle.wind_down(session, at_least_one=True)
+        leases.wind_down(session, at_least_one=True)
 
 
 def _in_words(outcome: Exit, plan: Plan, output: str) -> str:

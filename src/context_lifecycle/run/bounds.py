@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from context_lifecycle.errors import CLError
 from context_lifecycle.guard.budgets import BUDGETS
-from context_lifecycle.journal.file import Totals
-from context_lifecycle.journal.session import Session
 from context_lifecycle.run.endings import RunEnding
 from context_lifecycle.run.plan import Plan
+from context_lifecycle.session.journal import Totals
+from context_lifecycle.session.state import Session
 from context_lifecycle.spend.days import spent_cap
 
 

@@ -8,18 +8,18 @@ import tempfile
 import time
 from collections.abc import Callable
 
-from context_lifecycle.checkpoint import completion
-from context_lifecycle.checkpoint.completion import Check
 from context_lifecycle.errors import Refused
 from context_lifecycle.io.commands import Outcome
 from context_lifecycle.io.process_tree import ProcessTree, Streams
 from context_lifecycle.io.signals import pending_stop
-from context_lifecycle.journal.session import Session
+from context_lifecycle.lifecycle import completion
+from context_lifecycle.lifecycle.completion import Check
 from context_lifecycle.models.checkpoint import Validation
 from context_lifecycle.models.run import Checked, Result
 from context_lifecycle.run.live_lines import duration
 from context_lifecycle.run.plan import Plan
 from context_lifecycle.run.screen import Screen, tell
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import one_line
 
 _POLL_SECONDS = 0.05

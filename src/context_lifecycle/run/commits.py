@@ -12,14 +12,14 @@ from context_lifecycle.changes import snapshots
 from context_lifecycle.changes.account import Account, FileChange
 from context_lifecycle.changes.scan import own_git_dir
 from context_lifecycle.changes.sharing import is_all_its_own
-from context_lifecycle.changes.store import is_own_worktree
+from context_lifecycle.changes.snapshot_log import is_own_worktree
 from context_lifecycle.errors import Refused
 from context_lifecycle.io import git
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.commands import run_limited
-from context_lifecycle.journal.session import Session
 from context_lifecycle.sandbox.commands import confined
 from context_lifecycle.secrets import redact
+from context_lifecycle.session.state import Session
 
 HOOK_SECONDS = 600.0
 _REFUSAL_CHARACTERS = 2_000

@@ -7,13 +7,10 @@ import time
 from dataclasses import dataclass, field
 
 from context_lifecycle.changes import account, snapshots
-from context_lifecycle.checkpoint import latest
 from context_lifecycle.errors import EXIT_LEASE_RAN_OUT
 from context_lifecycle.hosts.api_failure import ApiFailure
 from context_lifecycle.hosts.registry import part
-from context_lifecycle.journal.events import JournalEvent, with_outcomes
-from context_lifecycle.journal.portable_session import portable_for
-from context_lifecycle.journal.session import Session
+from context_lifecycle.lifecycle import latest
 from context_lifecycle.models.run import CycleEnding, CycleRecord, Wait
 from context_lifecycle.run import live_lines, waiting
 from context_lifecycle.run.attempt import Attempt, Starter
@@ -23,6 +20,9 @@ from context_lifecycle.run.notify import Notifier
 from context_lifecycle.run.recorder import Recorder
 from context_lifecycle.run.screen import tell
 from context_lifecycle.secrets import redact
+from context_lifecycle.session.events import JournalEvent, with_outcomes
+from context_lifecycle.session.portable_session import portable_for
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import clip, count, one_line, timestamp
 
 _MAX_FILES = 200  # in the record; `cl diff --cycle` has them all

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from context_lifecycle.checkpoint import completion, latest
+from context_lifecycle.lifecycle import completion, latest
 from context_lifecycle.models.checkpoint import Validation
 from context_lifecycle.run.cycle import Cycle
 

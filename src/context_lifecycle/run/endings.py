@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from context_lifecycle.errors import EXIT_LEASE_RAN_OUT
 from context_lifecycle.io.signals import pending_stop
-from context_lifecycle.journal.session import Session
 from context_lifecycle.models.run import CycleRecord, Ending
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import count
 
 

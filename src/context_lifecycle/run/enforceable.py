@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import os
 
+from context_lifecycle.config.binding_documents import read_binding_documents
+from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.errors import Refused
 from context_lifecycle.guard import budgets
 from context_lifecycle.guard.budgets import BUDGETS
 from context_lifecycle.hosts.command_line import CommandLine
 from context_lifecycle.hosts.registry import record, records
 from context_lifecycle.io.checkouts import checkout_of
-from context_lifecycle.journal.session import Session
-from context_lifecycle.lease.requests import worker_terms
+from context_lifecycle.lifecycle.requests import worker_terms
 from context_lifecycle.models.config import CLConfig
-from context_lifecycle.models.granted import terms_of
-from context_lifecycle.models.handoff import WorkerHandoff
+from context_lifecycle.models.handoff import WorkerHandoff, terms_of
 from context_lifecycle.models.loop import RunOptions
 from context_lifecycle.run.options import flag_of
 from context_lifecycle.run.subagent_terms import check_subagent_terms
 from context_lifecycle.run.target import Target, default_config
-from context_lifecycle.store.binding_documents import read_binding_documents
-from context_lifecycle.store.paths import SessionPaths
+from context_lifecycle.session.state import Session
 
 _SCOPE_FIELDS = ("allowed_tools", "restrict_reads")
 _WITHOUT_HOOKS = dict.fromkeys([*BUDGETS.keys() - {"minutes"}, *_SCOPE_FIELDS], "")

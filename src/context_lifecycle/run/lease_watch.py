@@ -6,14 +6,14 @@ import contextlib
 import time
 from collections.abc import Callable
 
-from context_lifecycle.checkpoint.completion import awaits_validation
+from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.errors import CLError
 from context_lifecycle.guard import budgets
 from context_lifecycle.guard.pre_tool_use import MAX_REFUSALS_IN_WRAP_UP
 from context_lifecycle.hosts.registry import record
-from context_lifecycle.journal.events import EventReader, JournalEvent, with_outcomes
-from context_lifecycle.journal.session import Session
-from context_lifecycle.store.paths import SessionPaths
+from context_lifecycle.lifecycle.completion import awaits_validation
+from context_lifecycle.session.events import EventReader, JournalEvent, with_outcomes
+from context_lifecycle.session.state import Session
 
 _START_TIME_SLACK_SECONDS = 1.0  # a process's start time is reckoned from a boot time in seconds
 

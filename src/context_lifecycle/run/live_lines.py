@@ -5,12 +5,12 @@ from __future__ import annotations
 import contextlib
 import time
 
+from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.errors import CLError
 from context_lifecycle.guard import budgets
 from context_lifecycle.guard.budgets import BUDGETS
-from context_lifecycle.journal.session import Session
 from context_lifecycle.run.bounds import RunBounds, clock_time
-from context_lifecycle.store.paths import SessionPaths
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import one_line
 
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from context_lifecycle.errors import EXIT_LEASE_RAN_OUT, EXIT_RUN_REFUSED, CLError
-from context_lifecycle.journal.session import Session
-from context_lifecycle.lease import opening
-from context_lifecycle.lease.requests import LeaseRequest
+from context_lifecycle.lifecycle import opening
+from context_lifecycle.lifecycle.requests import LeaseRequest
 from context_lifecycle.run.bounds import RunBounds, lift_ceilings
 from context_lifecycle.run.cycle import Cycle, CycleRunner
 from context_lifecycle.run.endings import RunEnding, done, signalled, taken_away
@@ -15,6 +14,7 @@ from context_lifecycle.run.plan import Plan
 from context_lifecycle.run.progress import StallDetector
 from context_lifecycle.run.recorder import Recorder
 from context_lifecycle.run.review import Reviewer
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import one_line
 
 

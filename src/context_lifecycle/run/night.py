@@ -15,14 +15,14 @@ from context_lifecycle.guard.budgets import BUDGETS
 from context_lifecycle.hosts.host import Host
 from context_lifecycle.hosts.registry import part, records
 from context_lifecycle.io.checkouts import checkout_of
-from context_lifecycle.journal.runs import read_run
-from context_lifecycle.lease.requests import LeaseRequest
+from context_lifecycle.lifecycle.requests import LeaseRequest
 from context_lifecycle.run import options, sandbox
 from context_lifecycle.run.bounds import clock_time
 from context_lifecycle.run.options import Flags
 from context_lifecycle.run.plan import Plan, RunRequest, Typed
 from context_lifecycle.run.target import Choice, Target, choose
 from context_lifecycle.secrets import redact
+from context_lifecycle.session.runs import run_of
 from context_lifecycle.text import count, dollars
 
 Fence = Literal["cl", "own", "none"]
@@ -82,7 +82,7 @@ def expand(night: Night) -> tuple[RunRequest, list[str]]:
 def _host(runtime: str | None, target: Target) -> Host:
     """The one that was named, else the last run's, else an installed one: the default first."""
     hosts = {host.name: host for host in records() if part(host.name, "night")}
-    earlier = read_run(target.session.paths) if target.session else None
+    earlier = run_of(target.session.paths) if target.session else None
     if runtime is not None and runtime not in hosts:
         raise UsageError(f"--runtime {runtime} is no client.", f"use one of {', '.join(hosts)}.")
     if named := hosts.get(runtime or (earlier.runtime if earlier else "")):

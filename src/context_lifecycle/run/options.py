@@ -8,15 +8,15 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from context_lifecycle.config import trust
 from context_lifecycle.errors import Refused, UsageError
 from context_lifecycle.guard.budgets import BUDGETS
-from context_lifecycle.journal.bindings import in_agent_shell
-from context_lifecycle.journal.runs import read_run
-from context_lifecycle.lease.requests import LeaseRequest
+from context_lifecycle.lifecycle.requests import LeaseRequest
 from context_lifecycle.models.loop import RunFields, RunOptions
 from context_lifecycle.models.reading import describe
 from context_lifecycle.run.target import Target
-from context_lifecycle.store import trust
+from context_lifecycle.session.bindings import in_agent_shell
+from context_lifecycle.session.runs import run_of
 from context_lifecycle.text import one_line
 
 Flags = Mapping[str, Any]  # the flags that were given, by their keys in RunOptions
@@ -39,7 +39,7 @@ def checked(flags: Flags) -> RunOptions:
 
 def inherited(target: Target) -> dict[str, Any]:
     """A resume keeps the last run's worktree and checks, as if their flags were given again."""
-    run = read_run(target.session.paths) if target.session and target.resumes else None
+    run = run_of(target.session.paths) if target.session and target.resumes else None
     return {key: value for key, value in run.kept_flags.items() if key in _KEPT} if run else {}
 
 

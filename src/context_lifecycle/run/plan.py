@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from context_lifecycle.checkpoint.completion import Check
 from context_lifecycle.errors import Refused, UsageError
 from context_lifecycle.hosts.command_line import CommandLine, recognise
 from context_lifecycle.hosts.registry import part
 from context_lifecycle.io.checkouts import checkout_of
-from context_lifecycle.lease.requests import LeaseRequest
+from context_lifecycle.lifecycle.completion import Check
+from context_lifecycle.lifecycle.requests import LeaseRequest
 from context_lifecycle.models.loop import RunOptions, deadline_from
 from context_lifecycle.run import options as run_options
 from context_lifecycle.run import sandbox

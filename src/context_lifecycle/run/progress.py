@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 
 from context_lifecycle.changes import account
-from context_lifecycle.checkpoint import latest
-from context_lifecycle.journal.session import Session
+from context_lifecycle.lifecycle import latest
 from context_lifecycle.models.run import CycleRecord
 from context_lifecycle.run.endings import RunEnding
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import one_line
 
 MAX_CYCLES_WITHOUT_PROGRESS = 2

@@ -5,24 +5,24 @@ from __future__ import annotations
 import os
 import time
 
-from context_lifecycle.checkpoint import latest
-from context_lifecycle.checkpoint.task import task_of
-from context_lifecycle.checkpoint.writing import make_durable
+from context_lifecycle.config.binding_documents import read_binding_documents
+from context_lifecycle.config.paths import SessionPaths, new_id
 from context_lifecycle.errors import CLError
 from context_lifecycle.guard import budgets
 from context_lifecycle.io.processes import identify
-from context_lifecycle.journal.file import Totals
-from context_lifecycle.journal.portable_session import portable_for
-from context_lifecycle.journal.runs import save_run
-from context_lifecycle.journal.session import Session
+from context_lifecycle.lifecycle import latest
+from context_lifecycle.lifecycle.task import task_of
+from context_lifecycle.lifecycle.writing import make_durable
 from context_lifecycle.models.run import CycleRecord, RunRecord
 from context_lifecycle.run.endings import RunEnding
 from context_lifecycle.run.plan import Plan
 from context_lifecycle.run.screen import tell
 from context_lifecycle.run.worktree import Worktree
 from context_lifecycle.secrets import redact
-from context_lifecycle.store.binding_documents import read_binding_documents
-from context_lifecycle.store.paths import SessionPaths, new_id
+from context_lifecycle.session.journal import Totals
+from context_lifecycle.session.portable_session import portable_for
+from context_lifecycle.session.runs import save_part
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import one_line, timestamp
 
 
@@ -87,6 +87,6 @@ class Recorder:
             run.command = portable.text(self._plan.shown_command)
             if not paths.is_archived:
                 make_durable(session)
-            save_run(paths, run, self._version)
+            save_part(paths, run, self._version)
         except (CLError, OSError) as error:
             tell(f"The run's record was not saved: {error}")

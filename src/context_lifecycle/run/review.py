@@ -5,7 +5,6 @@ from __future__ import annotations
 from context_lifecycle.changes.undo import undo
 from context_lifecycle.errors import CLError
 from context_lifecycle.io.signals import pending_stop
-from context_lifecycle.journal.session import Session
 from context_lifecycle.models.checkpoint import Validation
 from context_lifecycle.models.run import CycleRecord, RunRecord
 from context_lifecycle.run.checks import Checker, checked
@@ -17,6 +16,7 @@ from context_lifecycle.run.screen import tell
 from context_lifecycle.run.unchecked_work import unchecked_cycle
 from context_lifecycle.run.waiting import clock_stopped
 from context_lifecycle.secrets import redact
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import count, one_line
 
 

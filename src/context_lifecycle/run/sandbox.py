@@ -9,19 +9,19 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 
+from context_lifecycle.config.exports import session_variables
 from context_lifecycle.errors import Refused
 from context_lifecycle.hosts.command_line import CommandLine
 from context_lifecycle.hosts.fence import BackEnd
 from context_lifecycle.hosts.launching import Invocation
 from context_lifecycle.hosts.registry import part, record
 from context_lifecycle.io.files import remove, write_state
-from context_lifecycle.journal.session import Session
 from context_lifecycle.sandbox import bubblewrap
+from context_lifecycle.sandbox.bubblewrap import held_open
 from context_lifecycle.sandbox.building import build, remove_placeholders
 from context_lifecycle.sandbox.fence_files import FenceFiles
-from context_lifecycle.sandbox.holding import held_open
 from context_lifecycle.sandbox.relay_server import serving
-from context_lifecycle.store.exports import session_variables
+from context_lifecycle.session.state import Session
 
 
 def why_unavailable(runtime: str) -> Refused | None:

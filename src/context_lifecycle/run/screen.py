@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from context_lifecycle.io.output_tap import write_all
+from context_lifecycle.io.process_tree import write_all
 from context_lifecycle.text import inert, one_line
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from typing import IO
 
 from context_lifecycle.hosts.launching import launcher_for
 from context_lifecycle.io.signals import hold_signals
-from context_lifecycle.lease.cautions import cautions
+from context_lifecycle.lifecycle.opening import cautions
 from context_lifecycle.run import workspace
 from context_lifecycle.run.attempt import Starter
 from context_lifecycle.run.bounds import RunBounds

@@ -9,7 +9,7 @@ from context_lifecycle.guard.budgets import BUDGETS
 from context_lifecycle.hosts.host import expand
 from context_lifecycle.hosts.registry import part, record
 from context_lifecycle.io.files import list_names
-from context_lifecycle.lease.requests import worker_terms
+from context_lifecycle.lifecycle.requests import worker_terms
 from context_lifecycle.run.target import Target
 
 

@@ -8,25 +8,25 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from context_lifecycle.config import documents
+from context_lifecycle.config.binding_documents import read_binding_documents
+from context_lifecycle.config.manifests import resolve_anchor
+from context_lifecycle.config.paths import SessionPaths, config_file, context_dir
 from context_lifecycle.errors import AnchorMissing, InvalidFile, Refused, UsageError
 from context_lifecycle.hosts.registry import conversation_id
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
 from context_lifecycle.io.files import write_atomic
-from context_lifecycle.journal import directory
-from context_lifecycle.journal.bindings import in_agent_shell
-from context_lifecycle.journal.runs import read_run
-from context_lifecycle.journal.session import Session
-from context_lifecycle.lease import opening
-from context_lifecycle.lease.requests import LeaseRequest, overlaid, worker_terms
+from context_lifecycle.lifecycle import opening
+from context_lifecycle.lifecycle.requests import LeaseRequest, overlaid, worker_terms
+from context_lifecycle.models.base import parse_time
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.models.reading import parse_document
-from context_lifecycle.models.times import parse_time
 from context_lifecycle.presets import preset_text
-from context_lifecycle.store import documents
-from context_lifecycle.store.binding_documents import read_binding_documents
-from context_lifecycle.store.manifests import resolve_anchor
-from context_lifecycle.store.paths import SessionPaths, config_file, context_dir
+from context_lifecycle.session import directory
+from context_lifecycle.session.bindings import in_agent_shell
+from context_lifecycle.session.runs import run_of
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import one_line
 from context_lifecycle.views.status import status_of
 
@@ -121,7 +121,7 @@ def choose(request: LeaseRequest, choice: Choice, flags: Mapping[str, Any]) -> T
 
 def _last_in_worktree(anchor: str, name: str | None) -> str | None:
     for listed in directory.list_sessions(anchor) if name else ():
-        run = read_run(listed.paths)
+        run = run_of(listed.paths)
         if run and run.cycles and run.kept_flags.get("worktree") == name:
             return run.cycles[-1].session_id
     return None

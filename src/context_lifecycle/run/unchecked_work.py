@@ -6,16 +6,16 @@ import contextlib
 
 from context_lifecycle.changes import account
 from context_lifecycle.errors import CLError
-from context_lifecycle.journal.related_sessions import ancestry
-from context_lifecycle.journal.runs import read_run
-from context_lifecycle.journal.session import Session
 from context_lifecycle.models.run import CycleRecord
+from context_lifecycle.session.lineage import ancestry
+from context_lifecycle.session.runs import run_of
+from context_lifecycle.session.state import Session
 
 
 def unchecked_cycle(session: Session, gate_command: str) -> CycleRecord | None:
     """The first since that gate last passed, if its work is still there and can be undone."""
     for earlier in reversed(ancestry(session.paths)[:-1]):
-        run = read_run(earlier)
+        run = run_of(earlier)
         if not (run and run.cycles and run.gate_command == gate_command):
             break
         *before, last = run.cycles

@@ -7,14 +7,14 @@ import os
 import time
 from collections.abc import Callable, Iterator
 
+from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.hosts.api_failure import ApiFailure
 from context_lifecycle.io.processes import identify
-from context_lifecycle.journal.session import Session
 from context_lifecycle.models.loop import seconds_in
 from context_lifecycle.run.bounds import clock_time
 from context_lifecycle.run.endings import RunEnding, signalled, taken_away
 from context_lifecycle.run.plan import Plan
-from context_lifecycle.store.paths import SessionPaths
+from context_lifecycle.session.state import Session
 
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 5.0, 900.0
 PAST_THE_RESET_SECONDS = 3.0  # our clock and the server's differ a little

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.changes.writes import is_work
-from context_lifecycle.checkpoint.completion import Check
 from context_lifecycle.errors import Refused
 from context_lifecycle.io import git
 from context_lifecycle.io.checkouts import checkout_of
+from context_lifecycle.lifecycle.completion import Check
 from context_lifecycle.models.loop import RunOptions
 from context_lifecycle.run.checks import run_shell
 from context_lifecycle.run.screen import tell

@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 
 from context_lifecycle.changes.account import Account
 from context_lifecycle.changes.writes import is_own_state
+from context_lifecycle.config.paths import UserPaths, is_safe_id
 from context_lifecycle.errors import LockTimeout, Refused
 from context_lifecycle.io import git
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
 from context_lifecycle.io.files import remove, write_atomic
 from context_lifecycle.io.lock import Lock
-from context_lifecycle.journal.session import Session
-from context_lifecycle.store.paths import UserPaths, is_safe_id
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import count
 
 INCLUDE_FILE = ".worktreeinclude"

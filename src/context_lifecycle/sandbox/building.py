@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from context_lifecycle.config.paths import SessionPaths, UserPaths, session_ids
 from context_lifecycle.errors import Refused
 from context_lifecycle.guard.action import Action
 from context_lifecycle.guard.facts import Facts
@@ -19,15 +20,19 @@ from context_lifecycle.io.checkouts import checkout_of, common_git_dir
 from context_lifecycle.io.files import read_bytes, read_state, write_atomic, write_state
 from context_lifecycle.io.git import ask_git
 from context_lifecycle.io.lock import Lock
-from context_lifecycle.journal.judging import facts_for
-from context_lifecycle.journal.session import Session
-from context_lifecycle.sandbox import bubblewrap, listing
+from context_lifecycle.sandbox import bubblewrap
+from context_lifecycle.sandbox.bubblewrap import put_plan
 from context_lifecycle.sandbox.fence_files import FenceFiles, stamp
-from context_lifecycle.sandbox.holding import put_plan
-from context_lifecycle.sandbox.listing import Contents
 from context_lifecycle.sandbox.plan import ScopeMatcher, Survey, make_plan
-from context_lifecycle.sandbox.survey import first_look, named_caches, take_survey
-from context_lifecycle.store.paths import SessionPaths, UserPaths, session_ids
+from context_lifecycle.sandbox.survey import (
+    Contents,
+    first_look,
+    named_caches,
+    take_survey,
+    untracked,
+)
+from context_lifecycle.session.judging import facts_for
+from context_lifecycle.session.state import Session
 
 if TYPE_CHECKING:
     from context_lifecycle.hosts.fence import Plan
@@ -54,7 +59,7 @@ def build(session: Session, cwd: str, *, afresh: bool = False) -> Fence:
         survey = take_survey(lease, looks)
         plan = make_plan(lease, survey)
         if made := _make_folders(_allowed_and_out_of_reach(lease, plan)):
-            looks[lease.places.checkout] |= listing.untracked(
+            looks[lease.places.checkout] |= untracked(
                 *(path for path in made if is_under(path, lease.places.checkout))
             )
             survey = take_survey(lease, looks)

@@ -8,13 +8,33 @@ import sys
 from context_lifecycle.errors import CLError
 from context_lifecycle.guard.verdict import Finding
 from context_lifecycle.io.files import read_state
-from context_lifecycle.sandbox.fence_files import FenceFiles
-from context_lifecycle.sandbox.refresh import keep_current
+from context_lifecycle.sandbox.fence_files import FenceFiles, held_mounts, stamp
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from context_lifecycle.guard.action import Action
-    from context_lifecycle.journal.session import Session
+    from context_lifecycle.session.state import Session
+
+
+# Keeping a session's plan in step with the disk. The hook loads this before each command.
+
+
+def keep_current(session: Session, cwd: str) -> None:
+    """Make the plan again if it no longer fits the disk, or `cwd` is in a new worktree."""
+    files = FenceFiles(session.paths.sandbox)
+    held, saved = read_state(files.held), read_state(files.stamp)
+    if held and held["mounts"] != held_mounts(held["pid"]):
+        from context_lifecycle.sandbox.bubblewrap import let_go
+
+        let_go(files)
+    is_known = session.places(cwd).checkout in saved.get("checkouts", ())
+    if not is_known or saved["stamp"] != stamp(session, saved["watched"]):
+        from context_lifecycle.sandbox.building import build
+
+        build(session, cwd)
+
+
+# What the hook does for a sandboxed session, before a tool call and after it.
 
 # What the kernel's refusals look like in a program's output.
 _SIGNS = ["read-only file system", "resource busy", "cross-device link"]

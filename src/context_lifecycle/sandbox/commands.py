@@ -8,10 +8,10 @@ import sys
 from collections.abc import Sequence
 
 from context_lifecycle.hosts.registry import part, records
-from context_lifecycle.journal.session import Session
 from context_lifecycle.sandbox import bubblewrap
+from context_lifecycle.sandbox.calls import keep_current
 from context_lifecycle.sandbox.fence_files import FenceFiles
-from context_lifecycle.sandbox.refresh import keep_current
+from context_lifecycle.session.state import Session
 
 
 def confined_argv(session: Session, argv: Sequence[str], cwd: str) -> list[str]:

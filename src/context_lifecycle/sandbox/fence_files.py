@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from context_lifecycle.journal.session import Session
+    from context_lifecycle.session.state import Session
 
 
 class FenceFiles:

@@ -15,10 +15,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Literal
 
 from context_lifecycle.guard.action import Action, Effect
-from context_lifecycle.guard.facts import Facts, Holder
+from context_lifecycle.guard.facts import Facts, Holder, Scope, Terms
 from context_lifecycle.guard.safety.entries import Entries, is_under
 from context_lifecycle.guard.safety.findings import guard_findings
-from context_lifecycle.guard.terms import Scope, Terms
 from context_lifecycle.hosts.fence import access_to
 from context_lifecycle.record import Record
 

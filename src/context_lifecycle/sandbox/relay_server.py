@@ -14,11 +14,11 @@ import threading
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.errors import CLError, Refused
 from context_lifecycle.io.files import write_state
 from context_lifecycle.sandbox.fence_files import FenceFiles
 from context_lifecycle.sandbox.relay import MAX_REQUEST_BYTES, PIPE_NAME, is_relayed
-from context_lifecycle.store.paths import SessionPaths
 
 _LAST_SECONDS = 5.0  # for an interrupted command to end what it started
 
@@ -80,8 +80,8 @@ class _Relay:
     def _judge(self, args: list[str], cwd: str) -> None:
         """As the hook would, which cannot see a `cl` that a script runs."""
         from context_lifecycle.guard.safety.cl_commands import cl_findings
-        from context_lifecycle.journal.judging import command_facts
-        from context_lifecycle.journal.session import Session
+        from context_lifecycle.session.judging import command_facts
+        from context_lifecycle.session.state import Session
 
         if not is_relayed(args):
             raise Refused("That command does not run outside the sandbox.")

@@ -4,22 +4,119 @@ from __future__ import annotations
 
 import glob
 import os
+import stat
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import context_lifecycle
-from context_lifecycle.guard.facts import Facts
-from context_lifecycle.guard.places import Places
+from context_lifecycle.config.memory_location import cache_root, memory_root
+from context_lifecycle.config.paths import UserPaths, context_dir
+from context_lifecycle.errors import Refused
+from context_lifecycle.guard.facts import Facts, Places
 from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.hosts.registry import records
 from context_lifecycle.io.checkouts import checkout_of, common_git_dir, main_checkout
 from context_lifecycle.io.files import read_bytes
 from context_lifecycle.io.git import ask_git
-from context_lifecycle.sandbox import listing
-from context_lifecycle.sandbox.listing import Contents
-from context_lifecycle.sandbox.plan import ScopeMatcher, Survey, guarded
-from context_lifecycle.store.memory_location import cache_root, memory_root
-from context_lifecycle.store.paths import UserPaths, context_dir
+from context_lifecycle.sandbox.plan import Kind, ScopeMatcher, Survey, guarded
+
+# What a checkout holds, and what Git makes of each path.
+
+Contents = dict[str, Kind]
+# Ignored leftovers of a build or a test run. Fencing them would stop the next one.
+_LEFTOVERS = (
+    *("/__pycache__", ".pyc", ".o", ".obj", ".class", "/a.out", ".tsbuildinfo"),
+    *("/.coverage", "/coverage.xml", "/.eslintcache"),
+)
+_PLACEHOLDERS = ("/.gitkeep", "/.keep", "/.gitignore")
+
+
+def list_checkout(root: str, enters: Callable[[str], bool]) -> Contents:
+    """`enters` says which submodules and nested repositories are worth listing too."""
+    if checkout_of(root) != root:
+        return _of_kind("file", walk(root, lambda _: True))
+    not_added = ("--others", "--exclude-standard")
+    ignored = _of_kind("output", _listed(root, *not_added, "--ignored", "--directory"))
+    contents = {
+        path: kind
+        for path, kind in ignored.items()
+        if not path.endswith(_LEFTOVERS) and os.path.dirname(path) not in ignored
+    }
+    others = [*_listed(root, *not_added, "--directory"), *_listed(root, *not_added)]
+    contents = _of_kind("file", (path for path in others if path not in ignored)) | contents
+    contents |= list_tracked(root)
+    for folder in _kept_empty(root, contents):
+        inside = (
+            p for p, kind in contents.items() if p.startswith(f"{folder}/") and kind == "file"
+        )
+        contents = {path: contents[path] for path in contents.keys() - {*inside}}
+        contents[folder] = "output"
+    for path, kind in list(contents.items()):
+        if kind in ("folder", "submodule") and enters(path) and checkout_of(path) == path:
+            contents |= list_checkout(path, enters) | untracked(f"{path}/.git")
+    return contents
+
+
+def _kept_empty(root: str, contents: Contents) -> list[str]:
+    """Folders such as Rails's `log/`: Git tracks a placeholder there, and ignores all else."""
+    marked = {os.path.dirname(path) for path in contents if path.endswith(_PLACEHOLDERS)}
+    probes = [f"{folder}/any" for folder in marked - {root} if folder not in contents]
+    ignored = probes and ask_git(root, "-c", "core.quotePath=false", "check-ignore", "--", *probes)
+    return list(map(os.path.dirname, ignored.splitlines())) if ignored else []
+
+
+def list_tracked(root: str) -> Contents:
+    return _of_kind("tracked", _listed(root, "--cached")) if checkout_of(root) == root else {}
+
+
+def still_there(contents: Mapping[str, Kind]) -> Contents:
+    return {path: now for path, was in contents.items() if (now := _kind(path, was))}
+
+
+def untracked(*paths: str) -> Contents:
+    return _of_kind("file", iter(paths))
+
+
+def walk(folder: str, enters: Callable[[str], bool]) -> Iterator[str]:
+    """Parents first. A symlink is listed and not followed; an unreadable folder is empty."""
+    try:
+        entries = list(os.scandir(folder))
+    except OSError:
+        return
+    for entry in entries:
+        yield entry.path
+        if entry.is_dir(follow_symlinks=False) and enters(entry.path):
+            yield from walk(entry.path, enters)
+
+
+def _listed(root: str, *options: str) -> Iterator[str]:
+    names = ask_git(root, "ls-files", "-z", *options)
+    if names is None:
+        raise Refused(
+            f"Git could not list {root}, so the sandbox cannot tell what to protect.",
+            "check that `git status` works there.",
+        )
+    return (f"{root}/{name}".rstrip("/") for name in names.split("\0") if name not in ("", "./"))
+
+
+def _of_kind(kind: Kind, paths: Iterator[str]) -> Contents:
+    return still_there(dict.fromkeys(paths, kind))
+
+
+def _kind(path: str, listed_as: Kind) -> Kind | None:
+    try:
+        mode = os.lstat(path).st_mode
+    except OSError:
+        return None
+    is_tracked = listed_as in ("tracked", "link", "submodule")
+    if stat.S_ISLNK(mode):  # a mount would land on its target, which is judged where it lies
+        return "link" if is_tracked else None
+    if stat.S_ISDIR(mode):
+        return "submodule" if is_tracked else "output" if listed_as == "output" else "folder"
+    return "tracked" if is_tracked else "file"
+
+
+# Looking at the disk for everything that a plan depends on.
 
 CACHES_VARIABLE = "CL_SANDBOX_CACHES"
 # Made before a run, since the home takes no new folder. The rest are writable where they exist.
@@ -54,10 +151,10 @@ def first_look(lease: Facts, checkout: str) -> Contents:
         matters = scope.may_allow_below(nested) or scope.may_forbid_below(nested)
         return matters and nested not in worktrees
 
-    contents = listing.list_checkout(checkout, enters)
+    contents = list_checkout(checkout, enters)
     outputs = (path for path, kind in contents.items() if kind == "output")
-    inside = [path for folder in outputs for path in listing.walk(folder, lambda _: False)]
-    return contents | listing.untracked(*guarded(lease, inside))
+    inside = [path for folder in outputs for path in walk(folder, lambda _: False)]
+    return contents | untracked(*guarded(lease, inside))
 
 
 def take_survey(lease: Facts, first_looks: Mapping[str, Contents]) -> Survey:
@@ -66,19 +163,19 @@ def take_survey(lease: Facts, first_looks: Mapping[str, Contents]) -> Survey:
     checkouts = tuple(first_looks)
     contents: Contents = {}
     for checkout, seen in first_looks.items():
-        contents |= listing.still_there(seen) | listing.list_tracked(checkout)
+        contents |= still_there(seen) | list_tracked(checkout)
     git_dirs = _existing(path for checkout in checkouts for path in _git_dirs(checkout))
     worktrees = _worktrees(checkouts) - {*checkouts}
     granted = _granted(scope, {*checkouts, *worktrees})
     for path in granted:
-        contents = listing.untracked(path, *listing.walk(path, lambda _: False)) | contents
+        contents = untracked(path, *walk(path, lambda _: False)) | contents
     forbidden = []
     for path in _forbidden(scope, {*worktrees, *git_dirs}):
         target = os.path.realpath(path)
         if not _is_in(target, (*checkouts, *granted)):
             forbidden.append(target)
         elif target == path and path not in contents:
-            contents |= listing.untracked(path)
+            contents |= untracked(path)
     return Survey(
         checkouts=checkouts,
         contents=contents,
@@ -164,7 +261,7 @@ def _granted(scope: ScopeMatcher, checkouts: set[str]) -> tuple[str, ...]:
         is_on_the_way = scope.may_allow_below(folder) and not scope.allows(folder)
         return is_on_the_way and folder not in checkouts
 
-    found = filter(scope.allows, listing.walk("/", enters)) if scope.allowed else ()
+    found = filter(scope.allows, walk("/", enters)) if scope.allowed else ()
     return tuple(path for path in found if path not in checkouts and not os.path.islink(path))
 
 
@@ -179,7 +276,7 @@ def _forbidden(scope: ScopeMatcher, spared: set[str]) -> Iterator[str]:
 
     pending = ["/"] if scope.forbidden else []
     while pending:
-        for path in listing.walk(pending.pop(), enters):
+        for path in walk(pending.pop(), enters):
             if scope.forbids(path) and path not in spared:
                 yield path
             elif scope.names_below(path) and os.path.islink(path):  # such as a linked ~/.config

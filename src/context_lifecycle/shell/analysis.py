@@ -28,7 +28,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
-    from context_lifecycle.guard.places import Places
+    from context_lifecycle.guard.facts import Places
     from context_lifecycle.shell.syntax import Node, Word
 
 _FRAMES_PER_LEVEL = 30

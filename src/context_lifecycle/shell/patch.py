@@ -9,7 +9,7 @@ from context_lifecycle.shell.paths import path_effects
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from context_lifecycle.guard.action import Effect, EffectKind
-    from context_lifecycle.guard.places import Places
+    from context_lifecycle.guard.facts import Places
 
 _HEADERS = ("*** Add File", "*** Update File", "*** Delete File", "*** Move to")
 

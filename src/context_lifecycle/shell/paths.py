@@ -10,7 +10,7 @@ from context_lifecycle.guard.safety.entries import alternatives, is_glob, is_und
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from context_lifecycle.guard.action import EffectKind
-    from context_lifecycle.guard.places import Places
+    from context_lifecycle.guard.facts import Places
 
 LONGEST_PATH = 4096
 STREAMS = ("/dev/null", "/dev/std", "/dev/fd/", "/dev/tty", "/proc/self/fd/")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping, Sequence
 
     from context_lifecycle.guard.action import Effect
-    from context_lifecycle.guard.places import Places
+    from context_lifecycle.guard.facts import Places
     from context_lifecycle.shell.syntax import Node
 
 _MOST_NAMES = 200_000  # looked at for one command

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping
 
     from context_lifecycle.guard.action import EffectKind
-    from context_lifecycle.guard.places import Places
+    from context_lifecycle.guard.facts import Places
 
     Argument = tuple[list[str], object]  # the words of its name, and its value
 

@@ -9,11 +9,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from context_lifecycle.config.paths import DayPaths, SessionPaths, UserPaths
 from context_lifecycle.io.files import list_names, read_bytes, read_json_lines, write_atomic
 from context_lifecycle.io.lock import Lock
-from context_lifecycle.journal.events import read_events
+from context_lifecycle.session.events import read_events
 from context_lifecycle.spend.days import Spent, day_of, line_for, total_in
-from context_lifecycle.store.paths import DayPaths, SessionPaths, UserPaths
 
 _AMOUNTS = ("tokens", "usd", "unpriced")
 _NAMES = ("session", "repo", "model")

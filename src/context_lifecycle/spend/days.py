@@ -8,22 +8,21 @@ from __future__ import annotations
 import os
 import time
 
+from context_lifecycle.config.paths import DayPaths
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.guard import budgets
-from context_lifecycle.guard.facts import Holder, Usage
-from context_lifecycle.guard.terms import Limits, Terms
+from context_lifecycle.guard.facts import Holder, Limits, Terms, Usage
 from context_lifecycle.io import compact_json
 from context_lifecycle.io.files import append_line, read_bytes, write_atomic
 from context_lifecycle.io.lock import Lock
 from context_lifecycle.record import Record
-from context_lifecycle.store.paths import DayPaths
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-    from context_lifecycle.journal.session import Session
+    from context_lifecycle.session.state import Session
 
 DAY_FORMAT = 1
 REBUILD = "the user can run `cl usage --rebuild`."

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import time
 
+from context_lifecycle.config.fingerprints import folder_stamp
+from context_lifecycle.config.paths import UserPaths
 from context_lifecycle.hosts.metering import TOKEN_KINDS, Request
 from context_lifecycle.io import compact_json
 from context_lifecycle.io.files import read_bytes
 from context_lifecycle.record import Record
 from context_lifecycle.spend.model_names import plain_name, row_key
-from context_lifecycle.store.fingerprints import folder_stamp
-from context_lifecycle.store.paths import UserPaths
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

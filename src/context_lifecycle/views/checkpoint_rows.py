@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from context_lifecycle.config import documents
+from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.errors import InvalidFile
-from context_lifecycle.journal.events import JournalEvent
+from context_lifecycle.models.base import parse_time
 from context_lifecycle.models.checkpoint import LoopCheckpoint
-from context_lifecycle.models.times import parse_time
 from context_lifecycle.secrets import redact
-from context_lifecycle.store import documents
-from context_lifecycle.store.paths import SessionPaths
+from context_lifecycle.session.events import JournalEvent
 
 _LOADED_CHECKPOINTS = 50  # the latest; the earlier ones are shown by their id and time
 

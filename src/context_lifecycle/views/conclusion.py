@@ -8,13 +8,13 @@ from __future__ import annotations
 import shlex
 from typing import TYPE_CHECKING, Any
 
+from context_lifecycle.config.paths import SessionPaths, is_safe_id
 from context_lifecycle.hosts import registry
-from context_lifecycle.journal.related_sessions import SessionIndex
-from context_lifecycle.journal.session import Session
-from context_lifecycle.journal.standing import Standing
 from context_lifecycle.record import Record
 from context_lifecycle.secrets import redact
-from context_lifecycle.store.paths import SessionPaths, is_safe_id
+from context_lifecycle.session.lineage import SessionIndex
+from context_lifecycle.session.standing import Standing
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import count, one_line, timestamp
 from context_lifecycle.views import tests_verdict
 from context_lifecycle.views.cost import Cost, cost_of, total

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from context_lifecycle.guard import budgets
 from context_lifecycle.guard.facts import Holder
-from context_lifecycle.journal.standing import Standing
 from context_lifecycle.record import Record
+from context_lifecycle.session.standing import Standing
 from context_lifecycle.text import dollars
 from context_lifecycle.views.gauges import abbreviated, known_amount
 

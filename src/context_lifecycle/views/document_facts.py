@@ -5,12 +5,11 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
+from context_lifecycle.config.paths import SessionPaths, config_file, yaml_files
 from context_lifecycle.errors import CLError
-from context_lifecycle.journal.document_cache import Sources, cached
-from context_lifecycle.journal.session import Session
-from context_lifecycle.journal.standing import Standing
 from context_lifecycle.record import Record
-from context_lifecycle.store.paths import SessionPaths, config_file, yaml_files
+from context_lifecycle.session.standing import Sources, Standing, cached
+from context_lifecycle.session.state import Session
 
 Run = dict[str, Any]  # a RunRecord as JSON
 
@@ -51,10 +50,10 @@ def keep_ready(session: Session) -> None:
 
 
 def _describe(session: Session, sources: Sources) -> dict[str, Any]:
-    from context_lifecycle.checkpoint import latest
-    from context_lifecycle.checkpoint.task import task_of
+    from context_lifecycle.config.binding_documents import read_binding_documents
+    from context_lifecycle.lifecycle import latest
+    from context_lifecycle.lifecycle.task import task_of
     from context_lifecycle.models.checkpoint import LoopCheckpoint
-    from context_lifecycle.store.binding_documents import read_binding_documents
 
     paths = session.paths
     sources.watch(paths.record, paths.prompt, paths.draft, paths.checkpoints, paths.handoffs)
@@ -88,11 +87,11 @@ def _describe(session: Session, sources: Sources) -> dict[str, Any]:
 
 
 def _read_earlier_work(paths: SessionPaths, sources: Sources) -> dict[str, Any]:
-    from context_lifecycle.journal import runs
-    from context_lifecycle.journal.related_sessions import ancestry
+    from context_lifecycle.session import runs
+    from context_lifecycle.session.lineage import ancestry
 
     sources.watch(paths.record, paths.runs)
-    run = runs.read_run(paths)
+    run = runs.run_of(paths)
     sources.is_settled = not run or run.ended is not None
     return {
         "earlier": [earlier.session_id for earlier in ancestry(paths)[:-1]],

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime, time, timedelta
 
 from context_lifecycle.errors import UsageError
-from context_lifecycle.models.times import parse_minutes
+from context_lifecycle.models.base import parse_minutes
 from context_lifecycle.views.timeline import TimelineRow
 from context_lifecycle.views.wording import words_for
 

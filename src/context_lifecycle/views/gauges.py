@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
     from context_lifecycle.guard.budgets import Budget
-    from context_lifecycle.journal.session import Session
-    from context_lifecycle.journal.standing import Standing
+    from context_lifecycle.session.standing import Standing
+    from context_lifecycle.session.state import Session
 
 _LOW_SHARE = 0.8
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
-from context_lifecycle.lease.lineage import Lineage, LineageNode
+from context_lifecycle.lifecycle.lineage import Lineage, LineageNode
 from context_lifecycle.text import count, one_line
 
 _NODE_KEYS = [field.name for field in fields(LineageNode)]

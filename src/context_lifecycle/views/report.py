@@ -8,16 +8,16 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from context_lifecycle.checkpoint import latest
-from context_lifecycle.checkpoint.brief import next_actions
+from context_lifecycle.config import documents
+from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.guard.budgets import BUDGETS
-from context_lifecycle.journal.related_sessions import SessionIndex
-from context_lifecycle.journal.session import Session
-from context_lifecycle.journal.standing import Standing
+from context_lifecycle.lifecycle import latest
+from context_lifecycle.lifecycle.brief import next_actions
 from context_lifecycle.models.capsule import InvestigationCapsule
 from context_lifecycle.models.checkpoint import LoopCheckpoint, Observed
-from context_lifecycle.store import documents
-from context_lifecycle.store.paths import SessionPaths
+from context_lifecycle.session.lineage import SessionIndex
+from context_lifecycle.session.standing import Standing
+from context_lifecycle.session.state import Session
 from context_lifecycle.views.chart import Series, TimeAxis, draw
 from context_lifecycle.views.conclusion import OUTCOMES, conclusion_of
 from context_lifecycle.views.cost import amount_used, known_sum

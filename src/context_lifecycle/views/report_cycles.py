@@ -6,8 +6,8 @@ import itertools
 from typing import Any
 
 from context_lifecycle.changes.diff import diff_text
-from context_lifecycle.journal.session import Session
 from context_lifecycle.secrets import redact
+from context_lifecycle.session.state import Session
 from context_lifecycle.views.cycle_table import cycle_rows, waits_of
 from context_lifecycle.views.document_facts import Run
 

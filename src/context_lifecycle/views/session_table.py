@@ -7,9 +7,9 @@ from typing import Any
 from rich.cells import cell_len
 from rich.text import Text
 
-from context_lifecycle.journal.session import Session
-from context_lifecycle.journal.standing import Standing
 from context_lifecycle.secrets import redact
+from context_lifecycle.session.standing import Standing
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import one_line
 from context_lifecycle.views.gauges import duration, standing_gauges
 from context_lifecycle.views.status_text import STATE_STYLES

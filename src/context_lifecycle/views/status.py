@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from context_lifecycle.guard import transitions
-from context_lifecycle.guard.risk import measured_flags
-from context_lifecycle.journal.related_sessions import SessionIndex
-from context_lifecycle.journal.session import Session
-from context_lifecycle.journal.standing import Standing
+from context_lifecycle.guard.pre_tool_use import measured_flags
+from context_lifecycle.session.lineage import SessionIndex
+from context_lifecycle.session.standing import Standing
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import timestamp
 from context_lifecycle.views.document_facts import description_of
 from context_lifecycle.views.gauges import standing_gauges

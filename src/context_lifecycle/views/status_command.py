@@ -6,14 +6,14 @@ import json
 import os
 import sys
 
-from context_lifecycle.changes.store import store_bytes
+from context_lifecycle.changes.snapshot_log import store_bytes
+from context_lifecycle.config.anchor import find_anchor
 from context_lifecycle.hosts.registry import conversation_id
-from context_lifecycle.journal import directory
-from context_lifecycle.journal.related_sessions import SessionIndex
-from context_lifecycle.journal.session import Session
-from context_lifecycle.journal.standing import Standing
 from context_lifecycle.memory.learning import distilling_status
-from context_lifecycle.store.anchor import find_anchor
+from context_lifecycle.session import directory
+from context_lifecycle.session.lineage import SessionIndex
+from context_lifecycle.session.standing import Standing
+from context_lifecycle.session.state import Session
 from context_lifecycle.views.conclusion import conclusion_of
 from context_lifecycle.views.document_facts import earlier_work_of
 from context_lifecycle.views.status import status_of

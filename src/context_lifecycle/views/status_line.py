@@ -6,10 +6,10 @@ import json
 import os
 import sys
 
+from context_lifecycle.config.anchor import find_anchor
 from context_lifecycle.errors import CLError
-from context_lifecycle.journal.bindings import bound_session, existing_session
-from context_lifecycle.journal.session import Session
-from context_lifecycle.store.anchor import find_anchor
+from context_lifecycle.session.bindings import bound_session, existing_session
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import clip, one_line
 from context_lifecycle.views.gauges import Gauge, gauges_of
 
@@ -17,7 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from context_lifecycle.store.paths import SessionPaths
+    from context_lifecycle.config.paths import SessionPaths
 
 _SEPARATOR = " | "
 
@@ -55,7 +55,7 @@ def _find_session(session_id: str | None) -> SessionPaths | None:
         return existing_session(anchor, named, "--session" if session_id else "CL_SESSION_ID")
     if payload.get("session_id"):
         return bound_session(anchor, str(payload["session_id"]))
-    from context_lifecycle.journal import directory
+    from context_lifecycle.session import directory
 
     return directory.named_session(anchor, os.environ) or directory.implied_session(anchor)[0]
 

@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.filesize import decimal
 from rich.text import Text
 
-from context_lifecycle.guard.risk import FLAGS
-from context_lifecycle.journal.standing import Standing
+from context_lifecycle.guard.pre_tool_use import FLAGS
 from context_lifecycle.secrets import redact
+from context_lifecycle.session.standing import Standing
 from context_lifecycle.text import count, inert, one_line
 from context_lifecycle.views.conclusion import Conclusion
 from context_lifecycle.views.cycle_table import cycle_lines

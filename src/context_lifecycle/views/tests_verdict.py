@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from context_lifecycle.journal.events import last_test
-from context_lifecycle.journal.standing import Standing
+from context_lifecycle.session.events import last_test
+from context_lifecycle.session.standing import Standing
 from context_lifecycle.text import one_line
 from context_lifecycle.views.document_facts import Description, Run
 

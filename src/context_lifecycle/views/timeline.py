@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from context_lifecycle.journal import related_sessions
-from context_lifecycle.journal.events import OUTCOMES, EventReader, JournalEvent, with_outcomes
-from context_lifecycle.journal.file import Tail
-from context_lifecycle.store.paths import SessionPaths
+from context_lifecycle.config.paths import SessionPaths
+from context_lifecycle.session import lineage
+from context_lifecycle.session.events import OUTCOMES, EventReader, JournalEvent, with_outcomes
+from context_lifecycle.session.journal import Tail
 from context_lifecycle.text import count
 from context_lifecycle.views.checkpoint_rows import events_from_documents
 
@@ -50,7 +50,7 @@ class RowReader:
     def __init__(self, paths: SessionPaths, *, sampling: bool = False) -> None:
         Tail(paths.journal)  # refuses a newer format
         self.paths = paths
-        self.began_elsewhere = related_sessions.began_elsewhere(paths)
+        self.began_elsewhere = lineage.began_elsewhere(paths)
         self.samples: list[Sample] = []
         self._journal = EventReader(paths.journal, with_totals=sampling)
         self._needs_checkpoint_rows = self.began_elsewhere
@@ -97,7 +97,7 @@ class RowReader:
         row = TimelineRow(vars(event))
         row.session_id = self.paths.session_id
         if row.event == "start":
-            row.resumed_from = related_sessions.resumed_from(self.paths)
+            row.resumed_from = lineage.resumed_from(self.paths)
         if row.agent:
             row.agent_type = self._agent_types.setdefault(row.agent, row.agent_type)
         return row

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from context_lifecycle.guard.transitions import CLOSINGS
 from context_lifecycle.guard.verdict import PREFIX, WARNING_PREFIX
 from context_lifecycle.hosts.registry import records
-from context_lifecycle.journal.events import OUTCOMES, OWN_COMMANDS
+from context_lifecycle.session.events import OUTCOMES, OWN_COMMANDS
 
 if TYPE_CHECKING:
     from context_lifecycle.views.timeline import TimelineRow

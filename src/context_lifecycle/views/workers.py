@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from context_lifecycle.journal.events import JournalEvent
-from context_lifecycle.journal.related_sessions import SessionIndex
-from context_lifecycle.journal.standing import Standing
-from context_lifecycle.journal.subagents import Agent, all_agents
 from context_lifecycle.record import Record
+from context_lifecycle.session.events import JournalEvent
+from context_lifecycle.session.lineage import SessionIndex
+from context_lifecycle.session.standing import Standing
+from context_lifecycle.session.subagents import Agent, all_agents
 from context_lifecycle.text import count
 from context_lifecycle.views.cost import Cost, amount_used, cost_of
 from context_lifecycle.views.document_facts import description_of

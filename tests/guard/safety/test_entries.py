@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from context_lifecycle.guard.places import Places
+from context_lifecycle.guard.facts import Places
 from context_lifecycle.guard.safety.entries import Entries, alternatives, entry_within
 
 PLACES = Places(

@@ -5,9 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from context_lifecycle.guard.facts import Holder
-from context_lifecycle.guard.terms import Scope, Terms
-from context_lifecycle.journal.git_facts import git_facts
+from context_lifecycle.guard.facts import Holder, Scope, Terms
+from context_lifecycle.session.judging import git_facts
 from tests.guard_cases import Bench
 
 FENCED = Scope(allowed_paths=("src/",), sandbox=True)

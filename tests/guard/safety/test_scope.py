@@ -1,7 +1,7 @@
 import pytest
 
+from context_lifecycle.guard.facts import Scope
 from context_lifecycle.guard.safety.scope import change_is_out_of_scope
-from context_lifecycle.guard.terms import Scope
 from tests.guard_cases import PROFILES, Bench, make_files
 
 SCOPED = PROFILES["scoped"]

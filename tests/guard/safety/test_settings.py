@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from context_lifecycle.errors import InvalidFile
-from context_lifecycle.guard.guard_settings import GuardSettings
+from context_lifecycle.guard.facts import GuardSettings
 from context_lifecycle.guard.safety.rule_ids import FIXED
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.guard import GuardConfig

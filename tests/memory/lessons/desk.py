@@ -6,8 +6,8 @@ from pathlib import Path
 
 from context_lifecycle.cli import lesson as commands
 from context_lifecycle.cli.app import run
-from context_lifecycle.lease import lifecycle, opening
-from context_lifecycle.lease.requests import LeaseRequest
+from context_lifecycle.lifecycle import leases, opening
+from context_lifecycle.lifecycle.requests import LeaseRequest
 
 MIGRATE = "Run make migrate before the integration tests"
 SOUND = {
@@ -94,5 +94,5 @@ class Desk:
                 session.record(outcome[0], output=outcome[1], **call)
             session.record("client_end", session.totals.replace(idle=True))
         if ends:
-            lifecycle.wind_down(session)
+            leases.wind_down(session)
         return session

@@ -2,10 +2,10 @@ import hashlib
 import shutil
 from pathlib import Path
 
-from context_lifecycle.journal.events import JournalEvent
-from context_lifecycle.lease import lifecycle, opening
-from context_lifecycle.memory.distill.steps import fitted, steps_of
+from context_lifecycle.lifecycle import leases, opening
+from context_lifecycle.memory.distill.queue import fitted, steps_of
 from context_lifecycle.models.handoff import WorkerHandoff
+from context_lifecycle.session.events import JournalEvent
 from tests.memory.lessons.model import KEY
 from tests.memory.notes import TOKEN
 
@@ -56,7 +56,7 @@ def test_a_log_is_redacted(desk):
 
 def test_a_session_that_goes_on_another_day_adds_only_what_is_new(desk):
     session = desk.worked(output="first fault")
-    lifecycle.wind_down(session)
+    leases.wind_down(session)
     desk.at(day=2)
     desk.worked(calls=1, output="second fault", session=session)
     shutil.rmtree(session.paths.tmp)  # as a prune would
@@ -79,7 +79,7 @@ def test_the_calls_of_its_workers_are_not_a_sessions_own(desk):
     worker = desk.worked(
         session=opening.issue_handoff(issuer.paths.anchor, issuer, WorkerHandoff())
     )
-    lifecycle.wind_down(issuer)
+    leases.wind_down(issuer)
     text = Path(seal(desk, "--today")[0]["path"]).read_text()
     assert issuer.totals.tool_calls == 6 and issuer.paths.session_id not in text
     assert worker.paths.session_id in text

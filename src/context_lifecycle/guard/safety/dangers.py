@@ -13,8 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
     from context_lifecycle.guard.action import Effect, Program
-    from context_lifecycle.guard.facts import Facts
-    from context_lifecycle.guard.places import Places
+    from context_lifecycle.guard.facts import Facts, Places
 
 # In lower case, since paths are compared `loosely`.
 _SYSTEM = ("/bin", "/boot", "/etc", "/lib", "/lib64", "/sbin", "/usr", "/system")

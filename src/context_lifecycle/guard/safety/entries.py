@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
-    from context_lifecycle.guard.places import Places
+    from context_lifecycle.guard.facts import Places
 
 _PRIVATE = ("/private/etc/", "/private/var/", "/private/tmp/")
 _MOST_ALTERNATIVES = 256

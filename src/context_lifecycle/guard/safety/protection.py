@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
     from context_lifecycle.guard.action import Effect
-    from context_lifecycle.guard.places import Places
+    from context_lifecycle.guard.facts import Places
 
 # These tell `cl` which session it is in. The hosts' own are in `Places`.
 SESSION_VARIABLES = ("CL_ANCHOR", "CL_SESSION_ID", "CL_BRIEF_FILE")

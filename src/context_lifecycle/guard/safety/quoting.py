@@ -8,7 +8,7 @@ from context_lifecycle.text import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from context_lifecycle.guard.places import Places
+    from context_lifecycle.guard.facts import Places
 
 VERBS = {"read": "reads", "search": "searches", "write": "writes", "delete": "removes"}
 

@@ -17,8 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
-    from context_lifecycle.guard.places import Places
-    from context_lifecycle.guard.terms import Scope
+    from context_lifecycle.guard.facts import Places, Scope
 
 _SINKS = ("/dev/null", "/dev/zero", "/dev/full", "/dev/stdin", "/dev/stdout", "/dev/stderr")
 _SINK_FOLDERS = ("/dev/fd/", "/dev/tty", "/dev/pts/", "/proc/self/fd/", "/dev/shm/")

@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
-    from context_lifecycle.guard.places import Places
+    from context_lifecycle.guard.facts import Places
 
 _TEMPLATE_WORDS = {"example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"}
 _PUBLIC_WORDS = {"pub", "public", "pubkey", "cert", "certs", "certificate", "crt", "csr", "ca"}

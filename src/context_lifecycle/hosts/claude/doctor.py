@@ -5,13 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
-from context_lifecycle.hosts import hook_files
+from context_lifecycle.hosts import diagnosis
 from context_lifecycle.hosts.claude import switches
 from context_lifecycle.hosts.claude.install import INSTALLER
 from context_lifecycle.hosts.claude.launch import PASSED_SETTINGS
 from context_lifecycle.hosts.claude.validation import why_discarded
-from context_lifecycle.hosts.diagnosis import REWIRE, Gate, Result, fault, runs_twice
-from context_lifecycle.hosts.hook_files import HookFiles
+from context_lifecycle.hosts.diagnosis import REWIRE, Gate, HookFiles, Result, fault, runs_twice
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
 
 # These drop the project's settings, but not the hooks that `cl run` passes.
@@ -20,18 +19,18 @@ _DROPS_PROJECT = r"--restricted|--setting-sources[ =](?!\S*local)[\w,]+"
 
 def check_client(anchor: str, program: str | None) -> Iterator[Result]:
     files = HookFiles(INSTALLER, anchor)
-    yield from hook_files.check_wiring(files)
+    yield from diagnosis.check_wiring(files)
     copies = files.copies_of("PreToolUse")
     if len({handler.command for handler in copies}) > 1:  # it runs identical commands once
         yield runs_twice([handler.file for handler in copies], anchor)
-    yield from hook_files.check_interpreter(files)
+    yield from diagnosis.check_interpreter(files)
     if files.handlers:
         results = [*_switches(files), *_discarded(files, program), *_reach(files)]
         yield from results or [Result("ok", "enabled", "No setting turns the hooks off.")]
 
 
 def gates(anchor: str) -> Iterator[Gate]:
-    return hook_files.pre_tool_use_gates(HookFiles(INSTALLER, anchor), "sh")
+    return diagnosis.pre_tool_use_gates(HookFiles(INSTALLER, anchor), "sh")
 
 
 def hooks_off_patterns(command_line: str) -> list[str]:

@@ -9,13 +9,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from context_lifecycle.errors import Refused
-from context_lifecycle.hosts import hook_command, wiring
+from context_lifecycle.hosts import wiring
 from context_lifecycle.hosts.claude import status_line, switches
 from context_lifecycle.hosts.claude.install import INSTALLER
 from context_lifecycle.hosts.claude.validation import why_discarded
 from context_lifecycle.hosts.command_line import CommandLine, take_option
 from context_lifecycle.hosts.launching import Invocation, Launcher
 from context_lifecycle.hosts.settings_file import SettingsFile
+from context_lifecycle.hosts.wiring import is_this_cl
 
 PASSED_SETTINGS = "run-settings.json"
 
@@ -85,6 +86,6 @@ def _hooks(anchor: str) -> wiring.Hooks:
             for handler in wired.get(event, ()):
                 words = INSTALLER.words(event, handler["command"])
                 is_same = words and handler | {"command": ""} == own | {"command": ""}
-                if is_same and hook_command.is_this_cl(words[0]) and shutil.which(words[0]):
+                if is_same and is_this_cl(words[0]) and shutil.which(words[0]):
                     own["command"] = handler["command"]
     return hooks

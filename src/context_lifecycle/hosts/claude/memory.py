@@ -12,9 +12,8 @@ from context_lifecycle.hosts.claude.record import HOME
 from context_lifecycle.hosts.host import expand
 from context_lifecycle.hosts.settings_file import SettingsFile
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
-from context_lifecycle.io.file_edit import Change
+from context_lifecycle.io.file_edit import Change, text_of
 from context_lifecycle.io.files import read_state
-from context_lifecycle.io.utf8 import text_of
 
 SUBAGENTS = ".claude/agents"  # where `cl role export` writes, from the project's root
 _KEY = "autoMemoryDirectory"

@@ -22,7 +22,7 @@ from context_lifecycle.io.files import read_bytes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from context_lifecycle.guard.places import Places
+    from context_lifecycle.guard.facts import Places
     from context_lifecycle.hosts.events import ToolCall
     from context_lifecycle.hosts.tools import Tools
 

@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from context_lifecycle.errors import CLError, InvalidFile
-from context_lifecycle.hosts import hook_files
+from context_lifecycle.hosts import diagnosis
 from context_lifecycle.hosts.codex.install import INSTALLER
 from context_lifecycle.hosts.codex.record import HOME, HOST
 from context_lifecycle.hosts.codex.server import codex_server, hook_keys
-from context_lifecycle.hosts.diagnosis import Gate, Result, fault, runs_twice
-from context_lifecycle.hosts.hook_files import HookFiles
+from context_lifecycle.hosts.diagnosis import Gate, HookFiles, Result, fault, runs_twice
 from context_lifecycle.hosts.host import expand
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
 from context_lifecycle.io.files import read_bytes
@@ -24,17 +23,17 @@ _TRUST = "run `cl init --runtime codex --trust`, or review them with /hooks in C
 
 def check_client(anchor: str, program: str | None) -> Iterator[Result]:
     files = HookFiles(INSTALLER, anchor)
-    yield from hook_files.check_wiring(files)
+    yield from diagnosis.check_wiring(files)
     if len(copies := files.copies_of("PreToolUse")) > 1:
         yield runs_twice([handler.file for handler in copies], anchor)
-    yield from hook_files.check_interpreter(files)
+    yield from diagnosis.check_interpreter(files)
     if files.handlers:
         yield from _check_enabled(files, program)
         yield from _daemon()
 
 
 def gates(anchor: str) -> Iterator[Gate]:
-    return hook_files.pre_tool_use_gates(HookFiles(INSTALLER, anchor), "bash")
+    return diagnosis.pre_tool_use_gates(HookFiles(INSTALLER, anchor), "bash")
 
 
 def hooks_off_patterns(command_line: str) -> list[str]:

@@ -11,8 +11,7 @@ from tomlkit.exceptions import TOMLKitError
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.hosts.codex.record import HOME
 from context_lifecycle.hosts.host import expand
-from context_lifecycle.io.file_edit import Change
-from context_lifecycle.io.utf8 import text_of
+from context_lifecycle.io.file_edit import Change, text_of
 
 _OURS = "added by cl memory connect"
 

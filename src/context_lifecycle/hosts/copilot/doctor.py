@@ -25,9 +25,9 @@ from context_lifecycle.hosts.diagnosis import (
     fix_for,
     shown,
 )
-from context_lifecycle.hosts.hook_command import anchor_in, unaltered_words
 from context_lifecycle.hosts.installer import USER_LEVEL
 from context_lifecycle.hosts.settings_file import SettingsFile
+from context_lifecycle.hosts.wiring import anchor_in, unaltered_words
 from context_lifecycle.io.checkouts import checkout_of
 
 

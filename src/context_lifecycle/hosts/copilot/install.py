@@ -9,9 +9,9 @@ from typing import Any
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.hosts.copilot import switches
 from context_lifecycle.hosts.copilot.record import HOME, HOST
-from context_lifecycle.hosts.hook_command import hook_argv, is_own_command
 from context_lifecycle.hosts.installer import Installer
 from context_lifecycle.hosts.settings_file import SettingsFile
+from context_lifecycle.hosts.wiring import hook_argv, is_own_command
 from context_lifecycle.io.file_edit import Change
 
 GATE = "preToolUse"

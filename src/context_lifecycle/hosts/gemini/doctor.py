@@ -8,17 +8,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from context_lifecycle.errors import InvalidFile
-from context_lifecycle.hosts import hook_files
-from context_lifecycle.hosts.diagnosis import Gate, Result, fault
+from context_lifecycle.hosts import diagnosis
+from context_lifecycle.hosts.diagnosis import Gate, HookFiles, Result, fault
 from context_lifecycle.hosts.gemini import switches
 from context_lifecycle.hosts.gemini.install import GATE, INSTALLER
-from context_lifecycle.hosts.hook_files import HookFiles
 
 
 def check_client(anchor: str, program: str | None) -> Iterator[Result]:
     files = HookFiles(INSTALLER, anchor)
-    yield from hook_files.check_wiring(files)
-    yield from hook_files.check_interpreter(files)
+    yield from diagnosis.check_wiring(files)
+    yield from diagnosis.check_interpreter(files)
     if files.handlers and not files.broken:
         results = [*_switches(files), *_reach(files), *_variables(files)]
         yield from results or [Result("ok", "enabled", "No setting turns the hooks off.")]

@@ -6,11 +6,11 @@ import os
 from collections.abc import Mapping
 
 from context_lifecycle.errors import Refused
-from context_lifecycle.hosts import hook_files
+from context_lifecycle.hosts import diagnosis
 from context_lifecycle.hosts.command_line import CommandLine
+from context_lifecycle.hosts.diagnosis import HookFiles
 from context_lifecycle.hosts.gemini import switches
 from context_lifecycle.hosts.gemini.install import INSTALLER
-from context_lifecycle.hosts.hook_files import HookFiles
 from context_lifecycle.hosts.installer import USER_LEVEL, plan_install
 from context_lifecycle.hosts.launching import Invocation, Launcher
 from context_lifecycle.io import git
@@ -30,7 +30,7 @@ class GeminiLauncher(Launcher):
             raise Refused(problem, "start it there, or run `cl init --global --runtime gemini`.")
         if not files.handlers and not files.broken:
             raise Refused("Gemini CLI takes no hooks for one run, and none are installed.", _INIT)
-        for result in (*hook_files.check_wiring(files), *hook_files.check_interpreter(files)):
+        for result in (*diagnosis.check_wiring(files), *diagnosis.check_interpreter(files)):
             if result.status == "fault":
                 raise Refused(result.message, _INIT if not files.broken else result.fix)
         self._commands = [handler.command for handler in files.handlers]

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from context_lifecycle.hosts.diagnosis import REWIRE, Gate, Result, check_program, fix_for, shown
-from context_lifecycle.hosts.hook_command import anchor_in, unaltered_words
 from context_lifecycle.hosts.installer import USER_LEVEL
 from context_lifecycle.hosts.opencode.install import (
     EVENT,
@@ -19,6 +18,7 @@ from context_lifecycle.hosts.opencode.install import (
     read_plugin,
 )
 from context_lifecycle.hosts.opencode.launch import PLUGINS_OFF, is_set
+from context_lifecycle.hosts.wiring import anchor_in, unaltered_words
 
 _PROJECT_OFF = "OPENCODE_DISABLE_PROJECT_CONFIG"
 

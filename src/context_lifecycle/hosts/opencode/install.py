@@ -6,11 +6,11 @@ import contextlib
 import json
 import re
 
-from context_lifecycle import shipped
+from context_lifecycle import presets
 from context_lifecycle.errors import InvalidFile
-from context_lifecycle.hosts.hook_command import hook_argv
 from context_lifecycle.hosts.installer import Installer
 from context_lifecycle.hosts.opencode.record import CONFIG, HOST
+from context_lifecycle.hosts.wiring import hook_argv
 from context_lifecycle.io.file_edit import Change
 from context_lifecycle.io.files import read_bytes
 
@@ -25,7 +25,7 @@ def plugin_for(anchor: str) -> str:
 
 
 def plugin_with(command: list[str]) -> str:
-    text = (shipped.ADAPTERS / HOST.name / _PLUGIN).read_text(encoding="utf-8")
+    text = (presets.ADAPTERS / HOST.name / _PLUGIN).read_text(encoding="utf-8")
     return _COMMAND.sub(lambda _: f"const COMMAND = {json.dumps(command)}", text)
 
 

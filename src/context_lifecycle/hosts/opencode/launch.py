@@ -10,9 +10,9 @@ from typing import Any
 
 from context_lifecycle.errors import Refused
 from context_lifecycle.hosts.command_line import CommandLine
-from context_lifecycle.hosts.json_text import without_comments
 from context_lifecycle.hosts.launching import Invocation, Launcher
 from context_lifecycle.hosts.opencode.install import plugin_for
+from context_lifecycle.hosts.settings_file import without_comments
 from context_lifecycle.io.files import write_atomic
 
 PLUGINS_OFF = "OPENCODE_PURE"

@@ -5,25 +5,24 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from context_lifecycle.config.memory_files import LOCAL_FOLDER
 from context_lifecycle.io.files import remove, write_state
 from context_lifecycle.io.lock import Lock
-from context_lifecycle.memory.distill import api, clients, lanes, queue
+from context_lifecycle.memory.distill import asking, lanes, queue
+from context_lifecycle.memory.distill.asking import INSTRUCTIONS, request_for
 from context_lifecycle.memory.distill.lanes import Lane, LaneDown
 from context_lifecycle.memory.distill.proposals import BadReply, read_reply, take
-from context_lifecycle.memory.distill.request import INSTRUCTIONS, request_for
 from context_lifecycle.memory.distill.seal import Log, logs_to_seal, seal, undistilled
 from context_lifecycle.memory.distill.state_files import DistillFiles
-from context_lifecycle.memory.lessons import clock
-from context_lifecycle.memory.lessons.actor import Actor
+from context_lifecycle.memory.lessons import ledger
 from context_lifecycle.memory.lessons.gates import grounds_in
-from context_lifecycle.memory.lessons.ledger import Ledger
+from context_lifecycle.memory.lessons.ledger import Actor, Ledger
 from context_lifecycle.memory.lessons.lesson import DISTILLER
 from context_lifecycle.memory.lessons.reader import LessonReader
 from context_lifecycle.memory.storage.lesson_editor import opened
 from context_lifecycle.memory.storage.note_store import Store
 from context_lifecycle.memory.storage.project_memory import ProjectMemory
 from context_lifecycle.models.distill import CLIENT_LANES
-from context_lifecycle.store.memory_files import LOCAL_FOLDER
 
 Json = dict[str, Any]
 
@@ -32,7 +31,7 @@ class Distillation:
     def __init__(self, memory: ProjectMemory, anchor: str, lane: Lane, with_today: bool) -> None:
         """`lane` may be named `auto`."""
         self.memory, self.anchor, self.lane = memory, anchor, lane
-        self.last_day = clock.today() if with_today else clock.yesterday()
+        self.last_day = ledger.today() if with_today else ledger.yesterday()
 
     def preview(self) -> Json:
         """What would be sent, and where. It writes nothing."""
@@ -94,7 +93,7 @@ class Distillation:
     def _ready_lane(self) -> str:
         """A client that is named is trusted to be ready: a provider of its own needs no login."""
         for name in lanes.candidates(self.lane.name):
-            if name not in CLIENT_LANES or name == self.lane.name or clients.is_logged_in(name):
+            if name not in CLIENT_LANES or name == self.lane.name or asking.is_logged_in(name):
                 return name
         raise LaneDown("no model can be reached.", lanes.what_to_do(self.lane.name))
 
@@ -102,7 +101,7 @@ class Distillation:
         if not log.is_intact:
             problem = f"{store.file(log.path)} was changed after it was sealed."
             raise BadReply(problem, "restore it, or delete it to skip that day.")
-        ask = clients.ask if lane.name in CLIENT_LANES else api.ask
+        ask = asking.ask_client if lane.name in CLIENT_LANES else asking.ask_api
         proposals = read_reply(ask(lane, request_for(log, LessonReader(store.root))))
         with opened(store, Actor(kind=DISTILLER)) as editor:
             grounds = grounds_in(self.anchor, editor.ledger, [self.anchor, store.root])

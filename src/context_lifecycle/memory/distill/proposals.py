@@ -13,8 +13,7 @@ from context_lifecycle.memory.lessons.content import content_from
 from context_lifecycle.memory.lessons.gates import Grounds, unfounded
 from context_lifecycle.memory.notes.note import NoteType
 from context_lifecycle.memory.notes.vocabulary import slug
-from context_lifecycle.memory.search.catalog import consult
-from context_lifecycle.memory.search.source import store_source
+from context_lifecycle.memory.search.catalog import consult, store_source
 from context_lifecycle.memory.storage.lesson_editor import LessonEditor
 from context_lifecycle.models.base import AsList
 from context_lifecycle.secrets import redact

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from pydantic import BaseModel, Field, ValidationError
 
+from context_lifecycle.config.paths import SessionPaths, make_tmp_dir
 from context_lifecycle.errors import CLError
 from context_lifecycle.io.files import (
     list_names,
@@ -16,17 +17,70 @@ from context_lifecycle.io.files import (
     write_atomic,
     write_state,
 )
-from context_lifecycle.journal import directory
-from context_lifecycle.journal.events import read_events, with_outcomes
-from context_lifecycle.journal.portable_session import portable_for
-from context_lifecycle.journal.session import Session
 from context_lifecycle.memory.distill.keys import without_keys
 from context_lifecycle.memory.distill.state_files import DistillFiles
-from context_lifecycle.memory.distill.steps import Step, fitted, steps_of
-from context_lifecycle.memory.lessons import clock
+from context_lifecycle.memory.lessons import ledger
 from context_lifecycle.record import Record
-from context_lifecycle.store.paths import SessionPaths, make_tmp_dir
-from context_lifecycle.text import count
+from context_lifecycle.session import directory
+from context_lifecycle.session.events import JournalEvent, read_events, with_outcomes
+from context_lifecycle.session.portable_session import portable_for
+from context_lifecycle.session.state import Session
+from context_lifecycle.text import count, one_line
+
+# A session's journal as the steps that a log tells. No I/O.
+
+# When not all fit, the lowest rank stays.
+_TURNING_POINT, _AFTER_A_FAILURE, _WORK, _LOOKING = range(4)
+_STEPS_TO_A_FIX = 6
+_SAID = {"prompt": "asked", "checkpoint": "checkpoint", "stop": "said", "subagent_stop": "subagent"}
+
+Step = tuple[int, str]  # a rank, and one line
+
+
+def steps_of(events: Iterable[JournalEvent], tidy: Callable[[str], str]) -> list[Step]:
+    """Each call among `events` has been joined with its outcome."""
+    steps: list[Step] = []
+    watched = 0
+    for event in events:
+        for rank, text in _told(event):
+            steps.append(
+                (min(rank, _AFTER_A_FAILURE) if watched else rank, one_line(tidy(text), 700))
+            )
+            watched = _STEPS_TO_A_FIX if event.has_failed else max(watched - 1, 0)
+    return steps
+
+
+def _told(event: JournalEvent) -> Iterator[Step]:
+    subject = f"{event.tool or event.event} {one_line(event.input, 300)}"
+    if event.wrap_up:
+        return
+    if event.event in _SAID and event.text:
+        yield _TURNING_POINT, f"{_SAID[event.event]}: {event.text}"
+    elif event.has_failed:
+        yield _TURNING_POINT, f"failed: {subject} => {event.output}"
+    elif event.event == "validation":
+        yield _TURNING_POINT, f"passed: {subject}"
+    elif event.is_blocked and event.event == "call":
+        yield _AFTER_A_FAILURE, f"blocked: {subject} => {event.reason}"
+    elif event.was_refused:
+        yield _AFTER_A_FAILURE, f"not run by the client: {subject} => {event.output}"
+    elif event.event == "call" and event.kind != "shell":
+        yield (_WORK, f"wrote: {subject}") if event.writes else (_LOOKING, f"used: {subject}")
+    elif event.has_run:
+        yield _WORK, f"ran: {subject} => {one_line(event.output, 300)}"
+
+
+def fitted(steps: Sequence[Step], characters: int) -> list[Step]:
+    """Those that fit, in their order. The first stays, and among equals the later ones."""
+    kept = []
+    for at in sorted(range(len(steps)), key=lambda at: (at > 0, steps[at][0], -at)):
+        if len(steps[at][1]) < characters:
+            characters -= len(steps[at][1]) + 1
+            kept.append(at)
+    return [steps[at] for at in sorted(kept)]
+
+
+# Ended sessions that wait to be sealed. Each holds its own steps, so a prune loses nothing.
 
 LEAST_CALLS = 5
 _PART_CHARACTERS = 12_000
@@ -64,7 +118,7 @@ def _next_part(session: Session, mark: _Mark, ended_at: float) -> SessionPart | 
     return SessionPart(
         name=f"{paths.session_id}@{mark.offset}",
         session=paths.session_id,
-        day=clock.day_of(ended_at),
+        day=ledger.day_of(ended_at),
         calls=calls,
         steps=fitted(steps, _PART_CHARACTERS),
     )
@@ -80,7 +134,7 @@ def enqueue(session: Session, ended_at: float | None = None) -> None:
     try:
         with session:
             mark = _mark(paths)
-            if part := _next_part(session, mark, ended_at or clock.now()):
+            if part := _next_part(session, mark, ended_at or ledger.now()):
                 write_atomic(_file(paths.anchor, part.name), part.model_dump_json())
                 write_atomic(DistillFiles(paths.anchor).news, part.session, sync=False)
                 mark = _Mark(offset=session.tail.size, own_calls=mark.own_calls + part.calls)

@@ -6,19 +6,23 @@ import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Any
 
-from context_lifecycle.io.files import write_atomic
-from context_lifecycle.memory.distill import queue
+from context_lifecycle.config.binding_documents import read_binding_documents
+from context_lifecycle.config.memory_files import LOGS
+from context_lifecycle.errors import CLError
+from context_lifecycle.io.files import read_state, write_atomic
+from context_lifecycle.memory.distill import lanes, queue
 from context_lifecycle.memory.distill.keys import without_keys
-from context_lifecycle.memory.distill.queue import SessionPart
-from context_lifecycle.memory.distill.steps import fitted
+from context_lifecycle.memory.distill.queue import SessionPart, fitted
+from context_lifecycle.memory.distill.state_files import DistillFiles
 from context_lifecycle.memory.lessons.ledger import Ledger
 from context_lifecycle.memory.notes.listing import is_inside
-from context_lifecycle.memory.notes.note import read_note
-from context_lifecycle.memory.notes.render import render_note
+from context_lifecycle.memory.notes.note import read_note, render_note
 from context_lifecycle.memory.storage.note_store import Store
+from context_lifecycle.models.distill import CLIENT_LANES
 from context_lifecycle.record import Record
-from context_lifecycle.store.memory_files import LOGS
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import count
 
 _DAY_CHARACTERS = 150_000  # about 40,000 tokens
@@ -95,3 +99,34 @@ def undistilled(root: str, ledger: Ledger) -> list[Log]:
         if is_inside(root, path) and (note := read_note(root, path))
     ]
     return sorted(logs, key=lambda log: log.day)
+
+
+# What waits to be distilled, and what the person must do about it, for `cl status`.
+
+
+def backlog(session: Session) -> dict[str, Any]:
+    """`advice` is empty while nothing waits."""
+    lane = read_binding_documents(session.paths).config.distill.lane
+    try:
+        return _backlog(session.paths.anchor, session.places().memory_store, lane)
+    except (CLError, OSError) as error:  # the lease's own status matters more
+        return {"sessions": None, "days": None, "lane": None, "advice": str(error)}
+
+
+def _backlog(anchor: str, store: str, wanted_lane: str) -> dict[str, Any]:
+    sessions = len({part.session for part in queue.queued(anchor)})
+    days = len(undistilled(store, Ledger(store)))
+    lane = next(iter(lanes.candidates(wanted_lane)), None)
+    failure = read_state(DistillFiles(anchor).failure) if days else {}
+    if not lane:
+        action = f"No model can be reached: {lanes.what_to_do(wanted_lane)} Then run `cl distill`."
+    elif failure:
+        action = f"The last run failed: {failure.get('problem')} Fix: {failure.get('fix')}"
+    elif lane in CLIENT_LANES:
+        action = f"Run `cl distill`; it will ask `{lane}`, which must be logged in."
+    else:
+        action = "Run `cl distill`."
+    amounts = {"session": sessions, "sealed day": days}
+    waiting = " and ".join(count(number, noun) for noun, number in amounts.items() if number)
+    advice = f"{waiting} queued. {action}" if waiting else ""
+    return {"sessions": sessions, "days": days, "lane": lane, "advice": advice}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from context_lifecycle.store.paths import AnchorPaths
+from context_lifecycle.config.paths import AnchorPaths
 
 
 class DistillFiles:

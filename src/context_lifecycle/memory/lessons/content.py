@@ -8,7 +8,7 @@ from typing import Any
 
 from context_lifecycle.errors import UsageError
 from context_lifecycle.memory.notes.note import Note
-from context_lifecycle.memory.notes.vetting import refuse_unfit_text
+from context_lifecycle.memory.notes.validity import refuse_unfit_text
 from context_lifecycle.memory.notes.vocabulary import name_key
 from context_lifecycle.record import Record
 

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Container, Iterable, Sequence
 
+from context_lifecycle.config.paths import session_ids
 from context_lifecycle.memory.lessons.content import Content
 from context_lifecycle.memory.lessons.ledger import Ledger
 from context_lifecycle.memory.lessons.lesson import Lesson
@@ -13,7 +14,6 @@ from context_lifecycle.memory.lessons.matching import says_the_same
 from context_lifecycle.memory.notes.listing import is_inside
 from context_lifecycle.memory.notes.vocabulary import name_key
 from context_lifecycle.record import Record
-from context_lifecycle.store.paths import session_ids
 
 _NOTHING_SAID = ("", "n a", "na", "none", "null", "tbd", "todo", "unknown")
 _PLACE_IN_FILE = re.compile(r"(.+?)(?:(?::|#L)(\d{1,9})(?:[-:]L?\d+)?|::.+|#.+)")

@@ -7,9 +7,8 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from typing import Literal
 
-from context_lifecycle.memory.lessons.clock import DAY_SECONDS, seconds_of
 from context_lifecycle.memory.lessons.content import Content, content_from
-from context_lifecycle.memory.lessons.ledger import Row
+from context_lifecycle.memory.lessons.ledger import DAY_SECONDS, Row, seconds_of
 
 Signal = Literal["reused", "accepted", "held", "faster", "clean", "failed"]
 Decision = Literal["adopt", "reject", "defer"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from itertools import islice
 
-from context_lifecycle.memory.lessons.clock import DAY_SECONDS
+from context_lifecycle.memory.lessons.ledger import DAY_SECONDS
 from context_lifecycle.memory.lessons.lesson import MAX_KEY, Lesson, heaviest_first
 from context_lifecycle.memory.lessons.matching import fits, trigger_score
 from context_lifecycle.memory.lessons.reader import LessonReader

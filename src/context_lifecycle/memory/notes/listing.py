@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
+from context_lifecycle.config.memory_files import ARCHIVE, INDEX_NAME, LEDGER_NAME, LESSONS, LOGS
 from context_lifecycle.errors import Refused
-from context_lifecycle.store.memory_files import ARCHIVE, INDEX_NAME, LESSONS, LOGS
+from context_lifecycle.io.files import read_bytes, write_atomic
 
 _UNLISTED_FOLDERS = (f"{LESSONS}/", f"{ARCHIVE}/", f"{LOGS}/")  # recalled, but not in MEMORY.md
 
@@ -51,3 +52,21 @@ def note_files(store: str, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[
     for path, entry in store_files(store, prefix):
         if entry.name.lower().endswith((".md", ".markdown")) and entry.name != INDEX_NAME:
             yield path, entry
+
+
+# Every clone adds lines to a store's index and ledger, so Git is told to keep both sides'.
+
+ATTRIBUTES = ".gitattributes"
+_RULES = (f"/{LEDGER_NAME} merge=union", f"{INDEX_NAME} merge=union")
+
+
+def declare_union(store: str) -> None:
+    """Each clone writes the same bytes, so that this file does not conflict either."""
+    add_lines(file_in(store, ATTRIBUTES), _RULES)
+
+
+def add_lines(path: str, lines: tuple[str, ...]) -> None:
+    text = (read_bytes(path) or b"").decode("utf-8", "surrogateescape")
+    if lacking := [line for line in lines if line not in text.splitlines()]:
+        gap = "\n" if text and not text.endswith("\n") else ""
+        write_atomic(path, text + gap + "".join(f"{line}\n" for line in lacking))

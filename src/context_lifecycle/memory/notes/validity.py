@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from context_lifecycle.memory.notes.note import ENDS_KEYS, STARTS_KEYS, Note, as_day
-from context_lifecycle.memory.notes.vocabulary import name_words
+from context_lifecycle.config.memory_files import INDEX_NAME
+from context_lifecycle.errors import Refused, UsageError
+from context_lifecycle.memory.notes.note import ENDS_KEYS, STARTS_KEYS, Note, as_day, stem
+from context_lifecycle.memory.notes.vocabulary import name_words, slug
 from context_lifecycle.record import Record
+from context_lifecycle.secrets import find_secret
+from context_lifecycle.text import one_line
 
 CURRENT = "current"
 RETIRED = ("superseded", "rejected", "expired", "retired", "deprecated", "archived")
@@ -92,3 +97,29 @@ def _own_status(lifespan: Lifespan, today: str) -> str:
     if lifespan.ends and lifespan.ends <= today:
         return "expired"
     return "pending" if lifespan.starts > today else CURRENT
+
+
+# What may not be saved as a note.
+
+MAX_NAME_BYTES = 200
+MAX_DESCRIPTION_CHARACTERS = 1_000
+
+
+def refuse_unfit_text(texts: Sequence[str]) -> None:
+    if kind := next(filter(None, map(find_secret, texts)), None):
+        fix = "leave the value out, and say where it is kept, such as an environment variable."
+        raise Refused(f"The note was not saved: it holds a secret ({kind}).", fix)
+    if re.search("[\ud800-\udfff]", "".join(texts)):
+        raise UsageError("The note holds bytes that are not UTF-8 text.", "convert it to UTF-8.")
+
+
+def refuse_unfit_note(name: str, description: str, texts: Sequence[str]) -> None:
+    refuse_unfit_text([name, description, *texts])
+    if re.search(r"[/\\\0]|^\s*[.~]", name) or slug(name) in ("", stem(INDEX_NAME).lower()):
+        problem = f"{one_line(name)!r} cannot name a note."
+        raise UsageError(problem, "use a few words, such as run-migrations-first, and no path.")
+    if len(slug(name).encode()) > MAX_NAME_BYTES:
+        raise UsageError(f"The name is longer than {MAX_NAME_BYTES} bytes.", "shorten it.")
+    if not 0 < len(description) <= MAX_DESCRIPTION_CHARACTERS:
+        problem = f"The description must have 1 to {MAX_DESCRIPTION_CHARACTERS:,} characters."
+        raise UsageError(problem, "say in a line when the note matters; the rest is its body.")

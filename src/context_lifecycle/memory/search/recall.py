@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import re
 import time
+from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
 from context_lifecycle.errors import CLError, UsageError
-from context_lifecycle.memory.notes.vocabulary import fold, search_terms
+from context_lifecycle.memory.notes.listing import is_listed
+from context_lifecycle.memory.notes.vocabulary import TASK_WORDS, fold, search_terms
 from context_lifecycle.memory.search import semantic
 from context_lifecycle.memory.search.aliases import (
     ROUTES,
@@ -22,12 +24,25 @@ from context_lifecycle.memory.search.aliases import (
     resembling_aliases,
     similar_aliases,
 )
-from context_lifecycle.memory.search.catalog import Catalog, consult, id_range
-from context_lifecycle.memory.search.ranking import Hits, by_words, comparable, fused, ranked
+from context_lifecycle.memory.search.catalog import (
+    Catalog,
+    OutOfTime,
+    Source,
+    consult,
+    id_range,
+    store_source,
+)
+from context_lifecycle.memory.search.ranking import (
+    Hits,
+    by_words,
+    comparable,
+    fused,
+    holders,
+    ranked,
+)
 from context_lifecycle.memory.search.session_notes import by_recency, subject_of
-from context_lifecycle.memory.search.source import Source
 from context_lifecycle.record import Record
-from context_lifecycle.text import clip, count, timestamp
+from context_lifecycle.text import clip, count, one_line, timestamp
 
 Json = dict[str, Any]
 Reason = TypeVar("Reason")
@@ -214,3 +229,45 @@ def _warnings(catalog: Catalog, alias_map: AliasMap) -> Iterator[str]:
         yield f"{os.path.join(root, path)}: {problem}{others} {fix}"
     if alias_map.bad_lines:
         yield f"{os.path.join(root, alias_map.path)}:{alias_map.bad_lines[0]} was skipped. {fix}"
+
+
+# The few notes that a brief names. It would sooner name none than a wrong one.
+
+_INDEXING_SECONDS = 3.0  # a session's start does not wait for a large store's first indexing
+_ENOUGH = 3  # a task's word counts 3 in a note's name, description or aliases, and 1 in its body
+_LEAST_SHARE_OF_BEST = 0.33
+
+
+def notes_for(store: str, task: str, limit: int = 3) -> list[str]:
+    """One short line for each current note that bears on the task. Lexical only."""
+    terms = [term for term in search_terms(task[:MAX_QUERY_CHARACTERS]) if term not in TASK_WORDS]
+    if not terms or not os.path.isdir(store):
+        return []
+    try:
+        return consult(store_source(store), lambda c: _lines(c, terms)[:limit], _INDEXING_SECONDS)
+    except OutOfTime:
+        return []
+
+
+def _lines(catalog: Catalog, terms: list[str]) -> list[str]:
+    evidence: Counter[int] = Counter()
+    for term in terms:
+        anywhere = holders(catalog, term)
+        evidence.update(anywhere)
+        if len(anywhere) <= max(3, len(catalog.ids) // 4):  # else it is the store's own jargon
+            evidence.update(dict.fromkeys(holders(catalog, term, "head"), _ENOUGH - 1))
+    enough = min(_ENOUGH, max(len(terms) - 1, 2))
+    hits = {note: hit for note, hit in by_words(catalog, terms).items() if evidence[note] >= enough}
+    scores: dict[str, float] = {}
+    for found, score in ranked(catalog, hits):
+        # Lessons have their own place in the brief, and a day's log is not a fact.
+        if (path := catalog.validity.answer_for(found)) and is_listed(path):
+            scores.setdefault(path, score)
+    floor = max(scores.values(), default=0) * _LEAST_SHARE_OF_BEST
+    return [_line(catalog, path) for path, score in scores.items() if score >= floor]
+
+
+def _line(catalog: Catalog, path: str) -> str:
+    [entry] = catalog.entries(path)
+    about = ": ".join(filter(None, [one_line(entry.name, 60), one_line(entry.description, 120)]))
+    return f"{about} ({one_line(os.path.join(catalog.source.root, path), 500)})"

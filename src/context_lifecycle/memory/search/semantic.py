@@ -10,10 +10,10 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from context_lifecycle.config.memory_location import cache_root
 from context_lifecycle.errors import CLError
 from context_lifecycle.memory.search.catalog import PASSAGE_BITS, Catalog
 from context_lifecycle.memory.search.ranking import Hits, best_passages
-from context_lifecycle.store.memory_location import cache_root
 from context_lifecycle.text import one_line
 
 if TYPE_CHECKING:

@@ -8,13 +8,12 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from context_lifecycle.config.paths import context_dir
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.memory.notes.listing import is_inside
 from context_lifecycle.memory.notes.note import Note, read_note
-from context_lifecycle.memory.search.catalog import Catalog, id_range
+from context_lifecycle.memory.search.catalog import Catalog, Source, id_range
 from context_lifecycle.memory.search.ranking import Hits, comparable
-from context_lifecycle.memory.search.source import Source
-from context_lifecycle.store.paths import context_dir
 from context_lifecycle.text import timestamp
 
 _PATTERNS = (

@@ -4,21 +4,66 @@ from __future__ import annotations
 
 import datetime
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from context_lifecycle.config.memory_files import INDEX_NAME
 from context_lifecycle.io.files import read_bytes
-from context_lifecycle.memory.notes.hidden_text import hidden_text
 from context_lifecycle.memory.notes.listing import is_listed, store_files
 from context_lifecycle.memory.notes.note import STALE_DAYS, Flaw, Note, as_day
 from context_lifecycle.memory.notes.vocabulary import name_key
 from context_lifecycle.memory.search.aliases import AliasMap, all_aliases, read_alias_map
-from context_lifecycle.memory.search.catalog import Catalog, consult
-from context_lifecycle.memory.search.source import store_source
+from context_lifecycle.memory.search.catalog import Catalog, consult, store_source
 from context_lifecycle.memory.storage import index_file
 from context_lifecycle.memory.storage.note_store import Store
 from context_lifecycle.secrets import find_secret
-from context_lifecycle.store.memory_files import INDEX_NAME
+
+# A name or a description that a note's author typed, and that is not what gets read.
+
+_SECOND_BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^---", re.DOTALL | re.MULTILINE)
+_ESCAPE = re.compile(r"\\(?:u\w{4}|U\w{8}|x\w\w|.)")
+
+
+def hidden_text(note: Note) -> Iterator[Flaw]:
+    if note.flaw("broken-yaml"):  # which is the reason, and is reported
+        return
+    for key in ("name", "description"):
+        read = note.text(key)
+        for typed, why, fix in _typed(note, key):
+            if not _words(_ESCAPE.sub(" ", typed)) <= _words(f"{read} {_ESCAPE.sub(' ', read)}"):
+                shown = f"is read as {read[:60]!r}" if read else "is not read"
+                yield Flaw(kind="hidden", problem=f"its {key} {shown}: {why}.", fix=fix)
+                break
+
+
+def _typed(note: Note, key: str) -> Iterator[tuple[str, str, str]]:
+    """Each place where it is written, with what would hide it there and the fix for that."""
+    header, line = note.frontmatter_text, rf"""(?im)^( *)["']?{key}["']? *:(.*)"""
+    margin = min((len(m[1]) for m in re.finditer(r"(?m)^( *)[^\s#]", header)), default=0)
+    own = [found[2].strip() for found in re.finditer(line, header) if len(found[1]) == margin]
+    for value in own:
+        if len(own) > 1:
+            yield value, "it is given twice", "keep one of the two."
+        elif not re.match(r"""["']|[|>][\d+-]*(\s|$)""", value):
+            why = "YAML takes ` #` for a comment" if "#" in value else "YAML takes it for syntax"
+            yield value, why, "put it in double quotes."
+    nested = note.frontmatter.get("metadata")
+    if isinstance(nested, dict) and isinstance(nested.get(key), str):
+        yield nested[key], "`metadata` gives another", "keep one of the two."
+    if key == "description" and not note.description:
+        for found in re.finditer(line, header):
+            yield found[2], "it is indented under another key", "move it to the start of its line."
+    second = _SECOND_BLOCK.match(note.body)
+    for found in re.finditer(line, second[1] if second else ""):
+        yield found[2], "another is in a second frontmatter block", "join the two blocks."
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.casefold()))
+
+
+# What is wrong with a store: in a note, between notes, or in its index.
 
 _FIX_INDEX = "run `cl memory check --fix`."
 

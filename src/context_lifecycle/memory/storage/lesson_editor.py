@@ -7,17 +7,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from context_lifecycle.config.memory_files import ARCHIVE, LESSONS
 from context_lifecycle.errors import Refused
-from context_lifecycle.memory.lessons.actor import Actor
 from context_lifecycle.memory.lessons.content import Content, refuse_unfit
 from context_lifecycle.memory.lessons.gates import Grounds, failed_gates
+from context_lifecycle.memory.lessons.ledger import Actor
 from context_lifecycle.memory.lessons.lesson import Decision, Lesson, Signal
 from context_lifecycle.memory.lessons.matching import phrase
 from context_lifecycle.memory.lessons.reader import LessonReader
 from context_lifecycle.memory.lessons.routing import Role, Route
 from context_lifecycle.memory.lessons.selection import Offer, offer_for
 from context_lifecycle.memory.storage.note_store import Store
-from context_lifecycle.store.memory_files import ARCHIVE, LESSONS
 from context_lifecycle.text import clip
 
 

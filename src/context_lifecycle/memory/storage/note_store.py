@@ -9,24 +9,27 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from context_lifecycle.config.memory_files import INDEX_NAME, LOCAL_FOLDER, OWNER_FILE, owner_of
+from context_lifecycle.config.memory_location import project_identity, store_dir
+from context_lifecycle.config.memory_owners import claim
 from context_lifecycle.errors import InvalidFile, Refused, UsageError
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.files import list_names, read_bytes, remove, write_atomic
 from context_lifecycle.io.lock import Lock
-from context_lifecycle.memory.notes.listing import file_in, is_listed, note_files
-from context_lifecycle.memory.notes.merging import declare_union
-from context_lifecycle.memory.notes.note import MAX_NOTE_BYTES, Note, parse_note, read_note, stem
-from context_lifecycle.memory.notes.render import render_note
-from context_lifecycle.memory.notes.validity import Ruling
-from context_lifecycle.memory.notes.vetting import refuse_unfit_note
+from context_lifecycle.memory.notes.listing import declare_union, file_in, is_listed, note_files
+from context_lifecycle.memory.notes.note import (
+    MAX_NOTE_BYTES,
+    Note,
+    parse_note,
+    read_note,
+    render_note,
+    stem,
+)
+from context_lifecycle.memory.notes.validity import Ruling, refuse_unfit_note
 from context_lifecycle.memory.notes.vocabulary import name_key, slug
-from context_lifecycle.memory.search.catalog import Catalog, Entry, consult
-from context_lifecycle.memory.search.source import store_source
+from context_lifecycle.memory.search.catalog import Catalog, Entry, consult, store_source
 from context_lifecycle.memory.storage import index_file
 from context_lifecycle.record import Record
-from context_lifecycle.store.memory_files import INDEX_NAME, LOCAL_FOLDER, OWNER_FILE, owner_of
-from context_lifecycle.store.memory_location import project_identity, store_dir
-from context_lifecycle.store.memory_owners import claim
 from context_lifecycle.text import one_line, timestamp
 
 _LOCK_SECONDS = 60.0  # the holder may be indexing a large store for the first time

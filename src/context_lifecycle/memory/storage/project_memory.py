@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
+from context_lifecycle.config.anchor import find_anchor
+from context_lifecycle.config.memory_location import store_dir
 from context_lifecycle.errors import UsageError
 from context_lifecycle.io.checkouts import checkout_of
+from context_lifecycle.memory.search.catalog import Source, private_stores, store_source
 from context_lifecycle.memory.search.session_notes import history_source
-from context_lifecycle.memory.search.source import Source, private_stores, store_source
-from context_lifecycle.store.anchor import find_anchor
-from context_lifecycle.store.memory_location import store_dir
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,6 +46,6 @@ class ProjectMemory:
 
 
 def _configured_store(anchor: str) -> str:
-    from context_lifecycle.store.documents import load_config
+    from context_lifecycle.config.documents import load_config
 
     return load_config(anchor).memory.store

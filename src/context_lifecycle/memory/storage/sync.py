@@ -7,16 +7,16 @@ import shlex
 import subprocess
 from contextlib import ExitStack
 
+from context_lifecycle.config.memory_files import INDEX_NAME
+from context_lifecycle.config.paths import own_config_file
 from context_lifecycle.errors import CLError, Refused
 from context_lifecycle.io.git import ask_git, dirty_paths, run_git
 from context_lifecycle.io.lock import Lock
-from context_lifecycle.memory.notes.merging import ATTRIBUTES, add_lines
+from context_lifecycle.memory.notes.listing import ATTRIBUTES, add_lines
 from context_lifecycle.memory.storage.check import mend_index
 from context_lifecycle.memory.storage.note_store import Store
 from context_lifecycle.record import Record
 from context_lifecycle.secrets import redact
-from context_lifecycle.store.memory_files import INDEX_NAME
-from context_lifecycle.store.paths import own_config_file
 from context_lifecycle.text import one_line
 
 _NETWORK_SECONDS = 120.0

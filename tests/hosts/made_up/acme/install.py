@@ -2,8 +2,8 @@ import json
 import os
 from pathlib import Path
 
-from context_lifecycle.hosts.hook_command import hook_argv
 from context_lifecycle.hosts.installer import Installer
+from context_lifecycle.hosts.wiring import hook_argv
 from context_lifecycle.io.file_edit import Change
 
 from .record import HOST

@@ -1,1 +1,0 @@
-"""Saving work and taking it up again: checkpoints, capsules, validation and the brief."""

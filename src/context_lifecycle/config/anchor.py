@@ -1,0 +1,72 @@
+"""Finding the directory that a config binds, and whose sessions are kept together."""
+
+from __future__ import annotations
+
+import os
+
+from context_lifecycle.config.paths import (
+    config_file,
+    context_dir,
+    last_config_file,
+    own_config_file,
+    own_context_dir,
+)
+from context_lifecycle.errors import AnchorInvalid
+from context_lifecycle.io.checkouts import checkout_of, main_checkout
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+
+def anchor_from_env(env: Mapping[str, str]) -> str | None:
+    named = env.get("CL_ANCHOR", "")
+    if not named.strip():
+        return None
+    for spelling in (named, named.strip()):
+        if os.path.isdir(spelling):
+            return os.path.realpath(spelling)
+    raise AnchorInvalid(
+        f"CL_ANCHOR names {named}, which is not a directory.",
+        "run `unset CL_ANCHOR CL_SESSION_ID`, or start a new session.",
+    )
+
+
+def configured_anchor(start: str) -> str | None:
+    """The closest config at or above `start`, or else the place of one that a branch lacks.
+
+    A worktree uses its main checkout's.
+    """
+    start = os.path.realpath(start)
+    checkout = checkout_of(start)
+    in_main = main_checkout(checkout) + start[len(checkout) :] if checkout else start
+    for folder in dict.fromkeys((in_main, start)):
+        while not _has_config(folder) and folder != "/":
+            folder = os.path.dirname(folder)
+        if _has_config(folder):
+            return folder
+    return None
+
+
+def _has_config(folder: str) -> bool:
+    return bool(own_config_file(folder)) or os.path.exists(last_config_file(folder))
+
+
+def users_anchor(start: str) -> str | None:
+    """The repository around `start`, if the user's config binds it or did when it was last used."""
+    checkout = checkout_of(os.path.realpath(start))
+    anchor = checkout and main_checkout(checkout)
+    return anchor if anchor and (config_file(anchor) or is_kept_outside(anchor)) else None
+
+
+def nearest_anchor(start: str) -> str | None:
+    return configured_anchor(start) or users_anchor(start)
+
+
+def is_kept_outside(anchor: str) -> bool:
+    """Its state is in the user's folder, and nothing is written into the repository."""
+    return context_dir(anchor) != own_context_dir(anchor)
+
+
+def find_anchor(cwd: str, env: Mapping[str, str]) -> str | None:
+    return anchor_from_env(env) or nearest_anchor(cwd)

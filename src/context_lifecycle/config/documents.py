@@ -1,0 +1,191 @@
+"""Reading and writing a session's YAML documents, and telling which one counts."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Container, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+
+from context_lifecycle.config.paths import SessionPaths, config_file, pruned_dir, yaml_files
+from context_lifecycle.errors import InvalidFile
+from context_lifecycle.io.files import read_bytes, write_atomic
+from context_lifecycle.io.yaml_text import MAX_BYTES, YamlDocument, to_yaml
+from context_lifecycle.models.base import parse_time
+from context_lifecycle.models.capsule import (
+    InvestigationCapsule,
+    current_versions,
+    first_and_last_versions,
+)
+from context_lifecycle.models.checkpoint import LoopCheckpoint, PrunedSession, SessionRecord
+from context_lifecycle.models.config import CLConfig
+from context_lifecycle.models.handoff import WorkerHandoff
+from context_lifecycle.models.reading import Model, parse_document
+
+# Ordering thousands of checkpoints needs a few top-level lines of each, not a parse of each.
+_ORDERING_LINE = re.compile(
+    rb"\n(checkpoint_id|parent_checkpoint_id|created_at|resumed_from|handoff_id):"
+    rb"""[ \t]*['"]?([^'"#\r\n]*)"""
+)
+_OPENING_BYTES = 400
+_USUAL_BYTES = 1 << 15
+_OWN_OPENING = re.compile(  # as `cl` itself writes one
+    rb"checkpoint_id: ([\w-]+)\n.*\ncreated_at: '([\w:.-]+)'\n.*\n"
+    rb"parent_checkpoint_id: (?:''|(chk[\w-]+))\n"
+)
+
+
+def load(path: str, model: type[Model], anchor: str) -> Model:
+    """Errors name the file from the anchor."""
+    source = path.removeprefix(anchor + "/")
+    try:
+        with open(path, "rb") as file:
+            text = file.read(_USUAL_BYTES)  # asking for all at once costs more than the parsing
+            text += file.read(MAX_BYTES) if len(text) == _USUAL_BYTES else b""
+    except OSError as error:
+        raise InvalidFile(f"{source}: {error.strerror}.", "make it a readable file.") from None
+    return parse_document(text, model, source)
+
+
+def plain(document: BaseModel) -> dict[str, Any]:
+    return document.model_dump(mode="json", exclude_none=True)
+
+
+def save(path: str, document: BaseModel) -> None:
+    text = to_yaml(plain(document))
+    if len(text.encode("utf-8", "surrogateescape")) > MAX_BYTES:
+        raise InvalidFile(f"{path} would be larger than {MAX_BYTES:,} bytes.", "shorten it.")
+    write_atomic(path, text)
+
+
+def load_config(anchor: str) -> CLConfig:
+    path = config_file(anchor)
+    return load(path, CLConfig, anchor) if path else CLConfig()
+
+
+def load_record(paths: SessionPaths) -> SessionRecord:
+    if os.path.exists(paths.record):
+        return load(paths.record, SessionRecord, paths.anchor)
+    return SessionRecord(session_id=paths.session_id)
+
+
+def pruned_sessions(anchor: str, skipping: Container[str] = ()) -> list[PrunedSession]:
+    files = yaml_files(pruned_dir(anchor))
+    wanted = (path for path in files if os.path.basename(path).rpartition(".")[0] not in skipping)
+    return [load(path, PrunedSession, anchor) for path in wanted]
+
+
+def age_order(path: str, stamp: str) -> tuple[float, float, str]:
+    """A sort key, oldest first: by the document's own time, else by its file's."""
+    modified = os.lstat(path).st_mtime
+    stated = parse_time(stamp)
+    return modified if stated is None else stated, modified, path
+
+
+def newest_handoff(paths: SessionPaths) -> tuple[str, WorkerHandoff] | None:
+    """Any broken handoff raises, since it might be the newest."""
+    loaded = [(p, load(p, WorkerHandoff, paths.anchor)) for p in yaml_files(paths.handoffs)]
+    return max(loaded, key=lambda pair: age_order(pair[0], pair[1].created_at), default=None)
+
+
+def capsules(paths: SessionPaths) -> tuple[list[tuple[str, InvestigationCapsule]], list[str]]:
+    """The readable capsules, the one that counts first; and what is wrong with the others."""
+    loaded, problems = [], []
+    for path in first_and_last_versions(yaml_files(paths.active)):
+        try:
+            loaded.append((path, load(path, InvestigationCapsule, paths.anchor)))
+        except InvalidFile as error:
+            problems.append(str(error))
+
+    def precedence(pair: tuple[str, InvestigationCapsule]) -> tuple[bool, tuple[float, float, str]]:
+        path, capsule = pair
+        is_open = not capsule.is_finished
+        return is_open, age_order(path, capsule.updated_at or capsule.created_at)
+
+    return sorted(current_versions(loaded), key=precedence, reverse=True), problems
+
+
+class CheckpointLink(NamedTuple):
+    path: str
+    checkpoint_id: str
+    parent_id: str
+    created_at: str
+
+
+def checkpoint_link(path: str) -> CheckpointLink:
+    if own_layout := _OWN_OPENING.match(_opening(path)):
+        checkpoint_id, created_at, parent_id = (text.decode() for text in own_layout.groups(b""))
+        return CheckpointLink(path, checkpoint_id, parent_id, created_at)
+    fields = ordering_fields(path)
+    own = fields.get("checkpoint_id") or os.path.basename(path).rpartition(".")[0]
+    parent = fields.get("parent_checkpoint_id", "")
+    return CheckpointLink(path, own, parent, fields.get("created_at", ""))
+
+
+def _opening(path: str) -> bytes:
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            return os.read(descriptor, _OPENING_BYTES)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return b""
+
+
+def checkpoint_links(paths: SessionPaths) -> Iterator[CheckpointLink]:
+    return map(checkpoint_link, paths.files("checkpoints"))
+
+
+def ordering_fields(path: str) -> dict[str, str]:
+    try:
+        text = read_bytes(path) or b""
+        lines = _ORDERING_LINE.findall(b"\n" + text.removeprefix(b"\xef\xbb\xbf"))
+        if lines:
+            return {key.decode(): value.decode(errors="replace").strip() for key, value in lines}
+        data = YamlDocument(text, path).data
+    except (InvalidFile, OSError):
+        return {}  # ordered by its file's time; whoever loads it reports the fault
+    return {key: str(value or "") for key, value in data.items()} if isinstance(data, dict) else {}
+
+
+def checkpoint_heads(paths: SessionPaths) -> list[str]:
+    """The checkpoints that no other names as its parent, the latest first."""
+    links = list(checkpoint_links(paths))
+    parents = {link.parent_id for link in links if link.parent_id != link.checkpoint_id}
+    heads = [link for link in links if link.checkpoint_id not in parents] or links
+    heads.sort(key=lambda link: age_order(link.path, link.created_at), reverse=True)
+    return [link.path for link in heads]
+
+
+def find_checkpoint(paths: SessionPaths, checkpoint_id: str) -> str | None:
+    by_name = f"{paths.checkpoints}/{checkpoint_id}.yaml"
+    if "/" not in checkpoint_id and os.path.isfile(by_name):
+        return by_name
+    links = checkpoint_links(paths)
+    return next((link.path for link in links if link.checkpoint_id == checkpoint_id), None)
+
+
+# The three kinds of document that a session holds.
+
+
+class Kind(NamedTuple):
+    folder: str
+    model: type[BaseModel]
+    telling_keys: tuple[str, ...]
+
+
+KINDS = {
+    "handoff": Kind("handoffs", WorkerHandoff, ("handoff_id", "worker_scope")),
+    "checkpoint": Kind("checkpoints", LoopCheckpoint, ("checkpoint_id", "orchestrator")),
+    "capsule": Kind("active", InvestigationCapsule, ("capsule_id", "lineage_id")),
+}
+
+
+def kind_of(data: Mapping[str, Any], default: str = "capsule") -> str:
+    """What the document says it is, else the first kind that one of its keys belongs to."""
+    stated = (name for name in KINDS if data.get("kind") == name)
+    shown = (name for name, kind in KINDS.items() if any(key in data for key in kind.telling_keys))
+    return next(stated, None) or next(shown, default)

@@ -1,0 +1,102 @@
+"""Which folder holds a project's notes. The hook asks on every call, so this only looks."""
+
+from __future__ import annotations
+
+import os
+
+from context_lifecycle.config.anchor import nearest_anchor
+from context_lifecycle.config.paths import UserPaths
+from context_lifecycle.io.checkouts import checkout_of, common_git_dir
+from context_lifecycle.io.files import read_bytes, write_atomic
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+
+def store_dir(project: str, configured: str, env: Mapping[str, str]) -> str:
+    """The store's absolute path. `configured` is `memory.store`, relative to the anchor."""
+    project = os.path.realpath(project)
+    if configured:
+        anchor = nearest_anchor(project) or project
+        return os.path.realpath(os.path.join(anchor, _expand_home(configured, env)))
+    identity = project_identity(project, env)
+    plain = _plain_store(identity, env)
+    if checkout := checkout_of(project):
+        return os.path.realpath(_store_of_repository(identity, checkout, plain, env))
+    return os.path.realpath(_store_of_folder(identity, plain))
+
+
+def _store_of_folder(identity: str, plain: str) -> str:
+    from context_lifecycle.config.memory_files import REPOSITORY_FILE, numbered, owner_of
+
+    other, owner = numbered(plain, identity), owner_of(plain)
+    # An owner that is gone was moved, and keeps its notes. A repository's are for no mere folder.
+    is_held = os.path.isdir(owner) or os.path.exists(f"{plain}/{REPOSITORY_FILE}")
+    is_taken = owner not in ("", identity) and is_held
+    return other if is_taken or os.path.isdir(other) else plain
+
+
+def _store_of_repository(identity: str, checkout: str, plain: str, env: Mapping[str, str]) -> str:
+    """Choosing takes Git, so the choice is kept until the stores or Git's config change."""
+    root, git_dir = os.path.dirname(plain), common_git_dir(checkout)
+    if not (changed := _modified(root)):
+        return plain
+    from context_lifecycle.config.memory_files import checksum
+
+    stamp = f"{identity}\0{root}\0{changed}\0{_modified(f'{git_dir}/config')}\0"
+    file = f"{UserPaths(env).memory_stores}/{checksum(identity)}"
+    kept = os.fsdecode(read_bytes(file) or b"")
+    if kept.startswith(stamp):
+        return os.path.join(root, kept.removeprefix(stamp))
+    from context_lifecycle.config.memory_owners import choose_store
+
+    store = choose_store(identity, plain)
+    try:
+        write_atomic(file, stamp + os.path.basename(store), sync=False)
+    except OSError:
+        pass  # as in a sandbox: it is chosen again next time
+    return store
+
+
+def _modified(path: str) -> int:
+    return os.stat(path).st_mtime_ns if os.path.exists(path) else 0
+
+
+def memory_root(env: Mapping[str, str]) -> str:
+    """The folder that holds one private store for each project."""
+    return os.path.realpath(_expand_home(env.get("AGENT_MEMORY_DIR") or "~/.agents/memory", env))
+
+
+def cache_root(env: Mapping[str, str]) -> str:
+    base = env.get("XDG_CACHE_HOME", "")
+    base = base if os.path.isabs(base) else _expand_home("~/.cache", env)
+    return os.path.join(base, "cl")
+
+
+def project_identity(project: str, env: Mapping[str, str]) -> str:
+    """One path for a repository and all its worktrees; outside Git, the folder that has a store."""
+    project = os.path.realpath(project)
+    if checkout := checkout_of(project):
+        shared = common_git_dir(checkout)
+        parent, name = os.path.split(shared)
+        return parent if name in (".git", ".bare") else shared
+    from context_lifecycle.config.memory_files import owner_of
+
+    folder = project
+    while owner_of(_plain_store(folder, env)) != folder:
+        folder, child = os.path.dirname(folder), folder
+        if folder == child:
+            return nearest_anchor(project) or project
+    return folder
+
+
+def _plain_store(identity: str, env: Mapping[str, str]) -> str:
+    name = os.path.basename(identity).removesuffix(".git").lstrip(".")
+    return os.path.join(memory_root(env), name or "root")
+
+
+def _expand_home(path: str, env: Mapping[str, str]) -> str:
+    if path.partition("/")[0] == "~" and env.get("HOME"):
+        return env["HOME"] + path[1:]
+    return os.path.expanduser(path)

@@ -1,0 +1,193 @@
+"""The narrower of two compiled policies: one that grants nothing which the first did not."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from context_lifecycle.config.paths import SessionPaths
+from context_lifecycle.guard.facts import Limits, Scope
+from context_lifecycle.guard.safety.entries import is_glob
+from context_lifecycle.io.files import read_state, remove, write_state
+
+Fields = Mapping[str, Any]
+Rule = Callable[[Any, Any], Any]  # from the earlier value and the later one
+
+
+def _earlier(before: Any, after: Any) -> Any:
+    return before
+
+
+def _either(before: Any, after: Any) -> Any:
+    return before or after
+
+
+def _all_of(before: Sequence[Any], after: Sequence[Any]) -> list[Any]:
+    return [*after, *(item for item in before if item not in after)]
+
+
+def _in_both(before: Sequence[Any], after: Sequence[Any]) -> list[Any]:
+    return [item for item in after if item in before]
+
+
+def _lower_limit(before: float | None, after: float | None) -> float | None:
+    return min((n for n in (before, after) if n is not None), default=None)
+
+
+def _lower_threshold(before: float, after: float) -> float:
+    return min(filter(None, (before, after)), default=0)
+
+
+def _strictest(*order: str) -> Rule:
+    return lambda before, after: min(before, after, key=order.index)
+
+
+def _covers(outer: str, inner: str) -> bool:
+    outer, inner = os.path.normpath(outer), os.path.normpath(inner)
+    if outer == ".":
+        return not inner.startswith(("/", "~", ".."))
+    return outer == inner or (not is_glob(outer) and inner.startswith(f"{outer}/"))
+
+
+def _allowed_by_both(before: Sequence[str], after: Sequence[str]) -> list[str]:
+    """An empty list allows anything, so two that have nothing in common give the earlier one."""
+    if not before or not after:
+        return [*(before or after)]
+    kept = [entry for entry in after if any(_covers(outer, entry) for outer in before)]
+    dropped = [entry for entry in after if entry not in kept]
+    kept += [entry for entry in before if any(_covers(outer, entry) for outer in dropped)]
+    return kept or [*before]
+
+
+def _by_field(rules: Mapping[str, Rule], otherwise: Rule, defaults: type = object) -> Rule:
+    """A field that one side leaves out has the value that the class `defaults` gives it."""
+
+    def narrow(before: Fields, after: Fields) -> dict[str, Any]:
+        def value(fields: Fields, name: str) -> Any:
+            return fields.get(name, getattr(defaults, name, None))
+
+        names = (*getattr(defaults, "__annotations__", ()), *before, *after)
+        return {
+            name: rules.get(name, otherwise)(value(before, name), value(after, name))
+            for name in names
+        }
+
+    return narrow
+
+
+def _limits(before: Fields, after: Fields) -> dict[str, Any]:
+    limits: dict[str, Any] = _by_field({}, _lower_limit, Limits)(before, after)
+    if before.get("minutes") is None:  # there was no clock to be set back
+        limits["counted_from"] = after.get("counted_from", Limits.counted_from)
+    return limits
+
+
+_SCOPE: dict[str, Rule] = {
+    "allowed_paths": _allowed_by_both,
+    "allowed_tools": _allowed_by_both,
+    "forbidden_paths": _all_of,
+    "readable_paths": _in_both,
+    "mutation_policy": _strictest("read_only", "write_allowed", "destructive_allowed"),
+    "root": _earlier,
+}
+_terms = _by_field({"scope": _by_field(_SCOPE, _either, Scope), "limits": _limits}, _earlier)
+
+
+def _workers(before: Fields, after: Fields) -> dict[str, Any]:
+    return {
+        name: _terms(before.get(name, terms), after.get(name, terms))
+        for name, terms in {**before, **after}.items()
+    }
+
+
+def dearer_prices(before: Fields, after: Fields) -> dict[str, Any]:
+    """A price for a further model is left out, since it could undercut the built-in one."""
+
+    def rate(price: Fields, name: str) -> float:
+        return float(price["input"] if price[name] is None else price[name])
+
+    return {
+        model: {name: max(rate(price, name), rate(after.get(model, price), name)) for name in price}
+        for model, price in before.items()
+    }
+
+
+lower_caps = _by_field({}, _lower_limit)
+stricter_guard = _by_field(
+    {
+        "mode": _strictest("enforce", "observe"),
+        "unknown_commands": _strictest("block", "allow"),
+        **dict.fromkeys(("allowed_hosts", "not_sensitive", "exempt"), _in_both),
+        **dict.fromkeys(("command_rules", "path_rules"), _all_of),
+    },
+    _either,
+)
+
+# The fields of a Policy that bound an agent, and how each is narrowed.
+BOUNDS: dict[str, Rule] = {
+    "terms": _terms,
+    "workers": _workers,
+    "guard": stricter_guard,
+    "risk": _by_field({"block": _all_of}, _lower_threshold),
+    "daily": lower_caps,
+    "prices": dearer_prices,
+    "repos": _allowed_by_both,
+    "issuers": _either,
+    "snapshots": _either,
+    "share": _strictest("deliberate", "all"),
+    "memory_store": _earlier,  # an agent may write there whatever its scope
+}
+
+
+def narrower(before: Fields, after: Fields) -> dict[str, Any]:
+    return {name: rule(before[name], after[name]) for name, rule in BOUNDS.items()}
+
+
+# A change of policy during an agent's own call may narrow its session, and never widen it.
+#
+# Git can put back an older config or handoff, by a stash or a checkout that the guards allow.
+
+_CLOCK_TICK_SECONDS = 0.05  # a file's times come from a coarser clock
+
+
+def bounds_in_force(
+    paths: SessionPaths,
+    policy: Fields,
+    files: Iterable[str],
+    was_during_a_call: Callable[[Sequence[float]], bool],
+) -> dict[str, Any]:
+    """`policy` is what `files` now state. The result has `is_held` if that is wider."""
+    stated = json.loads(json.dumps({name: policy[name] for name in BOUNDS}))
+    last = read_state(paths.bounds)
+    if set(last.get("stated", ())) != set(BOUNDS):
+        bounds = stated
+    elif last["stated"] == stated:
+        bounds = last["in_force"]
+    elif was_during_a_call(_changes_since(paths.bounds, files)):
+        bounds = narrower(last["in_force"], stated)
+    else:
+        bounds = stated
+    is_held = narrower(bounds, stated) != narrower(stated, stated)
+    bounds = bounds if is_held else stated
+    # A broken file blocks all work, and states nothing to compare its mended form with.
+    if last.get("stated") != stated and not policy["problem"] and os.path.isdir(paths.tmp):
+        with contextlib.suppress(OSError):
+            write_state(paths.bounds, {"stated": stated, "in_force": bounds})
+    return {**bounds, "is_held": is_held}
+
+
+def _changes_since(mark: str, files: Iterable[str]) -> list[float]:
+    since, moments = os.stat(mark).st_mtime - _CLOCK_TICK_SECONDS, []
+    for path in files:
+        with contextlib.suppress(OSError):
+            moments.append(os.stat(path).st_ctime)  # which no program can set back
+    return [moment for moment in moments if moment >= since]
+
+
+def accept_as_stated(paths: SessionPaths) -> None:
+    """A person has set the terms, so they hold even while the agent has a call under way."""
+    remove(paths.bounds)
+    remove(paths.policy_cache)

@@ -1,0 +1,165 @@
+"""Validating a session's documents into a policy. The hook comes here only when one has changed."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from context_lifecycle.config import documents, trust
+from context_lifecycle.config.binding_documents import handoff_for, read_binding_documents
+from context_lifecycle.config.fingerprints import FINGERPRINTS, file_fingerprint, folder_stamp
+from context_lifecycle.config.governing import Governed, governed
+from context_lifecycle.config.narrowing import bounds_in_force
+from context_lifecycle.config.paths import (
+    SessionPaths,
+    UserPaths,
+    config_candidates,
+    last_config_file,
+    own_config_file,
+    own_context_dir,
+    yaml_files,
+)
+from context_lifecycle.config.user_config import settings_under_the_user
+from context_lifecycle.errors import CLError, InvalidFile
+from context_lifecycle.hosts import protected
+from context_lifecycle.models.capsule import first_and_last_versions
+from context_lifecycle.models.checkpoint import LoopCheckpoint
+from context_lifecycle.models.config import CLConfig
+from context_lifecycle.models.guard import GuardConfig
+from context_lifecycle.models.handoff import terms_of
+
+_WATCHED_HEADS = 8
+# A folder that changed this recently could change again without its time moving.
+_SETTLING_SECONDS = 0.02
+_UNREAD_SETTINGS = {"guard": GuardConfig().settings(), "prices": {}, "daily": {}}
+_HELD = (
+    "The config or the lease's file changed during one of the agent's own commands, in a way that "
+    "would widen this session's bounds, so the earlier ones stay. If the change is yours, "
+    "`cl lease renew` accepts it."
+)
+
+
+class _Sources(list[tuple[str, str, Any]]):
+    def watch(self, kind: str, *paths: str) -> None:
+        self.extend((kind, path, FINGERPRINTS[kind](path)) for path in paths)
+
+
+def compile_policy(
+    paths: SessionPaths, was_during_a_call: Callable[[Sequence[float]], bool]
+) -> tuple[dict[str, Any], list[tuple[str, str, Any]]]:
+    """The fields of a Policy, and the sources that they came from.
+
+    Each source is fingerprinted before it is read, so an edit in between is only a cache miss.
+    """
+    sources, anchor = _Sources(), paths.anchor
+    users_config = UserPaths(os.environ).config_file
+    sources.watch("variable", "XDG_CONFIG_HOME")
+    sources.watch("file", *config_candidates(anchor), users_config)
+    if not own_config_file(anchor):
+        sources.watch("file", last_config_file(anchor))
+    if os.path.lexists(users_config):
+        sources.watch("file", trust.config_approval(anchor))
+    sources.watch("names", paths.handoffs)
+    sources.watch("file", paths.record, *yaml_files(paths.handoffs))
+    found = read_binding_documents(paths)
+    config, problem = found.config, found.problem
+    try:
+        manifest = governed(paths.anchor, config)
+        sources.watch("file", *manifest.sources)
+        root = manifest.root_named(found.handoff.worker_scope.repo)
+    except CLError as error:
+        manifest, root, problem = Governed(paths.anchor), "", problem or str(error)
+        sources.append(("file", paths.anchor, "its cause may lie in any manifest: look again"))
+    try:
+        settings, cautions = settings_under_the_user(anchor, config)
+    except InvalidFile as error:
+        settings, cautions, problem = _UNREAD_SETTINGS, [], problem or str(error)
+    checkpoint = _checkpoint_facts(paths, sources)
+    cap = config.loop.max_cycle_minutes
+    written_at = os.path.getmtime(found.handoff_path) if found.handoff_path else 0.0
+    policy: dict[str, Any] = {
+        **_settings(config),
+        **settings,
+        **checkpoint,
+        "terms": terms_of(found.handoff, cap=cap, written_at=written_at, root=root),
+        "workers": _subagent_terms(config),
+        "issuers": found.record.issuers,
+        "is_recorded": bool(found.record.session_id),
+        "problem": problem or checkpoint.get("problem", ""),
+        "repos": manifest.boundary,
+        "host_places": _host_places(paths.anchor, sources),
+    }
+    # A folder changes when a file is taken out of it.
+    binding = [
+        *(own_context_dir(anchor), *config_candidates(anchor), users_config, *manifest.sources),
+        *(paths.record, paths.handoffs, *yaml_files(paths.handoffs)),
+    ]
+    policy |= bounds_in_force(paths, policy, binding, was_during_a_call)
+    policy["cautions"] = [*found.cautions, *cautions, *[_HELD] * policy["is_held"]]
+    if policy["guard"].get("require_capsule"):
+        policy["capsule_problem"] = _capsule_problem(paths, sources)
+    return policy, sources
+
+
+def _host_places(anchor: str, sources: _Sources) -> dict[str, Any]:
+    """Compiled in, so that a call loads the record of no host but its own."""
+    sources.watch("variable", *protected.moving_variables())
+    sources.watch("link", *protected.settings_paths(anchor, os.environ))
+    places, own = protected.host_places(anchor, os.environ), UserPaths(os.environ)
+    config = (own.config, os.path.realpath(own.config), os.path.realpath(own.config_file))
+    return places | {"host_files": (*places["host_files"], *config)}
+
+
+def _subagent_terms(config: CLConfig) -> dict[str, Any]:
+    """A host may give ordinary subagents the type `default`, which is also the preset's worker."""
+    workers = (w for w in config.workers if not w.id == config.default_worker == "default")
+    return {worker.id: terms_of(handoff_for(worker)) for worker in workers}
+
+
+def _settings(config: CLConfig) -> dict[str, Any]:
+    conduct = config.conduct.model_dump(include={"max_files", "max_repeats"})
+    return {
+        "risk": config.risk.model_dump(),
+        "checkpoint_on_stop": config.loop.checkpoint_on_stop,
+        "checks": [check.model_dump() for check in config.checks],
+        "conduct": conduct if config.conduct.enabled else None,
+        "observations": config.observations.enabled,
+        "memory_store": config.memory.store,
+        "snapshots": config.snapshots,
+        "share": config.share,
+    }
+
+
+def _checkpoint_facts(paths: SessionPaths, sources: _Sources) -> dict[str, Any]:
+    if stamp := folder_stamp(paths.checkpoints):
+        age = time.time() - stamp[-1] / 1e9
+        time.sleep(_SETTLING_SECONDS if abs(age) < _SETTLING_SECONDS else 0)
+    sources.watch("stamp", paths.checkpoints)
+    heads = documents.checkpoint_heads(paths)
+    sources.watch("file", *heads[:_WATCHED_HEADS])
+    if not heads:
+        return {}
+    facts = {"latest_checkpoint": heads[0], "is_forked": len(heads) > 1}
+    try:
+        latest = documents.load(heads[0], LoopCheckpoint, paths.anchor)
+    except InvalidFile as error:
+        return facts | {"problem": str(error)}
+    identity = f"{os.path.basename(heads[0])}:{file_fingerprint(heads[0])[1]}"
+    return facts | {
+        "hand_checkpoint": identity if latest.saved_by == "hand" else "",
+        "risk_flags": [flag for flag, is_set in latest.orchestrator.context_risk if is_set],
+    }
+
+
+def _capsule_problem(paths: SessionPaths, sources: _Sources) -> str:
+    sources.watch("names", paths.active)
+    sources.watch("file", *first_and_last_versions(yaml_files(paths.active)))
+    capsules, problems = documents.capsules(paths)
+    for path, capsule in capsules:
+        well_formed, lack = capsule.is_well_formed()
+        if well_formed:
+            return ""
+        problems.append(f"{paths.shown(path)} is {lack.replace(':', ' ')}")
+    return problems[0].rstrip(".") if problems else "this session has none"

@@ -1,0 +1,54 @@
+"""Which commands this user has approved on this machine. Cloning a repository runs nothing."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+
+from context_lifecycle.config.paths import UserPaths
+from context_lifecycle.io.files import read_state, remove, write_state
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+    Approver = Literal["person", "agent"]
+
+_THE_CONFIG = "\0config"  # no command can be spelt so
+
+
+def _file(anchor: str, command: str) -> str:
+    digest = hashlib.sha256(json.dumps([anchor, command.strip()]).encode()).hexdigest()
+    return f"{UserPaths(os.environ).trust}/{digest}"
+
+
+def approver(anchor: str, command: str) -> str:
+    """`person`, `agent` (whose command must still pass the guards), or empty."""
+    return str(read_state(_file(anchor, command)).get("by", ""))
+
+
+def approve(anchor: str, command: str, by: Approver) -> None:
+    if by == "person" or not approver(anchor, command):
+        write_state(_file(anchor, command), {"by": by, "anchor": anchor})
+
+
+def withdraw(anchor: str, command: str) -> None:
+    remove(_file(anchor, command))
+
+
+def config_approval(anchor: str) -> str:
+    """The file that exists once the repository's config may loosen the user's own."""
+    return _file(anchor, _THE_CONFIG)
+
+
+def is_config_trusted(anchor: str) -> bool:
+    return approver(anchor, _THE_CONFIG) == "person"
+
+
+def trust_config(anchor: str) -> None:
+    approve(anchor, _THE_CONFIG, "person")
+
+
+def distrust_config(anchor: str) -> None:
+    withdraw(anchor, _THE_CONFIG)

@@ -1,1 +1,0 @@
-"""`cl doctor`: every known way in which enforcement can be off without a word."""

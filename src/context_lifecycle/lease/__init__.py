@@ -1,1 +1,0 @@
-"""Opening, resuming, handing down, renewing, ending and pruning leases; their lineage."""

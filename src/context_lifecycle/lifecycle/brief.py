@@ -1,0 +1,313 @@
+"""The brief: what a fresh context needs in order to go on, most important first."""
+
+from __future__ import annotations
+
+import shlex
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from context_lifecycle.config import documents
+from context_lifecycle.config.binding_documents import handoff_for, read_binding_documents
+from context_lifecycle.guard import budgets
+from context_lifecycle.guard.conduct import PROTOCOL
+from context_lifecycle.guard.facts import Holder, Scope
+from context_lifecycle.guard.wrap_up import CHECKPOINT
+from context_lifecycle.lifecycle import automatic, brief_news, capsules, latest, task, writing
+from context_lifecycle.lifecycle.brief_news import RunNews, news_of_run, verdict
+from context_lifecycle.lifecycle.writing import results_of
+from context_lifecycle.memory.briefing import Briefing
+from context_lifecycle.memory.learning import Delegate, distilling_news
+from context_lifecycle.models.capsule import InvestigationCapsule
+from context_lifecycle.models.checkpoint import LoopCheckpoint
+from context_lifecycle.models.handoff import WorkerHandoff
+from context_lifecycle.secrets import redact
+from context_lifecycle.session.portable_session import portable_for
+from context_lifecycle.session.state import Session
+from context_lifecycle.text import count, inert
+
+# Fitting a brief's sections into a number of bytes.
+
+_FIRST_SHARE = 5  # at first no section gets more than a fifth, so a long one cannot starve the rest
+_SHORTEST_CUT_BYTES = 80
+_FOOTER_BYTES = 260
+_NAMES_BYTES = 180
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    items: Sequence[str]
+    is_list: bool = True
+    is_whole: bool = False  # all of it or none
+    is_extra: bool = False  # waits until the work itself has all the room that it can use
+
+    def shortfall(self, shown: str) -> str:
+        """Its name for the last line; for a list, with how many of its items are missing."""
+        items = self._shown_items()
+        missing = sum(f"- {item}\n" not in shown for item in items)
+        amount = f" ({missing} of {len(items)})" if self.is_list and len(items) > 1 else ""
+        return self.title.lower() + amount
+
+    def _shown_items(self) -> list[str]:
+        return [inert(redact(item.strip())) for item in dict.fromkeys(self.items) if item.strip()]
+
+    def render(self, room: int | None) -> tuple[str, bool]:
+        """As much as fits, and whether that is all of it."""
+        items = self._shown_items()
+        if not items:
+            return "", True
+        joint = "\n- " if self.is_list else " "
+        text = f"{self.title}:{joint}" + joint.join(items) if self.title else joint.join(items)
+        data = text.encode(errors="backslashreplace") + b"\n"
+        if room is None or len(data) <= room:
+            return data.decode(), True
+        if self.is_whole or room < _SHORTEST_CUT_BYTES + len(self.title):
+            return "", False
+        kept = data[: room - len("…\n".encode())].decode(errors="ignore")
+        whole_items = kept.rpartition(joint)[0]
+        has_whole_item = self.is_list and joint in whole_items
+        return (whole_items + "\n" if has_whole_item else kept + "…\n"), False
+
+
+def lay_out(sections: Sequence[Section], size: int | None) -> str:
+    """Earlier sections matter more. A last line names whatever was cut."""
+    whole = "".join(section.render(None)[0] for section in sections)
+    if size is None or len(whole.encode()) <= size:
+        return whole
+    room, texts, complete = size - _FOOTER_BYTES, [""] * len(sections), [False] * len(sections)
+    for share, extras in ((size // _FIRST_SHARE, False), (size, False), (size, True)):
+        for index, section in enumerate(sections):
+            if section.is_extra == extras:
+                room += len(texts[index].encode())
+                texts[index], complete[index] = section.render(
+                    room if section.is_whole else min(room, share)
+                )
+                room -= len(texts[index].encode())
+    shown = zip(sections, texts, complete, strict=True)
+    names = ", ".join(s.shortfall(text) for s, text, is_all in shown if s.title and not is_all)
+    if len(names) > _NAMES_BYTES:  # titles are ASCII
+        names = names[:_NAMES_BYTES].rpartition(", ")[0] + " and more"
+    return "".join(texts) + f"Shortened or left out: {names}. `cl brief --full` shows it all.\n"
+
+
+# The brief: what a fresh context needs in order to go on, most important first.
+
+_NO_CHECKPOINT = LoopCheckpoint(saved_by="automatic")
+_UNDONE = "(This work was rolled back, and is not in the files.)"
+
+
+def build_brief(
+    session: Session,
+    *,
+    is_subagent: bool = False,
+    worker: Holder | None = None,
+    remarks: tuple[str, ...] = (),
+    full: bool = False,
+    is_delivered: bool = False,
+    spawn: Delegate | None = None,
+) -> str:
+    """`worker` is a subagent's own lease. `remarks` are one-line notices to put near the top.
+
+    The lessons in a brief that `is_delivered` to an agent count as reused.
+    """
+    paths, found = session.paths, read_binding_documents(session.paths)
+    saved = latest.latest_checkpoint(session, found)
+    is_behind = session.totals.unsaved and not is_subagent
+    checkpoint = automatic.preview(session) if is_behind else saved or _NO_CHECKPOINT
+    _, capsule = capsules.active_capsule(session) or ("", InvestigationCapsule())
+    handoff = handoff_for(found.config.worker(worker.name)) if worker else found.handoff
+    main_task = task.task_of(session, found, saved) or checkpoint.task
+    own_task = handoff.task_description if worker else ""
+    resumed = f", resumed from {found.record.resumed_from}" if found.record.resumed_from else ""
+    news = RunNews() if is_subagent else news_of_run(paths, found.record.resumed_from)
+    aside = writing.summaries(session, found, saved)
+    memory = Briefing(session, found, own_task or main_task, spawn)
+    conduct = found.config.conduct
+    if is_delivered and not is_subagent:
+        remarks = (*remarks, distilling_news(session))
+    sections = [
+        _line("", f"{task.BRIEF_HEADING} {paths.session_id}{resumed}."),
+        _line("Task", own_task or ("" if is_subagent else main_task)),
+        _line("Your parent's task", main_task if is_subagent else ""),
+        Section("The user also said", _prompts(session, checkpoint, main_task)),
+        *_bounds(session, worker, is_subagent),
+        Section("Note", [*remarks, session.policy.problem, *documents.capsules(paths)[1][:1]]),
+        *(_assignment(handoff, news) if worker or not is_subagent else ()),
+        Section("Constraints", capsule.safety_constraints),
+        Section("Rolled back", news.rolled_back),
+        Section("Do not retry", capsule.exclusions.retry_forbidden[::-1]),
+        Section("Do not reload", capsule.exclusions.reload_forbidden),
+        Section(
+            "Your parent's next actions" if is_subagent else "Next actions",
+            next_actions(checkpoint, capsule),
+        ),
+        *_faults(session, checkpoint, news),
+        *_standing(session, checkpoint, capsule, news),
+        Section("Checkpoints that Git had set aside", [f"{k}: {v}" for k, v in aside.items()]),
+        Section(
+            "Changed since that checkpoint",
+            list(brief_news.changed_since(session.checkout, checkpoint)),
+        ),
+        Section("Lessons from earlier work", memory.lessons),
+        *_background(checkpoint, capsule),
+        Section("Notes from memory", memory.notes, is_extra=True),
+        Section(
+            "Conduct",
+            ["\n" + (conduct.protocol or PROTOCOL)] if conduct.enabled else [],
+            is_list=False,
+            is_whole=True,
+            is_extra=True,
+        ),
+    ]
+    brief = lay_out(sections, None if full else found.config.loop.brief_bytes).rstrip()
+    if is_delivered:
+        memory.was_delivered(brief)
+    return brief
+
+
+def next_actions(checkpoint: LoopCheckpoint, capsule: InvestigationCapsule) -> list[str]:
+    """`cl checkpoint` writes both; a later `cl capsule update` changes only the capsule's."""
+    stated = checkpoint.next_actions or [checkpoint.next_scheduled_action]
+    if checkpoint.saved_by == "hand":
+        return [action for action in (*stated, *capsule.next_actions) if action]
+    return capsule.next_actions or [action for action in stated if action]
+
+
+def _line(title: str, *parts: str) -> Section:
+    return Section(title, parts, is_list=False)
+
+
+def _prompts(session: Session, checkpoint: LoopCheckpoint, main_task: str) -> list[str]:
+    """The first, then the latest. One that is the task is not repeated."""
+    portable = portable_for(session)
+    prompts = task.prompts_of(session, checkpoint, (), portable)
+    shown = portable.text(main_task)
+    return [prompt for prompt in prompts[:1] + prompts[:0:-1] if prompt.strip() not in shown]
+
+
+def _bounds(session: Session, worker: Holder | None, is_subagent: bool) -> list[Section]:
+    holders = (*([worker] if worker else []), *session.holders)
+    left = budgets.describe_left(holders, session.now)
+    lease = f"{left} left." if left else "no limits."
+    if session.state != "active":
+        lease = f"{session.ending or 'The session is closed.'} Only wrap-up is allowed."
+    scope = [rule for holder in holders for rule in _scope_rules(holder.terms.scope)]
+    how = (
+        f"Before you stop, and when the lease runs low, run {CHECKPOINT} as a command of its own. "
+        "Repeatable: --next, --tried, --avoid, --blocker, --evidence PATH. "
+        "Add --done once the whole task is finished."
+    )
+    if not shutil.which("cl"):
+        how += f" If `cl` is not found, it is {shlex.quote(session.places().own_program[0])}."
+    if is_subagent:
+        how = "Your calls count against this lease. End with a reply that states your result."
+    return [_line("Lease", lease), _line("Scope", *scope), Section("Saving", [how], False, True)]
+
+
+def _scope_rules(scope: Scope) -> Iterator[str]:
+    if scope.mutation_policy == "read_only":
+        yield "Read-only: inspect and run tests, but change nothing."
+    if scope.allowed_paths and (scope.restrict_reads or scope.mutation_policy != "read_only"):
+        verb = "Read and write" if scope.restrict_reads else "Write"
+        yield f"{verb} only in {', '.join(scope.allowed_paths)}."
+    if scope.forbidden_paths:
+        yield f"Never read or write {', '.join(scope.forbidden_paths)}."
+    if scope.allowed_tools:
+        yield f"Use only these tools: {', '.join(scope.allowed_tools)}."
+    if scope.root:
+        yield f"Paths are relative to {scope.root}."
+
+
+def _assignment(handoff: WorkerHandoff, news: RunNews) -> list[Section]:
+    after = handoff.lease.escalation_required_after
+    return [
+        _line("Expected output", handoff.expected_output),
+        _line("Done when", handoff.completion_criteria),
+        _line("--done runs", handoff.validation_command or news.validation_command),
+        _line("Must keep passing, or this cycle is undone", news.gate_command),
+        _line("Hand back if", handoff.escalation_condition),
+        _line("Hand back after", after),
+        _line("Inputs", ", ".join(handoff.input_artifacts)),
+    ]
+
+
+def _faults(session: Session, checkpoint: LoopCheckpoint, news: RunNews) -> list[Section]:
+    """What is known to work, and to be broken."""
+    validated, test = checkpoint.validation, checkpoint.observed.last_test
+    result = "passed" if validated and validated.passed else "failed"
+    validation = verdict(validated.command, result, validated.output) if validated else ""
+    return [
+        Section("Left unparsable", brief_news.unparsable(session.checkout, checkpoint)),
+        _line("Undone since that checkpoint", _last_undo(session)),
+        _line("Gate", news.gate),
+        _line("Validation", news.validation or validation),
+        _line("The last commit was refused", news.commit_refusal),
+        _line(
+            "Last test",
+            "(Files were edited after it.)" if test and test.edited_since else "",
+            verdict(test.command, test.result, test.output) if test else "",
+        ),
+    ]
+
+
+def _last_undo(session: Session) -> str:
+    """`cl undo`, if it has run since the agent last said where the work stands."""
+    undone, stated = (
+        next(session.tail.find(key, value), {"at": 0})
+        for key, value in (("event", "undo"), ("saved_by", "command"))
+    )
+    return str(undone.get("text", "")) if undone["at"] > stated["at"] else ""
+
+
+def _standing(
+    session: Session, checkpoint: LoopCheckpoint, capsule: InvestigationCapsule, news: RunNews
+) -> list[Section]:
+    facts = checkpoint.observed
+    blockers = [blocker.description for blocker in checkpoint.unresolved_blockers]
+    summary = checkpoint.operator_summary or checkpoint.current_operational_state
+    is_undone = news.undid(summary)
+    results, older = results_of(session, checkpoint)
+    reports = [f"{result['worker_id']}: {result['summary']}" for result in results[::-1]]
+    untested = facts.checked_after_last_edit is False
+    return [
+        _line("Summary", _UNDONE if is_undone else "(Marked done.)" * checkpoint.done, summary),
+        _line("Blocker", capsule.current_blocker or "; ".join(blockers)),
+        _line("Failing", capsule.failing_invariant),
+        _line("Last stated plan", facts.plan),
+        _line("Last words", "" if facts.last_words == facts.plan else facts.last_words),
+        _line(
+            "Files changed",
+            _listed(facts.files_changed[::-1], facts.unlisted_files),
+            "(no test or check ran after the last edit)" if untested else "",
+        ),
+        _line("Changed out of scope", _listed(facts.out_of_scope, facts.unlisted_out_of_scope)),
+        Section("Worker results", reports),
+        _line("Only in earlier checkpoints", count(older, "older worker result") if older else ""),
+        _line(
+            "Only in the capsule's earlier versions",
+            count(capsule.older_entries, "older item") if capsule.older_entries else "",
+        ),
+    ]
+
+
+def _listed(files: list[str], unlisted: int) -> str:
+    """The count goes first, where shortening the line cannot cut it off."""
+    total = f"({len(files) + unlisted:,} in all; `cl diff --stat` lists them) " if unlisted else ""
+    return total + ", ".join(files)
+
+
+def _background(checkpoint: LoopCheckpoint, capsule: InvestigationCapsule) -> list[Section]:
+    tried = [": ".join(filter(None, [r.action, r.outcome])) for r in capsule.attempted_remediations]
+    failures = [failure.description for failure in capsule.recent_failures]
+    return [
+        _line(
+            "Capsule", capsule.capsule_id, capsule.current_phase and f"({capsule.current_phase})"
+        ),
+        _line("Handoff notes", capsule.handoff_notes),
+        Section("Hypotheses", capsule.active_hypotheses),
+        Section("Already tried", tried[::-1]),
+        _line("Evidence", ", ".join(capsule.evidence_paths[::-1])),
+        Section("Safe to repeat", capsule.known_safe_boundaries),
+        Section("Recent failures", [*failures, *checkpoint.observed.failures[-3:]][::-1]),
+    ]

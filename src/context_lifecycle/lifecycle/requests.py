@@ -1,0 +1,183 @@
+"""The terms of a new lease: what was asked for, cut down to what its issuer has left."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from pydantic import ValidationError
+
+from context_lifecycle.config.binding_documents import handoff_for
+from context_lifecycle.config.portable import Portable
+from context_lifecycle.errors import Refused, UsageError
+from context_lifecycle.guard import budgets
+from context_lifecycle.guard.budgets import BUDGETS, Budget
+from context_lifecycle.guard.facts import Holder, Scope
+from context_lifecycle.guard.safety.entries import entry_within
+from context_lifecycle.io.checkouts import checkout_of
+from context_lifecycle.models.config import CLConfig
+from context_lifecycle.models.handoff import MAX_MINUTES, WorkerHandoff, WorkerScope
+from context_lifecycle.models.reading import describe, field_name
+
+# A lease as the command line asks for it, laid over the terms that it starts from.
+
+_MOST_WHOLE = 10**18
+
+
+@dataclass(frozen=True)
+class LeaseRequest:
+    """The LEASE flags. None or empty means not given."""
+
+    worker: str | None = None
+    task: str | None = None
+    budgets: Mapping[str, float] = field(default_factory=dict)  # by their names in BUDGETS
+    allow: tuple[str, ...] = ()
+    forbid: tuple[str, ...] = ()
+    read_only: bool = False
+    sandbox: bool = False
+
+    def __post_init__(self) -> None:
+        for name, amount in self.budgets.items():
+            check_amount(BUDGETS[name], amount, BUDGETS[name].flag)
+        if not all(path.strip() for path in (*self.allow, *self.forbid)):
+            raise UsageError("--allow and --forbid need a path.", "check for an unset variable.")
+
+    def __bool__(self) -> bool:
+        return self != LeaseRequest()
+
+
+def check_amount(budget: Budget, amount: float, flag: str) -> None:
+    """Refuse, by the flag's name, an amount that could not be kept as a limit."""
+    can_be_zero = budget.no_limit != 0
+    if amount == 0 and not can_be_zero:
+        problem = "is ambiguous: it could mean none or no limit"
+    elif not budget.no_limit <= amount <= (_MOST_WHOLE if budget.is_whole else MAX_MINUTES / 2):
+        problem = "makes no sense"
+    else:
+        return
+    fix = "give 0 or more." if can_be_zero else "give a positive number, or leave the flag out."
+    raise UsageError(f"{flag} {amount} {problem}.".replace(".0 ", " "), fix)
+
+
+def worker_terms(config: CLConfig, name: str) -> WorkerHandoff:
+    worker = config.worker(name)
+    if name and worker is None:
+        raise UsageError(f"No worker is named {name}.", config.worker_hint(name))
+    return handoff_for(worker)
+
+
+def overlaid(
+    base: WorkerHandoff, request: LeaseRequest, anchor: str, **more: object
+) -> WorkerHandoff:
+    """Flags replace the terms, except that `--forbid` adds to them. `more` are top-level fields."""
+    granted = base.model_copy(deep=True)
+    granted.grant(request.budgets)
+    data = granted.model_dump(exclude_unset=True)
+    data["lease"] = granted.lease.model_dump(exclude_unset=True)
+    scope = data["worker_scope"] = granted.worker_scope.model_dump(exclude_unset=True)
+    root = checkout_of(anchor) or anchor
+    if request.allow:
+        scope["allowed_paths"] = [_from_root(path, root) for path in request.allow]
+    if request.forbid:
+        added = [_from_root(path, root) for path in request.forbid]
+        scope["forbidden_paths"] = list(dict.fromkeys([*base.worker_scope.forbidden_paths, *added]))
+    if request.read_only:
+        scope["mutation_policy"] = "read_only"
+    if request.sandbox:
+        scope["sandbox"] = True
+    prose = {"task_description": request.task, **more}
+    data |= Portable(root).data({name: value for name, value in prose.items() if value})
+    try:
+        return WorkerHandoff.model_validate(data)
+    except ValidationError as invalid:
+        path, problem, fix = describe(invalid.errors()[0])
+        raise UsageError(f"{field_name(path)} {problem}.", fix) from None
+
+
+def _from_root(path: str, root: str) -> str:
+    """A path inside the checkout is stored relative to it, so that it holds in any clone."""
+    if not os.path.isabs(path):
+        return path
+    inside = next((p for p in (path, os.path.realpath(path)) if f"{p}/".startswith(f"{root}/")), "")
+    return os.path.relpath(inside, root) + "/" * path.endswith("/") if inside else path
+
+
+# A worker never gets more than its issuer has left. Pure: values in, values out.
+
+_POLICIES = ("read_only", "write_allowed", "destructive_allowed")  # weakest first
+_ISSUING_SECONDS = 15  # may pass between fitting a worker and issuing it
+
+
+def attenuate(asked: WorkerHandoff, issuers: tuple[Holder, ...], now: float) -> WorkerHandoff:
+    """Inherit what was not asked for; raise Refused, naming the field, for more than is left.
+
+    `issuers` is the issuing lease and then its own issuers.
+    """
+    granted, wanted = asked.model_copy(deep=True), asked.amounts
+    for name, available in _available(issuers, now).items():
+        budget = budgets.BUDGETS[name]
+        if available == 0 and budget.rule:
+            raise Refused(
+                f"lease.{budget.field}: the issuer has none left.", "checkpoint and stop."
+            )
+        if wanted.setdefault(name, available) > available:
+            raise Refused(
+                f"lease.{budget.field}: {wanted[name]:g} is more than the issuer has left, "
+                f"{budget.spell(available)}.",
+                f"ask for less with {budget.flag}.",
+            )
+    granted.grant(wanted)
+    _narrow(granted.worker_scope, issuers[0].terms.scope, asked.worker_scope.model_fields_set)
+    _check_artifacts(granted.input_artifacts, issuers[0].terms.scope)
+    return granted
+
+
+def fitted(asked: WorkerHandoff, issuers: tuple[Holder, ...], now: float) -> WorkerHandoff:
+    """For when nobody is there to ask for less: each budget shrinks to what is left."""
+    shrunk, available = asked.model_copy(deep=True), _available(issuers, now + _ISSUING_SECONDS)
+    shrunk.grant({name: min(n, available.get(name, n)) for name, n in asked.amounts.items()})
+    return shrunk
+
+
+def _available(issuers: tuple[Holder, ...], now: float) -> dict[str, float]:
+    """A budget that does not add up is the worker's own, under the same ceiling."""
+    amounts = {
+        name: budgets.least_left(issuers, name, now)
+        if budget.adds_up
+        else budgets.limit(issuers[0], name, now)
+        for name, budget in budgets.BUDGETS.items()
+    }
+    return {name: amount for name, amount in amounts.items() if amount is not None}
+
+
+def _narrow(scope: WorkerScope, outer: Scope, stated: set[str]) -> None:
+    for entry in scope.allowed_paths if outer.allowed_paths else ():
+        if not entry_within(entry, outer.allowed_paths):
+            raise _wider("allowed_paths (--allow)", entry, outer.allowed_paths)
+    for tool in scope.allowed_tools if outer.allowed_tools else ():
+        if not any(fnmatchcase(tool.lower(), entry.lower()) for entry in outer.allowed_tools):
+            raise _wider("allowed_tools", tool, outer.allowed_tools)
+    if "mutation_policy" not in stated:
+        scope.mutation_policy = outer.mutation_policy  # type: ignore[assignment]
+    if _POLICIES.index(scope.mutation_policy) > _POLICIES.index(outer.mutation_policy):
+        raise _wider("mutation_policy", scope.mutation_policy, [outer.mutation_policy])
+    scope.allowed_paths = scope.allowed_paths or list(outer.allowed_paths)
+    scope.allowed_tools = scope.allowed_tools or list(outer.allowed_tools)
+    scope.forbidden_paths = list(dict.fromkeys([*outer.forbidden_paths, *scope.forbidden_paths]))
+    scope.restrict_reads = scope.restrict_reads or outer.restrict_reads
+    if outer.sandbox:
+        scope.sandbox = True
+
+
+def _check_artifacts(artifacts: list[str], outer: Scope) -> None:
+    readable = [*outer.allowed_paths, *outer.readable_paths]
+    for artifact in artifacts if outer.restrict_reads and outer.allowed_paths else ():
+        if not entry_within(artifact, readable):
+            raise _wider("input_artifacts", artifact, readable)
+
+
+def _wider(field: str, wanted: str, held: Sequence[str]) -> Refused:
+    problem = f"{field}: {wanted} goes beyond what the issuer has, which is {', '.join(held)}."
+    return Refused(problem, "ask for the same or less.")

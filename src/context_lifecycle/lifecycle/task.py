@@ -1,0 +1,79 @@
+"""What a session was asked to do. The hook comes here on each prompt, so it imports little."""
+
+from __future__ import annotations
+
+import os
+
+from context_lifecycle.io.files import read_bytes, write_atomic
+from context_lifecycle.session.journal import kept
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from context_lifecycle.config.binding_documents import BindingDocuments
+    from context_lifecycle.config.portable import Portable
+    from context_lifecycle.models.checkpoint import LoopCheckpoint
+    from context_lifecycle.session.events import JournalEvent
+    from context_lifecycle.session.state import Session
+
+BRIEF_HEADING = "ContextGuard brief for session"
+_PROMPT_CHARACTERS = 4_000
+_LATER_PROMPTS = 10
+# A prompt made of these words alone asks for more of the same.
+_GOING_ON = """
+    a ahead and brief carry checkpoint continue do finish from go going good it job keep last left
+    next now off ok okay on pick please proceed resume task thanks that the this up we where with
+    work working y yes you your
+"""
+
+
+def only_goes_on(prompt: str) -> bool:
+    return {word.strip(".,!?") for word in prompt.lower().split()} <= set(_GOING_ON.split())
+
+
+def note_prompt(session: Session, prompt: str) -> bool:
+    """Journal it, under the caller's lock. True if it gives a cleared context another task."""
+    prompt = kept(prompt, _PROMPT_CHARACTERS)
+    replaces = _is_first_since_clear(session) and not only_goes_on(prompt)
+    is_new_task = replaces or session.totals.done
+    if is_new_task or not os.path.exists(session.paths.prompt):
+        write_atomic(session.paths.prompt, prompt.encode(errors="replace"))
+    session.record("prompt", session.totals.replace(done=False), text=prompt, new_task=is_new_task)
+    return replaces
+
+
+def _is_first_since_clear(session: Session) -> bool:
+    cleared, asked = (
+        next(session.tail.find(key, value), {}).get("totals", {}).get("lines", 0)
+        for key, value in (("source", "clear"), ("event", "prompt"))
+    )
+    return bool(cleared > asked)
+
+
+def task_of(session: Session, found: BindingDocuments, earlier: LoopCheckpoint | None) -> str:
+    """A handoff's task; else the one being carried forward; else what the user first asked."""
+    stated = found.handoff.task_description
+    if earlier and stated and earlier.replaced_task == stated:
+        stated = ""
+    carried = earlier.task if earlier and not earlier.done else ""
+    return stated or carried or first_prompt(session)
+
+
+def prompts_of(
+    session: Session, earlier: LoopCheckpoint, events: Iterable[JournalEvent], portable: Portable
+) -> list[str]:
+    """The first prompt about this task, and the latest ones. They may hold its conditions."""
+    given = [*earlier.observed.prompts, first_prompt(session)]
+    for event in (event for event in events if event.event == "prompt"):
+        given = [*(() if vars(event).get("new_task") else given), event.text]
+    prompts: list[str] = []
+    for prompt in map(portable.text, given):
+        is_known = any(known.startswith(prompt.removesuffix("…")) for known in prompts)
+        if not (is_known or only_goes_on(prompt) or BRIEF_HEADING in prompt):
+            prompts.append(prompt)
+    return prompts[:1] + prompts[1:][-_LATER_PROMPTS:]
+
+
+def first_prompt(session: Session) -> str:
+    return (read_bytes(session.paths.prompt) or b"").decode(errors="replace")

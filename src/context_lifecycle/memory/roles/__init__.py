@@ -1,1 +1,0 @@
-"""Roles: which kind of worker a task needs, and what that kind has learnt."""

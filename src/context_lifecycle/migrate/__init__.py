@@ -1,1 +1,0 @@
-"""Bringing a format 0.1 repository over."""

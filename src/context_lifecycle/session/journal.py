@@ -1,0 +1,217 @@
+"""A session's journal: one JSON line per event, each ending in the running totals.
+
+So a call reads only the tail, and the same lines are the observations that `cl log` shows.
+"""
+
+from __future__ import annotations
+
+import os
+
+from context_lifecycle.errors import InvalidFile
+from context_lifecycle.guard.facts import Usage
+from context_lifecycle.io import compact_json
+from context_lifecycle.io.files import append_line, read_bytes
+from context_lifecycle.secrets import redact
+from context_lifecycle.text import clip
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+    from typing import Any
+
+    from context_lifecycle.guard.facts import Limits
+
+
+Entry = dict[str, "Any"]
+
+JOURNAL_FORMAT = 2  # 1 lacks the dollars
+# Last on every line, so that a reader who has no use for the totals can cut them off unparsed.
+TOTALS_KEY = b',"totals":'
+_TAIL_BYTES = 1 << 17  # also how far back a repeated `tool_use_id` is recognised
+
+
+class Totals(Usage):
+    """The lease's usage, and the bookkeeping that must change with it."""
+
+    format: int = JOURNAL_FORMAT
+    lines: int = 0
+    at: float = 0.0
+    clock_skew: float = 0.0  # added to a clock that was set back
+    runtime: str = ""
+    client: str = ""  # see `io.processes.identify`
+    idle: bool = False  # the client has exited
+    checkout: str = ""  # where the work happens, if not at the anchor
+    marks_batches: bool = False  # the host shows where one model response ends
+    batch_refusals: int = 0
+    usage_problem: str = ""
+    own_tokens: int = 0  # `tokens` without its workers'
+    own_cached: int = 0
+    own_usd: float = 0.0
+    own_unpriced: int = 0
+    unpriced_model: str = ""  # one of the session's own that has no price
+    day: str = ""  # the last one that it spent in
+    # What the whole run has left, where that is less than the lease grants. 0 is no limit.
+    run_deadline: float = 0.0
+    run_tokens: int = 0
+    run_usd: float = 0.0
+    run_unpriced_tokens: int = 0  # takes the place of `run_usd` for a model that has no price
+    open_calls: Sequence[str] = ()  # the ids of allowed calls of which nothing is heard yet
+    is_estimate: bool = False  # part of `usd` is at the price of a model's nearest relative
+    saved_offset: int = 0  # where the journal stood at the last durable checkpoint
+    saved_calls: int = 0
+    hand_checkpoint: str = ""  # the last hand-written checkpoint that was noticed
+    hook_saved: Sequence[str] = ()  # `digest checkpoint_id agent_id`, until that agent works on
+    done: bool = False
+    owes_git_check: bool = False  # the look for changes out of scope was put off
+    edits: int = 0
+    checked: bool = False  # a test or check ran after the last edit
+
+    def without_run_bounds(self) -> Totals:
+        return self.replace(run_deadline=0, run_tokens=0, run_usd=0, run_unpriced_tokens=0)
+
+    def tighter_than(self, limits: Limits) -> dict[str, float]:
+        """The bounds of the whole run that come before a lease's own limits."""
+        falls_back = self.unpriced and self.run_unpriced_tokens
+        bounds = (
+            ("expires_at", self.run_deadline and self.run_deadline - self.paused_seconds),
+            ("tokens", self.run_tokens),
+            ("tokens", self.run_unpriced_tokens) if falls_back else ("usd", self.run_usd),
+        )
+        loosest_first = sorted(bounds, reverse=True)
+        return {k: n for k, n in loosest_first if n and n < (getattr(limits, k) or n + 1)}
+
+
+class Tail:
+    """The end of a journal."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.totals: Totals | None = None
+        self.damaged_lines = 0  # whole lines after the last good one; a torn one is not counted
+        self.size = 0
+        self._data = b""
+        reach = _TAIL_BYTES
+        while self._read(reach) and not self._find_totals() and reach < self.size:
+            reach *= 16
+
+    @property
+    def is_current(self) -> bool:
+        return (
+            bool(self.size)
+            and os.path.exists(self.path)
+            and os.stat(self.path).st_size == self.size
+        )
+
+    def _read(self, reach: int) -> bool:
+        try:
+            with open(self.path, "rb") as file:
+                self.size = file.seek(0, os.SEEK_END)
+                file.seek(max(0, self.size - reach))
+                self._data = file.read(reach)
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        return True
+
+    def _find_totals(self) -> bool:
+        end, self.damaged_lines = len(self._data), 0
+        while end > 0:
+            start = self._data.rfind(b"\n", 0, end) + 1
+            self.totals = _totals_of(self._data[start:end])
+            if self.totals:
+                _refuse_newer(self.totals, self.path)
+                return True
+            self.damaged_lines += start < end < len(self._data)
+            end = start - 1
+        return False
+
+    def find(self, key: str, value: str) -> Iterator[Entry]:
+        """Recent entries that have this value under this key, newest first."""
+        needle, end = f'"{key}":{compact_json.dumps(value)}'.encode(), len(self._data)
+        while (hit := self._data.rfind(needle, 0, end)) >= 0:
+            end = self._data.rfind(b"\n", 0, hit) + 1
+            entry = parse_entry(self._data[end : self._data.find(b"\n", hit) + 1 or None])
+            if entry and entry.get(key) == value:
+                yield entry
+
+    def has_ever(self, key: str, value: str) -> bool:
+        """Whether any line of the whole journal holds this value under this key."""
+        whole = self._data if len(self._data) >= self.size else read_bytes(self.path) or b""
+        return f'"{key}":{compact_json.dumps(value)}'.encode() in whole
+
+    def about_call(self, call_id: str, *events: str) -> list[Entry]:
+        """The recent lines of those kinds about one call, newest first."""
+        found = self.find("call", call_id) if call_id else ()
+        return [entry for entry in found if entry["event"] in events]
+
+    def append(self, entry: Entry, totals: Totals) -> None:
+        """The caller holds the session's lock."""
+        given = {**totals.given(), "format": JOURNAL_FORMAT}
+        line = compact_json.dumps({**entry, "totals": given})
+        if self._data and not self._data.endswith(b"\n"):
+            line = "\n" + line  # a writer died mid-line
+        append_line(self.path, line)
+        self._data += line.encode() + b"\n"
+        self.size += len(line) + 1
+        self.totals = totals
+
+
+def parse_entry(line: bytes, *, with_totals: bool = True) -> Entry | None:
+    """None for a torn or damaged line."""
+    if not with_totals:
+        head, found, rest = line.rpartition(TOTALS_KEY)
+        line = head + b"}" if found and rest.rstrip().endswith(b"}}") else b""
+    try:
+        entry = compact_json.loads(line) if line else None
+    except ValueError:
+        return None
+    return entry if isinstance(entry, dict) and "event" in entry else None
+
+
+def _totals_of(line: bytes) -> Totals | None:
+    given = (parse_entry(line) or {}).get("totals")
+    if not isinstance(given, dict) or "format" not in given:
+        return None
+    if given["format"] not in range(1, JOURNAL_FORMAT + 1):
+        return Totals(format=given["format"])
+    if not all(_fits(*pair) for pair in given.items()):
+        return None
+    fields: Entry = {k: tuple(v) if isinstance(v, list) else v for k, v in given.items()}
+    if fields.pop("format") == 1:
+        fields["unpriced"] = fields.get("tokens", 0)
+    return Totals(**fields)
+
+
+def _fits(name: str, value: object) -> bool:
+    """Whether a value is of its field's kind. A damaged name would silently zero a counter."""
+    default = {} if name == "renewed_at" else getattr(Totals, name, None)
+    if isinstance(default, int | float):
+        return isinstance(value, int | float) and value >= 0
+    return default is not None and isinstance(
+        value, list if isinstance(default, tuple) else type(default)
+    )
+
+
+def _refuse_newer(totals: Totals, path: str) -> None:
+    if totals.format != JOURNAL_FORMAT:
+        problem = f"{path} is in journal format {totals.format}; this `cl` reads {JOURNAL_FORMAT}."
+        raise InvalidFile(problem, "upgrade `cl`.")
+
+
+# Text as the journal may hold it: short, and with no secret.
+
+KEPT_CHARACTERS = 500
+_OUTPUT_CHARACTERS = 800
+_REDACTED_CHARACTERS = 20_000  # enough that no secret is cut in two before it is recognised
+
+
+def kept(text: str, characters: int = KEPT_CHARACTERS) -> str:
+    return clip(redact(text[:_REDACTED_CHARACTERS]), characters)
+
+
+def kept_output(text: str, characters: int = _OUTPUT_CHARACTERS) -> str:
+    """A little of its start and more of its end, which is where a program says what went wrong."""
+    end = redact(text[-_REDACTED_CHARACTERS:])
+    if len(text) <= _REDACTED_CHARACTERS and len(end) <= characters:
+        return end
+    start = end if len(text) <= _REDACTED_CHARACTERS else redact(text[:_REDACTED_CHARACTERS])
+    return f"{start[: characters // 5]}\n…\n{end[characters // 5 + 3 - characters :]}"

@@ -1,0 +1,93 @@
+"""Walking a lineage: the sessions that one continues, those that continue it, and its workers."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import defaultdict
+from functools import cached_property
+
+from context_lifecycle.config.paths import SessionPaths, is_safe_id, session_ids
+from context_lifecycle.errors import InvalidFile
+from context_lifecycle.io.files import list_names, read_bytes
+from context_lifecycle.session.events import EventReader
+
+
+def resumed_from(paths: SessionPaths) -> str:
+    from context_lifecycle.config import documents  # `cl status` can mostly do without Pydantic
+
+    return documents.ordering_fields(paths.record).get("resumed_from", "")
+
+
+def ancestry(paths: SessionPaths) -> list[SessionPaths]:
+    """The sessions that this one continues, oldest first, and then itself."""
+    chain = {paths.session_id: paths}
+    while is_safe_id(earlier := resumed_from(paths)) and earlier not in chain:
+        paths = SessionPaths(paths.anchor, earlier)
+        if not paths.exists():
+            break
+        chain[earlier] = paths
+    return list(chain.values())[::-1]
+
+
+def began_elsewhere(paths: SessionPaths) -> bool:
+    """Whether its past is known only from its checkpoints, as in a fresh clone."""
+    first = next(EventReader(paths.journal, with_totals=True).read(), None)
+    return not (first and first.totals) or first.totals.get("halted") == "journal-lost"
+
+
+class SessionIndex:
+    """Who comes after whom in an anchor. Only the later session's record says, so every record
+    is read: once, however many sessions are asked about."""
+
+    def __init__(self, anchor: str) -> None:
+        self._anchor = anchor
+
+    @cached_property
+    def _durable(self) -> list[SessionPaths]:
+        names = session_ids(self._anchor, "sessions", "archived")
+        return [SessionPaths(self._anchor, name) for name in names]
+
+    @cached_property
+    def _resumed_as(self) -> dict[str, list[str]]:
+        later = defaultdict(list)
+        for paths in self._durable:
+            later[resumed_from(paths)].append(paths.session_id)
+        return later
+
+    @cached_property
+    def _issued(self) -> dict[str, list[str]]:
+        from context_lifecycle.config import documents
+
+        workers = defaultdict(list)
+        for paths in self._durable:
+            record = read_bytes(paths.record) or b""
+            if b"issuers" in record and b"issuers: []" not in record:  # spares parsing most
+                with contextlib.suppress(InvalidFile):
+                    for issuer in documents.load_record(paths).issuers:
+                        workers[issuer].append(paths.session_id)
+        return workers
+
+    def successors(self, session_id: str) -> list[str]:
+        """The sessions that resumed this one: more than one is a fork between clones."""
+        return self._resumed_as.get(session_id, [])
+
+    def newest_successor(self, session_id: str) -> str:
+        """The far end of its chain of resumes; itself if it was never resumed."""
+        passed = {session_id}
+        while later := set(self.successors(session_id)) - passed:
+            session_id, passed = max(later), passed | later
+        return session_id
+
+    def workers(self, paths: SessionPaths) -> list[SessionPaths]:
+        """The workers that it handed work to, and theirs."""
+        names = list_names(paths.descendants)
+        if began_elsewhere(paths):
+            names += self._issued.get(paths.session_id, [])
+        found = (SessionPaths(self._anchor, n) for n in dict.fromkeys(names) if is_safe_id(n))
+        return [worker for worker in found if worker.exists() and worker.root != paths.root]
+
+    def family(self, paths: SessionPaths) -> tuple[list[SessionPaths], list[SessionPaths]]:
+        """Its ancestry, and the workers of all of those."""
+        line = ancestry(paths)
+        workers = {w.session_id: w for member in line for w in self.workers(member)}
+        return line, list(workers.values())

@@ -1,0 +1,277 @@
+"""Where a session stands, by its journal or, where that is on another machine, its checkpoints."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import os
+import zlib
+from functools import cached_property
+
+from context_lifecycle.config.fingerprints import file_fingerprint
+from context_lifecycle.config.paths import yaml_files
+from context_lifecycle.config.privacy import is_private
+from context_lifecycle.errors import InvalidFile
+from context_lifecycle.io.files import list_names, read_state, write_state
+from context_lifecycle.io.processes import is_running
+from context_lifecycle.record import Record
+from context_lifecycle.session.events import read_events, with_outcomes
+from context_lifecycle.session.journal import Tail, Totals
+from context_lifecycle.session.lineage import resumed_from
+from context_lifecycle.session.state import Session
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping, Sequence
+    from typing import Any, Self
+
+    from context_lifecycle.config.paths import SessionPaths
+    from context_lifecycle.session.events import JournalEvent
+
+
+# Facts from a session's documents, kept for as long as those stay the same.
+#
+# Reading one document loads Pydantic and YAML, which take longer than all else in `cl status`.
+
+
+class Sources(dict[str, object]):
+    """Each file and folder that some facts come from. Name one before reading it, so that a
+    change in between costs only the cache."""
+
+    is_settled = True  # false if the facts can change while every source stays the same
+
+    def watch(self, *paths: str) -> None:
+        self.update({path: _fingerprint(path) for path in paths})
+
+
+def _fingerprint(path: str) -> object:
+    if not os.path.isdir(path):
+        return file_fingerprint(path)
+    try:
+        return zlib.crc32(os.fsencode("/".join(list_names(path))))
+    except OSError as error:
+        return error.strerror
+
+
+def cached(
+    paths: SessionPaths, name: str, read: Callable[[Sources], dict[str, Any]]
+) -> dict[str, Any]:
+    """What `read` returns, which must be JSON's own types."""
+    file = paths.cache(name)
+    key = [paths.root, os.stat(__file__).st_mtime_ns]  # an upgrade is a miss
+    stored = read_state(file)
+    if stored.get("key") == key and all(_fingerprint(p) == s for p, s in stored["sources"].items()):
+        return dict(stored["facts"])
+    sources = Sources()
+    facts = read(sources)
+    if sources.is_settled and os.path.isdir(paths.tmp):
+        with contextlib.suppress(OSError):  # the next look is slower, and that is all
+            write_state(file, {"key": key, "sources": sources, "facts": facts})
+    return facts
+
+
+# Where a session stands, by its journal or, where that is on another machine, its checkpoints.
+
+_RECENT_BYTES = 1 << 18
+# The lines of an agent at work. A person may close its client or run `cl` days afterwards.
+_WORK = ("call", "prompt", "stop", "subagent_stop", "client_start", "run_end")
+
+
+class SavedWork(Record):
+    """What the session's own latest checkpoint says, be it a draft."""
+
+    at: float = 0.0  # 0: it has none that can be read
+    saved_by: str = "hand"
+    done: bool = False
+    blockers: Sequence[str] = ()
+    usage: Mapping[str, float] | None = None
+    is_estimate: bool = False
+    is_draft: bool = False
+    is_broken: bool = False
+
+
+class Standing:
+    """Each fact is read when it is first asked for, so that thousands of sessions list quickly."""
+
+    def __init__(self, paths: SessionPaths, tail: Tail | None = None) -> None:
+        tail = tail or Tail(paths.journal)
+        self.paths = paths
+        self.totals = tail.totals  # None: it has not run on this machine
+        self._journal_size = tail.size
+
+    @classmethod
+    def of(cls, session: Session) -> Self:
+        """For a session that has been read already."""
+        standing = cls(session.paths, session.tail)
+        standing.session = session
+        return standing
+
+    @cached_property
+    def session(self) -> Session:
+        return Session(self.paths).read()
+
+    @cached_property
+    def saved(self) -> SavedWork:
+        return SavedWork(**cached(self.paths, "saved", self._read_saved))
+
+    @cached_property
+    def recent(self) -> list[JournalEvent]:
+        """The end of its journal, each call with its outcome."""
+        start = max(0, self._journal_size - _RECENT_BYTES)
+        return with_outcomes(read_events(self.paths.journal, start))
+
+    @cached_property
+    def resumed_from(self) -> str:
+        return resumed_from(self.paths)
+
+    @property
+    def has_journal(self) -> bool:
+        return bool(self.totals and self.totals.halted != "journal-lost")
+
+    @cached_property
+    def last_active(self) -> float:
+        if self.totals and self.has_journal:
+            return self.totals.at
+        from context_lifecycle.config import documents
+        from context_lifecycle.models.base import parse_time
+
+        # A clone's file times say nothing.
+        stamps = [documents.ordering_fields(self.paths.record).get("created_at", "")]
+        stamps += [link.created_at for link in documents.checkpoint_links(self.paths)]
+        return max(parse_time(stamp) or 0.0 for stamp in stamps)
+
+    @cached_property
+    def worked_until(self) -> float:
+        """When an agent last did anything in it; 0 if none has, as far as this machine knows."""
+        return next((event.at for event in reversed(self.recent) if event.event in _WORK), 0.0)
+
+    @property
+    def has_running_client(self) -> bool:
+        return bool(self.totals and not self.totals.idle and is_running(self.totals.client))
+
+    @property
+    def was_interrupted(self) -> bool:
+        """Its client is gone, and never said that it was leaving."""
+        totals = self.totals or Totals()
+        return bool(totals.client) and not totals.idle and not self.has_running_client
+
+    @property
+    def is_live(self) -> bool:
+        """A client is running in it, or it is open and waits for its first."""
+        totals = self.totals
+        if not totals or self.has_ended:
+            return False
+        was_used = totals.client or totals.idle or totals.closed
+        return self.has_running_client or not (was_used or self.is_waiting_worker)
+
+    @property
+    def has_ended(self) -> bool:
+        closing = self.totals.closed if self.totals else ""
+        return self.paths.is_archived or closing in ("ended", "resumed")
+
+    @property
+    def is_waiting_worker(self) -> bool:
+        """It was handed its work, and nothing has run in it yet."""
+        return bool(self.totals and not self.totals.started_at)
+
+    @property
+    def has_unsaved_work(self) -> bool:
+        """Nothing counts the work of a program without hooks, so a killed run may hold some."""
+        if (self.totals and self.totals.unsaved) or os.path.exists(self.paths.draft):
+            return True
+        return self.was_interrupted and os.path.isdir(self.paths.runs)
+
+    @property
+    def has_work(self) -> bool:
+        if self.has_unsaved_work or self.resumed_from:
+            return True
+        calls = self.totals.tool_calls if self.totals else 0
+        return os.path.isdir(self.paths.root) and bool(calls or yaml_files(self.paths.checkpoints))
+
+    @property
+    def is_mere_conversation(self) -> bool:
+        """Git never saw it, as nobody gave it a lease or checkpointed it, and it ended in peace."""
+        if not is_private(self.paths) or self.was_interrupted:
+            return False
+        return os.path.exists(self.paths.private_mark) or self.session.policy.share == "deliberate"
+
+    @property
+    def was_left_done(self) -> bool:
+        """By the journal alone, for a look at every session: Git may since have brought more."""
+        totals = self.totals or Totals()
+        return totals.done and not (totals.unsaved or totals.hand_checkpoint)
+
+    @property
+    def is_done(self) -> bool:
+        """Its latest checkpoint says so, and nothing has been asked for or edited since."""
+        return self.saved.done and not any(
+            event.event == "prompt" or (event.writes and not event.was_refused)
+            for event in self.recent
+            if event.at > self.saved.at + 0.002  # each is rounded to the millisecond
+        )
+
+    @property
+    def judged_at(self) -> float:
+        """The time to judge its lease by: one that ran out after the agent left stopped nothing."""
+        if self.has_running_client:
+            return self.session.now
+        return self.worked_until or (self.last_active if self.has_ended else self.session.now)
+
+    @cached_property
+    def lease_ending(self) -> str:
+        """Why its lease allowed no more work, as a sentence; empty if it did while work went on."""
+        if not self.has_journal:
+            return ""
+        then = copy.copy(self.session)
+        then.now = self.judged_at
+        return then.ending
+
+    @property
+    def phase(self) -> str:
+        return "resumed" if self.totals and self.totals.closed == "resumed" else self.work_phase
+
+    @cached_property
+    def work_phase(self) -> str:
+        """How the work stood when it last stopped, in one word: the first that holds."""
+        totals = self.totals or Totals()
+        is_ended = self.paths.is_archived or totals.closed == "ended"
+        phases = (
+            ("done", lambda: self.is_done),
+            ("running", lambda: self.has_running_client and not self.lease_ending),
+            ("blocked", lambda: self.saved.blockers),
+            ("revoked", lambda: totals.halted == "revoked"),
+            ("waiting", lambda: not (self.saved.at or self.worked_until or is_ended)),
+            ("lease", lambda: self.lease_ending),
+            ("ended", lambda: is_ended),
+            ("interrupted", lambda: self.was_interrupted),
+        )
+        return next((name for name, holds in phases if holds()), "stopped")
+
+    def _read_saved(self, sources: Sources) -> dict[str, Any]:
+        from context_lifecycle.config import documents
+        from context_lifecycle.models.checkpoint import LoopCheckpoint
+
+        paths = self.paths
+        sources.watch(paths.checkpoints, paths.draft)
+        heads = documents.checkpoint_heads(paths)[:1]
+        sources.watch(*heads)
+        try:
+            found = [(path, documents.load(path, LoopCheckpoint, paths.anchor)) for path in heads]
+        except InvalidFile:
+            return {"is_broken": True}
+        with contextlib.suppress(InvalidFile):
+            draft = documents.load(paths.draft, LoopCheckpoint, paths.anchor)
+            if all(draft.parent_checkpoint_id == documents.checkpoint_link(h)[1] for h in heads):
+                found = [(paths.draft, draft)]
+        for path, latest in found:
+            stated, modified, _ = documents.age_order(path, latest.created_at)
+            return {
+                "at": modified if latest.saved_by == "hand" else stated,
+                "saved_by": latest.saved_by,
+                "is_estimate": latest.observed.is_estimate,
+                "is_draft": path == paths.draft,
+                "done": latest.done,
+                "blockers": [blocker.description for blocker in latest.unresolved_blockers],
+                "usage": latest.observed.usage,
+            }
+        return {}

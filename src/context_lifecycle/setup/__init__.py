@@ -1,0 +1,1 @@
+"""`cl doctor`, `cl migrate`, and what `cl init` keeps safe."""

@@ -1,0 +1,1 @@
+"""A run's working copy: a private clone, and the branch that it hands back."""
