@@ -13,49 +13,69 @@ import json
 import os
 import re
 import shlex
+import zlib
 from collections.abc import Iterable, Iterator
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, cast
 
-from context_lifecycle.config import documents
 from context_lifecycle.config.paths import RunPaths, SessionPaths, UserPaths, runs_dir, session_ids
 from context_lifecycle.errors import InvalidFile, LockTimeout, Refused
 from context_lifecycle.io.files import read_bytes, read_state, write_atomic
 from context_lifecycle.io.lock import Lock
 from context_lifecycle.io.processes import is_running
-from context_lifecycle.models.run import RunRecord
+
+if TYPE_CHECKING:
+    from context_lifecycle.models.run import RunRecord
 
 _NAME = re.compile(r"(run-[\w-]+)\.(\d+)\.yaml")
 
 
 def save_run(run: RunRecord) -> None:
-    write_atomic(RunPaths(run.anchor, run.name).record, json.dumps(run.model_dump(mode="json")))
+    fields = run.model_dump(mode="json")
+    write_atomic(
+        RunPaths(run.anchor, run.name).record, json.dumps(fields | {"seal": _seal(fields)})
+    )
 
 
-def load_run(anchor: str, name: str) -> RunRecord | None:
-    return _load(RunPaths(anchor, name).record)
+def load_run(anchor: str, name: str, *, read_only: bool = False) -> RunRecord | None:
+    """`read_only` spares `cl status` Pydantic: the result has a record's fields and no methods."""
+    return _load(RunPaths(anchor, name).record, read_only)
 
 
-def list_runs(anchor: str) -> list[RunRecord]:
+def list_runs(anchor: str, *, read_only: bool = False) -> list[RunRecord]:
     """Lists the anchor's runs on this machine, the last one saved first."""
-    return _load_all(glob.escape(runs_dir(anchor)))
+    return _load_all(glob.escape(runs_dir(anchor)), read_only)
 
 
-def all_runs() -> list[RunRecord]:
-    return _load_all(f"{glob.escape(UserPaths(os.environ).runs)}/*")
+def all_runs(*, read_only: bool = False) -> list[RunRecord]:
+    return _load_all(f"{glob.escape(UserPaths(os.environ).runs)}/*", read_only)
 
 
-def _load_all(folders: str) -> list[RunRecord]:
+def _load_all(folders: str, read_only: bool) -> list[RunRecord]:
     files = sorted(glob.glob(f"{folders}/*/run.json"), key=os.path.getmtime, reverse=True)
-    return list(filter(None, map(_load, files)))
+    return [run for file in files if (run := _load(file, read_only))]
 
 
-def _load(path: str) -> RunRecord | None:
+def _load(path: str, read_only: bool) -> RunRecord | None:
     if (data := read_bytes(path)) is None:
         return None
     try:
-        return RunRecord.model_validate(json.loads(data))
+        fields = json.loads(data)
+        seal = fields.pop("seal", None) if isinstance(fields, dict) else None
+        if read_only and seal == _seal(fields):
+            return cast("RunRecord", json.loads(data, object_hook=lambda o: SimpleNamespace(**o)))
+        from context_lifecycle.models.run import RunRecord
+
+        return RunRecord.model_validate(fields)
     except ValueError:
         fix = "upgrade `cl` if a newer one wrote it, or else delete it. The run's branch stays."
         raise InvalidFile(f"{path} cannot be read as a run's record.", fix) from None
+
+
+def _seal(fields: Any) -> int:
+    """Sums up the fields and the model's source. While it matches, the fields are valid."""
+    model = read_bytes(f"{os.path.dirname(__file__)}/../models/run.py") or b""
+    return zlib.crc32(json.dumps(fields).encode(), zlib.crc32(model))
 
 
 @contextlib.contextmanager
@@ -70,14 +90,16 @@ def holding(anchor: str, name: str) -> Iterator[None]:
         yield
 
 
-def run_of(paths: SessionPaths) -> RunRecord | None:
+def run_of(paths: SessionPaths, *, read_only: bool = False) -> RunRecord | None:
     """Finds the run that a session worked for: its record here, else the copy that Git carries."""
     link = read_state(paths.run_link)
-    run = load_run(paths.anchor, link["name"]) if link else None
+    run = load_run(paths.anchor, link["name"], read_only=read_only) if link else None
     return run if run and run.run_id == link["run_id"] else read_shared(paths)
 
 
 def save_part(paths: SessionPaths, run: RunRecord, version: int) -> None:
+    from context_lifecycle.config import documents
+
     home = os.path.expanduser("~/")  # the record may be pushed
     worktree = run.worktree and re.sub(f"^{re.escape(home)}", "~/", run.worktree)
     whole = run.model_copy(update={"worktree": worktree})
@@ -126,6 +148,9 @@ def _newest_parts(paths: SessionPaths, only: str = "") -> Iterator[RunRecord]:
 
 
 def _first_readable(files: Iterable[str], anchor: str) -> RunRecord | None:
+    from context_lifecycle.config import documents
+    from context_lifecycle.models.run import RunRecord
+
     for path in files:
         with contextlib.suppress(InvalidFile):
             run = documents.load(path, RunRecord, anchor)

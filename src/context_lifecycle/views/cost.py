@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
+from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.guard import budgets
 from context_lifecycle.guard.facts import Holder
 from context_lifecycle.record import Record
 from context_lifecycle.session.standing import Standing
 from context_lifecycle.text import dollars
 from context_lifecycle.views.gauges import abbreviated, known_amount
+
+if TYPE_CHECKING:
+    from context_lifecycle.models.run import RunRecord, Spending
 
 
 class Cost(Record):
@@ -64,6 +69,17 @@ def cost_of(standing: Standing) -> Cost:
         if totals and standing.has_journal
         else standing.saved.is_estimate,
     )
+
+
+def part_cost(run: RunRecord, part: Spending) -> Cost:
+    """Returns what a cycle or a review cost. Until it has ended, only its session knows."""
+    if part.session_id and not part.ended_at:
+        return cost_of(Standing(SessionPaths(run.anchor, part.session_id)))
+    return Cost(usd=part.usd, tokens=part.tokens, is_estimate=run.is_estimate)
+
+
+def run_cost(run: RunRecord) -> Cost:
+    return total([part_cost(run, part) for part in (*run.cycles, *run.reviews)])
 
 
 def total(costs: Sequence[Cost]) -> Cost:

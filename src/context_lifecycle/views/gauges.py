@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+
 from context_lifecycle.guard import budgets
 from context_lifecycle.record import Record
 from context_lifecycle.text import dollars
@@ -11,6 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
     from context_lifecycle.guard.budgets import Budget
+    from context_lifecycle.models.run import RunRecord
     from context_lifecycle.session.standing import Standing
     from context_lifecycle.session.state import Session
 
@@ -99,12 +102,36 @@ def standing_gauges(standing: Standing) -> dict[str, Gauge]:
 
 def duration(seconds: float) -> str:
     """The two largest units: `45s`, `12m 5s`, `7h 20m`, `3d 4h`."""
-    minutes, second = divmod(round(seconds), 60)
+    minutes, second = divmod(max(0, round(seconds)), 60)
     hours, minute = divmod(minutes, 60)
     day, hour = divmod(hours, 24)
     parts = [(day, "d"), (hour, "h"), (minute, "m"), (second, "s")]
     first = next((at for at, (number, _) in enumerate(parts) if number), 0)
     return " ".join(f"{n}{unit}" for n, unit in parts[first : first + 2] if n) or "0s"
+
+
+def moment(stamp: str) -> float:
+    """Returns a record's time in seconds since the epoch, or 0 if it has none."""
+    from datetime import datetime
+
+    try:
+        return datetime.fromisoformat(stamp).timestamp()
+    except ValueError:
+        return 0.0
+
+
+def clock_time(at: float) -> str:
+    is_near = abs(at - time.time()) < 20 * 3600
+    return time.strftime("%H:%M:%S" if is_near else "%a %d %b %H:%M", time.localtime(at))
+
+
+def windows_use(run: RunRecord) -> str:
+    """Such as `claude 5-hour: 82% used, resets 05:00:00`."""
+    return "; ".join(
+        f"{window.runtime} {window.name}: {window.percent:.0f}% used"
+        + (f", resets {clock_time(moment(window.resets_at))}" if window.resets_at else "")
+        for window in run.windows
+    )
 
 
 def abbreviated(number: float) -> str:
