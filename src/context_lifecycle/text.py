@@ -18,6 +18,15 @@ def clip(text: str, characters: int) -> str:
     return text if len(text) <= characters else text[: characters - 1] + "…"
 
 
+def ending(text: str, characters: int) -> str:
+    """Returns the text's end, from the start of a line if one is near, else of a word."""
+    if len(text) <= characters:
+        return text
+    end = text[len(text) - characters + 1 :]
+    gap = next((gap for gap in "\n " if gap in end[: characters // 4]), "")
+    return "…" + end[end.index(gap) :]
+
+
 def one_line(text: str, characters: int = 200) -> str:
     return clip(inert(" ".join(text[: characters * 8].split())), characters)
 

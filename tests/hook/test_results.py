@@ -2,7 +2,7 @@
 
 import pytest
 
-from context_lifecycle.session.test_results import result_of_tests
+from context_lifecycle.testing.counts import result_of_tests
 from tests.host import Host
 from tests.rig.codex import apply_patch
 

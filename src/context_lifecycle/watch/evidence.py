@@ -13,15 +13,15 @@ from xml.etree import ElementTree
 
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.io.yaml_text import YamlDocument
+from context_lifecycle.testing import reports
+from context_lifecycle.testing.counts import without_colour
 from context_lifecycle.text import one_line
-from context_lifecycle.watch import text_reports, xml_reports
 
 _FAILURE = r"(?:fail(?:ed|ing|s|ures?)?|not ok(?= \d))"
 _OWN_REPORT = b'<meta name="generator" content="cl report">'
 _OPENS_AS_XML = re.compile(r"\s*<(\?xml|testsuite|TestRun|test-r|assemblies|testng-results)")
 # What Surefire's tests printed, and a report's web pages, which name failure even with none.
 _BESIDE_A_REPORT = re.compile(r"[\w.$]*[A-Z][\w$]*-output\.txt|.*\.(html?|css|js|svg)")
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _NEW_WORD = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 # A test may be named after failure and still pass.
 _TEST_NAME = re.compile(r"\b(?:test_|test(?=[A-Z])|Test(?=[A-Z]))\w+(?:\[[^\]]*\])?(?!\w|\W?[:=])")
@@ -85,7 +85,7 @@ def evidence(trigger: str, name: str, content: bytes, seen: int = 0) -> list[str
 
 
 def _plain(line: str) -> str:
-    return " ".join(_COLOUR.sub("", line).split())
+    return " ".join(without_colour(line).split())
 
 
 def _spellings(word: str) -> str:
@@ -117,8 +117,8 @@ def _read(name: str, content: bytes, seen: int) -> _Reading:
     text = content[seen:].decode(json.detect_encoding(content), "replace")
     try:
         if suffix in (".xml", ".trx") or _OPENS_AS_XML.match(text):
-            root = xml_reports.parse(content)
-            if (failures := xml_reports.failures(root)) is None:
+            root = reports.parse(content)
+            if (failures := reports.xml_failures(root)) is None:
                 return _Reading(list(_xml_lines(root)))
             return _Reading(failures, outranks_name=True, failures=failures)
         if suffix == ".json":
@@ -126,8 +126,8 @@ def _read(name: str, content: bytes, seen: int) -> _Reading:
         if suffix in (".yaml", ".yml"):
             with contextlib.suppress(InvalidFile):  # then it is read as prose
                 return _data_lines([YamlDocument(content, name).data])
-        lines = _COLOUR.sub("", text).splitlines()
-        failures = text_reports.failures(name, lines, is_whole=not seen)
+        lines = without_colour(text).splitlines()
+        failures = reports.text_failures(name, lines, is_whole=not seen)
         prose = [] if "\0" in text else [plain for line in lines for plain in _log_line(line)]
         return _Reading(prose, failures is not None, failures)
     except (ElementTree.ParseError, ValueError, LookupError, RecursionError) as error:

@@ -1,10 +1,13 @@
-"""The failures in a test runner's XML report. Only verdicts count, never names or output."""
+"""The reports that test runners write: XML in several formats, TAP and Maven's summaries.
+
+Only verdicts count, never what a test is called or what it printed.
+"""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -16,6 +19,14 @@ _CONTROL = re.compile(
     r"|&#(?:x0*(?:[0-8bcef]|1[\da-f]|fff[ef])|0*(?:[0-8]|1[124-9]|2\d|3[01]));"
 )
 _EXCUSED_YET_COUNTED = ("failure", "flakyFailure", "flakyError")
+_TAP_VERSION = re.compile(r"TAP version \d+\s*$")
+_TAP_PLAN = re.compile(r"1\.\.(\d+)\s*(#.*)?$")
+_TAP_RESULT = re.compile(r"(not )?ok\b")
+_TAP_EXCUSED = re.compile(r"(?i)(?<!\\)#\s*(todo|skip)")
+_MAVEN_PREFIX = r"(?:[\d:.TZ+ \[\]-]*\[[A-Z]+\] +|\s*\[(?:junit|testng)\] )?"  # a time, a level
+_MAVEN_COUNTS = re.compile(rf"{_MAVEN_PREFIX}Tests run: \d+, Failures: (\d+), Errors: (\d+)")
+_MAVEN_BROKEN_BUILD = re.compile(rf"{_MAVEN_PREFIX}BUILD FAILURE\s*$")
+_MAVEN_BROKEN_TEST = re.compile(r"Time elapsed: .* <<< (FAILURE|ERROR)!\s*$")
 
 
 class Format(NamedTuple):
@@ -68,7 +79,7 @@ _FORMATS = {  # by the root's tag
 
 
 def parse(content: bytes) -> Element:
-    """The document, without namespaces. One that declares an entity raises ValueError."""
+    """Returns the document without namespaces. One that declares an entity raises ValueError."""
     from defusedxml.ElementTree import fromstring
 
     encoding = json.detect_encoding(content)  # by its BOM or its zero bytes
@@ -85,8 +96,26 @@ def parse(content: bytes) -> Element:
     return root
 
 
-def failures(root: Element) -> list[str] | None:
-    """One line for each. None if this is no test report."""
+def outcomes(suite: Element) -> Iterator[tuple[str, str]]:
+    """Yields the name and the outcome of each test in a JUnit report."""
+    for case in suite.iter("testcase"):
+        unfailed = "passed" if case.find("skipped") is None else "skipped"
+        yield _test_id(case), "failed" if _junit_has_failed(case) else unfailed
+
+
+def _test_id(case: Element) -> str:
+    """Returns the name that pytest's command line takes, where the report says which file."""
+    file, owner, name = case.get("file", ""), case.get("classname", ""), case.get("name", "")
+    module = file.removesuffix(".py").replace("/", ".")
+    if file and not owner:  # the whole file was skipped, or could not be loaded
+        return file
+    if file and f"{owner}.".startswith(f"{module}."):
+        owner = file + owner.removeprefix(module).replace(".", "::")
+    return " ".join(f"{owner}::{name}".split())
+
+
+def xml_failures(root: Element) -> list[str] | None:
+    """Returns a line for each failure, or None if this is no test report."""
     if root.tag == "suite" and root.get("name", "").startswith("Failed suite"):
         return []  # TestNG's list of tests to run again, which outlives the failure
     if not (form := _FORMATS.get(root.tag)):
@@ -121,3 +150,43 @@ def _reason(result: Element) -> str:
         *(fault.text for fault in faults),
     ]
     return next((reason for reason in reasons if reason and reason.strip()), "")
+
+
+def text_failures(name: str, lines: Sequence[str], *, is_whole: bool) -> list[str] | None:
+    """Does the same for TAP and Maven's log. Raises ValueError if the report stops short."""
+    has_results = any(map(_TAP_RESULT.match, lines))
+    is_tap = any(map(_TAP_VERSION.match, lines)) or (has_results and _plans(lines))
+    if is_tap or name.endswith(".tap"):
+        return _in_tap(lines, is_whole)
+    return _in_maven(lines) if any(map(_MAVEN_COUNTS.match, lines)) else None
+
+
+def _plans(lines: Sequence[str]) -> list[int]:
+    return [int(plan[1]) for plan in map(_TAP_PLAN.match, lines) if plan]
+
+
+def _in_tap(lines: Sequence[str], is_whole: bool) -> list[str]:
+    """What is indented is a subtest, which its parent answers for, or a test's own output."""
+
+    def is_failure(line: str) -> bool:
+        is_red = line.startswith("not ok") and not _TAP_EXCUSED.search(line)
+        return is_red or line.startswith("Bail out!")
+
+    if any(map(is_failure, lines)):
+        return [line.strip() for line in lines if is_failure(line.strip())]
+    ran, plans = len(list(filter(_TAP_RESULT.match, lines))), _plans(lines)
+    if is_whole and not plans:
+        raise ValueError("its TAP has no plan")
+    if is_whole and ran < sum(plans):
+        raise ValueError(f"its TAP has {ran} of the {sum(plans)} planned tests")
+    return []
+
+
+def _in_maven(lines: Sequence[str]) -> list[str]:
+    """A module's total outranks its classes' counts, which include attempts that were retried."""
+    counts = [found for found in map(_MAVEN_COUNTS.match, lines) if found]
+    totals = [found for found in counts if "Time elapsed" not in found.string] or counts
+    verdicts = [found.string for found in totals if int(found[1]) or int(found[2])]
+    verdicts += filter(_MAVEN_BROKEN_BUILD.match, lines)
+    tests = [ln for ln in lines if _MAVEN_BROKEN_TEST.search(ln) and not _MAVEN_COUNTS.match(ln)]
+    return [*tests, *verdicts] if verdicts else []
