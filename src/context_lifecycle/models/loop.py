@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+import shlex
 from datetime import datetime, timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -91,57 +92,100 @@ def _none_is_no_limit(value: Any) -> Any:
 _OrNone = BeforeValidator(_none_is_no_limit)
 
 
-class RunFields(PolicyBlock):
-    """The flags of `cl run`, as keys. A flag beats a worker's key, which beats one in `loop:`."""
+def _percent(value: Any) -> Any:
+    return value.strip().removesuffix("%") if isinstance(value, str) else value
 
-    cycles: Annotated[int, Field(ge=1), Number] = Field(
-        default=1, description="Relaunch until done, at most this many times in all."
+
+def _comma_separated(value: Any) -> Any:
+    return ",".join(map(str, value)) if isinstance(value, list) else value
+
+
+def _as_words(value: Any) -> Any:
+    return shlex.split(value) if isinstance(value, str) else value
+
+
+class Flag(NamedTuple):
+    """Marks a key that is also a flag of the same name, with its description as the help."""
+
+    metavar: str | None  # None: a switch
+    is_for_nights: bool = False
+
+
+class RunFields(PolicyBlock):
+    """The flags of a run, as keys. A flag beats a worker's key, which beats one in `loop:`."""
+
+    gate: Annotated[Text, Flag("COMMAND")] = Field(
+        default="", description="Your tests. A cycle that breaks them is undone."
     )
-    grace: Annotated[float, Field(ge=0), Number] | None = Field(
-        default=None, description="The seconds that a process may run on after its lease."
+    cycles: Annotated[int, Field(ge=1), Number, Flag("N")] = Field(
+        default=1, description="Start the agent again until it is done, at most N times."
     )
-    worktree: Text = Field(default="", description="Work in this worktree. Implies `commit`.")
-    worktree_setup: Text = Field(
-        default="", description="Runs once in a new worktree, after `cl trust`."
+    until: Annotated[Text, BeforeValidator(_until), AfterValidator(_check_until), Flag("TIME")] = (
+        Field(default="", description="End by then: 07:00, 8h or a timestamp.")
     )
-    commit: bool = Field(default=False, description="Commit each kept cycle's own changes.")
-    gate: Text = Field(
-        default="", description="A cycle that makes this fail is undone. Runs after `cl trust`."
+    total_usd: Annotated[Dollars, _OrNone, Flag("N")] = Field(
+        default=0, description="Dollars for the whole run, or `none`."
     )
-    until: Annotated[Text, BeforeValidator(_until), AfterValidator(_check_until)] = Field(
-        default="", description="When the run must end: `07:00`, `8h` or a timestamp."
+    total_tokens: Annotated[Count, _OrNone, Flag("N")] = Field(
+        default=0, description="Tokens for the whole run, or `none`."
     )
-    total_tokens: Annotated[Count, _OrNone] = Field(
-        default=0, description="For all cycles together. 0 is no limit."
+    unpriced_tokens: Annotated[Count, Flag("N")] = Field(
+        default=0, description="Takes the place of --total-usd if the model has no price."
     )
-    total_usd: Annotated[Dollars, _OrNone] = Field(
-        default=0, description="For all cycles together. 0 is no limit."
+    review: Annotated[Text, Flag("CLIENT")] = Field(
+        default="", description="A second agent must approve the work before it is done."
     )
-    unpriced_tokens: Count = Field(
-        default=0, description="Takes the place of `total_usd` for a model that has no price."
+    worktree: Annotated[Text, Flag("NAME")] = Field(
+        default="", description="Work in a private copy, on the branch cl/NAME."
     )
-    idle_minutes: Minutes = Field(
-        default=0, description="End a cycle that has been silent for this long. 0 is never."
+    base: Annotated[Text, Flag("REF")] = Field(
+        default="", description="Start that branch here, not at HEAD."
     )
-    max_wait: Annotated[Text, AfterValidator(_check_duration)] = Field(
-        default="6h", description="How long a loop may wait for the API, in all."
+    worktree_setup: Text = Field(default="", description="Runs once in a new working copy.")
+    commit: Annotated[bool, Flag(None)] = Field(
+        default=False, description="Without a working copy, commit each kept cycle in place."
     )
-    notify: Text = Field(
-        default="", description="Runs at the end and before a long wait, after `cl trust`."
+    idle_minutes: Annotated[Minutes, Flag("N")] = Field(
+        default=0, description="End a cycle after this long with no call and no output."
+    )
+    max_wait: Annotated[Text, AfterValidator(_check_duration), Flag("DURATION")] = Field(
+        default="6h", description="How long a loop may wait for the API, in all. Default: 6h."
+    )
+    notify: Annotated[Text, Flag("COMMAND")] = Field(
+        default="", description="Gets the run as JSON when it ends or begins a long wait."
+    )
+    grace: Annotated[Annotated[float, Field(ge=0), Number] | None, Flag("SECONDS")] = Field(
+        default=None,
+        description="How long it may run on after its lease. Default: 60 for a client, else 5.",
+    )
+    runtime: Annotated[Text, BeforeValidator(_comma_separated), Flag("A,B", True)] = Field(
+        default="", description="The client, and any that take over at its usage limit."
+    )
+    reserve: Annotated[
+        Annotated[float, Field(ge=0, lt=100), Number, BeforeValidator(_percent)] | None,
+        Flag("PERCENT", True),
+    ] = Field(default=None, description="Leave this share of a subscription's usage windows.")
+    detach: Annotated[bool, Flag(None, True)] = Field(
+        default=False, description="Return once the agent has started."
+    )
+    client_args: dict[str, Annotated[list[Text], BeforeValidator(_as_words)]] = Field(
+        default={}, description="Each client's own flags in a night or a review, by its name."
     )
 
     @property
     def run_commands(self) -> dict[str, str]:
-        """The keys that name a shell command, which `cl trust` has to approve."""
+        """Gives the keys that run something, which `cl trust` has to approve."""
         named = {"worktree_setup": self.worktree_setup, "gate": self.gate, "notify": self.notify}
+        for client, words in self.client_args.items():
+            named[f"client_args.{client}"] = shlex.join([client, *words]) if words else ""
         return {key: command.strip() for key, command in named.items() if command.strip()}
 
 
 class RunOptions(RunFields):
-    """With the keys that a worker has among its terms."""
+    """Adds the keys that a worker has among its terms."""
 
-    validation_command: Text = Field(
-        default="", description="`--validate`: must pass for `--done`. Runs after `cl trust`."
+    validation_command: Annotated[Text, Flag("COMMAND")] = Field(
+        default="", description="Must pass before the task counts as done."
     )
     validation_timeout_seconds: Seconds = Field(
         default=VALIDATION_SECONDS, description="For the gate too."
@@ -152,6 +196,18 @@ class RunOptions(RunFields):
     def run_commands(self) -> dict[str, str]:
         own = self.validation_command.strip()
         return super().run_commands | ({"validation_command": own} if own else {})
+
+
+FLAGS = {
+    key: mark
+    for key, field in RunOptions.model_fields.items()
+    for mark in field.metadata
+    if isinstance(mark, Flag)
+}
+
+
+def flag_of(key: str) -> str:
+    return "--validate" if key == "validation_command" else "--" + key.replace("_", "-")
 
 
 class LoopConfig(RunOptions):
