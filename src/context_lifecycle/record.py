@@ -18,11 +18,17 @@ else:
 class Record(Namespace):
     """Declare fields as in a frozen, keyword-only dataclass. Defaults must be immutable."""
 
-    if not TYPE_CHECKING:  # the type checker takes the fields from the annotations
+    if TYPE_CHECKING:  # the type checker takes the fields from the annotations
+
+        def __init_subclass__(cls, frozen: bool = True) -> None: ...
+
+    else:
         _fields = frozenset()
 
-        def __init_subclass__(cls):
+        def __init_subclass__(cls, frozen=True):
             cls._fields = cls._fields.union(cls.__annotations__)
+            if not frozen:
+                cls.__setattr__ = Namespace.__setattr__
 
         def __init__(self, **fields):
             if not self._fields.issuperset(fields):

@@ -10,7 +10,7 @@ TEST = {"event": "call", "call": "t", "kind": "shell", "input": "pytest", "tests
 
 
 def joined(*entries):
-    return with_outcomes(JournalEvent({"at": at, **entry}) for at, entry in enumerate(entries, 1))
+    return with_outcomes(JournalEvent(at=at, **entry) for at, entry in enumerate(entries, 1))
 
 
 def after(call, event, **fields):

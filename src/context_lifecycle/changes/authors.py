@@ -124,7 +124,7 @@ def _calls(events: Sequence[JournalEvent], totals: Totals, not_yet_run: str) -> 
 
 
 def _claim_of(call: JournalEvent) -> Claim | None:
-    is_opaque = vars(call).get("opaque", False) or len(call.writes) >= _MANY_WRITES
+    is_opaque = call.opaque or len(call.writes) >= _MANY_WRITES
     if call.is_blocked or call.wrap_up or not (is_opaque or call.writes):
         return None
     return Claim(start=call.at, named=call.writes, is_opaque=is_opaque)
@@ -158,7 +158,7 @@ def _own_commands(events: Sequence[JournalEvent]) -> Iterator[Claim]:
 
 def _goes_on(call: JournalEvent) -> bool:
     is_detached = call.kind == "shell" and re.search(_GOES_ON, call.input)
-    return bool(is_detached or vars(call).get("background"))
+    return bool(is_detached or call.background)
 
 
 def _unreported(claim: Claim, turn_end: float, totals: Totals) -> Claim:

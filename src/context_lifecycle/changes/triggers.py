@@ -9,8 +9,10 @@ from context_lifecycle.changes.writes import FORMATTER_SECONDS
 from context_lifecycle.errors import LockTimeout
 from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.io.checkouts import checkout_of
+from context_lifecycle.io.clock import TICK_SECONDS
 from context_lifecycle.io.files import list_names, remove, write_atomic
 from context_lifecycle.io.lock import Lock
+from context_lifecycle.session.events import calls_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -144,15 +146,9 @@ def _changed_between_calls(session: Session, path: str, taken_at: float) -> bool
     if not os.path.isfile(path) or (changed_at := os.path.getctime(path)) <= taken_at:
         return False
     changed_at += session.totals.clock_skew
-    for call in session.tail.find("event", "call"):
-        if call["at"] > changed_at + _ROUNDING_SECONDS or call.get("decision") == "block":
-            continue
-        is_named = path in call.get("writes", ())
-        if is_named or call.get("opaque"):
-            outcomes = session.tail.about_call(call.get("call", ""), "result", "failure")
-            slack = FORMATTER_SECONDS if is_named else _ROUNDING_SECONDS
-            if not outcomes or changed_at <= outcomes[0]["at"] + slack:
-                return False
-        if call["at"] < changed_at - FORMATTER_SECONDS or call["at"] < taken_at:
-            return True
-    return False
+    for call in calls_in(session.tail.since_call_before(changed_at - FORMATTER_SECONDS)):
+        is_named = path in call.asked.writes
+        end = call.end + (FORMATTER_SECONDS if is_named else _ROUNDING_SECONDS)
+        if (is_named or call.asked.opaque) and call.start - TICK_SECONDS <= changed_at <= end:
+            return False
+    return True

@@ -10,16 +10,17 @@ from context_lifecycle.guard.safety.scope import is_scratch
 from context_lifecycle.hosts.events import text_at
 from context_lifecycle.io import compact_json
 from context_lifecycle.secrets import redact
+from context_lifecycle.session.events import JournalEvent
 from context_lifecycle.session.journal import kept
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from context_lifecycle.guard.action import Action
+    from context_lifecycle.guard.action import Action, Effect
     from context_lifecycle.guard.facts import Places
     from context_lifecycle.hosts.events import ToolCall
-    from context_lifecycle.session.journal import Entry
 
 MAX_WRITES = 500
+_REWRITING = ("pre-commit", "run lint", "make lint")
 _COMMENTARY = ("description", "timeout")  # the same call again may be described differently
 
 
@@ -50,25 +51,32 @@ def _hides_exit(call: ToolCall, command: str) -> bool:
     return bool(call.input.get("run_in_background")) or any(sign in plain for sign in "|;&\n")
 
 
-def describe_call(call: ToolCall, action: Action, places: Places) -> Entry:
+def _is_a_test_run(effect: Effect, action: Action) -> bool:
+    """A linter counts as a test, but one that a script names may well rewrite the sources."""
+    runs = (" ".join(program.argv) for program in action.programs if program.runs_tests)
+    return any(effect.target in run and not any(map(run.count, _REWRITING)) for run in runs)
+
+
+def describe_call(call: ToolCall, action: Action, places: Places) -> JournalEvent:
     paths = (e.target.removeprefix(f"{places.checkout}/") for e in action.effects)
     subject = ", ".join(dict.fromkeys(p for p in paths if UNKNOWN not in p))
     if action.kind != "file" or "pattern" in call.input:
         named = text_at(call.input, "command", "url", "prompt", "message", "query", "skill")
         subject = named or _readable_json(call.input)
     runs_tests = any(program.runs_tests for program in action.programs)
-    return {
-        "call": call.call_id,
-        "digest": digest(call),
-        "tool": call.tool[:200],
-        "kind": action.kind,
-        "input": kept(subject),
-        "writes": [redact(path) for path in edited_files(action, places)[:MAX_WRITES]],
-        "worktrees": action.new_worktrees,
-        "tests": "unknown" if runs_tests else "",
-        "hides_exit": runs_tests and _hides_exit(call, action.command),
-        "background": call.input.get("run_in_background") is True,
-        "opaque": any(
-            e.kind in ("unknown", "state") or UNKNOWN in e.target for e in action.effects
-        ),
-    }
+    unseen = [e for e in action.effects if e.kind in ("unknown", "state") or UNKNOWN in e.target]
+    return JournalEvent(
+        event="call",
+        call=call.call_id,
+        digest=digest(call),
+        tool=call.tool[:200],
+        kind=action.kind,
+        input=kept(subject),
+        writes=[redact(path) for path in edited_files(action, places)[:MAX_WRITES]],
+        worktrees=action.new_worktrees,
+        tests="unknown" if runs_tests else "",
+        hides_exit=runs_tests and _hides_exit(call, action.command),
+        background=call.input.get("run_in_background") is True,
+        opaque=bool(unseen),
+        only_tests=bool(unseen) and all(_is_a_test_run(effect, action) for effect in unseen),
+    )

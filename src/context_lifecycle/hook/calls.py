@@ -21,7 +21,7 @@ from context_lifecycle.hook.activity import (
 from context_lifecycle.hook.call_entry import describe_call, digest, edited_files
 from context_lifecycle.hosts.events import Answer
 from context_lifecycle.hosts.tools import action_for
-from context_lifecycle.session.journal import kept
+from context_lifecycle.session.journal import Totals, kept
 from context_lifecycle.session.judging import facts_for
 from context_lifecycle.spend.counting import count_usage
 
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from context_lifecycle.guard.facts import Facts
     from context_lifecycle.guard.verdict import Verdict
     from context_lifecycle.hosts.events import Event, ToolCall
-    from context_lifecycle.session.journal import Totals
     from context_lifecycle.session.state import Session
 
 
@@ -45,12 +44,10 @@ _MOST_OPEN_CALLS = 30
 
 def decide(event: Event, call: ToolCall, session: Session, facts: Facts) -> tuple[Verdict, bool]:
     """The verdict, and whether it is the first for this call: a host may fire a hook twice."""
-    copies = [
-        e for e in session.tail.about_call(call.call_id, "call") if e["digest"] == digest(call)
-    ]
+    copies = [e for e in session.tail.about_call(call.call_id, "call") if e.digest == digest(call)]
     passed = (*copies, *session.tail.about_call(call.parent_id, "call"))
     facts = facts.replace(
-        already_charged=any(entry["decision"] != "block" for entry in passed),
+        already_charged=any(not entry.is_blocked for entry in passed),
         conduct=_conduct(call, session, facts),
     )
     verdict = evaluate_pre_tool_use(facts)
@@ -73,10 +70,9 @@ def _journal(
         totals = _after_work(totals, facts, event.agent_id, call.call_id)
         writes.note_writes(session.paths, edited_files(facts.action, facts.places))
     fired = (*verdict.findings, *verdict.would_block)
-    session.record(
-        "call",
-        totals,
-        **({**entry, "writes": (), "opaque": False, "tests": ""} if verdict.reason else entry),
+    if verdict.reason:
+        entry = entry.replace(writes=(), opaque=False, only_tests=False, tests="")
+    entry = entry.replace(
         agent=event.agent_id,
         decision=verdict.decision,
         rules=list(dict.fromkeys(finding.rule for finding in fired)),
@@ -84,6 +80,7 @@ def _journal(
         would_block=bool(verdict.would_block),
         wrap_up=bool(wrap_up_kind(facts.action, facts.places)),
     )
+    session.append(entry, totals)
     if event.agent_id:
         from context_lifecycle.hook.subagents import charge_subagent
 
@@ -107,10 +104,10 @@ def _conduct(call: ToolCall, session: Session, facts: Facts) -> Conduct | None:
     files = edited_files(facts.action, facts.places)
     times_failed, edits = 0, session.totals.edits
     for entry in session.tail.find("digest", digest(call)):
-        if entry["event"] == "result" or entry["totals"].get("edits", 0) != edits:
+        if entry.event == "result" or (Totals.of(entry) or Totals()).edits != edits:
             break
-        times_failed += entry["event"] == "failure"
-        edits -= "writes" in entry  # what the call itself writes is no change of approach
+        times_failed += entry.event == "failure"
+        edits -= bool(entry.writes)  # what the call itself writes is no change of approach
     return Conduct(
         **session.policy.conduct,
         files_edited=len(writes.predicted_writes(session.paths).union(files)) if files else 0,

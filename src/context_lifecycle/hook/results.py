@@ -5,47 +5,45 @@ from __future__ import annotations
 from context_lifecycle.hook.activity import cwd_of
 from context_lifecycle.hosts.events import Answer
 from context_lifecycle.hosts.registry import part
+from context_lifecycle.session.events import OUTCOMES
 from context_lifecycle.session.journal import kept_output
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from context_lifecycle.hosts.events import Event, ToolCall
-    from context_lifecycle.session.journal import Entry
+    from context_lifecycle.session.events import JournalEvent
     from context_lifecycle.session.state import Session
-
-_OUTCOMES = ("result", "failure", "refused")
-_FROM_THE_CALL = ("call", "digest", "tool", "input", "wrap_up")
 
 
 def note_result(event: Event, session: Session) -> Answer:
     if not event.call:
         return Answer()
     with session:
-        lines = session.tail.about_call(event.call.call_id, "call", *_OUTCOMES)
-        if lines and lines[0]["event"] in ("result", "failure"):
+        lines = session.tail.about_call(event.call.call_id, "call", *OUTCOMES)
+        if lines and lines[0].event in ("result", "failure"):
             return Answer()  # another copy of the hook was here first
         call = _call_entry(event, event.call, session)
         _journal(session, event, call, "failure" if event.failed else "result")
     return Answer(context=_look_at_effects(event, session, call))
 
 
-def _look_at_effects(event: Event, session: Session, call: Entry) -> list[str]:
+def _look_at_effects(event: Event, session: Session, call: JournalEvent) -> list[str]:
     """What the model should hear of. Each check is loaded only if the call gives it cause."""
-    written = call.get("writes", [])
+    written = call.writes
     context: list[str] = []
-    if session.is_sandboxed and call.get("kind") == "shell":
+    if session.is_sandboxed and call.kind == "shell":
         from context_lifecycle.sandbox.calls import explain_refusal
 
         context += explain_refusal(session, event.output)
-    if session.is_scoped and (call.get("opaque") or session.totals.owes_git_check):
+    if session.is_scoped and (call.opaque or session.totals.owes_git_check):
         from context_lifecycle.hook.out_of_scope import report_strays
 
         context += report_strays(session)
-    if written and (not event.failed or call.get("kind") == "shell"):  # it may have written first
+    if written and (not event.failed or call.kind == "shell"):  # it may have written first
         from context_lifecycle.changes.unparsable import syntax_errors
 
         context += syntax_errors(written, session.checkout)
-    if session.totals.done and (written or call.get("opaque")):
+    if session.totals.done and (written or call.opaque):
         from context_lifecycle.hook.checkpointing import reopen_if_edited
 
         context += reopen_if_edited(session)
@@ -56,14 +54,14 @@ def _look_at_effects(event: Event, session: Session, call: Entry) -> list[str]:
     return context
 
 
-def _call_entry(event: Event, call: ToolCall, session: Session) -> Entry:
+def _call_entry(event: Event, call: ToolCall, session: Session) -> JournalEvent:
     """What was journalled before the call, which spares analysing it again."""
     for entry in session.tail.about_call(call.call_id, "call"):
         return entry
     from context_lifecycle.hook.call_entry import describe_call, digest
 
     for entry in () if call.call_id else session.tail.find("digest", digest(call)):
-        if entry["event"] == "call" and entry["decision"] != "block":
+        if entry.event == "call" and not entry.is_blocked:
             return entry
     from context_lifecycle.hosts.tools import action_for
 
@@ -72,29 +70,31 @@ def _call_entry(event: Event, call: ToolCall, session: Session) -> Entry:
     return describe_call(call, action_for(call, cwd, places, event.runtime), places)
 
 
-def _journal(session: Session, event: Event, call: Entry, outcome: str) -> None:
+def _journal(session: Session, event: Event, call: JournalEvent, outcome: str) -> None:
     totals, tests = session.totals, ""
-    if call.get("tests") and outcome != "refused":
+    if call.tests and outcome != "refused":
         from context_lifecycle.session.test_results import result_of_tests
 
-        is_own = not call.get("hides_exit")
+        is_own = not call.hides_exit
         tests = result_of_tests(event.output, failed=event.failed, exit_is_own=is_own)
-    has_failed = (outcome == "failure" or tests == "failed") and not call.get("wrap_up")
-    frees_a_place = (
-        outcome != "result" and call.get("kind") == "spawn" and totals.reserved_subagents
-    )
+    has_failed = (outcome == "failure" or tests == "failed") and not call.wrap_up
+    frees_a_place = outcome != "result" and call.kind == "spawn" and totals.reserved_subagents
     totals = totals.replace(
         failures=totals.failures + has_failed,
         bytes_loaded=totals.bytes_loaded + (0 if event.agent_id else len(event.output)),
-        checked=totals.checked and not (call.get("tests") and outcome == "refused"),
-        open_calls=tuple(other for other in totals.open_calls if other != call.get("call")),
+        checked=totals.checked and not (call.tests and outcome == "refused"),
+        open_calls=tuple(other for other in totals.open_calls if other != call.call),
         subagents=totals.subagents - bool(frees_a_place),
         reserved_subagents=totals.reserved_subagents - bool(frees_a_place),
     )
     session.record(
         outcome,
         totals,
-        **{key: call.get(key) for key in _FROM_THE_CALL},
+        call=call.call,
+        digest=call.digest,
+        tool=call.tool,
+        input=call.input,
+        wrap_up=call.wrap_up,
         agent=event.agent_id,
         tests=tests,
         output=kept_output(event.output) if session.policy.observations else "",
@@ -128,13 +128,13 @@ def note_unreported_refusals(event: Event, session: Session) -> None:
         return
     for call_id in session.totals.open_calls:
         calls = session.tail.about_call(call_id, "call")
-        does_work = calls and calls[0].get("kind") in ("shell", "file", "spawn")
+        does_work = calls and calls[0].kind in ("shell", "file", "spawn")
         if does_work and (why := host.refusal(event.transcript, call_id)):
             _note_refusal(session, event, call_id, why)
     session.totals = session.totals.replace(open_calls=())
 
 
 def _note_refusal(session: Session, event: Event, call_id: str, why: str) -> None:
-    for last in session.tail.about_call(call_id, "call", *_OUTCOMES)[:1]:
-        if last["event"] == "call" and last["decision"] != "block":
+    for last in session.tail.about_call(call_id, "call", *OUTCOMES)[:1]:
+        if last.event == "call" and not last.is_blocked:
             _journal(session, event.replace(output=why), last, "refused")

@@ -253,11 +253,8 @@ def _faults(session: Session, checkpoint: LoopCheckpoint, news: RunNews) -> list
 
 def _last_undo(session: Session) -> str:
     """`cl undo`, if it has run since the agent last said where the work stands."""
-    undone, stated = (
-        next(session.tail.find(key, value), {"at": 0})
-        for key, value in (("event", "undo"), ("saved_by", "command"))
-    )
-    return str(undone.get("text", "")) if undone["at"] > stated["at"] else ""
+    undone, stated = session.tail.last("event", "undo"), session.tail.last("saved_by", "command")
+    return undone.text if undone and (not stated or undone.at > stated.at) else ""
 
 
 def _standing(

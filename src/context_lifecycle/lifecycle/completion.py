@@ -68,7 +68,7 @@ def awaits_validation(events: Sequence[JournalEvent]) -> bool:
         if event.event == "validation":
             return False
         if event.event == "checkpoint" and event.saved_by == "command":
-            return bool(vars(event).get("claims_done")) and not event.done
+            return event.claims_done and not event.done
     return False
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.io.files import read_bytes, write_atomic
-from context_lifecycle.session.journal import kept
+from context_lifecycle.session.journal import Totals, kept
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,11 +44,9 @@ def note_prompt(session: Session, prompt: str) -> bool:
 
 
 def _is_first_since_clear(session: Session) -> bool:
-    cleared, asked = (
-        next(session.tail.find(key, value), {}).get("totals", {}).get("lines", 0)
-        for key, value in (("source", "clear"), ("event", "prompt"))
-    )
-    return bool(cleared > asked)
+    cleared = Totals.of(session.tail.last("source", "clear"))
+    asked = Totals.of(session.tail.last("event", "prompt")) or Totals()
+    return bool(cleared and cleared.lines > asked.lines)
 
 
 def task_of(session: Session, found: BindingDocuments, earlier: LoopCheckpoint | None) -> str:
@@ -66,7 +64,7 @@ def prompts_of(
     """The first prompt about this task, and the latest ones. They may hold its conditions."""
     given = [*earlier.observed.prompts, first_prompt(session)]
     for event in (event for event in events if event.event == "prompt"):
-        given = [*(() if vars(event).get("new_task") else given), event.text]
+        given = [*(() if event.new_task else given), event.text]
     prompts: list[str] = []
     for prompt in map(portable.text, given):
         is_known = any(known.startswith(prompt.removesuffix("…")) for known in prompts)

@@ -55,10 +55,10 @@ def summaries(
 
 def _still_away(session: Session) -> Iterator[tuple[str, str]]:
     """The journal has the beginning of each one's summary."""
-    stated = (e for e in session.tail.find("saved_by", "command") if e.get("text"))
+    stated = (e for e in session.tail.find("saved_by", "command") if e.text)
     for entry in stated:
-        if not os.path.exists(latest.checkpoint_file(session.paths, entry["checkpoint_id"])):
-            yield entry["checkpoint_id"], entry["text"]
+        if not os.path.exists(latest.checkpoint_file(session.paths, entry.checkpoint_id)):
+            yield entry.checkpoint_id, entry.text
             return  # it stood for those before it
 
 

@@ -31,16 +31,16 @@ class Delegate(Record):
 
 def awaited_prompt(session: Session) -> str:
     """The oldest spawn that has no agent yet: a host does not say which one an agent answers."""
-    spawns = (e for e in session.tail.find("kind", "spawn") if e.get("decision") != "block")
-    waiting = [entry.get("input", "") for entry in spawns][: session.totals.reserved_subagents]
-    return str(waiting[-1]) if waiting else ""
+    spawns = (e for e in session.tail.find("kind", "spawn") if not e.is_blocked)
+    waiting = [spawn.input for spawn in spawns][: session.totals.reserved_subagents]
+    return waiting[-1] if waiting else ""
 
 
 def ended_well(session: Session, agent_id: str, last_words: str) -> bool:
     """It gave a report, and its last call neither failed nor was refused."""
     entries = session.tail.find("agent", agent_id)
-    last = next((e for e in entries if e["event"] in ("call", "result", "failure")), {})
-    is_stuck = last.get("event") == "failure" or last.get("decision") == "block"
+    last = next((e for e in entries if e.event in ("call", "result", "failure")), None)
+    is_stuck = last and (last.event == "failure" or last.is_blocked)
     return bool(last_words.strip()) and not is_stuck
 
 

@@ -12,7 +12,7 @@ from context_lifecycle.guard import budgets
 from context_lifecycle.guard.pre_tool_use import MAX_REFUSALS_IN_WRAP_UP
 from context_lifecycle.hosts.registry import record
 from context_lifecycle.lifecycle.completion import awaits_validation
-from context_lifecycle.session.events import EventReader, JournalEvent, with_outcomes
+from context_lifecycle.session.events import EventReader, JournalEvent, calls_in
 from context_lifecycle.session.state import Session
 
 _START_TIME_SLACK_SECONDS = 1.0  # a process's start time is reckoned from a boot time in seconds
@@ -73,11 +73,10 @@ class LeaseWatch:
 
     def take_unfinished_calls(self) -> Callable[[float], bool] | None:
         """A test of whether a time falls in a call that is still running. Each is given once."""
-        events, self._events = with_outcomes(self._events), []
+        calls, self._events = calls_in(self._events), []
         spans = [
-            (call.at - _START_TIME_SLACK_SECONDS, later.at if later else time.time())
-            for at, call in enumerate(events)
-            if call.event == "call" and not (call.is_blocked or call.outcome or call.wrap_up)
-            for later in [next((e for e in events[at:] if e.event in ("stop", "prompt")), None)]
+            (call.start - _START_TIME_SLACK_SECONDS, min(call.end, time.time()))
+            for call in calls
+            if not (call.outcome or call.asked.wrap_up)
         ]
         return (lambda moment: any(a <= moment <= b for a, b in spans)) if spans else None

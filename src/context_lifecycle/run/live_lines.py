@@ -43,8 +43,8 @@ def _spent(session: Session, bounds: RunBounds) -> str:
 
 
 def _last_call(session: Session) -> str:
-    if not (call := next(session.tail.find("event", "call"), None)):
+    if not (call := session.tail.last("event", "call")):
         return "No call yet"
-    blocked = " (blocked)" if call.get("decision") == "block" else ""
-    what = one_line(f"{call.get('tool', '')} {call.get('input', '')}")
-    return f"Last call, {duration(session.now - call['at'])} ago{blocked}: {what}"
+    blocked = " (blocked)" if call.is_blocked else ""
+    what = one_line(f"{call.tool} {call.input}")
+    return f"Last call, {duration(session.now - call.at)} ago{blocked}: {what}"

@@ -1,62 +1,86 @@
-"""A journal's lines as typed events, and what each says: whether it ran, failed or was a test."""
+"""A journal's lines as typed events, and what they say of each call: when it ran, and how well."""
 
 from __future__ import annotations
 
 import os
 
-from context_lifecycle.session.journal import parse_entry
+from context_lifecycle.io import compact_json
+from context_lifecycle.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Mapping, Sequence
-    from typing import Any
+    from typing import Any, Self
 
 OUTCOMES = ("result", "failure", "refused")  # the lines that say what came of a call
 OWN_COMMANDS = ("check", "validation", "gate")  # run by `cl`, which so knows their exit code
-_TURN_ENDS = ("stop", "client_end", "run_end")
+NEVER = float("inf")  # the time of an end that has not come
+_ENDS_A_TURN = ("stop", "prompt", "subagent_stop")  # of the agent that the line is about
+_ENDS_EVERY_TURN = ("client_start", "client_end", "run_end", "closed")
+# Last on every line, so that a reader who has no use for the totals can cut them off unparsed.
+_TOTALS_KEY = b',"totals":'
 _LAST_DATE = 2**37  # well within what the platform's calendar can show
 _BUFFER_BYTES = 1 << 20
 
 
-class JournalEvent:
-    """One line. docs/observing.md says which fields each `event` has."""
+class JournalEvent(Record, frozen=False):
+    """One line of a journal. Only the fields that are declared here can be written."""
 
-    at: float
+    at: float = 0.0
     event: str
-    call: str = ""
-    digest: str = ""
+    # A tool call. The line of its outcome repeats what identifies it.
+    call: str = ""  # the host's id for it
+    digest: str = ""  # equal for calls that do the same
     tool: str = ""
     kind: str = ""
     input: str = ""
-    output: str = ""
-    writes: Sequence[str] = ()
-    worktrees: Sequence[str] = ()  # those that the call adds
-    wrap_up: bool = False  # the call saves or hands back the work, and is no part of it
+    writes: Sequence[str] = ()  # the files and folders that it is seen to write or delete
+    opaque: bool = False  # it may change other files too
+    only_tests: bool = False  # the programs that make it opaque are all test runners
+    background: bool = False  # it leaves a program running
+    hides_exit: bool = False  # its exit code may not be that of its tests
+    worktrees: Sequence[str] = ()  # those that it adds
+    wrap_up: bool = False  # it saves or hands back the work, and is no part of it
+    # The guard's verdict.
     decision: str = ""
     rules: Sequence[str] = ()
     reason: str = ""
     would_block: bool = False
+    # What came of a call, or of one of OWN_COMMANDS.
+    output: str = ""
     passed: bool = False
     tests: str = ""  # passed, failed or unknown, if it ran tests
-    text: str = ""
+    tally: Mapping[str, Any] | None = None  # the counts that the test runner printed
+    approved_by: str = ""  # who approved the command of a validation
+    # Subagents and workers.
     agent: str = ""
     agent_type: str = ""
     over_limit: bool = False
     worker: str = ""
+    # Checkpoints and undos.
     checkpoint_id: str = ""
     saved_by: str = ""
     done: bool = False
+    claims_done: bool = False  # `--done` was given, whether or not it stood
     draft: bool = False
+    point: str = ""  # the snapshot that was taken before an undo
+    # The conversation and the lease.
+    text: str = ""
+    new_task: bool = False  # the prompt replaces the task
     source: str = ""
     runtime: str = ""
     cause: str = ""
-    totals: Mapping[str, Any] | None = None  # only if the reader was asked for them
+    totals: Mapping[str, Any] | None = None  # if the reader was asked for them; see `Totals.of`
     # Not in the file: `with_outcomes` sets these on a call.
     outcome: str = ""  # one of OUTCOMES
     unreported: bool = False  # its turn ended and the host had said nothing of it
 
-    def __init__(self, fields: dict[str, Any]) -> None:
-        self.__dict__ = fields  # so `vars` gives the line back, with fields unknown here
+    @classmethod
+    def stored(cls, fields: dict[str, Any]) -> Self:
+        """Makes an event of a stored line, keeping the fields that only a later `cl` knows."""
+        event = cls.__new__(cls)
+        vars(event).update(fields)
+        return event
 
     @property
     def is_blocked(self) -> bool:
@@ -97,21 +121,28 @@ _JSON_TYPES = {
     name: list if isinstance(default, tuple) else type(default)
     for name, default in vars(JournalEvent).items()
     if name in JournalEvent.__annotations__
-} | {"event": str, "totals": dict}
+} | {"at": int | float, "event": str, "tally": dict, "totals": dict}
 
 
-def _as_event(entry: dict[str, Any]) -> JournalEvent | None:
-    at = entry.get("at")
-    if not (isinstance(at, int | float) and 0 <= at < _LAST_DATE):
+def parse_event(line: bytes, *, with_totals: bool = True) -> JournalEvent | None:
+    """Returns None for a torn or damaged line."""
+    if not with_totals:
+        head, found, rest = line.rpartition(_TOTALS_KEY)
+        line = head + b"}" if found and rest.rstrip().endswith(b"}}") else b""
+    try:
+        fields = compact_json.loads(line) if line else None
+    except ValueError:
         return None
-    for name, value in entry.items():
+    if not isinstance(fields, dict) or "event" not in fields:
+        return None
+    for name, value in fields.items():
         if not isinstance(value, _JSON_TYPES.get(name, object)):
             return None
-    return JournalEvent(entry)
+    return JournalEvent.stored(fields) if 0 <= fields.get("at", -1) < _LAST_DATE else None
 
 
 class EventReader:
-    """One journal. Each `read` gives the events that are new since the last."""
+    """Reads one journal. Each `read` gives the events that are new since the last."""
 
     def __init__(self, path: str, offset: int = 0, *, with_totals: bool = False) -> None:
         self.path, self.offset = path, offset
@@ -128,45 +159,92 @@ class EventReader:
                 if following and not line.endswith(b"\n"):
                     return
                 self.offset += len(line)
-                entry = parse_entry(line, with_totals=self._with_totals)
-                if event := entry and _as_event(entry):
+                if event := parse_event(line, with_totals=self._with_totals):
                     yield event
                 elif line.strip():
                     self.skipped += 1
 
 
 def read_events(path: str, offset: int = 0, *, with_totals: bool = False) -> list[JournalEvent]:
-    """Every readable line from `offset` on, which may be the middle of one."""
+    """Reads every whole line from `offset` on, which may be the middle of one."""
     return list(EventReader(path, offset, with_totals=with_totals).read())
 
 
-def with_outcomes(events: Iterable[JournalEvent]) -> list[JournalEvent]:
-    """Each call joined with what came of it. An outcome whose call is not among them stays."""
-    joined: list[JournalEvent] = []
-    waiting: dict[str, JournalEvent] = {}
-    turn_ended_at = 0.0
+class Call(Record, frozen=False):
+    """When a call that the guard allowed was running, in the journal's time."""
+
+    asked: JournalEvent
+    outcome: JournalEvent | None = None
+    abandoned_at: float = NEVER  # when its own agent's turn ended
+    turn_ended_at: float = NEVER  # the same, or when the main agent's did, if that was sooner
+    followed_at: float = NEVER  # when an agent was next heard from after its outcome
+
+    @property
+    def start(self) -> float:
+        return self.asked.at
+
+    @property
+    def end(self) -> float:
+        """A call that was interrupted has no outcome, and ends with its agent's turn."""
+        return self.outcome.at if self.outcome else self.abandoned_at
+
+
+def calls_in(events: Iterable[JournalEvent]) -> list[Call]:
+    """Finds when each call ran. Every question about a call's time is answered from here."""
+    calls: list[Call] = []
+    awaited: dict[str, Call] = {}
+    in_turn: list[Call] = []
+    answered: list[Call] = []
     for event in events:
         key = event.call or event.digest
-        if event.event in OUTCOMES and (call := waiting.get(key)):
-            if event.event != "refused":  # which is inferred, so a late result overrules it
-                del waiting[key]
-            call.outcome, call.output = event.event, event.output
-            if event.tests:
-                call.tests = event.tests
+        if event.event in OUTCOMES and (call := awaited.get(key)):
+            if not event.was_refused:  # a refusal is inferred, so a late result overrules it
+                del awaited[key]
+            call.outcome = event
+            answered.append(call)
             continue
         if event.event == "call" and not event.is_blocked:
-            waiting[key] = event
-        elif event.event in _TURN_ENDS:
-            turn_ended_at = event.at
-        joined.append(event)
-    for call in waiting.values():
-        if call.at <= turn_ended_at and not call.outcome:
-            call.unreported = True
-    return joined
+            awaited[key] = call = Call(asked=event)
+            calls.append(call)
+            in_turn.append(call)
+        elif event.event in (*_ENDS_A_TURN, *_ENDS_EVERY_TURN) and event.source != "compact":
+            in_turn = [call for call in in_turn if not _end_turn(call, event)]
+        elif event.event != "call":
+            continue
+        while answered:
+            answered.pop().followed_at = event.at
+    return calls
+
+
+def _end_turn(call: Call, event: JournalEvent) -> bool:
+    """Returns whether the call's own agent has stopped. A subagent may outlast the main one."""
+    is_own = event.event in _ENDS_EVERY_TURN or event.agent == call.asked.agent
+    if is_own:
+        call.abandoned_at = event.at
+    if is_own or not event.agent:
+        call.turn_ended_at = min(call.turn_ended_at, event.at)
+    return is_own or bool(call.outcome)
+
+
+def with_outcomes(events: Iterable[JournalEvent]) -> list[JournalEvent]:
+    """Joins each call with what came of it. An outcome whose call is not among them stays."""
+    events, joined = list(events), set()
+    for call in calls_in(events):
+        asked, outcome = call.asked, call.outcome
+        if outcome:
+            joined.add(asked.call or asked.digest)
+            asked.outcome, asked.output = outcome.event, outcome.output
+            if outcome.tests:
+                asked.tests = outcome.tests
+            if outcome.tally:
+                asked.tally = outcome.tally
+        elif call.turn_ended_at < NEVER and not asked.outcome:
+            asked.unreported = True
+    return [e for e in events if e.event not in OUTCOMES or (e.call or e.digest) not in joined]
 
 
 def last_test(joined: Sequence[JournalEvent]) -> tuple[JournalEvent | None, bool]:
-    """The latest test among `with_outcomes`, and whether a file was edited after it.
+    """Finds the latest test among `with_outcomes`, and whether a file was edited after it.
 
     A configured check may be only a linter, so one that passed counts only if nothing else ran.
     """

@@ -12,6 +12,7 @@ from context_lifecycle.guard.facts import Usage
 from context_lifecycle.io import compact_json
 from context_lifecycle.io.files import append_line, read_bytes
 from context_lifecycle.secrets import redact
+from context_lifecycle.session.events import JournalEvent, parse_event
 from context_lifecycle.text import clip
 
 TYPE_CHECKING = False
@@ -22,11 +23,7 @@ if TYPE_CHECKING:
     from context_lifecycle.guard.facts import Limits
 
 
-Entry = dict[str, "Any"]
-
 JOURNAL_FORMAT = 2  # 1 lacks the dollars
-# Last on every line, so that a reader who has no use for the totals can cut them off unparsed.
-TOTALS_KEY = b',"totals":'
 _TAIL_BYTES = 1 << 17  # also how far back a repeated `tool_use_id` is recognised
 
 
@@ -65,6 +62,24 @@ class Totals(Usage):
     owes_git_check: bool = False  # the look for changes out of scope was put off
     edits: int = 0
     checked: bool = False  # a test or check ran after the last edit
+
+    @staticmethod
+    def of(event: JournalEvent | None) -> Totals | None:
+        """Returns the totals that a line ends in, or None if they are damaged."""
+        given = event.totals if event else None
+        if not given or "format" not in given:
+            return None
+        if given["format"] not in range(1, JOURNAL_FORMAT + 1):
+            return Totals(format=given["format"])
+        if not all(_fits(*pair) for pair in given.items()):
+            return None
+        fields: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in given.items()
+        }
+        if fields.pop("format") == 1:
+            fields["unpriced"] = fields.get("tokens", 0)
+        return Totals(**fields)
 
     def without_run_bounds(self) -> Totals:
         return self.replace(run_deadline=0, run_tokens=0, run_usd=0, run_unpriced_tokens=0)
@@ -116,7 +131,7 @@ class Tail:
         end, self.damaged_lines = len(self._data), 0
         while end > 0:
             start = self._data.rfind(b"\n", 0, end) + 1
-            self.totals = _totals_of(self._data[start:end])
+            self.totals = Totals.of(parse_event(self._data[start:end]))
             if self.totals:
                 _refuse_newer(self.totals, self.path)
                 return True
@@ -124,61 +139,51 @@ class Tail:
             end = start - 1
         return False
 
-    def find(self, key: str, value: str) -> Iterator[Entry]:
-        """Recent entries that have this value under this key, newest first."""
+    def find(self, key: str, value: str) -> Iterator[JournalEvent]:
+        """Yields the recent events that have this value under this key, newest first."""
         needle, end = f'"{key}":{compact_json.dumps(value)}'.encode(), len(self._data)
         while (hit := self._data.rfind(needle, 0, end)) >= 0:
             end = self._data.rfind(b"\n", 0, hit) + 1
-            entry = parse_entry(self._data[end : self._data.find(b"\n", hit) + 1 or None])
-            if entry and entry.get(key) == value:
-                yield entry
+            event = parse_event(self._data[end : self._data.find(b"\n", hit) + 1 or None])
+            if event and getattr(event, key) == value:
+                yield event
+
+    def last(self, key: str, value: str) -> JournalEvent | None:
+        return next(self.find(key, value), None)
+
+    def since_call_before(self, moment: float) -> list[JournalEvent]:
+        """Returns the recent events, oldest first, from the last call that began by `moment`."""
+        events, end = [], len(self._data)
+        while end > 0:
+            start = self._data.rfind(b"\n", 0, end - 1) + 1
+            if event := parse_event(self._data[start:end], with_totals=False):
+                events.append(event)
+                if event.event == "call" and event.at <= moment:
+                    break
+            end = start
+        return events[::-1]
 
     def has_ever(self, key: str, value: str) -> bool:
         """Whether any line of the whole journal holds this value under this key."""
         whole = self._data if len(self._data) >= self.size else read_bytes(self.path) or b""
         return f'"{key}":{compact_json.dumps(value)}'.encode() in whole
 
-    def about_call(self, call_id: str, *events: str) -> list[Entry]:
-        """The recent lines of those kinds about one call, newest first."""
+    def about_call(self, call_id: str, *events: str) -> list[JournalEvent]:
+        """Returns the recent events of those kinds about one call, newest first."""
         found = self.find("call", call_id) if call_id else ()
-        return [entry for entry in found if entry["event"] in events]
+        return [event for event in found if event.event in events]
 
-    def append(self, entry: Entry, totals: Totals) -> None:
-        """The caller holds the session's lock."""
+    def append(self, event: JournalEvent, totals: Totals) -> None:
+        """Writes one line, without its empty fields. The caller holds the session's lock."""
+        fields = {name: value for name, value in vars(event).items() if value}
         given = {**totals.given(), "format": JOURNAL_FORMAT}
-        line = compact_json.dumps({**entry, "totals": given})
+        line = compact_json.dumps({"at": event.at, "event": event.event, **fields, "totals": given})
         if self._data and not self._data.endswith(b"\n"):
             line = "\n" + line  # a writer died mid-line
         append_line(self.path, line)
         self._data += line.encode() + b"\n"
         self.size += len(line) + 1
         self.totals = totals
-
-
-def parse_entry(line: bytes, *, with_totals: bool = True) -> Entry | None:
-    """None for a torn or damaged line."""
-    if not with_totals:
-        head, found, rest = line.rpartition(TOTALS_KEY)
-        line = head + b"}" if found and rest.rstrip().endswith(b"}}") else b""
-    try:
-        entry = compact_json.loads(line) if line else None
-    except ValueError:
-        return None
-    return entry if isinstance(entry, dict) and "event" in entry else None
-
-
-def _totals_of(line: bytes) -> Totals | None:
-    given = (parse_entry(line) or {}).get("totals")
-    if not isinstance(given, dict) or "format" not in given:
-        return None
-    if given["format"] not in range(1, JOURNAL_FORMAT + 1):
-        return Totals(format=given["format"])
-    if not all(_fits(*pair) for pair in given.items()):
-        return None
-    fields: Entry = {k: tuple(v) if isinstance(v, list) else v for k, v in given.items()}
-    if fields.pop("format") == 1:
-        fields["unpriced"] = fields.get("tokens", 0)
-    return Totals(**fields)
 
 
 def _fits(name: str, value: object) -> bool:
@@ -197,19 +202,18 @@ def _refuse_newer(totals: Totals, path: str) -> None:
         raise InvalidFile(problem, "upgrade `cl`.")
 
 
-# Text as the journal may hold it: short, and with no secret.
-
 KEPT_CHARACTERS = 500
 _OUTPUT_CHARACTERS = 800
 _REDACTED_CHARACTERS = 20_000  # enough that no secret is cut in two before it is recognised
 
 
 def kept(text: str, characters: int = KEPT_CHARACTERS) -> str:
+    """Returns the text as the journal may hold it: short, and with no secret."""
     return clip(redact(text[:_REDACTED_CHARACTERS]), characters)
 
 
 def kept_output(text: str, characters: int = _OUTPUT_CHARACTERS) -> str:
-    """A little of its start and more of its end, which is where a program says what went wrong."""
+    """Keeps a little of the start and more of the end, where a program says what went wrong."""
     end = redact(text[-_REDACTED_CHARACTERS:])
     if len(text) <= _REDACTED_CHARACTERS and len(end) <= characters:
         return end

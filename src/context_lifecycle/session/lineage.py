@@ -10,6 +10,7 @@ from context_lifecycle.config.paths import SessionPaths, is_safe_id, session_ids
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.io.files import list_names, read_bytes
 from context_lifecycle.session.events import EventReader
+from context_lifecycle.session.journal import Totals
 
 
 def resumed_from(paths: SessionPaths) -> str:
@@ -32,7 +33,8 @@ def ancestry(paths: SessionPaths) -> list[SessionPaths]:
 def began_elsewhere(paths: SessionPaths) -> bool:
     """Whether its past is known only from its checkpoints, as in a fresh clone."""
     first = next(EventReader(paths.journal, with_totals=True).read(), None)
-    return not (first and first.totals) or first.totals.get("halted") == "journal-lost"
+    totals = Totals.of(first)
+    return not totals or totals.halted == "journal-lost"
 
 
 class SessionIndex:

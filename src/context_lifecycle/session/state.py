@@ -13,10 +13,12 @@ from context_lifecycle.guard import budgets, transitions
 from context_lifecycle.guard.facts import Holder, Places
 from context_lifecycle.guard.safety.entries import entry_paths, is_glob
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
+from context_lifecycle.io.clock import TICK_SECONDS
 from context_lifecycle.io.compact_json import dumps
-from context_lifecycle.io.files import remove, write_atomic
+from context_lifecycle.io.files import list_names, remove, write_atomic
 from context_lifecycle.io.lock import Lock
 from context_lifecycle.io.processes import is_running
+from context_lifecycle.session.events import JournalEvent, calls_in, read_events
 from context_lifecycle.session.journal import Tail, Totals
 from context_lifecycle.text import timestamp
 
@@ -76,7 +78,7 @@ def open_journal(paths: SessionPaths, now: float, *, clock_runs: bool = True) ->
     os.makedirs(paths.tmp, exist_ok=True)
     at = round(now, 3)
     totals = Totals(lines=1, at=at, started_at=at if clock_runs else 0.0)
-    Tail(paths.journal).append({"at": at, "event": "start"}, totals)
+    Tail(paths.journal).append(JournalEvent(at=at, event="start"), totals)
 
 
 # One session's policy and totals. Inside `with`, nobody else can count, decide or append.
@@ -87,6 +89,7 @@ _SHARED_COUNTS = (
     *("cache_read_tokens", "unpriced"),
 )
 _CLOCK_TOLERANCE_SECONDS = 2.0
+_RECENT_BYTES = 4 << 20  # how far back a call is sought that may have changed the policy
 
 
 class Session:
@@ -163,10 +166,16 @@ class Session:
             self.totals = self.after("find_archived")
         self.now = max(time.time() + self.totals.clock_skew, self.totals.at)
 
-    def _was_during_a_call(self, moments: Sequence[float]) -> bool:
-        from context_lifecycle.session.call_times import was_during_a_call
-
-        return was_during_a_call(self.paths, moments)
+    def _was_during_a_call(self, file_times: Sequence[float]) -> bool:
+        """Whether a call of its own or of a worker's may have changed a file unseen just then."""
+        workers = (SessionPaths(self.paths.anchor, n) for n in list_names(self.paths.descendants))
+        for tail in (self.tail, *(Tail(worker.journal) for worker in workers)):
+            moments = [at + (tail.totals or Totals()).clock_skew for at in file_times]
+            for call in calls_in(read_events(tail.path, max(0, tail.size - _RECENT_BYTES))):
+                is_unseen = call.asked.opaque or (call.asked.kind == "shell" and call.asked.writes)
+                if is_unseen and any(call.start - TICK_SECONDS <= at <= call.end for at in moments):
+                    return True
+        return False
 
     def _repair(self) -> None:
         totals = self.totals
@@ -195,7 +204,10 @@ class Session:
         self.record("notice", self.totals.replace(**changes), text=text)
 
     def record(self, event: str, totals: Totals | None = None, **fields: Any) -> None:
-        """Append one line. Empty fields are left out."""
+        """Appends one line. `fields` are those of `JournalEvent`."""
+        self.append(JournalEvent(event=event, **fields), totals)
+
+    def append(self, event: JournalEvent, totals: Totals | None = None) -> None:
         before, after = self.tail.totals or Totals(), totals or self.totals
         added = {name: getattr(after, name) - getattr(before, name) for name in _SHARED_COUNTS}
         for issuer in self.issuers if any(added.values()) else ():
@@ -203,9 +215,7 @@ class Session:
             issuer.record("worker_use", issuer.totals.replace(**sums), worker=self.paths.session_id)
         at = round(self.now, 3)
         after = after.replace(lines=before.lines + 1, at=at)
-        self.tail.append(
-            {"at": at, "event": event, **{k: v for k, v in fields.items() if v}}, after
-        )
+        self.tail.append(event.replace(at=at), after)
         self.totals = after
 
     def after(self, transition: str) -> Totals:

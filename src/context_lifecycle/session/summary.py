@@ -43,7 +43,7 @@ def _brought_up_to_date(state: dict[str, Any], session: Session) -> dict[str, An
     new = read_events(session.paths.journal, state.get("offset", 0))
     tools.update(event.tool for event in new if event.event == "call")
     failures, awaited = state.get("failures", 0), []
-    for event in with_outcomes([*map(JournalEvent, state.get("awaited", ())), *new]):
+    for event in with_outcomes([*map(JournalEvent.stored, state.get("awaited", ())), *new]):
         if event.event == "call" and not (event.outcome or event.is_blocked or event.unreported):
             awaited.append(vars(event))
             continue
@@ -99,7 +99,8 @@ def _markdown(session: Session, state: dict[str, Any]) -> str:
         f"{count(state['failures'], 'failure')}, {tokens}, {cost}.",
         f"Calls by tool: {by_tool or 'none'}.",
     ]
-    awaited = [one_line(call.get("input", ""), 120) for call in state["awaited"][-_KEPT_ITEMS:]]
+    unanswered = map(JournalEvent.stored, state["awaited"][-_KEPT_ITEMS:])
+    awaited = [one_line(call.input, 120) for call in unanswered]
     lists = state["lists"] | ({"No result yet": awaited} if awaited else {})
     for title, items in lists.items():
         lines += ["", f"## {title}", "", *(f"- {_code(item)}" for item in items)]

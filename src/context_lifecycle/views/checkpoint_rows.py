@@ -28,7 +28,7 @@ def events_from_documents(paths: SessionPaths, before: float) -> list[JournalEve
     created = parse_time(documents.ordering_fields(paths.record).get("created_at", ""))
     began = [*([created] if created else []), *(at for at, _ in timed[:1])]
     start = [{"at": min(began), "event": "start"}] if began else []
-    return [JournalEvent(entry) for entry in (*start, *entries)]
+    return [JournalEvent.stored(entry) for entry in (*start, *entries)]
 
 
 def _contents(path: str, anchor: str) -> dict[str, Any]:

@@ -28,7 +28,7 @@ _identity = attrgetter(
 _SAMPLE_SECONDS = 1  # how often amounts that stay the same are sampled
 
 
-class TimelineRow(JournalEvent):
+class TimelineRow(JournalEvent, frozen=False):
     session_id: str
     count: int = 1  # how many alike it stands for
     resumed_from: str = ""  # on a `start`
@@ -94,7 +94,7 @@ class RowReader:
                 yield event
 
     def _row(self, event: JournalEvent) -> TimelineRow:
-        row = TimelineRow(vars(event))
+        row = TimelineRow.stored(vars(event))
         row.session_id = self.paths.session_id
         if row.event == "start":
             row.resumed_from = lineage.resumed_from(self.paths)

@@ -94,7 +94,7 @@ def test_a_long_session_keeps_its_task_its_failure_and_the_fix():
         {"event": "result", "tool": "Bash", "input": "make setup", "output": "ok"},
         *reads,
     ]
-    kept = [text for _, text in fitted(steps_of(map(JournalEvent, entries), str), 300)]
+    kept = [text for _, text in fitted(steps_of(map(JournalEvent.stored, entries), str), 300)]
     assert kept[:3] == [
         "asked: Mend the build",
         "failed: Bash make => no compiler",

@@ -139,7 +139,7 @@ class Actor(Record):
             return True
         events = read_events(self.session.journal) if self.session else []
         validations = [event for event in events if event.event == "validation"]
-        return any(e.passed and vars(e).get("approved_by") == "person" for e in validations[-1:])
+        return any(e.passed and e.approved_by == "person" for e in validations[-1:])
 
 
 def actor_in(anchor: str | None, env: Mapping[str, str]) -> Actor:
