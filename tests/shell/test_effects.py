@@ -93,6 +93,41 @@ def test_test_runs_are_recognised(bench, command, expected):
     assert any(program.runs_tests for program in bench.shell(command).programs) == expected
 
 
+@pytest.mark.parametrize(
+    ("command", "hides"),
+    [
+        *[(line, False) for line in ("cd .; cargo test", "make && pytest && echo ok", "ls | wc")],
+        *[(line, False) for line in ("pytest -k 'a|b;c' 2>&1", "(cd x\npytest)", "yes | pytest")],
+        *[(line, True) for line in ("pytest | tail", "pytest; echo", "pytest || true", "pytest &")],
+        *[(line, True) for line in ("sh -c 'pytest; ls'", "echo $(pytest)", "mypy; pytest")],
+        ("for d in a b; do pytest $d; done", True),
+        ("if pytest; then echo ok; fi", True),
+        ("set -euo pipefail; pytest | tail", False),
+    ],
+)
+def test_a_failure_that_would_not_be_the_calls_is_seen(bench, command, hides):
+    assert bench.shell(command).hides_test_exit == hides
+
+
+@pytest.mark.parametrize(
+    ("command", "leaves"),
+    [
+        *[(line, True) for line in ("tool &", "sh -c 'a & b'", "setsid tool", "tmux new -d tool")],
+        *[(line, False) for line in ('echo "a & b"; tool', "a && b &>log 2>&1", "echo nohup")],
+    ],
+)
+def test_a_program_that_outlives_its_call_is_seen(bench, command, leaves):
+    assert bench.shell(command).leaves_running == leaves
+
+
+@pytest.mark.parametrize(
+    ("command", "searches"),
+    [("cat a|grep x", True), ("git grep 'a; b'", True), ("rg x && ls", False), ("echo rg", False)],
+)
+def test_a_last_search_is_seen(bench, command, searches):
+    assert bench.shell(command).ends_in_search == searches
+
+
 def rows(table):
     for row in table.values():
         yield from [row] if isinstance(row, str) else rows(row)
@@ -108,11 +143,8 @@ def test_every_term_of_every_row_means_something():
 
 
 def test_the_services_tables_are_loaded_for_their_programs():
-    tables = [
-        *service_tables.DESTRUCTIVE.values(),
-        service_tables.CREDENTIALS,
-        service_tables.TAKE_SQL,
-    ]
+    tables = [*service_tables.DESTRUCTIVE.values(), service_tables.CREDENTIALS]
+    tables += [service_tables.TAKE_SQL, service_tables.PUBLISHING]
     named = {name for table in tables for name in " ".join(table).split()}
     assert named - {"curl"} == set(SERVICES.split())
 

@@ -84,11 +84,20 @@ class Action(Record):
     literal_argv: tuple[str, ...] = ()
     sought: tuple[str, ...] = ()  # parts of the command that it only searches for or removes
     new_worktrees: tuple[str, ...] = ()  # the Git worktrees that it adds
+    # The call can succeed although its tests fail, as `pytest | tail` and `pytest; echo` can.
+    hides_test_exit: bool = False
+    leaves_running: bool = False  # it starts a program that may outlive the call
     unreadable: str = ""  # why the call could not be analysed, when it must be refused for that
 
     @property
     def may_change_files(self) -> bool:
         return any(e.kind in ("write", "delete", "state", "unknown") for e in self.effects)
+
+    @property
+    def ends_in_search(self) -> bool:
+        """Whether its last program is a search, which exits with 1 when it finds nothing."""
+        argv = self.programs[-1].argv if self.programs else ("",)
+        return argv[0] in ("grep", "egrep", "fgrep", "rg") or argv[:2] == ("git", "grep")
 
     @property
     def folders(self) -> tuple[str, ...]:

@@ -43,6 +43,7 @@ class Places(Record):
     home: str = ""
     temp_dirs: tuple[str, ...] = ()
     other_checkouts: tuple[str, ...] = ()  # of the same repository: scope binds there too
+    source: str = ""  # the person's checkout, if the one being worked in is a run's copy of it
     session_dir: str = ""  # this session's durable folder
     user_state_dir: str = ""  # approvals and the manifest registry
     memory_store: str = ""  # notes may be written here whatever the scope

@@ -76,6 +76,8 @@ def follow(command: str, *, tool: str, cwd: str, places: Places, env: Mapping[st
         new_text="\n".join(shell.added_text),
         new_worktrees=tuple(shell.new_worktrees),
         sought=tuple(shell.sought),
+        hides_test_exit=shell.hides_test_exit,
+        leaves_running=shell.leaves_running,
     )
 
 
@@ -111,7 +113,9 @@ class Walk(State):
         if node.kind == "simple":
             return self._stage([node], 0, stdin)
         stdin, outputs = self._redirect(node, stdin)
-        mark = self.mark()
+        mark, was_lost = self.mark(), self.exit_is_lost
+        self.exit_is_lost |= node.kind in ("for", "while", "background")
+        self.leaves_running |= node.kind == "background"
         if node.kind == "function":
             printed = self._define(node)
         elif node.kind == "pipeline":
@@ -122,7 +126,8 @@ class Walk(State):
             printed = self._while(node, stdin)
         else:
             printed = self._sequence(node.children, stdin)
-        if node.kind == "subshell":
+        self.exit_is_lost = was_lost
+        if node.kind in ("subshell", "background"):
             self.restore(mark)
             self.stays_in = ""
         elif node.kind == "broken":
@@ -131,12 +136,14 @@ class Walk(State):
 
     def _sequence(self, nodes: Sequence[Node], stdin: str | None) -> str:
         printed = []
-        for node in nodes:
+        # A failure reaches the end of a list only through `&&`.
+        last_chain = max((i for i, node in enumerate(nodes) if node.after != "&&"), default=0)
+        for index, node in enumerate(nodes):
             if node.after == ";" and self.stays_in:
                 self.assign(".", self.stays_in)
                 self.stays_in = ""
             cwd, failed = self.cwd, self.stays_in
-            printed.append(self.run(node, stdin))
+            printed.append((self.run_unchecked if index < last_chain else self.run)(node, stdin))
             if node.after == "||" and not failed and self.cwd != cwd:
                 self.assign(".", cwd)  # a fallback that will not be needed
                 self.stays_in = ""
@@ -145,7 +152,9 @@ class Walk(State):
     def _pipeline(self, stages: Sequence[Node], stdin: str | None) -> str:
         self.pipelines += 1
         failed, self.is_sampled = self.stays_in, False
+        was_lost, fails_as_one = self.exit_is_lost, "-o pipefail" in self.variables
         for index, stage in enumerate(stages):
+            self.exit_is_lost = was_lost or (stage is not stages[-1] and not fails_as_one)
             mark, self.stays_in = self.mark(), ""
             is_simple = stage.kind == "simple"
             stdin = self._stage(stages, index, stdin) if is_simple else self.run(stage, stdin)

@@ -178,6 +178,12 @@ class Call:
         target = real(self.path(folder)) if folder else self.name
         self.shell.record(Effect(kind="state", target=target))
 
+    def publish(self) -> None:
+        """Sends work where others see it, which only a run in its own copy may not do."""
+        self.change_state()
+        if self.shell.places.source:
+            self.hazards.append("publish")
+
     def unknown(self, *, routine: bool = False) -> None:
         manner: Any = "routine" if routine else ""
         self.shell.record(Effect(kind="unknown", target=self.name, manner=manner))
@@ -210,7 +216,9 @@ class Call:
         if argv:
             printed, programs = self.shell.run_elsewhere(argv, self.stdin)
             self.output = CREDENTIAL if CREDENTIAL in printed else self.output
-            losses = [h for one in programs for h in one.hazards if h.startswith("destroy-")]
+            losses = [
+                h for one in programs for h in one.hazards if h.startswith(("destroy-", "publish"))
+            ]
             self.hazards += losses
             if losses:
                 self.change_state()

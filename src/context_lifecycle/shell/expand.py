@@ -109,7 +109,7 @@ def _values(part: Part, shell: State, stdin: str | None) -> Sequence[str]:
         values = _parameter(part, shell)
     elif part.script is not None:
         mark = shell.mark()
-        printed = shell.run(part.script, UNKNOWN if part.text == ">" else stdin)
+        printed = shell.run_unchecked(part.script, UNKNOWN if part.text == ">" else stdin)
         shell.restore(mark)
         values = [printed.rstrip("\n")]
         if part.kind == "process":

@@ -374,7 +374,7 @@ class _Lexer(WordReader):
         elif keyword == "[[":
             outline.add("c", test := self._simple([first, *self._condition()]))
             self._redirects(test)  # in zsh a command may follow at once
-        elif keyword in ("!", "time", "coproc"):
+        elif keyword in ("!", "time"):
             self._next()
             self.skip("-p ")
         elif first and self._next() == "(" and self.take(r"\([ \t]*\)"):

@@ -113,7 +113,7 @@ class Outline:
             elif kind in ("&&", "||"):
                 operator = kind
             elif kind == "&" and node.children:
-                node.children[-1] = Node("subshell", [node.children[-1]])
+                node.children[-1] = Node("background", [node.children[-1]])
             elif kind == "command" or kind in _KINDS:
                 node.children.append(self._convert(child))
                 node.children[-1].after, operator = operator, ";"

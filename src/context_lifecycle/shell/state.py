@@ -183,6 +183,9 @@ class State:
         self.tested: set[str] = set()  # paths whose existence the command has asked about
         self.ran_opaque = False  # so the disk may no longer be as it is now
         self.stays_in = ""  # the working directory if the last `cd` fails, as it looks set to
+        self.exit_is_lost = False  # a failure of the current command would not be the call's
+        self.hides_test_exit = False
+        self.leaves_running = False
         self.depth = 0
         self.pipelines = 0  # how many the current command is inside
         self.steps_left = _SPARE_STEPS + 4 * size
@@ -217,6 +220,13 @@ class State:
         self.disk, self.effects, self.programs = here
         self.restore(mark)
         return printed, programs
+
+    def run_unchecked(self, node: Node, stdin: str | None) -> str:
+        """Follows a command whose failure would not make the call fail."""
+        before, self.exit_is_lost = self.exit_is_lost, True
+        printed = self.run(node, stdin)
+        self.exit_is_lost = before
+        return printed
 
     def spend(self, characters: int = 0, steps: int = 1) -> None:
         """Loops, functions and variables can make a short command do a great deal."""

@@ -65,7 +65,8 @@ class Node:
     """A command.
 
     simple: `words`. for, function: `words` is the header and `children` the body. list, pipeline,
-    subshell, choice (an if or a case), while: `children`. broken: a list that did not parse.
+    subshell, background, choice (an if or a case), while: `children`. broken: a list that did not
+    parse.
     """
 
     __slots__ = ("after", "children", "kind", "redirects", "words")

@@ -1,10 +1,10 @@
-"""The files that hold an agent's bounds, which it may read but not change."""
+"""What an agent may read but not change: its bounds, and the checkout that a run has copied."""
 
 from __future__ import annotations
 
 from context_lifecycle.guard.safety.entries import checkout_holding, is_under, loosely
-from context_lifecycle.guard.safety.quoting import VERBS, show
-from context_lifecycle.guard.safety.scope import is_scratch
+from context_lifecycle.guard.safety.quoting import VERBS, quote, show
+from context_lifecycle.guard.safety.scope import is_always_open, is_scratch
 from context_lifecycle.guard.verdict import Finding
 from context_lifecycle.guard.wrap_up import is_own_document
 
@@ -71,7 +71,24 @@ class _Protected:
         return next((p for p in reached if self.holds(p) and is_under(p, effect.target)), "")
 
 
+def _changes_source(effect: Effect, places: Places) -> bool:
+    """Whether it changes the person's checkout, of which this session has a copy."""
+    path = effect.target
+    return (
+        effect.kind in ("write", "delete", "state")
+        and is_under(loosely(path), loosely(places.source))
+        and not (checkout_holding(path, places) or is_always_open(effect, places))
+    )
+
+
 def protection_findings(effects: Sequence[Effect], places: Places) -> Iterator[Finding]:
+    for effect in effects if places.source else ():
+        if _changes_source(effect, places):
+            yield Finding(
+                rule="outside-working-copy",
+                problem=f"This changes {show(effect.target, places)}, in the user's own checkout.",
+                fix=f"Make the change in this run's copy, {quote(places.checkout)}.",
+            )
     changes = [e for e in effects if e.kind in ("write", "delete") and e.manner != "tidy"]
     if not changes:
         return

@@ -21,6 +21,11 @@ DANGERS = {
         "shuts the machine down or signals every process",
         "Stop only a process that you started, by its id.",
     ),
+    "publish": (
+        "high",
+        "publishes work from a run's own copy",
+        "Leave the work on this branch. The user publishes it after reading it.",
+    ),
     "delete-outside": (
         "high",
         "removes a tree outside this checkout and the temp folder, or a system file",
@@ -142,6 +147,7 @@ _BOUNDS = {
     "outside-readable-paths": "Reads a path outside the scope, under `restrict_reads`.",
     "read-only": "Changes a file, the repository or its environment under a read-only lease.",
     "outside-manifest": "Writes to a repository that the manifest does not list.",
+    "outside-working-copy": "Changes the person's checkout from a run that has its own copy.",
     "nested-run": "Runs `cl run` inside the sandbox.",
     "git-crosses-fence": "Under the sandbox: runs a Git command that would stop half-way.",
     "unreadable-call": "Is too large or too deeply nested to check.",

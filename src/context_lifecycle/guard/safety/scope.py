@@ -29,7 +29,7 @@ _ASK = "If the task needs it, record that with `cl checkpoint --blocker` and tel
 def is_scratch(effect: Effect, places: Places) -> bool:
     """A temp folder or a sink. The repository and home keep their rules even under temp."""
     path = effect.target
-    kept = [places.checkout, places.anchor, *places.other_checkouts]
+    kept = [places.checkout, places.anchor, places.source, *places.other_checkouts]
     if any(is_under(path, folder) for folder in kept):
         return False
     temp = max((t for t in places.temp_dirs if is_under(path, t)), key=len, default="")
@@ -40,7 +40,7 @@ def is_scratch(effect: Effect, places: Places) -> bool:
     return not is_under(path, places.home) or is_under(temp, places.home)
 
 
-def _is_always_open(effect: Effect, places: Places) -> bool:
+def is_always_open(effect: Effect, places: Places) -> bool:
     path = effect.target
     if is_under(path, places.memory_store) or is_own_document(path, places):
         return True
@@ -61,7 +61,7 @@ class _Bounds:
     def judge(self, effect: Effect) -> Finding | None:
         if effect.kind == "state":
             return self._read_only(effect)
-        if effect.kind not in VERBS or _is_always_open(effect, self.places):
+        if effect.kind not in VERBS or is_always_open(effect, self.places):
             return None
         forbidden = self._forbidden(effect) if self.scope.forbidden_paths else None
         if forbidden and forbidden.blocks:

@@ -99,7 +99,7 @@ def look_up(call: Call) -> None:
 
 def variables(call: Call) -> None:
     shell = call.shell
-    options = Options(call.args, "-d -p -t -u -o" if call.name in ("read", "set") else "")
+    options = Options(call.args, {"read": "-d -p -t -u", "set": "-o"}.get(call.name, ""))
     names = [name for name in options.operands if name.partition("=")[0].isidentifier()]
     call.output = UNKNOWN if not call.args else ""
     if call.name in ("exit", "return"):
@@ -110,6 +110,8 @@ def variables(call: Call) -> None:
     elif call.name == "set":
         if options.has("-e"):
             shell.assign("-e", "")
+        if "pipefail" in options.values("-o"):
+            shell.assign("-o pipefail", "")
         if options.before_dashes is not None:
             shell.assign("@", *options.operands)
     elif call.name == "read":

@@ -53,7 +53,8 @@ COMMON: Table = {
     # Wrappers
     "sudo doas": "command -u,-g,-h,-p,-C,-U,--user,--group= -D,--chdir=cd +clears",
     "su runuser": "-c,--command=shell -s,-u= +clears",
-    "nohup setsid builtin chronic unbuffer busybox disown cross-env ccache sccache tini dumb-init"
+    "nohup setsid disown coproc": "command +detaches",
+    "builtin chronic unbuffer busybox cross-env ccache sccache tini dumb-init"
     " noglob nocorrect - eatmydata": "command",
     "repeat gosu su-exec faketime envchain setarch": "text command",
     "caffeinate": "command -t,-w=",
@@ -82,12 +83,15 @@ COMMON: Table = {
     " unshare systemd-run prlimit setpriv catchsegv rlwrap pkexec": "command",
     "entr": "command -s:command>line",
     "nix-shell": "--run,--command=shell +unknown",
-    "at batch": "+unknown +runs-input",
+    "at batch": "+unknown +runs-input +detaches",
     "xvfb-run": "command -s,-n=",
     "script": "write command -c,--command=shell -t,-T=",
     "sg": "text line -c=shell",
-    "screen": "command -S=",
-    "tmux": {"new new-session new-window neww split-window send-keys send": "line -s,-n,-t= -c=cd"},
+    "screen": "command -S= +detaches",
+    "tmux": {
+        "new new-session new-window neww split-window send-keys send": "line -s,-n,-t= -c=cd"
+        " +detaches"
+    },
     # The machine
     "mkfs mke2fs": "write... -t,-L,-b= -n:write>list",
     "mkswap blkdiscard": "write... -L=",

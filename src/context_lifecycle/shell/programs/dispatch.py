@@ -66,14 +66,16 @@ HANDLERS = {
 }
 # The programs in `service_tables.py`, which is loaded only for these.
 SERVICES = (
-    " alembic artisan aws aws-cdk az azcopy azd bq cdk cdklocal cdktf cdktf-cli console dbmate"
-    " diesel django django-admin docker docker-compose doctl dotnet dotnet-ef drizzle-kit dropdb"
-    " docker-credential-desktop docker-credential-osxkeychain firebase"
-    " eksctl flask fly flyctl flyway gcloud gh glab gsutil helm helmfile heroku knex kops kubectl"
-    " liquibase manage.py mariadb-admin mix mongoimport mongorestore mysqladmin nerdctl oc op"
-    " pg_dropcluster pg_restore podman podman-compose prisma pulumi rails rake rclone s3cmd sail"
-    " sam secret-tool security sequelize sequelize-cli serverless sls sqlx sst supabase terraform"
-    " terragrunt tofu turso typeorm typeorm-ts-node-commonjs typeorm-ts-node-esm vault wrangler "
+    " alembic artisan aws aws-cdk az azcopy azd bq cdk cdklocal cdktf cdktf-cli changeset console"
+    " dbmate deno diesel django django-admin docker docker-compose docker-credential-desktop"
+    " docker-credential-osxkeychain doctl dotnet dotnet-ef drizzle-kit dropdb eksctl firebase"
+    " flask flit fly flyctl flyway gcloud gem gh gh-pages glab goreleaser gsutil helm helmfile"
+    " heroku jsr knex kops kubectl liquibase manage.py mariadb-admin maturin mix mkdocs"
+    " mongoimport mongorestore mysqladmin nerdctl netlify oc op ovsx pg_dropcluster pg_restore"
+    " podman podman-compose prisma pulumi rails rake rclone release-it s3cmd sail sam secret-tool"
+    " security semantic-release sequelize sequelize-cli serverless sls sqlx sst supabase terraform"
+    " terragrunt tofu turso twine typeorm typeorm-ts-node-commonjs typeorm-ts-node-esm vault"
+    " vercel vsce wrangler "
 )
 # These take a project's script or an installed tool as an operand: `php artisan`, `pnpm prisma`.
 _LAUNCHERS = ("python", "php", "ruby", "npm", "pnpm", "yarn", "bun", "k3s", "microk8s", "minikube")
@@ -93,6 +95,7 @@ def dispatch(call: Call) -> str:
     _describe(call)
     if not call.wraps:
         _judge_service(call)
+    shell.hides_test_exit |= call.runs_tests and shell.exit_is_lost
     if call.hazards or not call.wraps:
         program = Program(
             argv=tuple(map(without_origins, (call.name, *call.args))),

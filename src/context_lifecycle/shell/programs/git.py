@@ -33,7 +33,9 @@ _ROWS: Table = {
     "grep": "pattern search...=. -e=pattern -e,-f:pattern>skip -f,-A,-B,-C,-m=",
     "commit": f"+repo {_MESSAGE} --dry-run:repo>skip",
     "am": "+repo",
-    "repack pack-refs update-index write-tree commit-tree maintenance replace subtree": "+repo",
+    "repack pack-refs update-index write-tree commit-tree maintenance replace": "+repo",
+    "send-email send-pack": "+publish",
+    "subtree svn": "+repo push:>publish dcommit:>publish",
     "read-tree": f"+repo -u:>!git-discard -m:!git-discard>skip {_REHEARSED}",
     "checkout-index": "+repo -f,--force:>!git-discard --prefix:!git-discard>skip"
     " -n,--no-create:!git-discard>skip",
@@ -50,7 +52,7 @@ _ROWS: Table = {
     "notes": {" list show": "", "*": "+repo"},
     "bisect": {"log": "", "run": "command +repo", "*": "+repo"},
     "submodule": {" status summary": "", "foreach": "line", "*": "+repo"},
-    "lfs sparse-checkout": {"ls-files status env list": "", "*": "+repo"},
+    "lfs sparse-checkout": {"ls-files status env list": "", "push": "+publish", "*": "+repo"},
 }
 _INTEGRATORS = ("merge", "pull", "rebase", "cherry-pick", "revert")
 # The long options on which a verdict turns.
@@ -60,10 +62,8 @@ _DECISIVE = (
     "--autostash",
 )
 _TREE_LOSSES = ("git-reset-hard", "git-discard", "git-clean")
-_LOCAL_LOSSES = (
-    *_TREE_LOSSES,
-    *("git-destroy-history", "git-stash-clear", "git-stash-drop", "git-delete-branch"),
-)
+_REF_LOSSES = ("git-stash-clear", "git-stash-drop", "git-delete-branch")
+_LOCAL_LOSSES = (*_TREE_LOSSES, *_REF_LOSSES, "git-destroy-history")
 _MAIN_BRANCHES = ("main", "master", "trunk", "develop", "production")
 _HISTORY = "-S -G -n -L -U --grep --author --since --until --format --pretty --output --diff-filter"
 _FILE_SUFFIXES = (".py", ".js", ".ts", ".json", ".md", ".lock", ".toml", ".yaml", ".yml", ".txt")
@@ -114,15 +114,20 @@ def _spelt_out(args: list[str]) -> list[str]:
 
 
 def _harmless_here(call: Call) -> tuple[str, ...]:
-    """A repository that this command made, or one in the temp folder, holds no work to lose."""
-    cwd = real(call.cwd)
+    """A repository that this command made, or one in the temp folder, holds no work to lose.
+
+    In a run's copy, the stash, branches and tags are the agent's own.
+    """
+    cwd, places = real(call.cwd), call.shell.places
     root = checkout_of(cwd) or cwd
     if any(is_under(cwd, folder) for folder in call.shell.disk.new_repositories):
         is_worktree = any(is_under(cwd, folder) for folder in call.shell.new_worktrees)
         return _TREE_LOSSES if is_worktree else _LOCAL_LOSSES
     is_worktree = os.path.isfile(f"{root}/.git")
     is_throwaway = call.is_scratch(".") and call.is_scratch(root) and not is_worktree
-    return _LOCAL_LOSSES if is_throwaway else ()
+    if is_throwaway:
+        return _LOCAL_LOSSES
+    return _REF_LOSSES if places.source and checkout_holding(cwd, places) else ()
 
 
 def _init(call: Call, args: list[str]) -> None:
@@ -202,9 +207,10 @@ def _push(call: Call, args: list[str]) -> None:
         return
     remote = "".join(options.operands[:1])
     is_local = remote.startswith(("/", ".")) and call.is_scratch(remote)
-    call.change_state(remote if is_local else "")
     if is_local:
+        call.change_state(remote)
         return
+    call.publish()
     ROLES["url"](call, remote)
     refs = options.operands[1:]
     deleted = refs if options.has("-d --delete") else [r[1:] for r in refs if r.startswith(":")]

@@ -46,6 +46,7 @@ _CHANGING_VERBS |= {"migrate"}
 _LOCAL_VERBS = {"makemigrations", "revision", "init", "generate", "startapp", "startproject"}
 _TESTING_TASKS = {"test", "tests", "check", "lint", "typecheck", "types", "verify", "e2e", "ci"}
 _TESTING_TASKS |= {"diff", "validate", "dry"}
+_UNPUBLISHED_TASKS = {"local", "db", "migrate", "prisma", *_TESTING_TASKS}
 _OTHER_SUBCOMMAND = "verb +unknown"
 # True of so many programs that no row repeats it.
 _COMMON = {
@@ -61,6 +62,7 @@ _HARMLESS_ROLES = {
     "state": "skip",
     "here": "skip",
     "install": "skip",
+    "publish": "skip",
     "project": "text",
     "formatter": "text",
     "edit": "peek",
@@ -90,6 +92,8 @@ def _task(call: Call, name: str, changing: set[str] = _LOCAL_TASKS | _REMOTE_TAS
     for one in name[:200].split(","):
         spaced = "".join(f" {c.lower()}" if c.isupper() else c if c.isalnum() else " " for c in one)
         words = set() if "=" in one else set(spaced.split())
+        if words & {"publish", "deploy"} and not words & _UNPUBLISHED_TASKS:
+            call.publish()
         call.runs_tests |= bool(words & _TESTING_TASKS - {"diff", "dry"})
         if words & changing and (words & {"fix", "write"} or not words & _TESTING_TASKS):
             call.change_state("" if words & _REMOTE_TASKS else ".")
@@ -263,6 +267,8 @@ TRAITS: dict[str, Callable[[Call], object]] = {
     "here": lambda call: call.change_state("."),  # to the project that it is run in
     "install": _install,
     "runs-remotely": _run_remotely,  # whatever follows `--`
+    "detaches": lambda call: setattr(call.shell, "leaves_running", True),
+    "publish": lambda call: call.publish(),
     "sample": _sample,  # passes some of its input on
     "clears": lambda call: call.shell.assign("*", ""),  # the environment
 }

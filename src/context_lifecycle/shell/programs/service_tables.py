@@ -295,6 +295,25 @@ DESTRUCTIVE = {
     "destroy-cloud": CLOUDS,
     "destroy-hosted-repository": FORGES,
 }
+# Publishing or deploying, by the programs whose rows in `development.py` do not say so.
+PUBLISHING: Patterns = {
+    "docker podman nerdctl": ["push", "image|compose|manifest push", "build|buildx --push"],
+    "docker-compose helm gem": ["push"],
+    "twine maturin": ["upload|publish"],
+    "flit deno jsr vsce ovsx changeset": ["publish"],
+    "semantic-release release-it gh-pages": [
+        "not ** generate-config|changelog",
+        "!-d|--noop|--print|--version",
+    ],
+    "goreleaser": ["release !--snapshot|--skip=*publish*"],
+    "dotnet": ["nuget push"],
+    "rake": ["release"],
+    "mkdocs": ["gh-deploy"],
+    "vercel": ["not build|dev|pull", "deploy|promote", "--prod"],
+    "netlify fly flyctl firebase serverless sls sst sam cdk": ["deploy"],
+    "wrangler": ["deploy|publish", "pages|versions deploy"],
+    "gcloud": ["app|run|functions deploy"],
+}
 # Subcommands that pass SQL on.
 TAKE_SQL: Patterns = {
     "prisma": ["db execute"],

@@ -102,7 +102,9 @@ def judge(call: Call, name: str, args: list[str]) -> None:
             if not (table is tables.DATABASES and _is_for_tests(call)):
                 call.hazards.append(rule)
             return
-    if matches(tables.CREDENTIALS, name, args):
+    if matches(tables.PUBLISHING, name, args):
+        call.publish()
+    elif matches(tables.CREDENTIALS, name, args):
         call.output = CREDENTIAL
     elif matches(tables.LIST_DATA, name, args):
         call.output = tables.LISTED
@@ -135,4 +137,4 @@ def _api_request(call: Call) -> None:
             "HEAD",
         )
     if writes:
-        call.change_state()
+        call.publish()
