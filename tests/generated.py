@@ -3,10 +3,8 @@
 import json
 from typing import Literal, get_args, get_origin
 
-import typer
-
 from context_lifecycle import models
-from context_lifecycle.cli.app import PANELS, build_app
+from context_lifecycle.cli.app import PANELS, build_command
 from context_lifecycle.guard import catalogue as lease_catalogue
 from context_lifecycle.guard.safety import rule_ids as guard_catalogue
 from tests.hosts.promises import PAGE, hosts_page
@@ -52,7 +50,7 @@ def _rules():
 
 def commands(command=None, path=()):
     """Each command that can be run, as its words and its Typer command."""
-    command = command or typer.main.get_command(build_app())
+    command = command or build_command()
     children = getattr(command, "commands", {})
     if path and (not children or command.invoke_without_command):
         yield " ".join(path), command

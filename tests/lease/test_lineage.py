@@ -3,7 +3,6 @@ import shutil
 
 import pytest
 
-from context_lifecycle.config import checking
 from tests.views.many import add_chain
 
 
@@ -104,11 +103,9 @@ def test_a_long_chain_stays_flat(place):
     assert [line.split()[1] for line in lines] == [f"s{number}" for number in range(1_100)]
 
 
-def test_a_long_chain_is_read_alike_by_one_process_and_by_several(place, monkeypatch):
+def test_a_long_chain_is_read_past_a_broken_checkpoint(place):
     add_chain(place, 40)
     place.write(f".context/sessions/{place.env['CL_SESSION_ID']}/checkpoints/x.yaml", "done: [")
     alone = place.json("check", code=1), place.json("graph")
     assert len(alone[0]["problems"]) == 1 and alone[1]["forks"] == []
     assert len(place.json("report")["lineage"]) == 41
-    monkeypatch.setattr(checking, "_FILES_FOR_A_POOL", 1)
-    assert (place.json("check", code=1), place.json("graph")) == alone

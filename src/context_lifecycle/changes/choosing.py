@@ -31,6 +31,12 @@ def last_to_change(anchor: str, checkout: str = "", point: str = "") -> SessionP
     return SessionPaths(anchor, name)
 
 
+def last_change_at(paths: SessionPaths) -> float:
+    """Returns when the session last changed a file, or 0 if it has changed none."""
+    log = SnapshotLog.find(paths.anchor, paths.session_id)
+    return _last_change(paths, _steps(paths, log)) if log else 0.0
+
+
 def _steps(paths: SessionPaths, log: SnapshotLog) -> list[Step]:
     if not is_behind(paths, log):
         return log.steps()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import importlib.util
 import os
 import sys
@@ -13,7 +14,8 @@ import typer
 from context_lifecycle import __version__
 from context_lifecycle.cli.output import note
 from context_lifecycle.config.exports import drop_disowned_variables
-from context_lifecycle.errors import CLError, exit_code
+from context_lifecycle.config.paths import hide_user_folders
+from context_lifecycle.errors import CLError, UsageError, exit_code
 
 # Each name is a module of this package with a Typer `app` or a function `command`.
 PANELS = {
@@ -70,13 +72,42 @@ def build_app(only: str = "") -> typer.Typer:
     return app
 
 
-def _hide_flag_types(command: Any) -> None:
-    """Typer's help puts `<bool>` after each flag, as if it took a value."""
-    for parameter in command.get_params(typer.Context(command)):
-        if getattr(parameter, "is_flag", False):
-            parameter.metavar = ""
+def build_command(only: str = "") -> Any:
+    command = typer.main.get_command(build_app(only))
+    _finish_options(command)
+    return command
+
+
+def _finish_options(command: Any) -> None:
+    options = {flag: p for p in command.get_params(typer.Context(command)) for flag in p.opts}
+    for option in options.values():
+        if getattr(option, "is_flag", False):
+            option.metavar = ""  # or the help would show `<bool>`, as if the flag took a value
+    if "--session" in options and "--run" not in options:
+        session = options["--session"]
+        command.params.insert(command.params.index(session), _run_option(session))
     for child in getattr(command, "commands", {}).values():
-        _hide_flag_types(child)
+        _finish_options(child)
+
+
+def _run_option(session: Any) -> Any:
+    """Makes `--run NAME`, which reaches the command as `--session cl/NAME`."""
+
+    def remember(context: Any, _: Any, name: str | None) -> None:
+        context.meta["run"] = name
+
+    def session_or_run(context: Any, _: Any, session_id: str | None) -> str | None:
+        if (name := context.meta["run"]) is None:
+            return session_id
+        if session_id is not None:
+            raise UsageError("--run and --session both name the work.", "drop one of them.")
+        return f"cl/{name.removeprefix('cl/')}"
+
+    run = copy.copy(session)
+    run.name, run.opts, run.metavar, run.help = "run_name", ["--run"], "NAME", "A run, by its name."
+    run.is_eager, run.expose_value, run.callback = True, False, remember
+    session.callback = session_or_run
+    return run
 
 
 def run(args: list[str]) -> int:
@@ -84,9 +115,7 @@ def run(args: list[str]) -> int:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         drop_disowned_variables()
-        command = typer.main.get_command(build_app(args[0] if args else ""))
-        _hide_flag_types(command)
-        command(args, prog_name="cl")
+        build_command(args[0] if args else "")(args, prog_name="cl")
     except CLError as error:
         note(f"cl: {error}")
         return exit_code(error)
@@ -98,4 +127,6 @@ def run(args: list[str]) -> int:
             traceback.print_exc()
         note(f"cl: this is a bug in cl: {error!r}.\n  Fix: run it with CL_DEBUG=1 and report it.")
         return 1
+    finally:
+        hide_user_folders()
     return 0

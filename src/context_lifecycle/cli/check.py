@@ -6,9 +6,8 @@ import typer
 
 from context_lifecycle.cli.current import ManifestArgument
 from context_lifecycle.cli.output import JsonFlag, report
-from context_lifecycle.config.checking import document_problems
 from context_lifecycle.config.manifests import resolve_anchor
-from context_lifecycle.lifecycle.lineage import Lineage
+from context_lifecycle.lifecycle.lineage import Lineage, document_problems
 from context_lifecycle.setup.format_0_1 import flat_layout_problems
 from context_lifecycle.text import count
 

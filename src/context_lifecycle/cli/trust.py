@@ -11,9 +11,9 @@ import typer
 from context_lifecycle.cli.current import ManifestArgument
 from context_lifecycle.cli.output import DryRunFlag, JsonFlag, report
 from context_lifecycle.config import documents, trust
-from context_lifecycle.config.checking import document_files
 from context_lifecycle.config.manifests import resolve_anchor
 from context_lifecycle.config.paths import UserPaths, own_config_file
+from context_lifecycle.lifecycle.lineage import document_files
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.handoff import WorkerHandoff
 

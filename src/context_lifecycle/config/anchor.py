@@ -10,6 +10,7 @@ from context_lifecycle.config.paths import (
     last_config_file,
     own_config_file,
     own_context_dir,
+    preset_config_file,
 )
 from context_lifecycle.errors import AnchorInvalid
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
@@ -56,7 +57,19 @@ def users_anchor(start: str) -> str | None:
     """The repository around `start`, if the user's config binds it or did when it was last used."""
     checkout = checkout_of(os.path.realpath(start))
     anchor = checkout and main_checkout(checkout)
-    return anchor if anchor and (config_file(anchor) or is_kept_outside(anchor)) else None
+    if not anchor or (config := config_file(anchor)) == preset_config_file(anchor):
+        return None
+    return anchor if config or is_kept_outside(anchor) else None
+
+
+def runs_anchor(start: str) -> str | None:
+    """Finds the place around `start` where a run saved the default preset.
+
+    Commands look here and the hook does not, so a client that the person starts stays unguarded.
+    """
+    checkout = checkout_of(start := os.path.realpath(start))
+    anchor = main_checkout(checkout) if checkout else start
+    return anchor if os.path.exists(preset_config_file(anchor)) else None
 
 
 def nearest_anchor(start: str) -> str | None:

@@ -94,12 +94,37 @@ def git_state_dir(anchor: str) -> str:
 
 
 def make_tmp_dir(anchor: str) -> None:
-    """It ignores itself, so that no set-up by hand can commit a journal."""
+    """Makes the folders for this machine's state, or closes to others those that exist.
+
+    `tmp/` ignores itself, so that no set-up by hand can commit a journal.
+    """
+    os.makedirs(tmp_dir(anchor), exist_ok=True)
+    for folder in (user_state_dir(os.environ), tmp_dir(anchor)):
+        _hide_from_others(folder, makes=True)
+    _hide_from_others(git_state_dir(anchor))
+    hide_user_folders()
     ignore = f"{tmp_dir(anchor)}/.gitignore"
     if not os.path.exists(ignore):
         if not os.path.lexists(outer := f"{context_dir(anchor)}/.gitignore"):
             write_atomic(outer, _IGNORE_HALF_WRITTEN, sync=False)
         write_atomic(ignore, "*\n", sync=False)
+
+
+def hide_user_folders() -> None:
+    """Snapshots, journals and working copies can hold secrets, so only their owner may enter."""
+    user = UserPaths(os.environ)
+    for folder in (user.state, user.data):
+        _hide_from_others(folder)
+
+
+def _hide_from_others(folder: str, *, makes: bool = False) -> None:
+    try:
+        if makes:
+            os.makedirs(folder, mode=0o700, exist_ok=True)
+        if (mode := os.stat(folder).st_mode) & 0o077:
+            os.chmod(folder, mode & ~0o077)
+    except OSError:
+        pass  # it is missing, read-only or another user's
 
 
 def config_candidates(anchor: str) -> list[str]:
@@ -117,12 +142,18 @@ def last_config_file(anchor: str) -> str:
     return f"{git_state_dir(anchor)}/last-config{inside}/config.yaml" if checkout else ""
 
 
+def preset_config_file(anchor: str) -> str:
+    """The default preset, as a run saves it for a repository that has no config."""
+    return f"{outside_dir(anchor)}/default-config.yaml"
+
+
 def config_file(anchor: str) -> str | None:
-    """The config that binds: the anchor's own, else the last one seen there, else the user's."""
+    """Finds the config that binds: the anchor's own, its last, the user's, or a run's preset."""
     if own := own_config_file(anchor):
         return own
     users = UserPaths(os.environ).config_file if checkout_of(anchor) == anchor else ""
-    return next(filter(os.path.lexists, (last_config_file(anchor), users)), None)
+    others = (last_config_file(anchor), users, preset_config_file(anchor))
+    return next(filter(os.path.lexists, others), None)
 
 
 def _xdg_dir(env: Mapping[str, str], variable: str, default: str) -> str:

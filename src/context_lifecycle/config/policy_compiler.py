@@ -1,4 +1,4 @@
-"""Validating a session's documents into a policy. The hook comes here only when one has changed."""
+"""Validates a session's documents into a policy. The hook comes here only when one has changed."""
 
 from __future__ import annotations
 
@@ -11,17 +11,22 @@ from context_lifecycle.config import documents, trust
 from context_lifecycle.config.binding_documents import handoff_for, read_binding_documents
 from context_lifecycle.config.fingerprints import FINGERPRINTS, file_fingerprint, folder_stamp
 from context_lifecycle.config.governing import Governed, governed
-from context_lifecycle.config.narrowing import bounds_in_force
+from context_lifecycle.config.narrowing import (
+    bounds_in_force,
+    dearer_prices,
+    lower_caps,
+    stricter_guard,
+)
 from context_lifecycle.config.paths import (
     SessionPaths,
     UserPaths,
     config_candidates,
+    config_file,
     last_config_file,
     own_config_file,
     own_context_dir,
     yaml_files,
 )
-from context_lifecycle.config.user_config import settings_under_the_user
 from context_lifecycle.errors import CLError, InvalidFile
 from context_lifecycle.hosts import protected
 from context_lifecycle.models.capsule import first_and_last_versions
@@ -29,6 +34,42 @@ from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.guard import GuardConfig
 from context_lifecycle.models.handoff import terms_of
+
+# What the user's own config adds to a repository's: daily caps, and a floor under the guards.
+
+_UNTRUSTED = (
+    "This repository's config would loosen your own guards or prices, so yours stay in force. "
+    "Read it, then run `cl trust` to let it."
+)
+
+
+def settings_under_the_user(anchor: str, config: CLConfig) -> tuple[dict[str, Any], list[str]]:
+    """The policy's `guard`, `prices` and caps, and what the user should hear about them."""
+    path, own = UserPaths(os.environ).config_file, _shared_with_the_user(config)
+    if not os.path.lexists(path) or config_file(anchor) == path:
+        return own, []
+    users = _shared_with_the_user(documents.load(path, CLConfig, anchor))
+    daily = lower_caps(users["daily"], own["daily"])
+    merged = own | {"daily": daily, "prices": users["prices"] | own["prices"]}
+    if trust.is_config_trusted(anchor):
+        return merged, []
+    guard = stricter_guard(users["guard"], own["guard"])
+    prices = dearer_prices(users["prices"], own["prices"])
+    stated = (config.guard.model_fields_set & set(guard)) - {"command_rules", "path_rules"}
+    loosens = any(guard[name] != own["guard"][name] for name in stated)
+    undercuts = prices != dearer_prices(merged["prices"], {})
+    return merged | {"guard": guard, "prices": prices}, [_UNTRUSTED] * (loosens or undercuts)
+
+
+def _shared_with_the_user(config: CLConfig) -> dict[str, Any]:
+    return {
+        "guard": config.guard.settings(),
+        "prices": {model: price.model_dump() for model, price in config.prices.items()},
+        "daily": {name: cap for name, cap in config.daily if cap},
+    }
+
+
+# Validating a session's documents into a policy. The hook comes here only when one has changed.
 
 _WATCHED_HEADS = 8
 # A folder that changed this recently could change again without its time moving.

@@ -1,4 +1,4 @@
-"""How an anchor's sessions, checkpoints, capsules and handoffs descend from one another."""
+"""Reads all of an anchor's documents, to find broken ones and how each descends from another."""
 
 from __future__ import annotations
 
@@ -6,19 +6,81 @@ import graphlib
 import itertools
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from pydantic import BaseModel
+
 from context_lifecycle.config import documents
-from context_lifecycle.config.checking import read_all
 from context_lifecycle.config.documents import KINDS
-from context_lifecycle.config.paths import SessionPaths, session_ids
+from context_lifecycle.config.governing import Governed, governed
+from context_lifecycle.config.paths import SessionPaths, config_file, session_ids, yaml_files
+from context_lifecycle.errors import CLError, InvalidFile
 from context_lifecycle.models.base import parse_time
 from context_lifecycle.models.capsule import last_versions
+from context_lifecycle.models.checkpoint import SessionRecord
+from context_lifecycle.models.config import CLConfig
+from context_lifecycle.models.handoff import WorkerHandoff
+from context_lifecycle.models.run import RunRecord
 from context_lifecycle.secrets import redact
 from context_lifecycle.text import one_line
+
+# Reading every document of an anchor, as the hook would, to find the ones that are broken.
+
+
+class ReadDocument(NamedTuple):
+    fields: dict[str, Any]
+    repo: str = ""  # the one that a handoff's scope names
+    problem: str = ""
+
+
+def document_files(anchor: str) -> Iterator[tuple[str, type[BaseModel]]]:
+    """Each durable document, with its model."""
+    if config := config_file(anchor):
+        yield config, CLConfig
+    for session_id in session_ids(anchor, "sessions", "archived"):
+        paths = SessionPaths(anchor, session_id)
+        if os.path.exists(paths.record):
+            yield paths.record, SessionRecord
+        for kind in KINDS.values():
+            yield from ((path, kind.model) for path in paths.files(kind.folder))
+        yield from ((path, RunRecord) for path in yaml_files(paths.runs))
+
+
+def read_all(anchor: str, wanted: Collection[str]) -> dict[str, ReadDocument]:
+    """Validate each document, and keep those of its fields that are wanted. By path."""
+    return {path: _read(anchor, wanted, path, model) for path, model in document_files(anchor)}
+
+
+def _read(anchor: str, wanted: Collection[str], path: str, model: type[BaseModel]) -> ReadDocument:
+    try:
+        document = documents.load(path, model, anchor)
+    except InvalidFile as error:
+        return ReadDocument({}, problem=str(error))
+    repo = document.worker_scope.repo if isinstance(document, WorkerHandoff) else ""
+    return ReadDocument(
+        {name: value for name, value in vars(document).items() if name in wanted}, repo
+    )
+
+
+def document_problems(anchor: str, readings: Mapping[str, ReadDocument]) -> list[str]:
+    problems, manifest, config = [], Governed(anchor), config_file(anchor)
+    for path, (_, repo, problem) in readings.items():
+        try:
+            if path == config and not problem:
+                manifest = governed(anchor, documents.load_config(anchor))
+            manifest.root_named(repo)
+        except CLError as error:
+            problem = str(error)
+        if problem:
+            shown = path.removeprefix(f"{anchor}/")
+            problems.append(problem if shown in problem else f"{shown}: {problem}")
+    return problems
+
+
+# How an anchor's sessions, checkpoints, capsules and handoffs descend from one another.
 
 
 class Link(NamedTuple):

@@ -25,7 +25,7 @@ from context_lifecycle.config.paths import (
     session_ids,
     tmp_dir,
 )
-from context_lifecycle.config.user_config import settings_under_the_user
+from context_lifecycle.config.policy_compiler import settings_under_the_user
 from context_lifecycle.errors import CLError
 from context_lifecycle.hosts.command_line import find_client
 from context_lifecycle.hosts.diagnosis import Result, fault, shown

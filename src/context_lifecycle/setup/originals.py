@@ -12,6 +12,7 @@ from context_lifecycle.config.paths import (
     UserPaths,
     outside_dir,
     own_context_dir,
+    preset_config_file,
     session_ids,
 )
 from context_lifecycle.io.file_edit import Change
@@ -57,7 +58,8 @@ def bring_inside(anchor: str) -> list[str]:
     if any(os.path.exists(SessionPaths(anchor, name).run) for name in session_ids(anchor)):
         return [f"A run is under way, so sessions stay in {outside}. `cl init` moves them later."]
     # Copied whole before it is removed, so that a kill at any point leaves one complete place.
-    shutil.copytree(outside, own_context_dir(anchor), symlinks=True, dirs_exist_ok=True)
+    preset = shutil.ignore_patterns(os.path.basename(preset_config_file(anchor)))
+    shutil.copytree(outside, own_context_dir(anchor), True, ignore=preset, dirs_exist_ok=True)
     os.rename(outside, moved := f"{outside}.moved-{os.getpid()}")
     shutil.rmtree(moved)
     return ["This repository's sessions were moved from your own folder into .context/."]
