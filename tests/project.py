@@ -17,7 +17,7 @@ import yaml
 
 from context_lifecycle.cli import app
 from context_lifecycle.config.paths import UserPaths
-from context_lifecycle.hosts.registry import RUNTIMES, part
+from context_lifecycle.hosts.registry import RUNTIMES, adapter_for
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.spend.price_table import extended
 
@@ -32,7 +32,7 @@ def _stream(text=""):
 
 @functools.cache
 def _price_table():
-    models = [m for host in RUNTIMES for m in getattr(part(host, "usage"), "DEFAULT_MODELS", ())]
+    models = [m for host in RUNTIMES for m in adapter_for(host).default_models]
     with tempfile.TemporaryDirectory() as folder:
         return extended(b"", models, f"{folder}/prices")
 

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from context_lifecycle.hosts.claude import switches
+from context_lifecycle.hosts.claude import install
 from context_lifecycle.hosts.installer import plan_install
 from context_lifecycle.presets import preset_text
 from context_lifecycle.setup import doctor as examination
@@ -38,7 +38,7 @@ def wired(repo, monkeypatch):
             monkeypatch.delenv(name)
     for name, value in repo.env.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(switches, "MANAGED_DIR", str(repo.home / "managed"))
+    monkeypatch.setattr(install, "MANAGED_DIR", str(repo.home / "managed"))
     monkeypatch.chdir(repo.root)
 
     def wire(runtime, *, client=None, probe=False):

@@ -10,9 +10,8 @@ import atheris
 from tests.project import DATA
 
 with atheris.instrument_imports(include=["context_lifecycle"]):
-    from context_lifecycle.hosts.claude import usage as claude
-    from context_lifecycle.hosts.codex import usage as codex
     from context_lifecycle.hosts.metering import Meter
+    from context_lifecycle.hosts.registry import adapter_for
 
 LINES = [line for path in sorted(DATA.glob("c*/*.jsonl")) for line in path.read_text().splitlines()]
 ODD_VALUES = (None, True, -1, 1e999, float("nan"), 10**400, "", "7", "\ud800", [], {}, [{}])
@@ -35,7 +34,7 @@ def read_one(data):
         lines.append(line.encode() if kind else choices.ConsumeBytes(40))
     with tempfile.NamedTemporaryFile() as file:
         os.write(file.fileno(), b"\n".join(lines))
-        for adapter in (claude, codex):
+        for adapter in map(adapter_for, ("claude", "codex")):
             meter = Meter(path=file.name)
             meter.advance(adapter.read_usage, set())
             assert all(0 <= n < 2**63 for n in (meter.tokens, meter.cached, meter.context))

@@ -3,7 +3,7 @@
 import re
 
 from context_lifecycle.guard.budgets import BUDGETS
-from context_lifecycle.hosts.registry import part, records
+from context_lifecycle.hosts.registry import back_end_for, records
 from tests.project import ROOT
 
 PAGE = "docs/hosts.md"
@@ -22,7 +22,7 @@ _TABLE = re.compile(r"(<!-- Generated [^\n]*-->\n).*?(\n## )", re.DOTALL)
 
 
 def limits_of(host):
-    no_back_end = {} if part(host.name, "sandbox") else {"sandbox": "`cl run` refuses the flag."}
+    no_back_end = {} if back_end_for(host.name) else {"sandbox": "`cl run` refuses the flag."}
     return no_back_end | dict(host.cannot)
 
 

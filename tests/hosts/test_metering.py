@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from context_lifecycle.hosts.claude import usage as claude
-from context_lifecycle.hosts.codex import usage as codex
 from context_lifecycle.hosts.metering import Meter
+from context_lifecycle.hosts.registry import adapter_for
 from tests.project import DATA
 
+claude, codex = adapter_for("claude"), adapter_for("codex")
 pytestmark = pytest.mark.usefixtures("scratch_environment")
 
 RECORDINGS = [

@@ -17,6 +17,7 @@ from tests.project import ROOT
 
 PACKAGE = ROOT / "src/context_lifecycle"
 MADE_UP = Path(__file__).parent / "made_up"
+MIGRATION = ("setup/migration.py", "setup/format_0_1.py", "cli/migrate.py")  # 0.1 had one host
 
 
 @pytest.fixture(scope="module")
@@ -127,7 +128,7 @@ def test_no_code_outside_the_hosts_names_one():
     # A model's name, such as claude-sonnet-5, is not a host's.
     names = "|".join(host.name for host in records())
     pattern = re.compile(rf"({names})(?!-(\d|sonnet|opus|haiku))", re.IGNORECASE)
-    exempt = (PACKAGE / "hosts", PACKAGE / "migrate", PACKAGE / "cli/migrate.py")
+    exempt = (PACKAGE / "hosts", *(PACKAGE / name for name in MIGRATION))
     files = [f for f in PACKAGE.rglob("*.py") if not any(map(f.is_relative_to, exempt))]
     found = [(f.name, text) for f in files for text in texts_in_code(f) if pattern.search(text)]
     assert found == []

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from context_lifecycle.hosts.registry import part
+from context_lifecycle.hosts.registry import back_end_for
 from tests.hosts.drivers import ALL_DRIVERS, Claude, driver_for
 from tests.hosts.test_runs import on_path
 from tests.project import ROOT, Project
@@ -102,7 +102,7 @@ def test_a_night_on_a_real_project(tmp_path, cl, real_source, name):
     (project.home / "bin/cl").unlink()
     (project.home / "bin/cl").symlink_to(cl)
     night = [str(cl), "night", "Add a test", "--runtime", name, "--gate", tests]
-    night += [] if part(name, "sandbox") else ["--no-sandbox"]
+    night += [] if back_end_for(name) else ["--no-sandbox"]
     outcome = client.run(steps, command=night, env=env, timeout=400)
     assert outcome.run.exit_code == 0, outcome.run.stdout + outcome.run.stderr
     run = project.json("status")["run"]

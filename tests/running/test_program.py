@@ -6,12 +6,12 @@ import shlex
 import pytest
 
 from context_lifecycle.errors import Refused
-from context_lifecycle.hosts.claude import switches
-from context_lifecycle.hosts.claude.launch import ClaudeLaunch
-from context_lifecycle.hosts.codex.launch import CodexLaunch
+from context_lifecycle.hosts.claude import install
+from context_lifecycle.hosts.claude.client import ClaudeLauncher
+from context_lifecycle.hosts.codex.client import CodexLauncher
 from context_lifecycle.hosts.command_line import recognise, take_option
 
-LAUNCHES = {"claude": ClaudeLaunch, "codex": CodexLaunch}
+LAUNCHES = {"claude": ClaudeLauncher, "codex": CodexLauncher}
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +23,7 @@ def programs(tmp_path, monkeypatch):
         path.chmod(0o755)
     (tmp_path / "cc").symlink_to(tmp_path / names[-1])
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.defpath}")
-    monkeypatch.setattr(switches, "MANAGED_DIR", str(tmp_path))
+    monkeypatch.setattr(install, "MANAGED_DIR", str(tmp_path))
     monkeypatch.chdir(tmp_path)
 
 
@@ -75,7 +75,7 @@ def test_refusals(tmp_path, line, said):
 def test_managed_settings_that_exclude_hooks_are_refused(tmp_path):
     (tmp_path / "managed-settings.json").write_text('{"allowManagedHooksOnly": true}')
     with pytest.raises(Refused, match="administrator"):
-        ClaudeLaunch(recognise(["claude"], {}), str(tmp_path))
+        ClaudeLauncher(recognise(["claude"], {}), str(tmp_path))
 
 
 def test_what_follows_two_dashes_is_the_prompt():

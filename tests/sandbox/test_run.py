@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from context_lifecycle.hosts.registry import part, records
+from context_lifecycle.hosts.registry import back_end_for, records
 from context_lifecycle.run import sandbox
 from tests.project import CL
 from tests.sandbox.agents import as_on_macos
@@ -127,7 +127,7 @@ def test_which_hosts_can_be_sandboxed_where():
     with as_on_macos():
         assert [name for name in names if not sandbox.why_unavailable(name)] == ["codex"]
         assert "client's own sandbox" in sandbox.why_unavailable("claude").fix
-    for host in (host for host in records() if not part(host.name, "sandbox")):
+    for host in (host for host in records() if not back_end_for(host.name)):
         assert host.title in sandbox.why_unavailable(host.name).problem
 
 

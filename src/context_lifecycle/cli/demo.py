@@ -13,7 +13,8 @@ from pathlib import Path
 
 from context_lifecycle.cli.output import say
 from context_lifecycle.errors import EXIT_LEASE_RAN_OUT, CLError
-from context_lifecycle.hosts.registry import part, records
+from context_lifecycle.hosts import stand_in
+from context_lifecycle.hosts.registry import record
 
 Step = tuple[str, ...]  # see `demo_agent.play`
 
@@ -80,12 +81,12 @@ class _Stage:
     """A repository with a home of its own, where the scripted agent is the only client."""
 
     def __init__(self, folder: Path) -> None:
-        host = next(host for host in records() if part(host.name, "stand_in"))
+        host = record(stand_in.RUNTIME)
         self.program, self._folder, self._repo = host.program, folder, folder / "repo"
         self._script = folder / "script.json"
         path = os.pathsep.join([str(folder / "bin"), *os.get_exec_path()])
         self._env = {"HOME": str(folder), "TMPDIR": str(folder), "PATH": path}
-        agent = ["-I", "-u", "-m", f"{__package__}.demo_agent", host.name, str(self._script)]
+        agent = ["-I", "-u", "-m", f"{__package__}.demo_agent", str(self._script)]
         self._install(host.program, sys.executable, *agent)
         self._install("python", sys.executable)
         (folder / ".gitconfig").write_text("[user]\nname = demo\nemail = demo@example.com\n")

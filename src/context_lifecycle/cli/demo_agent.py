@@ -7,7 +7,7 @@ import sys
 import textwrap
 from pathlib import Path
 
-from context_lifecycle.hosts.registry import part
+from context_lifecycle.hosts.stand_in import StandIn
 
 
 def _quote(text: str) -> None:
@@ -20,10 +20,10 @@ def _show(call: str, is_allowed: bool, told: str) -> None:
     _quote(told)
 
 
-def play(runtime: str, script: Path, args: list[str]) -> int:
+def play(script: Path, args: list[str]) -> int:
     steps, *later = json.loads(script.read_bytes())
     script.write_text(json.dumps(later))
-    client = part(runtime, "stand_in").StandIn(args)
+    client = StandIn(args)
     brief, code = client.begin(), 0
     for step in steps:
         match step:
@@ -41,4 +41,4 @@ def play(runtime: str, script: Path, args: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(play(sys.argv[1], Path(sys.argv[2]), sys.argv[3:]))
+    sys.exit(play(Path(sys.argv[1]), sys.argv[2:]))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -16,14 +16,19 @@ from context_lifecycle.memory.distill import lanes, queue
 from context_lifecycle.memory.distill import timer as timing
 from context_lifecycle.memory.distill.distillation import Distillation
 from context_lifecycle.memory.distill.keys import VARIABLES
+from context_lifecycle.memory.distill.lanes import CLIENT_LANES
 from context_lifecycle.memory.distill.queue import LEAST_CALLS
 from context_lifecycle.memory.distill.timer import withheld
 from context_lifecycle.memory.storage.project_memory import ProjectMemory
-from context_lifecycle.models.distill import CLIENT_LANES, LaneName
+from context_lifecycle.models.distill import API_LANES
 from context_lifecycle.text import count, one_line
 
 # The options that `cl distill` and its timer share.
 
+if TYPE_CHECKING:
+    LaneName = str
+else:
+    LaneName = Literal[("auto", *API_LANES, *CLIENT_LANES)]
 LaneOption = Annotated[LaneName | None, typer.Option(help="Default: the config's, else auto.")]
 ModelOption = Annotated[str, typer.Option(help="Default: the config's, else the lane's own.")]
 UrlOption = Annotated[

@@ -30,11 +30,10 @@ from context_lifecycle.hosts.command_line import find_client
 from context_lifecycle.hosts.installer import (
     USER_LEVEL,
     Installer,
-    installer_for,
     plan_install,
     wired_runtimes,
 )
-from context_lifecycle.hosts.registry import records
+from context_lifecycle.hosts.registry import installer_for, records
 from context_lifecycle.hosts.wiring import require_lasting_hook
 from context_lifecycle.io import git
 from context_lifecycle.io.file_edit import Change

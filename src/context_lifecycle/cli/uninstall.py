@@ -21,11 +21,10 @@ from context_lifecycle.config.manifests import resolve_anchor
 from context_lifecycle.config.paths import UserPaths, last_config_file, own_context_dir
 from context_lifecycle.hosts.installer import (
     USER_LEVEL,
-    installer_for,
     plan_uninstall,
     wired_runtimes,
 )
-from context_lifecycle.hosts.registry import records
+from context_lifecycle.hosts.registry import installer_for, records
 from context_lifecycle.io.files import remove
 from context_lifecycle.setup import originals
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from context_lifecycle.config.paths import SessionPaths, config_file, pruned_dir, yaml_files
 from context_lifecycle.errors import InvalidFile
+from context_lifecycle.hosts.registry import distilling_clients
 from context_lifecycle.io.files import read_bytes, write_atomic
 from context_lifecycle.io.yaml_text import MAX_BYTES, YamlDocument, to_yaml
 from context_lifecycle.models.base import parse_time
@@ -21,6 +22,7 @@ from context_lifecycle.models.capsule import (
 )
 from context_lifecycle.models.checkpoint import LoopCheckpoint, PrunedSession, SessionRecord
 from context_lifecycle.models.config import CLConfig
+from context_lifecycle.models.distill import API_LANES
 from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.models.reading import Model, parse_document
 
@@ -62,7 +64,11 @@ def save(path: str, document: BaseModel) -> None:
 
 def load_config(anchor: str) -> CLConfig:
     path = config_file(anchor)
-    return load(path, CLConfig, anchor) if path else CLConfig()
+    config = load(path, CLConfig, anchor) if path else CLConfig()
+    if config.distill.lane not in (lanes := ("auto", *API_LANES, *distilling_clients())):
+        problem = f"{path}: distill.lane is {config.distill.lane!r}, which is no lane."
+        raise InvalidFile(problem, f"use one of {', '.join(lanes)}.")
+    return config
 
 
 def load_record(paths: SessionPaths) -> SessionRecord:

@@ -8,7 +8,7 @@ import sys
 from context_lifecycle.errors import InvalidPayload
 from context_lifecycle.hook.locating import config_gone, locate
 from context_lifecycle.hosts.events import Answer, Event, Reply
-from context_lifecycle.hosts.registry import RUNTIMES, adapter_for, caller, part
+from context_lifecycle.hosts.registry import RUNTIMES, adapter_for, caller
 from context_lifecycle.io import compact_json
 from context_lifecycle.session.state import Session
 
@@ -107,7 +107,7 @@ def _answer(event: Event, installed_at: str, args: list[str]) -> Answer:
 
 def _with_transcript(event: Event, paths: SessionPaths) -> Event:
     """For a host that reports its usage and keeps no transcript, `cl` keeps one."""
-    if event.transcript or not getattr(part(event.runtime, "usage"), "IS_REPORTED", False):
+    if event.transcript or not adapter_for(event.runtime).reports_usage:
         return event
     from context_lifecycle.hook.delivery import with_kept_transcript
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from context_lifecycle.hook.activity import cwd_of
 from context_lifecycle.hosts.events import Answer
-from context_lifecycle.hosts.registry import part
+from context_lifecycle.hosts.registry import adapter_for
 from context_lifecycle.session.events import OUTCOMES
 from context_lifecycle.session.journal import kept_output
 
@@ -123,13 +123,13 @@ def end_batch(event: Event, session: Session) -> Answer:
 
 def note_unreported_refusals(event: Event, session: Session) -> None:
     """At a turn's end, for a host that tells of a refusal only in its transcript."""
-    host = part(event.runtime, "refusals") if session.totals.open_calls else None
-    if not host:
+    adapter = adapter_for(event.runtime)
+    if not adapter.hides_refusals:
         return
     for call_id in session.totals.open_calls:
         calls = session.tail.about_call(call_id, "call")
         does_work = calls and calls[0].kind in ("shell", "file", "spawn")
-        if does_work and (why := host.refusal(event.transcript, call_id)):
+        if does_work and (why := adapter.refusal(event.transcript, call_id)):
             _note_refusal(session, event, call_id, why)
     session.totals = session.totals.replace(open_calls=())
 

@@ -14,7 +14,7 @@ from context_lifecycle.hook.activity import check_day, note_activity, why_no_wor
 from context_lifecycle.hook.locating import client_file, host_key
 from context_lifecycle.hook.results import note_unreported_refusals
 from context_lifecycle.hosts.events import Answer, Event
-from context_lifecycle.hosts.registry import part
+from context_lifecycle.hosts.registry import adapter_for, installer_for, record
 from context_lifecycle.io.files import append_line, remove, write_atomic
 from context_lifecycle.lifecycle import task
 from context_lifecycle.memory.learning import learner_in
@@ -45,8 +45,8 @@ def start_session(event: Event, session: Session) -> Answer:
     triggers.client_started(session)
     if event.env_file:  # so that `cl` finds this session from any directory
         append_line(event.env_file, export_lines(paths))
-    if event.transcript and (usage := part(event.runtime, "usage")):
-        PriceList().prepare(usage.DEFAULT_MODELS)
+    if event.transcript:
+        PriceList().prepare(adapter_for(event.runtime).default_models)
     with session:
         note_activity(session, event)
         count_usage(session, event, inherits=event.source in ("resume", "fork"))
@@ -194,10 +194,10 @@ def _remember_client(event: Event, session: Session) -> None:
 
 
 def judge_change(event: Event, session: Session) -> Answer:
-    reloading = part(event.runtime, "reloading")  # only a client that rereads its settings has one
+    installer = installer_for(event.runtime) if record(event.runtime).program else None
     roots = list(filter(None, (event.project, session.paths.anchor)))
     under_run = os.path.exists(session.paths.run)
-    harm = reloading and reloading.harm_in(event.file, roots, hooks_were_passed=under_run)
+    harm = installer and installer.harm_in(event.file, roots, hooks_were_passed=under_run)
     if not harm:
         return Answer()
     reason = (

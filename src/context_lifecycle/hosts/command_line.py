@@ -47,9 +47,7 @@ def recognise(command: Sequence[str], env: Mapping[str, str]) -> CommandLine:
     if not command:
         raise UsageError("There is no command to run.", "add it: `cl run --minutes 30 -- claude`.")
     _require_executable(command[0])
-    # These would tie it to the client that `cl run` itself was started from.
-    inherited = {name for host in records() for name in host.variables}
-    own_env = {name: value for name, value in env.items() if name not in inherited}
+    own_env = _untied(env)
     for at in _program_positions(command):
         spellings = (command[at], os.path.realpath(shutil.which(command[at]) or "/"))
         for host in records():
@@ -59,6 +57,23 @@ def recognise(command: Sequence[str], env: Mapping[str, str]) -> CommandLine:
                 end = at + 1 + (at > 0 and list(command[at + 1 : at + 2]) == ["--"])
                 return CommandLine(host.name, command[:end], command[end:], own_env)
     return CommandLine("", command[:1], command[1:], own_env)
+
+
+def client_command(runtime: str, args: Sequence[str], env: Mapping[str, str]) -> CommandLine:
+    """A command for that client, whatever the file that NAME_BIN names is called."""
+    host, variable = record(runtime), f"{runtime.upper()}_BIN"
+    if not (found := find_client(runtime, env)):
+        if named := env.get(variable):
+            raise Refused(f"{variable} names {named}, which is not an executable.", "correct it.")
+        fix = f"install {host.title}, or set {variable} to its path."
+        raise Refused(f"The program {host.program} was not found.", fix)
+    return CommandLine(runtime, [found if env.get(variable) else host.program], args, _untied(env))
+
+
+def _untied(env: Mapping[str, str]) -> dict[str, str]:
+    """Without the variables that tie a process to the client that `cl` itself was started from."""
+    inherited = {name for host in records() for name in host.variables}
+    return {name: value for name, value in env.items() if name not in inherited}
 
 
 def _program_positions(command: Sequence[str]) -> Iterator[int]:
@@ -106,7 +121,8 @@ def refuse_flags(program: CommandLine, flags: Mapping[str, str]) -> None:
             raise Refused(f"`{program.name} {name}` {harm}.", f"drop {name}.")
 
 
-def find_client(runtime: str) -> str | None:
+def find_client(runtime: str, env: Mapping[str, str] = os.environ) -> str | None:
     """NAME_BIN, such as CLAUDE_BIN, names one that is not on PATH."""
-    found = shutil.which(os.environ.get(f"{runtime.upper()}_BIN") or record(runtime).program)
+    program = env.get(f"{runtime.upper()}_BIN") or record(runtime).program
+    found = shutil.which(program, path=env.get("PATH"))
     return found and os.path.abspath(found)

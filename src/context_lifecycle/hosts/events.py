@@ -10,15 +10,20 @@ from context_lifecycle.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-    from typing import Any
+    from collections.abc import Iterator, Mapping, Sequence
+    from typing import Any, Protocol
+
+    from context_lifecycle.hosts.metering import Reading
+    from context_lifecycle.hosts.tools import Tools
 
     Payload = Mapping[str, Any]
+else:
+    Protocol = object  # `typing` is too slow for the hook to import
 
 # The events that ask whether a call may run. Only these are ever refused for a fault.
 GATES = ("pre_tool_use", "pre_skill_shell_command")
 _OCCASION_SECONDS = 300  # an equal payload after this is another event
-_OUTPUT_KEYS = ("stdout", "stderr", "output", "text", "content", "file", "result")
+_OUTPUT_KEYS = ("stdout", "stderr", "output", "text", "content", "file", "result", "agentId")
 _SEARCHES = {"grep", "egrep", "fgrep", "rg"}
 
 
@@ -74,6 +79,42 @@ class Reply(Record):
     stdout: str = ""
     stderr: str = ""
     exit_code: int = 0
+
+
+class Adapter(Protocol):
+    """Translates for one host. Its `adapter.py` has one, as ADAPTER; the hook loads no more."""
+
+    tools: Tools
+    default_models: tuple[str, ...] = ()  # their prices are looked up before the first call
+    reports_usage: bool = False  # in its events, since it keeps no transcript
+    hides_refusals: bool = False  # no event tells of a call that it refused; `refusal` does
+
+    def read_event(self, name: str, payload: Payload, env: Mapping[str, str]) -> Event: ...
+
+    def render(self, name: str, answer: Answer) -> Reply: ...
+
+    def is_foreign(self, payload: Payload, env: Mapping[str, str]) -> bool:
+        """Whether an unknown client has fired a hook from this host's settings."""
+        return False
+
+    def recognises(self, payload: Payload, env: Mapping[str, str]) -> bool:
+        """Whether this host has fired a hook from another host's settings."""
+        return False
+
+    def read_usage(self, line: bytes) -> Reading | None:
+        """What one line of a transcript says was used."""
+        return None
+
+    def subagent_transcripts(self, event: Event) -> Iterator[str]:
+        return filter(None, [event.agent_transcript])
+
+    def statements(self, record: Any) -> Iterator[tuple[str, str, str]]:
+        """The time, kind (`todos`, one more `todo`, or `words`) and text of what the agent said."""
+        return iter(())
+
+    def refusal(self, transcript: str, call_id: str) -> str:
+        """What the host told the model instead of running a call; empty if it ran it."""
+        return ""
 
 
 def text_at(payload: Payload, *keys: str) -> str:

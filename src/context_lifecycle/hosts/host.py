@@ -40,6 +40,10 @@ class Host(Record):
     remote_flags: tuple[str, ...] = ()  # these move the work to another process
     continuing_flags: tuple[str, ...] = ()  # these keep an earlier conversation's context
 
+    subagent_kinds: tuple[str, ...] = ()  # built in; listed where `cannot` speaks of subagents
+    subagent_folders: tuple[str, ...] = ()  # further kinds are files here: the project's first
+    distill_variables: str = ""  # patterns for those that choose its provider, account and model
+
     tool_namespace: str = ""  # begins some of its tools' names, and tells a reader nothing
     runs_hooks_of: tuple[str, ...] = ()  # other hosts, whose installed hooks it fires too
     cannot: Mapping[str, str] = {}  # a budget's or a promise's name, and why not

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import os
 import re
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Protocol
 
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.hosts.host import Host, expand
-from context_lifecycle.hosts.registry import part, records
+from context_lifecycle.hosts.registry import installer_for, records
 from context_lifecycle.io.checkouts import checkout_of, common_git_dir
 from context_lifecycle.io.file_edit import Change
 from context_lifecycle.io.files import read_bytes
 
-# Keeping Git from seeing a file of hooks, which names this machine's Python.
+if TYPE_CHECKING:
+    from context_lifecycle.hosts.diagnosis import Gate, Result
 
 _EXCLUDED_BY = "# cl: names this machine's interpreter"
 
@@ -40,19 +42,18 @@ def exclusion(anchor: str, *, add: list[str], drop: list[str]) -> list[Change]:
     return [Change(path, before, text)] if text != (before or "") else []
 
 
-# The edits that set hooks up or take them away. Planning one writes nothing.
-
 USER_LEVEL = ""  # in place of an anchor: the user's own settings, which bind in every repository
 
 
-class Installer(ABC):
-    """Each host's `install.py` has one, as INSTALLER."""
+class Installer(Protocol):
+    """Edits and examines one client's settings. Its `install.py` has one, as INSTALLER."""
 
     host: Host
     project_files: Sequence[str]  # from the anchor: the one that `cl` writes, then others it reads
     user_files: Sequence[str]  # the same for the user, as templates
-    needs_trust = False  # if so, it has `grant_trust`
-    has_status_line = False
+    instructions: str = ""  # the user's file of instructions, as a template
+    needs_trust: bool = False  # if so, it has `grant_trust`
+    has_status_line: bool = False
 
     @abstractmethod
     def install(self, anchor: str, *, statusline: bool = False) -> list[Change]: ...
@@ -64,6 +65,14 @@ class Installer(ABC):
     @abstractmethod
     def has_hooks(self, path: str) -> bool:
         """Whether the file holds any of `cl`'s hooks. Never raises for a broken one."""
+
+    @abstractmethod
+    def check_client(self, anchor: str, program: str | None) -> Iterator[Result]:
+        """What `cl doctor` reports of the hooks, and of whatever would turn them off."""
+
+    @abstractmethod
+    def gates(self, anchor: str) -> Iterator[Gate]:
+        """The installed hooks that judge calls."""
 
     def files(self, anchor: str) -> list[str]:
         if anchor == USER_LEVEL:
@@ -95,12 +104,31 @@ class Installer(ABC):
 
     def grant_trust(self, program: str, anchor: str) -> str:
         """Have the client trust the installed hooks, and say so in a sentence."""
-        raise NotImplementedError
+        return self.next_step(anchor)
 
+    def hooks_off_patterns(self, command_line: str) -> list[str]:
+        """Patterns for the words that turn hooks off, besides the record's `hooks_off_flags`."""
+        return []
 
-def installer_for(runtime: str) -> Installer:
-    installer: Installer = part(runtime, "install").INSTALLER
-    return installer
+    def harm_in(self, file: str, roots: Sequence[str], *, hooks_were_passed: bool) -> str:
+        """What a changed settings file would do to a running client; empty if it may be loaded."""
+        return ""
+
+    def instruction_files(self, env: Mapping[str, str]) -> list[str]:
+        """Where `cl memory connect` tells the agent of the store: the one that it loads first."""
+        return [expand(self.instructions, env)] if self.instructions else []
+
+    def own_note_folders(
+        self, project: str, store: str, state_file: str, env: Mapping[str, str]
+    ) -> list[str]:
+        """Where the client kept notes before it was connected to the store."""
+        return []
+
+    def memory_changes(
+        self, project: str, store: str, state_file: str, connect: bool, env: Mapping[str, str]
+    ) -> list[Change]:
+        """The edits to its settings that connect it to the store, or that undo that."""
+        return []
 
 
 def plan_install(anchor: str, runtimes: Iterable[str], *, statusline: bool = False) -> list[Change]:

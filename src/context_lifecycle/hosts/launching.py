@@ -1,21 +1,30 @@
-"""Starting a program so that a lease binds it."""
+"""Starting a client so that a lease binds it, and learning what its account has to say."""
 
 from __future__ import annotations
 
+import os
 import shutil
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, Protocol
 
 from context_lifecycle.errors import Refused
-from context_lifecycle.hosts.command_line import CommandLine, refuse_flags
+from context_lifecycle.hosts.allowance import Payer, Window
+from context_lifecycle.hosts.api_failure import ApiFailure
+from context_lifecycle.hosts.command_line import CommandLine, client_command, refuse_flags
 from context_lifecycle.hosts.diagnosis import fix_for
-from context_lifecycle.hosts.installer import installer_for
-from context_lifecycle.hosts.registry import part, record
+from context_lifecycle.hosts.registry import installer_for, launcher_class, record
 from context_lifecycle.hosts.wiring import require_runnable_hook
+from context_lifecycle.secrets import redact
+from context_lifecycle.text import one_line
 
 _TURNS_OFF = "turns hooks off, so no lease would bind it"
 _MOVES_AWAY = "moves the work to a process that this lease cannot reach"
 _CONTINUES = "keeps the old context, and each cycle needs a fresh one"
+# No client promises the format of its transcript or its output.
+FORMAT_ERRORS = (AttributeError, LookupError, TypeError, ValueError)
+
+RunClient = Callable[[Sequence[str], str], tuple[str, str]]  # arguments and input; output, trouble
 
 
 @dataclass(frozen=True)
@@ -24,38 +33,122 @@ class Invocation:
     env: dict[str, str]  # all of it
 
 
-class Launcher:
-    """Making one checks the command, and raises if the hooks would not run.
+class Distiller(Protocol):
+    """Puts one question to a client's model, with no tools and no hooks."""
 
-    This one starts a program as it is. Each host's `launch.py` has a subclass, as LAUNCHER.
+    login_status: Sequence[str]  # with these arguments the client succeeds only if it is logged in
+
+    def ask(
+        self, run: RunClient, folder: str, model: str, instructions: str, request: str
+    ) -> tuple[str, str]:
+        """Returns the reply, or else what went wrong."""
+
+
+class Monitor:
+    """Follows one launch. This one shows all output, and knows of no usage window."""
+
+    def show(self, output: bytes) -> bytes:
+        """Takes the next piece of output, or b"" at its end. Returns what a person should see."""
+        return output
+
+    def windows(self, transcript: str) -> list[Window]:
+        """The latest reading of each of the subscription's windows."""
+        return []
+
+
+class Launcher:
+    """Starts a program as it is. Each client's `client.py` has a subclass, as LAUNCHER.
+
+    Making one changes nothing, and raises Refused if the hooks would not run.
     """
 
-    def __init__(self, command: CommandLine, anchor: str, cwd: str = ".") -> None:
-        self.command, self.anchor, self.cwd = command, anchor, cwd
-        host = record(command.runtime)
-        refuse_flags(command, dict.fromkeys(host.hooks_off_flags, _TURNS_OFF))
-        refuse_flags(command, dict.fromkeys(host.remote_flags, _MOVES_AWAY))
+    distiller: ClassVar[Distiller | None] = None
+    keeps_reserve: ClassVar[bool] = False  # it reports a subscription's windows
+
+    def __init__(
+        self, command: CommandLine, anchor: str, cwd: str = ".", *, loops: bool = False
+    ) -> None:
+        self.command, self.anchor, self.cwd = command, anchor, os.path.realpath(cwd)
+        self.host, self.loops = record(command.runtime), loops
+        refuse_flags(command, dict.fromkeys(self.host.hooks_off_flags, _TURNS_OFF))
+        refuse_flags(command, dict.fromkeys(self.host.remote_flags, _MOVES_AWAY))
+        if loops:
+            refuse_flags(command, dict.fromkeys(self.host.continuing_flags, _CONTINUES))
+        self.prepare()
+
+    @staticmethod
+    def night_arguments(prompt: str, *, sandboxed: bool) -> list[str]:
+        """The arguments with which it works on the prompt with nobody there to approve a call."""
+        return [prompt]
+
+    @staticmethod
+    def is_headless_with(args: Sequence[str]) -> bool:
+        return False
+
+    @property
+    def is_headless(self) -> bool:
+        return self.is_headless_with(self.command.options)
+
+    def prepare(self) -> None:
+        """Reads the command and the settings, and raises Refused for whatever would undo a hook."""
+
+    def invocation(self, folder: str, variables: Mapping[str, str]) -> Invocation:
+        """What to start in the current directory, which may be a run's copy by now.
+
+        `folder` is the session's own, to write in; `variables` name the session.
+        """
+        argv = [*self.command.head, *self.command.args]
+        return Invocation(argv, {**self.command.env, **variables})
+
+    def lacking_flag(self) -> str:
+        """The flag that would let it run the calls that it refused."""
+        return ""
+
+    def who_pays(self) -> Payer:
+        """Asks no model. The sentence is empty where nothing is known."""
+        return Payer("")
+
+    def ask_windows(self) -> list[Window]:
+        """The subscription's windows, if the client can tell them without asking a model."""
+        return []
+
+    def monitor(self) -> Monitor:
+        return Monitor()
+
+    @staticmethod
+    def read_failure(transcript: str, output: str) -> ApiFailure | None:
+        """Finds the API's error in the end of the transcript, or of the output."""
+        return None
+
+    def failure(self, code: int, transcript: str, output: str) -> ApiFailure | None:
+        """Why the API stopped a launch that exited with this code, if it did."""
+        try:
+            found = self.read_failure(transcript, output) if code else None
+        except FORMAT_ERRORS:
+            return None  # the exit code is still told
+        return found and replace(found, message=one_line(redact(found.message), 500))
 
     def refuse_dead_hooks(self) -> None:
         """For a host that runs the installed hooks beside ours, and denies if one cannot start."""
-        for runtime in (self.command.runtime, *record(self.command.runtime).runs_hooks_of):
-            for gate in part(runtime, "doctor").gates(self.anchor):
+        for installer in map(installer_for, (self.host.name, *self.host.runs_hooks_of)):
+            for gate in installer.gates(self.anchor):
                 if not shutil.which(gate.program):
                     names = f"{gate.file} names {gate.program}, which is missing"
-                    fix = fix_for(installer_for(runtime), gate.file, self.anchor)
+                    fix = fix_for(installer, gate.file, self.anchor)
                     raise Refused(f"Every call would be denied: {names}.", fix)
 
-    def invocation(self, folder: str, variables: Mapping[str, str]) -> Invocation:
-        """`folder` is the session's own, to write in; `variables` name the session."""
-        argv = [*self.command.head, *self.command.args]
-        return Invocation(argv, {**self.command.env, **variables})
+
+def night_command(
+    runtime: str, prompt: str, args: Sequence[str], env: Mapping[str, str], *, sandboxed: bool
+) -> CommandLine:
+    """The command that runs a client unattended. `args` are the user's own, and come last."""
+    own = launcher_class(runtime).night_arguments(prompt, sandboxed=sandboxed)
+    at = own.index("--") if "--" in own else len(own)  # after it, a flag would join the prompt
+    return client_command(runtime, [*own[:at], *args, *own[at:]], env)
 
 
 def launcher_for(command: CommandLine, anchor: str, cwd: str, *, loops: bool = False) -> Launcher:
     if not command.runtime:
         return Launcher(command, anchor, cwd)
-    if loops:
-        refuse_flags(command, dict.fromkeys(record(command.runtime).continuing_flags, _CONTINUES))
     require_runnable_hook()
-    launcher: Launcher = part(command.runtime, "launch").LAUNCHER(command, anchor, cwd)
-    return launcher
+    return launcher_class(command.runtime)(command, anchor, cwd, loops=loops)

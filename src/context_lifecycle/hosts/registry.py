@@ -7,15 +7,13 @@ import os
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
-    from typing import Any, Protocol
+    from types import ModuleType
 
-    from context_lifecycle.hosts.events import Answer, Event, Payload, Reply
+    from context_lifecycle.hosts.events import Adapter, Payload
+    from context_lifecycle.hosts.fence import BackEnd
     from context_lifecycle.hosts.host import Host
-
-    class Adapter(Protocol):
-        def read_event(self, name: str, payload: Payload, env: Mapping[str, str]) -> Event: ...
-        def render(self, name: str, answer: Answer) -> Reply: ...
-
+    from context_lifecycle.hosts.installer import Installer
+    from context_lifecycle.hosts.launching import Launcher
 
 _FOLDER = os.path.dirname(__file__)
 RUNTIMES = tuple(
@@ -25,33 +23,48 @@ RUNTIMES = tuple(
 )
 
 
-def part(host: str, name: str) -> Any:
-    """The module `hosts/HOST/NAME.py`, or None for a host that has no such part."""
-    if host not in RUNTIMES:
-        return None
-    module = f"{__package__}.{host}.{name}"
-    try:
-        return __import__(module, fromlist=[name])
-    except ModuleNotFoundError as error:
-        if error.name != module:
-            raise
-        return None
-
-
-def adapter_for(runtime: str) -> Adapter:
-    adapter: Adapter = part(runtime, "events")
-    return adapter
+def _module(runtime: str, name: str) -> ModuleType:
+    """A process with no hooks, or a host that this version lacks, counts as the plain host."""
+    folder = runtime if runtime in RUNTIMES else "plain"
+    return __import__(f"{__package__}.{folder}.{name}", fromlist=[name])
 
 
 def record(runtime: str) -> Host:
-    """A process with no hooks, or a host that this version lacks, gets the plain record."""
-    host: Host = part(runtime if runtime in RUNTIMES else "plain", "record").HOST
+    host: Host = _module(runtime, "record").HOST
     return host
+
+
+def adapter_for(runtime: str) -> Adapter:
+    adapter: Adapter = _module(runtime, "adapter").ADAPTER
+    return adapter
+
+
+def installer_for(runtime: str) -> Installer:
+    installer: Installer = _module(runtime, "install").INSTALLER
+    return installer
+
+
+def launcher_class(runtime: str) -> type[Launcher]:
+    launcher: type[Launcher] = _module(runtime, "client").LAUNCHER
+    return launcher
+
+
+def back_end_for(runtime: str) -> BackEnd | None:
+    """How the host's commands are put in the sandbox; None if its folder has no `sandbox.py`."""
+    if not os.path.exists(f"{_FOLDER}/{record(runtime).name}/sandbox.py"):
+        return None
+    back_end: BackEnd = _module(runtime, "sandbox").BACK_END
+    return back_end
 
 
 def records() -> list[Host]:
     """The clients that `cl` can set up and start."""
     return [host for host in map(record, RUNTIMES) if host.program]
+
+
+def distilling_clients() -> list[str]:
+    """The clients whose model `cl distill` can ask."""
+    return [host.name for host in records() if host.distill_variables]
 
 
 def conversation_id(env: Mapping[str, str]) -> str:
@@ -71,7 +84,6 @@ def caller(runtime: str, payload: Payload, env: Mapping[str, str]) -> str:
     for name in RUNTIMES:
         is_near = name != runtime and f"{name.upper()}_PROJECT_DIR" in env
         borrows = is_near and runtime in record(name).runs_hooks_of
-        if borrows and part(name, "events").recognises(payload, env):
+        if borrows and adapter_for(name).recognises(payload, env):
             return name
-    is_foreign = getattr(part(runtime, "events"), "is_foreign", None)
-    return "unknown" if is_foreign and is_foreign(payload, env) else runtime
+    return "unknown" if adapter_for(runtime).is_foreign(payload, env) else runtime

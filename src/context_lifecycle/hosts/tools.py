@@ -1,6 +1,6 @@
 """The shapes that the hosts' tools take, and the action that a call comes to.
 
-Each host's `tools.py` has a table, `TOOLS`, from a tool's name to its shape. A shape's fields name
+Each host's adapter has a table, `tools`, from a tool's name to its shape. A shape's fields name
 the tool's arguments; several names, separated by spaces, are alternatives.
 """
 
@@ -11,19 +11,18 @@ import os
 from context_lifecycle.errors import InvalidPayload
 from context_lifecycle.guard.action import Action, Effect
 from context_lifecycle.hosts.events import text_at
-from context_lifecycle.hosts.registry import part
+from context_lifecycle.hosts.registry import adapter_for
 from context_lifecycle.record import Record
-from context_lifecycle.shell.paths import absolute, path_effects, search_effects
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
+    from collections.abc import Callable
 
     from context_lifecycle.guard.action import EffectKind
     from context_lifecycle.guard.facts import Places
     from context_lifecycle.hosts.events import ToolCall
 
-    Tools = Mapping[str, Callable[[ToolCall, str, Places], Action]]
+    Tools = dict[str, Callable[[ToolCall, str, Places], Action]]
 
 
 def _texts(call: ToolCall, keys: str) -> list[str]:
@@ -40,6 +39,8 @@ def _required(call: ToolCall, keys: str) -> list[str]:
 
 
 def _on_paths(kind: EffectKind, paths: list[str], cwd: str, places: Places) -> tuple[Effect, ...]:
+    from context_lifecycle.shell.paths import path_effects  # only a call needs it
+
     return tuple(e for path in paths for e in path_effects(kind, path, cwd=cwd, places=places))
 
 
@@ -50,6 +51,7 @@ class Shell(Record):
 
     def __call__(self, call: ToolCall, cwd: str, places: Places) -> Action:
         from context_lifecycle.shell.analysis import analyse
+        from context_lifecycle.shell.paths import absolute
 
         command = "\n".join(_required(call, self.command))
         if folder := text_at(call.input, *self.folder.split()):
@@ -125,6 +127,8 @@ class Search(Record):
     def _effects(
         self, kind: EffectKind, call: ToolCall, cwd: str, places: Places
     ) -> tuple[Effect, ...]:
+        from context_lifecycle.shell.paths import search_effects
+
         globs = _texts(call, self.glob)
         if self.splits_glob:
             words = " ".join(globs).split()
@@ -190,9 +194,8 @@ HARMLESS = Harmless()
 def action_for(call: ToolCall, cwd: str, places: Places, host: str = "plain") -> Action:
     """A name that the host does not list may still be one of those that any host can send."""
     for name in (host, "plain"):
-        tools: Tools = getattr(part(name, "tools"), "TOOLS", {})
-        if call.tool in tools:
-            return tools[call.tool](call, cwd, places)
+        if shape := adapter_for(name).tools.get(call.tool):
+            return shape(call, cwd, places)
     from context_lifecycle.shell.unlisted_tool import guess_action
 
     return guess_action(call.tool, call.input, cwd, places)

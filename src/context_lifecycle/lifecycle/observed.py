@@ -15,7 +15,7 @@ from context_lifecycle.changes import account, snapshots
 from context_lifecycle.changes.writes import is_own_state
 from context_lifecycle.guard import budgets
 from context_lifecycle.hosts.api_failure import last_records
-from context_lifecycle.hosts.registry import part
+from context_lifecycle.hosts.registry import adapter_for
 from context_lifecycle.io import git
 from context_lifecycle.io.files import read_state
 from context_lifecycle.models.checkpoint import LastTest, LoopCheckpoint, Observed
@@ -45,10 +45,10 @@ def _statements(session: Session) -> Iterator[tuple[str, str, str]]:
     runtimes = {m["path"]: m["runtime"] for name, m in meters if m.get("conversation") == name}
     readable = [path for path in runtimes if os.access(path, os.R_OK)]
     for path in sorted(readable, key=os.path.getmtime)[-1:]:
-        host = part(runtimes[path], "plan")
-        for record in reversed(list(last_records(path))) if host else ():
+        adapter = adapter_for(runtimes[path])
+        for record in reversed(list(last_records(path))):
             with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError):
-                yield from host.statements(record)
+                yield from adapter.statements(record)
 
 
 # The facts that a checkpoint records without taking the agent's word for them.

@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import IO
 
 from context_lifecycle.config.exports import session_variables
@@ -16,7 +16,6 @@ from context_lifecycle.errors import Refused
 from context_lifecycle.guard import budgets
 from context_lifecycle.hosts.api_failure import ApiFailure
 from context_lifecycle.hosts.launching import Invocation, Launcher
-from context_lifecycle.hosts.registry import part
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.files import read_state, write_atomic
 from context_lifecycle.io.process_tree import OutputTap, ProcessTree, Streams
@@ -100,7 +99,7 @@ class Starter:
                 and plan.is_headless_client
             ):
                 transcript = _main_transcript(paths, earlier_transcripts)
-                failure = _api_failure(plan.command.runtime, outcome.code, transcript, output)
+                failure = self.launcher.failure(outcome.code, transcript, output)
             detail = failure.message if failure else _in_words(outcome, plan, output)
         finally:
             shutil.rmtree(paths.run, ignore_errors=True)
@@ -188,14 +187,3 @@ def _main_transcript(paths: SessionPaths, earlier: set[str]) -> str:
     main = [name for name, meter in meters.items() if meter.get("conversation") == name]
     names = [name for name in main if name not in earlier] or main
     return str(meters[names[-1]]["path"]) if names else ""
-
-
-def _api_failure(runtime: str, code: int, transcript: str, output: str) -> ApiFailure | None:
-    failures = part(runtime, "failures")
-    if not failures or not (code or getattr(failures, "EXITS_ZERO", False)):
-        return None
-    try:
-        found: ApiFailure | None = failures.read_failure(transcript, output)
-    except (LookupError, TypeError, ValueError, AttributeError):
-        return None  # no client promises its transcript's format; the exit code is still told
-    return found and replace(found, message=one_line(redact(found.message), 500))

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from context_lifecycle.changes import account, snapshots
 from context_lifecycle.errors import EXIT_LEASE_RAN_OUT
 from context_lifecycle.hosts.api_failure import ApiFailure
-from context_lifecycle.hosts.registry import part
 from context_lifecycle.lifecycle import latest
 from context_lifecycle.models.run import CycleEnding, CycleRecord, Wait
 from context_lifecycle.run import live_lines, waiting
@@ -162,7 +161,7 @@ class CycleRunner:
 
     def _name_the_lacking_flag(self, tools: list[str]) -> None:
         command = self._plan.command
-        flag = part(command.runtime, "night").lacking_flag(command.options)
+        flag = self._starter.launcher.lacking_flag()
         names = ", ".join(sorted(set(tools)))
         tell(f"{command.name} itself refused {count(len(tools), 'call')}: {names}.")
         advice = f"{command.name} refused calls that nobody was there to approve. " + (

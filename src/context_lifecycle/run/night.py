@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 import re
 import shlex
-import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from context_lifecycle.errors import Refused, UsageError
 from context_lifecycle.guard.budgets import BUDGETS
+from context_lifecycle.hosts.command_line import find_client
 from context_lifecycle.hosts.host import Host
-from context_lifecycle.hosts.registry import part, records
+from context_lifecycle.hosts.launching import night_command
+from context_lifecycle.hosts.registry import back_end_for, records
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.lifecycle.requests import LeaseRequest
 from context_lifecycle.run import options, sandbox
@@ -56,7 +57,10 @@ def expand(night: Night) -> tuple[RunRequest, list[str]]:
     host = _host(night.runtime, target)
     fence, remark = _fence(host, night, target)
     prompt = f"{PROMPT}\n\n{task}" if len(task) > _WHOLE_IN_THE_BRIEF else PROMPT
-    words = [host.program, *part(host.name, "night").arguments(prompt, fence), *night.client_args]
+    command = night_command(
+        host.name, prompt, night.client_args, os.environ, sandboxed=fence == "cl"
+    )
+    words = [*command.head, *command.args]
     lease = night.lease
     if not target.session:
         lease = replace(lease, budgets=_lease_defaults(host, target) | dict(lease.budgets))
@@ -81,13 +85,13 @@ def expand(night: Night) -> tuple[RunRequest, list[str]]:
 
 def _host(runtime: str | None, target: Target) -> Host:
     """The one that was named, else the last run's, else an installed one: the default first."""
-    hosts = {host.name: host for host in records() if part(host.name, "night")}
+    hosts = {host.name: host for host in records()}
     earlier = run_of(target.session.paths) if target.session else None
     if runtime is not None and runtime not in hosts:
         raise UsageError(f"--runtime {runtime} is no client.", f"use one of {', '.join(hosts)}.")
     if named := hosts.get(runtime or (earlier.runtime if earlier else "")):
         return named
-    installed = [host for host in hosts.values() if shutil.which(host.program)]
+    installed = [host for host in hosts.values() if find_client(host.name)]
     if not installed:
         programs = ", ".join(host.program for host in hosts.values())
         raise Refused("No agent's client is on PATH.", f"install one of {programs}.")
@@ -107,13 +111,11 @@ def _fence(host: Host, night: Night, target: Target) -> tuple[Fence, str]:
         )
     if not (ours := sandbox.why_unavailable(host.name)):
         return "cl", ""
-    if theirs := part(host.name, "night").own_sandbox_problem():
-        raise Refused(
-            f"A night grants the shell only inside a sandbox. {ours.problem} {theirs.rstrip('.')}.",
-            "add --no-sandbox, if this machine or container is fence enough."
-            + f" Or {ours.fix}" * bool(part(host.name, "sandbox")),
-        )
-    return "own", f"{ours.problem} {host.title}'s own is on: it fences the project, not the scope."
+    raise Refused(
+        f"A night grants the shell only inside a sandbox. {ours.problem}",
+        "add --no-sandbox, if this machine or container is fence enough."
+        + f" Or {ours.fix}" * bool(back_end_for(host.name)),
+    )
 
 
 def _lease_defaults(host: Host, target: Target) -> dict[str, float]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from context_lifecycle.errors import Refused, UsageError
 from context_lifecycle.hosts.command_line import CommandLine, recognise
-from context_lifecycle.hosts.registry import part
+from context_lifecycle.hosts.registry import launcher_class
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.lifecycle.completion import Check
 from context_lifecycle.lifecycle.requests import LeaseRequest
@@ -77,8 +77,8 @@ class Plan:
 
     @property
     def is_headless_client(self) -> bool:
-        night = self.command.runtime and part(self.command.runtime, "night")
-        return bool(night and (night.is_headless(self.command.options) or not os.isatty(0)))
+        night = self.command.runtime and launcher_class(self.command.runtime)
+        return bool(night and (night.is_headless_with(self.command.options) or not os.isatty(0)))
 
     @property
     def has_person(self) -> bool:

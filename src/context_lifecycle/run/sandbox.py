@@ -12,9 +12,8 @@ from collections.abc import Callable, Iterator
 from context_lifecycle.config.exports import session_variables
 from context_lifecycle.errors import Refused
 from context_lifecycle.hosts.command_line import CommandLine
-from context_lifecycle.hosts.fence import BackEnd
 from context_lifecycle.hosts.launching import Invocation
-from context_lifecycle.hosts.registry import part, record
+from context_lifecycle.hosts.registry import back_end_for, record
 from context_lifecycle.io.files import remove, write_state
 from context_lifecycle.sandbox import bubblewrap
 from context_lifecycle.sandbox.bubblewrap import held_open
@@ -26,7 +25,7 @@ from context_lifecycle.session.state import Session
 
 def why_unavailable(runtime: str) -> Refused | None:
     """Why this host, or with no name a plain process, cannot be sandboxed on this machine."""
-    if not (back_end := _back_end(runtime)):
+    if not (back_end := back_end_for(runtime)):
         return Refused(
             f"`cl` has no sandbox for {record(runtime).title}.",
             "drop --sandbox, and use the client's own sandbox if it has one.",
@@ -40,7 +39,7 @@ def check(command: CommandLine) -> None:
     """Raise Refused unless the command can run inside a sandbox. Nothing is changed."""
     if problem := why_unavailable(command.runtime):
         raise problem
-    back_end = _back_end(command.runtime)
+    back_end = back_end_for(command.runtime)
     assert back_end
     back_end.check(command)
 
@@ -54,7 +53,7 @@ def fenced(
         yield invocation
         return
     check(command)
-    back_end, paths = _back_end(command.runtime), session.paths
+    back_end, paths = back_end_for(command.runtime), session.paths
     assert back_end
     fence = build(session, os.getcwd(), afresh=True)
     atexit.register(remove_placeholders, paths)  # a gate may yet need them after this launch
@@ -74,8 +73,3 @@ def fenced(
         tell(
             f"{file} makes Git read another config. Unless it is yours, delete it before using Git."
         )
-
-
-def _back_end(runtime: str) -> BackEnd | None:
-    module = part(record(runtime).name, "sandbox")
-    return module.BACK_END if module else None

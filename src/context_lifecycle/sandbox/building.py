@@ -15,7 +15,7 @@ from context_lifecycle.guard.action import Action
 from context_lifecycle.guard.facts import Facts
 from context_lifecycle.guard.safety.entries import is_glob, is_under
 from context_lifecycle.hosts.fence import FOLDER_VARIABLE, Fence, access_to
-from context_lifecycle.hosts.registry import part, records
+from context_lifecycle.hosts.registry import back_end_for, records
 from context_lifecycle.io.checkouts import checkout_of, common_git_dir
 from context_lifecycle.io.files import read_bytes, read_state, write_atomic, write_state
 from context_lifecycle.io.git import ask_git
@@ -100,7 +100,7 @@ def _lease(session: Session, cwd: str, visited: Sequence[str]) -> tuple[Facts, l
 
 def _placeholders(checkouts: Iterable[str]) -> list[str]:
     """Only what exists can be mounted, so these are made. Git does not see an empty folder."""
-    names = [f".{host.name}" for host in records() if part(host.name, "sandbox")]
+    names = [f".{host.name}" for host in records() if back_end_for(host.name)]
     return [f"{checkout}/{name}" for checkout in checkouts for name in names]
 
 

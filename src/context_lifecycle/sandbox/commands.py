@@ -7,7 +7,7 @@ import shlex
 import sys
 from collections.abc import Sequence
 
-from context_lifecycle.hosts.registry import part, records
+from context_lifecycle.hosts.registry import back_end_for, records
 from context_lifecycle.sandbox import bubblewrap
 from context_lifecycle.sandbox.calls import keep_current
 from context_lifecycle.sandbox.fence_files import FenceFiles
@@ -38,5 +38,5 @@ def _clients_wrapper(session: Session, cwd: str) -> list[str]:
     from context_lifecycle.sandbox.building import build
 
     fence = build(session, cwd)
-    parts = filter(None, (part(host.name, "sandbox") for host in records()))
-    return next(filter(None, (one.BACK_END.wrapper(fence, os.environ) for one in parts)), [])
+    back_ends = filter(None, (back_end_for(host.name) for host in records()))
+    return next(filter(None, (one.wrapper(fence, os.environ) for one in back_ends)), [])

@@ -30,8 +30,8 @@ from context_lifecycle.errors import CLError
 from context_lifecycle.hosts.command_line import find_client
 from context_lifecycle.hosts.diagnosis import Result, fault, shown
 from context_lifecycle.hosts.host import Host
-from context_lifecycle.hosts.installer import USER_LEVEL, exclusion, installer_for, wired_runtimes
-from context_lifecycle.hosts.registry import part, record, records
+from context_lifecycle.hosts.installer import USER_LEVEL, exclusion, wired_runtimes
+from context_lifecycle.hosts.registry import installer_for, record, records
 from context_lifecycle.io.files import read_bytes
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.session import directory
@@ -46,12 +46,9 @@ _SHELL_FILES = (".bashrc", ".bash_aliases", ".bash_profile", ".zshrc", ".config/
 
 
 def check_launches(host: Host, anchor: str, relaunch_command: str) -> Iterator[Result]:
-    """A host's `doctor.py` may have `hooks_off_patterns`, for what is more than one flag."""
-    patterns = getattr(part(host.name, "doctor"), "hooks_off_patterns", None)
+    patterns = installer_for(host.name).hooks_off_patterns
     for source, line in _command_lines(host.program, anchor, relaunch_command):
-        flags = "|".join(
-            [*map(re.escape, host.hooks_off_flags), *(patterns(line) if patterns else ())]
-        )
+        flags = "|".join([*map(re.escape, host.hooks_off_flags), *patterns(line)])
         if flags and (found := re.search(rf"\b{host.program}\b.*?[ '\"]({flags})(?![\w-])", line)):
             message = f"{source} starts {host.program} with {found[1]}, which turns hooks off."
             yield Result("fault", "launch", message, "drop that flag.")
@@ -181,7 +178,7 @@ def examine(anchor: str, fired: Mapping[str, dict[str, float]]) -> Iterator[Resu
         yield Result("fault", "wiring", message, "run `cl init`, or `cl init --global`.")
     for runtime in runtimes:
         host, program = record(runtime), find_client(runtime)
-        checks = list(part(runtime, "doctor").check_client(anchor, program))
+        checks = list(installer_for(runtime).check_client(anchor, program))
         can_start = not any(r.check == "interpreter" and r.status == "fault" for r in checks)
         results = (
             check_version(host, program),

@@ -15,8 +15,7 @@ from typing import TYPE_CHECKING
 
 from context_lifecycle.config.paths import config_candidates
 from context_lifecycle.hosts.diagnosis import Gate, Result, fix_for, shown
-from context_lifecycle.hosts.installer import installer_for
-from context_lifecycle.hosts.registry import part
+from context_lifecycle.hosts.registry import installer_for
 from context_lifecycle.hosts.wiring import is_this_cl
 from context_lifecycle.io import git
 from context_lifecycle.io.files import write_atomic
@@ -43,7 +42,7 @@ _STRAY_TEXT = "prints stray text, which voids a denial"
 
 
 def check_probe(runtime: str, anchor: str) -> Iterator[Result]:
-    for gate in part(runtime, "doctor").gates(anchor):
+    for gate in installer_for(runtime).gates(anchor):
         name, fix = shown(gate.file, anchor), fix_for(installer_for(runtime), gate.file, anchor)
         if not is_this_cl(gate.program) and git.ask_git(anchor, "ls-files", "--", gate.file):
             yield Result("fault", "probe", f"Git tracks {name}, so its program was not run.", fix)

@@ -8,7 +8,7 @@ import time
 from context_lifecycle.guard import budgets
 from context_lifecycle.hosts.events import Event
 from context_lifecycle.hosts.metering import TOKEN_KINDS, Meter, Request
-from context_lifecycle.hosts.registry import part
+from context_lifecycle.hosts.registry import adapter_for
 from context_lifecycle.io.files import append_line, read_bytes, read_state, remove, write_state
 from context_lifecycle.spend import days
 from context_lifecycle.spend.days import Spent
@@ -18,8 +18,8 @@ from context_lifecycle.text import one_line, timestamp
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection, Sequence
-    from typing import Any
 
+    from context_lifecycle.hosts.events import Adapter
     from context_lifecycle.hosts.metering import ClientTotal
     from context_lifecycle.session.state import Session
 
@@ -124,13 +124,13 @@ def count_usage(session: Session, event: Event, *, inherits: bool = False) -> di
     """
     saved = read_state(session.paths.meters)
     meters = {name: Meter(**state) for name, state in saved.items()}
-    usage = part(event.runtime, "usage")
-    if not usage or not (event.transcript or event.agent_transcript):
+    adapter = adapter_for(event.runtime)
+    if not (event.transcript or event.agent_transcript):
         problem = "the client keeps no transcript" if _is_limited(session) else ""
         session.totals = session.totals.replace(usage_problem=problem)
         return meters
     inherits = inherits and os.path.basename(event.transcript) not in saved
-    main = _find_transcripts(meters, event, usage, inherits=inherits)
+    main = _find_transcripts(meters, event, adapter, inherits=inherits)
     if main and not main.offset and event.call and _is_limited(session):
         _wait_for(main.path)
     if not saved:
@@ -141,7 +141,7 @@ def count_usage(session: Session, event: Event, *, inherits: bool = False) -> di
     for meter in meters.values():
         bill.charge_unpriced(meter)
     own = [meter for meter in meters.values() if meter.runtime == event.runtime]
-    problem = _read(own, usage, counted, bill, due=main if event.call else None, past=past)
+    problem = _read(own, adapter, counted, bill, due=main if event.call else None, past=past)
     days.post(session, bill.models)  # first, so that a crash here errs towards the cap
     if (states := {name: vars(meter) for name, meter in meters.items()}) != saved:
         write_state(session.paths.meters, states)
@@ -179,11 +179,11 @@ def give_up_conversation(session: Session, transcript: str) -> None:
 
 
 def _find_transcripts(
-    meters: dict[str, Meter], event: Event, usage: Any, *, inherits: bool
+    meters: dict[str, Meter], event: Event, adapter: Adapter, *, inherits: bool
 ) -> Meter | None:
     """Give each of the event's transcripts a meter. Returns the main one's."""
     conversation = os.path.basename(event.transcript)
-    for path in filter(None, (event.transcript, *usage.subagent_transcripts(event))):
+    for path in filter(None, (event.transcript, *adapter.subagent_transcripts(event))):
         name = os.path.basename(path)  # entering a worktree moves the file
         if name not in meters:
             meters[name] = Meter(since=timestamp(time.time()) if inherits else "")
@@ -195,7 +195,7 @@ def _find_transcripts(
 
 def _read(
     meters: list[Meter],
-    usage: Any,
+    adapter: Adapter,
     counted: _ResponseIds,
     bill: Bill,
     *,
@@ -210,7 +210,7 @@ def _read(
     client_totals: list[tuple[Meter, ClientTotal]] = []
     for meter in meters:
         try:
-            charges, total = meter.advance(usage.read_usage, counted)
+            charges, total = meter.advance(adapter.read_usage, counted)
         except (OSError, ValueError) as error:
             if meter is due:
                 problems.append((meter, f"cannot be read ({getattr(error, 'strerror', error)})"))

@@ -4,7 +4,7 @@ import time
 import pytest
 from genai_prices import Usage, calc_price
 
-from context_lifecycle.hosts.gemini.failures import read_failure
+from context_lifecycle.hosts.gemini.client import LAUNCHER
 from tests.hosts.recorded import fire, recorded, refusal
 from tests.project import DATA
 
@@ -61,14 +61,14 @@ def test_each_response_counts_once_and_an_earlier_sessions_not_at_all(project, s
     ],
 )
 def test_failures(output, kind):
-    assert getattr(read_failure("", output), "kind", None) == kind
+    assert getattr(LAUNCHER.read_failure("", output), "kind", None) == kind
 
 
 def test_a_spent_quota_is_waited_for_and_an_unknown_model_is_not():
     began = "Error when talking to Gemini API Full report available at: /tmp/error.json "
     quota = f"{began}TerminalQuotaError: Spent.\n  retryDelayMs: 3600000,\n  status: 429\n}}"
-    assert read_failure("", quota).resets_at == pytest.approx(time.time() + 3600, abs=60)
-    unknown = read_failure("", f"{began}ModelNotFoundError: None such.\n  code: 404\n}}")
+    assert LAUNCHER.read_failure("", quota).resets_at == pytest.approx(time.time() + 3600, abs=60)
+    unknown = LAUNCHER.read_failure("", f"{began}ModelNotFoundError: None such.\n  code: 404\n}}")
     assert (unknown.message, unknown.may_pass) == ("ModelNotFoundError: None such.", False)
 
 

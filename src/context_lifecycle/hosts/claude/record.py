@@ -31,4 +31,10 @@ HOST = Host(
     hooks_off_flags=("--bare", "--safe-mode"),
     remote_flags=("--bg", "--background", "--cloud", "--environment", "--desktop", "--tmux"),
     continuing_flags=("-c", "--continue", "-r", "--resume", "--session-id", "--from-pr"),
+    subagent_folders=(".claude/agents",),
+    distill_variables="""
+        CLAUDE_CONFIG_DIR CLAUDE_CODE_USE_* CLAUDE_CODE_SKIP_*_AUTH CLAUDE_CODE_CLIENT_* AWS_*
+        CLAUDE_CODE_OAUTH_TOKEN CLAUDE_CODE_CERT_STORE CLAUDE_CODE_DISABLE_* CLOUD_ML_REGION AZURE_*
+        VERTEX_REGION_* GOOGLE_APPLICATION_CREDENTIALS GOOGLE_CLOUD_PROJECT GCLOUD_PROJECT
+    """,
 )

@@ -20,6 +20,7 @@ HOST = Host(
     terminal_variables=("CODEX_EXEC_SERVER_URL",),
     remote_flags=("--remote", "--cloud"),
     continuing_flags=("resume", "fork"),
+    distill_variables="CODEX_HOME CODEX_CA_CERTIFICATE CODEX_API_KEY CODEX_OSS_* AZURE_OPENAI_*",
     tool_namespace="collaboration",
     cannot={
         "end-turn": "No hook can end a turn, so only `cl run` stops an agent that keeps asking.",

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from context_lifecycle.errors import Refused
-from context_lifecycle.hosts.codex.launch import toml_value
+from context_lifecycle.hosts.codex.client import toml_value
 from context_lifecycle.hosts.codex.record import HOST
 from context_lifecycle.hosts.codex.sandbox_settings import Permissions, users_permissions
 from context_lifecycle.hosts.command_line import CommandLine, refuse_flags, take_option

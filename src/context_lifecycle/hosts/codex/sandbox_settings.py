@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from context_lifecycle.errors import InvalidFile, Refused
-from context_lifecycle.hosts.codex.launch import toml_value
+from context_lifecycle.hosts.codex.client import toml_value
+from context_lifecycle.hosts.codex.install import Json, codex_server
 from context_lifecycle.hosts.codex.record import HOME
-from context_lifecycle.hosts.codex.server import Json, codex_server
 from context_lifecycle.hosts.command_line import CommandLine, take_option
 from context_lifecycle.hosts.host import expand
 from context_lifecycle.io.checkouts import checkout_of, main_checkout

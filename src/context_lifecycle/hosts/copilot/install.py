@@ -1,19 +1,34 @@
-"""Where Copilot CLI's hooks go, which there are, and having it trust the project."""
+"""Copilot CLI's settings: putting the hooks in, trusting a folder, and what turns hooks off."""
 
 from __future__ import annotations
 
 import contextlib
+import json
+import os
 import shlex
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from context_lifecycle.errors import InvalidFile
-from context_lifecycle.hosts.copilot import switches
-from context_lifecycle.hosts.copilot.record import HOME, HOST
-from context_lifecycle.hosts.installer import Installer
+from context_lifecycle.errors import InvalidFile, Refused
+from context_lifecycle.hosts.copilot.record import CONFIG_FILE, HOME, HOST, PROJECT_SETTINGS
+from context_lifecycle.hosts.diagnosis import (
+    REWIRE,
+    Gate,
+    Result,
+    check_program,
+    fault,
+    fix_for,
+    shown,
+)
+from context_lifecycle.hosts.host import expand
+from context_lifecycle.hosts.installer import USER_LEVEL, Installer
+from context_lifecycle.hosts.registry import record
 from context_lifecycle.hosts.settings_file import SettingsFile
-from context_lifecycle.hosts.wiring import hook_argv, is_own_command
+from context_lifecycle.hosts.wiring import anchor_in, hook_argv, is_own_command, unaltered_words
+from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.file_edit import Change
 
+_TRUST_VARIABLE = "GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS"
 GATE = "preToolUse"
 HOOK_NAMES = {
     "sessionStart": "session_start",
@@ -30,29 +45,13 @@ HOOK_NAMES = {
 _TIMEOUT_SECONDS = 600  # a call runs when its hook times out
 
 
-def handler(command: str) -> dict[str, Any]:
-    return {"type": "command", "bash": command, "timeoutSec": _TIMEOUT_SECONDS}
-
-
-def hooks_file(anchor: str) -> dict[str, Any]:
-    commands = {e: shlex.join(hook_argv(name, HOST.name, anchor)) for e, name in HOOK_NAMES.items()}
-    return {"version": 1, "hooks": {e: [handler(command)] for e, command in commands.items()}}
-
-
-def own_handlers(data: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
-    """`cl`'s handlers in a hooks file, each with its event."""
-    hooks = data.get("hooks")
-    lists = hooks.items() if isinstance(hooks, dict) else ()
-    found = ((e, one) for e, listed in lists if isinstance(listed, list) for one in listed)
-    return [(e, h) for e, h in found if isinstance(h, dict) and is_own_command(str(h.get("bash")))]
-
-
 class CopilotHooks(Installer):
     """The file is named for `cl`, but whatever else someone has put into it stays."""
 
     host = HOST
     project_files = (".github/hooks/cl.json",)
     user_files = (f"{HOME}/hooks/cl.json",)
+    instructions = f"{HOME}/copilot-instructions.md"
     needs_trust = True
 
     def install(self, anchor: str, *, statusline: bool = False) -> list[Change]:
@@ -85,8 +84,77 @@ class CopilotHooks(Installer):
     def grant_trust(self, program: str, anchor: str) -> str:
         if not anchor:
             return self.next_step(anchor)
-        switches.trust(anchor)
+        trust(anchor)
         return "Copilot CLI now trusts this project."
+
+    def check_client(self, anchor: str, program: str | None) -> Iterator[Result]:
+        files = [path for path in self.all_files(anchor) if os.path.lexists(path)]
+        if not files:
+            yield Result("fault", "wiring", "The hooks are gone.", REWIRE)
+            return
+        try:
+            for path in files:
+                yield from _check_file(path, anchor)
+            results = [fault("enabled", error) for error in switches_in(anchor, os.environ)]
+            if self.installed_file(USER_LEVEL) not in files:
+                results += _check_reach(anchor)
+        except InvalidFile as error:
+            results = [fault("wiring", error)]
+        yield from results or [Result("ok", "enabled", "No setting turns the hooks off.")]
+
+    def gates(self, anchor: str) -> Iterator[Gate]:
+        for path in filter(self.has_hooks, self.all_files(anchor)):
+            if words := _intact(SettingsFile(path).data).get(GATE):
+                yield Gate(path, words, _payload, _denial, words[0])
+
+
+INSTALLER = CopilotHooks()
+
+
+def switches_in(folder: str, env: Mapping[str, str]) -> Iterator[Refused]:
+    """It obeys the switch in the settings of the hosts whose hooks it runs, too."""
+    borrowed = (name for host in HOST.runs_hooks_of for name in record(host).project_settings)
+    names, roots = (*PROJECT_SETTINGS, *borrowed), (folder, checkout_of(folder) or folder)
+    users = (expand(template, env) for template in (f"{HOME}/settings.json", CONFIG_FILE))
+    for path in dict.fromkeys([*(f"{root}/{name}" for root in roots for name in names), *users]):
+        with contextlib.suppress(InvalidFile, OSError):  # the client skips such a file
+            if SettingsFile(path, comments=True).data.get("disableAllHooks"):
+                problem = f"{path} sets `disableAllHooks`, so Copilot CLI runs no hooks."
+                yield Refused(problem, "remove that line.")
+
+
+def is_trusted(folder: str, env: Mapping[str, str]) -> bool:
+    trusted = SettingsFile(expand(CONFIG_FILE, env), comments=True).data.get("trustedFolders")
+    roots = (os.path.realpath(str(root)) for root in trusted) if isinstance(trusted, list) else ()
+    is_listed = any(f"{folder}/".startswith(f"{root.rstrip('/')}/") for root in roots)
+    return is_listed or env.get(_TRUST_VARIABLE) == "true"
+
+
+def trust(folder: str) -> None:
+    config = SettingsFile(expand(CONFIG_FILE, os.environ), comments=True)
+    trusted = config.data.setdefault("trustedFolders", [])
+    if not isinstance(trusted, list):
+        raise InvalidFile(f"{config.path}: `trustedFolders` is not a list.", "mend it by hand.")
+    if (root := checkout_of(folder) or folder) not in trusted:
+        trusted.append(root)
+    config.change().apply()
+
+
+def handler(command: str) -> dict[str, Any]:
+    return {"type": "command", "bash": command, "timeoutSec": _TIMEOUT_SECONDS}
+
+
+def hooks_file(anchor: str) -> dict[str, Any]:
+    commands = {e: shlex.join(hook_argv(name, HOST.name, anchor)) for e, name in HOOK_NAMES.items()}
+    return {"version": 1, "hooks": {e: [handler(command)] for e, command in commands.items()}}
+
+
+def own_handlers(data: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    """`cl`'s handlers in a hooks file, each with its event."""
+    hooks = data.get("hooks")
+    lists = hooks.items() if isinstance(hooks, dict) else ()
+    found = ((e, one) for e, listed in lists if isinstance(listed, list) for one in listed)
+    return [(e, h) for e, h in found if isinstance(h, dict) and is_own_command(str(h.get("bash")))]
 
 
 def _without_own(path: str) -> SettingsFile:
@@ -101,4 +169,48 @@ def _without_own(path: str) -> SettingsFile:
     return settings
 
 
-INSTALLER = CopilotHooks()
+def _intact(data: dict[str, Any]) -> dict[str, list[str]]:
+    """Each event whose handler is as `cl` writes it, with the words of its command."""
+    return {
+        event: words
+        for event, found in own_handlers(data)
+        if found == handler(found["bash"])
+        and (words := unaltered_words(found["bash"], HOOK_NAMES.get(event, ""), "copilot"))
+    }
+
+
+def _check_file(path: str, anchor: str) -> Iterator[Result]:
+    data, name, fix = SettingsFile(path).data, shown(path, anchor), fix_for(INSTALLER, path, anchor)
+    intact = _intact(data)
+    set_up_for = anchor_in(intact.get(GATE, [])) or anchor
+    if missing := [event for event in HOOK_NAMES if event not in intact]:
+        yield Result("fault", "wiring", f"{name}: {', '.join(missing)} is gone or altered.", fix)
+    elif data.get("version") != 1 or data.get("disableAllHooks"):
+        message = f"{name} needs `version` 1 and no `disableAllHooks`, or it is skipped."
+        yield Result("fault", "wiring", message, "mend it by hand.")
+    elif os.path.realpath(set_up_for) != anchor:
+        message = f"{name} was set up for {set_up_for}, and the repository has moved."
+        yield Result("fault", "wiring", message, fix)
+    else:
+        yield Result("ok", "wiring", f"All {len(intact)} hooks are wired in {name}.")
+    for program in dict.fromkeys(words[0] for words in intact.values()):
+        yield check_program(program, name, fix)
+
+
+def _check_reach(anchor: str) -> Iterator[Result]:
+    if (checkout_of(anchor) or anchor) != anchor:
+        message = "Copilot CLI reads a project's hooks only from the root of its repository."
+        yield Result("fault", "enabled", message, "run `cl init --global --runtime copilot`.")
+    elif not is_trusted(anchor, os.environ):
+        message = f"Copilot CLI does not trust {anchor}, and skips its hooks with no message."
+        yield Result("fault", "trust", message, "run `cl init --runtime copilot --trust`.")
+
+
+def _payload(cwd: str, number: int) -> str:
+    call = {"toolName": "bash", "toolArgs": {"command": "ls"}}
+    return json.dumps({"sessionId": "probe", "cwd": cwd} | call)
+
+
+def _denial(answer: dict[str, Any]) -> str:
+    is_denied = answer.get("permissionDecision") == "deny"
+    return str(answer.get("permissionDecisionReason", "")) if is_denied else ""

@@ -25,6 +25,10 @@ HOST = Host(
     shell_variables=("COPILOT_PROJECT_DIR",),
     remote_flags=("--connect",),
     continuing_flags=("--continue", "-r", "--resume", "--session-id"),
+    subagent_kinds=(
+        *("general-purpose", "explore", "task", "research", "code-review", "security-review"),
+    ),
+    subagent_folders=(".github/agents", f"{HOME}/agents"),
     runs_hooks_of=("claude",),
     cannot={
         "end-turn": "No hook can end a turn, so only `cl run` stops an agent that keeps asking.",

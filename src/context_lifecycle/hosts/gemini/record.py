@@ -29,6 +29,8 @@ HOST = Host(
     hooks_off_flags=("--skip-trust",),
     remote_flags=("-s", "--sandbox", "-w", "--worktree"),
     continuing_flags=("-r", "--resume", "--session-id", "--session-file"),
+    subagent_kinds=("generalist", "codebase_investigator", "cli_help", "browser_agent"),
+    subagent_folders=(".gemini/agents", f"{HOME}/agents"),
     cannot={
         "subagent-terms": "A subagent's calls look like its parent's, and count against the lease.",
         "subagent-tokens": "A subagent's tokens count against the lease only.",

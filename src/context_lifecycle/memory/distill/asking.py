@@ -15,7 +15,8 @@ from pathlib import Path
 from context_lifecycle.errors import CLError
 from context_lifecycle.guard.safety.protection import SESSION_VARIABLES
 from context_lifecycle.hosts.api_failure import from_status
-from context_lifecycle.hosts.registry import part, record, records
+from context_lifecycle.hosts.launching import Distiller
+from context_lifecycle.hosts.registry import launcher_class, record, records
 from context_lifecycle.io.commands import run_limited
 from context_lifecycle.memory.distill.keys import key_for, without_keys
 from context_lifecycle.memory.distill.lanes import Lane, LaneDown
@@ -175,21 +176,27 @@ def _run(lane: Lane, folder: str, args: Sequence[str], stdin: str = "") -> tuple
     return Path(folder, "out").read_text("utf-8", "replace"), trouble
 
 
+def _distiller(name: str) -> Distiller:
+    distiller = launcher_class(name).distiller
+    assert distiller, "a record that has `distill_variables` promises one"
+    return distiller
+
+
 def is_logged_in(name: str) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         lane = Lane(name=name, seconds=_PROBE_SECONDS)
-        return not _run(lane, folder, part(name, "distill").LOGIN_STATUS)[1]
+        return not _run(lane, folder, _distiller(name).login_status)[1]
 
 
 def ask_client(lane: Lane, request: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         run = functools.partial(_run, lane, folder)
         try:
-            reply, trouble = part(lane.name, "distill").ask(
+            reply, trouble = _distiller(lane.name).ask(
                 run, folder, lane.model, INSTRUCTIONS, request
             )
         except (AttributeError, LookupError, TypeError, ValueError):
             raise BadReply(f"`{lane.name}` printed something other than its JSON.") from None
     if trouble:
         raise LaneDown(f"`{lane.name}` failed: {one_line(redact(without_keys(trouble)), 300)}")
-    return str(reply)
+    return reply

@@ -10,7 +10,7 @@ from context_lifecycle.io.files import remove, write_state
 from context_lifecycle.io.lock import Lock
 from context_lifecycle.memory.distill import asking, lanes, queue
 from context_lifecycle.memory.distill.asking import INSTRUCTIONS, request_for
-from context_lifecycle.memory.distill.lanes import Lane, LaneDown
+from context_lifecycle.memory.distill.lanes import CLIENT_LANES, Lane, LaneDown
 from context_lifecycle.memory.distill.proposals import BadReply, read_reply, take
 from context_lifecycle.memory.distill.seal import Log, logs_to_seal, seal, undistilled
 from context_lifecycle.memory.distill.state_files import DistillFiles
@@ -22,7 +22,6 @@ from context_lifecycle.memory.lessons.reader import LessonReader
 from context_lifecycle.memory.storage.lesson_editor import opened
 from context_lifecycle.memory.storage.note_store import Store
 from context_lifecycle.memory.storage.project_memory import ProjectMemory
-from context_lifecycle.models.distill import CLIENT_LANES
 
 Json = dict[str, Any]
 

@@ -6,11 +6,11 @@ import shutil
 from importlib.util import find_spec
 
 from context_lifecycle.errors import CLError
-from context_lifecycle.hosts.registry import record
+from context_lifecycle.hosts.registry import distilling_clients, record
 from context_lifecycle.memory.distill.keys import VARIABLES, key_for
-from context_lifecycle.models.distill import CLIENT_LANES
 from context_lifecycle.record import Record
 
+CLIENT_LANES = distilling_clients()
 _INSTALL = "reinstall `cl` from its clone as `'.[distill]'`"
 _LOG_IN = f"install {' or '.join(f'`{name}`' for name in CLIENT_LANES)} and log in"
 

@@ -13,11 +13,10 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from context_lifecycle.errors import Refused
-from context_lifecycle.hosts.registry import part
+from context_lifecycle.hosts.registry import records
 from context_lifecycle.io.file_edit import Change
 from context_lifecycle.io.files import read_bytes
 from context_lifecycle.memory.distill.keys import without_keys
-from context_lifecycle.models.distill import CLIENT_LANES
 from context_lifecycle.record import Record
 from context_lifecycle.secrets import redact
 from context_lifecycle.text import one_line
@@ -44,7 +43,7 @@ def withheld(env: Mapping[str, str]) -> list[str]:
 
 
 def _wanted(env: Mapping[str, str]) -> list[str]:
-    patterns = " ".join([_WANTED, *(part(n, "distill").VARIABLES for n in CLIENT_LANES)]).split()
+    patterns = " ".join([_WANTED, *(host.distill_variables for host in records())]).split()
     named = (name for name in sorted(env) if env[name] and name.isidentifier())
     return [name for name in named if any(fnmatchcase(name.upper(), p) for p in patterns)]
 

@@ -86,7 +86,7 @@ _MARK = "<!-- Written by `cl role export`, and rewritten when its lessons change
 
 def agents_dir(project: str) -> str:
     [host] = (host for host in registry.records() if host.is_default)
-    return os.path.join(project, registry.part(host.name, "memory").SUBAGENTS)
+    return os.path.join(project, host.subagent_folders[0])
 
 
 def subagent_file(reader: LessonReader, role: Role) -> str:

@@ -11,7 +11,6 @@ import re
 import shlex
 import sysconfig
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from context_lifecycle.config.memory_files import INDEX_NAME, LOCAL_FOLDER
 from context_lifecycle.errors import InvalidFile, Refused, UsageError
@@ -103,7 +102,7 @@ Facts that outlive a task are Markdown notes, shared with the user's other agent
 
 def hosts() -> list[str]:
     """Those that can be connected by name."""
-    return [host.name for host in registry.records() if registry.part(host.name, "memory")]
+    return [host.name for host in registry.records()]
 
 
 def plan(target: str, memory: ProjectMemory, connect: bool, env: Mapping[str, str]) -> list[Change]:
@@ -136,26 +135,18 @@ def carry_out(
 def _host_changes(
     name: str, memory: ProjectMemory, connect: bool, env: Mapping[str, str]
 ) -> list[Change]:
-    """Its notes are copied first: if that fails, it goes on loading its own.
-
-    A host's `memory.py` has whichever of the three functions it needs.
-    """
-
-    def ask(function: str, *args: object) -> list[Any]:
-        found = getattr(registry.part(name, "memory"), function, None)
-        return list(found(*args, env)) if found else []
-
-    store = memory.root
+    """Its notes are copied first: if that fails, it goes on loading its own."""
+    installer, store = registry.installer_for(name), memory.root
     where = (memory.project, store, os.path.join(store, LOCAL_FOLDER, "displaced.json"))
-    own = ask("own_note_folders", *where) if connect else []
+    own = installer.own_note_folders(*where, env) if connect else []
     # Its instructions are personal, and its login shell may drop a virtualenv from PATH.
     cl = os.path.join(sysconfig.get_path("scripts"), "cl")
     block = _protocol(memory, cl if os.path.isfile(cl) else "cl", is_global=True)
-    files = ask("instruction_files")[: 1 if connect else None]
+    files = installer.instruction_files(env)[: 1 if connect else None]
     return [
         *plan_import(own, store, name),
         *(_block_change(path, store, block if connect else None) for path in files),
-        *ask("settings_changes", *where, connect),
+        *installer.memory_changes(*where, connect, env),
     ]
 
 

@@ -2,6 +2,7 @@ import json
 import os
 from pathlib import Path
 
+from context_lifecycle.hosts.diagnosis import REWIRE, Gate, Result
 from context_lifecycle.hosts.installer import Installer
 from context_lifecycle.hosts.wiring import hook_argv
 from context_lifecycle.io.file_edit import Change
@@ -33,5 +34,19 @@ class GuardFile(Installer):
         file = Path(self.installed_file(anchor))
         return Change(str(file), file.read_text() if file.exists() else None, text)
 
+    def check_client(self, anchor, program):
+        if not any(self.gates(anchor)):
+            yield Result("fault", "wiring", "The hooks are gone.", REWIRE)
+
+    def gates(self, anchor):
+        for path in filter(self.has_hooks, self.all_files(anchor)):
+            argv = json.loads(Path(path).read_text())["pre_tool_use"]
+            yield Gate(path, argv, _payload, lambda answer: answer["no"], program=argv[0])
+
 
 INSTALLER = GuardFile()
+
+
+def _payload(cwd, number):
+    call = {"tool": "sh", "input": {"line": "ls"}, "call_id": str(number)}
+    return json.dumps({"chat": "probe", "in": cwd, "call": call})

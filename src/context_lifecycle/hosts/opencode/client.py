@@ -1,31 +1,34 @@
-"""Passing the plugin to one run of OpenCode, through a variable."""
+"""Running OpenCode: passing it the plugin, who pays, and its API failures."""
 
 from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from context_lifecycle.errors import Refused
-from context_lifecycle.hosts.command_line import CommandLine
+from context_lifecycle.hosts.api_failure import ApiFailure, from_status, last_records
 from context_lifecycle.hosts.launching import Invocation, Launcher
-from context_lifecycle.hosts.opencode.install import plugin_for
+from context_lifecycle.hosts.opencode.install import PLUGINS_OFF, is_set, plugin_for
 from context_lifecycle.hosts.settings_file import without_comments
 from context_lifecycle.io.files import write_atomic
 
-PLUGINS_OFF = "OPENCODE_PURE"
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
 
 
-def is_set(name: str, env: Mapping[str, str]) -> bool:
-    return env.get(name, "").lower() in ("1", "true")
-
-
 class OpenCodeLauncher(Launcher):
-    def __init__(self, command: CommandLine, anchor: str, cwd: str = ".") -> None:
-        super().__init__(command, anchor, cwd)
+    @staticmethod
+    def night_arguments(prompt: str, *, sandboxed: bool) -> list[str]:
+        return ["run", "--auto", "--", prompt]
+
+    @staticmethod
+    def is_headless_with(args: Sequence[str]) -> bool:
+        return "run" in args and not {"-i", "--interactive"} & set(args)
+
+    def prepare(self) -> None:
+        command = self.command
         if is_set(PLUGINS_OFF, command.variables):
             problem = f"{PLUGINS_OFF} turns every plugin off, so no lease would bind OpenCode."
             raise Refused(problem, f"run `unset {PLUGINS_OFF}`.")
@@ -46,6 +49,19 @@ class OpenCodeLauncher(Launcher):
         passed = {_CONFIG: json.dumps(config), "PWD": os.getcwd()}
         return super().invocation(folder, {**variables, **passed})
 
+    def lacking_flag(self) -> str:
+        return "--auto"
+
+    @staticmethod
+    def read_failure(transcript: str, output: str) -> ApiFailure | None:
+        last = next(last_records(transcript), {})
+        message, status = str(last.get("message", "")), last.get("statusCode")
+        if last.get("error") == "ProviderAuthError":
+            return ApiFailure("auth", message)
+        if last.get("error") == "APIError":
+            return from_status(status if isinstance(status, int) else None, message)
+        return None
+
 
 def _users_config(text: str) -> dict[str, Any]:
     fix = "mend it; `cl run` adds its plugin to it."
@@ -58,4 +74,4 @@ def _users_config(text: str) -> dict[str, Any]:
     return config
 
 
-LAUNCHER = OpenCodeLauncher
+LAUNCHER: type[Launcher] = OpenCodeLauncher

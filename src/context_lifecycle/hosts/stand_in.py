@@ -14,6 +14,7 @@ from typing import Any
 
 from context_lifecycle.hosts.command_line import take_option
 
+RUNTIME = "claude"
 _MODEL = "claude-sonnet-5-5"
 _USAGE = {"input_tokens": 900, "cache_read_input_tokens": 40_000, "output_tokens": 1_200}
 

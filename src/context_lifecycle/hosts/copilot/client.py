@@ -1,0 +1,71 @@
+"""Running Copilot CLI: passing it the hooks, who pays, and its API failures."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+
+from context_lifecycle import __version__
+from context_lifecycle.hosts.api_failure import ApiFailure, Kind, from_status, last_records
+from context_lifecycle.hosts.command_line import take_option
+from context_lifecycle.hosts.copilot import install
+from context_lifecycle.hosts.copilot.install import hooks_file
+from context_lifecycle.hosts.launching import Invocation, Launcher
+from context_lifecycle.io.files import write_atomic
+
+_KINDS: dict[str, Kind] = {"authentication": "auth", "authorization": "auth", "quota": "billing"}
+_SINCE_THE_ERROR = ("assistant.message", "user.message")
+
+
+class CopilotLauncher(Launcher):
+    @staticmethod
+    def night_arguments(prompt: str, *, sandboxed: bool) -> list[str]:
+        # Its own check of paths refuses a command that names /usr/bin/python3.
+        paths = ["--allow-all-paths"] if sandboxed else []
+        return ["--allow-all-tools", *paths, "--no-ask-user", f"--prompt={prompt}"]
+
+    @staticmethod
+    def is_headless_with(args: Sequence[str]) -> bool:
+        return any(word.partition("=")[0] in ("-p", "--prompt") for word in args)
+
+    def prepare(self) -> None:
+        self._refuse_switches(self.cwd)
+        self.refuse_dead_hooks()
+
+    def invocation(self, folder: str, variables: Mapping[str, str]) -> Invocation:
+        self._refuse_switches(os.getcwd())  # a worktree has settings of its own
+        plugin = f"{folder}/copilot-plugin"
+        write_atomic(f"{plugin}/plugin.json", json.dumps({"name": "cl", "version": __version__}))
+        write_atomic(f"{plugin}/hooks.json", json.dumps(hooks_file(self.anchor)))
+        argv = [*self.command.head, "--plugin-dir", plugin, *self.command.args]
+        return Invocation(argv, super().invocation(folder, variables).env)
+
+    def _refuse_switches(self, cwd: str) -> None:
+        moves, _ = take_option(self.command.args, "-C")
+        folder = os.path.realpath(os.path.join(cwd, *moves[-1:]))
+        for error in install.switches_in(folder, self.command.variables):
+            raise error
+
+    def lacking_flag(self) -> str:
+        return "--allow-all-tools"
+
+    @staticmethod
+    def read_failure(transcript: str, output: str) -> ApiFailure | None:
+        for record in (each for each in last_records(transcript) if not each.get("agentId")):
+            if record.get("type") in _SINCE_THE_ERROR:
+                break
+            if record.get("type") == "session.error" and isinstance(
+                error := record.get("data"), dict
+            ):
+                message, status = (
+                    " ".join(str(error.get("message")).split()),
+                    error.get("statusCode"),
+                )
+                if kind := _KINDS.get(str(error.get("errorType"))):
+                    return ApiFailure(kind, message)
+                return from_status(status if isinstance(status, int) else None, message)
+        return None
+
+
+LAUNCHER: type[Launcher] = CopilotLauncher
