@@ -74,12 +74,12 @@ class _Work:
         return [name for name, how in self.changes.items() if how == status]
 
     def base_files(self) -> list[str]:
-        return git_fields(self._folder, "ls-tree", "-rz", "--name-only", self._base)
+        return git_fields(self._folder, "ls-tree", "-r", "-z", "--name-only", self._base)
 
 
 def _changes(folder: str, base: str, commit: str) -> dict[str, str]:
     """Returns `A`, `D`, `M` or `T` for each file that differs."""
-    fields = git_fields(folder, "diff-tree", "-rz", "--name-status", base, commit)
+    fields = git_fields(folder, "diff-tree", "-r", "-z", "--name-status", base, commit)
     pairs = zip(fields[1::2], fields[::2], strict=True)
     return {name: status for name, status in pairs if not is_own_state(name)}
 
