@@ -112,6 +112,57 @@ def test_the_user_is_told_and_can_accept_it(history):
     assert agent.may_write()
 
 
+@pytest.mark.parametrize("branch", BRANCHES)
+@pytest.mark.parametrize(
+    "command",
+    [
+        "session resume",
+        "session resume --minutes 30",
+        "session resume --worker default",
+        "lease renew --tool-calls 50",
+    ],
+)
+def test_going_on_is_never_wider_by_the_agents_doing(history, branch, command):
+    history.commit("narrow")
+    history.start()
+    assert not Agent(history).git(f"switch {branch}")
+    for _ in range(2):
+        if (code := history.quick(*command.split(), "--json", code=None)).returncode:
+            assert branch == "empty" and "No worker is named default" in code.stderr
+        elif "resume" in command:
+            history.enter(json.loads(code.stdout))
+        agent = Agent(history)
+        assert agent.may_write("src/app.py") and not agent.may_write()
+        assert agent.call("Read", file_path=str(history.root / ".env"))
+        assert history.json("status", code=None)["limits"]["tool_calls"] <= 200
+
+
+def test_renewing_a_spent_lease_accepts_nothing(history):
+    history.start()
+    Agent(history).git("stash")
+    history.quick("lease", "revoke")
+    assert "the earlier bounds stay" in history.quick("lease", "renew").stderr
+    assert Agent(history).may_write("src/app.py") and not Agent(history).may_write()
+
+
+def test_a_worker_inherits_the_guards_that_its_issuer_holds(history):
+    history.commit("narrow")
+    history.start()
+    Agent(history).git("switch unguarded")
+    history.enter(history.json("handoff", "issue", "--task", "look"))
+    assert Agent(history).call("Read", file_path=str(history.root / ".env"))
+
+
+def test_the_person_can_still_widen_a_resume(history):
+    history.start()
+    Agent(history).git("stash")
+    history.enter(history.json("session", "resume"))
+    history.quick("lease", "renew")
+    assert Agent(history).may_write()
+    history.enter(history.json("session", "resume", "--tool-calls", "5000"))
+    assert history.json("status")["limits"]["tool_calls"] == 5000
+
+
 def test_a_change_between_calls_is_the_users_own(history):
     agent = Agent(history)
     agent.git("status")

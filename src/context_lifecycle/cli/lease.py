@@ -6,7 +6,7 @@ import typer
 
 from context_lifecycle.cli.current import SessionFlag, current_session
 from context_lifecycle.cli.lease_options import with_lease
-from context_lifecycle.cli.output import JsonFlag, report
+from context_lifecycle.cli.output import JsonFlag, note, report
 from context_lifecycle.guard import budgets
 from context_lifecycle.lifecycle import leases
 from context_lifecycle.lifecycle.requests import LeaseRequest
@@ -20,7 +20,14 @@ app = typer.Typer(help="Renew or revoke a session's lease.")
 def renew(lease: LeaseRequest, session: SessionFlag = None, as_json: JsonFlag = False) -> None:
     """Grant that much more from now. With no amounts, the original ones again."""
     current = current_session(session)
+    was_held, was_active = current.policy.is_held, current.state == "active"
     leases.renew(current, lease)
+    if was_held and (lease or not was_active):
+        note(
+            "The agent's own commands had widened the config or the lease: the earlier bounds stay."
+        )
+    elif was_held:
+        note("The config and the lease now bind as they stand, wider than before.")
     left = budgets.describe_left(current.read().holders, current.now)
     outcome = f"Left: {left}." if left else "It has no limits."
     if current.ending:

@@ -9,9 +9,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from context_lifecycle.config.paths import SessionPaths
+from context_lifecycle.guard.budgets import BUDGETS
 from context_lifecycle.guard.facts import Limits, Scope
 from context_lifecycle.guard.safety.entries import is_glob
 from context_lifecycle.io.files import read_state, remove, write_state
+from context_lifecycle.models.handoff import WorkerHandoff
 
 Fields = Mapping[str, Any]
 Rule = Callable[[Any, Any], Any]  # from the earlier value and the later one
@@ -150,6 +152,7 @@ def narrower(before: Fields, after: Fields) -> dict[str, Any]:
 #
 # Git can put back an older config or handoff, by a stash or a checkout that the guards allow.
 
+PRESET_WORKER = "(default)"  # in a policy's `workers`, where no subagent's type can match it
 _CLOCK_TICK_SECONDS = 0.05  # a file's times come from a coarser clock
 
 
@@ -159,10 +162,12 @@ def bounds_in_force(
     files: Iterable[str],
     was_during_a_call: Callable[[Sequence[float]], bool],
 ) -> dict[str, Any]:
-    """`policy` is what `files` now state. The result has `is_held` if that is wider."""
+    """Returns the bounds that bind, with `is_held` if `policy`, read from `files`, is wider."""
     stated = json.loads(json.dumps({name: policy[name] for name in BOUNDS}))
     last = read_state(paths.bounds)
-    if set(last.get("stated", ())) != set(BOUNDS):
+    if "inherited" in last:
+        bounds = narrower(stated | last["inherited"], stated)
+    elif set(last.get("stated", ())) != set(BOUNDS):
         bounds = stated
     elif last["stated"] == stated:
         bounds = last["in_force"]
@@ -187,7 +192,41 @@ def _changes_since(mark: str, files: Iterable[str]) -> list[float]:
     return [moment for moment in moments if moment >= since]
 
 
-def accept_as_stated(paths: SessionPaths) -> None:
-    """A person has set the terms, so they hold even while the agent has a call under way."""
-    remove(paths.bounds)
+def held_bounds(paths: SessionPaths, *, with_terms: bool) -> dict[str, Any]:
+    """Returns the bounds that a session keeps although its files now state wider ones."""
+    last = read_state(paths.bounds)
+    held = {k: v for k, v in last.get("in_force", {}).items() if v != last["stated"][k]}
+    held.pop("issuers", None)
+    if (terms := held.pop("terms", None)) and with_terms:
+        limits = terms["limits"] | {"counted_from": 0.0, "expires_at": None}  # a new lease's clock
+        held["terms"] = terms | {"limits": limits}
+    return held
+
+
+def within_held_terms(handoff: WorkerHandoff, paths: SessionPaths, worker: str) -> WorkerHandoff:
+    """Gives back to a handoff, or to that worker's terms, what the agent's commands took away."""
+    last, narrowed = read_state(paths.bounds), handoff.model_copy(deep=True)
+    if "in_force" not in last:
+        return narrowed
+    held, stated = (_terms_in(last[side], worker) for side in ("in_force", "stated"))
+    for name, value in held["scope"].items():
+        if (
+            value
+            and value != stated["scope"].get(name, getattr(Scope, name))
+            and hasattr(narrowed.worker_scope, name)
+        ):
+            setattr(narrowed.worker_scope, name, value)
+    limits = {name: held["limits"].get(name) for name in BUDGETS}
+    narrowed.grant({name: n for name, n in limits.items() if n != stated["limits"].get(name)})
+    return narrowed
+
+
+def _terms_in(bounds: Fields, worker: str) -> Any:
+    name = PRESET_WORKER if worker == "default" and worker not in bounds["workers"] else worker
+    return bounds["workers"].get(name, bounds["terms"])
+
+
+def start_from(paths: SessionPaths, inherited: Fields) -> None:
+    """Makes a session take its files as they stand, within `inherited`, even during a call."""
+    write_state(paths.bounds, {"inherited": inherited})
     remove(paths.policy_cache)

@@ -281,6 +281,7 @@ class SessionPaths:
         self.meters = f"{self.tmp}/usage.json"
         self.responses = f"{self.tmp}/responses"
         self.prompt = f"{self.tmp}/prompt.txt"
+        self.unshared = f"{self.tmp}/unshared"  # what Git does not get of each checkpoint
         self.outputs = f"{self.tmp}/outputs.jsonl"
         self.check_state = f"{self.tmp}/checks.json"
         self.summary = f"{self.tmp}/summary.md"

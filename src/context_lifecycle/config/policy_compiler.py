@@ -12,6 +12,7 @@ from context_lifecycle.config.binding_documents import handoff_for, read_binding
 from context_lifecycle.config.fingerprints import FINGERPRINTS, file_fingerprint, folder_stamp
 from context_lifecycle.config.governing import Governed, governed
 from context_lifecycle.config.narrowing import (
+    PRESET_WORKER,
     bounds_in_force,
     dearer_prices,
     lower_caps,
@@ -78,7 +79,7 @@ _UNREAD_SETTINGS = {"guard": GuardConfig().settings(), "prices": {}, "daily": {}
 _HELD = (
     "The config or the lease's file changed during one of the agent's own commands, in a way that "
     "would widen this session's bounds, so the earlier ones stay. If the change is yours, "
-    "`cl lease renew` accepts it."
+    "`cl lease renew` with no flags accepts it."
 )
 
 
@@ -125,7 +126,7 @@ def compile_policy(
         **settings,
         **checkpoint,
         "terms": terms_of(found.handoff, cap=cap, written_at=written_at, root=root),
-        "workers": _subagent_terms(config),
+        "workers": _worker_terms(config),
         "issuers": found.record.issuers,
         "is_recorded": bool(found.record.session_id),
         "problem": problem or checkpoint.get("problem", ""),
@@ -153,10 +154,15 @@ def _host_places(anchor: str, sources: _Sources) -> dict[str, Any]:
     return places | {"host_files": (*places["host_files"], *config)}
 
 
-def _subagent_terms(config: CLConfig) -> dict[str, Any]:
-    """A host may give ordinary subagents the type `default`, which is also the preset's worker."""
-    workers = (w for w in config.workers if not w.id == config.default_worker == "default")
-    return {worker.id: terms_of(handoff_for(worker)) for worker in workers}
+def _worker_terms(config: CLConfig) -> dict[str, Any]:
+    """Lists each worker's terms under the type of subagent that they bind.
+
+    A host may give ordinary subagents the type `default`, so the preset's worker is listed apart.
+    """
+    terms = {worker.id: terms_of(handoff_for(worker)) for worker in config.workers}
+    if config.default_worker == "default" and "default" in terms:
+        terms[PRESET_WORKER] = terms.pop("default")
+    return terms
 
 
 def _settings(config: CLConfig) -> dict[str, Any]:

@@ -87,6 +87,7 @@ def begin_task(session: Session) -> None:
         data = {key: value for key, value in data.items() if key not in _ABOUT_THE_TASK}
         stated = read_binding_documents(session.paths).handoff.task_description
         data |= {"task": task.first_prompt(session), "replaced_task": stated, "set_aside": {}}
+        data["task_is_prompt"] = True
         data["observed"] |= {"plan": "", "last_words": ""}
         _save(session, data, on_disk, durable=True)
         capsules.revise_active(

@@ -10,7 +10,7 @@ from dataclasses import replace
 from context_lifecycle.changes import triggers
 from context_lifecycle.config import documents, spare_terms
 from context_lifecycle.config.binding_documents import read_binding_documents
-from context_lifecycle.config.narrowing import accept_as_stated
+from context_lifecycle.config.narrowing import held_bounds, start_from, within_held_terms
 from context_lifecycle.config.paths import SessionPaths, new_id
 from context_lifecycle.errors import CLError, InvalidFile, Refused
 from context_lifecycle.guard import budgets
@@ -31,7 +31,11 @@ from context_lifecycle.text import timestamp
 
 
 def renew(session: Session, request: LeaseRequest) -> None:
-    """Grant that much more from now. With no amounts given, the original ones are granted again."""
+    """Grants that much more from now. With no amounts, it grants the original ones again.
+
+    Bounds that the agent's commands would have widened stay, unless accepting the files is the
+    only thing that the renewal can be for: it has no flags, and the lease has not run out.
+    """
     _refuse_if_resumed(session.paths)
     if session.paths.is_archived:
         session.paths = _unarchive(session.paths)
@@ -44,11 +48,15 @@ def renew(session: Session, request: LeaseRequest) -> None:
             asked = overlaid(WorkerHandoff(), request, session.paths.anchor)
             attenuate(asked, session.holders[1:], session.now)
         base = worker_terms(found.config, request.worker) if request.worker else found.handoff
+        held = {}
+        if session.policy.is_held and (request or session.state != "active"):
+            held = held_bounds(session.paths, with_terms=False)
+            base = within_held_terms(base, session.paths, request.worker or "")
         grants = _grants(base, request, cap=found.config.loop.max_cycle_minutes)
         handoff = _renewed_handoff(session, found.handoff, base, request, grants)
         make_durable(session)
         documents.save(f"{session.paths.handoffs}/{handoff.handoff_id}.yaml", handoff)
-        accept_as_stated(session.paths)
+        start_from(session.paths, held)
         read_binding_documents(session.paths)  # which keeps a copy of the new handoff
         spare_terms.save(session.paths)
         totals = session.after("renew")

@@ -13,6 +13,7 @@ from context_lifecycle.config import documents, spare_terms, trust
 from context_lifecycle.config.anchor import nearest_anchor
 from context_lifecycle.config.binding_documents import BindingDocuments, read_binding_documents
 from context_lifecycle.config.governing import governed
+from context_lifecycle.config.narrowing import held_bounds, start_from, within_held_terms
 from context_lifecycle.config.paths import (
     DOCUMENT_FOLDERS,
     AnchorPaths,
@@ -20,12 +21,11 @@ from context_lifecycle.config.paths import (
     make_tmp_dir,
     new_id,
 )
-from context_lifecycle.config.privacy import share
 from context_lifecycle.errors import DirtyAnchor, InvalidFile, Refused, SessionNotStarted
 from context_lifecycle.guard.safety.entries import is_glob
 from context_lifecycle.io import git
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
-from context_lifecycle.io.files import write_atomic
+from context_lifecycle.io.files import read_bytes, write_atomic
 from context_lifecycle.lifecycle import capsules, latest
 from context_lifecycle.lifecycle.automatic import settle
 from context_lifecycle.lifecycle.requests import LeaseRequest, attenuate, overlaid, worker_terms
@@ -68,8 +68,12 @@ def _create(
     record: SessionRecord,
     handoff: WorkerHandoff | None,
     inherited: Mapping[str, InvestigationCapsule],
+    predecessor: Session | None = None,
 ) -> Session:
-    """The folder is built aside and renamed, so a crash leaves a whole session or none."""
+    """Builds the folder aside and renames it, so that a crash leaves a whole session or none.
+
+    The session inherits the bounds that its `predecessor` holds against the agent's own changes.
+    """
     now = time.time()
     session_id = new_id("s", now)
     make_tmp_dir(anchor)
@@ -87,6 +91,10 @@ def _create(
     os.makedirs(os.path.dirname(paths.root), exist_ok=True)
     # The journal comes first: a session that is found without one allows no work.
     open_journal(paths, now, clock_runs=not (handoff and handoff.lease.starts_on_first_use))
+    if predecessor and (config := read_bytes(predecessor.paths.kept("config"))):
+        write_atomic(paths.kept("config"), config, sync=False)  # Git may have emptied the config
+    if predecessor and predecessor.policy.is_held:
+        start_from(paths, held_bounds(predecessor.paths, with_terms=not handoff))
     os.rename(aside, paths.root)
     write_atomic(paths.was_durable, "", sync=False)
     for issuer in record.issuers:
@@ -128,7 +136,7 @@ def resume(old: Session, request: LeaseRequest) -> Session:
     found = read_binding_documents(old.paths)
     if found.problem:
         raise InvalidFile(found.problem)
-    handoff = _terms_to_resume(found, request, anchor)
+    handoff = _terms_to_resume(old.read(), found, request)
     with old:
         if later := directory.successors(anchor, old_id):
             problem = f"{old_id} was already resumed as {later[0]}."
@@ -148,11 +156,11 @@ def resume(old: Session, request: LeaseRequest) -> Session:
             cycle=found.record.cycle + 1,
             issuers=[issuer.paths.session_id for issuer in old.issuers if _still_binds(issuer)],
         )
-        share(old.paths)  # its successor links to it
+        latest.share(old.paths)  # its successor links to it
         if handoff:
             handoff.source_checkpoint_id = checkpoint_id
         spare_terms.discard(old.paths)
-        return _create(anchor, record, handoff, capsules.successors(old, every=True))
+        return _create(anchor, record, handoff, capsules.successors(old, every=True), old)
 
 
 def _still_binds(issuer: Session) -> bool:
@@ -161,7 +169,7 @@ def _still_binds(issuer: Session) -> bool:
 
 
 def _terms_to_resume(
-    found: BindingDocuments, request: LeaseRequest, anchor: str
+    old: Session, found: BindingDocuments, request: LeaseRequest
 ) -> WorkerHandoff | None:
     if not found.handoff_path and not request:
         return None
@@ -172,7 +180,9 @@ def _terms_to_resume(
         task, base = base.task_description, worker_terms(found.config, request.worker)
         request = replace(request, sandbox=request.sandbox or found.handoff.worker_scope.sandbox)
         base.task_description = task or base.task_description
-    return overlaid(WorkerHandoff.model_validate(documents.plain(base)), request, anchor)
+    if old.policy.is_held:
+        base = within_held_terms(base, old.paths, request.worker or "")
+    return overlaid(WorkerHandoff.model_validate(documents.plain(base)), request, old.paths.anchor)
 
 
 def issue_handoff(
@@ -209,7 +219,7 @@ def issue_handoff(
         make_durable(issuer)
         issuers = [issuer.paths.session_id, *found.record.issuers]
         record = SessionRecord(issuers=issuers, trigger=trigger)
-        worker = _create(anchor, record, granted, inherited)
+        worker = _create(anchor, record, granted, inherited, issuer)
         issuer.record(
             "handoff", worker=worker.paths.session_id, text=redact(granted.task_description)[:500]
         )

@@ -180,7 +180,7 @@ def saved_by_hook(session: Session, progress: Progress) -> LoopCheckpoint | None
         digest, checkpoint_id, _ = receipt.split(" ", 2)
         path = latest.checkpoint_file(session.paths, checkpoint_id)
         if digest == progress.digest and os.path.exists(path):
-            return documents.load(path, LoopCheckpoint, session.paths.anchor)
+            return latest.load_checkpoint(session.paths, path)
     return None
 
 

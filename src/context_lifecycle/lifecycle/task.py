@@ -58,6 +58,15 @@ def task_of(session: Session, found: BindingDocuments, earlier: LoopCheckpoint |
     return stated or carried or first_prompt(session)
 
 
+def is_prompt(task: str, found: BindingDocuments, earlier: LoopCheckpoint | None) -> bool:
+    """Tells whether the task is only what a person typed at the agent, which nobody shared."""
+    if task in ("", found.handoff.task_description):
+        return False
+    if not earlier or task != earlier.task:
+        return True
+    return earlier.task_is_prompt or task in earlier.observed.prompts
+
+
 def prompts_of(
     session: Session, earlier: LoopCheckpoint, events: Iterable[JournalEvent], portable: Portable
 ) -> list[str]:

@@ -136,7 +136,10 @@ def _identity(result: dict[str, Any]) -> tuple[str, ...]:
 def make_durable(session: Session, *, is_deliberate: bool = True) -> None:
     """Give a session its folder: it has lived in `tmp/`, or Git has taken the folder away."""
     paths = session.paths
-    privacy.before_saving(paths, session.policy.share, is_deliberate=is_deliberate)
+    if is_deliberate:
+        latest.share(paths)
+    elif session.policy.share == "deliberate":
+        privacy.hide_from_git(paths)
     for folder in DOCUMENT_FOLDERS:
         os.makedirs(f"{paths.root}/{folder}", exist_ok=True)
     # A record that Git holds in a stash or on a branch would clash with a second one.
@@ -170,7 +173,7 @@ def next_checkpoint(session: Session, on_disk: observed.OnDisk, saved_by: str) -
         data |= {"done": False, "validation": None}  # it passed on other files
     data["orchestrator"]["current_cycle_id"] = str(found.record.cycle)
     results, dropped = results_of(session, earlier)
-    now = timestamp(session.now)
+    its_task, now = task.task_of(session, found, earlier) or data["task"], timestamp(session.now)
     return data | {
         "checkpoint_id": new_id("chk", session.now),
         "created_at": now,
@@ -178,7 +181,8 @@ def next_checkpoint(session: Session, on_disk: observed.OnDisk, saved_by: str) -
         "parent_checkpoint_id": latest.parent_id(session, earlier),
         "session_id": session.paths.session_id,
         "saved_by": saved_by,
-        "task": task.task_of(session, found, earlier) or data["task"],
+        "task": its_task,
+        "task_is_prompt": task.is_prompt(its_task, found, earlier),
         "done": data["done"] and not any(event.event == "prompt" for event in events),
         "orchestrator_cycle_id": str(found.record.cycle),
         "latest_worker_outputs": results,
@@ -200,7 +204,7 @@ def write(
         documents.save(paths.draft, checkpoint)
         return checkpoint
     make_durable(session, is_deliberate=checkpoint.saved_by != "automatic")
-    documents.save(latest.checkpoint_file(paths, checkpoint.checkpoint_id), checkpoint)
+    latest.save_checkpoint(paths, checkpoint)
     snapshots.name_point(session, on_disk.point, checkpoint.checkpoint_id)
     with contextlib.suppress(OSError):  # it is saved, whatever becomes of `tmp/`
         remove(paths.draft)

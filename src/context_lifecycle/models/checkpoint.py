@@ -77,7 +77,7 @@ class LastTest(Block):
 
 
 class Observed(Block):
-    """What `cl` saw, as opposed to what the agent says."""
+    """What `cl` saw, as opposed to what the agent says. Git gets no prompt and no command."""
 
     prompts: Sentences = Field(default=[], description="The task's first prompt, and the latest.")
     files_changed: Sentences = []
@@ -127,6 +127,7 @@ class LoopCheckpoint(Block):
         default="hand", description="`command` is `cl checkpoint`; `automatic` is `cl` unasked."
     )
     task: Text = ""
+    task_is_prompt: bool = Field(default=False, description="If so, Git does not get the task.")
     replaced_task: Text = Field(
         default="", description="The lease's own task, if a cleared context was given another."
     )
