@@ -44,15 +44,16 @@ def test_after_a_crash_in_the_middle_of_an_edit(project):
     live = brief(project)
     project.resume()
     project.commit()
-    for told in (
-        live,
-        brief(project),
-        brief(project.clone("other"), "--session", project.env["CL_SESSION_ID"]),
-    ):
-        assert "Task: Port the parser" in told and "Never touch core.py." in told
+    here = (live, brief(project))
+    for told in here:
+        assert "Never touch core.py." in told and "`pytest -q` failed" in told
+    elsewhere = brief(project.clone("other"), "--session", project.env["CL_SESSION_ID"])
+    assert "core.py" not in elsewhere and "pytest -q" not in elsewhere
+    for told in (*here, elsewhere):
+        assert "Task: Port the parser" in told
         assert "plan: My plan:\n1. split the lexer" in told and "words: Now the lexer." in told
         assert "lexer.py does not parse as Python" in told
-        assert "(Files were edited after it.) `pytest -q` failed" in told and "2 failed" in told
+        assert "(Files were edited after it.) `" in told and "2 failed" in told
 
 
 def test_what_the_run_found_between_cycles(project):
