@@ -27,7 +27,7 @@ def main() -> int:
         if (code := intercept(args, folder)) is not None:
             return code
     if args in (["status"], ["status", "--json"]):  # Typer alone takes 12 times Python's start
-        from context_lifecycle.views.status_command import show_bare_status
+        from context_lifecycle.views.status import show_bare_status
 
         if show_bare_status(as_json="--json" in args):
             return 0

@@ -5,6 +5,7 @@ from __future__ import annotations
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
+    from re import Match
     from types import ModuleType
 
 REDACTED = "[redacted]"
@@ -99,6 +100,11 @@ _SUSPECTS = (
     (_NAMES, rf"(?i)({_NAME}: )(?=[\"']?[^\s\d]{{0,40}}\d)(?=\S{{6}}){_NOT_A_REFERENCE}{_VALUE}"),
     (_NAMES, rf"(?i)(--(?:[a-z]{{1,20}}-)?{_NAME} )(?!-){_NOT_A_REFERENCE}{_VALUE}"),
 )
+# Letters and digits in quotes, or mixed as in no name that a person gives; or a line of base64.
+_RANDOM_WORD = (
+    r"(?<![\w.+/=~!@#%^*-])(?:(?<=[\"'])(?=[^\s\"']*\d)[\w.+/=~!@#%^*-]{8,}+"
+    r"|(?=[\w.+/=-]*\d[A-Za-z][\w.+/=-]*\d)[\w.+/=-]{12,}+(?![(\[])|[A-Za-z0-9+/=]{40,})"
+)
 
 
 def _re() -> ModuleType:
@@ -154,6 +160,25 @@ def redact(text: str) -> str:
         if any(hint in lower for hint in hints):
             text = _re().sub(pattern, rf"\1{REDACTED}", text)
     return _without_shapes(text)
+
+
+def redact_code(code: str) -> str:
+    """Returns source code with its lines as they were, but for secrets that are written out.
+
+    `redact` would also hide `token = next(tokens)`, and a reviewer must see that.
+    """
+
+    def without_literals(suspect: Match[str]) -> str:
+        name, value = suspect[1], suspect[0][len(suspect[1]) :]
+        is_password = name.startswith("://") or (value[0] in "\"'" and "passw" in name.lower())
+        literal = r"[^\s\"'{}$]{6,}" if is_password and "{" not in value else _RANDOM_WORD
+        return name + str(_re().sub(literal, REDACTED, value))
+
+    lower = code.lower()
+    for hints, pattern in _SUSPECTS:
+        if any(hint in lower for hint in hints):
+            code = _re().sub(pattern, without_literals, code)
+    return _without_shapes(code)
 
 
 def _without_shapes(text: str) -> str:

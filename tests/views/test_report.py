@@ -61,6 +61,8 @@ def test_markup_and_long_lines_stay_text_at_phone_width(host, project, visit):
     page = visit(width=360)
     assert page.title().startswith("Blocked: </script></title>")
     assert (page.locator("script").count(), page.locator("img").count()) == (2, 0)
+    for more in page.locator(".more > summary").all():
+        more.click()
     for section in ("outcome", "next", "files", "blocks", "events"):
         shown = page.inner_text(f"#{section}")
         assert "<img src=x onerror=alert(1)><!--{{7*7}}\\x1b[2J\\u202e" in shown
@@ -75,7 +77,7 @@ def test_the_verdict_is_on_a_phones_first_screen_however_long_the_words(host, pr
     project.cl("checkpoint", "--summary", long, "--blocker", long)
     host.stop(long)
     page = visit(width=390, height=664)
-    for part in page.locator("#verdict .lead, #verdict dd").all():
+    for part in page.locator("#verdict dd").all():
         box = part.bounding_box()
         assert box["y"] + box["height"] <= 664
 
@@ -159,7 +161,7 @@ def test_ten_thousand_calls_can_be_filtered_in_light_and_dark(project, visit):
         assert (paper < 60 and ink > 200) if page_is_dark else (paper > 200 and ink < 60)
 
 
-SECTIONS = ("outcome", "next", "usage", "workers", "files", "blocks", "timeline")
+SECTIONS = ("outcome", "next", "files", "usage", "workers", "blocks", "timeline")
 BRIGHTNESS = r"""["backgroundColor", "color"].map(
     (name) => Number(getComputedStyle(document.body)[name].match(/\d+/)[0]))"""
 

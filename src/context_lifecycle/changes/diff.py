@@ -8,27 +8,11 @@ import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 
-from context_lifecycle.changes.account import Account, FileChange
+from context_lifecycle.changes.account import FileChange
 from context_lifecycle.changes.file_states import Blobs, FileState
-from context_lifecycle.errors import UsageError
 from context_lifecycle.io.git import git_bytes, git_environment
-from context_lifecycle.session.state import Session
 
 _SIDES = ("before", "after")
-
-
-def diff_text(
-    session: Session, since: str = "", until: str = "", cycle: int | None = None
-) -> str | None:
-    """Without colour, and not redacted. None if there are no such snapshots on this machine."""
-    account = Account(session)
-    if not account.logs or not all(log.is_private for log in account.logs):
-        return None
-    try:
-        files = account.files(since, until, cycle)
-    except UsageError:
-        return None
-    return patch_of(files, account.blobs, session.checkout).decode(errors="replace")
 
 
 def can_show(file: FileChange, blobs: Blobs) -> bool:

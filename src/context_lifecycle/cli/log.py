@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from context_lifecycle.cli.current import SessionFlag, current_paths
+from context_lifecycle.cli.current import SessionFlag, current_choice
 from context_lifecycle.cli.output import note
 from context_lifecycle.config.manifests import resolve_anchor
 from context_lifecycle.config.paths import SessionPaths, session_ids
@@ -18,7 +18,7 @@ from context_lifecycle.errors import UsageError
 from context_lifecycle.session.lineage import SessionIndex
 from context_lifecycle.views import filters
 from context_lifecycle.views.log_text import LogText
-from context_lifecycle.views.terminal import open_console
+from context_lifecycle.views.terminal import Terminal
 from context_lifecycle.views.timeline import RowReader, TimelineRow, fold, in_order, json_text
 
 Sources = tuple[list[SessionPaths], list[SessionPaths]]  # the sessions asked about, and others
@@ -61,8 +61,10 @@ def command(
         *([filters.tools(tool)] if tool else []),
         *([filters.grep(grep)] if grep else []),
     ]
-    sources = _every_session() if every else _one_family(current_paths(session), follow)
-    text = LogText(open_console(), with_output=verbose or bool(grep))
+    sources = (
+        _every_session() if every else _one_family(current_choice(session).session_paths, follow)
+    )
+    text = LogText(Terminal(), with_output=verbose or bool(grep))
     for number, (rows, own) in enumerate(_batches(sources, follow)):
         if number and not (as_json or verbose or grep):  # its call is on the screen already
             rows = [row for row in rows if row.event != "result" or row.tests]

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import os
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from context_lifecycle.cli.current import SessionFlag, current_session
+from context_lifecycle.cli.current import SessionFlag, current_choice
 from context_lifecycle.cli.output import JsonFlag, note, report
-from context_lifecycle.config.paths import AnchorPaths, make_tmp_dir
-from context_lifecycle.errors import UsageError
-from context_lifecycle.views.page import render
+from context_lifecycle.errors import Refused, UsageError
+from context_lifecycle.views.page import render, write_page, write_runs_page
 from context_lifecycle.views.report import describe
+from context_lifecycle.views.status import open_runs
 
 _OUTPUT_HELP = "Default: a file in .context/tmp/reports/, which Git ignores. `-` prints the page."
 
@@ -24,29 +23,36 @@ def command(
     output: Annotated[
         str | None, typer.Option("--output", "-o", metavar="FILE", help=_OUTPUT_HELP)
     ] = None,
+    every: Annotated[
+        bool, typer.Option("--all", help="A page that leads to the report of each open run.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write one self-contained HTML page about a session and its lineage."""
+    """Write one self-contained HTML page on which to review a run or a session."""
     if output and os.path.isdir(output):
         raise UsageError(f"--output {output} is a directory.", "name a file, such as report.html.")
-    current = current_session(session)
-    facts, paths = describe(current), current.paths
-    page = render(facts)
-    for remark in facts["remarks"]:
+    if every:
+        if session or output == "-":
+            raise UsageError("--all writes a file for every open run.", "drop the other option.")
+        if not (runs := [summary.run for summary in open_runs(None) if summary.run]):
+            raise Refused("No run is open on this machine.", "name one with --run NAME.")
+        path = str(write_runs_page(runs, output))
+        return report({"path": path}, path, as_json)
+    chosen = current_choice(session)
+    facts = describe(chosen.run, chosen.paths)
+    summary, activity, page = facts["summary"], facts["activity"] or {}, render(facts)
+    for remark in activity.get("remarks", ()):
         note(remark)
     if output == "-":
         sys.stdout.buffer.write(page)
-        return
-    if not output:
-        make_tmp_dir(paths.anchor)
-    file = Path(output or f"{AnchorPaths(paths.anchor).reports}/{paths.session_id}.html").absolute()
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(page)
+        return None
+    name = summary.name if summary.name == summary.session_id else f"run-{summary.name}"
+    path = str(write_page(page, facts["anchor"], name, output))
     written = {
-        "session_id": paths.session_id,
-        "path": str(file),
-        "outcome": facts["verdict"].outcome,
-        "lineage": facts["lineage"],
-        "verdict": facts["verdict"].as_json(),
+        "session_id": (chosen.paths and chosen.paths.session_id) or None,
+        "path": path,
+        "outcome": summary.outcome,
+        "lineage": activity.get("lineage", []),
+        "verdict": summary.as_json(),
     }
-    report(written, str(file), as_json)
+    return report(written, path, as_json)

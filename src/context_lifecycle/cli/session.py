@@ -58,7 +58,7 @@ def command(
         note("No session yet. Start your agent here, or run `eval $(cl session start)`.")
     else:
         # Not at the top: `cl session start` has no use for Rich.
-        from context_lifecycle.views.session_table import print_sessions
+        from context_lifecycle.views.status_text import print_sessions
 
         print_sessions(rows)
         if earlier := len(listings) - len(rows):

@@ -2,11 +2,74 @@
 
 from __future__ import annotations
 
-from context_lifecycle.cli.current import SessionFlag, current_session
-from context_lifecycle.cli.output import JsonFlag
-from context_lifecycle.views.status_command import show_status
+import os
+import re
+import time
+from typing import Annotated
+
+import typer
+
+from context_lifecycle.cli.current import SessionFlag
+from context_lifecycle.cli.output import JsonFlag, note
+from context_lifecycle.config.manifests import resolve_anchor
+from context_lifecycle.errors import AnchorMissing, UsageError
+from context_lifecycle.io.checkouts import checkout_of
+from context_lifecycle.session.runs import is_under_way
+from context_lifecycle.views.live import Screen, live_lines
+from context_lifecycle.views.status import show_all_runs, show_status
+from context_lifecycle.workspace.choosing import RUN_PREFIX, choose, run_named, runs_at
+
+_POLL_SECONDS = 0.5
+_TIMES = re.compile(r" ?\b\d+[smhd]\b")
 
 
-def command(session: SessionFlag = None, as_json: JsonFlag = False) -> None:
-    """Show how the work stands, what it cost, what is left of its lease, and its workers."""
-    show_status(current_session(session), as_json=as_json)
+def command(
+    session: SessionFlag = None,
+    every: Annotated[bool, typer.Option("--all", help="Every open run on this machine.")] = False,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Show the run live until it ends.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show how the work stands, what it cost, what to run next, and the other open runs."""
+    if every and (session or follow):
+        raise UsageError("--all cannot be combined with a name or --follow.", "drop one of them.")
+    anchor = None if every else _anchor(session, follow)
+    if not anchor:
+        return show_all_runs(as_json=as_json)
+    chosen = choose(anchor, os.environ, session)
+    if follow:
+        if not chosen.run:
+            raise UsageError("This session has no run to follow.", "use `cl log --follow`.")
+        if chosen.run.name:
+            _follow(anchor, chosen.run.name)
+            chosen = choose(anchor, os.environ, RUN_PREFIX + chosen.run.name)
+    return show_status(anchor, chosen, as_json=as_json)
+
+
+def _anchor(named: str | None, follow: bool) -> str | None:
+    """Outside a repository, returns the anchor of the run that is meant, or None for them all."""
+    try:
+        return resolve_anchor()
+    except AnchorMissing:
+        if named and named.startswith(RUN_PREFIX):
+            return run_named(None, named).anchor
+        running = {run.anchor for run in runs_at(None) if follow and is_under_way(run)}
+        if named or (checkout_of(os.getcwd()) and not runs_at(None)):
+            raise
+        return running.pop() if len(running) == 1 else None
+
+
+def _follow(anchor: str, name: str) -> None:
+    """Only reads, so leaving it stops nothing. A pipe gets the lines whenever the news changes."""
+    screen, run, said = Screen(is_live=True), run_named(anchor, RUN_PREFIX + name), ""
+    with screen.showing(lambda: live_lines(run)) as refresh:
+        while is_under_way(run):
+            refresh()
+            if not screen.is_live:
+                heading, *rest = live_lines(run)
+                news = " · ".join([name, heading, *rest[-1:]])
+                if said != (said := _TIMES.sub("", news)):
+                    note(news)
+            time.sleep(_POLL_SECONDS)
+            run = run_named(anchor, RUN_PREFIX + name)

@@ -13,7 +13,7 @@ from context_lifecycle.spend import day_records
 from context_lifecycle.spend.days import Spent
 from context_lifecycle.text import count, dollars
 from context_lifecycle.views.filters import parse_since
-from context_lifecycle.views.terminal import open_console
+from context_lifecycle.views.terminal import Terminal
 from context_lifecycle.views.usage_table import as_json as spent_json
 from context_lifecycle.views.usage_table import usage_table
 
@@ -50,7 +50,7 @@ def command(
         listed = [{by: name, **spent_json(spent)} for name, spent in rows.items()]
         emit_json({"rows": listed, "total": spent_json(total) | unknown, "damaged_days": damaged})
     elif rows:
-        open_console().print(usage_table(by, rows, total))
+        Terminal().console().print(usage_table(by, rows, total))
         say(_PRICES)
     elif not damaged:
         say("Nothing has been used" + (" in that time." if since else " yet."))

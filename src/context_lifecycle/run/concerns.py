@@ -19,18 +19,18 @@ from context_lifecycle.io.files import read_bytes, read_state, remove, write_sta
 from context_lifecycle.io.git import GitError, git_bytes, git_fields
 from context_lifecycle.models.run import RunRecord
 from context_lifecycle.shell.analysis import analyse
-from context_lifecycle.testing.tally import Tally, lesser_losses, listed
+from context_lifecycle.testing.tally import (
+    Tally,
+    is_test_file,
+    is_test_module,
+    lesser_losses,
+    listed,
+)
 from context_lifecycle.text import count
 
 _READ_BYTES = 1 << 20
 _MOST_FILES_READ = 50
 _TICKED = re.compile(r"(?m)^(\s*(?:[-*+]|\d+[.)]) +)\[[xX]\]")
-# A runner finds these by their names. The other files of a test folder only support them.
-_TEST_MODULE = re.compile(
-    r"(?:^|/)(?:test_[^/]*\.py|tests?\.(?:py|[cm]?[jt]s)|[^/]*_(?:test|spec)\.(?:py|go|rb|exs)"
-    r"|[^/]*[.-](?:test|spec)\.[cm]?[jt]sx?|[^/]*Tests?\.(?:java|kt|cs|php))$"
-)
-_IN_A_TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|spec|__tests__|__snapshots__|testdata)/")
 _BUILT_SUFFIXES = (".o", ".obj", ".a", ".so", ".dylib", ".dll", ".exe", ".class", ".pyc", ".rlib")
 _BUILT_FOLDER = re.compile(
     r"(?:^|/)(?:node_modules|__pycache__|\.venv|\.tox|\.next|dist|htmlcov|CMakeFiles|[^/]*\.egg-info"
@@ -94,8 +94,8 @@ def concerns(
     if not commands:
         sentences.append("There is no gate, so nothing has checked this work.")
     sentences += lesser_losses(start, now)
-    deleted = [name for name in work.names("D") if _TEST_MODULE.search(name)]
-    if not (start and now) and len(deleted) > sum(map(_is_test_module, work.names("A"))):
+    deleted = [name for name in work.names("D") if is_test_module(name)]
+    if not (start and now) and len(deleted) > sum(map(is_test_module, work.names("A"))):
         sentences.append(f"Test files were deleted: {listed(deleted)}.")
     if commands and (changed := _gate_definitions(work, commands, run.folder)):
         sentences.append(f"The work changes what defines the gate: {listed(changed)}.")
@@ -173,7 +173,7 @@ def _gate_definitions(work: _Work, commands: Sequence[str], folder: str) -> list
     def defines(name: str) -> bool:
         own_name = os.path.basename(name)
         if name in scripts or own_name in scripts:
-            return not _is_test_module(name)
+            return not is_test_module(name)
         for pattern, part in _RUNNERS_FILES.items():
             if fnmatchcase(own_name, pattern) and not _BUILT_FOLDER.search(name):
                 try:
@@ -226,16 +226,12 @@ def _scripts(package: str, names: Sequence[str]) -> list[str]:
 # The base's tests on the new code, which alone show a test whose body was emptied over a bug.
 
 
-def _is_test_module(name: str) -> bool:
-    return bool(_TEST_MODULE.search(name))
-
-
 def base_tests(folder: str, base: str, commit: str) -> list[str]:
     """Returns the base's test files that the commit changes or deletes."""
     return [
         name
         for name, status in _changes(folder, base, commit).items()
-        if status != "A" and (_is_test_module(name) or _IN_A_TEST_FOLDER.search(name))
+        if status != "A" and is_test_file(name)
     ]
 
 
@@ -247,7 +243,7 @@ def base_tests_restored(folder: str, base: str, names: Sequence[str]) -> Iterato
     """
     put_own_tests_back(folder)
     added = (name for name, status in _changes(folder, base, "HEAD").items() if status == "A")
-    names = [*names, *filter(_is_test_module, added)]
+    names = [*names, *filter(is_test_module, added)]
     with _index_of(folder, "HEAD") as git:
         git("update-index", "--add", "--remove", "-z", "--stdin", names=names)
         own = git("write-tree")

@@ -28,7 +28,7 @@ from context_lifecycle.run.recorder import Recorder
 from context_lifecycle.run.review import Reviewer
 from context_lifecycle.run.screen import Screen, tell
 from context_lifecycle.run.worktree import Worktree, open_worktree
-from context_lifecycle.views.conclusion import closing_lines
+from context_lifecycle.views.status_text import closing_lines
 
 _INPUT_WAIT_SECONDS = 3.0  # as long as the clients themselves wait for a piped prompt
 

@@ -19,6 +19,12 @@ _KEPT_FAILURES = 200
 _NAMED_IN_A_SENTENCE = 8
 # pytest's parameters and Go's subtests hold paths, random values and positions.
 _PARAMETERS = re.compile(r"\[.*|(::(?:Test|Fuzz)\w*)/.*")
+# A runner finds these by their names. The other files of a test folder only support them.
+_TEST_MODULE = re.compile(
+    r"(?:^|/)(?:test_[^/]*\.py|tests?\.(?:py|[cm]?[jt]s)|[^/]*_(?:test|spec)\.(?:py|go|rb|exs)"
+    r"|[^/]*[.-](?:test|spec)\.[cm]?[jt]sx?|[^/]*Tests?\.(?:java|kt|cs|php))$"
+)
+_IN_A_TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|spec|__tests__|__snapshots__|testdata)/")
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,14 @@ class Tally:
         failures = re.findall(r"(?m)^failed (.*)", lines)[:_KEPT_FAILURES]
         packed = base64.b64encode(zlib.compress(lines.encode(errors="replace"))).decode()
         return replace(self, failures=tuple(failures), ids=packed if lines else "")
+
+
+def is_test_module(path: str) -> bool:
+    return bool(_TEST_MODULE.search(path))
+
+
+def is_test_file(path: str) -> bool:
+    return is_test_module(path) or bool(_IN_A_TEST_FOLDER.search(path))
 
 
 def listed(names: Sequence[str]) -> str:

@@ -1,13 +1,17 @@
-"""What some sessions cost together, when the cost of each may be unknown or an estimate."""
+"""What sessions and runs cost, when an amount may be unknown or an estimate, and their disk use."""
 
 from __future__ import annotations
 
+import contextlib
+import os
+import time
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from context_lifecycle.config.paths import SessionPaths
+from context_lifecycle.config.paths import RunPaths, SessionPaths
 from context_lifecycle.guard import budgets
 from context_lifecycle.guard.facts import Holder
+from context_lifecycle.io.files import read_state, write_state
 from context_lifecycle.record import Record
 from context_lifecycle.session.standing import Standing
 from context_lifecycle.text import dollars
@@ -15,6 +19,9 @@ from context_lifecycle.views.gauges import abbreviated, known_amount
 
 if TYPE_CHECKING:
     from context_lifecycle.models.run import RunRecord, Spending
+
+_QUICK_SECONDS = 0.01
+_SIZE_KEPT_SECONDS = 3_600
 
 
 class Cost(Record):
@@ -82,10 +89,35 @@ def run_cost(run: RunRecord) -> Cost:
     return total([part_cost(run, part) for part in (*run.cycles, *run.reviews)])
 
 
+def copy_bytes(run: RunRecord) -> int:
+    """Returns the room that removing the run's working copy would free.
+
+    A copy that is slow to measure is measured once an hour, and again after each cycle.
+    """
+    if not (run.name and run.worktree and os.path.isdir(run.worktree)):
+        return 0
+    file, began = f"{RunPaths(run.anchor, run.name).folder}/size.json", time.time()
+    key = [run.ended_at, len(run.cycles), began // _SIZE_KEPT_SECONDS]
+    if (known := read_state(file)).get("key") == key:
+        return int(known["bytes"])
+    taken = 0
+    for folder, _, names in os.walk(run.worktree):
+        for name in names:
+            with contextlib.suppress(OSError):
+                found = os.lstat(f"{folder}/{name}")
+                taken += found.st_blocks * 512 if found.st_nlink == 1 else 0
+    if time.time() - began > _QUICK_SECONDS:
+        with contextlib.suppress(OSError):
+            write_state(file, {"key": key, "bytes": taken})
+    return taken
+
+
 def total(costs: Sequence[Cost]) -> Cost:
     usd, lacks_usd = known_sum(cost.usd for cost in costs)
     tokens, lacks_tokens = known_sum(cost.tokens for cost in costs)
     is_estimate = any(cost.is_estimate for cost in costs)
+    lacks_usd |= any(cost.lacks_usd for cost in costs)
+    lacks_tokens |= any(cost.lacks_tokens for cost in costs)
     return Cost(
         usd=usd,
         tokens=tokens,

@@ -8,10 +8,9 @@ from typing import Any
 from context_lifecycle.config.paths import SessionPaths, config_file, yaml_files
 from context_lifecycle.errors import CLError
 from context_lifecycle.record import Record
+from context_lifecycle.session.lineage import ancestry
 from context_lifecycle.session.standing import Sources, Standing, cached
 from context_lifecycle.session.state import Session
-
-Run = dict[str, Any]  # a RunRecord as JSON
 
 
 class Description(Record):
@@ -28,25 +27,25 @@ class Description(Record):
     last_test: dict[str, Any] | None  # command, result, output, edited_since
 
 
-class EarlierWork(Record):
-    earlier: list[str]  # the sessions that it continues, oldest first
-    run: Run | None  # the last that worked in it
-    is_under_way: bool
-
-
 def description_of(session: Session) -> Description:
     return Description(**cached(session.paths, "description", lambda s: _describe(session, s)))
 
 
-def earlier_work_of(paths: SessionPaths) -> EarlierWork:
-    return EarlierWork(**cached(paths, "past", lambda sources: _read_earlier_work(paths, sources)))
+def earlier_sessions(paths: SessionPaths) -> list[str]:
+    """Lists the sessions that this one continues, oldest first."""
+
+    def read(sources: Sources) -> dict[str, Any]:
+        sources.watch(paths.record)
+        return {"ids": [earlier.session_id for earlier in ancestry(paths)[:-1]]}
+
+    return list(cached(paths, "earlier", read)["ids"])
 
 
 def keep_ready(session: Session) -> None:
-    """For a process that has just saved a checkpoint: it spares the next `cl status` Pydantic."""
+    """Fills the caches after a checkpoint, so that the next `cl status` need not load Pydantic."""
     with contextlib.suppress(CLError, OSError):
         standing = Standing.of(session.read())
-        _ = standing.saved, description_of(session), earlier_work_of(session.paths)
+        _ = standing.saved, description_of(session), earlier_sessions(session.paths)
 
 
 def _describe(session: Session, sources: Sources) -> dict[str, Any]:
@@ -83,18 +82,4 @@ def _describe(session: Session, sources: Sources) -> dict[str, Any]:
         "last_words": observed.last_words,
         "runtime": observed.runtime,
         "last_test": last_test,
-    }
-
-
-def _read_earlier_work(paths: SessionPaths, sources: Sources) -> dict[str, Any]:
-    from context_lifecycle.session import runs
-    from context_lifecycle.session.lineage import ancestry
-
-    sources.watch(paths.record, paths.runs)
-    run = runs.run_of(paths)
-    sources.is_settled = not run or run.ended is not None
-    return {
-        "earlier": [earlier.session_id for earlier in ancestry(paths)[:-1]],
-        "run": run.as_json() if run else None,
-        "is_under_way": bool(run and runs.is_under_way(run)),
     }

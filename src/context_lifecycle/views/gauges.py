@@ -134,6 +134,12 @@ def windows_use(run: RunRecord) -> str:
     )
 
 
+def size(taken: int) -> str:
+    """`12 kB`, `4.5 MB`, `1.2 GB`."""
+    unit, name = next(u for u in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1, "B")) if taken >= u[0])
+    return f"{float(f'{taken / unit:.3g}'):g} {name}"
+
+
 def abbreviated(number: float) -> str:
     """`950`, `2,000`, `12.5k`, `1.2M`."""
     if number < 10_000:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,17 @@ import jinja2
 from markupsafe import Markup, escape
 
 from context_lifecycle import __version__
+from context_lifecycle.config.paths import AnchorPaths, make_tmp_dir
+from context_lifecycle.models.run import RunRecord
 from context_lifecycle.secrets import redact
+from context_lifecycle.testing.counts import without_colour
 from context_lifecycle.text import clip, count, inert
 from context_lifecycle.views import gauges
+from context_lifecycle.views.report import describe
+from context_lifecycle.views.status_text import needs_of
 
 _TEMPLATES = Path(__file__).parent / "templates"
-_MOST_CHARACTERS = 4_000
+_MOST_CHARACTERS = 20_000
 
 
 def _prose(text: str) -> str:
@@ -44,7 +50,27 @@ def _clock(at: float, form: str = "%Y-%m-%d %H:%M") -> str:
     return time.strftime(form, time.gmtime(at + time.localtime().tm_gmtoff))
 
 
-def render(variables: dict[str, Any]) -> bytes:
+def write_page(page: bytes, anchor: str, name: str, output: str | None = None) -> Path:
+    """Writes to `output`, or else among the anchor's reports, where Git does not look."""
+    if not output:
+        make_tmp_dir(anchor)
+    file = Path(output or f"{AnchorPaths(anchor).reports}/{name}.html").absolute()
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(page)
+    return file
+
+
+def write_runs_page(runs: Sequence[RunRecord], output: str | None = None) -> Path:
+    """Writes each run's report, and one page that leads to them all. Returns that page's path."""
+    entries = []
+    for run in runs:
+        facts = describe(run, None)
+        file = write_page(render(facts), run.anchor, f"run-{run.name}")
+        entries.append(facts | {"address": file.as_uri(), "needs": needs_of(facts["summary"])})
+    return write_page(render({"runs": entries}, "runs.html"), runs[0].anchor, "runs", output)
+
+
+def render(variables: dict[str, Any], template: str = "report.html") -> bytes:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
@@ -57,15 +83,17 @@ def render(variables: dict[str, Any]) -> bytes:
     environment.filters |= {
         "prose": _prose,
         "with_code": _with_code,
+        "without_colour": without_colour,
         "clock": _clock,
         "counted": count,
         "duration": gauges.duration,
         "abbreviated": gauges.abbreviated,
     }
     style, script = ((_TEMPLATES / f"report.{kind}").read_text("utf-8") for kind in ("css", "js"))
-    page = environment.get_template("report.html").render(
+    page = environment.get_template(template).render(
         variables,
         version=__version__,
+        written_at=time.time(),
         zone=time.localtime().tm_zone,
         offset=time.localtime().tm_gmtoff,
         style=Markup(style),

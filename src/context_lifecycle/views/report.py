@@ -1,34 +1,50 @@
-"""What the report says about a session and its lineage."""
+"""What the report says: the summary, the changes to review, and what the sessions did."""
 
 from __future__ import annotations
 
+import contextlib
 import os
-import time
-from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from context_lifecycle.changes.account import Account
+from context_lifecycle.changes.diff import can_show, patch_of
 from context_lifecycle.config import documents
 from context_lifecycle.config.paths import SessionPaths
+from context_lifecycle.errors import UsageError
 from context_lifecycle.guard.budgets import BUDGETS
+from context_lifecycle.io.git import GitError, git_bytes
 from context_lifecycle.lifecycle import latest
 from context_lifecycle.lifecycle.brief import next_actions
 from context_lifecycle.models.capsule import InvestigationCapsule
-from context_lifecycle.models.checkpoint import LoopCheckpoint, Observed
+from context_lifecycle.models.checkpoint import LoopCheckpoint
+from context_lifecycle.models.run import CycleRecord, RunRecord
 from context_lifecycle.session.lineage import SessionIndex
 from context_lifecycle.session.standing import Standing
-from context_lifecycle.session.state import Session
+from context_lifecycle.testing.counts import without_colour
 from context_lifecycle.views.chart import Series, TimeAxis, draw
-from context_lifecycle.views.conclusion import OUTCOMES, conclusion_of
 from context_lifecycle.views.cost import amount_used, known_sum
+from context_lifecycle.views.diffs import (
+    PATCH_OPTIONS,
+    FileDiff,
+    in_review_order,
+    make_showable,
+    read_patch,
+)
 from context_lifecycle.views.document_facts import description_of
-from context_lifecycle.views.gauges import Gauge, gauges_of
-from context_lifecycle.views.report_cycles import describe_cycles
+from context_lifecycle.views.gauges import Gauge, gauges_of, moment
 from context_lifecycle.views.status import status_of
+from context_lifecycle.views.summary import OUTCOMES, Summary, cycle_cells, summary_of
 from context_lifecycle.views.timeline import RowReader, TimelineRow, fold, in_order
 from context_lifecycle.views.wording import actor, words_for
 from context_lifecycle.views.workers import Worker, worker_tree
+from context_lifecycle.workspace.branch_state import branch_head
 
+_FILE_LINES, _WORK_LINES = 10_000, 40_000  # the most that the whole diff shows
+_CYCLE_FILE_LINES, _CYCLE_LINES = 1_000, 2_000
+_DIFFED_CYCLES = 30  # the latest
+_NOT_HERE = "The diff needs commits or snapshots that are not on this machine."
 _DETAILED_SESSIONS = 20  # the latest; each costs the validation of its documents
 _LISTED_BLOCKS = 30
 _MARKS = {"checkpoint": "checkpoint", "compaction": "compaction", "start": "resume"}
@@ -58,15 +74,120 @@ def _member(standing: Standing, index: SessionIndex, rows: list[TimelineRow]) ->
     )
 
 
-def describe(session: Session) -> dict[str, Any]:
-    """The template's variables. Asked about any cycle of a run, it tells of the whole run."""
-    anchor, index = session.paths.anchor, SessionIndex(session.paths.anchor)
-    verdict = conclusion_of(Standing.of(session), index)
-    line, workers = index.family(SessionPaths(anchor, verdict.session_id))
-    standings = [Standing(paths) for paths in line]
-    session = standings[-1].session
+def describe(run: RunRecord | None, paths: SessionPaths | None) -> dict[str, Any]:
+    """Returns the template's variables. Asked about any cycle of a run, it tells of the whole."""
+    anchor = paths.anchor if paths else run.anchor if run else ""
+    index = SessionIndex(anchor)
+    summary = summary_of(run, paths, index)
+    run, last = (
+        summary.run,
+        SessionPaths(anchor, summary.session_id) if summary.session_id else None,
+    )
+    account = Account(Standing(last).session) if last else None
+    activity = _activity(summary, last, index, account) if last and account else None
+    files, remark = _work(run, account, activity["edited"] if activity else set())
+    make_showable(files, _FILE_LINES, _WORK_LINES)
+    cycles = run.cycles if run else []
+    for file in files:
+        file.cycles = [c.number for c in cycles if c.kept and file.path in c.files]
+    return {
+        "anchor": anchor,
+        "repo": os.path.basename(run.repo if run and run.repo else anchor),
+        "summary": summary,
+        "files": files,
+        "files_remark": remark,
+        "diff_command": f"cl diff {summary.flag}",
+        "cycles": [_cycle(run, cycle, account) for cycle in cycles if run],
+        "activity": activity,
+    }
+
+
+def _work(
+    run: RunRecord | None, account: Account | None, named: set[str]
+) -> tuple[list[FileDiff], str]:
+    """Returns the whole diff: a branch's from Git, and otherwise that of the snapshots.
+
+    Where neither is at hand, the files are only `named`, and a remark says why.
+    """
+    if run and run.branch and run.tip:
+        files = _from_git(run.repo, run.base, branch_head(run) or run.tip)
+    else:
+        files = _from_snapshots(account)
+    if files is not None:
+        return files, ""
+    named |= {name for cycle in (run.cycles if run else ()) if cycle.kept for name in cycle.files}
+    return in_review_order(map(FileDiff, sorted(named))), _NOT_HERE if named else ""
+
+
+def _cycle(run: RunRecord, cycle: CycleRecord, account: Account | None) -> dict[str, Any]:
+    files, is_wanted = None, cycle.files and cycle in run.cycles[-_DIFFED_CYCLES:]
+    if is_wanted and cycle.start_commit and (work := cycle.commit or cycle.undone_commit):
+        places = filter(None, [run.repo, run.worktree])
+        files = next(filter(None, (_from_git(p, cycle.start_commit, work) for p in places)), None)
+    if is_wanted and not files and cycle.start_point and cycle.end_point:
+        files = _from_snapshots(account, cycle.start_point, cycle.end_point)
+    make_showable(files or [], _CYCLE_FILE_LINES, _CYCLE_LINES, with_generated=False)
+    outputs = {
+        "The gate": cycle.gate_output,
+        "The validation": cycle.validation_output,
+        "The commit": cycle.commit_refusal,
+    }
+    return {
+        "record": cycle,
+        "cells": cycle_cells(run, cycle),
+        "outputs": {title: text for title, text in outputs.items() if text},
+        "files": files or [],
+        "remark": _NOT_HERE if is_wanted and files is None and not cycle.is_pending else "",
+    }
+
+
+def _from_git(folder: str, before: str, after: str) -> list[FileDiff] | None:
+    """Returns None if the commits are not there. A working copy's settings may run nothing."""
+    settings = ("-c", "core.fsmonitor=false", "-c", "core.bigFileThreshold=8m")
+    command = (
+        "diff-tree",
+        "-r",
+        "--no-ext-diff",
+        *PATCH_OPTIONS,
+        "--end-of-options",
+        before,
+        after,
+    )
+    with contextlib.suppress(GitError):
+        return read_patch(git_bytes(folder, *settings, *command, timeout=None))
+    return None
+
+
+def _from_snapshots(
+    account: Account | None, since: str = "", until: str = ""
+) -> list[FileDiff] | None:
+    if not (account and account.logs and all(log.is_private for log in account.logs)):
+        return None
+    try:
+        changed = [file for file in account.files(since, until) if file.is_in_a_checkout]
+    except UsageError:
+        return None
+    checkout = account.session.checkout
+    unshown = (
+        FileDiff(os.path.relpath(f.path, checkout), remark=f"It is {f.unkept or 'lost'}.")
+        for f in changed
+        if not can_show(f, account.blobs)
+    )
+    shown = (
+        read_patch(patch_of(changed, account.blobs, checkout, *PATCH_OPTIONS)) if changed else []
+    )
+    return in_review_order([*shown, *unshown])
+
+
+def _activity(
+    summary: Summary, last: SessionPaths, index: SessionIndex, account: Account
+) -> dict[str, Any]:
+    line, workers = index.family(last)
+    reviews = (r.session_id for r in (summary.run.reviews if summary.run else ()) if r.session_id)
+    others = [*workers, *(SessionPaths(last.anchor, name) for name in reviews)]
+    standings, session = [Standing(paths) for paths in line], account.session
     own = {paths.session_id: RowReader(paths, sampling=True) for paths in line}
-    readers = own | {paths.session_id: RowReader(paths) for paths in workers}
+    readers = own | {paths.session_id: RowReader(paths) for paths in others}
     parts = {name: reader.read() for name, reader in readers.items()}
     members = [
         _member(standing, index, parts[standing.paths.session_id])
@@ -78,13 +199,10 @@ def describe(session: Session) -> dict[str, Any]:
     capsules, problems = documents.capsules(session.paths)
     capsule = capsules[0][1] if capsules else InvestigationCapsule()
     words = (row.text for row in reversed(own_rows) if row.event == "stop")
-    cycles = describe_cycles(verdict.run, session) if verdict.run else []
+    written = (path for row in rows if row.has_edited for path in row.writes)
+    changes = list(_unforeseen_changes(rows, summary, account))
     return {
-        "repo": os.path.basename(anchor),
-        "written_at": time.time(),
         "status": status,
-        "verdict": verdict,
-        "cycles": cycles,
         "checkpoint": checkpoint,
         "last_words": next(words, "") or description_of(session).last_words,
         "next_actions": next_actions(checkpoint, capsule),
@@ -98,13 +216,35 @@ def describe(session: Session) -> dict[str, Any]:
         ],
         "totals": _totals(standings, rows)
         | {"is_partial": any(reader.began_elsewhere for reader in own.values())},
-        "files": _files(checkpoint.observed, rows, session.checkout, cycles),
-        "has_unlisted_files": any(c["unlisted_files"] for c in cycles)
-        or bool(checkpoint.observed.unlisted_files),
+        "edited": {
+            *checkpoint.observed.files_changed,
+            *(path.removeprefix(f"{session.checkout}/") for path in written),
+        },
         "blocks": _blocks(rows),
-        "timeline": _timeline(rows, set(own), session.checkout),
+        "timeline": _timeline(in_order([rows, changes]), set(own), session.checkout),
         **_charts(own, {member.id: member for member in members}, own_rows),
     }
+
+
+def _unforeseen_changes(
+    rows: list[TimelineRow], summary: Summary, account: Account
+) -> Iterator[TimelineRow]:
+    """Yields rows for the files that changed though no call named them, as by a script."""
+    root = f"{account.session.checkout}/"
+    named = {(row.session_id, path.removeprefix(root)) for row in rows for path in row.writes}
+    seen = [
+        (
+            log.session_id,
+            step.at,
+            [c.path.removeprefix(root) for c in step.changes if c.author in ("session", "shared")],
+        )
+        for log, step in account.steps
+    ]
+    cycles = summary.run.cycles if summary.run else ()
+    for name, at, paths in (*seen, *((c.session_id, moment(c.ended_at), c.files) for c in cycles)):
+        if at and (new := [path for path in paths if (name, path) not in named]):
+            named.update((name, path) for path in new)
+            yield TimelineRow(at=at, event="changed", text=", ".join(new), session_id=name)
 
 
 def _totals(standings: list[Standing], rows: list[TimelineRow]) -> dict[str, Any]:
@@ -118,26 +258,6 @@ def _totals(standings: list[Standing], rows: list[TimelineRow]) -> dict[str, Any
         "first": rows[0].at if rows else None,
         "last": worked_until or (rows[-1].at if rows else None),
     }
-
-
-def _files(
-    observed: Observed, rows: list[TimelineRow], checkout: str, cycles: list[dict[str, Any]]
-) -> list[dict[str, Any]]:
-    """What calls are known to have written, and what the checkpoint saw change."""
-    edits: Counter[str] = Counter()
-    for row in rows:
-        for path in row.writes if row.has_edited else ():
-            edits[path.removeprefix(f"{checkout}/")] += row.count
-    kept, undone = (
-        {name for cycle in cycles if cycle["kept"] == is_kept for name in cycle["files"]}
-        for is_kept in (True, False)
-    )
-    strays = set(observed.out_of_scope)
-    names = {*edits, *observed.files_changed, *strays, *kept, *undone}
-    return [
-        {"name": n, "edits": edits[n], "is_stray": n in strays, "is_undone": n in undone - kept}
-        for n in sorted(names, key=lambda name: (name not in strays, name))
-    ]
 
 
 def _blocks(rows: list[TimelineRow]) -> dict[str, Any]:
@@ -163,6 +283,7 @@ def _timeline(rows: list[TimelineRow], own: set[str], checkout: str) -> list[lis
             files, kinds = ", ".join(name for name in names if name not in text), "edit"
         if row.would_block or row.was_refused:
             kinds += " refused" if row.was_refused else " block"
+        detail, output = without_colour(detail), without_colour(output)
         table.append(
             [int(row.at), tone, row.count, label, row.tool, who, text, detail, output, files, kinds]
         )

@@ -1,17 +1,115 @@
-"""A session's standing as plain data, for `cl status`, `cl session list` and the report."""
+"""`cl status`, and a session's lease as plain data, which other commands show too."""
 
 from __future__ import annotations
 
-from typing import Any
+import json
+import os
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
+from context_lifecycle.changes.snapshot_log import store_bytes
+from context_lifecycle.config.anchor import find_anchor
+from context_lifecycle.errors import CLError
 from context_lifecycle.guard import transitions
 from context_lifecycle.guard.pre_tool_use import measured_flags
+from context_lifecycle.memory.learning import distilling_status
 from context_lifecycle.session.lineage import SessionIndex
 from context_lifecycle.session.standing import Standing
 from context_lifecycle.session.state import Session
-from context_lifecycle.text import timestamp
+from context_lifecycle.text import inert, timestamp
+from context_lifecycle.views import status_text
 from context_lifecycle.views.document_facts import description_of
 from context_lifecycle.views.gauges import standing_gauges
+from context_lifecycle.views.summary import Summary, run_json, run_summary, summary_of
+from context_lifecycle.views.terminal import Terminal
+from context_lifecycle.views.workers import Worker, worker_tree
+from context_lifecycle.workspace.branch_state import is_open, state_of
+from context_lifecycle.workspace.choosing import Chosen, choose, runs_at
+
+if TYPE_CHECKING:
+    from context_lifecycle.models.run import RunRecord
+
+
+def show_bare_status(*, as_json: bool) -> bool:
+    """Runs before Typer loads. Returns False for the full command to explain what is amiss."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        if anchor := find_anchor(os.getcwd(), os.environ):
+            show_status(anchor, choose(anchor, os.environ), as_json=as_json)
+            sys.stdout.flush()
+    except (CLError, OSError):
+        return False
+    return bool(anchor)
+
+
+def show_status(anchor: str, chosen: Chosen, *, as_json: bool) -> None:
+    summary, others = summary_of(chosen.run, chosen.paths), open_runs(anchor, but=chosen.run)
+    standing = Standing.of(Session(chosen.paths).read()) if chosen.paths else None
+    status: dict[str, Any] = {"session_id": None, "anchor": anchor, "state": "closed"}
+    workers = []
+    if standing:
+        index = SessionIndex(anchor)
+        status, workers = status_of(standing.session, index), worker_tree(standing, index)
+        status["state"] = status["state"] if summary.has_lease else "closed"
+        status["distill"] = distilling_status(standing.session)
+        status["snapshot_bytes"] = store_bytes(anchor)
+    if as_json:
+        status |= {
+            "verdict": summary.as_json(),
+            "run": chosen.run and run_json(chosen.run, summary),
+            "runs": [_listed(other) for other in others],
+            "workers": [worker.as_json() for worker in workers],
+        }
+    parts = (
+        [[json.dumps(status)]] if as_json else _parts(summary, standing, status, workers, others)
+    )
+    text = "\n\n".join(filter(None, map("\n".join, parts)))
+    if chosen.remark and not (chosen.run and summary.run):  # a run is named on the first line
+        print(inert(chosen.remark), file=sys.stderr)
+    print(text)
+
+
+def _parts(
+    summary: Summary,
+    standing: Standing | None,
+    status: dict[str, Any],
+    workers: list[Worker],
+    others: list[Summary],
+) -> Iterator[Iterator[str] | list[str]]:
+    out = Terminal()
+    yield status_text.summary_lines(out, summary, status["state"])
+    if standing and summary.has_lease:
+        yield status_text.lease_lines(out, standing, status)
+    if workers:
+        yield [out.paint("workers", "quiet"), *status_text.worker_lines(out, workers)]
+    if standing:
+        yield status_text.saved_lines(out, status, summary.has_lease)
+    if others:
+        yield [out.paint("also open here", "quiet"), *status_text.run_lines(out, others)]
+
+
+def show_all_runs(*, as_json: bool) -> None:
+    summaries = open_runs(None)
+    if as_json:
+        print(json.dumps({"runs": [_listed(summary) for summary in summaries]}))
+    else:
+        lines = status_text.machine_lines(Terminal(), summaries)
+        print("\n".join(lines) or "No run is open on this machine.")
+
+
+def open_runs(anchor: str | None, but: RunRecord | None = None) -> list[Summary]:
+    """Summarises the anchor's open runs, or with None this machine's."""
+    runs = (run for run in runs_at(anchor) if not (but and run.run_id == but.run_id))
+    states = ((run, state_of(run)) for run in runs)
+    return [run_summary(run, state=state) for run, state in states if is_open(run, state)]
+
+
+def _listed(summary: Summary) -> dict[str, Any]:
+    assert summary.run
+    keys = ("name", "repo", "branch", "task", "state", "ended", "usd", "concerns", "disk_bytes")
+    fields = run_json(summary.run, summary)
+    return {key: fields[key] for key in keys} | {"next": summary.as_json()["next"]}
 
 
 def _rounded(amount: float | None) -> float | None:

@@ -1,172 +1,270 @@
-"""`cl status` for a person."""
+"""Summaries as text: `cl status`, a run's closing lines, and the lists of runs and sessions."""
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Iterator
-from typing import Any
-
-from rich.console import Console
-from rich.filesize import decimal
-from rich.text import Text
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 from context_lifecycle.guard.pre_tool_use import FLAGS
 from context_lifecycle.secrets import redact
 from context_lifecycle.session.standing import Standing
+from context_lifecycle.session.state import Session
 from context_lifecycle.text import count, inert, one_line
-from context_lifecycle.views.conclusion import Conclusion
-from context_lifecycle.views.cycle_table import cycle_lines
-from context_lifecycle.views.gauges import Gauge, duration, standing_gauges
-from context_lifecycle.views.terminal import open_console
-from context_lifecycle.views.wording import short_id
-from context_lifecycle.views.workers import Worker
+from context_lifecycle.views.cost import copy_bytes
+from context_lifecycle.views.gauges import Gauge, duration, size, standing_gauges
+from context_lifecycle.views.summary import STATES, Fact, Summary, cycle_cells, run_summary
+from context_lifecycle.views.terminal import Terminal
+from context_lifecycle.views.workers import Worker, short_id
 
-STATE_STYLES = {"active": "bold green", "wrap_up": "bold yellow", "closed": "bold"}
-_LEVEL_STYLES = {"fine": "green", "low": "yellow", "spent": "red"}
-_TONE_STYLES = {"checkpoint": "bold green", "warning": "bold yellow", "block": "bold red"}
-_TEST_STYLES = {"passed": "green", "failed": "red", "unknown": ""}
+if TYPE_CHECKING:
+    from context_lifecycle.models.run import RunRecord
+
+_TONES = {"active": "good", "wrap-up": "warning", "passed": "good", "failed": "bad"}
+_TONES |= {state: tone for state, (_, tone) in STATES.items()}
+_LEVEL_TONES = {"fine": "good", "low": "warning", "spent": "bad"}
 _LABEL_WIDTH = 12
 _BAR_WIDTH = 24
 _ROOM_BESIDE_BAR = 40
 _RESTING_WORKERS = 10
-_SHELL_WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|\\.|\S)+""")
+_SHELL_WORD = r"""(?:'[^']*'|"[^"]*"|\\.|\S)+"""
 
 
-def print_status(
-    standing: Standing, status: dict[str, Any], verdict: Conclusion, workers: list[Worker]
-) -> None:
-    console = open_console()
-    state = Text(status["state"].replace("_", "-"), STATE_STYLES[status["state"]])
-    console.print(Text.assemble((status["session_id"], "bold"), "  ", state))
-    _print_facts(console, [("task", _plain(status["task"]))])
-    _print_verdict(console, verdict)
-    console.print()
-    _print_facts(console, _about(standing, status))
-    for gauge in standing_gauges(standing).values():
-        _print_facts(console, [(gauge.label, _gauge(console, gauge, status["cache_read_tokens"]))])
-    if workers:
-        console.print("\nworkers", style="dim")
-        for line in _tree(workers, "", console.options.ascii_only):
-            console.print(line, no_wrap=True, overflow="crop")
-    console.print()
-    _print_facts(console, _saved_work(status))
+def closing_lines(run: RunRecord, session: Session | None) -> list[str]:
+    """Returns what `cl run` prints once the run has ended."""
+    summary = run_summary(run, session.paths if session else None)
+
+    def lines(facts: Iterable[Fact]) -> Iterator[str]:
+        for label, text, _ in facts:
+            yield text if label in ("outcome", "checks") else f"{label.capitalize()}: {text}"
+
+    cycles = _cycle_lines(Terminal(is_plain=True), run)
+    return [*lines(summary.facts), *cycles, *lines(summary.commands)]
 
 
-def _print_verdict(console: Console, verdict: Conclusion) -> None:
-    headline = Text(f"{verdict.headline}.", _TONE_STYLES.get(verdict.tone, "bold"))
-    facts = [("outcome", Text.assemble(headline, " ", verdict.why))]
-    if verdict.ending != "waiting":
-        facts.append(("tests", _plain(str(verdict.tests), _TEST_STYLES[verdict.tests.result])))
-        facts.append(("spent", Text(verdict.cost_sentence)))
-    _print_facts(console, [*facts, *(("note", Text(note, "yellow")) for note in verdict.notes)])
-    lines = _shell_lines(inert(verdict.next_command), console.width - _LABEL_WIDTH)
-    command = f"\n{' ' * _LABEL_WIDTH}".join(lines)
-    console.print(Text.assemble(("next".ljust(_LABEL_WIDTH), "dim"), command), soft_wrap=True)
-    for number, line in enumerate(cycle_lines(verdict.run) if verdict.run else ()):
-        console.print(
-            Text(line) if number else Text(f"\n{line}", "dim"), no_wrap=True, overflow="crop"
+def summary_lines(out: Terminal, summary: Summary, lease_state: str) -> Iterator[str]:
+    run = summary.run
+    state = summary.state if run and (run.branch or summary.ending == "running") else ""
+    state = state or (lease_state.replace("_", "-") if summary.has_lease else "finished")
+    session = summary.session_id if summary.session_id != summary.name else ""
+    names = [out.paint(summary.name, "strong"), out.paint(state, _TONES.get(state, "strong"))]
+    yield "  ".join([*names, out.paint(session, "quiet")]).rstrip()
+    copy = (
+        f"{_from_home(run.worktree)}, {size(taken)}"
+        if run and run.worktree and (taken := copy_bytes(run))
+        else ""
+    )
+    yield from _labelled(
+        out, [Fact("task", _plain(summary.task)), *summary.facts, Fact("copy", inert(copy))]
+    )
+    for label, command, _ in summary.commands:
+        yield from _command_lines(out, label, command)
+    if run and (cycles := _cycle_lines(out, run)):
+        yield from ("", *cycles)
+
+
+def _cycle_lines(out: Terminal, run: RunRecord) -> list[str]:
+    """Gives nothing for a lone cycle, of which the summary says everything."""
+    is_eventful = any(cycle.waits or not cycle.kept for cycle in run.cycles)
+    if not run.cycles or (len(run.cycles) == run.max_cycles == 1 and not is_eventful):
+        return []
+    rows = [cycle_cells(run, cycle) for cycle in run.cycles]
+    rows = [row | {"summary": one_line(row["summary"], 160)} for row in rows]
+    return out.table(rows, _TONES, ("tokens", "time", "validation", "tests", "ended", "client"))
+
+
+def runs_table(runs: Sequence[RunRecord]) -> list[str]:
+    """Returns a table with a line for each run, such as the closing table of a task list."""
+    return run_lines(Terminal(is_plain=True), [run_summary(run) for run in runs])
+
+
+def run_lines(out: Terminal, summaries: Sequence[Summary]) -> list[str]:
+    rows = [
+        {
+            "run": summary.name,
+            "state": summary.state,
+            "cost": summary.cost.in_dollars,
+            "disk": size(taken) if summary.run and (taken := copy_bytes(summary.run)) else "",
+            "outcome": one_line(needs_of(summary), 300),
+        }
+        for summary in summaries
+    ]
+    return out.table(rows, _TONES, ("disk", "cost")) if rows else []
+
+
+def needs_of(summary: Summary) -> str:
+    """Says in a line how a run stands, with the first of its concerns."""
+    concerns, headline = summary.concerns, summary.headline
+    if concerns and not summary.is_cleared:
+        why = summary.why if summary.ending != "done" else ""
+        return " ".join(
+            f"{headline}. {why} {count(len(concerns), 'concern')}: {concerns[0]}".split()
         )
+    return (
+        f"{headline}. {summary.tests.sentence if summary.ending == 'done' else summary.why}".strip()
+    )
 
 
-def _shell_lines(command: str, width: int) -> list[str]:
-    """Broken only between words, with backslashes, so that it can still be pasted."""
-    lines: list[str] = []
-    for word in _SHELL_WORD.findall(command):
-        if lines and len(f"{lines[-1]} {word} \\") <= width:
-            lines[-1] += f" {word}"
-        else:
-            lines.append(word)
-    return [*(f"{line} \\" for line in lines[:-1]), *lines[-1:]]
+def machine_lines(out: Terminal, summaries: Sequence[Summary]) -> Iterator[str]:
+    """Yields each repository's runs, each with a command that works from any folder."""
+    repos: dict[str, list[Summary]] = {}
+    for summary in summaries:
+        repos.setdefault(summary.run.repo if summary.run else "", []).append(summary)
+    for number, (repo, runs) in enumerate(repos.items()):
+        yield "\n" * bool(number) + out.paint(inert(_from_home(repo)), "strong")
+        for summary in runs:
+            taken = copy_bytes(summary.run) if summary.run else 0
+            figures = f"{summary.cost.in_dollars}{f', {size(taken)} on disk' * bool(taken)}"
+            state = out.paint(summary.state, _TONES[summary.state])
+            yield f"{out.paint(summary.name, 'strong')}  {state}  {out.paint(figures, 'quiet')}"
+            task = out.fit(_plain(summary.task, 100), _LABEL_WIDTH)
+            needs = Fact("  outcome", one_line(needs_of(summary), 240), summary.tone)
+            yield from _labelled(out, [Fact("  task", task), needs])
+            for _, command, _ in summary.commands[:1]:
+                yield from _command_lines(out, "  next", f"cd {shlex.quote(repo)} && {command}")
 
 
-def _print_facts(console: Console, facts: list[tuple[str, Text]]) -> None:
-    for label, text in facts:
-        lines = text.wrap(console, max(8, console.width - _LABEL_WIDTH)) if text else ()
-        for number, line in enumerate(lines):
-            line.rstrip()
-            console.print(
-                Text.assemble((("" if number else label).ljust(_LABEL_WIDTH), "dim"), line)
-            )
+def _from_home(path: str) -> str:
+    home = os.path.expanduser("~/")
+    return f"~/{path.removeprefix(home)}" if path.startswith(home) else path
 
 
-def _plain(text: str, style: str = "") -> Text:
-    return Text(one_line(redact(text[:4_000]), 400), style)
+def _labelled(out: Terminal, facts: Iterable[Fact]) -> Iterator[str]:
+    for label, text, tone in facts:
+        for number, line in enumerate(out.wrap(text, _LABEL_WIDTH) if text else ()):
+            yield _label(out, "" if number else label) + out.paint(line, tone)
 
 
-def _about(standing: Standing, status: dict[str, Any]) -> list[tuple[str, Text]]:
+def _label(out: Terminal, label: str) -> str:
+    return out.paint(label, "quiet") + " " * (_LABEL_WIDTH - len(label))
+
+
+def _command_lines(out: Terminal, label: str, command: str) -> Iterator[str]:
+    """Breaks a command only between words, with backslashes, so that it can still be pasted."""
+    line = ""
+    for word in re.findall(_SHELL_WORD, inert(command)):
+        if line and len(f"{line} {word} \\") > out.width - _LABEL_WIDTH:
+            yield f"{_label(out, label)}{line} \\"
+            label = line = ""
+        line = f"{line} {word}".lstrip()
+    yield _label(out, label) + line
+
+
+def _plain(text: str, characters: int = 400) -> str:
+    return one_line(redact(text[:4_000]), characters)
+
+
+def lease_lines(out: Terminal, standing: Standing, status: dict[str, Any]) -> Iterator[str]:
     client = "" if status["client"] == "none" else f"{status['runtime']} {status['client']}, "
     session, active = standing.session, standing.last_active
-    since = f"last active {duration(max(0, session.now - active))} ago" if active else ""
-    facts = {
-        "lease": _lease(standing, status),
+    since = f"last active {duration(session.now - active)} ago" if active else ""
+    lease = status["reason"]
+    if not standing.has_journal:
+        lease = "Its journal is not on this machine, so the amounts are its last checkpoint's."
+    elif session.ending and not standing.lease_ending and not standing.has_ended:
+        lease = f"Since the work stopped: {lease}"
+    about = {
+        "lease": lease,
         "worker": status["worker"] if status["worker"] != "default" else "",
         "client": (client or "none yet, ") + since if standing.has_journal else "",
         "resumes": status["resumed_from"],
         "issued by": ", ".join(status["issuers"][:1]),
         "mode": "observe: nothing is blocked" if status["mode"] == "observe" else "",
     }
-    return [(label, _plain(text)) for label, text in facts.items()]
+    yield from _labelled(out, (Fact(label, _plain(text)) for label, text in about.items()))
+    for gauge in standing_gauges(standing).values():
+        yield from _gauge_lines(out, gauge, status["cache_read_tokens"])
 
 
-def _gauge(console: Console, gauge: Gauge, cache_reads: int | None) -> Text:
-    width = min(_BAR_WIDTH, max(5, console.width - _ROOM_BESIDE_BAR))
-    full, empty = "#-" if console.options.ascii_only else "█░"
-    figures = gauge.spell_used()
-    if gauge.limit is None:
-        bar = Text("no limit".ljust(width), "dim")
-    else:
+def _gauge_lines(out: Terminal, gauge: Gauge, cache_reads: int | None) -> Iterator[str]:
+    width = min(_BAR_WIDTH, max(5, out.width - _ROOM_BESIDE_BAR))
+    full, empty = "#-" if out.is_ascii else "█░"
+    figures, bar = gauge.spell_used(), out.paint("no limit"[:width].ljust(width), "quiet")
+    if gauge.limit is not None:
         share = gauge.share or 0
         filled = width if share == 1 else min(width - 1, max(share > 0, round(share * width)))
-        bar = Text.assemble(
-            (full * filled, _LEVEL_STYLES[gauge.level]), (empty * (width - filled), "dim")
-        )
+        bar = out.paint(full * filled, _LEVEL_TONES[gauge.level])
+        bar += out.paint(empty * (width - filled), "quiet")
         figures += f" of {gauge.spell(gauge.limit)}"
     if gauge.budget.name == "tokens" and gauge.used and cache_reads:
         figures += f" ({cache_reads:,} are cache reads)"
-    return Text.assemble(bar, "  ", figures)
+    first, *rest = out.wrap(figures, _LABEL_WIDTH + width + 2)
+    yield f"{_label(out, gauge.label)}{bar}  {first}"
+    yield from (" " * (_LABEL_WIDTH + width + 2) + line for line in rest)
 
 
-def _tree(workers: list[Worker], indent: str, ascii_only: bool) -> Iterator[Text]:
-    branch, last, trunk = ("|- ", "`- ", "|  ") if ascii_only else ("├─ ", "└─ ", "│  ")
+def worker_lines(out: Terminal, workers: list[Worker], indent: str = "") -> Iterator[str]:
+    branch, last, trunk = ("|- ", "`- ", "|  ") if out.is_ascii else ("├─ ", "└─ ", "│  ")
     resting = [worker.id for worker in workers if worker.state != "running"]
     hidden = set(resting[:-_RESTING_WORKERS])
     shown = [worker for worker in workers if worker.id not in hidden]
     if hidden:
-        yield Text(f"{indent}{branch}{len(hidden):,} earlier; --json lists all", "dim")
+        yield out.paint(f"{indent}{branch}{len(hidden):,} earlier; --json lists all", "quiet")
     for worker in shown:
-        is_last = worker is shown[-1]
+        twig, below = (last, f"{indent}   ") if worker is shown[-1] else (branch, indent + trunk)
         name = worker.id if worker.kind == "handoff" else short_id(worker.id)
-        yield Text.assemble(
-            (indent + (last if is_last else branch), "dim"),
-            one_line(worker.name, 40) + " ",
-            (worker.state, "green" if worker.state == "running" else "bold"),
-            "".join(f"  {part}" for part in (worker.use, one_line(name)) if part),
-            (f"  {one_line(redact(worker.task[:4_000]), 80)}".rstrip(), "dim"),
+        title = f"{one_line(worker.name, 40)} {worker.state}"
+        words = "  ".join(
+            filter(None, [title, worker.use, one_line(name), _plain(worker.task, 80)])
         )
-        below = indent + ("   " if is_last else trunk)
+        tone = "good" if worker.state == "running" else ""
+        yield out.paint(indent + twig, "quiet") + out.paint(out.fit(words, len(below)), tone)
         if worker.result:
-            yield Text(below, "dim") + Text(one_line(redact(worker.result[:4_000]), 160))
-        yield from _tree(worker.workers, below, ascii_only)
+            yield out.paint(below, "quiet") + out.fit(_plain(worker.result, 160), len(below))
+        yield from worker_lines(out, worker.workers, below)
 
 
-def _saved_work(status: dict[str, Any]) -> list[tuple[str, Text]]:
+def saved_lines(out: Terminal, status: dict[str, Any], has_lease: bool) -> Iterator[str]:
     unworded = f"{status['checkpoint_id']}, with no summary" if status["checkpoint_id"] else ""
     saved = status["summary"] or unworded or "none yet"
-    unsaved, size = status["unsaved_calls"], status["snapshot_bytes"]
-    risks = (f"{FLAGS[flag][2]} ({flag})." for flag in status["context_risk"])
-    return [
-        ("checkpoint", _plain(f"(done) {saved}" if status["done"] else saved)),
-        ("unsaved", _plain(f"{count(unsaved, 'call')} since then" if unsaved else "")),
-        *(("risk", Text(risk, "yellow")) for risk in risks),
-        *(("problem", Text(inert(problem), "red")) for problem in status["problems"]),
-        ("snapshots", _plain(f"{decimal(size)} on disk, for all sessions here" if size else "")),
-        ("distill", _plain(status["distill"]["advice"])),
+    unsaved, taken = status["unsaved_calls"], status["snapshot_bytes"]
+    risks = status["context_risk"] if has_lease else ()
+    facts = [
+        Fact("checkpoint", _plain(f"(done) {saved}" if status["done"] else saved)),
+        Fact("unsaved", f"{count(unsaved, 'call')} since then" if unsaved else ""),
+        *(Fact("risk", f"{FLAGS[flag][2]} ({flag}).", "warning") for flag in risks),
+        *(
+            Fact("problem", line, "bad")
+            for p in status["problems"]
+            for line in inert(p).split("\n")
+        ),
+        Fact("snapshots", f"{size(taken)} on disk, for all sessions here" if taken else ""),
+        Fact("distill", _plain(status["distill"]["advice"])),
     ]
+    return _labelled(out, facts)
 
 
-def _lease(standing: Standing, status: dict[str, Any]) -> str:
-    if not standing.has_journal:
-        return "Its journal is not on this machine, so the amounts are its last checkpoint's."
-    if standing.session.ending and not standing.lease_ending and not standing.has_ended:
-        return f"Since the work stopped: {status['reason']}"
-    return str(status["reason"])
+def print_sessions(sessions: list[tuple[Session, dict[str, Any]]]) -> None:
+    """A narrow terminal loses columns, and never part of an id: ids get copied."""
+    rows = [_session_cells(*pair) for pair in sessions]
+    print("\n".join(Terminal().table(rows, _TONES, ("TOKENS", "CALLS", "COST", "ACTIVE", "NOTE"))))
+
+
+def _session_cells(session: Session, status: dict[str, Any]) -> dict[str, str]:
+    standing = Standing.of(session)
+    gauges, active = standing_gauges(standing), standing.last_active
+    used = {name: gauge.spell_used(short=True, unknown="?") for name, gauge in gauges.items()}
+    notes = {
+        "problem": status["problems"],
+        "resumed": status["resumed_as"],
+        "done": status["done"],
+        "running": status["client"] == "running",
+        "blocked": standing.phase == "blocked",
+        "archived": status["archived"],
+        "no journal": not standing.has_journal,
+        "interrupted": standing.was_interrupted,
+        "worker": status["issuers"],
+        "idle": status["client"] == "idle",
+    }
+    return {
+        "SESSION": status["session_id"],
+        "STATE": status["state"].replace("_", "-"),
+        "NOTE": next((note for note, holds in notes.items() if holds), ""),
+        "ACTIVE": f"{duration(session.now - active).split()[0]} ago" if active else "",
+        "CALLS": used["tool_calls"],
+        "TOKENS": used["tokens"],
+        "COST": used["usd"],
+        "TASK": _plain(status["task"] or status["summary"], 100),
+    }

@@ -1,13 +1,20 @@
-"""Whether the tests pass: passed, failed or unknown, and how that is known."""
+"""Whether the checks pass: passed, failed or unknown, and a sentence on how that is known.
+
+Only a count of tests earns the words "Tests passed".
+"""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from context_lifecycle.session.events import last_test
 from context_lifecycle.session.standing import Standing
+from context_lifecycle.testing.counts import without_colour
 from context_lifecycle.text import one_line
-from context_lifecycle.views.document_facts import Description, Run
+from context_lifecycle.views.document_facts import Description
+
+if TYPE_CHECKING:
+    from context_lifecycle.models.run import RunRecord
 
 _COMMAND_CHARACTERS = 100
 _LAST_LINE_CHARACTERS = 160
@@ -15,39 +22,60 @@ _LAST_LINE_CHARACTERS = 160
 
 class TestsVerdict(NamedTuple):
     result: str  # passed, failed or unknown
-    how: str
+    sentence: str
     output: str = ""  # of a failure
 
-    def __str__(self) -> str:
-        return f"{self.result}: {self.how}"
+    @property
+    def tone(self) -> str:
+        return {"passed": "good", "failed": "bad"}.get(self.result, "")
 
 
-def of_run(run: Run) -> TestsVerdict | None:
-    """What the gate and the validation say of the files as the run left them, if it has either."""
-    said, outputs = [], []
-    results = {kind: run["now"][kind] for kind in ("gate", "validation") if run["now"][kind]}
-    for kind, result in sorted(results.items(), key=lambda pair: pair[1]):
-        command, output = _quoted(run[f"{kind}_command"]), run["now"][f"{kind}_output"]
-        if result == "passed":
-            said.append(f"the {kind} {command}{' passes' * ('failed' in results.values())}")
-        else:
-            too = ", as before the run" if kind == "gate" and run["before"][kind] == result else ""
-            said.append(f"the {kind} {command}{too}{_last_line(output)}")
-            outputs.append(output)
-    if (run["gate_command"] or results) and (number := _unchecked_cycle(run)):
-        before = ", ".join(f"the {kind} {result}" for kind, result in results.items())
-        return TestsVerdict(
-            "unknown", f"cycle {number} is not checked{before and f'; before it, {before}'}"
-        )
-    result = "failed" if outputs else "passed"
-    return TestsVerdict(result, "; ".join(said), "\n".join(outputs)) if results else None
+NONE_SEEN = TestsVerdict("unknown", "No test result was seen.")
 
 
-def _unchecked_cycle(run: Run) -> int:
-    """The last one, if it may have changed files and no check has run since; else 0."""
-    for cycle in run["cycles"][-1:]:
-        if (cycle["files"] or not cycle["ended"]) and not (cycle["gate"] or cycle["validation"]):
-            return int(cycle["number"])
+def of_run(run: RunRecord) -> TestsVerdict | None:
+    """Returns what the gate and the validation say of the work as it was left, if it has either."""
+    now, counts = run.now, _counts(run)
+    both = (
+        ("gate", now.gate, run.gate_command, now.gate_output),
+        ("validation", now.validation, run.validation_command, now.validation_output),
+    )
+    checks = sorted((check for check in both if check[1]), key=lambda check: check[1] != "failed")
+    failures = [output for _, result, _, output in checks if result == "failed"]
+    if counts and now.tests and not (failures or now.tests.failed):
+        by = " and ".join(f"the {kind} {_quoted(command)}" for kind, _, command, _ in checks)
+        said = [f"Tests passed: {counts}, by {by}."]
+    else:
+        said = []
+        for kind, result, command, output in checks:
+            is_old = kind == "gate" and run.before.gate == result == "failed"
+            end = _last_line(output) if result == "failed" and not counts else ""
+            said.append(
+                f"The {kind} {result}{', as before the run' * is_old}: {_quoted(command)}{end}."
+            )
+        said += [f"Tests: {counts}."] if counts else []
+    if (run.gate_command or checks) and (number := _unchecked_cycle(run)):
+        before = ["Before it:", *said] if checks else []
+        return TestsVerdict("unknown", " ".join([f"Cycle {number} is not checked.", *before]))
+    result = "failed" if failures else "passed"
+    return TestsVerdict(result, " ".join(said), "\n".join(failures)) if checks else None
+
+
+def _counts(run: RunRecord) -> str:
+    """Such as `216 ran before, 253 now (2 failed, 1 skipped)`. Empty if none was counted."""
+    before, now = (t.passed + t.failed if t else 0 for t in (run.before.tests, run.now.tests))
+    if not (tests := run.now.tests) or not (before or now):
+        return ""
+    ran = f"{before:,} ran before, {now:,} now" if run.before.tests else f"{now:,} ran"
+    rest = _spelt(failed=tests.failed, skipped=tests.skipped)
+    return f"{ran} ({rest})" if rest else ran
+
+
+def _unchecked_cycle(run: RunRecord) -> int:
+    """Returns the last cycle's number if it may have changed files and no check ran since."""
+    for cycle in run.cycles[-1:]:
+        if (cycle.files or not cycle.ended) and not (cycle.gate or cycle.validation):
+            return cycle.number
     return 0
 
 
@@ -56,18 +84,26 @@ def of_session(standing: Standing, described: Description) -> TestsVerdict:
     event, was_edited = last_test(standing.recent)
     if event:
         command, result, output = event.input, event.test_result, event.output
+        tally = event.tally
     elif saved := described.last_test:
         command, result, output = saved["command"], saved["result"], saved["output"]
         edits = (e for e in standing.recent if e.has_edited and e.at > standing.saved.at)
-        was_edited = saved["edited_since"] or any(edits)
+        tally, was_edited = saved.get("tally"), saved["edited_since"] or any(edits)
     else:
-        return TestsVerdict("unknown", "no test result was seen")
+        return NONE_SEEN
     if result == "unknown":
-        return TestsVerdict(result, f"{_quoted(command)} did not show whether it passed")
+        return TestsVerdict(result, f"{_quoted(command)} did not show whether it passed.")
     if was_edited:
-        return TestsVerdict("unknown", f"{_quoted(command)} {result}, and files were edited since")
+        return TestsVerdict("unknown", f"{_quoted(command)} {result}, and files were edited since.")
     failure = output if result == "failed" else ""
-    return TestsVerdict(result, _quoted(command) + _last_line(failure), failure)
+    if tally and (tally.get("passed") or tally.get("failed")):
+        counts = _spelt(**{key: tally.get(key, 0) for key in ("failed", "passed", "skipped")})
+        return TestsVerdict(result, f"Tests {result}: {_quoted(command)} ({counts}).", failure)
+    return TestsVerdict(result, f"{_quoted(command)} {result}{_last_line(failure)}.", failure)
+
+
+def _spelt(**counts: int) -> str:
+    return ", ".join(f"{number:,} {how}" for how, number in counts.items() if number)
 
 
 def _quoted(command: str) -> str:
@@ -76,5 +112,5 @@ def _quoted(command: str) -> str:
 
 def _last_line(output: str) -> str:
     """Test runners end with their count."""
-    line = output.strip().rpartition("\n")[2].strip("= ")
+    line = without_colour(output).strip().rpartition("\n")[2].strip("= ")
     return f" ({one_line(line, _LAST_LINE_CHARACTERS)})" if line else ""

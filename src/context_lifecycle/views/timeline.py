@@ -12,14 +12,19 @@ from typing import Any, NamedTuple
 
 from pydantic_core import PydanticSerializationError, to_json
 
+from context_lifecycle.config import documents
 from context_lifecycle.config.paths import SessionPaths
+from context_lifecycle.errors import InvalidFile
+from context_lifecycle.models.base import parse_time
+from context_lifecycle.models.checkpoint import LoopCheckpoint
+from context_lifecycle.secrets import redact
 from context_lifecycle.session import lineage
 from context_lifecycle.session.events import OUTCOMES, EventReader, JournalEvent, with_outcomes
 from context_lifecycle.session.journal import Tail
 from context_lifecycle.text import count
-from context_lifecycle.views.checkpoint_rows import events_from_documents
 
 FOLD_SECONDS = 60
+_LOADED_CHECKPOINTS = 50  # the latest; the earlier ones are shown by their id and time
 _HIDDEN = ("bookkeeping", "worker_use", "wait_end", "run_bounds_lifted")
 _FOLDED = ("call", *OUTCOMES, "check", "notice", "settings")
 _identity = attrgetter(
@@ -78,7 +83,7 @@ class RowReader:
         return [f"Skipped {count(skipped, 'torn or damaged line')} in {where}."] if skipped else []
 
     def _with_checkpoints_first(self, local: list[JournalEvent]) -> Iterator[JournalEvent]:
-        past = events_from_documents(self.paths, local[0].at if local else math.inf)
+        past = _events_from_documents(self.paths, local[0].at if local else math.inf)
         return itertools.chain(past, local[bool(past) :])  # the local start is not its start
 
     def _sampled(self, events: Iterable[JournalEvent]) -> Iterator[JournalEvent]:
@@ -101,6 +106,35 @@ class RowReader:
         if row.agent:
             row.agent_type = self._agent_types.setdefault(row.agent, row.agent_type)
         return row
+
+
+def _events_from_documents(paths: SessionPaths, before: float) -> list[JournalEvent]:
+    """Returns its start and its checkpoints up to that time, for a session with no journal here."""
+    links = documents.checkpoint_links(paths)
+    timed = sorted((documents.age_order(link.path, link.created_at)[0], link) for link in links)
+    timed = [(at, link) for at, link in timed if at < before]
+    entries = [
+        {"at": at, "event": "checkpoint", "checkpoint_id": link.checkpoint_id} for at, link in timed
+    ]
+    for entry, (_, link) in zip(entries[::-1][:_LOADED_CHECKPOINTS], timed[::-1], strict=False):
+        entry.update(_contents(link.path, paths.anchor))
+    created = parse_time(documents.ordering_fields(paths.record).get("created_at", ""))
+    began = [*([created] if created else []), *(at for at, _ in timed[:1])]
+    start = [{"at": min(began), "event": "start"}] if began else []
+    return [JournalEvent.stored(entry) for entry in (*start, *entries)]
+
+
+def _contents(path: str, anchor: str) -> dict[str, Any]:
+    try:
+        checkpoint = documents.load(path, LoopCheckpoint, anchor)
+    except InvalidFile as error:
+        return {"text": f"It cannot be read. {error}"}
+    return {
+        "saved_by": checkpoint.saved_by,
+        "done": checkpoint.done,
+        "text": redact(checkpoint.operator_summary),
+        "totals": checkpoint.observed.usage,
+    }
 
 
 def in_order(parts: Iterable[list[TimelineRow]]) -> list[TimelineRow]:

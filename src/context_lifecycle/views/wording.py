@@ -10,6 +10,7 @@ from context_lifecycle.guard.transitions import CLOSINGS
 from context_lifecycle.guard.verdict import PREFIX, WARNING_PREFIX
 from context_lifecycle.hosts.registry import records
 from context_lifecycle.session.events import OUTCOMES, OWN_COMMANDS
+from context_lifecycle.views.workers import short_id
 
 if TYPE_CHECKING:
     from context_lifecycle.views.timeline import TimelineRow
@@ -135,6 +136,7 @@ _WORDING: dict[str, Callable[[TimelineRow], Words]] = {
     ),
     "worker_result": lambda row: Words("worker", "result", f"from {row.worker}: {row.text}"),
     "out_of_scope": lambda row: Words("warning", "warned", f"changed out of scope: {row.text}"),
+    "changed": lambda row: Words("edit", "changed", row.text),
     "notice": lambda row: Words("warning", "notice", row.text),
     "moved": lambda row: Words("event", "checkout", row.input),
     "undo": lambda row: Words("warning", "undo", row.text),
@@ -149,11 +151,6 @@ _WORDING: dict[str, Callable[[TimelineRow], Words]] = {
 
 def words_for(row: TimelineRow) -> Words:
     return _WORDING.get(row.event, _other)(row)
-
-
-def short_id(name: str) -> str:
-    """The end, since ids begin with their time."""
-    return name[-6:]
 
 
 def actor(row: TimelineRow, own_sessions: set[str]) -> str:

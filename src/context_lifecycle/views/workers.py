@@ -44,6 +44,11 @@ class Worker(Record):
         return fields | cost | {"workers": [worker.as_json() for worker in self.workers]}
 
 
+def short_id(name: str) -> str:
+    """Returns the end of an id, since ids begin with their time."""
+    return name[-6:]
+
+
 def worker_tree(
     standing: Standing, index: SessionIndex, events: Sequence[JournalEvent] | None = None
 ) -> list[Worker]:
@@ -112,7 +117,7 @@ def _tasks(events: Sequence[JournalEvent]) -> dict[str, str]:
             if len(candidates := named or waiting) == 1:
                 tasks[event.agent] = candidates[0].input
                 waiting.remove(candidates[0])
-        elif event.event == "prompt":
+        elif event.event == "prompt" and not event.text.startswith("<task-notification>"):
             waiting.clear()
     return tasks
 

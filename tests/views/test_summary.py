@@ -13,8 +13,9 @@ from context_lifecycle.models.run import CycleRecord, Ending, RunRecord
 from context_lifecycle.session.runs import run_of, save_part
 from context_lifecycle.session.state import Session
 from context_lifecycle.text import timestamp
-from context_lifecycle.views.conclusion import OUTCOMES, closing_lines
 from context_lifecycle.views.cost import Cost, total
+from context_lifecycle.views.status_text import closing_lines
+from context_lifecycle.views.summary import OUTCOMES
 from tests.project import CL
 from tests.views.page import report_of, text_of
 
@@ -115,6 +116,7 @@ def save_night(project, **ending):
         session = project.start("--task", "Port it") if kept else project.resume()
         project.checkpoint(f"Step {number}")
         results = {"gate": "passed" if kept else "failed", "tokens": 50_000, "usd": 0.75}
+        results["ended_at"] = timestamp(time.time())
         cycle = CycleRecord(number=number, session_id=session, ended="lease", kept=kept, **results)
         run.cycles.append(cycle.model_copy(update={"files": ["a.py"], "summary": f"Step {number}"}))
         if not kept:
@@ -137,14 +139,14 @@ def test_the_closing_lines_the_status_and_the_page_agree_in_any_clone(project):
     ]
     facts = [
         "Not done: usage limit. It resets at 5am.",
-        "failed: the gate pytest -q (2 failed, 40 passed in 1.20s)",
+        "The gate failed: pytest -q (2 failed, 40 passed in 1.20s)",
         "$1.50 at the API's prices, 100k tokens",
         "cl run --resume --cycles 12 -- claude -p 'Port it'",
         "1 lease 1 file kept passed 50k $0.75 Step 1",
-        "2 lease 1 file undone failed 50k $0.75 Step 2",
+        "2 lease 1 file undone failed 50k $0.75 Tried, then undone: Step 2",
     ]
     for text in texts:
-        words = " ".join(text.replace("`", "").split()).replace("Failed :", "failed:")
+        words = " ".join(text.replace("`", "").split())
         assert [fact for fact in facts if fact not in words] == []
     assert clone.json("status")["run"] == project.json("status")["run"]
 
