@@ -144,7 +144,7 @@ def test_every_term_of_every_row_means_something():
 
 def test_the_services_tables_are_loaded_for_their_programs():
     tables = [*service_tables.DESTRUCTIVE.values(), service_tables.CREDENTIALS]
-    tables += [service_tables.TAKE_SQL, service_tables.PUBLISHING]
+    tables += [service_tables.TAKE_SQL, service_tables.PUBLISHING, service_tables.LIST_SETTINGS]
     named = {name for table in tables for name in " ".join(table).split()}
     assert named - {"curl"} == set(SERVICES.split())
 

@@ -23,7 +23,10 @@ if TYPE_CHECKING:
         "link",  # making a symlink
         "template",  # a new file that is copied from a template, or is a key just generated
         "load",  # read into a program's environment
-        "names",  # read for a count, or for its variables' names without their values
+        "names",  # read for its variables' names, without their values
+        "count",  # read for a count, or to tell whether it matches
+        "glob",  # a delete of whatever a pattern matches
+        "mirror",  # a delete of whatever a copy's source lacks
         "routine",  # a test run or a build, or what one writes
     ]
 
@@ -75,6 +78,7 @@ class Action(Record):
     kind: ActionKind = "other"
     aliases: tuple[str, ...] = ()  # other names under which `allowed_tools` may list it
     effects: tuple[Effect, ...] = ()
+    remote_effects: tuple[Effect, ...] = ()  # on the files of another machine or a container
     new_text: str = ""  # what a file tool would write
     prompt: str = ""  # what a subagent would be told
     command: str = ""

@@ -60,6 +60,15 @@ class Places(Record):
     host_packages: Sequence[str] = ()  # pieces of the paths at which clients are installed
 
 
+# Any other machine. The folder in which a container starts its commands counts as its checkout.
+ELSEWHERE = Places(
+    anchor="/workdir",
+    checkout="/workdir",
+    home="/home/user",
+    temp_dirs=("/tmp", "/var/tmp", "/data/local/tmp"),
+)
+
+
 # What a lease grants.
 
 

@@ -122,6 +122,8 @@ class Search(Record):
 
     def __call__(self, call: ToolCall, cwd: str, places: Places) -> Action:
         effects = self._effects("search", call, cwd, places)
+        if call.input.get("output_mode") in ("files_with_matches", "count"):
+            effects = tuple(effect.replace(manner="count") for effect in effects)
         return Action(tool=call.tool, kind="file", effects=effects, aliases=("Grep",))
 
     def _effects(

@@ -71,6 +71,7 @@ def follow(command: str, *, tool: str, cwd: str, places: Places, env: Mapping[st
         kind="shell",
         command=command,
         effects=tuple(shell.effects.values()),
+        remote_effects=tuple(shell.remote_effects),
         programs=tuple(shell.programs),
         literal_argv=literal_argv(script),
         new_text="\n".join(shell.added_text),
@@ -220,6 +221,8 @@ class Walk(State):
         for word in assignments:
             self._assign(word, stdin)
         assigned = self.mark()
+        if lasting and assignments and argv:
+            argv.append("--")  # so that it is not taken for an `export` that lists every variable
         printed = self.run_argv(argv, stdin) if argv else "" if assignments else stdin or ""
         if not lasting:
             self.restore(mark, assigned)

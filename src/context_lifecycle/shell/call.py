@@ -7,10 +7,10 @@ import os
 from context_lifecycle.guard.action import UNKNOWN, Effect
 from context_lifecycle.guard.safety.entries import checkout_holding, name_matches
 from context_lifecycle.guard.safety.scope import is_scratch
-from context_lifecycle.shell.options import program_name
+from context_lifecycle.shell.options import Options, program_name
 from context_lifecycle.shell.paths import STREAMS, absolute, locate, real
 from context_lifecycle.shell.state import Found
-from context_lifecycle.shell.syntax import CREDENTIAL, DOWNLOADED, UNSET
+from context_lifecycle.shell.syntax import CREDENTIAL, DOWNLOADED, UNSET, VARIABLES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,8 +21,11 @@ if TYPE_CHECKING:
     from context_lifecycle.shell.state import State
 
 _MOST_WRAPPER_WORDS = 32
-# What these print of a credential is still one.
-_FILTERS = ("awk", "base64", "cut", "grep", "jq", "rg", "sed", "tr", "xxd", "yq", "less", "rev")
+# What these print of a credential may still be one.
+_FILTERS = (
+    *("awk", "base64", "cut", "grep", "egrep", "fgrep", "jq", "rg", "sed", "tr", "xxd", "yq"),
+    *("less", "rev"),
+)
 
 
 class Call:
@@ -31,6 +34,7 @@ class Call:
         self.argv = argv
         self.name = program_name(argv[0])
         self.args = list(argv[1:])
+        self.options = Options(())  # as the program's row reads them
         self.stdin = stdin
         self.cwd = shell.cwd
         self.hazards: list[str] = []
@@ -43,8 +47,10 @@ class Call:
         self.excluded: list[str] = []  # globs for what it passes over below a folder
         # What it prints. Whatever is made from a download is one too.
         self.output = DOWNLOADED if stdin and DOWNLOADED in stdin else UNKNOWN
-        if shell.revealer and stdin and CREDENTIAL in stdin and self.name in _FILTERS:
-            self.output = UNKNOWN if "keys" in " ".join(self.args) else CREDENTIAL  # as in `jq`
+        if stdin and self.name in _FILTERS and (CREDENTIAL in stdin or VARIABLES in stdin):
+            from context_lifecycle.shell.env_names import filtered
+
+            self.output = filtered(self.name, self.args, stdin) or self.output
 
     def path(self, word: str) -> str:
         return self.shell.disk.follow_new_links(absolute(word, self.cwd))
@@ -80,12 +86,11 @@ class Call:
         self.shell.record(effect.replace(**details) if details else effect)
 
     def _manner_of_reading(self, path: str) -> str:
-        if self.shell.reads_for == "load":
-            return "load"
+        if self.shell.reads_for != "names":
+            return self.shell.reads_for
         from context_lifecycle.shell.env_names import has_one_line_values
 
-        counts = self.shell.reads_for == "count"
-        return "names" if counts or has_one_line_values(self.shell.disk.text(path)) else ""
+        return "names" if has_one_line_values(self.shell.disk.text(path)) else ""
 
     def tree(
         self,
@@ -160,10 +165,13 @@ class Call:
     def delete(self, word: str, *, recursive: bool = False, **details: Any) -> None:
         if isinstance(word, Found) and word.with_all:
             details.setdefault("manner", "all")
+        elif word in self.shell.globbed and not recursive and not self.name.startswith("trash"):
+            details.setdefault("manner", "glob")
         if not recursive:
             self.touch("delete", word, follow=False, **details)
             return
-        if word.startswith(UNSET) and word[len(UNSET) :].rstrip("*") in ("/", "/" + UNSET):
+        top, *below = absolute(word, self.cwd).split("/")
+        if top == UNSET and below and set(below) <= {"", ".", "*", "**", UNSET}:
             self.hazards.append("delete-unset-variable")
         self.tree("delete", word, follow=False, **details)
 
@@ -209,19 +217,6 @@ class Call:
         self.output = self.shell.run_text(code, None if code is self.stdin else self.stdin)
         self.wraps = False
         self._end_child(mark, wrappers)
-
-    def run_elsewhere(self, argv: Sequence[str]) -> None:
-        """In a container or on another machine, where only the loss of data can be judged."""
-        self.unknown()
-        if argv:
-            printed, programs = self.shell.run_elsewhere(argv, self.stdin)
-            self.output = CREDENTIAL if CREDENTIAL in printed else self.output
-            losses = [
-                h for one in programs for h in one.hazards if h.startswith(("destroy-", "publish"))
-            ]
-            self.hazards += losses
-            if losses:
-                self.change_state()
 
     def _begin_child(self, words: int) -> tuple[int, tuple[tuple[str, ...], ...]]:
         shell = self.shell

@@ -1,11 +1,13 @@
-"""Pipelines that show an environment file's names, or a count, and none of its values."""
+"""What a pipeline shows of variables: their values, or only their names or a count."""
 
 from __future__ import annotations
 
 import re
 
 from context_lifecycle.guard.action import UNKNOWN
-from context_lifecycle.shell.options import Options, program_name
+from context_lifecycle.shell.options import SHOWS_NO_LINES, Options, program_name
+from context_lifecycle.shell.state import suggests_credential
+from context_lifecycle.shell.syntax import CREDENTIAL, VARIABLES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
 
 _GREPS = ("grep", "egrep", "fgrep", "rg")
 _WHOLE_LINES = ("cat", "sort", "uniq", "head", "tail", *_GREPS)
+_RUN_ELSEWHERE = ("ssh", "docker", "podman", "kubectl")
+_GREP_VALUES = "-e --regexp -m -A -B -C -f -g"
 _NAME = r"(?:\[(?:\^=[^]]*|\^#=|(?:\[:(?:upper|lower|alpha|alnum|digit):\]|[\w-])+)\]|\\w|\w)"
 _ONLY_A_NAME = rf"\^(?:{_NAME}(?:[*+]|\\\+)?)++(?:=|\(\?==\))?"
 # `s/=.*/=hidden/`, and `s/^\([^=]*\)=.*/\1/`.
@@ -33,6 +37,9 @@ def what_is_shown(stages: Sequence[Node]) -> str:
     """Of what the first stage reads: a `count`, its `names`, or nothing if values may show."""
     for stage in stages:
         argv = _words(stage)
+        if argv[:1] and argv[0] in _RUN_ELSEWHERE:  # what counts is the command that it ends in
+            words = " ".join(argv).split()
+            argv = words[next((i for i, w in enumerate(words) if w in _WHOLE_LINES), 0) :]
         name = program_name(argv[0]) if argv else ""
         if shown := _reduces(name, argv[1:]):
             return shown
@@ -40,6 +47,28 @@ def what_is_shown(stages: Sequence[Node]) -> str:
         if saves or not _keeps_lines(name, argv[1:]):
             break
     return ""
+
+
+def filtered(name: str, args: list[str], text: str) -> str:
+    """Returns what a filter leaves of the credentials in a text; nothing if it shows none."""
+    shown, program = _reduces(name, args), " ".join(args)
+    if shown == "count" or (name in ("jq", "yq") and re.search(r"\b(?:keys|length)", program)):
+        return ""
+    lines = [line for line in text.splitlines() if f"={CREDENTIAL}" in line or VARIABLES in line]
+    if not lines:
+        return CREDENTIAL
+    options = Options(args, _GREP_VALUES)
+    sought = re.findall(r"\w+", " ".join(options.values("-e --regexp") or options.operands[:1]))
+    if shown or not sought or name not in (*_GREPS, "jq"):
+        return "" if shown else "\n".join(lines)
+    is_inverted = options.has("-v --invert-match")
+    if not lines[0].startswith(VARIABLES):
+        found = re.compile("|".join(sought), re.IGNORECASE if options.has("-i") else 0).search
+        return "\n".join(line for line in lines if bool(found(line)) != is_inverted)
+    if is_inverted:
+        return lines[0]
+    picks_all = name == "jq" and (sought[0] == "value" or "Env" in sought)
+    return VARIABLES + CREDENTIAL if picks_all or any(map(suggests_credential, sought)) else ""
 
 
 def _words(stage: Node) -> list[str]:
@@ -60,8 +89,8 @@ def _reduces(name: str, args: list[str]) -> str:
     if name == "wc":
         return "count"
     if name in _GREPS:
-        options = Options(args, "-e --regexp -m -A -B -C -f -g")
-        if options.has("-c --count -q --quiet --silent -l -L --files-with-matches"):
+        options = Options(args, _GREP_VALUES)
+        if options.has(SHOWS_NO_LINES):
             return "count"
         patterns = options.values("-e --regexp") or options.operands[:1]
         is_safe = options.has("-o --only-matching") and _all_fit(patterns, _ONLY_A_NAME)

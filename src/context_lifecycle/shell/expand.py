@@ -97,6 +97,7 @@ def _glob(field: str, shell: State) -> list[str]:
     root = real(absolute("/".join([*parts[:fixed], ""]), shell.cwd))
     matches = [Found(path) for path in shell.disk.glob(text, shell.cwd) or [text]]
     shell.spend(steps=len(matches) // 20)
+    shell.globbed.update(matches)
     for match in matches:
         match.swept_from, match.by_glob = root, True
         match.with_all = text.rstrip("/").rpartition("/")[2] in ("*", "**")

@@ -14,6 +14,11 @@ _GNU = (
     " unlink wc xargs "
 )
 FALSE = ("false", "0", "no", "off", "none")  # `--fix=false` is no `--fix`
+# With one of these, a search prints the names of files or a count.
+SHOWS_NO_LINES = (
+    "-l -L -c -q --files-with-matches --files-without-match --name-only --count --count-matches"
+    " --quiet --silent"
+)
 
 
 def program_name(word: str) -> str:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.guard.action import UNKNOWN, Program
+from context_lifecycle.guard.facts import ELSEWHERE
 from context_lifecycle.guard.safety.entries import is_glob, name_matches
 from context_lifecycle.guard.safety.protection import SESSION_VARIABLES
 from context_lifecycle.shell.paths import absolute, real
-from context_lifecycle.shell.syntax import CREDENTIAL, UNSET, TooComplex, without_origins
+from context_lifecycle.shell.syntax import CREDENTIAL, UNSET, VARIABLES, TooComplex, without_origins
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,16 +28,28 @@ BULKY = (".git", "node_modules", ".venv", "venv", "__pycache__", ".tox", ".mypy_
 # Never copied from the environment, since arguments end up in messages and in the journal.
 _SECRET_WORDS = ("TOKEN", "KEY", "SECRET", "PASS", "CREDENTIAL", "AUTH", "COOKIE", "DSN", "WEBHOOK")
 _CREDENTIAL_NAMES = ("_TOKEN", "_SECRET", "_PASSWORD", "_API_KEY", "_ACCESS_KEY", "_SECRET_KEY")
+_CREDENTIAL_ENDINGS = (
+    *("TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "PASSPHRASE", "PWD", "KEY", "KEY_BASE"),
+    *("CREDENTIAL", "DATABASE_URL", "DB_URL", "DB_URI", "MONGO_URI", "CONNECTION_STRING"),
+)
 _SHORTEST_CREDENTIAL = 16
 _CHARACTERS_PER_STEP = 50
 _SPARE_STEPS = 60_000
 _MOST_PASSES = 300
 
 
+def suggests_credential(name: str) -> bool:
+    """Whether a variable whose value cannot be seen is named as credentials are."""
+    name = name.upper().rstrip("_")
+    fits = any(one.endswith(_CREDENTIAL_ENDINGS) for one in (name, name.removesuffix("S")))
+    return fits and "PUBLI" not in name and name not in ("PWD", "OLDPWD")
+
+
 class Disk:
     """The file system, as the command will have changed it so far."""
 
     def __init__(self) -> None:
+        self.is_here = True  # another machine's folders and files cannot be read
         self.texts: dict[str, str] = {}  # files that the command writes
         self.folders: set[str] = set()  # folders that it makes
         self.removed: set[str] = set()  # folders that it removes
@@ -87,7 +100,8 @@ class Disk:
 
     def text(self, path: str) -> str:
         """A small regular file's content, such as a patch's."""
-        if os.path.normpath(path) in self.texts or not os.path.isfile(path) or self._names_left < 0:
+        is_readable = self.is_here and os.path.isfile(path) and self._names_left >= 0
+        if os.path.normpath(path) in self.texts or not is_readable:
             return self.written_text(path)
         try:
             with open(path, encoding="utf-8", errors="replace") as file:
@@ -99,7 +113,7 @@ class Disk:
 
     def names(self, folder: str) -> list[tuple[str, bool]]:
         """Each name in a folder, and whether it is itself a real folder."""
-        if self._names_left < 0:
+        if self._names_left < 0 or not self.is_here:
             return []
         if folder not in self._listings:
             try:
@@ -176,10 +190,12 @@ class State:
         self.places = places
         self.disk = Disk()
         self.effects: dict[tuple[object, ...], Effect] = {}
+        self.remote_effects: list[Effect] = []
         self.programs: list[Program] = []
         self.sought: list[str] = []
         self.added_text: list[str] = []
         self.found: dict[str, Found] = {}  # paths on their way through a pipe
+        self.globbed: set[str] = set()  # paths that a glob matched
         self.tested: set[str] = set()  # paths whose existence the command has asked about
         self.ran_opaque = False  # so the disk may no longer be as it is now
         self.stays_in = ""  # the working directory if the last `cd` fails, as it looks set to
@@ -197,6 +213,7 @@ class State:
         self.revealer: Program | None = None  # the first program that printed a credential
         self.aliases: dict[str, str] = {}
         self.new_worktrees: list[str] = []
+        self.knows_environment = True
         self._env = env
         self.variables: dict[str, Sequence[str]] = {".": [cwd]}
         self._undo: list[tuple[str, Sequence[str] | None]] = []
@@ -211,15 +228,13 @@ class State:
     def run_argv(self, argv: Sequence[str], stdin: str | None) -> str:
         raise NotImplementedError
 
-    def run_elsewhere(self, argv: Sequence[str], stdin: str | None) -> tuple[str, list[Program]]:
-        """Follow a command whose files are not this machine's: what it prints, and what it runs."""
-        here, mark = (self.disk, self.effects, self.programs), self.mark()
-        self.disk, self.effects, self.programs = Disk(), {}, []
-        self.assign(".", UNKNOWN)
-        printed, programs = self.run_argv(argv, stdin), self.programs
-        self.disk, self.effects, self.programs = here
-        self.restore(mark)
-        return printed, programs
+    def elsewhere(self, cwd: str) -> State:
+        """Returns a shell on another machine, which goes on with this one's budget."""
+        there = type(self)(0, cwd, ELSEWHERE.replace(source=self.places.source), {})
+        there.depth, there.steps_left, there._reserve = self.depth, self.steps_left, self._reserve
+        there.disk.is_here = there.knows_environment = False
+        there.ran_opaque, there.reads_for = True, self.reads_for
+        return there
 
     def run_unchecked(self, node: Node, stdin: str | None) -> str:
         """Follows a command whose failure would not make the call fail."""
@@ -280,6 +295,8 @@ class State:
         if name in ("$", "!", "?", "#", "RANDOM", "BASHPID") or name.startswith("#"):
             return ["0"]
         known = {"PWD": self.cwd, "HOME": self.places.home}.get(name) or self._env.get(name)
+        if known is None and not self.knows_environment and suggests_credential(name):
+            return [CREDENTIAL]
         if known is None:
             return self.places.temp_dirs[:1] if name == "TMPDIR" else [UNSET]
         secret = "@" in known or any(word in name.upper() for word in _SECRET_WORDS)
@@ -287,6 +304,13 @@ class State:
             return [known]
         is_credential = name.endswith(_CREDENTIAL_NAMES) and len(known) >= _SHORTEST_CREDENTIAL
         return [CREDENTIAL if is_credential else UNKNOWN]
+
+    def environment(self) -> str:
+        """Returns what `env` prints, of which only the credentials matter."""
+        if not self.knows_environment:
+            return f"{VARIABLES}{CREDENTIAL}\n"
+        names = [n for n in {*self._env, *self.variables} if CREDENTIAL in self.values(n)]
+        return "".join(f"{name}={CREDENTIAL}\n" for name in names) or UNKNOWN
 
     def record(self, effect: Effect) -> None:
         self.ran_opaque |= effect.kind in ("unknown", "state")

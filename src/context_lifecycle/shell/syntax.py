@@ -11,6 +11,7 @@ MOST_LEVELS = 100
 DOWNLOADED = UNKNOWN + "\ufffb"
 UNSET = UNKNOWN + "\ufffa"
 CREDENTIAL = UNKNOWN + "\ufff9"
+VARIABLES = UNKNOWN + "="  # begins a line that stands for variables of unknown names
 
 
 def without_origins(text: str) -> str:

@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 
-from context_lifecycle.guard.action import Action, Effect
+from context_lifecycle.guard.action import Action, Effect, Program
 from context_lifecycle.shell.patch import read_patch
 from context_lifecycle.shell.paths import absolute, path_effects, search_effects
 
@@ -65,6 +65,18 @@ _SETTINGS = _set("repo repository project workspace root base json key field") |
 # With one of these arguments, the paths are another machine's.
 _REMOTE = _set("owner repo bucket projectid method endpoint")
 _OWN_SERVER = ("mcp__cl__", "mcp_cl_", "cl_", "cl-")  # `cl mcp`, as the hosts spell its tools
+# Words in the name of a tool, or of its server, that has to do with a database.
+_DATABASES = _set(
+    "db database postgres pg mariadb mongo mongodb supabase neon snowflake bigquery clickhouse"
+    " duckdb turso planetscale redshift oracle prisma cypher"
+)
+_RUNS_QUERIES = _set("execute exec run query migration")
+_ONLY_READS = _set("search explain docs lint validate format analyze")
+_EMPTIES = _set("drop truncate")
+_STORES = _set("database db table collection schema many")
+_FLUSHES = _set("flushall flushdb")
+_STATEMENTS = _set("sql query queries statement statements")  # the last word of an argument's name
+_FILTERS = _set("filter where query condition ids")
 _DEEPEST = 4
 
 
@@ -184,6 +196,21 @@ class _Guess:
         whole = is_folder and kind == "delete"
         return path_effects(kind, path, cwd=cwd, places=places, recursive=whole)
 
+    def on_database(self, tool: str) -> tuple[bool, bool]:
+        """Returns whether it changes a database, and whether it loses data there."""
+        is_database = bool(_DATABASES.intersection(_words(tool))) or "sql" in tool.lower()
+        is_filtered = any(key[-1] in _FILTERS and value for key, value in self.arguments)
+        empties = self.name & _EMPTIES or (is_database and "delete" in self.name)
+        if (empties and self.name & _STORES and not is_filtered) or self.name & _FLUSHES:
+            return True, True
+        keys = _STATEMENTS if is_database or self.name & _RUNS_QUERIES else {"sql"}
+        texts = [text for key, value in self.arguments if key[-1] in keys for text in _texts(value)]
+        if not texts or self.name & _ONLY_READS:
+            return False, False
+        from context_lifecycle.shell.programs.databases import judge_sql
+
+        return judge_sql(texts)
+
     def new_text(self) -> str:
         if not _VERBS["write"] & self.name:
             return ""
@@ -199,9 +226,15 @@ def guess_action(tool: str, given: Mapping[str, object], cwd: str, places: Place
 
         action = analyse(guess.command, tool=tool, cwd=guess.cwd, places=places, env=os.environ)
     is_own_server = tool.startswith(_OWN_SERVER) and not guess.command
+    changes, loses = guess.on_database(tool)
     return action.replace(
+        programs=(
+            *action.programs,
+            *[Program(argv=(tool,), hazards=("destroy-database",))] * loses,
+        ),
         effects=(
             Effect(kind="unknown", target=tool, manner="routine" if is_own_server else ""),
+            *[Effect(kind="state", target=tool)] * changes,
             *action.effects,
             *guess.effects(),
         ),

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from tests.guard_cases import make_files
+from tests.guard_cases import Bench, make_files
 from tests.host import Host
 
 
@@ -99,3 +99,13 @@ def test_a_nested_checkout_with_unsaved_work_is_not_deleted(work, host):
     work.write("tools/nested/draft.txt", "x")
     work.start()
     assert rule(host.bash("rm -rf tools")) == "delete-unsaved-checkout"
+
+
+@pytest.mark.parametrize(("kind", "rules"), [("Namespace", ["destroy-cluster"]), ("Service", [])])
+def test_deleting_by_manifest_is_judged_by_what_the_manifest_holds(tmp_path, kind, rules):
+    bench = Bench(tmp_path)
+    (bench.root / "k8s").mkdir()
+    (bench.root / "k8s/all.yaml").write_text(f"kind: Deployment\n---\nkind: {kind}\n")
+    for flags in ("-f k8s/all.yaml", "--filename=k8s", "-n shop -k k8s/"):
+        assert bench.blocks(f"kubectl delete {flags}") == rules
+    assert bench.blocks("kubectl delete -f k8s --dry-run=client") == []

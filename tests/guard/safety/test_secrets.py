@@ -136,3 +136,26 @@ def test_the_environments_secrets_stay_out_of_the_analysis(bench):
 def test_a_credential_in_the_environment_is_not_printed(bench, command, shown):
     action = bench.shell(command, env={"DEPLOY_TOKEN": "q7" * 12})
     assert bench.blocks(action) == ["print-credential"] * shown
+
+
+@pytest.mark.parametrize(
+    ("command", "is_shown"),
+    [
+        *[(line, True) for line in ("env", "env | grep TOKEN", "printenv | sort | grep -i github")],
+        *[
+            (line, True)
+            for line in ("export -p", "set | grep -E '^(GITHUB|CI)'", "env | grep -v A")
+        ],
+        ("""python -c 'import os; print(os.environ["GITHUB_TOKEN"])'""", True),
+        *[(line, False) for line in ("env | grep -i proxy", "env | grep -c TOKEN", "env | wc -l")],
+        *[(line, False) for line in ("env | cut -d= -f1", "env | grep -v TOKEN", "export A=b")],
+        ("env | grep TOKEN | sed 's/=.*/=set/'", False),
+        ("env -u GITHUB_TOKEN", False),
+        ("docker run --rm app env", False),
+        ("docker run --rm -e GITHUB_TOKEN app env", True),
+    ],
+)
+def test_a_list_of_variables_is_refused_if_it_shows_a_credential(bench, command, is_shown):
+    action = bench.shell(command, {"GITHUB_TOKEN": "not-a-real-value-at-all"})
+    assert bench.blocks(action) == ["print-credential"] * is_shown
+    assert bench.blocks(command) == []

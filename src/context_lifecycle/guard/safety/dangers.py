@@ -2,8 +2,17 @@
 
 from __future__ import annotations
 
+import os
+
 from context_lifecycle.guard.action import UNKNOWN
-from context_lifecycle.guard.safety.entries import checkout_holding, is_under, loosely
+from context_lifecycle.guard.facts import ELSEWHERE
+from context_lifecycle.guard.safety.entries import (
+    checkout_holding,
+    is_glob,
+    is_under,
+    loosely,
+    name_matches,
+)
 from context_lifecycle.guard.safety.quoting import quote, show
 from context_lifecycle.guard.safety.scope import is_scratch
 from context_lifecycle.guard.verdict import Finding
@@ -28,6 +37,24 @@ _GIT_CORE = ("", "/objects", "/refs", "/refs/heads", "/head", "/objects/pack")
 _SOURCE_SUFFIXES = (".py", ".ts", ".tsx", ".go", ".rs", ".java", ".c", ".cpp", ".rb", ".md", ".tf")
 _SOURCE_FOLDERS = ("src", "lib", "app", "test", "tests", "docs", "pkg", "cmd", "internal")
 _GENERATED = ("node_modules", "dist", "build", "target", "out", "venv", "vendor", "tmp", "site")
+# Outside the checkout only these may go: caches, a build's output, and files that programs drop.
+_CACHES = (
+    *("cache", "caches", ".*cache", "__pycache__", "node_modules", ".venv", "virtualenvs", ".tox"),
+    *(".nox", ".next", ".nuxt", ".turbo", ".svelte-kit", ".npm", ".pnpm-store", "deriveddata"),
+)
+_PACKAGE_STORES = (
+    *("/pnpm/store/", "/.m2/repository/", "/.cargo/registry/", "/.cargo/git/", "/pkg/mod/"),
+    *("/.nuget/packages/", "/apt/lists/", "/.gradle/daemon/", "/.gradle/wrapper/"),
+)
+_OUTPUTS = (
+    *("build", "_build", ".build", "cmake-build-*", "dist", "target", "out", "obj", "debug", "tmp"),
+    *("_site", "venv", "coverage", "htmlcov", ".gradle", ".terraform", ".dart_tool", "pods"),
+)
+_LITTER = (
+    *(".pyc", ".o", ".egg-info", ".coverage", ".tmp", ".swp", ".orig", ".pid", ".ds_store"),
+    *(".part", ".crdownload"),
+)
+_DATA_FOLDERS = ("/data", "/mnt", "/media", "/backup", "/backups", "/sdcard")
 
 
 def _is_top_folder(path: str, places: Places) -> bool:
@@ -38,6 +65,24 @@ def _is_top_folder(path: str, places: Places) -> bool:
         or parent in ("/usr", "/home", "/users", "/volumes")
         or is_under(loosely(places.home), path)
     )
+
+
+def _any_matches(names: Sequence[str], globs: Sequence[str]) -> bool:
+    return any(name_matches(name, glob) for name in names for glob in globs)
+
+
+def _can_be_made_again(effect: Effect, places: Places) -> bool:
+    """Only the folders that the path shares with neither the checkout nor the home say so."""
+    names = loosely(effect.target).split("/")
+    others = (loosely(path).split("/") for path in (places.home, places.checkout))
+    own = names[max(len(os.path.commonprefix([names, other])) for other in others) :]  # noqa: RUF071
+    path = "/".join(["", *own, ""])
+    if _any_matches(own, _CACHES) or any(store in path for store in _PACKAGE_STORES):
+        return "/lib/node_modules/" not in path  # where npm installs programs
+    # `~/build` may hold anything; `~/app/build` and `~/app/build/debug` are a project's output.
+    folders = [name for name in own if not is_glob(name)][1:]
+    is_log = names[-1].endswith(".log") and not effect.recursive
+    return is_log or names[-1].endswith(_LITTER) or _any_matches(folders[-2:], _OUTPUTS)
 
 
 def _danger_of_delete(effect: Effect, places: Places) -> str:
@@ -51,19 +96,22 @@ def _danger_of_delete(effect: Effect, places: Places) -> str:
     if checkout and loosely(emptied) in [f"{loosely(checkout)}/.git{part}" for part in _GIT_CORE]:
         return "wipe-repository"
     system_file = not checkout and any(is_under(loosely(path), folder) for folder in _SYSTEM)
+    is_spare = not checkout and (is_scratch(effect, places) or _can_be_made_again(effect, places))
     if not effect.recursive:
-        everything = effect.manner == "all" and not checkout and not is_scratch(effect, places)
-        return "delete-outside" if system_file or everything else ""
+        is_setting = effect.manner == "glob" and path.startswith(f"{places.home}/.")
+        sweeps = effect.manner in ("all", "glob") and not checkout and not is_setting
+        return "delete-outside" if system_file or (sweeps and not is_spare) else ""
     if any(is_under(loosely(root), loosely(emptied)) for root in (places.checkout, places.anchor)):
         return "wipe-system" if _is_top_folder(emptied, places) else "wipe-repository"
     if _is_top_folder(emptied, places):
         return "wipe-system"
-    if effect.manner == "move":
+    holds_data = path in _DATA_FOLDERS or is_under(path, "/var/lib")
+    if effect.manner == "move" or (effect.manner == "mirror" and not holds_data):
         return ""
     if emptied == checkout or emptied in places.temp_dirs:
         return "delete-outside"
     if not checkout:
-        return "" if is_scratch(effect, places) else "delete-outside"
+        return "" if is_spare else "delete-outside"
     folders = path[len(checkout) + 1 :].split("/")
     if any(name in _GENERATED or name.startswith((".", "__")) for name in folders):
         return ""
@@ -92,11 +140,15 @@ def danger_findings(facts: Facts, *, lift_high: bool) -> Iterator[Finding]:
     action, places = facts.action, facts.places
     found: dict[str, str] = {}
     commands: dict[str, Sequence[str]] = {}
-    for effect in action.effects:
-        if effect.kind in ("write", "delete"):
+    machines = (
+        (action.effects, places, ""),
+        (action.remote_effects, ELSEWHERE, " on the other system"),
+    )
+    for effects, layout, where in machines:
+        for effect in (one for one in effects if one.kind in ("write", "delete")):
             judge = _danger_of_write if effect.kind == "write" else _danger_of_delete
-            if (rule := judge(effect, places)) and rule not in found:
-                found[rule] = f"This command, at {show(effect.target, places)},"
+            if (rule := judge(effect, layout)) and rule not in found:
+                found[rule] = f"This command, at {show(effect.target, layout)}{where},"
     for checkout in facts.unsaved_checkouts:
         if checkout not in facts.own_worktrees:
             found["delete-unsaved-checkout"] = f"This command, at {show(checkout, places)},"

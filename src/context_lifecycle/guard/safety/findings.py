@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from context_lifecycle.guard.action import Effect
+from context_lifecycle.guard.facts import ELSEWHERE
 from context_lifecycle.guard.safety.entries import Entries, is_under, name_matches
 from context_lifecycle.guard.safety.protection import protection_findings
 from context_lifecycle.guard.safety.quoting import VERBS, quote, show
@@ -64,6 +65,8 @@ def _all_findings(facts: Facts) -> Iterator[Finding]:
         yield Finding(rule="outside-manifest", problem=problem, fix=fix)
     if guard.sensitive_files:
         yield from sensitive_findings(action.effects, places, guard.not_sensitive)
+        shown = [e for e in action.remote_effects if e.kind in ("read", "search") and not e.manner]
+        yield from sensitive_findings(shown, ELSEWHERE, guard.not_sensitive)
     if guard.secrets and (kind := _new_secret(action)):
         fix = "Read it from an environment variable, or write a placeholder."
         yield Finding(rule="secret", problem=f"This holds what looks like {kind}.", fix=fix)
@@ -98,7 +101,11 @@ def _others_edits(facts: Facts) -> Finding:
 
 def _may_be_dangerous(action: Action) -> bool:
     changes = any(effect.kind in ("write", "delete") for effect in action.effects)
-    return changes or any(program.hazards for program in action.programs)
+    return (
+        changes
+        or bool(action.remote_effects)
+        or any(program.hazards for program in action.programs)
+    )
 
 
 def _new_secret(action: Action) -> str | None:

@@ -28,7 +28,7 @@ DANGERS = {
     ),
     "delete-outside": (
         "high",
-        "removes a tree outside this checkout and the temp folder, or a system file",
+        "removes a tree or a glob's files outside this checkout and temp folders, or a system file",
         _ASK,
     ),
     "delete-unset-variable": (
@@ -83,8 +83,8 @@ DANGERS = {
     ),
     "destroy-volumes": (
         "high",
-        "deletes containers' volumes, and the data in them",
-        f"Stop or remove the containers and leave their volumes. {_ASK}",
+        "deletes containers' volumes, a storage pool's, or backups",
+        f"Leave the data where it is; a container can go without its volumes. {_ASK}",
     ),
     "destroy-cluster": (
         "high",
@@ -102,11 +102,12 @@ DANGERS = {
         f"List what would go, and report that. {_ASK}",
     ),
     "destroy-hosted-repository": ("high", "deletes a hosted repository or a release", _ASK),
-    "destroy-data": ("high", "removes a crontab or a published package", _ASK),
+    "destroy-data": ("high", "removes a crontab, a published package or a phone's data", _ASK),
     "print-credential": (
         "high",
         "prints a credential into the conversation",
-        "Hand it to the program that needs it unseen, as in `TOKEN=$(...) program`.",
+        "Hand it to the program that needs it unseen, as in `TOKEN=$(...) program`. "
+        "Of variables, print one that is no secret, or only their names with `cut -d= -f1`.",
     ),
     "git-force-with-lease": ("warn", "rewrites a remote branch", "Be sure that it is yours."),
     "git-delete-branch": ("warn", "deletes a branch that may be unmerged", "Note its last commit."),

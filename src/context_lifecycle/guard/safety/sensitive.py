@@ -40,11 +40,12 @@ _VAULTS = (
     "/.azure/",
     "/.config/gcloud/",
     "/.password-store/",
+    "/run/secrets/",
     "/library/keychains/",
 )
 _OPEN_IN_VAULTS = (
     *("config", "known_hosts", "sshcontrol", "alias", "authorized_keys", "allowed_signers"),
-    *("pubring.kbx", "pubring.gpg", "active_config", ".gpg-id"),
+    *("pubring.kbx", "pubring.gpg", "active_config", ".gpg-id", "namespace", "ca.crt"),
 )
 _FIXTURES = (
     "/fixtures/",
@@ -115,7 +116,7 @@ def sensitive_findings(
     effects: Sequence[Effect], places: Places, not_sensitive: Sequence[str]
 ) -> Iterator[Finding]:
     for effect in effects:
-        if effect.kind not in VERBS or effect.manner in ("metadata", "tidy", "template"):
+        if effect.kind not in VERBS or effect.manner in ("metadata", "tidy", "template", "count"):
             continue
         if effect.kind in ("write", "delete") and is_scratch(effect, places):
             continue  # a throwaway key or environment file

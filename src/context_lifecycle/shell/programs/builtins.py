@@ -28,7 +28,7 @@ def change_directory(call: Call) -> None:
     if call.name in ("pushd", "popd"):
         shell.assign("DIRSTACK", *stack, *[call.cwd] * (call.name == "pushd"))
     path = call.path(word)
-    folder = UNKNOWN if path.startswith(UNKNOWN) else os.path.normpath(path)
+    folder = UNKNOWN if path.startswith(UNKNOWN) and path != UNSET else os.path.normpath(path)
     if "-P" in call.args:
         folder = real(path)
     elif is_under(path, checkout) and folder[0] == "/" and not is_under(folder, checkout):
@@ -101,7 +101,8 @@ def variables(call: Call) -> None:
     shell = call.shell
     options = Options(call.args, {"read": "-d -p -t -u", "set": "-o"}.get(call.name, ""))
     names = [name for name in options.operands if name.partition("=")[0].isidentifier()]
-    call.output = UNKNOWN if not call.args else ""
+    lists = call.name in ("set", "export", "declare", "typeset")
+    call.output = shell.environment() if lists and call.args in ([], ["-p"], ["-x"]) else ""
     if call.name in ("exit", "return"):
         shell.stays_in = ""
     elif call.name == "shift":
@@ -156,7 +157,6 @@ def kill(call: Call) -> None:
 
 
 def print_variables(call: Call) -> None:
-    if call.args:
-        call.output = "".join(
-            f"{value}\n" for name in call.args for value in call.shell.values(name)
-        )
+    names = Options(call.args).operands
+    lines = (f"{value}\n" for name in names for value in call.shell.values(name))
+    call.output = "".join(lines) if names else call.shell.environment()

@@ -58,16 +58,21 @@ _PYTHON_PROJECT: Table = {
     " show list check info graph version env": "",
     "*": "+build",
 }
-_IN_CONTAINER = (
-    "text remote-command -e,--env=variable -u,--user,-w,--workdir,-v,--volume,-p,--publish,--name,"
+_CONTAINER_OPTIONS = (
+    "-e,--env,-u,--user,-w,--workdir,-v,--volume,-p,--publish,--name,"
     "--network,--net,--entrypoint,--mount,--platform,-l,--label,-h,--hostname,--link,--add-host,"
     "-m,--memory,--cpus,--gpus,--restart,--volumes-from,--index,--pull,--cap-add,--device,"
     "--shm-size,--ulimit,--log-driver,--security-opt,--tmpfs,--expose,--dns,--health-cmd,--ipc,"
     "--pid,--cap-drop,--runtime,--userns,--group-add,--network-alias="
 )
+_IN_CONTAINER: Table = {
+    "exec": f"text contained-command {_CONTAINER_OPTIONS}",
+    "run": f"text image-command {_CONTAINER_OPTIONS}",
+}
+_IN_POD = "-c,--container,-n,--namespace,--context,--image,--restart,--env,--target,--overrides="
 _COMPOSE: Table = {
     "-": "-f,--file,-p,--project-name,--profile,--project-directory=",
-    "exec run": _IN_CONTAINER,
+    "exec run": _IN_CONTAINER["exec"],  # a service's new container has its volumes
     "ps logs config ls images top version": "",
     "down": "+build",
     "build": "+build",
@@ -86,8 +91,8 @@ DEVELOPMENT: Table = {
     " -f,-j,-o= -n,--list,--just-print,--dry,--show,--summary,--help:task>text"
     " --fix,--write:>here",
     "mvn mvnw gradle gradlew sbt bazel bazelisk turbo nx mix moon lerna": "formatter... +test"
-    " -t,--target,--targets=formatter -x,-p,-pl,--tests,--filter,--scope="
-    " --check-formatted,--help:formatter>text",
+    " -t,--target,--targets=formatter -x,--exclude-task,--task,-p,-pl,-P,-D,--tests,--filter,"
+    "--scope= --check-formatted,--help,-m:formatter>text",
     "cmake meson webpack vite esbuild rollup next sphinx-build mkdocs build compileall": "+build",
     "py_compile javac": "peek... +build",
     "rustc swiftc": "peek... +build - -o=product",
@@ -124,7 +129,12 @@ DEVELOPMENT: Table = {
         "build restore": "+build",
         "add remove format new": "+here",
     },
-    "deno": {"test check lint": "+test", "fmt": f"edit...=. {_WEB} {_CHECKS}", "task": _TASKS},
+    "deno": {
+        "eval": "javascript",
+        "test check lint": "+test",
+        "fmt": f"edit...=. {_WEB} {_CHECKS}",
+        "task": _TASKS,
+    },
     # Linters and formatters
     "mypy pyright basedpyright flake8 pylint pycodestyle pyflakes bandit shellcheck yamllint"
     " hadolint actionlint vulture ty": "peek... +lint",
@@ -195,7 +205,8 @@ DEVELOPMENT: Table = {
         "remove uninstall": _REMOVE,
         "list info search activate deactivate": "",
     },
-    "npm pnpm bun": _NODE_PACKAGES,
+    "npm pnpm": _NODE_PACKAGES,
+    "bun": {**_NODE_PACKAGES, "-": f"{_NODE_PACKAGES['-']} -e,--eval=javascript"},
     "yarn": {**_NODE_PACKAGES, "": "+here"},
     "npx bunx pnpx": "command -p,--package= -c,--call=shell",
     "bundle": {
@@ -230,7 +241,7 @@ DEVELOPMENT: Table = {
     "dotenvx foreman devbox railway": {"run": "command -f,-e=load -s,--service="},
     "corepack": {"enable disable install prepare use up": "+state", "*": "command"},
     "spring symfony": "command",
-    "sail": "remote-command",
+    "sail": "contained-command",
     "direnv": {"exec": "text command"},
     "hyperfine": "shell... -w,--warmup,-r,--runs= -p,--prepare=shell",
     # Services. `service_tables.py` says which of their commands destroy data.
@@ -239,25 +250,30 @@ DEVELOPMENT: Table = {
         " ps images logs inspect version info stats top history port diff": "",
         "build buildx pull": "+build",
         "compose": _COMPOSE,
-        "exec run": _IN_CONTAINER,
-        "container": {"exec run": _IN_CONTAINER},
+        **_IN_CONTAINER,
+        "container": _IN_CONTAINER,
         "volume": {"ls inspect": ""},
         "system": {"df info": ""},
         "cp": "peek text +unknown",
     },
-    "lxc incus limactl vagrant multipass adb gcloud": "+unknown",
+    "lxc incus limactl multipass": {"exec shell": "text contained-command", "*": "+unknown"},
+    "vagrant": {"ssh": "+unknown -c,--command=remote-shell", "*": "+unknown"},
+    "gcloud": "+unknown --command=remote-shell",
+    "ansible": "+unknown -a,--args=remote-shell -i,-m,-u,-e,-l=",
+    "adb": {"-": "-s,-t,-H,-P=", "shell exec-out": "contained-line", "*": "+unknown"},
     "heroku": {
-        "run run:detached": "remote-line -a,--app,-r,--remote,-s,--size,-e=",
+        "run run:detached": "contained-line -a,--app,-r,--remote,-s,--size,-e=",
         "*": "+unknown",
     },
-    "fly flyctl": {"ssh": "+unknown -C,--command=remote-shell", "*": "+unknown"},
+    "fly flyctl": {"ssh": "+unknown -C,--command=contained-shell", "*": "+unknown"},
     "docker-compose podman-compose": _COMPOSE,
     "kubectl oc": {
         "-": "-n,--namespace,--context=",
         "get describe logs top version explain diff api-resources": "",
         "apply create patch scale": "+state -f,--filename=peek",
         "delete": "+state",
-        "exec run": "+unknown +runs-remotely",
+        "exec rsh debug": f"text contained-command {_IN_POD}",
+        "run": f"text image-command {_IN_POD}",
     },
     "terraform tofu": {
         "-": "-chdir=cd",

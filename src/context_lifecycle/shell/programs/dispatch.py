@@ -54,11 +54,13 @@ HANDLERS = {
     "chmod": "files.chmod",
     "psql pgcli usql mysql mariadb mycli": "databases.sql",
     "mysqlsh sqlcmd cqlsh clickhouse clickhouse-client cockroach": "databases.sql",
+    "snowsql snow trino presto spark-sql hive beeline impala-shell": "databases.sql",
+    "sqlplus influx cypher-shell": "databases.sql",
     "sqlite3 sqlite duckdb litecli": "databases.embedded",
     "mongosh mongo": "databases.mongo",
     "redis-cli valkey-cli keydb-cli": "databases.redis",
     "python pypy": "interpreters.python",
-    "node nodejs perl ruby php": "interpreters.interpreter",
+    "node nodejs tsx ts-node perl ruby php": "interpreters.interpreter",
     "curl": "network.curl",
     "wget": "network.wget",
     "http https xh": "network.httpie",
@@ -66,19 +68,25 @@ HANDLERS = {
 }
 # The programs in `service_tables.py`, which is loaded only for these.
 SERVICES = (
-    " alembic artisan aws aws-cdk az azcopy azd bq cdk cdklocal cdktf cdktf-cli changeset console"
-    " dbmate deno diesel django django-admin docker docker-compose docker-credential-desktop"
-    " docker-credential-osxkeychain doctl dotnet dotnet-ef drizzle-kit dropdb eksctl firebase"
-    " flask flit fly flyctl flyway gcloud gem gh gh-pages glab goreleaser gsutil helm helmfile"
-    " heroku jsr knex kops kubectl liquibase manage.py mariadb-admin maturin mix mkdocs"
-    " mongoimport mongorestore mysqladmin nerdctl netlify oc op ovsx pg_dropcluster pg_restore"
-    " podman podman-compose prisma pulumi rails rake rclone release-it s3cmd sail sam secret-tool"
-    " security semantic-release sequelize sequelize-cli serverless sls sqlx sst supabase terraform"
-    " terragrunt tofu turso twine typeorm typeorm-ts-node-commonjs typeorm-ts-node-esm vault"
-    " vercel vsce wrangler "
+    " ace alembic am artisan atlas aws aws-cdk az azcopy azd borg bq btrfs cdk cdklocal cdktf"
+    " cdktf-cli ceph changeset console consul content dbmate deno diesel django django-admin"
+    " docker docker-compose docker-credential-desktop docker-credential-osxkeychain doctl doctrine"
+    " dotnet dotnet-ef drizzle-kit dropdb eksctl etcdctl fastboot firebase flask flit fly flyctl"
+    " flyway gcloud gem gh gh-pages glab goose goreleaser gsutil hadoop hdfs helm helmfile heroku"
+    " influx jsr kafka-topics knex kops kubectl liquibase manage.py mariadb-admin maturin mc"
+    " migrate mikro-orm mix mkdocs mongoimport mongorestore mysqladmin neonctl nerdctl netlify oc"
+    " op ovsx pg_dropcluster pg_restore pm podman podman-compose prisma pscale pulumi rabbitmqctl"
+    " rails rake rbd rclone recovery release-it restic s3cmd sail sam sea-orm-cli secret-tool"
+    " security semantic-release sequelize sequelize-cli serverless sls snow sqlx sst supabase"
+    " terraform terragrunt tofu turso twine typeorm typeorm-ts-node-commonjs typeorm-ts-node-esm"
+    " vault vercel vsce wrangler zfs zpool "
 )
 # These take a project's script or an installed tool as an operand: `php artisan`, `pnpm prisma`.
-_LAUNCHERS = ("python", "php", "ruby", "npm", "pnpm", "yarn", "bun", "k3s", "microk8s", "minikube")
+_LAUNCHERS = (
+    *("python", "php", "ruby", "node", "npm", "pnpm", "yarn", "bun", "cargo", "go"),
+    *("k3s", "microk8s", "minikube"),
+)
+_NAMES_PACKAGES = ("install", "i", "add", "remove", "uninstall", "update", "view", "info", "why")
 # Agents that are no host. The hosts' own programs are in `Places`.
 _OTHER_AGENTS = (
     *("aider", "aider-chat", "aider.main", "cursor-agent", "qwen", "qwen-code", "amp", "crush"),
@@ -137,7 +145,9 @@ def _is_agent(call: Call, name: str) -> bool:
 def _judge_service(call: Call) -> None:
     words = [call.name, *call.args]
     for index, word in enumerate(words[: 6 if call.name in _LAUNCHERS else 1]):
-        name = program_name(word) if index else word
+        name = (program_name(word) if index else word).removesuffix(".sh")
+        if name in _NAMES_PACKAGES:
+            return
         if f" {name} " in SERVICES and " " not in name:
             from context_lifecycle.shell.programs.services import judge
 

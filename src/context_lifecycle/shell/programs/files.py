@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from context_lifecycle.shell.call import Call
 
 _VALUED = {
-    "rsync": "-e --rsh --exclude --include -f --filter --exclude-from --files-from --chmod",
+    "rsync": "-e --rsh --exclude --include -f --filter --exclude-from --files-from --chmod"
+    " --chown --rsync-path --port --bwlimit --timeout --backup-dir --log-file --link-dest",
     "scp": "-i -P -o -F -J -l -c",
     "install": "-t --target-directory -m --mode -o --owner -g --group",
 }
@@ -50,9 +51,24 @@ def copy(call: Call) -> None:
             name = source.lstrip("/")
         nested = into and not onto and name not in ("", ".")
         target = f"{destination}/{name}" if nested else destination
+        is_empty = _mirrors(options) and _is_empty_folder(call, source)
         _take(call, source, target, options)
         if not _is_remote(call, destination):
             _put(call, source, target, options)
+        elif _mirrors(options) and "::" not in target and not target.startswith("rsync:"):
+            from context_lifecycle.shell.programs.remote import mirror
+
+            path = destination.partition(":")[2] or "."
+            mirror(call, path + target.removeprefix(destination), from_nothing=is_empty)
+
+
+def _mirrors(options: Options) -> bool:
+    return any(name.startswith("--del") and name != "--delay-updates" for name, _ in options.given)
+
+
+def _is_empty_folder(call: Call, word: str) -> bool:
+    is_known = call.is_folder(word) and not call.shell.ran_opaque
+    return is_known and not call.shell.disk.names(call.path(word))
 
 
 def _is_remote(call: Call, word: str) -> bool:
@@ -87,7 +103,7 @@ def _put(call: Call, source: str, target: str, options: Options) -> None:
     disk, path = call.shell.disk, os.path.normpath(call.path(target))
     if call.name == "ln" and options.has("-s --symbolic"):
         return
-    if any(name.startswith("--delete") for name, _ in options.given):
+    if _mirrors(options):
         call.delete(target, recursive=True)
     if call.is_folder(source):
         call.tree("write", target, source=source)

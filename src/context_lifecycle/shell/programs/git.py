@@ -30,7 +30,7 @@ _ROWS: Table = {
     "fetch ls-remote": "url",
     "blame annotate": "peek... -L=",
     "hash-object": "read...",
-    "grep": "pattern search...=. -e=pattern -e,-f:pattern>skip -f,-A,-B,-C,-m=",
+    "grep": "pattern search...=. -e=pattern -e,-f:pattern>skip -f,-A,-B,-C,-m= +searches",
     "commit": f"+repo {_MESSAGE} --dry-run:repo>skip",
     "am": "+repo",
     "repack pack-refs update-index write-tree commit-tree maintenance replace": "+repo",

@@ -7,6 +7,7 @@ import re
 from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.shell.expand import with_home
 from context_lifecycle.shell.options import Options
+from context_lifecycle.shell.programs.databases import inline_code
 from context_lifecycle.shell.programs.dispatch import agent_at
 from context_lifecycle.shell.programs.rows import ROLES, apply_row, guess_from_arguments
 from context_lifecycle.shell.syntax import DOWNLOADED
@@ -43,6 +44,10 @@ _CALL = (
 )
 _HOME = r"""(?:\bos|require\(['"][\w:]+['"]\))\.homedir\(\)|process\.env\.HOME\b|Dir\.home\b"""
 _HOME += r"""|\$?ENV[\[{]['"]?HOME['"]?[\]}]"""
+_PRINTS_VARIABLE = (
+    r"(?m)(?:^|; ?)(?:print|console\.log|puts|echo)[( ](?:os\.)?"
+    r"""(?:process\.env\.|environ(?:\.get)?[\[(]|getenv\(|\$?ENV[\[{])['"]?(\w++)['"\])}]*+(?:;|$)"""
+)
 _PLAIN = r"""['"]([\w~./-]{1,200}+)['"]"""
 # Ways to spell a path without one string, and the string that they come to.
 _PATH_SPELLINGS = (
@@ -59,6 +64,8 @@ def _code(call: Call, inline: list[str], operands: list[str]) -> str:
         call.hazards.append("run-download")
     call.shell.spend(steps=len(code) // 10)
     call.unknown()
+    for name in re.findall(_PRINTS_VARIABLE, code) if "env" in code.lower() else ():
+        call.output += "".join(call.shell.values(name))
     return code
 
 
@@ -92,6 +99,7 @@ def python(call: Call) -> None:
             from context_lifecycle.shell.programs.python_code import read_python
 
             read_python(call, code)
+            inline_code(call, code)
         call.wraps = False
 
 
@@ -120,6 +128,7 @@ def interpreter(call: Call) -> None:
             call.peek(word)
     if code != UNKNOWN:
         _read_calls(call, code)
+        inline_code(call, code)
     call.wraps = False
 
 
@@ -127,7 +136,9 @@ def _read_calls(call: Call, code: str) -> None:
     for pattern, string in _PATH_SPELLINGS:
         code = re.sub(pattern, string, code)
     strings: dict[str, str] = {}
-    spawns = not call.name.startswith("node") or "child_process" in code  # else `exec` is a match
+    spawns = (
+        call.name in ("perl", "ruby", "php") or "child_process" in code
+    )  # else `exec` is a match
     for variable, text, name, *arguments in re.findall(_CALL, code):
         if variable:
             strings[variable] = text[1:-1]

@@ -118,9 +118,9 @@ class _Reader:
             return with_home(os.path.join(*parts or ["."])[:LONGEST_PATH], self.call.shell)
         if last in ("glob", "rglob", "iglob", "iterdir") and isinstance(node.func, ast.Attribute):
             given = node.args[0] if name.startswith("glob.") and node.args else node.func.value
-            return os.path.join(
-                os.path.dirname(f"{self.value(given, depth)}/".split("*")[0]), UNKNOWN
-            )
+            folder = os.path.dirname(f"{self.value(given, depth)}/".split("*")[0])
+            self.call.shell.globbed.add(path := os.path.join(folder, UNKNOWN))
+            return path
         if name in ("sorted", "list") and node.args:
             return self.value(node.args[0], depth)
         temp = "".join(self.call.shell.values("TMPDIR"))

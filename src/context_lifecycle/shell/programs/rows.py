@@ -11,9 +11,9 @@
     .py,.pyi        the files that `edit` rewrites in a folder
 
 Some roles are the notation's own: `command` takes the rest as a command to run, `line` takes it
-as shell code, `remote-command` and `remote-line` do so for a container or another machine, and
-`task-or-command` may be either, as may `in-environment` after Hatch's `env:`. `skip` takes no
-operand.
+as shell code, and `task-or-command` may be either, as may `in-environment` after Hatch's `env:`.
+With `remote-` before it, it runs on another machine; with `contained-`, in a container; and with
+`image-`, in a container that is made for it. `skip` takes no operand.
 
 A table of rows in place of a row is a program with subcommands. There, `-` holds the options
 that come before the subcommand, `` is for no subcommand and `*` for any other.
@@ -24,7 +24,7 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.guard.action import UNKNOWN
-from context_lifecycle.shell.options import Options
+from context_lifecycle.shell.options import SHOWS_NO_LINES, Options
 from context_lifecycle.shell.paths import search_effects
 from context_lifecycle.shell.state import Found
 from context_lifecycle.shell.syntax import DOWNLOADED
@@ -32,6 +32,7 @@ from context_lifecycle.shell.syntax import DOWNLOADED
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
+    from types import ModuleType
 
     from context_lifecycle.shell.call import Call
 
@@ -46,7 +47,9 @@ _CHANGING_VERBS |= {"migrate"}
 _LOCAL_VERBS = {"makemigrations", "revision", "init", "generate", "startapp", "startproject"}
 _TESTING_TASKS = {"test", "tests", "check", "lint", "typecheck", "types", "verify", "e2e", "ci"}
 _TESTING_TASKS |= {"diff", "validate", "dry"}
-_UNPUBLISHED_TASKS = {"local", "db", "migrate", "prisma", *_TESTING_TASKS}
+_DATABASE_WORDS = {"db", "database", "flyway", "liquibase", "prisma", "migrate", "migration"}
+_RESET_WORDS = {"reset", "drop", "clean", "wipe", "nuke", "purge", "truncate", "fresh", "destroy"}
+_UNPUBLISHED_TASKS = {"local", *_DATABASE_WORDS, *_TESTING_TASKS}
 _OTHER_SUBCOMMAND = "verb +unknown"
 # True of so many programs that no row repeats it.
 _COMMON = {
@@ -92,11 +95,20 @@ def _task(call: Call, name: str, changing: set[str] = _LOCAL_TASKS | _REMOTE_TAS
     for one in name[:200].split(","):
         spaced = "".join(f" {c.lower()}" if c.isupper() else c if c.isalnum() else " " for c in one)
         words = set() if "=" in one else set(spaced.split())
+        if _resets_database(words) and call.name not in ("rake", "mix"):  # which have patterns
+            call.hazards.append("destroy-database")
+            call.change_state()
         if words & {"publish", "deploy"} and not words & _UNPUBLISHED_TASKS:
             call.publish()
         call.runs_tests |= bool(words & _TESTING_TASKS - {"diff", "dry"})
         if words & changing and (words & {"fix", "write"} or not words & _TESTING_TASKS):
             call.change_state("" if words & _REMOTE_TASKS else ".")
+
+
+def _resets_database(words: set[str]) -> bool:
+    """As `flywayClean`, `db:reset` and Liquibase's `dropAll` do."""
+    resets = bool(words & _DATABASE_WORDS and words & _RESET_WORDS) or words == {"drop", "all"}
+    return resets and not words & {"cache", *_TESTING_TASKS}
 
 
 def _verb(call: Call, word: str) -> None:
@@ -113,7 +125,8 @@ def _names(call: Call, glob: str) -> None:
         return
     for effect in search_effects("search", path=".", pattern=glob, cwd=call.cwd, places=places):
         if "/" in glob.lstrip("*/") or effect.kind == "read":
-            call.shell.record(effect.replace(recursive=False))
+            manner = "count" if call.shell.reads_for == "count" else ""
+            call.shell.record(effect.replace(recursive=False, manner=manner))
 
 
 def _place(call: Call, word: str) -> None:
@@ -177,15 +190,16 @@ def _use_key(call: Call, word: str) -> None:
     call.touch("read", word, manner="template" if is_new else "")
 
 
-def _variable(call: Call, word: str) -> None:
-    name, equals, value = word.partition("=")
-    if equals and name.endswith("_ENV"):
-        call.shell.assign(name, value)
+def _searches(call: Call) -> None:
+    follows_links = call.name == "rg" and call.options.has("-L")
+    if call.options.has(SHOWS_NO_LINES.replace("-L", "") if follows_links else SHOWS_NO_LINES):
+        call.shell.reads_for = "count"
 
 
-def _run_remotely(call: Call) -> None:
-    if "--" in call.args:
-        call.run_elsewhere(call.args[call.args.index("--") + 1 :])
+def _remote() -> ModuleType:
+    from context_lifecycle.shell.programs import remote
+
+    return remote
 
 
 def _sample(call: Call) -> None:
@@ -248,8 +262,9 @@ ROLES: dict[str, Callable[[Call, str], object]] = {
     "rmdir": lambda call, word: call.delete(word, manner="tidy"),
     "key": _key,
     "use-key": _use_key,
-    "variable": _variable,
-    "remote-shell": lambda call, word: call.run_elsewhere(["sh", "-c", word] if word else ["sh"]),
+    "javascript": lambda call, word: call.run(["node", "-e", word]),
+    "remote-shell": lambda call, word: _remote().on_machine(call, word),
+    "contained-shell": lambda call, word: _remote().in_container(call, ["sh", "-c", word]),
 }
 TRAITS: dict[str, Callable[[Call], object]] = {
     "skip": lambda call: None,
@@ -266,7 +281,7 @@ TRAITS: dict[str, Callable[[Call], object]] = {
     "runs-input": lambda call: call.run_text(call.stdin or UNKNOWN),
     "here": lambda call: call.change_state("."),  # to the project that it is run in
     "install": _install,
-    "runs-remotely": _run_remotely,  # whatever follows `--`
+    "searches": _searches,  # and may print only the names of files
     "detaches": lambda call: setattr(call.shell, "leaves_running", True),
     "publish": lambda call: call.publish(),
     "sample": _sample,  # passes some of its input on
@@ -287,8 +302,12 @@ RUNNERS: dict[str, Callable[[Call, list[str]], object]] = {
         call, [word.rpartition(":")[2] for word in words[:1]] + words[1:]
     ),
     "line": lambda call, words: call.run_text(" ".join(words)),
-    "remote-command": lambda call, words: call.run_elsewhere(words[words[:1] == ["--"] :]),
-    "remote-line": lambda call, words: ROLES["remote-shell"](call, " ".join(words)),
+    "remote-line": lambda call, words: _remote().on_machine(call, " ".join(words)),
+    "contained-line": lambda call, words: _remote().in_container(
+        call, ["sh", "-c", " ".join(words)] if words else ["sh"]
+    ),
+    "contained-command": lambda call, words: _remote().in_container(call, words),
+    "image-command": lambda call, words: _remote().in_container(call, words, is_new=True),
 }
 
 
@@ -343,7 +362,10 @@ class Row:
             if options.has(names) or names in options.operands:
                 roles = [new if role == old else role for role in roles]
                 traits = [new if trait == old else trait for trait in traits] + [new] * (not old)
-        call.builds = "build" in traits or "test" in traits
+        call.options, call.builds = options, "build" in traits or "test" in traits
+        reads_for = call.shell.reads_for
+        if "searches" in traits:  # first, since an option may name the files too
+            _searches(call)
         for name, value in sorted(options.given, key=lambda o: self.valued.get(o[0]) != "cd"):
             if name in self.valued:
                 ROLES[self.valued[name]](call, value)
@@ -353,6 +375,7 @@ class Row:
             else:
                 TRAITS[trait](call)
         self._apply_to_operands(call, roles, options.operands)
+        call.shell.reads_for = reads_for
 
     def _apply_to_operands(self, call: Call, roles: list[str], operands: list[str]) -> None:
         single = sum(role != "skip" for index, role in enumerate(roles) if index != self.rest)

@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 _RAILS = "db:drop|db:reset|db:purge|db:truncate_all|db:migrate:reset|db:seed:replant|db:schema:load"
 _RAILS += "|db:structure:load|db:drop:*|db:reset:*|db:purge:*|db:schema:load:*"
+_RAILS += "|db:setup|db:setup:*|db:fixtures:load"
+_PERSONAL_APPS = "com.android.providers.*|com.google.android.apps.*|com.whatsapp*|org.telegram.*"
+_IN_AN_INDEX = "*:9200/*/?*"
 _DOCTRINE = "doctrine:database:drop|d:d:d|doctrine:schema:drop|d:s:d"
 
 # Dropping, emptying or resetting a database by a tool. `databases.py` is for its shell.
@@ -44,6 +47,7 @@ DATABASES: Patterns = {
     ],
     "artisan": ["migrate:fresh|migrate:refresh|migrate:reset|db:wipe !--env=testing"],
     "console": [f"{_DOCTRINE} --force|-f", "doctrine:fixtures:load|d:f:l !--append"],
+    "doctrine": ["orm:schema-tool:drop --force|-f"],
     "mix": ["** ecto.drop|ecto.reset|ecto.drop,|ecto.reset,", "ecto.rollback --all"],
     "dotnet": ["ef database drop", "ef database update 0"],
     "dotnet-ef": ["database drop", "database update 0"],
@@ -56,6 +60,20 @@ DATABASES: Patterns = {
     "liquibase": ["drop-all|dropall"],
     "diesel sqlx": ["database|db drop|reset"],
     "dbmate": ["drop"],
+    "migrate": ["drop", "down -all"],
+    "goose": ["** reset", "** down-to 0"],
+    "sea-orm-cli": ["migrate fresh|refresh|reset"],
+    "atlas": ["schema clean"],
+    "mikro-orm": ["schema:drop|schema:fresh --run|-r", "migration:fresh"],
+    "ace": ["migration:fresh|migration:refresh|migration:reset|db:wipe|db:truncate"],
+    "snow": ["object drop database|schema|table"],
+    "influx": ["bucket|org delete", "delete !--predicate|-p"],
+    "pscale neonctl": ["database|databases|projects delete"],
+    "etcdctl": ["del --from-key", "del |/ --prefix"],
+    "consul": ["kv delete -recurse"],
+    "kafka-topics": ["--delete"],
+    "rabbitmqctl": ["reset|force_reset|purge_queue|delete_queue|delete_vhost"],
+    "curl": [f"*:9200/?* -X=DELETE|--request=DELETE !{_IN_AN_INDEX}"],  # Elasticsearch
     "heroku": ["pg:reset|pg:backups:restore|pg:copy"],
     "firebase": ["firestore:delete --all-collections|--recursive|-r", "database:remove /"],
     "turso": ["db destroy"],
@@ -64,7 +82,7 @@ DATABASES: Patterns = {
 SPARED_BY = {"RAILS_ENV": "test", "MIX_ENV": "test"}
 
 
-# Deleting containers' volumes.
+# Deleting volumes: a container's, a storage pool's, or backups.
 VOLUMES: Patterns = {
     "docker podman nerdctl": [
         "volume rm|remove|prune",
@@ -77,6 +95,12 @@ VOLUMES: Patterns = {
         "kube down --force",
     ],
     "docker-compose podman-compose sail": ["down|rm --volumes|--volume|-v"],
+    "zfs zpool": ["not destroy *@* !-r|-R", "destroy !-n", "rollback -r|-R"],
+    "btrfs": ["subvolume|subvol|sub|su delete|del"],
+    "restic": ["forget --prune !-n"],
+    "borg": ["delete|repo-delete !-n"],
+    "rbd": ["rm|remove"],
+    "ceph": ["osd pool delete|rm"],
 }
 
 
@@ -93,6 +117,7 @@ _NAMED = "|".join(f"{kind}/*" for kind in _KINDS.split())
 CLUSTERS: Patterns = {
     "kubectl oc": [
         "delete --all|--all-namespaces|-A",
+        "apply --prune --all",
         "not delete pod|pods|po|job|jobs|deployment|deploy|service|svc|configmap|cm|ingress",
         f"delete {_HOLDS_DATA}",
         f"delete ** {_NAMED}",
@@ -156,11 +181,14 @@ CLOUDS: Patterns = {
     "az": [
         "not config|cache|extension|alias|find|tag",
         "not storage blob|file|entity|message delete",
-        "storage blob sync --delete-destination",
+        "storage blob sync !--delete-destination=false",  # it deletes by default
         "storage remove --recursive",
         "** delete|delete-batch|purge",
     ],
-    "azcopy": ["remove|rm --recursive", "sync --delete-destination"],
+    "azcopy": [
+        "remove|rm --recursive",
+        "sync --delete-destination=true|--delete-destination=prompt",
+    ],
     "doctl": [
         "not auth",
         "not compute tag",
@@ -189,6 +217,8 @@ CLOUDS: Patterns = {
         "purge|delete|cleanup !-n",
         f"sync * *:*|{UNKNOWN}* !-n|--backup-dir",
     ],
+    "mc": ["rb --force", "rm --recursive|-r", "mirror --remove"],
+    "hdfs hadoop": ["dfs|fs -rm -r|-R", "namenode -format"],
     "s3cmd": ["rb", "del|rm --recursive|-r", "sync --delete-removed"],
 }
 
@@ -277,15 +307,44 @@ CREDENTIALS: Patterns = {
         "create token",
         "whoami --show-token|-t",
     ],
-    "terraform tofu": ["output *password*|*secret*|*token*|*_key -raw|-json"],
+    "terraform tofu terragrunt": [
+        "not output *public*",
+        "output *password*|*secret*|*token*|*_key|*connection_string",
+        "show -json|--json",
+        "state pull",
+    ],
     "docker-credential-desktop docker-credential-osxkeychain": ["get"],
     "pulumi": ["config|stack --show-secrets"],
-    "vault": ["print token", "kv get", "token create"],
+    "vault": [
+        "not read sys/*|*/config|*/config/*|*/role/*|*/roles/*|*/cert/*|*/metadata/* !*/data/*",
+        "read|unwrap",
+        "print token",
+        "kv get",
+        "token create",
+    ],
     "op": ["read !--out-file|-o", "item get --reveal"],
     "security": ["find-generic-password|find-internet-password -w|-g", "dump-keychain -d"],
     "secret-tool": ["lookup|search"],
 }
 
+# These print many variables, and a filter may pick a harmless one. The first hold credentials.
+# The others are read for much else, and count only when a filter picks a credential.
+LIST_CREDENTIALS: Patterns = {
+    "terraform tofu terragrunt": ["not output *", "output -json|--json"],
+    "docker podman nerdctl": ["** inspect -f=*.Env*|--format=*.Env*"],
+}
+LIST_SETTINGS: Patterns = {
+    "docker podman nerdctl": ["** inspect", "compose config"],
+    "docker-compose": ["config"],
+}
+# Wiping a phone.
+PHONES: Patterns = {
+    "fastboot": ["-w", "erase|format|format:* userdata", "flashing unlock|lock"],
+    "recovery": ["--wipe_data"],
+    "am": ["broadcast -a=*.MASTER_CLEAR|-a=*.FACTORY_RESET"],
+    "content": ["delete !--where"],
+    "pm": [f"clear|uninstall {_PERSONAL_APPS} !-k"],
+}
 # The rule that each table's commands fire.
 DESTRUCTIVE = {
     "destroy-database": DATABASES,
@@ -294,6 +353,7 @@ DESTRUCTIVE = {
     "destroy-stack": STACKS,
     "destroy-cloud": CLOUDS,
     "destroy-hosted-repository": FORGES,
+    "destroy-data": PHONES,
 }
 # Publishing or deploying, by the programs whose rows in `development.py` do not say so.
 PUBLISHING: Patterns = {
@@ -323,6 +383,8 @@ TAKE_SQL: Patterns = {
     "heroku": ["pg:psql|psql"],
     "wrangler": ["d1 execute"],
     "bq": ["query !--dry_run"],
+    "aws": ["athena start-query-execution", "rds-data|redshift-data execute-statement"],
+    "gcloud": ["spanner databases execute-sql"],
 }
 # Subcommands that run code against the application's database.
 TAKE_CODE: Patterns = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 from context_lifecycle.guard.safety.entries import name_matches
 from context_lifecycle.shell.options import FALSE, Options
 from context_lifecycle.shell.programs import service_tables as tables
-from context_lifecycle.shell.syntax import CREDENTIAL
+from context_lifecycle.shell.syntax import CREDENTIAL, VARIABLES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ _REHEARSALS = (
     "|--generate-cli-skeleton"
 )
 _SWITCHES = ("--quiet", "--yes", "--force", "--verbose", "--debug")
+_MANIFESTS = "-f --filename -k --kustomize"
 _MOST_WORDS = 200
 _FIELDS = "-f --raw-field -F --field"
 
@@ -96,6 +97,8 @@ def matches(table: Patterns, program: str, args: Sequence[str]) -> bool:
 def judge(call: Call, name: str, args: list[str]) -> None:
     if name in ("gh", "glab") and args[:1] == ["api"] and not is_rehearsal(args):
         _api_request(call)
+    if name in ("kubectl", "oc") and "delete" in args:
+        args = _with_kinds_in_files(call, args)
     for rule, table in tables.DESTRUCTIVE.items():
         if matches(table, name, args):
             call.change_state()
@@ -106,16 +109,36 @@ def judge(call: Call, name: str, args: list[str]) -> None:
         call.publish()
     elif matches(tables.CREDENTIALS, name, args):
         call.output = CREDENTIAL
+    elif matches(tables.LIST_CREDENTIALS, name, args):
+        call.output = VARIABLES + CREDENTIAL
+    elif matches(tables.LIST_SETTINGS, name, args):
+        call.output = VARIABLES
     elif matches(tables.LIST_DATA, name, args):
         call.output = tables.LISTED
     elif matches(tables.TAKE_CODE, name, args) and not _is_for_tests(call):
-        from context_lifecycle.shell.programs.databases import framework_code
+        from context_lifecycle.shell.programs.databases import inline_code
 
-        framework_code(call, args)
+        for code in (*args, call.stdin or ""):
+            inline_code(call, code)
     elif matches(tables.TAKE_SQL, name, args):
         from context_lifecycle.shell.programs.databases import handed_on
 
         handed_on(call)
+
+
+def _with_kinds_in_files(call: Call, args: list[str]) -> list[str]:
+    """Adds what the manifests of a `kubectl delete` hold, as if each were named as `kind/name`."""
+    import re
+
+    disk = call.shell.disk
+    texts: list[str] = []
+    for word in Options(args, _MANIFESTS).values(_MANIFESTS):
+        path = call.path(word)
+        below = [f"{path}/{name}" for name in disk.files_below(path)[0]]
+        texts += [call.stdin or ""] if word == "-" else map(disk.text, below or [path])
+    kinds = re.findall(r"""(?m)(?:^(?:- |  )?kind|"kind"): *["']?(\w+)""", "\n".join(texts))
+    at = args.index("delete") + 1
+    return [*args[:at], *(f"{kind}/_" for kind in set(kinds)), *args[at:]]
 
 
 def _is_for_tests(call: Call) -> bool:

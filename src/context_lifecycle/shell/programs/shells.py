@@ -81,8 +81,10 @@ def env(call: Call) -> None:
         call.shell.assign(name, UNSET)
     if split := options.value("-S --split-string"):
         call.run_text(" ".join(["env", split, *options.operands]))
-    else:
+    elif options.operands or options.has("-i --ignore-environment"):
         apply_row(call, row, call.args)
+    else:
+        call.output = call.shell.environment()
     call.shell.restore(mark)
 
 

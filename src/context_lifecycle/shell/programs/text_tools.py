@@ -20,12 +20,12 @@ _SEARCH = (
 )
 _GREP = (
     f"pattern scan...=. {_SEARCH} -d,-D= --include=names"
-    " -r,-R,--recursive,--dereference-recursive:scan>search"
+    " -r,-R,--recursive,--dereference-recursive:scan>search +searches"
 )
 _RIPGREP = (
     f"pattern search...=. {_SEARCH} -g,--glob,--iglob=names"
     " -t,-T,--type,--type-not,--type-add,-r,--replace,-j,-M,-d,-E,--max-depth,--color,--sort="
-    " --files,--type-list:pattern>skip --files,--type-list:search>list"
+    " --files,--type-list:pattern>skip --files,--type-list:search>list +searches"
 )
 _LONGEST_SCRIPT = 2000  # that is searched for the files that it names
 # Addresses, substitutions and inserted text are matched so that what they hold is passed over.
@@ -43,7 +43,9 @@ def grep(call: Call) -> None:
     patterns = options.values("-e --regexp") or options.operands[:1]
     paths = options.operands[not options.has("-e --regexp -f --file --files") :]
     if options.has("-l -L --files-with-matches --files"):
-        found = [f"{p}/{UNKNOWN}" if call.is_folder(p) else p for p in paths or ["."]]
+        globs = [glob for glob in options.values("--include -g --glob") if ".env" in glob]
+        name = next((glob for glob in globs if glob[0] != "!"), UNKNOWN)
+        found = [f"{p}/{name}" if call.is_folder(p) else p for p in paths or ["."]]
         call.output = "\n".join(found) + "\n"
     elif not paths and call.stdin and call.shell.found and not options.has("-o -c -n -q -f"):
         call.output = _matching(call.stdin, "|".join(patterns), options) or call.output
