@@ -17,7 +17,7 @@ def test_a_clone_resumes_with_nothing_from_tmp(place):
         "issue",
         "--task",
         "check",
-        "--input",
+        "--input-artifact",
         place.root / "src/a.py",
         "--validate",
         f"test -f {place.root}/src/a.py",

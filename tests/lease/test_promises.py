@@ -175,7 +175,7 @@ class Work(RuleBasedStateMachine):
 
     @invariant()
     def the_cache_changes_nothing(self):
-        cached, cache = load_policy(self.paths), self.paths.policy_cache
+        cached, cache = load_policy(self.paths), self.paths.cache("policy")
         os.rename(cache, f"{cache}.aside")
         assert load_policy(self.paths) == cached
         remove(cache)

@@ -8,7 +8,7 @@ import uuid
 import pytest
 import yaml
 
-from context_lifecycle.config.narrowing import _allowed_by_both
+from context_lifecycle.config.narrowing import narrower_scope
 from context_lifecycle.hook.main import respond
 
 CONFIG = ".context/config.yaml"
@@ -229,8 +229,10 @@ def test_a_config_that_binds_nothing_says_so(history, text, said):
         (["src/"], ["docs/"], ["src/"]),
         (["src/"], ["src/../infra"], ["src/"]),
         (["."], ["src", "/etc"], ["src"]),
-        (["src/*"], ["src/*/deep"], ["src/*"]),
+        (["src/*"], ["src/*/deep"], ["src/*/deep"]),
+        (["src/*.py"], ["src/*"], ["src/*.py"]),
     ],
 )
 def test_allowed_paths_only_shrink(before, after, allowed):
-    assert _allowed_by_both(before, after) == allowed
+    narrowed = narrower_scope({"allowed_paths": before}, {"allowed_paths": after})
+    assert narrowed["allowed_paths"] == allowed

@@ -39,7 +39,7 @@ def write(
     blocker: Annotated[str | None, _option("The main obstacle.")] = None,
     phase: Annotated[str | None, _option("The present phase.")] = None,
     invariant: Annotated[str | None, _option("The check whose failure began this.")] = None,
-    notes: Annotated[str | None, _option("For the successor.", "--notes", "--summary")] = None,
+    notes: Annotated[str | None, _option("For the successor.")] = None,
     next_actions: Annotated[list[str] | None, _option("What to do next.", "--next")] = None,
     hypothesis: Annotated[list[str] | None, _option("A possible cause.")] = None,
     evidence: Annotated[list[str] | None, _option("A file that bears on it.")] = None,

@@ -22,7 +22,6 @@ Lineage = Annotated[str, typer.Option(metavar="ID", help="The piece of work.")]
 JsonArgument = Annotated[
     str, typer.Option(metavar="JSON", help="An object, @FILE, or - for standard input.")
 ]
-AlwaysJson = Annotated[bool, typer.Option("--json", hidden=True)]
 
 
 @app.command()
@@ -30,7 +29,6 @@ def hydrate(
     lineage: Lineage,
     work_item: JsonArgument = "{}",
     session: SessionFlag = None,
-    as_json: AlwaysJson = False,
 ) -> None:
     """Print a lineage's capsule, the latest checkpoint and its handoff, as JSON."""
     item = _object(work_item, "--work-item")
@@ -45,9 +43,7 @@ def capture(lineage: Lineage, result: JsonArgument = "{}", session: SessionFlag 
 
 
 @app.command()
-def peek(
-    work_item: JsonArgument = "{}", session: SessionFlag = None, as_json: AlwaysJson = False
-) -> None:
+def peek(work_item: JsonArgument = "{}", session: SessionFlag = None) -> None:
     """Print a work item's capsule as JSON, or nothing if it has none."""
     item = _object(work_item, "--work-item")
     if (capsule := context.peek_at(_session(session), item)) is not None:

@@ -36,18 +36,14 @@ def _option(text: str, *flags: str, metavar: str = "TEXT") -> Any:
 @with_lease
 def issue(
     lease: LeaseRequest,
-    output: Annotated[
-        str | None, _option("What to deliver.", "--expected-output", "--expect")
-    ] = None,
-    criteria: Annotated[
-        str | None, _option("When it is done.", "--completion-criteria", "--done-when")
-    ] = None,
+    output: Annotated[str | None, _option("What to deliver.", "--expected-output")] = None,
+    criteria: Annotated[str | None, _option("When it is done.", "--completion-criteria")] = None,
     inputs: Annotated[
         list[str] | None,
-        _option("A file to read. Repeatable.", "--input-artifact", "--input", metavar="PATH"),
+        _option("A file to read. Repeatable.", "--input-artifact", metavar="PATH"),
     ] = None,
     condition: Annotated[
-        str | None, _option("When to hand back.", "--escalation-condition", "--escalate-if")
+        str | None, _option("When to hand back.", "--escalation-condition")
     ] = None,
     escalate_after: Annotated[str | None, _option("Such as `20m` or `3 failures`.")] = None,
     validate: Annotated[

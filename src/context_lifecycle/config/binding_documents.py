@@ -1,4 +1,8 @@
-"""The config, handoff and record that bind a session, even after Git has taken their files away."""
+"""Reads the config, handoff and record that bind a session, even after Git has taken them away.
+
+Each is copied to the session's `tmp/` whenever it is read. `git clean -fdx` reaches that too, so an
+open session has spare copies of the last two in Git's own folder, as the config has for a branch.
+"""
 
 from __future__ import annotations
 
@@ -13,6 +17,7 @@ from context_lifecycle.config.paths import (
     SessionPaths,
     config_file,
     last_config_file,
+    make_tmp_dir,
     own_config_file,
 )
 from context_lifecycle.errors import InvalidFile
@@ -42,7 +47,7 @@ class BindingDocuments:
 
 
 def handoff_for(worker: WorkerConfig | None) -> WorkerHandoff:
-    """A worker's terms as a handoff in which only what the worker states counts as set."""
+    """Turns a worker's terms into a handoff, in which only what the worker states counts as set."""
     if worker is None:
         return WorkerHandoff(worker_scope=WorkerScope(), lease=Lease())
     stated = worker.model_dump(exclude_unset=True)
@@ -89,7 +94,7 @@ def _read_config(paths: SessionPaths, found: BindingDocuments) -> None:
 
 
 def config_cautions(anchor: str, config: CLConfig) -> Iterator[str]:
-    """How the config binds less than its user would expect."""
+    """Says how the config binds less than its user would expect."""
     path = config_file(anchor)
     if not path and is_kept_outside(anchor):
         yield "Your own config is gone, so new sessions have no lease. Run `cl init --global`."
@@ -111,12 +116,10 @@ def config_cautions(anchor: str, config: CLConfig) -> Iterator[str]:
 
 
 def remember_config(anchor: str) -> None:
-    """For a branch that has none. Where the user's config is the usual one, that stands in."""
+    """Keeps the config for a branch that has none, unless the user's own stands in there."""
     own, last = own_config_file(anchor), last_config_file(anchor)
     if own and last and not is_kept_outside(anchor):
-        with contextlib.suppress(OSError):
-            os.makedirs(os.path.dirname(last), exist_ok=True)
-        _keep(own, last)
+        _keep(own, last, makes_folder=True)
 
 
 def _read_handoff(paths: SessionPaths, found: BindingDocuments) -> None:
@@ -145,12 +148,33 @@ def _read_record(paths: SessionPaths, found: BindingDocuments) -> None:
     return None
 
 
-def _keep(path: str, kept: str) -> None:
+def save_spares(paths: SessionPaths) -> None:
+    for kept, spare in _spares(paths).items():
+        _keep(kept, spare, makes_folder=True)
+
+
+def restore_spares(paths: SessionPaths) -> None:
+    for kept, spare in _spares(paths).items():
+        if os.path.exists(spare):
+            make_tmp_dir(paths.anchor)
+            _keep(spare, kept, makes_folder=True)
+
+
+def discard_spares(paths: SessionPaths) -> None:
+    for spare in _spares(paths).values():
+        with contextlib.suppress(OSError):
+            remove(spare)
+
+
+def _spares(paths: SessionPaths) -> dict[str, str]:
+    """Maps each kept document to its spare. Sessions outside the repository need none."""
+    names = () if is_kept_outside(paths.anchor) else ("session", "handoff")
+    return {paths.kept(name): spare for name in names if (spare := paths.spare(name))}
+
+
+def _keep(path: str, copy: str, *, makes_folder: bool = False) -> None:
+    """Copies a document. A folder that cannot be written costs only the copy."""
     with contextlib.suppress(OSError):
-        content = read_bytes(path)
-        if (
-            content is not None
-            and content != read_bytes(kept)
-            and os.path.isdir(os.path.dirname(kept))
-        ):
-            write_atomic(kept, content, sync=False)
+        content, has_folder = read_bytes(path), os.path.isdir(os.path.dirname(copy))
+        if content not in (None, read_bytes(copy)) and (has_folder or makes_folder):
+            write_atomic(copy, content or b"", sync=False)

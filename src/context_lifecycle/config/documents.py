@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Container, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -12,8 +11,8 @@ from pydantic import BaseModel
 from context_lifecycle.config.paths import SessionPaths, config_file, pruned_dir, yaml_files
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.hosts.registry import distilling_clients
-from context_lifecycle.io.files import read_bytes, write_atomic
-from context_lifecycle.io.yaml_text import MAX_BYTES, YamlDocument, to_yaml
+from context_lifecycle.io.files import write_atomic
+from context_lifecycle.io.yaml_text import MAX_BYTES, to_yaml, top_level_text
 from context_lifecycle.models.base import parse_time
 from context_lifecycle.models.capsule import (
     InvestigationCapsule,
@@ -26,17 +25,8 @@ from context_lifecycle.models.distill import API_LANES
 from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.models.reading import Model, parse_document
 
-# Ordering thousands of checkpoints needs a few top-level lines of each, not a parse of each.
-_ORDERING_LINE = re.compile(
-    rb"\n(checkpoint_id|parent_checkpoint_id|created_at|resumed_from|handoff_id):"
-    rb"""[ \t]*['"]?([^'"#\r\n]*)"""
-)
-_OPENING_BYTES = 400
 _USUAL_BYTES = 1 << 15
-_OWN_OPENING = re.compile(  # as `cl` itself writes one
-    rb"checkpoint_id: ([\w-]+)\n.*\ncreated_at: '([\w:.-]+)'\n.*\n"
-    rb"parent_checkpoint_id: (?:''|(chk[\w-]+))\n"
-)
+_LINK_FIELDS = {"checkpoint_id", "parent_checkpoint_id", "created_at"}
 
 
 def load(path: str, model: type[Model], anchor: str) -> Model:
@@ -121,24 +111,15 @@ class CheckpointLink(NamedTuple):
 
 
 def checkpoint_link(path: str) -> CheckpointLink:
-    if own_layout := _OWN_OPENING.match(_opening(path)):
-        checkpoint_id, created_at, parent_id = (text.decode() for text in own_layout.groups(b""))
-        return CheckpointLink(path, checkpoint_id, parent_id, created_at)
-    fields = ordering_fields(path)
+    """Reads only a checkpoint's first lines, since a session can have thousands."""
+    fields = {}
+    for key, text in top_level_text(path):
+        fields[key] = text
+        if fields.keys() >= _LINK_FIELDS:
+            break
     own = fields.get("checkpoint_id") or os.path.basename(path).rpartition(".")[0]
     parent = fields.get("parent_checkpoint_id", "")
     return CheckpointLink(path, own, parent, fields.get("created_at", ""))
-
-
-def _opening(path: str) -> bytes:
-    try:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            return os.read(descriptor, _OPENING_BYTES)
-        finally:
-            os.close(descriptor)
-    except OSError:
-        return b""
 
 
 def checkpoint_links(paths: SessionPaths) -> Iterator[CheckpointLink]:
@@ -146,15 +127,8 @@ def checkpoint_links(paths: SessionPaths) -> Iterator[CheckpointLink]:
 
 
 def ordering_fields(path: str) -> dict[str, str]:
-    try:
-        text = read_bytes(path) or b""
-        lines = _ORDERING_LINE.findall(b"\n" + text.removeprefix(b"\xef\xbb\xbf"))
-        if lines:
-            return {key.decode(): value.decode(errors="replace").strip() for key, value in lines}
-        data = YamlDocument(text, path).data
-    except (InvalidFile, OSError):
-        return {}  # ordered by its file's time; whoever loads it reports the fault
-    return {key: str(value or "") for key, value in data.items()} if isinstance(data, dict) else {}
+    """Returns a document's top-level fields unchecked, as far as the file can be read."""
+    return dict(top_level_text(path))
 
 
 def checkpoint_heads(paths: SessionPaths) -> list[str]:

@@ -6,12 +6,13 @@ import contextlib
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
 from typing import Any
 
 from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.guard.budgets import BUDGETS
 from context_lifecycle.guard.facts import Limits, Scope
-from context_lifecycle.guard.safety.entries import is_glob
+from context_lifecycle.guard.safety.entries import entry_within
 from context_lifecycle.io.files import read_state, remove, write_state
 from context_lifecycle.models.handoff import WorkerHandoff
 
@@ -47,21 +48,22 @@ def _strictest(*order: str) -> Rule:
     return lambda before, after: min(before, after, key=order.index)
 
 
-def _covers(outer: str, inner: str) -> bool:
-    outer, inner = os.path.normpath(outer), os.path.normpath(inner)
-    if outer == ".":
-        return not inner.startswith(("/", "~", ".."))
-    return outer == inner or (not is_glob(outer) and inner.startswith(f"{outer}/"))
-
-
-def _allowed_by_both(before: Sequence[str], after: Sequence[str]) -> list[str]:
+def _allowed_by_both(is_within: Callable[[str, Sequence[str]], bool]) -> Rule:
     """An empty list allows anything, so two that have nothing in common give the earlier one."""
-    if not before or not after:
-        return [*(before or after)]
-    kept = [entry for entry in after if any(_covers(outer, entry) for outer in before)]
-    dropped = [entry for entry in after if entry not in kept]
-    kept += [entry for entry in before if any(_covers(outer, entry) for outer in dropped)]
-    return kept or [*before]
+
+    def narrow(before: Sequence[str], after: Sequence[str]) -> list[str]:
+        if not before or not after:
+            return [*(before or after)]
+        kept = [entry for entry in after if is_within(entry, before)]
+        dropped = [entry for entry in after if entry not in kept]
+        kept += [entry for entry in before if is_within(entry, dropped)]
+        return kept or [*before]
+
+    return narrow
+
+
+def _tool_within(tool: str, allowed: Sequence[str]) -> bool:
+    return any(fnmatchcase(tool.lower(), entry.lower()) for entry in allowed)
 
 
 def _by_field(rules: Mapping[str, Rule], otherwise: Rule, defaults: type = object) -> Rule:
@@ -88,14 +90,15 @@ def _limits(before: Fields, after: Fields) -> dict[str, Any]:
 
 
 _SCOPE: dict[str, Rule] = {
-    "allowed_paths": _allowed_by_both,
-    "allowed_tools": _allowed_by_both,
+    "allowed_paths": _allowed_by_both(entry_within),
+    "allowed_tools": _allowed_by_both(_tool_within),
     "forbidden_paths": _all_of,
     "readable_paths": _in_both,
     "mutation_policy": _strictest("read_only", "write_allowed", "destructive_allowed"),
     "root": _earlier,
 }
-_terms = _by_field({"scope": _by_field(_SCOPE, _either, Scope), "limits": _limits}, _earlier)
+narrower_scope = _by_field(_SCOPE, _either, Scope)
+_terms = _by_field({"scope": narrower_scope, "limits": _limits}, _earlier)
 
 
 def _workers(before: Fields, after: Fields) -> dict[str, Any]:
@@ -136,7 +139,7 @@ BOUNDS: dict[str, Rule] = {
     "risk": _by_field({"block": _all_of}, _lower_threshold),
     "daily": lower_caps,
     "prices": dearer_prices,
-    "repos": _allowed_by_both,
+    "repos": _allowed_by_both(entry_within),
     "issuers": _either,
     "snapshots": _either,
     "share": _strictest("deliberate", "all"),
@@ -229,4 +232,4 @@ def _terms_in(bounds: Fields, worker: str) -> Any:
 def start_from(paths: SessionPaths, inherited: Fields) -> None:
     """Makes a session take its files as they stand, within `inherited`, even during a call."""
     write_state(paths.bounds, {"inherited": inherited})
-    remove(paths.policy_cache)
+    remove(paths.cache("policy"))

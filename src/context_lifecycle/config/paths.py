@@ -274,7 +274,6 @@ class SessionPaths:
         self.tmp = f"{context}/tmp/sessions/{session_id}"
         self.journal = f"{self.tmp}/journal.jsonl"
         self.lock = f"{self.tmp}/lock"
-        self.policy_cache = f"{self.tmp}/policy.cache"
         self.bounds = f"{self.tmp}/bounds.json"
         self.agents = f"{self.tmp}/agents"
         self.descendants = f"{self.tmp}/descendants"

@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-import os
-import zlib
-
-from context_lifecycle.config.fingerprints import FINGERPRINTS, folder_stamp
+from context_lifecycle.config.caches import cached
 from context_lifecycle.guard.facts import GuardSettings, Limits, RiskSettings, Scope, Terms
-from context_lifecycle.io import compact_json
-from context_lifecycle.io.files import read_bytes, write_atomic
 from context_lifecycle.record import Record
 
 TYPE_CHECKING = False
@@ -16,6 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
     from typing import Any
 
+    from context_lifecycle.config.caches import Sources
     from context_lifecycle.config.paths import SessionPaths
 
 
@@ -29,7 +25,7 @@ class Policy(Record):
     issuers: Sequence[str] = ()
     is_recorded: bool = False  # `cl` has known this session, so it once had a journal
     problem: str = ""
-    cautions: Sequence[str] = ()  # for the user: how the config binds otherwise than it reads
+    cautions: Sequence[str] = ()  # for the user: where the config binds less than it seems to
     is_held: bool = False  # the files now state wider bounds, by the agent's own doing
     capsule_problem: str = ""
     latest_checkpoint: str = ""  # a path
@@ -57,39 +53,16 @@ def load_policy(
     paths: SessionPaths, was_during_a_call: Callable[[Sequence[float]], bool] = lambda _: False
 ) -> Policy:
     """`was_during_a_call` tells whether an agent's command was running at any of some times."""
-    cache = paths.policy_cache
-    # The code's own stamp is in the key, so that an upgrade, or a cache from elsewhere, is a miss.
-    key = [paths.root, folder_stamp(__file__)]
-    data = _read_cache(cache, key)
-    if data is None:
+
+    def compile_anew(sources: Sources) -> dict[str, Any]:
         from context_lifecycle.config.policy_compiler import compile_policy
 
-        data, sources = compile_policy(paths, was_during_a_call)
-        body = compact_json.dumps({"key": key, "sources": sources, "policy": data}).encode()
-        data = compact_json.loads(body)["policy"]  # the same values whether cached or not
-        try:
-            if os.path.isdir(paths.tmp):
-                write_atomic(cache, b"%08x" % zlib.crc32(body) + body, sync=False)
-        except OSError:
-            pass  # without a cache the next call is slower, and that is all
+        return compile_policy(paths, sources, was_during_a_call)
+
+    data = cached(paths, "policy", compile_anew)
     records = {
         "terms": terms_from(data["terms"]),
         "guard": GuardSettings(**data["guard"]),
         "risk": RiskSettings(**data["risk"]),
     }
     return Policy(**{**data, **records})
-
-
-def _read_cache(path: str, key: list[Any]) -> dict[str, Any] | None:
-    try:
-        stored = read_bytes(path) or b""
-    except OSError:
-        return None
-    body = stored[8:]
-    if not body or stored[:8] != b"%08x" % zlib.crc32(body):
-        return None
-    cached = compact_json.loads(body)
-    is_fresh = cached["key"] == key and all(
-        FINGERPRINTS[kind](source) == seen for kind, source, seen in cached["sources"]
-    )
-    return cached["policy"] if is_fresh else None

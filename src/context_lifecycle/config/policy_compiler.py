@@ -9,7 +9,7 @@ from typing import Any
 
 from context_lifecycle.config import documents, trust
 from context_lifecycle.config.binding_documents import handoff_for, read_binding_documents
-from context_lifecycle.config.fingerprints import FINGERPRINTS, file_fingerprint, folder_stamp
+from context_lifecycle.config.caches import Sources, file_fingerprint, folder_stamp
 from context_lifecycle.config.governing import Governed, governed
 from context_lifecycle.config.narrowing import (
     PRESET_WORKER,
@@ -45,7 +45,7 @@ _UNTRUSTED = (
 
 
 def settings_under_the_user(anchor: str, config: CLConfig) -> tuple[dict[str, Any], list[str]]:
-    """The policy's `guard`, `prices` and caps, and what the user should hear about them."""
+    """Returns the policy's `guard`, `prices` and caps, and what the user should hear about them."""
     path, own = UserPaths(os.environ).config_file, _shared_with_the_user(config)
     if not os.path.lexists(path) or config_file(anchor) == path:
         return own, []
@@ -83,37 +83,29 @@ _HELD = (
 )
 
 
-class _Sources(list[tuple[str, str, Any]]):
-    def watch(self, kind: str, *paths: str) -> None:
-        self.extend((kind, path, FINGERPRINTS[kind](path)) for path in paths)
-
-
 def compile_policy(
-    paths: SessionPaths, was_during_a_call: Callable[[Sequence[float]], bool]
-) -> tuple[dict[str, Any], list[tuple[str, str, Any]]]:
-    """The fields of a Policy, and the sources that they came from.
-
-    Each source is fingerprinted before it is read, so an edit in between is only a cache miss.
-    """
-    sources, anchor = _Sources(), paths.anchor
+    paths: SessionPaths, sources: Sources, was_during_a_call: Callable[[Sequence[float]], bool]
+) -> dict[str, Any]:
+    """Returns the fields of a Policy, and adds to `sources` what they came from."""
+    anchor = paths.anchor
     users_config = UserPaths(os.environ).config_file
-    sources.watch("variable", "XDG_CONFIG_HOME")
-    sources.watch("file", *config_candidates(anchor), users_config)
+    sources.watch("XDG_CONFIG_HOME", by="variable")
+    sources.watch(*config_candidates(anchor), users_config)
     if not own_config_file(anchor):
-        sources.watch("file", last_config_file(anchor))
+        sources.watch(last_config_file(anchor))
     if os.path.lexists(users_config):
-        sources.watch("file", trust.config_approval(anchor))
-    sources.watch("names", paths.handoffs)
-    sources.watch("file", paths.record, *yaml_files(paths.handoffs))
+        sources.watch(trust.config_approval(anchor))
+    sources.watch(paths.handoffs)
+    sources.watch(paths.record, *yaml_files(paths.handoffs))
     found = read_binding_documents(paths)
     config, problem = found.config, found.problem
     try:
         manifest = governed(paths.anchor, config)
-        sources.watch("file", *manifest.sources)
+        sources.watch(*manifest.sources)
         root = manifest.root_named(found.handoff.worker_scope.repo)
     except CLError as error:
         manifest, root, problem = Governed(paths.anchor), "", problem or str(error)
-        sources.append(("file", paths.anchor, "its cause may lie in any manifest: look again"))
+        sources.is_settled = False  # the cause may lie in any manifest
     try:
         settings, cautions = settings_under_the_user(anchor, config)
     except InvalidFile as error:
@@ -142,13 +134,13 @@ def compile_policy(
     policy["cautions"] = [*found.cautions, *cautions, *[_HELD] * policy["is_held"]]
     if policy["guard"].get("require_capsule"):
         policy["capsule_problem"] = _capsule_problem(paths, sources)
-    return policy, sources
+    return policy
 
 
-def _host_places(anchor: str, sources: _Sources) -> dict[str, Any]:
-    """Compiled in, so that a call loads the record of no host but its own."""
-    sources.watch("variable", *protected.moving_variables())
-    sources.watch("link", *protected.settings_paths(anchor, os.environ))
+def _host_places(anchor: str, sources: Sources) -> dict[str, Any]:
+    """Lists every host's protected files, so that a call need load no host but its own."""
+    sources.watch(*protected.moving_variables(), by="variable")
+    sources.watch(*protected.settings_paths(anchor, os.environ), by="link")
     places, own = protected.host_places(anchor, os.environ), UserPaths(os.environ)
     config = (own.config, os.path.realpath(own.config), os.path.realpath(own.config_file))
     return places | {"host_files": (*places["host_files"], *config)}
@@ -179,13 +171,13 @@ def _settings(config: CLConfig) -> dict[str, Any]:
     }
 
 
-def _checkpoint_facts(paths: SessionPaths, sources: _Sources) -> dict[str, Any]:
+def _checkpoint_facts(paths: SessionPaths, sources: Sources) -> dict[str, Any]:
     if stamp := folder_stamp(paths.checkpoints):
         age = time.time() - stamp[-1] / 1e9
         time.sleep(_SETTLING_SECONDS if abs(age) < _SETTLING_SECONDS else 0)
-    sources.watch("stamp", paths.checkpoints)
+    sources.watch(paths.checkpoints, by="stamp")
     heads = documents.checkpoint_heads(paths)
-    sources.watch("file", *heads[:_WATCHED_HEADS])
+    sources.watch(*heads[:_WATCHED_HEADS])
     if not heads:
         return {}
     facts = {"latest_checkpoint": heads[0], "is_forked": len(heads) > 1}
@@ -200,9 +192,9 @@ def _checkpoint_facts(paths: SessionPaths, sources: _Sources) -> dict[str, Any]:
     }
 
 
-def _capsule_problem(paths: SessionPaths, sources: _Sources) -> str:
-    sources.watch("names", paths.active)
-    sources.watch("file", *first_and_last_versions(yaml_files(paths.active)))
+def _capsule_problem(paths: SessionPaths, sources: Sources) -> str:
+    sources.watch(paths.active)
+    sources.watch(*first_and_last_versions(yaml_files(paths.active)))
     capsules, problems = documents.capsules(paths)
     for path, capsule in capsules:
         well_formed, lack = capsule.is_well_formed()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+import contextlib
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -16,8 +16,6 @@ MAX_BYTES = 1_000_000
 MAX_DEPTH = 50
 MAX_VALUES = 100_000  # counted after aliases are expanded
 
-_REMEMBERED_SCALARS = 4_096
-_STARTS = (yaml.MappingStartEvent, yaml.SequenceStartEvent)
 _TAG = "tag:yaml.org,2002:"
 _QUOTE_FIX = "correct the YAML there: indent with spaces, and quote text that holds `: ` or `*`."
 # What pasting leaves behind, which YAML's own errors do not name.
@@ -28,8 +26,8 @@ _PASTED = {
 }
 
 
-class _Loader(yaml.SafeLoader):
-    """Leaves times, `no`, `010`, `1:30` and `1.10` as the text that was typed."""
+class _Resolver(yaml.resolver.Resolver):
+    """Bounds the depth, and leaves times, `no`, `010`, `1:30` and `1.10` as they were typed."""
 
     depth = 0
 
@@ -38,13 +36,22 @@ class _Loader(yaml.SafeLoader):
         keeps_its_type = _SURVIVES_TYPING.get(tag.removeprefix(_TAG))
         return tag if keeps_its_type is None or keeps_its_type(value) else _TAG + "str"
 
-    def compose_node(self, parent: Any, index: Any) -> Any:
+    def descend_resolver(self, current_node: Any, current_index: Any) -> None:
         self.depth += 1
         if self.depth > MAX_DEPTH:
-            raise _problem(f"it is nested more than {MAX_DEPTH} levels deep", self.get_mark())
-        node = super().compose_node(parent, index)
+            problem = f"it is nested more than {MAX_DEPTH} levels deep"
+            raise _problem(problem, current_node.start_mark)
+
+    def ascend_resolver(self) -> None:
         self.depth -= 1
-        return node
+
+
+class _FastLoader(_Resolver, yaml.CSafeLoader):
+    """Reads through libyaml."""
+
+
+class _Loader(_Resolver, yaml.SafeLoader):
+    """Reads in Python."""
 
 
 _SURVIVES_TYPING: dict[str, Callable[[str], object]] = {
@@ -97,50 +104,28 @@ def _refuse_duplicates(node: yaml.Node, source: str, path: str = "") -> None:
             _refuse_duplicates(child, source, field)
 
 
-class _TypedScalars(dict[str, Any]):
-    """What each unquoted scalar stands for. Most are the same few keys and values."""
-
-    _loader = _Loader("")
-
-    def __missing__(self, plain: str) -> Any:
-        tag = self._loader.resolve(yaml.ScalarNode, plain, (True, False))
-        value = plain
-        if tag != _TAG + "str":
-            value = self._loader.yaml_constructors[tag](self._loader, yaml.ScalarNode(tag, plain))
-        return self.setdefault(plain, value) if len(self) < _REMEMBERED_SCALARS else value
-
-
-_TYPED = _TypedScalars()
-
-
-def _ordinary_mapping(text: bytes | str) -> dict[Any, Any] | None:
-    """Through libyaml, which is many times as fast. None for whatever `_Loader` has to judge:
-    an error, an alias, a tag, a repeated key, a tab, great depth or length."""
-    if len(text) > MAX_VALUES or ("\t" in text if isinstance(text, str) else b"\t" in text):
-        return None
-    scalar, items, outer = yaml.ScalarEvent, list[Any](), list[list[Any]]()
+def _compose(text: bytes | str) -> Any:
     try:
-        events: Iterator[Any] = iter(yaml.CBaseLoader(text).get_event, None)
-        for event in events:
-            kind = type(event)
-            if kind is scalar and not event.tag:
-                items.append(event.value if event.style else _TYPED[event.value])
-            elif kind in _STARTS and not event.tag and len(outer) < MAX_DEPTH - 1:
-                outer.append(items)
-                items = []
-            elif kind is yaml.SequenceEndEvent:
-                outer[-1].append(items)
-                items = outer.pop()
-            elif kind is yaml.MappingEndEvent:
-                outer[-1].append(mapping := dict(zip(items[::2], items[1::2], strict=True)))
-                if len(mapping) * 2 != len(items):
-                    return None
-                items = outer.pop()
-            elif isinstance(event, yaml.NodeEvent):
-                return None
-    except (yaml.YAMLError, KeyError, TypeError, ValueError):
-        return None
-    return items[0] if len(items) == 1 and isinstance(items[0], dict) else None
+        return _FastLoader(text).get_single_node()
+    except (yaml.YAMLError, UnicodeError):  # libyaml explains less, and refuses escaped surrogates
+        return _Loader(text).get_single_node()
+
+
+def top_level_text(path: str) -> Iterator[tuple[str, str]]:
+    """Yields a file's top-level keys that have a single value, reading no more than is asked for.
+
+    It ends in silence where the file is broken: whoever loads the document reports that.
+    """
+    depth, key = 0, None
+    with contextlib.suppress(OSError, yaml.YAMLError), open(path, "rb") as file:
+        for event in yaml.parse(file, yaml.CSafeLoader):
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if depth == 1 and isinstance(event, yaml.NodeEvent):
+                text = getattr(event, "value", "")
+                if key is not None:
+                    yield key, "" if text in ("null", "~") else text
+                key = text if key is None else None
+            depth += isinstance(event, yaml.CollectionStartEvent)
 
 
 class YamlDocument:
@@ -150,10 +135,10 @@ class YamlDocument:
         """`source` is the name that errors give the file."""
         if len(text) > MAX_BYTES:
             raise InvalidFile(f"{source} is larger than {MAX_BYTES:,} bytes.", "shorten it.")
-        self._text = text
-        self.data: Any = _ordinary_mapping(text)
+        self.data: Any = None
         try:
-            if self.data is None and self._root is not None:
+            self._root = _compose(text)
+            if self._root is not None:
                 _check_expansion(self._root)
                 _refuse_duplicates(self._root, source)
                 self.data = _Loader("").construct_document(self._root)
@@ -171,16 +156,9 @@ class YamlDocument:
         except (ValueError, KeyError, AttributeError) as error:  # a value that defies its `!!tag`
             raise InvalidFile(f"{source}: not valid YAML: {error}.", _QUOTE_FIX) from None
 
-    @functools.cached_property
-    def _root(self) -> yaml.Node | None:
-        return _Loader(self._text).get_single_node()
-
     def line_of(self, field: Sequence[str | int]) -> int:
-        """The line of a field, or of its nearest parent that is in the file."""
-        try:
-            node, line = self._root, 0
-        except yaml.YAMLError:  # valid YAML that only libyaml reads
-            return 1
+        """Finds the line of a field, or of its nearest parent that is in the file."""
+        node, line = self._root, 0
         for step in field:
             children: dict[str | int, tuple[yaml.Node, yaml.Node]] = {}
             if isinstance(node, yaml.MappingNode):

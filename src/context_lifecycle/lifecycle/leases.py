@@ -8,8 +8,12 @@ import shutil
 from dataclasses import replace
 
 from context_lifecycle.changes import triggers
-from context_lifecycle.config import documents, spare_terms
-from context_lifecycle.config.binding_documents import read_binding_documents
+from context_lifecycle.config import documents
+from context_lifecycle.config.binding_documents import (
+    discard_spares,
+    read_binding_documents,
+    save_spares,
+)
 from context_lifecycle.config.narrowing import held_bounds, start_from, within_held_terms
 from context_lifecycle.config.paths import SessionPaths, new_id
 from context_lifecycle.errors import CLError, InvalidFile, Refused
@@ -58,7 +62,7 @@ def renew(session: Session, request: LeaseRequest) -> None:
         documents.save(f"{session.paths.handoffs}/{handoff.handoff_id}.yaml", handoff)
         start_from(session.paths, held)
         read_binding_documents(session.paths)  # which keeps a copy of the new handoff
-        spare_terms.save(session.paths)
+        save_spares(session.paths)
         totals = session.after("renew")
         if (run := run_of(session.paths)) and not is_under_way(run):  # its bounds ended with it
             totals = totals.without_run_bounds()
@@ -148,7 +152,7 @@ def end(session: Session, *, archive: bool) -> None:
     paths = session.paths
     with session:
         session.record("closed", session.after("end").replace(idle=True), cause="ended")
-        spare_terms.discard(paths)
+        discard_spares(paths)
         if archive and os.path.isdir(paths.root) and not os.path.exists(paths.archive):
             # Were `sessions/` left empty, Git would take the move for a rename of that folder, and
             # another clone's new sessions would conflict with it.

@@ -9,9 +9,14 @@ from dataclasses import replace
 
 from context_lifecycle.changes import sharing, triggers
 from context_lifecycle.changes.writes import is_own_state
-from context_lifecycle.config import documents, spare_terms, trust
+from context_lifecycle.config import documents, trust
 from context_lifecycle.config.anchor import nearest_anchor
-from context_lifecycle.config.binding_documents import BindingDocuments, read_binding_documents
+from context_lifecycle.config.binding_documents import (
+    BindingDocuments,
+    discard_spares,
+    read_binding_documents,
+    save_spares,
+)
 from context_lifecycle.config.governing import governed
 from context_lifecycle.config.narrowing import held_bounds, start_from, within_held_terms
 from context_lifecycle.config.paths import (
@@ -100,7 +105,7 @@ def _create(
     for issuer in record.issuers:
         write_atomic(f"{SessionPaths(anchor, issuer).descendants}/{session_id}", "", sync=False)
     session = Session(paths).read()
-    spare_terms.save(paths)
+    save_spares(paths)
     here, home = checkout_of(os.getcwd()), session.checkout
     if here and here != home and main_checkout(here) == main_checkout(home):
         with session:  # or the first snapshot would take in the person's own checkout
@@ -159,7 +164,7 @@ def resume(old: Session, request: LeaseRequest) -> Session:
         latest.share(old.paths)  # its successor links to it
         if handoff:
             handoff.source_checkpoint_id = checkpoint_id
-        spare_terms.discard(old.paths)
+        discard_spares(old.paths)
         return _create(anchor, record, handoff, capsules.successors(old, every=True), old)
 
 

@@ -11,7 +11,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from context_lifecycle.config import documents, spare_terms
+from context_lifecycle.config import documents
+from context_lifecycle.config.binding_documents import discard_spares
 from context_lifecycle.config.paths import (
     AnchorPaths,
     SessionPaths,
@@ -153,7 +154,7 @@ def remove_session(paths: SessionPaths) -> None:
     os.makedirs(aside)
     for number, folder in enumerate(filter(os.path.lexists, (*paths.parts, paths.tmp))):
         shutil.move(folder, f"{aside}/{number}")
-    spare_terms.discard(paths)
+    discard_spares(paths)
     shutil.rmtree(aside)
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 
 from pydantic import ValidationError
 
 from context_lifecycle.config.binding_documents import handoff_for
+from context_lifecycle.config.narrowing import narrower_scope
 from context_lifecycle.config.portable import Portable
 from context_lifecycle.errors import Refused, UsageError
 from context_lifecycle.guard import budgets
@@ -106,7 +106,6 @@ def _from_root(path: str, root: str) -> str:
 
 # A worker never gets more than its issuer has left. Pure: values in, values out.
 
-_POLICIES = ("read_only", "write_allowed", "destructive_allowed")  # weakest first
 _ISSUING_SECONDS = 15  # may pass between fitting a worker and issuing it
 
 
@@ -153,22 +152,19 @@ def _available(issuers: tuple[Holder, ...], now: float) -> dict[str, float]:
 
 
 def _narrow(scope: WorkerScope, outer: Scope, stated: set[str]) -> None:
-    for entry in scope.allowed_paths if outer.allowed_paths else ():
-        if not entry_within(entry, outer.allowed_paths):
-            raise _wider("allowed_paths (--allow)", entry, outer.allowed_paths)
-    for tool in scope.allowed_tools if outer.allowed_tools else ():
-        if not any(fnmatchcase(tool.lower(), entry.lower()) for entry in outer.allowed_tools):
-            raise _wider("allowed_tools", tool, outer.allowed_tools)
+    """Fits a worker's scope into its issuer's, and refuses if that drops what was asked for."""
+    asked = scope.model_dump(exclude={"allowed_subagents", "repo"})
     if "mutation_policy" not in stated:
-        scope.mutation_policy = outer.mutation_policy  # type: ignore[assignment]
-    if _POLICIES.index(scope.mutation_policy) > _POLICIES.index(outer.mutation_policy):
+        asked["mutation_policy"] = outer.mutation_policy
+    granted = narrower_scope(outer.given(), asked)
+    for name, flag in (("allowed_paths", " (--allow)"), ("allowed_tools", "")):
+        if dropped := [entry for entry in asked[name] if entry not in granted[name]]:
+            raise _wider(name + flag, dropped[0], getattr(outer, name))
+    if granted["mutation_policy"] != asked["mutation_policy"]:
         raise _wider("mutation_policy", scope.mutation_policy, [outer.mutation_policy])
-    scope.allowed_paths = scope.allowed_paths or list(outer.allowed_paths)
-    scope.allowed_tools = scope.allowed_tools or list(outer.allowed_tools)
-    scope.forbidden_paths = list(dict.fromkeys([*outer.forbidden_paths, *scope.forbidden_paths]))
-    scope.restrict_reads = scope.restrict_reads or outer.restrict_reads
-    if outer.sandbox:
-        scope.sandbox = True
+    granted["forbidden_paths"].sort(key=lambda entry: entry not in outer.forbidden_paths)
+    for name in asked:
+        setattr(scope, name, granted[name])
 
 
 def _check_artifacts(artifacts: list[str], outer: Scope) -> None:

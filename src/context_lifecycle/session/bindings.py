@@ -34,9 +34,9 @@ def in_agent_shell(env: Mapping[str, str]) -> bool:
 def existing_session(anchor: str, session_id: str, named_by: str) -> SessionPaths:
     paths = SessionPaths(anchor, session_id)
     if not paths.exists():
-        from context_lifecycle.config import spare_terms
+        from context_lifecycle.config.binding_documents import restore_spares
 
-        spare_terms.restore(paths)
+        restore_spares(paths)
     if not paths.exists():
         raise SessionNotStarted(
             f"{named_by} names {session_id}, but {anchor} has no such session.",

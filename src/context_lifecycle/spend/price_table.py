@@ -16,7 +16,7 @@ import genai_prices
 from genai_prices.data_snapshot import get_snapshot
 from genai_prices.types import ModelInfo, ModelPrice, StartDateConstraint, TieredPrices
 
-from context_lifecycle.config.fingerprints import folder_stamp
+from context_lifecycle.config.caches import folder_stamp
 from context_lifecycle.hosts.metering import TOKEN_KINDS
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.spend.model_names import plain_name, row_key

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from context_lifecycle.config.fingerprints import folder_stamp
+from context_lifecycle.config.caches import folder_stamp
 from context_lifecycle.config.paths import UserPaths
 from context_lifecycle.hosts.metering import TOKEN_KINDS, Request
 from context_lifecycle.io import compact_json

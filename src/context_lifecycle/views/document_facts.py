@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
+from context_lifecycle.config.caches import Sources, cached
 from context_lifecycle.config.paths import SessionPaths, config_file, yaml_files
 from context_lifecycle.errors import CLError
 from context_lifecycle.record import Record
 from context_lifecycle.session.lineage import ancestry
-from context_lifecycle.session.standing import Sources, Standing, cached
+from context_lifecycle.session.standing import Standing
 from context_lifecycle.session.state import Session
 
 

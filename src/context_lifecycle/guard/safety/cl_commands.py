@@ -13,17 +13,17 @@ if TYPE_CHECKING:
 
     from context_lifecycle.guard.action import Program
 
-_PROGRESS = "--summary= --next= --tried= --avoid= --blocker= --evidence= --session="
+_PROGRESS = "--next= --tried= --avoid= --blocker= --evidence= --session="
 _CAPSULE = f"{_PROGRESS} --status= --phase= --invariant= --notes= --hypothesis= --constraint="
 _BUDGETS = " ".join(f"{budget.flag}=" for budget in BUDGETS.values())
 _HANDOFF = (
     f"{_BUDGETS} --worker= --task= --allow= --forbid= --read-only --sandbox --session= --validate="
-    " --expected-output= --expect= --completion-criteria= --done-when= --input-artifact= --input="
-    " --escalation-condition= --escalate-if= --escalate-after="
+    " --expected-output= --completion-criteria= --input-artifact="
+    " --escalation-condition= --escalate-after="
 )
 # Each open command, and its open flags besides `--json` and `--help`. `=` marks a value.
 OPEN_COMMANDS = {
-    "checkpoint": f"{_PROGRESS} --done",
+    "checkpoint": f"--summary= {_PROGRESS} --done",
     "status": "--session=",
     "brief": "--session= --full",
     "log": "--session= --follow -f --blocked --tool= --since= --grep= --all --last= -n="
