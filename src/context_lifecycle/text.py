@@ -18,6 +18,14 @@ def clip(text: str, characters: int) -> str:
     return text if len(text) <= characters else text[: characters - 1] + "…"
 
 
+def clip_words(text: str, characters: int) -> str:
+    """Clips between two words, unless the last word is very long."""
+    if len(text) <= characters:
+        return text
+    gap = max(text.rfind(space, characters * 3 // 4, characters) for space in " \n")
+    return clip(text, gap + 1 if gap > 0 else characters)
+
+
 def ending(text: str, characters: int) -> str:
     """Returns the text's end, from the start of a line if one is near, else of a word."""
     if len(text) <= characters:

@@ -137,7 +137,7 @@ def test_a_capsule_that_is_kept_by_hand_still_counts(project):
     project.checkpoint("one", "--avoid", "sleeping")
     project.write(file, "capsule_id: notes\nstatus: active\ncurrent_phase: writing")
     for _ in range(2):
-        assert "(writing)" in brief(project) and "- sleeping" in brief(project)
+        assert "Phase: writing" in brief(project) and "- sleeping" in brief(project)
         project.checkpoint("two")
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from context_lifecycle.testing.counts import result_of_tests
+from context_lifecycle.testing.counts import counts_in, result_of_tests
 from tests.host import Host
 from tests.rig.codex import apply_patch
 
@@ -29,10 +29,20 @@ TOKEN = "ghp_" + "a1B2c3D4e5" * 4
         ("Ran 3 tests in 0.1s\n\nOK", False, False, "passed"),
         ("collecting ...", False, False, "unknown"),
         ("", True, False, "unknown"),
+        ("test result: ok. 4 passed; 0 failed", True, False, "unknown"),
+        (
+            "test result: ok. 4 passed; 0 failed\nerror: test failed, to rerun",
+            False,
+            False,
+            "failed",
+        ),
+        ("test result: FAILED. 0 passed; 1 failed\n" + "ok  \n" * 2_000, False, False, "failed"),
     ],
 )
 def test_result_of_tests(output, failed, exit_is_own, result):
-    assert result_of_tests(output, failed=failed, exit_is_own=exit_is_own) == result
+    assert result == result_of_tests(
+        output, counts_in(output), failed=failed, exit_is_own=exit_is_own
+    )
 
 
 def test_failing_tests_behind_a_pipe_are_a_failure_and_their_end_is_kept(project, host):
@@ -42,6 +52,23 @@ def test_failing_tests_behind_a_pipe_are_a_failure_and_their_end_is_kept(project
     line = project.journal(session)[-1]
     assert (line["tests"], line["totals"]["failures"]) == ("failed", 1)
     assert line["output"].startswith("banner") and line["output"].endswith("[redacted]\n2 failed")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cd .; cargo test",
+        "cd .\ncargo test",
+        "echo 'a | b'; cargo test 2>&1",
+        "(cd . ; cargo test)",
+    ],
+)
+def test_a_failing_exit_code_outranks_a_suite_that_passed(project, host, command):
+    session = project.start()
+    host.bash(command)
+    host.finish("test result: ok. 4 passed; 0 failed; 0 ignored", failed=True)
+    line = project.journal(session)[-1]
+    assert (line["tests"], line["tally"]["passed"]) == ("failed", 4)
 
 
 def test_a_token_in_a_files_name_stays_out_of_the_journal(project, host):
@@ -80,3 +107,34 @@ def test_a_patch_that_codex_cannot_apply(codex):
     codex.run([apply_patch("*** Update File: gone.py\n@@\n-a\n+b"), codex.write("a.txt"), "done"])
     [why] = refusals(codex.project, session)
     assert "verification failed" in why
+
+
+WIDE_FAILS = ("pytest", "2 failed, 38 passed in 1.0s")
+NARROW_PASSES = ("pytest -k one", "1 passed, 39 deselected in 0.1s")
+SAVE = None
+
+
+@pytest.mark.parametrize(
+    ("steps", "result", "passed"),
+    [
+        ([WIDE_FAILS, NARROW_PASSES], "failed", 38),
+        ([WIDE_FAILS, SAVE, NARROW_PASSES], "failed", 38),
+        ([WIDE_FAILS, ("pytest -k one", "1 failed in 0.1s"), NARROW_PASSES], "failed", 38),
+        ([WIDE_FAILS, ("ruff check", "All checks passed!")], "failed", 38),
+        ([WIDE_FAILS, ("npm test", "# pass 90\n# fail 0")], "failed", 38),
+        ([WIDE_FAILS, SAVE, ("pytest -q", "40 passed in 1.0s"), NARROW_PASSES], "passed", 1),
+        ([WIDE_FAILS, ("pytest", "37 passed in 1.0s")], "passed", 37),
+    ],
+)
+def test_a_narrower_run_clears_no_wider_failure(project, host, steps, result, passed):
+    project.start()
+    for step in (*steps, SAVE):
+        if step is SAVE:
+            project.quick("checkpoint", "--summary", "so far")
+        else:
+            host.bash(step[0])
+            host.finish(step[1], failed=" failed" in step[1])
+            said = project.quick("status").stdout
+    assert f"Tests {result}" in said and f"{passed} passed" in said
+    last = project.documents("checkpoints")[-1]["observed"]["last_test"]
+    assert (last["result"], last["tally"]["passed"]) == (result, passed)

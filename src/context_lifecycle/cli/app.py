@@ -19,7 +19,10 @@ from context_lifecycle.errors import CLError, UsageError, exit_code
 
 # Each name is a module of this package with a Typer `app` or a function `command`.
 PANELS = {
-    "Start here": ("night", "status", "report", "diff", "undo", "usage", "demo", "init", "run"),
+    "Start here": (
+        *("night", "status", "tell", "report", "diff", "undo"),
+        *("usage", "demo", "init", "run"),
+    ),
     "Sessions and leases": (
         *("log", "snapshots", "checkpoint", "brief"),
         *("session", "lease", "capsule"),

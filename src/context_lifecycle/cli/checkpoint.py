@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from inspect import Parameter, Signature
 from typing import Annotated, Any
 
@@ -42,7 +43,9 @@ def command(**given: Any) -> None:
         "state": current.state,
     }
     text = f"Saved checkpoint {saved.checkpoint_id}."
-    if saved.done:
+    if saved.done and os.path.isdir(current.paths.run):
+        text += " The task is done, if the run's checks agree. Stop now, so that they can run."
+    elif saved.done:
         text += " The task is done."
     elif current.totals.closed:
         text += " The lease has ended; `cl session resume` continues the work."

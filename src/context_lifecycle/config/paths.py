@@ -290,6 +290,7 @@ class SessionPaths:
         self.watch_lock = f"{self.tmp}/watch.lock"
         self.sandbox = f"{self.tmp}/sandbox"
         self.copies = f"{self.tmp}/copies"
+        self.unheard = f"{self.tmp}/unheard.jsonl"  # from `cl tell`, until the agent has had it
         self.held = f"{self.tmp}/held"
         self.reported = f"{self.tmp}/reported"  # transcripts, for a host that keeps none
         self.writes = f"{self.tmp}/writes.jsonl"

@@ -182,7 +182,7 @@ LEASE_RULES = (
 # The warnings that a lease's terms make. Each is given once.
 
 NOTICE_SHARE = 0.8
-_SAVE_SOON = f"Finish the step in hand, and save your progress with {CHECKPOINT}."
+_SAVE_SOON = f"Finish the step in hand, then run {CHECKPOINT}, which costs no call."
 
 
 def budget_low(facts: Facts) -> Finding | None:
@@ -241,7 +241,10 @@ def _is_low(holder: Holder, budget: str, now: float) -> bool:
     )
     if not most:
         return False
-    return budgets.used(holder, budget, now) - before >= (most - before) * NOTICE_SHARE
+    used = budgets.used(holder, budget, now)
+    # With a small lease, 80% would be reached by the last call, when it is too late to wrap up.
+    is_last_chance = budget == "tool_calls" and most - used <= 1
+    return is_last_chance or used - before >= (most - before) * NOTICE_SHARE
 
 
 def escalation_due(facts: Facts) -> Finding | None:

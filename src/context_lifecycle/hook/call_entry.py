@@ -45,12 +45,6 @@ def _readable_json(value: object) -> str:
     return dumps(value, ensure_ascii=False)
 
 
-def _hides_exit(call: ToolCall, command: str) -> bool:
-    """Whether the call can succeed although one of its programs fails."""
-    plain = command.strip().replace("&&", "").replace(">&", "").replace("&>", "")
-    return bool(call.input.get("run_in_background")) or any(sign in plain for sign in "|;&\n")
-
-
 def _is_a_test_run(effect: Effect, action: Action) -> bool:
     """A linter counts as a test, but one that a script names may well rewrite the sources."""
     runs = (" ".join(program.argv) for program in action.programs if program.runs_tests)
@@ -63,6 +57,7 @@ def describe_call(call: ToolCall, action: Action, places: Places) -> JournalEven
     if action.kind != "file" or "pattern" in call.input:
         named = text_at(call.input, "command", "url", "prompt", "message", "query", "skill")
         subject = named or _readable_json(call.input)
+    is_background = call.input.get("run_in_background") is True
     runs_tests = any(program.runs_tests for program in action.programs)
     unseen = [e for e in action.effects if e.kind in ("unknown", "state") or UNKNOWN in e.target]
     return JournalEvent(
@@ -75,8 +70,8 @@ def describe_call(call: ToolCall, action: Action, places: Places) -> JournalEven
         writes=[redact(path) for path in edited_files(action, places)[:MAX_WRITES]],
         worktrees=action.new_worktrees,
         tests="unknown" if runs_tests else "",
-        hides_exit=runs_tests and _hides_exit(call, action.command),
-        background=call.input.get("run_in_background") is True,
+        hides_exit=action.hides_test_exit or (runs_tests and is_background),
+        background=is_background or action.leaves_running,
         opaque=bool(unseen),
         only_tests=bool(unseen) and all(_is_a_test_run(effect, action) for effect in unseen),
     )

@@ -30,9 +30,9 @@ def save_for_agent(event: Event, session: Session, args: Sequence[str]) -> list[
     except (CLError, OSError) as error:
         return [f"{PREFIX}The checkpoint was not saved. {error}"]
     keep_ready(session)
-    text = f"{PREFIX}Checkpoint {saved.checkpoint_id} is saved, even if this command cannot run."
+    text = f"{PREFIX}Checkpoint {saved.checkpoint_id} is saved."
     if awaits_validation and not event.agent_id and os.path.isdir(session.paths.run):
-        return [f"{text} If it cannot, just stop: `cl run` then validates the task."]
+        return [f"{text} `cl` validates the task now, or else once you have stopped."]
     if awaits_validation and not event.agent_id:
         return [f"{text} The task counts as done only once the command has run its validation."]
     return [f"{text} The lease has ended: stop now." if session.totals.closed else text]

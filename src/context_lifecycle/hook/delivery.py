@@ -48,6 +48,10 @@ def _checksum(values: tuple[object, ...]) -> str:
 
 # Context that a host would drop at one event, kept for the next that reaches the model.
 
+_FROM_THE_USER = (
+    "The user has just sent you this message, with `cl tell`. Your limits stay as they are."
+)
+
 
 def deliver(event: Event, paths: SessionPaths, answer: Answer) -> Answer:
     """What is said before a call waits for that tool's result, so that its caller hears it."""
@@ -65,6 +69,20 @@ def deliver(event: Event, paths: SessionPaths, answer: Answer) -> Answer:
     for text in answer.context:
         append_line(file, compact_json.dumps(text))
     return answer.replace(context=())
+
+
+def with_messages(event: Event, session: Session, answer: Answer) -> Answer:
+    """Adds what the user has said with `cl tell`. An agent that wants to stop hears it first."""
+    from context_lifecycle.lifecycle.told import take_unheard
+
+    if session.state != "active" or answer.ends_turn:
+        return answer  # it can do nothing about it now, and the next brief has it
+    if event.name in GATES and event.delivery == "hold" and not answer.block:
+        return answer  # the call's result will carry it
+    said = [f"{_FROM_THE_USER}\n{text}" for text in take_unheard(session.paths)]
+    if answer.block or event.name == "stop":
+        return answer.replace(block="\n".join(filter(None, [answer.block, *said])))
+    return answer.replace(context=[*answer.context, *said])
 
 
 def _file(event: Event, paths: SessionPaths, tool: str) -> str:

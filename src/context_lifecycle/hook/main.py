@@ -37,6 +37,8 @@ HANDLERS = {
     "subagent_stop": ("subagents", "stop_subagent"),
     "config_change": ("turns", "judge_change"),
 }
+# The events at which the agent hears what `cl tell` has left for it.
+_HEARS = ("pre_tool_use", "post_tool_use", "post_tool_use_failure", "stop")
 
 
 def run(args: list[str]) -> NoReturn:
@@ -122,6 +124,10 @@ def _handle(event: Event, paths: SessionPaths) -> Answer:
     if event.caution and session.totals.runtime != event.runtime:
         session.notices.append(event.caution)
     answer: Answer = handler(event, session)
+    if event.name in _HEARS and not event.agent_id and os.path.exists(paths.unheard):
+        from context_lifecycle.hook.delivery import with_messages
+
+        answer = with_messages(event, session, answer)
     if event.delivery:
         from context_lifecycle.hook.delivery import deliver
 

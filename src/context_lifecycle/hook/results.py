@@ -71,12 +71,12 @@ def _call_entry(event: Event, call: ToolCall, session: Session) -> JournalEvent:
 
 
 def _journal(session: Session, event: Event, call: JournalEvent, outcome: str) -> None:
-    totals, tests = session.totals, ""
+    totals, tests, tally = session.totals, "", None
     if call.tests and outcome != "refused":
-        from context_lifecycle.session.test_results import result_of_tests
+        from context_lifecycle.testing.counts import counts_in, result_of_tests
 
-        is_own = not call.hides_exit
-        tests = result_of_tests(event.output, failed=event.failed, exit_is_own=is_own)
+        tally, is_own = counts_in(event.output), not call.hides_exit
+        tests = result_of_tests(event.output, tally, failed=event.failed, exit_is_own=is_own)
     has_failed = (outcome == "failure" or tests == "failed") and not call.wrap_up
     frees_a_place = outcome != "result" and call.kind == "spawn" and totals.reserved_subagents
     totals = totals.replace(
@@ -97,6 +97,7 @@ def _journal(session: Session, event: Event, call: JournalEvent, outcome: str) -
         wrap_up=call.wrap_up,
         agent=event.agent_id,
         tests=tests,
+        tally=tally,
         output=kept_output(event.output) if session.policy.observations else "",
     )
     if has_failed and event.agent_id:

@@ -9,28 +9,35 @@ from dataclasses import dataclass, field
 
 from context_lifecycle.changes.unparsable import syntax_error
 from context_lifecycle.changes.writes import is_own_state
-from context_lifecycle.config.paths import SessionPaths
+from context_lifecycle.config.paths import RunPaths, SessionPaths
 from context_lifecycle.errors import CLError
 from context_lifecycle.io import git
 from context_lifecycle.lifecycle import observed
+from context_lifecycle.lifecycle.told import messages
 from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.models.run import CycleRecord, RunRecord
-from context_lifecycle.session.runs import run_of
-from context_lifecycle.text import one_line
+from context_lifecycle.session.runs import load_run, run_of
+from context_lifecycle.testing.tally import listed
+from context_lifecycle.text import clip_words, ending, one_line
 
-# What `cl run` found between cycles, which the agent of the last one never saw.
+# What the run's record says, which the agent of the last cycle never saw.
 
 _OUTPUT_CHARACTERS = 500
-_NAMED_FILES = 8
+_DIFF_CHARACTERS = 200_000
 _SAME_CHARACTERS = 100  # the record may hold less of a summary than its checkpoint
+_NEVER_YIELD = ("validation", "undone")
 
 
 @dataclass(frozen=True)
 class RunNews:
-    """Lines for the brief, the newest first."""
+    """Lines for the brief. In each list the newest comes first."""
 
+    rules: list[str] = field(default_factory=list)  # what `cl` does once the agent has stopped
+    told: list[str] = field(default_factory=list)
+    objections: list[str] = field(default_factory=list)
+    way_on: str = ""  # what to do about the objections
+    comes_after: list[str] = field(default_factory=list)
     rolled_back: list[str] = field(default_factory=list)
-    gate_command: str = ""
     gate: str = ""
     validation_command: str = ""
     validation: str = ""
@@ -42,49 +49,94 @@ class RunNews:
         return one_line(summary, _SAME_CHARACTERS) in self.undone_summaries
 
 
-def news_of_run(paths: SessionPaths, resumed_from: str) -> RunNews:
-    """A run that resumes another's work has that one's cycles behind it."""
-    runs = [run_of(paths)]
-    if resumed_from and not (runs[0] and len(runs[0].cycles) > 1):
-        with contextlib.suppress(CLError):
-            runs.insert(0, run_of(SessionPaths(paths.anchor, resumed_from)))
-    known = list({run.run_id: run for run in runs if run}.values())
-    if not known:
-        return RunNews()
-    cycles = [(run, cycle) for run in known for cycle in run.cycles if cycle.ended]
-    undone = [(run, cycle) for run, cycle in cycles[::-1] if not cycle.kept]
-    kept = [cycle for _, cycle in cycles if cycle.kept]
-    run, now = known[-1], known[-1].now
+def run_behind(paths: SessionPaths, resumed_from: str) -> RunRecord | None:
+    """Finds the session's run, or else that of the session which it continues."""
+    run = run_of(paths)
+    with contextlib.suppress(CLError):
+        return run or (run_of(SessionPaths(paths.anchor, resumed_from)) if resumed_from else None)
+    return None
+
+
+def news_of_run(run: RunRecord) -> RunNews:
+    cycles, now = [cycle for cycle in run.cycles[::-1] if cycle.ended], run.now
+    undone = [cycle for cycle in cycles if not cycle.kept]
+    refusal = next((cycle.commit_refusal for cycle in cycles if cycle.kept), "")
+    way_on = "Put that right, then claim --done again." if run.objections else ""
+    if way_on and not any(objection.kind in _NEVER_YIELD for objection in run.objections):
+        way_on += (
+            " If you have a good reason not to, claim --done and give it in --summary:"
+            " the run then ends as unverified, and the user decides."
+        )
     return RunNews(
-        rolled_back=[_rolled_back(*each) for each in undone],
-        gate_command=run.gate_command,
+        rules=[] if run.ended else list(_rules(run)),
+        told=messages(RunPaths(run.anchor, run.name).told)[::-1] if run.name else [],
+        objections=[shortened(objection.text) for objection in run.objections],
+        way_on=way_on,
+        comes_after=list(_earlier_tasks(run)),
+        rolled_back=[_rolled_back(run, cycle) for cycle in undone],
         validation_command=run.validation_command,
         gate=verdict(run.gate_command, now.gate, now.gate_output),
         validation=verdict(run.validation_command, now.validation, now.validation_output),
-        commit_refusal=ending(kept[-1].commit_refusal) if kept else "",
-        undone_summaries=[one_line(c.summary, _SAME_CHARACTERS) for _, c in undone if c.summary],
+        commit_refusal=""
+        if refusal in "".join(o.text for o in run.objections)
+        else shortened(refusal),
+        undone_summaries=[one_line(c.summary, _SAME_CHARACTERS) for c in undone if c.summary],
     )
 
 
+def _rules(run: RunRecord) -> Iterator[str]:
+    if run.gate_command:
+        yield (
+            f"When you stop, `cl` runs the gate, `{one_line(run.gate_command, 300)}`, and undoes "
+            "your changes if they break it. It counts the tests, so do not delete or skip any."
+        )
+    if run.commits or run.branch:
+        yield "`cl` commits your work, so you need not."
+    if len(run.cycles) < run.max_cycles:
+        yield "If you stop without --done, another cycle follows, from your checkpoint."
+    elif run.max_cycles > 1:
+        yield "This is the run's last cycle."
+
+
+def _earlier_tasks(run: RunRecord) -> Iterator[str]:
+    for name in run.after:
+        with contextlib.suppress(CLError):
+            if earlier := load_run(run.anchor, name):
+                said = [cycle.summary for cycle in earlier.cycles if cycle.kept and cycle.summary]
+                yield f"{one_line(earlier.task, 80)}: {one_line(''.join(said[-1:]), 400)}"
+
+
 def verdict(command: str, result: str | None, output: str) -> str:
-    """How a command came out. Empty if it has not run."""
+    """Says how a command came out. It is empty if the command has not run."""
     if not result:
         return ""
     outcome = "gave no clear result" if result == "unknown" else result
-    return f"`{one_line(command)}` {outcome}. {'' if result == 'passed' else ending(output)}"
+    return f"`{one_line(command)}` {outcome}. {'' if result == 'passed' else shortened(output)}"
 
 
-def ending(output: str) -> str:
-    """A runner says last what failed."""
-    return output if len(output) <= _OUTPUT_CHARACTERS else "…" + output[-_OUTPUT_CHARACTERS:]
+def shortened(output: str) -> str:
+    """Keeps the first two lines, in which `cl` names the failing tests, and the end."""
+    if len(output) <= _OUTPUT_CHARACTERS:
+        return output
+    *first, rest = output.split("\n", 2)
+    start = clip_words("\n".join(first) or rest, _OUTPUT_CHARACTERS)
+    return f"{start}\n{ending(rest, _OUTPUT_CHARACTERS - min(len(start), 200))}"
 
 
 def _rolled_back(run: RunRecord, cycle: CycleRecord) -> str:
-    unnamed = len(cycle.files) - _NAMED_FILES
-    files = ", ".join(cycle.files[:_NAMED_FILES]) + (f" and {unnamed} more" if unnamed > 0 else "")
-    tried = f" It tried: {one_line(cycle.summary, 300)}" if cycle.summary else ""
+    tried = f" It tried: {clip_words(one_line(cycle.summary, 400), 200)}" if cycle.summary else ""
     failure = verdict(run.gate_command, "failed", cycle.gate_output)
+    files = listed(cycle.files)
     return f"Cycle {cycle.number}'s changes to {files} are undone.{tried}\n  The gate {failure}"
+
+
+def diff_to_review(run: RunRecord, checkout: str) -> tuple[str, str]:
+    """Returns the command that shows the run's whole work, and what it prints."""
+    revisions = [commit[:12] for commit in (run.base or "HEAD", run.tip) if commit]
+    plain = ("--no-color", "--no-ext-diff", "--no-textconv", "--end-of-options")
+    diff = git.ask_git(checkout, "diff", *plain, *revisions) or ""
+    new_files = "" if run.tip else "; git status --short"
+    return f"git diff {' '.join(revisions)}{new_files}", clip_words(diff, _DIFF_CHARACTERS)
 
 
 # How the files differ from what a checkpoint saw, and which of them do not parse.

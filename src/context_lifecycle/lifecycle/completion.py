@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from context_lifecycle.config import trust
@@ -21,6 +22,7 @@ from context_lifecycle.session.events import JournalEvent
 from context_lifecycle.session.judging import command_facts
 from context_lifecycle.session.portable_session import portable_for
 from context_lifecycle.session.state import Session
+from context_lifecycle.testing.collecting import Collector
 from context_lifecycle.text import one_line
 
 _SHOWN_CHARACTERS = 2_000
@@ -95,7 +97,7 @@ def require_approval(session: Session, check: Check) -> str:
 
 def as_saved(session: Session, check: Check, outcome: Outcome) -> Validation:
     portable = portable_for(session)
-    failure = "" if outcome.passed else portable.text(outcome.describe(_SHOWN_CHARACTERS))
+    failure = "" if outcome.passed else portable.text(outcome.describe(2 * _SHOWN_CHARACTERS))
     return Validation(command=portable.text(check.command), passed=outcome.passed, output=failure)
 
 
@@ -106,7 +108,7 @@ def journal_result(session: Session, event: str, result: Validation, **more: Any
 
 
 def settle_claim(
-    session: Session, checkpoint: LoopCheckpoint, validation: Validation, **more: str
+    session: Session, checkpoint: LoopCheckpoint, validation: Validation, **more: Any
 ) -> LoopCheckpoint:
     """The task is done, or is not, as the validation says."""
     with session:
@@ -127,9 +129,17 @@ def validate_and_complete(session: Session, checkpoint: LoopCheckpoint) -> LoopC
     if problem or not check:
         raise Refused(f"{_STILL_SAVED} {problem or 'Its validation has gone; claim it again.'}")
     approver = require_approval(session, check)
-    validation = as_saved(session, check, run_limited(*check.confined(session)))
+    with Collector(check.folder, os.environ, instrument=False) as output:
+        outcome = run_limited(*check.confined(session), feed=output.feed)
+    validation = as_saved(
+        session, check, replace(outcome, output=output.excerpt(_SHOWN_CHARACTERS))
+    )
+    tally = output.tally()
+    counts = tally and {"passed": tally.passed, "failed": tally.failed, "skipped": tally.skipped}
     try:
-        checkpoint = settle_claim(session, checkpoint, validation, approved_by=approver)
+        checkpoint = settle_claim(
+            session, checkpoint, validation, approved_by=approver, tally=counts
+        )
     except OSError:  # the client's own sandbox may keep `.context/` read-only
         if validation.passed and os.path.isdir(session.paths.run):
             raise Refused("The validation passes. Stop now: `cl run` marks it done.") from None

@@ -172,11 +172,12 @@ def _distinct(items: Iterable[str]) -> list[str]:
 def _tests(session: Session, earlier: Observed, work: Sequence[JournalEvent]) -> dict[str, Any]:
     """A validation has a field of its own."""
     totals = session.totals
-    test, was_edited = last_test([event for event in work if event.event != "validation"])
-    last = earlier.last_test
+    tests, last = [event for event in work if event.event != "validation"], earlier.last_test
+    test, was_edited = last_test(tests, last.model_dump() if last else None)
     if test:
         output = "" if test.test_result == "passed" else test.output
-        last = LastTest(command=test.input, result=test.test_result, output=output)
+        tally = dict(test.tally) if test.tally else None
+        last = LastTest(command=test.input, result=test.test_result, output=output, tally=tally)
     stale = {"edited_since": was_edited or bool(last and last.edited_since)}
     is_checked = totals.checked if totals.edits else earlier.checked_after_last_edit
     return {"checked_after_last_edit": is_checked, "last_test": last and last.model_dump() | stale}

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from context_lifecycle.session.state import Session
 
 BRIEF_HEADING = "ContextGuard brief for session"
+# What `cl night` says in order to start a client. They are not the user's words.
+LAUNCH_PROMPT = "Work on the task in your brief. Nobody is here to ask. Checkpoint before you stop."
 _PROMPT_CHARACTERS = 4_000
 _LATER_PROMPTS = 10
 # A prompt made of these words alone asks for more of the same.
@@ -77,7 +79,8 @@ def prompts_of(
     prompts: list[str] = []
     for prompt in map(portable.text, given):
         is_known = any(known.startswith(prompt.removesuffix("…")) for known in prompts)
-        if not (is_known or only_goes_on(prompt) or BRIEF_HEADING in prompt):
+        is_own = BRIEF_HEADING in prompt or LAUNCH_PROMPT in prompt
+        if not (is_known or is_own or only_goes_on(prompt)):
             prompts.append(prompt)
     return prompts[:1] + prompts[1:][-_LATER_PROMPTS:]
 

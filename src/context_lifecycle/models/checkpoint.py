@@ -74,6 +74,7 @@ class LastTest(Block):
     result: Text = Field(default="unknown", description="passed, failed or unknown.")
     output: Text = Field(default="", description="Its end, unless it passed.")
     edited_since: bool = False
+    tally: dict[str, int | str] | None = Field(default=None, description="Its printed counts.")
 
 
 class Observed(Block):

@@ -141,6 +141,7 @@ class RunRecord(Block):
     resume_command: Text = Field(default="", description="The command that continues the work.")
     gate_command: Text = ""
     validation_command: Text = ""
+    commits: bool = Field(default=False, description="`cl` commits each cycle's work.")
     max_cycles: int = Field(default=1, description="The number that its last cycle may have.")
     max_usd: float = Field(default=0, description="0 is no limit.")
     max_tokens: int = Field(default=0, description="0 is no limit.")

@@ -243,17 +243,46 @@ def with_outcomes(events: Iterable[JournalEvent]) -> list[JournalEvent]:
     return [e for e in events if e.event not in OUTCOMES or (e.call or e.digest) not in joined]
 
 
-def last_test(joined: Sequence[JournalEvent]) -> tuple[JournalEvent | None, bool]:
-    """Finds the latest test among `with_outcomes`, and whether a file was edited after it.
+def last_test(
+    joined: Sequence[JournalEvent], saved: Mapping[str, Any] | None = None
+) -> tuple[JournalEvent | None, bool]:
+    """Finds the test that stands among `with_outcomes`, and whether a file was edited after it.
 
-    A configured check may be only a linter, so one that passed counts only if nothing else ran.
+    That is the latest, unless it passed and was narrower than one that failed before it, which may
+    be the one that a checkpoint has `saved`. A configured check may be only a linter, so one
+    that passed counts only if nothing else ran.
     """
     check: tuple[JournalEvent, bool] | None = None
+    passed: tuple[JournalEvent, bool] | None = None
+    later: dict[str, Mapping[str, Any] | None] = {}  # each command's counts
     was_edited = False
     for event in reversed(joined):
-        if event.event == "check" and (check or event.passed):
+        if event.event == "check" and (check or passed or event.passed):
             check = check or (event, was_edited)
-        elif event.test_result:
+        elif passed and event.event in OWN_COMMANDS:
+            break
+        elif event.test_result == "failed" and not _is_cleared(event, later):
             return event, was_edited
+        elif event.test_result:
+            if not passed and (event.test_result == "unknown" or event.event in OWN_COMMANDS):
+                return event, was_edited
+            passed = passed or (event, was_edited)
+            later.setdefault(event.input, event.tally)
         was_edited = was_edited or event.has_edited
-    return check or (None, was_edited)
+    else:
+        if passed and saved and saved["result"] == "failed":
+            fields = {
+                "input": saved["command"],
+                "output": saved["output"],
+                "tally": saved.get("tally"),
+            }
+            failure = JournalEvent(event="result", tests="failed", **fields)
+            if not _is_cleared(failure, later):
+                return failure, was_edited or saved["edited_since"]
+    return passed or check or (None, was_edited)
+
+
+def _is_cleared(failure: JournalEvent, later: Mapping[str, Mapping[str, Any] | None]) -> bool:
+    from context_lifecycle.testing.counts import covers
+
+    return failure.input in later or any(covers(counts, failure.tally) for counts in later.values())

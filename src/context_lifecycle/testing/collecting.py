@@ -17,7 +17,7 @@ from xml.etree.ElementTree import Element, ParseError
 
 from context_lifecycle.secrets import redact
 from context_lifecycle.testing import reports
-from context_lifecycle.testing.printed import Printed, Reading, add_up, note_outcome
+from context_lifecycle.testing.printed import Printed, Results, add_up, note_outcome
 from context_lifecycle.testing.tally import Tally, listed
 from context_lifecycle.text import ending
 
@@ -150,9 +150,9 @@ def _outermost(suites: list[Element]) -> list[Element]:
     ]
 
 
-def _reading(suite: Element, stopped_early: bool) -> Reading:
+def _reading(suite: Element, stopped_early: bool) -> Results:
     outcomes: dict[str, str] = {}
     for name, how in reports.outcomes(suite):
         note_outcome(outcomes, name, how)
     passed, failed, skipped = map(list(outcomes.values()).count, ("passed", "failed", "skipped"))
-    return Reading(Tally(passed, failed, skipped, (), stopped_early, names_all=True), outcomes)
+    return Results(Tally(passed, failed, skipped, (), stopped_early, names_all=True), outcomes)

@@ -158,7 +158,9 @@ def counts_in(output: str) -> dict[str, Any]:
     return {**sums, "runner": " ".join(sorted(runners))} if runners else {}
 
 
-def result_of_tests(output: str, *, failed: bool, exit_is_own: bool) -> str:
+def result_of_tests(
+    output: str, counts: Mapping[str, Any], *, failed: bool, exit_is_own: bool
+) -> str:
     """Returns `passed`, `failed` or `unknown`. In `pytest | tail` the exit code is `tail`'s."""
     lines = without_colour(output[-_END_CHARACTERS:]).strip().splitlines() or [""]
     if any(_shows("failed", line) for line in (lines[-1:] if exit_is_own else lines)):
@@ -167,7 +169,6 @@ def result_of_tests(output: str, *, failed: bool, exit_is_own: bool) -> str:
         return "unknown"
     if exit_is_own:
         return "failed" if failed else "passed"
-    counts = counts_in(output)
     if counts.get("failed"):
         return "failed"
     # A runner that crashes, or fails in a later suite, may have printed nothing but passes.

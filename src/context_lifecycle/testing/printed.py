@@ -88,7 +88,7 @@ _NAMES = {
 _NOT_OF_THE_NAME = re.compile(r" \(line \d+\).*| - should panic$")
 
 
-class Reading(NamedTuple):
+class Results(NamedTuple):
     """What one runner, or one report, says."""
 
     counts: Tally
@@ -100,7 +100,7 @@ def note_outcome(outcomes: dict[str, str], name: str, how: str) -> None:
     outcomes[name] = min(how, outcomes.get(name, how), key=_WORST_FIRST.index)
 
 
-def add_up(readings: Iterable[Reading]) -> Tally | None:
+def add_up(readings: Iterable[Results]) -> Tally | None:
     """Returns one tally for all the runners that a command ran, or None if it ran none."""
     readings, outcomes = list(readings), dict[str, str]()
     for reading in readings:
@@ -179,12 +179,12 @@ class Printed:
         self._read(len(self._unread))
         return self._end
 
-    def readings(self) -> dict[str, Reading]:
+    def readings(self) -> dict[str, Results]:
         self._read(len(self._unread))
         by_runner = self._counts.by_runner()
         return {runner: self._reading(runner, counts) for runner, counts in by_runner.items()}
 
-    def _reading(self, runner: str, counts: dict[str, int]) -> Reading:
+    def _reading(self, runner: str, counts: dict[str, int]) -> Results:
         passed, failed, skipped = counts["passed"], counts["failed"], counts["skipped"]
         # A test may print what looks like a failure's name. The runner's own count decides.
         named = self._names[runner].outcomes()
@@ -195,4 +195,4 @@ class Printed:
         # Without its verbose flag, Go prints nothing about a test that passes.
         stopped_early = bool(counts["stopped"]) or (runner == "go" and not passed + skipped)
         names_all = len(outcomes) == passed + failed + skipped
-        return Reading(Tally(passed, failed, skipped, (), stopped_early, names_all), outcomes)
+        return Results(Tally(passed, failed, skipped, (), stopped_early, names_all), outcomes)

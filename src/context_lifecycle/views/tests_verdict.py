@@ -81,7 +81,7 @@ def _unchecked_cycle(run: RunRecord) -> int:
 
 def of_session(standing: Standing, described: Description) -> TestsVerdict:
     """The last test that the journal or the checkpoint saw counts only until the next edit."""
-    event, was_edited = last_test(standing.recent)
+    event, was_edited = last_test(standing.recent, described.last_test)
     if event:
         command, result, output = event.input, event.test_result, event.output
         tally = event.tally

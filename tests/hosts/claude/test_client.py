@@ -25,7 +25,7 @@ def test_the_checkpoint_is_saved_without_cl_on_path_or_bash_approved(claude, pro
     outcome = claude.run([reads, claude.shell(CHECKPOINT)], args=["--permission-mode", mode])
     assert sum(not result.is_error for result in outcome.run.results()[:9]) == 3
     assert [saved["operator_summary"] for saved in project.documents("checkpoints")] == ["half way"]
-    assert "is saved, even if this command cannot run" in outcome.told
+    assert "is saved." in outcome.told
 
 
 def test_a_checkpoint_that_also_runs_is_saved_once(claude, project):

@@ -14,7 +14,7 @@ def test_the_checkpoint_is_saved_under_the_read_only_sandbox(codex, project):
     steps = [codex.shell("ls"), codex.shell("ls"), codex.shell('cl checkpoint --summary "seen"')]
     outcome = codex.run(steps, sandbox="read-only")
     assert [saved["operator_summary"] for saved in project.documents("checkpoints")] == ["seen"]
-    assert "is saved, even if this command cannot run" in outcome.told
+    assert "is saved." in outcome.told
 
 
 def test_every_file_of_a_patch_is_judged_moves_too(codex, project):
