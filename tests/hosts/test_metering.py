@@ -1,5 +1,7 @@
 """Token counts from the recorded transcripts, however the files grow or break."""
 
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -62,3 +64,10 @@ def test_reading_in_pieces_counts_the_same(tmp_path_factory, recording, cuts):
 def test_usage_that_cannot_be_read_is_a_problem_not_zero(tmp_path, adapter, line):
     (tmp_path / "t.jsonl").write_text(line + "\n")
     assert metered(adapter, tmp_path / "t.jsonl").problem
+
+
+def test_a_response_from_bedrock_is_priced_by_the_region_that_was_asked():
+    message = {"id": "a", "model": "claude-opus-5-5", "usage": {"input_tokens": 1}}
+    for asked, priced in [("eu.anthropic.claude-opus-5-5",) * 2, ("opus", "claude-opus-5-5")]:
+        line = json.dumps({"type": "assistant", "message": message, "requestedModel": asked})
+        assert claude.read_usage(line.encode()).requests[0].model == priced

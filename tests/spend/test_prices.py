@@ -57,6 +57,19 @@ def test_an_unlisted_model_is_priced_as_the_newest_of_its_family(model, estimate
     assert estimated_from in relative and bool(relative) == bool(estimated_from)
 
 
+@pytest.mark.parametrize(
+    "model", ["claude-opus-5-5", "claude-haiku-4-5-20251001", "claude-opus-99"]
+)
+@pytest.mark.parametrize(
+    ("region", "times"), [("global", 1), ("us", 1.1), ("eu", 1.1), ("us-gov", 1.2)]
+)
+def test_a_region_of_bedrock_costs_more_than_the_maker_asks(model, region, times):
+    request = Request(input=9000, cache_read=800, cache_write=70, cache_write_1h=600, output=50)
+    regional = PriceList().price(f"{region}.anthropic.{model}-v1:0")
+    assert regional.of(request) == pytest.approx(PriceList().price(model).of(request) * times)
+    assert bool(regional.estimated_from) == (region == "us-gov" or "99" in model)
+
+
 @pytest.mark.parametrize("model", ["", "my-model", "claude-nonesuch-9", "x\n'y\t"])
 def test_a_stranger_has_no_price(model):
     assert PriceList().price(model) is None

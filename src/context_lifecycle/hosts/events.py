@@ -87,6 +87,7 @@ class Adapter(Protocol):
     tools: Tools
     default_models: tuple[str, ...] = ()  # their prices are looked up before the first call
     reports_usage: bool = False  # in its events, since it keeps no transcript
+    writes_late: bool = False  # its transcript reaches the disk in batches
     hides_refusals: bool = False  # no event tells of a call that it refused; `refusal` does
 
     def read_event(self, name: str, payload: Payload, env: Mapping[str, str]) -> Event: ...

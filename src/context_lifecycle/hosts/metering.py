@@ -99,6 +99,8 @@ class Meter:
         self.unpriced: dict[str, dict[str, int]] = {}  # by model: what awaits a price
         self.inherited: Sequence[float] | None = None  # of the client's total: tokens, cached, usd
         self.predates_dollars = bool(saved.get("tokens")) and "usd" not in saved
+        self.size_at_call = 0  # of a transcript that is written late, at the last call
+        self.unread_calls = 0  # those since it last grew
         self.problem = ""
         vars(self).update(saved)
         self.open, self.unpriced = dict(self.open), dict(self.unpriced)

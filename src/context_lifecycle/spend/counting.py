@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import time
 
+from context_lifecycle.errors import InvalidFile
 from context_lifecycle.guard import budgets
-from context_lifecycle.hosts.events import Event
+from context_lifecycle.hosts.events import GATES, Event
 from context_lifecycle.hosts.metering import TOKEN_KINDS, Meter, Request
 from context_lifecycle.hosts.registry import adapter_for
 from context_lifecycle.io.files import append_line, read_bytes, read_state, remove, write_state
@@ -94,6 +95,9 @@ def unpriced_requests(meter: Meter) -> list[Request]:
 # Bringing a session's tokens and dollars up to date from its hosts' transcripts.
 
 _APPEARS_WITHIN_SECONDS = 1.0  # a client writes its transcript a moment after it starts
+_WRITTEN_WITHIN_SECONDS = 3.0  # a late transcript's batches are about a second apart
+# What a response that is not on the disk yet is taken to add to the context, and to cost, at most.
+_UNREAD_GROWTH_TOKENS, _UNREAD_USD_A_TOKEN = 30_000, 1e-5
 
 
 class _ResponseIds:
@@ -132,7 +136,9 @@ def count_usage(session: Session, event: Event, *, inherits: bool = False) -> di
     inherits = inherits and os.path.basename(event.transcript) not in saved
     main = _find_transcripts(meters, event, adapter, inherits=inherits)
     if main and not main.offset and event.call and _is_limited(session):
-        _wait_for(main.path)
+        _wait_to_grow(main.path, -1, _APPEARS_WITHIN_SECONDS)
+    if main and adapter.writes_late and event.name in GATES and _is_limited(session):
+        _catch_up(session, main)
     if not saved:
         remove(session.paths.responses)
     batches = main.batches if main else 0
@@ -272,7 +278,35 @@ def _is_limited(session: Session) -> bool:
     return is_capped or budgets.needs_transcript(session.holders)
 
 
-def _wait_for(path: str) -> None:
-    deadline = time.monotonic() + _APPEARS_WITHIN_SECONDS
-    while not os.path.exists(path) and time.monotonic() < deadline:
+def _catch_up(session: Session, meter: Meter) -> None:
+    """Waits for a late transcript's next batch, if the responses in it could reach a limit."""
+    size = _size_of(meter.path)
+    meter.unread_calls = meter.unread_calls + 1 if size == meter.size_at_call else 0
+    if meter.unread_calls and _could_reach_a_limit(session, meter.unread_calls + 1):
+        size = _wait_to_grow(meter.path, size, _WRITTEN_WITHIN_SECONDS)
+        meter.unread_calls = 0
+    meter.size_at_call = size
+
+
+def _could_reach_a_limit(session: Session, responses: int) -> bool:
+    growth = responses * _UNREAD_GROWTH_TOKENS
+    tokens = responses * session.totals.context_tokens + growth
+    most = {"context_tokens": growth, "tokens": tokens, "usd": tokens * _UNREAD_USD_A_TOKEN}
+    try:
+        today = [days.today(session.policy.daily)] if session.policy.daily else []
+    except InvalidFile:
+        return False  # the daily cap refuses the call for that
+    holders = (*session.holders, *today)
+    left = {budget: budgets.least_left(holders, budget, session.now) for budget in most}
+    return any(amount and amount <= most[budget] for budget, amount in left.items())
+
+
+def _wait_to_grow(path: str, size: int, seconds: float) -> int:
+    deadline = time.monotonic() + seconds
+    while _size_of(path) == size and time.monotonic() < deadline:
         time.sleep(0.02)
+    return _size_of(path)
+
+
+def _size_of(path: str) -> int:
+    return os.path.getsize(path) if os.path.exists(path) else -1

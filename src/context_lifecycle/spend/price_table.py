@@ -19,10 +19,10 @@ from genai_prices.types import ModelInfo, ModelPrice, StartDateConstraint, Tiere
 from context_lifecycle.config.caches import folder_stamp
 from context_lifecycle.hosts.metering import TOKEN_KINDS
 from context_lifecycle.io.files import write_atomic
-from context_lifecycle.spend.model_names import plain_name, row_key
+from context_lifecycle.spend.rates import TABLE_FORMAT, makers_name, plain_name, row_key
 
 if TYPE_CHECKING:
-    from context_lifecycle.spend.prices import Rates
+    from context_lifecycle.spend.rates import Rates
 
 _MAKERS = ("anthropic", "openai", "google")  # compiled whole; other models when they are first seen
 _TIERS = {
@@ -34,6 +34,9 @@ _TIERS = {
 _FIELDS = {kind: (f"{kind}_mtok", 1) for kind in TOKEN_KINDS} | {
     "searches": ("web_searches_kcount", 1_000)
 }
+_BEDROCK_NAME = re.compile(r"(?:([\w-]+)\.)?(?:anthropic|openai)\.")  # its region comes first
+# Times the maker's price, where the library has none. It takes GovCloud for any other region.
+_REGION_FACTORS, _OTHER_REGIONS = {"global": 1.0, "us-gov": 1.2}, 1.1
 _LONGEST_SECONDS = 30 * 86_400
 
 
@@ -64,26 +67,30 @@ def _header(now: datetime) -> bytes:
     changes = [datetime.combine(day, time(), UTC).timestamp() for day in days if day > now.date()]
     library, until = genai_prices.__file__, min([now.timestamp() + _LONGEST_SECONDS, *changes])
     header = {"library": library, "stamp": folder_stamp(library), "until": until}
-    return json.dumps(header).encode() + b"\n"
+    return json.dumps(header | {"format": TABLE_FORMAT}).encode() + b"\n"
 
 
 def _price(model: str, now: datetime) -> dict[str, Any] | None:
-    name = re.sub(r"^(?:\w+\.)*anthropic\.|-v\d+(?::\d+)?$", "", plain_name(model))  # Bedrock's
-    listed = _listed(name) or _listed(model)
-    info = listed or _newest_of_family(plain_name(name))
-    standard = _rates(info.get_prices(now)) if info else {}
+    name, factor = makers_name(model), 1.0
+    if bedrock := _BEDROCK_NAME.match(plain_name(model)):
+        listed = None if bedrock[1] == "us-gov" else _listed(plain_name(model), "aws")
+        factor = 1.0 if listed else _REGION_FACTORS.get(bedrock[1], _OTHER_REGIONS)
+    else:
+        listed = _listed(name) or _listed(model)
+    info = listed or _listed(name) or _newest_of_family(name)
+    standard = _rates(info.get_prices(now), factor) if info else {}
     if not info or "input" not in standard:
         return None
-    tiers = {tier: _rates(info.get_prices(now, context)) for tier, context in _TIERS.items()}
+    tiers = {tier: _rates(info.get_prices(now, terms), factor) for tier, terms in _TIERS.items()}
     return {
         "tiers": {"": standard} | {tier: r for tier, r in tiers.items() if r != standard},
         "estimated_from": "" if listed else info.id,
     }
 
 
-def _listed(model: str) -> ModelInfo | None:
+def _listed(model: str, provider: str | None = None) -> ModelInfo | None:
     try:
-        return get_snapshot().find_provider_model(model, None, None, None)[1]
+        return get_snapshot().find_provider_model(model, None, provider, None)[1]
     except LookupError:
         return None
 
@@ -102,14 +109,14 @@ def _newest_of_family(model: str) -> ModelInfo | None:
     return _listed(newest.id) if newest else None
 
 
-def _rates(prices: ModelPrice) -> Rates:
+def _rates(prices: ModelPrice, factor: float) -> Rates:
     rates = {}
-    for kind, (field, factor) in _FIELDS.items():
+    for kind, (field, per_million) in _FIELDS.items():
         price = getattr(prices, field)
         if isinstance(price, TieredPrices):
             steps = [(0, price.base), *((tier.start, tier.price) for tier in price.tiers)]
         else:
             steps = [] if price is None else [(0, price)]
         if steps:
-            rates[kind] = [[start, float(rate) * factor] for start, rate in steps]
+            rates[kind] = [[start, float(rate) * per_million * factor] for start, rate in steps]
     return rates

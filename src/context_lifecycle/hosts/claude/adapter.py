@@ -154,6 +154,8 @@ class ClaudeAdapter(Adapter):
         if record.get("type") != "assistant" or record["message"].get("model") == "<synthetic>":
             return None
         usage, model = record["message"]["usage"], str(record["message"].get("model") or "")
+        if "anthropic." in (asked := str(record.get("requestedModel"))) and model in asked:
+            model = asked  # Amazon Bedrock's reply leaves out the region, which sets the price
         steps = usage.get("iterations") or ()
         apart = [step for step in steps if step.get("type") in _BILLED_APART]
         last = [usage, *(step for step in steps if step.get("type") == "message")][-1]

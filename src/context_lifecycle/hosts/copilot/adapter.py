@@ -79,6 +79,7 @@ class CopilotAdapter(Adapter):
     """Copilot CLI has two dialects: its own, and the one in which it runs Claude Code's hooks."""
 
     tools = TOOLS
+    writes_late = True
 
     def recognises(self, payload: Payload, env: Mapping[str, str]) -> bool:
         """A Claude Code started from Copilot's shell has the variable, but sends no time."""
