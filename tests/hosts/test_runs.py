@@ -25,7 +25,7 @@ def on_path(name, project):
 @pytest.mark.parametrize("name", FURTHER)
 def test_a_night_of_two_cycles_leaves_a_branch_that_merges(repo, name):
     client = driver_for(name, repo, wired=False)
-    repo.quick("init", "--runtime", name if not client.can("run-hooks") else "claude")
+    repo.quick("init", "--runtime", "claude")
     repo.commit("set up cl")
     steps = [
         *(client.shell("echo 1 > one.txt"), client.shell("echo x > src/app.py")),

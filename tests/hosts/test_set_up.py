@@ -182,7 +182,8 @@ def test_a_worktree_gets_geminis_hooks_and_its_branch_does_not(repo):
     set_up(repo, "gemini")
     repo.git("add", ".context")
     repo.git("commit", "-qm", "set up cl")
-    script = "grep -c BeforeTool .gemini/settings.json; git commit -qam all --allow-empty"
+    script = 'grep -c BeforeTool "$GEMINI_CLI_HOME/.gemini/settings.json"; git commit -qam all'
+    script += " --allow-empty"
     gemini = stand_in(repo, "gemini", script)
     assert repo.cl("run", "--worktree", "night", "--", gemini).stdout.split() == ["1"]
     assert repo.git("diff", "--name-only", "main", "cl/night") == ""

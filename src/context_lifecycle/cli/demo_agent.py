@@ -21,6 +21,8 @@ def _show(call: str, is_allowed: bool, told: str) -> None:
 
 
 def play(script: Path, args: list[str]) -> int:
+    if not StandIn.is_launch(args):
+        return 0
     steps, *later = json.loads(script.read_bytes())
     script.write_text(json.dumps(later))
     client = StandIn(args)

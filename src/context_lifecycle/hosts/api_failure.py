@@ -1,4 +1,4 @@
-"""Why the API stopped a client. Each host's `failures.py` has a `read_failure` that gives one."""
+"""Why the API stopped a client, and whether a wait could help."""
 
 from __future__ import annotations
 
@@ -15,7 +15,10 @@ _TAIL_BYTES = 1 << 20
 _CURED_BY_NO_RETRY = range(400, 500)
 _STATUS_KINDS: dict[int, Kind] = {401: "auth", 402: "billing", 403: "auth"}
 _PASSING_STATUSES = (408, 409, 425, 429)
-_NO_CREDIT = re.compile(r"credit balance|insufficient[_ ](quota|credits?|funds)", re.IGNORECASE)
+_NO_CREDIT = re.compile(
+    r"credit balance|insufficient[_ ](quota|credits?|funds)|spend(ing)?[_ ](limit|cap)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)

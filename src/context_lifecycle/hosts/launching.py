@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
 import os
 import shutil
+import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Protocol
@@ -15,12 +18,14 @@ from context_lifecycle.hosts.command_line import CommandLine, client_command, re
 from context_lifecycle.hosts.diagnosis import fix_for
 from context_lifecycle.hosts.registry import installer_for, launcher_class, record
 from context_lifecycle.hosts.wiring import require_runnable_hook
+from context_lifecycle.io.checkouts import checkout_of, main_checkout
 from context_lifecycle.secrets import redact
 from context_lifecycle.text import one_line
 
 _TURNS_OFF = "turns hooks off, so no lease would bind it"
 _MOVES_AWAY = "moves the work to a process that this lease cannot reach"
 _CONTINUES = "keeps the old context, and each cycle needs a fresh one"
+_ANSWER_SECONDS = 30
 # No client promises the format of its transcript or its output.
 FORMAT_ERRORS = (AttributeError, LookupError, TypeError, ValueError)
 
@@ -128,6 +133,16 @@ class Launcher:
             return None  # the exit code is still told
         return found and replace(found, message=one_line(redact(found.message), 500))
 
+    def ask_client(self, *args: str) -> str:
+        """What the client prints for these arguments; empty if it does not answer."""
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+            argv, env = [*self.command.head, *args], self.command.env
+            done = subprocess.run(
+                argv, env=env, cwd=self.cwd, input=b"", capture_output=True, timeout=_ANSWER_SECONDS
+            )
+            return (done.stdout or done.stderr).decode(errors="replace")
+        return ""
+
     def refuse_dead_hooks(self) -> None:
         """For a host that runs the installed hooks beside ours, and denies if one cannot start."""
         for installer in map(installer_for, (self.host.name, *self.host.runs_hooks_of)):
@@ -136,6 +151,19 @@ class Launcher:
                     names = f"{gate.file} names {gate.program}, which is missing"
                     fix = fix_for(installer, gate.file, self.anchor)
                     raise Refused(f"Every call would be denied: {names}.", fix)
+
+
+def source_folder(folder: str) -> str:
+    """For a folder in a run's copy, the same one in the person's checkout; otherwise empty."""
+    copy = checkout_of(folder)
+    source = copy and main_checkout(copy) != copy and main_checkout(copy)
+    return source + folder[len(copy) :] if copy and source else ""
+
+
+def write_private(path: str, data: object) -> None:
+    """Writes JSON that only its owner can read, since a client's settings may hold keys."""
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as stream:
+        json.dump(data, stream)
 
 
 def night_command(

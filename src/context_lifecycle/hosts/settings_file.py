@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import difflib
 import json
@@ -140,6 +141,20 @@ def _matched(members: list[_Member], wanted: Any) -> list[tuple[str | None, Any,
 
 
 # A client's JSON settings: read whole or not at all, and edited in place.
+
+
+def setting_at(settings: Any, *keys: str) -> Any:
+    """The value under these nested keys; None if any is missing, or holds no table."""
+    for key in keys:
+        settings = settings.get(key) if isinstance(settings, dict) else None
+    return settings
+
+
+def loaded_settings(path: str, *, comments: bool = False) -> dict[str, Any]:
+    """Empty for a broken file, which a client passes by too."""
+    with contextlib.suppress(InvalidFile, OSError):
+        return SettingsFile(path, comments=comments).data
+    return {}
 
 
 class SettingsFile:

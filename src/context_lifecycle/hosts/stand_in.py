@@ -26,6 +26,11 @@ class StandIn:
         self._id = str(uuid.uuid4())
         self._transcript = Path(tempfile.gettempdir(), f"{self._id}.jsonl")
 
+    @staticmethod
+    def is_launch(args: Sequence[str]) -> bool:
+        """`cl` also starts the client to ask about its login."""
+        return "--settings" in args
+
     def begin(self) -> str:
         """Returns the brief."""
         self._transcript.touch()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import os
 import re
@@ -14,7 +13,7 @@ from typing import Any
 
 from context_lifecycle.errors import CLError, InvalidFile
 from context_lifecycle.hosts.installer import Installer
-from context_lifecycle.hosts.settings_file import SettingsFile
+from context_lifecycle.hosts.settings_file import SettingsFile, loaded_settings
 from context_lifecycle.io.file_edit import Change
 
 # The command that starts `cl`'s hook, as it is written into a client's settings.
@@ -134,10 +133,7 @@ class HookSettings(Installer):
         return SettingsFile(path, comments=self.allows_comments)
 
     def handlers_in(self, path: str) -> Hooks:
-        """Empty for a broken file, which the client discards too."""
-        with contextlib.suppress(InvalidFile, OSError):
-            return own_handlers(self.read(path).data)
-        return {}
+        return own_handlers(loaded_settings(path, comments=self.allows_comments))
 
     def has_hooks(self, path: str) -> bool:
         return bool(self.handlers_in(path))

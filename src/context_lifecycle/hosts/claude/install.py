@@ -14,12 +14,12 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from context_lifecycle.errors import InvalidFile, Refused
+from context_lifecycle.errors import Refused
 from context_lifecycle.hosts import diagnosis
 from context_lifecycle.hosts.claude.record import HOME, HOST
 from context_lifecycle.hosts.diagnosis import REWIRE, Gate, HookFiles, Result, fault, runs_twice
 from context_lifecycle.hosts.host import expand
-from context_lifecycle.hosts.settings_file import SettingsFile
+from context_lifecycle.hosts.settings_file import SettingsFile, loaded_settings
 from context_lifecycle.hosts.wiring import Events, HookSettings
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
 from context_lifecycle.io.file_edit import Change, text_of
@@ -80,7 +80,7 @@ class ClaudeSettings(HookSettings):
     has_status_line = True
 
     def foreign_status_line(self, anchor: str) -> str:
-        return taken_in(self.all_files(anchor))
+        return _status_line_taken_in(self.all_files(anchor))
 
     def wire(self, settings: SettingsFile, anchor: str, *, statusline: bool = False) -> None:
         super().wire(settings, anchor)
@@ -112,9 +112,7 @@ class ClaudeSettings(HookSettings):
         """Claude Code rereads its settings while it runs."""
         if not file.endswith(".json"):
             return ""
-        changed = {}
-        with contextlib.suppress(InvalidFile, OSError):  # the client discards it whole
-            changed = self.read(file).data
+        changed = loaded_settings(file)
         if changed.get("disableAllHooks"):
             return "disables all hooks"
         variables = changed["env"] if isinstance(changed.get("env"), dict) else {}
@@ -139,11 +137,7 @@ class ClaudeSettings(HookSettings):
         ]
         if folder := next((each for each in chosen if each and isinstance(each, str)), None):
             return [expand(folder, env)]
-        checkout = checkout_of(project)
-        name = re.sub(r"[^A-Za-z0-9]", "-", main_checkout(checkout) if checkout else project)
-        pattern = name[:_LONGEST_NAME] + "-*" * (len(name) > _LONGEST_NAME)
-        folders = glob.glob(f"{glob.escape(expand(HOME, env))}/projects/{pattern}/memory")
-        return folders if len(folders) == 1 else []
+        return list(filter(os.path.isdir, [default_memory(project, env)]))
 
     def memory_changes(
         self, project: str, store: str, state_file: str, connect: bool, env: Mapping[str, str]
@@ -174,14 +168,10 @@ def _is_own_status_line(entry: object) -> bool:
     )
 
 
-def taken_in(files: Iterable[str]) -> str:
+def _status_line_taken_in(files: Iterable[str]) -> str:
     """The file that sets someone else's. The user's counts too, since the project's hides it."""
-    for path in files:
-        with contextlib.suppress(InvalidFile, OSError):
-            entry = SettingsFile(path).data.get(STATUS_LINE)
-            if entry and not _is_own_status_line(entry):
-                return path
-    return ""
+    entries = ((path, loaded_settings(path).get(STATUS_LINE)) for path in files)
+    return next((path for path, entry in entries if entry and not _is_own_status_line(entry)), "")
 
 
 def ticking_status_line() -> dict[str, object]:
@@ -202,18 +192,20 @@ def _unwire_status_line(settings: SettingsFile) -> None:
         del settings.data[STATUS_LINE]
 
 
+def is_on(value: object) -> bool:
+    return str(value).strip().lower() in ("1", "true", "yes", "on")
+
+
 def switches_in_variables(variables: Mapping[str, object], source: str) -> Iterator[Refused]:
     for name, flag in _AS_FLAGS.items():
-        if str(variables.get(name)).strip().lower() in ("1", "true", "yes", "on"):
+        if is_on(variables.get(name)):
             yield Refused(f"{source} sets {name}, which turns hooks off like {flag}.", "unset it.")
 
 
 def managed_switches() -> Iterator[Refused]:
     drop_ins = sorted(glob.glob(f"{glob.escape(MANAGED_DIR)}/managed-settings.d/*.json"))
     for path in (f"{MANAGED_DIR}/managed-settings.json", *drop_ins):
-        settings = {}
-        with contextlib.suppress(InvalidFile, OSError):
-            settings = SettingsFile(path).data
+        settings = loaded_settings(path)
         for key in filter(settings.get, ("disableAllHooks", "allowManagedHooksOnly")):
             yield Refused(
                 f"{path} sets `{key}`, so Claude Code runs none of a project's hooks.",
@@ -301,6 +293,16 @@ def _reach(files: HookFiles) -> Iterator[Result]:
         f"Claude Code loads {files.name(files.wired[0])} only when it starts in {files.anchor}.",
         REWIRE if is_at_root else "start it there, or through `cl run`.",
     )
+
+
+def default_memory(project: str, env: Mapping[str, str]) -> str:
+    """The folder in which Claude Code keeps a project's notes; empty if that cannot be told."""
+    checkout, projects = checkout_of(project), f"{expand(HOME, env)}/projects"
+    name = re.sub(r"[^A-Za-z0-9]", "-", main_checkout(checkout) if checkout else project)
+    if len(name) <= _LONGEST_NAME:
+        return f"{projects}/{name}/memory"
+    folders = glob.glob(f"{glob.escape(projects)}/{name[:_LONGEST_NAME]}-*/memory")
+    return folders[0] if len(folders) == 1 else ""
 
 
 def _is_connected(project: str, store: str) -> bool:

@@ -7,22 +7,50 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from context_lifecycle.errors import InvalidFile, Refused
-from context_lifecycle.hosts.api_failure import ApiFailure, from_status, last_records
-from context_lifecycle.hosts.codex.install import INSTALLER, codex_server, hook_keys
-from context_lifecycle.hosts.command_line import CommandLine, take_option
-from context_lifecycle.hosts.launching import Distiller, Invocation, Launcher, RunClient
-from context_lifecycle.hosts.settings_file import SettingsFile
+from context_lifecycle.errors import CLError, Refused
+from context_lifecycle.hosts import allowance
+from context_lifecycle.hosts.allowance import Payer, Window
+from context_lifecycle.hosts.api_failure import ApiFailure, Kind, from_status, last_records
+from context_lifecycle.hosts.codex.install import (
+    INSTALLER,
+    CodexServer,
+    codex_server,
+    hook_keys,
+    read_config,
+)
+from context_lifecycle.hosts.codex.record import HOME
+from context_lifecycle.hosts.command_line import take_option
+from context_lifecycle.hosts.host import expand
+from context_lifecycle.hosts.launching import (
+    FORMAT_ERRORS,
+    Distiller,
+    Invocation,
+    Launcher,
+    Monitor,
+    RunClient,
+    source_folder,
+)
+from context_lifecycle.hosts.settings_file import loaded_settings, setting_at
+from context_lifecycle.io.checkouts import checkout_of, main_checkout
 
 _FEATURE_NAMES = {"hooks", "codex_hooks"}
 _EDITING_MODES = ("workspace-write", "danger-full-access")
-_FINAL_ERRORS = ("bad_request", "context_window_exceeded", "cyber_policy")
+_WINDOW_NAMES = {300: "5-hour", 10_080: "weekly"}  # by their minutes
+# The errors that no wait cures.
+_FINAL_ERRORS: dict[str, Kind] = {
+    "unauthorized": "auth",
+    **{f"{of}_spend_limit_exceeded": "billing" for of in ("api_key", "project", "organization")},
+    **dict.fromkeys(("bad_request", "invalid_prompt", "model_not_found"), "api-error"),
+    **dict.fromkeys(("context_window_exceeded", "session_budget_exceeded"), "api-error"),
+    **dict.fromkeys(("cyber_policy", "bio_policy", "misalignment_policy_violation"), "api-error"),
+    **dict.fromkeys(("inference_hook_denied", "too_many_denials", "sandbox_error"), "api-error"),
+}
 _TRY_AGAIN = re.compile(r"again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)")
 _TOOL_FEATURES = """
     apps browser_use code_mode code_mode_only computer_use goals hooks image_generation multi_agent
@@ -57,22 +85,33 @@ class CodexDistiller(Distiller):
         catalogue = Path(folder, "models.json")
         toolless = [each | _TOOLLESS_MODEL for each in json.loads(models)["models"]]
         catalogue.write_text(json.dumps({"models": toolless}))
-        stopped = ",".join(
-            f"{json.dumps(s['name'])}={{enabled=false}}" for s in json.loads(servers)
-        )
-        settings = [
-            *_TOOLLESS_SETTINGS,
-            f"mcp_servers={{{stopped}}}",
-            f"model_catalog_json={catalogue}",
-        ]
+        stopped = toml_value({each["name"]: {"enabled": False} for each in json.loads(servers)})
+        settings = [f"mcp_servers={stopped}", f"model_catalog_json={catalogue}"]
         args = ["exec", "--sandbox", "read-only", "--ephemeral", "--skip-git-repo-check"]
         args += [f"--model={model}"] if model else []
-        args += [word for setting in settings for word in ("-c", setting)]
+        args += config_flags([*_TOOLLESS_SETTINGS, *settings])
         return run([*args, "-"], f"{instructions}\n\n{request}")
+
+
+class RolloutMonitor(Monitor):
+    """Each response leaves a reading of one limit, so the latest of each limit is kept."""
+
+    def __init__(self) -> None:
+        self._size = 0
+        self._windows: dict[str, Window] = {}
+
+    def windows(self, transcript: str) -> list[Window]:
+        with contextlib.suppress(OSError, *FORMAT_ERRORS):
+            if (size := os.path.getsize(transcript)) != self._size:
+                self._size, records = size, reversed(list(last_records(transcript)))
+                for limits in (setting_at(each, "payload", "rate_limits") for each in records):
+                    self._windows |= {window.name: window for window in _windows_in(limits or {})}
+        return list(self._windows.values())
 
 
 class CodexLauncher(Launcher):
     distiller = CodexDistiller()
+    keeps_reserve = True
 
     @staticmethod
     def night_arguments(prompt: str, *, sandboxed: bool) -> list[str]:
@@ -85,24 +124,104 @@ class CodexLauncher(Launcher):
         return bool({"exec", "e", "review"} & set(args))
 
     def prepare(self) -> None:
-        command, anchor, cwd = self.command, self.anchor, self.cwd
-        overrides, args = take_option(command.args, "-c", "--config")
-        _refuse_switching_off(overrides, take_option(args, "--disable")[0])
-        hooks: dict[str, Any] = {}
+        overrides, self._args = take_option(self.command.args, "-c", "--config")
+        _refuse_switching_off(overrides, take_option(self._args, "--disable")[0])
+        self._hooks: dict[str, Any] = {}
         for override in overrides:  # a later `-c hooks...` would replace ours, so they are joined
-            hooks |= _parsed(override).get("hooks", {})
-        state = hooks.pop("state", {})
-        for event, groups in INSTALLER.hooks(anchor).items():
-            hooks[event] = [*hooks.get(event, []), *groups]
-        state |= _trust(command, anchor, cwd, hooks)
-        others = [override for override in overrides if "hooks" not in _parsed(override)]
-        # The shared background server would run the hooks without this session's variables.
-        alone = [] if {"exec", "e", "review", "--no-daemon"} & set(args) else ["--no-daemon"]
-        flags = _flags(hooks | {"state": state}, *others)
-        self._argv = [*command.head, *flags, *alone, *args]
+            self._hooks |= _parsed(override).get("hooks", {})
+        self._overrides = [override for override in overrides if "hooks" not in _parsed(override)]
+        given = self._hooks.pop("state", {})
+        for event, groups in INSTALLER.hooks(self.anchor).items():
+            self._hooks[event] = [*self._hooks.get(event, []), *groups]
+        self._hook_states = given | self._trusted_hooks()
+
+    def _trusted_hooks(self) -> dict[str, Any]:
+        """Trusts the hooks that are passed, and rests `cl`'s other copies: Codex would run each."""
+        with self._server(_hook_settings(self._hooks)) as server:
+            listed = server.own_hooks()
+        passed = [hook for hook in listed if hook["source"] == "sessionFlags"]
+        if len(passed) < len(INSTALLER.events):
+            raise Refused(
+                "This Codex does not take `cl`'s hooks, so no lease would bind it.",
+                "update Codex; if it is managed, ask its administrator to allow hooks.",
+            )
+        # Codex lists nothing of an untrusted project, which the command itself may yet trust.
+        files = INSTALLER.files(self.anchor)
+        in_files = (key for path in files for _, key in hook_keys(path, loaded_settings(path)))
+        copies = [*(hook["key"] for hook in listed), *in_files]
+        trusted = {h["key"]: {"enabled": True, "trusted_hash": h["currentHash"]} for h in passed}
+        return {key: {"enabled": False} for key in copies} | trusted
+
+    def _server(self, settings: Sequence[str]) -> contextlib.AbstractContextManager[CodexServer]:
+        return codex_server(self.command.head, self.cwd, config_flags(settings), self.command.env)
 
     def invocation(self, folder: str, variables: Mapping[str, str]) -> Invocation:
-        return Invocation(self._argv, {**self.command.env, **variables})
+        trust, states = self._trust_for_the_copy()
+        hooks = _hook_settings(self._hooks | {"state": states | self._hook_states})
+        # The shared background server would run the hooks without this session's variables.
+        alone = [] if self.is_headless or "--no-daemon" in self._args else ["--no-daemon"]
+        flags = [*config_flags([*trust, *self._overrides, *hooks]), *alone]
+        argv = [*self.command.head, *flags, *self._args]
+        return Invocation(argv, {**self.command.env, **variables})
+
+    def _trust_for_the_copy(self) -> tuple[list[str], dict[str, Any]]:
+        """Codex keys its trust in a project and in that project's hooks by their paths."""
+        copy = checkout_of(os.getcwd())
+        if not copy or not (source := source_folder(copy)):
+            return [], {}
+        config, main = self._user_config("config"), main_checkout(source)
+        levels = (setting_at(config, "projects", each, "trust_level") for each in (source, main))
+        if not (level := next(filter(None, levels), "")):
+            return [], {}
+        states = (setting_at(config, "hooks", "state") or {}) | self._hook_states
+        moved = {copy + k[len(main) :]: v for k, v in states.items() if k.startswith(f"{main}/")}
+        return [f"projects={toml_value({copy: {'trust_level': level}})}"], moved
+
+    def _user_config(self, name: str) -> dict[str, Any]:
+        return read_config(expand(f"{HOME}/{name}.toml", self.command.variables))
+
+    def _account_settings(self) -> list[str]:
+        """Those that choose the provider. The server takes no profile, so it is read here."""
+        profiles = take_option(self._args, "-p", "--profile")[0]
+        layer = self._user_config(f"{profiles[-1]}.config") if profiles else {}
+        keys = [key for key in ("model_provider", "model_providers") if key in layer]
+        return [*(f"{key}={toml_value(layer[key])}" for key in keys), *self._overrides]
+
+    def who_pays(self) -> Payer:
+        if "--oss" in self.command.options:
+            return Payer("Codex uses a local model, which nobody charges for.")
+        with self._server(self._account_settings()) as server:
+            config = server.ask("config/read", {"cwd": self.cwd})["config"]
+        provider, env = config.get("model_provider") or "openai", self.command.variables
+        terms = setting_at(config, "model_providers", provider) or {}
+        if variable := terms.get("env_key"):
+            if not env.get(variable):
+                return Payer(f"Codex needs {variable} for {provider}: set it.", is_logged_in=False)
+            return allowance.api_key_pays(self.host, f"{variable}, for {provider}")
+        if provider != "openai" and not terms.get("requires_openai_auth"):
+            return allowance.provider_pays(self.host, provider)
+        if env.get("CODEX_API_KEY") and self.is_headless:
+            return allowance.api_key_pays(self.host, "CODEX_API_KEY", beats_login=True)
+        status = self.ask_client("login", "status")  # it shows part of a key, so it is never quoted
+        if "using ChatGPT" in status:
+            return allowance.subscription_pays(self.host, "your ChatGPT login")
+        if "API key" in status:
+            return allowance.api_key_pays(self.host, "its stored login")
+        if "Not logged in" in status and not env.get("OPENAI_API_KEY"):
+            return allowance.nobody_pays(self.host, "codex login")
+        return allowance.unknown_payer(self.host)
+
+    def ask_windows(self) -> list[Window]:
+        """Only the main limit: the others are for models that this run may never use."""
+        with contextlib.suppress(CLError, *FORMAT_ERRORS):  # the first response will tell
+            if self.who_pays().is_subscription:
+                with self._server(self._account_settings()) as server:
+                    limits = server.ask("account/rateLimits/read", {})["rateLimits"]
+                return _windows_in(limits)
+        return []
+
+    def monitor(self) -> Monitor:
+        return RolloutMonitor()
 
     def lacking_flag(self) -> str:
         """With that one, it still refuses what it takes for dangerous, such as `rm -rf`."""
@@ -121,13 +240,11 @@ class CodexLauncher(Launcher):
         if name == "usage_limit_exceeded":
             if "usage limit" not in message:  # it has the same name for an account with no credit
                 return ApiFailure("billing", message)
-            return ApiFailure(
-                "usage-limit", message, max(_resets(turn), default=_stated_time(message))
-            )
-        if name == "unauthorized":
-            return ApiFailure("auth", message)
+            limits = next(filter(None, (p.get("rate_limits") for p in turn)), None) or {}
+            resets = (w.resets_at for w in _windows_in(limits) if w.used >= 1 and w.resets_at)
+            return ApiFailure("usage-limit", message, max(resets, default=_stated_time(message)))
         if name in _FINAL_ERRORS or "invalid_request_error" in message:
-            return ApiFailure("api-error", message, is_final=True)
+            return ApiFailure(_FINAL_ERRORS.get(name, "api-error"), message, is_final=True)
         stated = re.search(r"status:? (\d{3})\b", message)
         return from_status(details.get("http_status_code") or (stated and int(stated[1])), message)
 
@@ -154,13 +271,12 @@ def _refuse_switching_off(overrides: list[str], disabled: list[str]) -> None:
         raise Refused(f"`codex {culprit}` turns hooks off, so no lease would bind it.", "drop it.")
 
 
-def _flags(hooks: dict[str, Any], *others: str) -> list[str]:
-    overrides = [
-        *others,
-        "features.hooks=true",
-        *(f"hooks.{k}={toml_value(hooks[k])}" for k in hooks),
-    ]
-    return [word for override in overrides for word in ("-c", override)]
+def _hook_settings(hooks: dict[str, Any]) -> list[str]:
+    return ["features.hooks=true", *(f"hooks.{key}={toml_value(hooks[key])}" for key in hooks)]
+
+
+def config_flags(settings: Sequence[str]) -> list[str]:
+    return [word for setting in settings for word in ("-c", setting)]
 
 
 def toml_value(value: Any) -> str:
@@ -172,33 +288,22 @@ def toml_value(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _trust(command: CommandLine, anchor: str, cwd: str, hooks: dict[str, Any]) -> dict[str, Any]:
-    """Trust the hooks that are passed, and rest `cl`'s other copies: Codex would run each."""
-    with codex_server(command.head, os.path.abspath(cwd), _flags(hooks), command.env) as server:
-        listed = server.own_hooks()
-    passed = [hook for hook in listed if hook["source"] == "sessionFlags"]
-    if len(passed) < len(INSTALLER.events):
-        raise Refused(
-            "This Codex does not take `cl`'s hooks, so no lease would bind it.",
-            "update Codex; if it is managed, ask its administrator to allow hooks.",
-        )
-    copies = [*(hook["key"] for hook in listed), *_keys_in_files(anchor)]
-    state: dict[str, Any] = {key: {"enabled": False} for key in copies}
-    return state | {h["key"]: {"enabled": True, "trusted_hash": h["currentHash"]} for h in passed}
+def _windows_in(limits: Mapping[str, Any]) -> list[Window]:
+    """One limit's windows, in the rollout's spelling or the server's. Credits pay past them."""
 
+    def either(table: Mapping[str, Any] | None, *keys: str) -> Any:
+        return next((table[key] for key in keys if table and key in table), None)
 
-def _keys_in_files(anchor: str) -> Iterator[str]:
-    """Codex lists nothing of an untrusted project, which the command itself may yet trust."""
-    for path in INSTALLER.files(anchor):
-        with contextlib.suppress(InvalidFile, OSError):
-            yield from (key for _, key in hook_keys(path, SettingsFile(path).data))
-
-
-def _resets(turn: list[dict[str, Any]]) -> Iterator[float]:
-    """When each window that is used up opens again."""
-    limits: dict[str, Any] = next((p["rate_limits"] for p in turn if p.get("rate_limits")), {})
-    windows = [w for name in ("primary", "secondary") if (w := limits.get(name))]
-    return (w["resets_at"] for w in windows if w["used_percent"] >= 100 and w.get("resets_at"))
+    limit, found = either(limits, "limit_id", "limitId"), []
+    has_credits = bool(either(limits.get("credits"), "has_credits", "hasCredits"))
+    for window in filter(None, (limits.get("primary"), limits.get("secondary"))):
+        minutes = either(window, "window_minutes", "windowDurationMins")
+        name = _WINDOW_NAMES.get(minutes, f"{minutes}-minute" if minutes else "usage")
+        name = name if limit in (None, "codex") else f"{limit} {name}"
+        used = either(window, "used_percent", "usedPercent") / 100
+        resets_at = either(window, "resets_at", "resetsAt")
+        found.append(Window(name, used, resets_at, is_overage=has_credits and used >= 1))
+    return found
 
 
 def _stated_time(message: str) -> float | None:

@@ -23,6 +23,7 @@ from context_lifecycle.hosts.codex.record import HOME, HOST
 from context_lifecycle.hosts.command_line import find_client
 from context_lifecycle.hosts.diagnosis import Gate, HookFiles, Result, fault, runs_twice
 from context_lifecycle.hosts.host import expand
+from context_lifecycle.hosts.settings_file import setting_at
 from context_lifecycle.hosts.wiring import Events, HookSettings
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
 from context_lifecycle.io.file_edit import Change, text_of
@@ -189,7 +190,7 @@ def hook_keys(path: str, settings: Json) -> Iterator[tuple[str, str]]:
 def _check_enabled(files: HookFiles, program: str | None) -> Iterator[Result]:
     personal = expand(f"{HOME}/config.toml", os.environ)
     try:
-        configs = {p: _config(p) for p in (f"{files.anchor}/.codex/config.toml", personal)}
+        configs = {p: read_config(p) for p in (f"{files.anchor}/.codex/config.toml", personal)}
         switches = [*_switches(files, configs), *_worktree(files)]
         yield from switches or [Result("ok", "enabled", "No setting turns the hooks off.")]
         if not switches:
@@ -198,21 +199,15 @@ def _check_enabled(files: HookFiles, program: str | None) -> Iterator[Result]:
         yield fault("enabled", error)
 
 
-def _config(path: str) -> dict[str, Any]:
+def read_config(path: str) -> dict[str, Any]:
     try:
         return tomllib.loads((read_bytes(path) or b"").decode("utf-8-sig"))
     except ValueError as error:
         raise InvalidFile(f"{path} is not valid TOML: {error}.", "mend it by hand.") from None
 
 
-def _at(table: Any, *keys: str) -> Any:
-    for key in keys:
-        table = table.get(key) if isinstance(table, dict) else None
-    return table
-
-
 def _switches(files: HookFiles, configs: dict[str, dict[str, Any]]) -> Iterator[Result]:
-    stated = {path: _at(config, "features", "hooks") for path, config in configs.items()}
+    stated = {path: setting_at(config, "features", "hooks") for path, config in configs.items()}
     for path in [path for path in stated if stated[path] is not None][:1]:
         if stated[path] is False:
             message = f"{files.name(path)} sets `hooks = false` under [features]."
@@ -245,7 +240,7 @@ def _worktree(files: HookFiles) -> Iterator[Result]:
 def _trust(files: HookFiles, personal: dict[str, Any], program: str | None) -> Result:
     """Codex has the last word; without it, only the absence of trust can be told."""
     roots = (files.anchor, checkout_of(files.anchor) or "")
-    levels = (_at(personal, "projects", root, "trust_level") for root in roots)
+    levels = (setting_at(personal, "projects", root, "trust_level") for root in roots)
     is_untrusted = files.is_project_only and "trusted" not in levels
     states = _ask_codex(program) if program else _saved_states(files, personal)
     if is_untrusted and not (program and states):
@@ -280,10 +275,10 @@ def _saved_states(files: HookFiles, personal: dict[str, Any]) -> dict[str, set[s
     states: dict[str, set[str]] = {}
     for path in files.wired:
         for event, key in hook_keys(path, files.data[path]):
-            saved = _at(personal, "hooks", "state", key)
-            state = "trusted" if _at(saved, "trusted_hash") else "untrusted"
+            saved = setting_at(personal, "hooks", "state", key)
+            state = "trusted" if setting_at(saved, "trusted_hash") else "untrusted"
             states.setdefault(event, set()).add(
-                "disabled" if _at(saved, "enabled") is False else state
+                "disabled" if setting_at(saved, "enabled") is False else state
             )
     return states
 

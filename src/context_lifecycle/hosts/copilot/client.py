@@ -7,14 +7,19 @@ import os
 from collections.abc import Mapping, Sequence
 
 from context_lifecycle import __version__
+from context_lifecycle.hosts import allowance
+from context_lifecycle.hosts.allowance import Payer
 from context_lifecycle.hosts.api_failure import ApiFailure, Kind, from_status, last_records
 from context_lifecycle.hosts.command_line import take_option
 from context_lifecycle.hosts.copilot import install
 from context_lifecycle.hosts.copilot.install import hooks_file
-from context_lifecycle.hosts.launching import Invocation, Launcher
+from context_lifecycle.hosts.launching import Invocation, Launcher, source_folder
 from context_lifecycle.io.files import write_atomic
 
 _KINDS: dict[str, Kind] = {"authentication": "auth", "authorization": "auth", "quota": "billing"}
+_AS_IF_TRUSTED = (install.TRUST_VARIABLE, "GITHUB_COPILOT_PROMPT_MODE_WORKSPACE_MCP")
+_TOKENS = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")  # the first one set beats a login
+_NO_LOGIN = "No authentication information found"
 _SINCE_THE_ERROR = ("assistant.message", "user.message")
 
 
@@ -38,6 +43,9 @@ class CopilotLauncher(Launcher):
         plugin = f"{folder}/copilot-plugin"
         write_atomic(f"{plugin}/plugin.json", json.dumps({"name": "cl", "version": __version__}))
         write_atomic(f"{plugin}/hooks.json", json.dumps(hooks_file(self.anchor)))
+        source = source_folder(os.getcwd())
+        if source and install.is_trusted(source, self.command.variables):
+            variables = {**dict.fromkeys(_AS_IF_TRUSTED, "true"), **variables}
         argv = [*self.command.head, "--plugin-dir", plugin, *self.command.args]
         return Invocation(argv, super().invocation(folder, variables).env)
 
@@ -46,6 +54,15 @@ class CopilotLauncher(Launcher):
         folder = os.path.realpath(os.path.join(cwd, *moves[-1:]))
         for error in install.switches_in(folder, self.command.variables):
             raise error
+
+    def who_pays(self) -> Payer:
+        env = self.command.variables
+        if env.get("COPILOT_PROVIDER_API_KEY") and env.get("COPILOT_PROVIDER_BASE_URL"):
+            return allowance.api_key_pays(self.host, "COPILOT_PROVIDER_API_KEY", beats_login=True)
+        if env.get("COPILOT_PROVIDER_BASE_URL"):
+            return allowance.provider_pays(self.host, "the provider at COPILOT_PROVIDER_BASE_URL")
+        source = next(filter(env.get, _TOKENS), "your GitHub login")
+        return allowance.subscription_pays(self.host, source)
 
     def lacking_flag(self) -> str:
         return "--allow-all-tools"
@@ -65,7 +82,7 @@ class CopilotLauncher(Launcher):
                 if kind := _KINDS.get(str(error.get("errorType"))):
                     return ApiFailure(kind, message)
                 return from_status(status if isinstance(status, int) else None, message)
-        return None
+        return ApiFailure("auth", f"{_NO_LOGIN}.") if _NO_LOGIN in output else None
 
 
 LAUNCHER: type[Launcher] = CopilotLauncher

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import shlex
@@ -23,12 +22,12 @@ from context_lifecycle.hosts.diagnosis import (
 from context_lifecycle.hosts.host import expand
 from context_lifecycle.hosts.installer import USER_LEVEL, Installer
 from context_lifecycle.hosts.registry import record
-from context_lifecycle.hosts.settings_file import SettingsFile
+from context_lifecycle.hosts.settings_file import SettingsFile, loaded_settings
 from context_lifecycle.hosts.wiring import anchor_in, hook_argv, is_own_command, unaltered_words
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.file_edit import Change
 
-_TRUST_VARIABLE = "GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS"
+TRUST_VARIABLE = "GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS"
 GATE = "preToolUse"
 HOOK_NAMES = {
     "sessionStart": "session_start",
@@ -69,9 +68,7 @@ class CopilotHooks(Installer):
         return [_without_own(self.installed_file(anchor)).change()]
 
     def has_hooks(self, path: str) -> bool:
-        with contextlib.suppress(InvalidFile, OSError):
-            return bool(own_handlers(SettingsFile(path).data))
-        return False
+        return bool(own_handlers(loaded_settings(path)))
 
     def next_step(self, anchor: str) -> str:
         if not anchor:
@@ -117,17 +114,16 @@ def switches_in(folder: str, env: Mapping[str, str]) -> Iterator[Refused]:
     names, roots = (*PROJECT_SETTINGS, *borrowed), (folder, checkout_of(folder) or folder)
     users = (expand(template, env) for template in (f"{HOME}/settings.json", CONFIG_FILE))
     for path in dict.fromkeys([*(f"{root}/{name}" for root in roots for name in names), *users]):
-        with contextlib.suppress(InvalidFile, OSError):  # the client skips such a file
-            if SettingsFile(path, comments=True).data.get("disableAllHooks"):
-                problem = f"{path} sets `disableAllHooks`, so Copilot CLI runs no hooks."
-                yield Refused(problem, "remove that line.")
+        if loaded_settings(path, comments=True).get("disableAllHooks"):
+            problem = f"{path} sets `disableAllHooks`, so Copilot CLI runs no hooks."
+            yield Refused(problem, "remove that line.")
 
 
 def is_trusted(folder: str, env: Mapping[str, str]) -> bool:
     trusted = SettingsFile(expand(CONFIG_FILE, env), comments=True).data.get("trustedFolders")
     roots = (os.path.realpath(str(root)) for root in trusted) if isinstance(trusted, list) else ()
     is_listed = any(f"{folder}/".startswith(f"{root.rstrip('/')}/") for root in roots)
-    return is_listed or env.get(_TRUST_VARIABLE) == "true"
+    return is_listed or env.get(TRUST_VARIABLE) == "true"
 
 
 def trust(folder: str) -> None:

@@ -12,7 +12,7 @@ from context_lifecycle.hosts import diagnosis
 from context_lifecycle.hosts.diagnosis import Gate, HookFiles, Result, fault
 from context_lifecycle.hosts.gemini.record import HOME, HOST, SYSTEM_FOLDERS, TRUST_FILE
 from context_lifecycle.hosts.host import expand
-from context_lifecycle.hosts.settings_file import SettingsFile
+from context_lifecycle.hosts.settings_file import SettingsFile, setting_at
 from context_lifecycle.hosts.wiring import Events, HookSettings
 
 HOOK_NAME = "cl"
@@ -95,34 +95,32 @@ class GeminiSettings(HookSettings):
 INSTALLER = GeminiSettings()
 
 
-def _values(folder: str, env: Mapping[str, str], *keys: str) -> Iterator[tuple[str, Any]]:
+def setting_in_files(folder: str, env: Mapping[str, str], *keys: str) -> Iterator[tuple[str, Any]]:
     """A setting in each file that has it, the most binding first."""
     system = env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH")
     machine = [system] if system else [f"{each}/settings.json" for each in SYSTEM_FOLDERS]
     project = [f"{folder}/.gemini/settings.json"] if folder else []
     for path in (*machine, *project, expand(f"{HOME}/settings.json", env)):
-        value: Any = SettingsFile(path, comments=True).data
-        for key in keys:
-            value = value.get(key) if isinstance(value, dict) else None
+        value = setting_at(SettingsFile(path, comments=True).data, *keys)
         if value is not None:
             yield path, value
 
 
 def switches_in(folder: str, env: Mapping[str, str], commands: Sequence[str]) -> Iterator[Refused]:
-    for path, is_enabled in list(_values(folder, env, "hooksConfig", "enabled"))[:1]:
+    for path, is_enabled in list(setting_in_files(folder, env, "hooksConfig", "enabled"))[:1]:
         if not is_enabled:
             yield Refused(f"{path} turns all hooks off with `hooksConfig.enabled`.", "remove it.")
-    for path, names in _values(folder, env, "hooksConfig", "disabled"):
+    for path, names in setting_in_files(folder, env, "hooksConfig", "disabled"):
         if isinstance(names, list) and any(name in (HOOK_NAME, *commands) for name in names):
             problem = f"{path} lists `cl`'s hooks under `hooksConfig.disabled`."
             yield Refused(problem, "take them off that list.")
 
 
-def is_trusted(folder: str, env: Mapping[str, str]) -> bool:
-    """Of the rules that cover the folder, the one with the longest path decides."""
+def is_trusted(folder: str, env: Mapping[str, str]) -> bool | None:
+    """The covering rule with the longest path decides. None means that nobody has said."""
     if env.get(TRUST_VARIABLE) in ("true", "false"):
         return env[TRUST_VARIABLE] == "true"
-    asks = _values("", env, "security", "folderTrust", "enabled")
+    asks = setting_in_files("", env, "security", "folderTrust", "enabled")
     if not next((value for _, value in asks), True):
         return True
     covering = [
@@ -131,7 +129,7 @@ def is_trusted(folder: str, env: Mapping[str, str]) -> bool:
         for root in [os.path.realpath(os.path.dirname(path) if level == "TRUST_PARENT" else path)]
         if f"{folder}/".startswith(f"{root.rstrip('/')}/")
     ]
-    return bool(covering) and max(covering, key=lambda rule: rule[0])[1] != "DO_NOT_TRUST"
+    return max(covering, key=lambda rule: rule[0])[1] != "DO_NOT_TRUST" if covering else None
 
 
 def distrust(folder: str) -> Refused:

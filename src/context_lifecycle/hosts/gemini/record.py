@@ -36,6 +36,6 @@ HOST = Host(
         "subagent-tokens": "A subagent's tokens count against the lease only.",
         "compaction": "It does not say when it has compacted.",
         "timeout-denies": "A call runs if its hook has not answered in ten minutes.",
-        "run-hooks": "It takes no hooks for one run, so `cl run` needs the installed ones.",
+        "run-hooks": "An interactive run needs the installed hooks; a headless one does not.",
     },
 )

@@ -9,10 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from context_lifecycle.errors import Refused
+from context_lifecycle.hosts import allowance
+from context_lifecycle.hosts.allowance import Payer
 from context_lifecycle.hosts.api_failure import ApiFailure, from_status, last_records
+from context_lifecycle.hosts.command_line import take_option
+from context_lifecycle.hosts.host import expand
 from context_lifecycle.hosts.launching import Invocation, Launcher
 from context_lifecycle.hosts.opencode.install import PLUGINS_OFF, is_set, plugin_for
-from context_lifecycle.hosts.settings_file import without_comments
+from context_lifecycle.hosts.opencode.record import CONFIG, CONFIG_FILES, LOGIN_FILE
+from context_lifecycle.hosts.settings_file import loaded_settings, setting_at, without_comments
+from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.files import write_atomic
 
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
@@ -48,6 +54,22 @@ class OpenCodeLauncher(Launcher):
         # It works where PWD says, which is not the worktree that `cl run` may have entered.
         passed = {_CONFIG: json.dumps(config), "PWD": os.getcwd()}
         return super().invocation(folder, {**variables, **passed})
+
+    def who_pays(self) -> Payer:
+        """The model names its provider, whose stored login or key is used."""
+        env, root = self.command.variables, checkout_of(self.cwd) or self.cwd
+        project = [f"{folder}/{name}" for folder in (self.cwd, root) for name in CONFIG_FILES]
+        users = [expand(f"{CONFIG}/{name}", env) for name in CONFIG_FILES]
+        files = filter(None, (*project, env.get("OPENCODE_CONFIG"), *users))
+        layers = [self._config, *(loaded_settings(path, comments=True) for path in files)]
+        flagged = take_option(self.command.args, "-m", "--model")[0][-1:]
+        model = next(filter(None, (*flagged, *(layer.get("model") for layer in layers))), "")
+        if not (provider := str(model).partition("/")[0]):
+            return allowance.unknown_payer(self.host)
+        logins = loaded_settings(expand(LOGIN_FILE, env))
+        if setting_at(logins, provider, "type") == "oauth":
+            return allowance.subscription_pays(self.host, f"your {provider} login")
+        return allowance.api_key_pays(self.host, f"for {provider}")
 
     def lacking_flag(self) -> str:
         return "--auto"

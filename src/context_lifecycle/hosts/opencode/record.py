@@ -4,6 +4,7 @@ from context_lifecycle.hosts.host import Host
 
 CONFIG = "${XDG_CONFIG_HOME:-~/.config}/opencode"
 _DATA = "${XDG_DATA_HOME:-~/.local/share}/opencode"
+LOGIN_FILE = f"{_DATA}/auth.json"
 CONFIG_FILES = ("opencode.json", "opencode.jsonc")
 # Whatever is in these runs inside the client, beside the plugin.
 _LOADED = (*CONFIG_FILES, "plugins", "plugin", "tools", "tool", "package.json")
@@ -24,7 +25,7 @@ HOST = Host(
         "/etc/opencode",
         "/Library/Application Support/opencode",
     ),
-    logins=(f"{_DATA}/auth.json", f"{_DATA}/mcp-auth.json"),
+    logins=(LOGIN_FILE, f"{_DATA}/mcp-auth.json"),
     scratch=(f"{_DATA}/plans",),
     id_variable="OPENCODE_SESSION_ID",  # the plugin sets it
     agent_variable="OPENCODE",
