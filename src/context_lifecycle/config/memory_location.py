@@ -6,7 +6,7 @@ import os
 
 from context_lifecycle.config.anchor import nearest_anchor
 from context_lifecycle.config.paths import UserPaths
-from context_lifecycle.io.checkouts import checkout_of, common_git_dir
+from context_lifecycle.io.checkouts import checkout_of, repository_dir
 from context_lifecycle.io.files import read_bytes, write_atomic
 
 TYPE_CHECKING = False
@@ -39,7 +39,7 @@ def _store_of_folder(identity: str, plain: str) -> str:
 
 def _store_of_repository(identity: str, checkout: str, plain: str, env: Mapping[str, str]) -> str:
     """Choosing takes Git, so the choice is kept until the stores or Git's config change."""
-    root, git_dir = os.path.dirname(plain), common_git_dir(checkout)
+    root, git_dir = os.path.dirname(plain), repository_dir(checkout)
     if not (changed := _modified(root)):
         return plain
     from context_lifecycle.config.memory_files import checksum
@@ -78,7 +78,7 @@ def project_identity(project: str, env: Mapping[str, str]) -> str:
     """One path for a repository and all its worktrees; outside Git, the folder that has a store."""
     project = os.path.realpath(project)
     if checkout := checkout_of(project):
-        shared = common_git_dir(checkout)
+        shared = repository_dir(checkout)
         parent, name = os.path.split(shared)
         return parent if name in (".git", ".bare") else shared
     from context_lifecycle.config.memory_files import owner_of

@@ -10,7 +10,7 @@ import time
 from functools import cached_property
 
 from context_lifecycle.config.memory_files import OWNER_FILE, REPOSITORY_FILE, numbered, owner_of
-from context_lifecycle.io.checkouts import common_git_dir
+from context_lifecycle.io.checkouts import repository_dir
 from context_lifecycle.io.files import list_names, read_state, write_atomic, write_state
 from context_lifecycle.io.git import ask_git, run_git
 
@@ -25,7 +25,7 @@ class Repository:
     def __init__(self, path: str) -> None:
         self.path = path
         is_checkout = os.path.lexists(f"{path}/.git")
-        self.birth = _birth(common_git_dir(path) if is_checkout else path)
+        self.birth = _birth(repository_dir(path) if is_checkout else path)
 
     @cached_property
     def first_commit(self) -> str:

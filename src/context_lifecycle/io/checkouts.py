@@ -10,6 +10,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+SOURCE_FILE = "cl/source"  # in a working copy's Git directory, where no agent may write
+
 
 def nearest(start: str, marker: str, counts: Callable[[str], bool] = os.path.lexists) -> str | None:
     """The closest directory at or above `start` that holds a `marker` which `counts`."""
@@ -44,7 +46,18 @@ def common_git_dir(checkout: str) -> str:
     return os.path.realpath(os.path.join(own, shared))
 
 
+def source_of(checkout: str) -> str:
+    """The person's checkout that a run's working copy was made from. Empty for any other."""
+    return os.fsdecode(read_bytes(f"{common_git_dir(checkout)}/{SOURCE_FILE}") or b"")
+
+
+def repository_dir(checkout: str) -> str:
+    """The Git directory that stands for the repository: for a working copy, its source's."""
+    return common_git_dir(source_of(checkout) or checkout)
+
+
 def main_checkout(checkout: str) -> str:
-    """The checkout that a linked worktree belongs to; any other checkout is its own."""
+    """The checkout that a linked worktree or a working copy belongs to; any other is its own."""
+    checkout = source_of(checkout) or checkout
     parent, name = os.path.split(common_git_dir(checkout))
     return parent if name == ".git" else checkout

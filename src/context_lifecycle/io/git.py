@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 TIMEOUT_SECONDS = 20.0
 # Git sets these for its own hooks, where they would point every call at one repository.
-_LOCATING_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+LOCATING_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
 
 class GitError(CLError):
@@ -22,7 +22,7 @@ class GitError(CLError):
 
 
 def git_environment(folder: str = "") -> dict[str, str]:
-    inherited = {k: v for k, v in os.environ.items() if k not in _LOCATING_VARIABLES}
+    inherited = {k: v for k, v in os.environ.items() if k not in LOCATING_VARIABLES}
     # No sandbox can stop that file being made, and Git would take its config from where it points.
     root = folder and checkout_of(os.path.abspath(folder))
     if root and os.path.lexists(f"{root}/.git/commondir"):
