@@ -171,7 +171,8 @@ def redact_code(code: str) -> str:
     def without_literals(suspect: Match[str]) -> str:
         name, value = suspect[1], suspect[0][len(suspect[1]) :]
         is_password = name.startswith("://") or (value[0] in "\"'" and "passw" in name.lower())
-        literal = r"[^\s\"'{}$]{6,}" if is_password and "{" not in value else _RANDOM_WORD
+        is_one_word = not {"{", " "} & set(value)
+        literal = r"[^\"'$]{6,}" if is_password and is_one_word else _RANDOM_WORD
         return name + str(_re().sub(literal, REDACTED, value))
 
     lower = code.lower()

@@ -1,6 +1,7 @@
 """`cl report`, as text and in Chromium."""
 
 import os
+import re
 import shutil
 import time
 from pathlib import Path
@@ -13,6 +14,7 @@ from context_lifecycle.views.chart import Series, TimeAxis, draw
 from tests.views.browser import chromium
 from tests.views.night import long_session
 from tests.views.page import report_of, text_of, timeline_of
+from tests.views.recorded_night import Night, twelve_cycles
 from tests.views.scripted_night import VALIDATION, run_night
 from tests.workplace import Workplace
 
@@ -35,10 +37,14 @@ def visit(browser, project):
     """Open the project's report. A request, an error or a dialog fails the test."""
     troubles = []
 
-    def open_report(width=1_100, height=800, scheme="light"):
-        address = Path(project.json("report")["path"]).as_uri()
+    def open_report(*args, width=1_100, height=800, scheme="light"):
+        address = Path(project.json("report", *args)["path"]).as_uri()
+        folder = address.rpartition("/")[0]
         page = browser.new_page(viewport={"width": width, "height": height}, color_scheme=scheme)
-        page.on("request", lambda request: request.url == address or troubles.append(request.url))
+        page.on(
+            "request",
+            lambda request: request.url.startswith(folder) or troubles.append(request.url),
+        )
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda trouble: troubles.append(trouble))
         page.goto(address)
@@ -107,6 +113,86 @@ def test_search_finds_edits_however_made_and_survives_going_back(journal, projec
 
 IN_STEP = """() => document.querySelectorAll("#events li:not(.day)").length ===
     {edit: 2, failure: 1}[document.getElementById("kind").value]"""
+
+
+SCROLLERS = """[...document.querySelectorAll("main *")].filter((part) =>
+    /auto|scroll/.test(getComputedStyle(part).overflow)).length"""
+
+
+def test_a_long_night_can_be_reviewed_file_by_file(project, visit):
+    twelve_cycles(project)
+    page = visit()
+    assert page.inner_text(".badge") == "Ready to merge"
+    assert page.locator("#verdict .command").all_inner_texts()[0] == "cl accept decimal"
+    listing = " ".join(page.inner_text("#files").split())
+    assert re.search(
+        r"SOURCE.*rounding.py cycles 5, 12 .*tax.py cycle 3 .*TESTS.*GENERATED", listing
+    )
+    tax, lock = (
+        page.locator("#diff .file", has_text=name) for name in ("billing/tax.py", "uv.lock")
+    )
+    assert "token = token or order.token" in tax.inner_text() and ", 4)" not in tax.inner_text()
+    assert tax.locator(".added mark").first.inner_text() == "Decimal"
+    assert lock.bounding_box()["height"] < 60 and lock.locator(".added").count() == 5_000
+
+    seen = []
+    page.keyboard.press("j")
+    for _ in range(10):
+        expect(page.locator("summary:focus")).to_be_in_viewport()
+        seen.append(page.inner_text("summary:focus code"))
+        page.keyboard.press("x")
+    assert seen == page.locator("#files code").all_inner_texts()
+    page.reload()
+    assert page.inner_text("#progress") == "10/10" and not page.locator("#diff [open]").count()
+    page.click("#files a:has-text('uv.lock')")
+    expect(lock.locator(".added").first).to_be_in_viewport()
+
+    assert (
+        page.locator("#cycles [data-name=client]").all_inner_texts()
+        == ["claude"] * 6 + ["codex"] * 6
+    )
+    undone = page.locator("#cycles .undone")
+    undone.locator("summary").first.press("Enter")
+    for fact in ("Tried, then undone: Tax", "FAILED tests/test_tax.py::test_tax_is", '"tax")), 4)'):
+        assert fact in undone.inner_text()
+    assert "x1b" not in page.inner_text("main")
+
+    phone = visit(width=390, height=664, scheme="dark")
+    expect(phone.locator("#verdict .command").first).to_be_in_viewport(ratio=1)
+    phone.locator("#diff .reviewed").first.click()
+    assert phone.inner_text("#progress") == "1/10"
+    phone.evaluate("document.querySelectorAll('details').forEach((part) => (part.open = true))")
+    assert phone.evaluate("document.documentElement.scrollWidth") == 390
+    assert phone.evaluate(SCROLLERS) == 0
+
+
+def test_one_page_leads_to_each_open_run(project, visit):
+    project.commit()
+    Night(project, "db", "Move <b>it</b>").cycle("Schema", {"a": "a"}).end("blocked")
+    Night(project, "docs", "Document it").save(waits_for=["db"], tip="")
+    for task, verdict in (("Move <b>it</b>", "Not done: blocked"), ("Document it", "waits for db")):
+        page = visit("--all")
+        page.get_by_role("link", name=task).click()
+        expect(page.locator("#verdict")).to_contain_text(verdict)
+
+
+def test_a_session_shows_what_its_script_changed_and_done_over_a_failure_is_red(
+    host, project, visit
+):
+    project.write("src/tax.py", "rate = 19\n")
+    project.commit()
+    project.start()
+    host.bash("python codemod.py")
+    project.write("src/tax.py", "rate = 20\n")
+    host.finish("")
+    host.bash("pytest")
+    host.finish("\x1b[31m1 failed\x1b[0m in 0.1s", failed=True)
+    project.checkpoint("Raised", "--done")
+    page = visit()
+    assert page.inner_text(".badge.bad") == "Done, with 1 concern"
+    assert page.inner_text("#diff .added") == "+rate = 20"
+    page.fill("#search", "src/tax.py")
+    expect(page.locator("#events mark")).to_have_count(1)
 
 
 @pytest.mark.client

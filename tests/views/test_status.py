@@ -161,6 +161,19 @@ def test_workers_show_their_task_their_result_and_how_they_ended(host, project):
     assert "There are 42." in project.cl("status", "--session", own).stdout
 
 
+def test_background_subagents_that_start_together_show_their_tasks(host, project):
+    project.start()
+    tasks = {"a00001": "Count the tests", "a00002": "Find the parser"}
+    for agent, task in tasks.items():
+        host.spawn(task)
+        launched = {"isAsync": True, "status": "async_launched", "agentId": agent}
+        host.fire("PostToolUse", **host.last_call, tool_response=launched)
+    for agent in reversed(tasks):
+        host.fire("SubagentStart", agent_id=agent, agent_type="Explore")
+        host.fire("UserPromptSubmit", prompt="<task-notification>done</task-notification>")
+    assert {worker["id"]: worker["task"] for worker in project.json("status")["workers"]} == tasks
+
+
 def test_the_bare_command_is_light_and_never_stale(project):
     def status():
         shown = project.run(CL, "status", env={"PYTHONPROFILEIMPORTTIME": "1"})

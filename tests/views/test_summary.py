@@ -132,10 +132,11 @@ def test_the_closing_lines_the_status_and_the_page_agree_in_any_clone(project):
         run = run_of(paths)
         closing = "\n".join(closing_lines(run, Session(paths).read()))
     clone, first = in_a_clone(project), ("--session", run.cycles[0].session_id)
+    pages = [report_of(place, *first) for place in (project, clone)]
     texts = [
         closing,
         *(place.cl("status", *args).stdout for place in (project, clone) for args in ((), first)),
-        *(text_of(report_of(place, *first), "outcome") for place in (project, clone)),
+        *(text_of(page, "outcome") + text_of(page, "cycles") for page in pages),
     ]
     facts = [
         "Not done: usage limit. It resets at 5am.",

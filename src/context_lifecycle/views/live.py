@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.errors import CLError
 from context_lifecycle.guard import budgets
-from context_lifecycle.io.process_tree import write_all
 from context_lifecycle.session.standing import Standing
 from context_lifecycle.text import dollars, one_line
 from context_lifecycle.views.cost import run_cost
@@ -28,10 +27,9 @@ _REFRESH_SECONDS = 0.5
 
 def live_lines(run: RunRecord) -> list[str]:
     """Returns a heading with the totals, then what the run is doing. The last line says most."""
-    try:
-        return [_heading(run), *filter(None, [windows_use(run)]), *_activity(run)]
-    except (CLError, OSError):  # its session is just being opened, or was removed
-        return [run.name]
+    with contextlib.suppress(CLError, OSError):  # its session may be half opened, or removed
+        return [_heading(run), *filter(None, [windows_use(run)]), *activity_lines(run)]
+    return [run.name]
 
 
 def _heading(run: RunRecord) -> str:
@@ -50,18 +48,18 @@ def _heading(run: RunRecord) -> str:
     return " · ".join(filter(None, parts))
 
 
-def _activity(run: RunRecord) -> list[str]:
+def activity_lines(run: RunRecord) -> list[str]:
     now = time.time()
     if run.waits_for:
         return [f"It waits for {', '.join(run.waits_for)}"]
     if run.waiting:
         until = moment(run.waiting.until)
-        countdown = f"Waiting: next try in {duration(until - now)}, at {clock_time(until)}"
-        return [one_line(run.waiting.detail), countdown]
+        countdown = f"Waiting {duration(until - now)} more, until {clock_time(until)}"
+        return [f"{countdown}: {one_line(run.waiting.detail or run.waiting.reason)}"]
     if run.doing_since:
         return [f"{one_line(run.detail).rstrip('.')} · {duration(now - moment(run.doing_since))}"]
     at_work = [part for part in (*run.cycles[-1:], *run.reviews[-1:]) if not part.ended_at]
-    if not at_work or not at_work[-1].session_id:
+    if not (at_work and at_work[-1].session_id and run.anchor):
         return [one_line(run.detail)] if run.detail else []
     standing = Standing(SessionPaths(run.anchor, at_work[-1].session_id))
     session = standing.session
@@ -119,10 +117,12 @@ class Screen:
             self._live, rest, self._partial_line = None, self._partial_line, b""
             with contextlib.suppress(OSError):
                 live.stop()
-                write_all(2, rest and rest + b"\n")
+                self.write(2, rest and rest + b"\n")
 
     def write(self, descriptor: int, data: bytes) -> None:
         """Passes a program's own output on. On the terminal it goes above the live lines."""
+        from context_lifecycle.io.process_tree import write_all  # `cl status` can do without
+
         if not (live := self._live) or not os.path.sameopenfile(descriptor, 2):
             write_all(descriptor, data)
             return

@@ -87,9 +87,9 @@ def describe(run: RunRecord | None, paths: SessionPaths | None) -> dict[str, Any
     activity = _activity(summary, last, index, account) if last and account else None
     files, remark = _work(run, account, activity["edited"] if activity else set())
     make_showable(files, _FILE_LINES, _WORK_LINES)
-    cycles = run.cycles if run else []
+    cycles = [_cycle(run, cycle, account) for cycle in run.cycles] if run else []
     for file in files:
-        file.cycles = [c.number for c in cycles if c.kept and file.path in c.files]
+        file.cycles = [cycle["record"].number for cycle in cycles if file.path in cycle["kept"]]
     return {
         "anchor": anchor,
         "repo": os.path.basename(run.repo if run and run.repo else anchor),
@@ -97,7 +97,7 @@ def describe(run: RunRecord | None, paths: SessionPaths | None) -> dict[str, Any
         "files": files,
         "files_remark": remark,
         "diff_command": f"cl diff {summary.flag}",
-        "cycles": [_cycle(run, cycle, account) for cycle in cycles if run],
+        "cycles": cycles,
         "activity": activity,
     }
 
@@ -137,6 +137,9 @@ def _cycle(run: RunRecord, cycle: CycleRecord, account: Account | None) -> dict[
         "cells": cycle_cells(run, cycle),
         "outputs": {title: text for title, text in outputs.items() if text},
         "files": files or [],
+        "kept": {*cycle.files, *(file.path for file in files or ())}
+        if cycle.kept and not cycle.is_pending
+        else (),
         "remark": _NOT_HERE if is_wanted and files is None and not cycle.is_pending else "",
     }
 
@@ -200,7 +203,8 @@ def _activity(
     capsule = capsules[0][1] if capsules else InvestigationCapsule()
     words = (row.text for row in reversed(own_rows) if row.event == "stop")
     written = (path for row in rows if row.has_edited for path in row.writes)
-    changes = list(_unforeseen_changes(rows, summary, account))
+    checkout = (summary.run and summary.run.worktree) or session.checkout
+    changes = list(_unforeseen_changes(rows, summary, account, f"{checkout}/"))
     return {
         "status": status,
         "checkpoint": checkpoint,
@@ -218,19 +222,18 @@ def _activity(
         | {"is_partial": any(reader.began_elsewhere for reader in own.values())},
         "edited": {
             *checkpoint.observed.files_changed,
-            *(path.removeprefix(f"{session.checkout}/") for path in written),
+            *(path.removeprefix(f"{checkout}/") for path in written),
         },
         "blocks": _blocks(rows),
-        "timeline": _timeline(in_order([rows, changes]), set(own), session.checkout),
+        "timeline": _timeline(in_order([rows, changes]), set(own), checkout),
         **_charts(own, {member.id: member for member in members}, own_rows),
     }
 
 
 def _unforeseen_changes(
-    rows: list[TimelineRow], summary: Summary, account: Account
+    rows: list[TimelineRow], summary: Summary, account: Account, root: str
 ) -> Iterator[TimelineRow]:
     """Yields rows for the files that changed though no call named them, as by a script."""
-    root = f"{account.session.checkout}/"
     named = {(row.session_id, path.removeprefix(root)) for row in rows for path in row.writes}
     seen = [
         (

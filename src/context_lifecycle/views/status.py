@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from context_lifecycle.changes.snapshot_log import store_bytes
-from context_lifecycle.config.anchor import find_anchor
+from context_lifecycle.config.manifests import resolve_anchor
 from context_lifecycle.errors import CLError
 from context_lifecycle.guard import transitions
 from context_lifecycle.guard.pre_tool_use import measured_flags
@@ -35,12 +35,12 @@ def show_bare_status(*, as_json: bool) -> bool:
     """Runs before Typer loads. Returns False for the full command to explain what is amiss."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        if anchor := find_anchor(os.getcwd(), os.environ):
-            show_status(anchor, choose(anchor, os.environ), as_json=as_json)
-            sys.stdout.flush()
+        anchor = resolve_anchor()
+        show_status(anchor, choose(anchor, os.environ), as_json=as_json)
+        sys.stdout.flush()
     except (CLError, OSError):
         return False
-    return bool(anchor)
+    return True
 
 
 def show_status(anchor: str, chosen: Chosen, *, as_json: bool) -> None:

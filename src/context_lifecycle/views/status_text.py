@@ -96,7 +96,8 @@ def run_lines(out: Terminal, summaries: Sequence[Summary]) -> list[str]:
 
 def needs_of(summary: Summary) -> str:
     """Says in a line how a run stands, with the first of its concerns."""
-    concerns, headline = summary.concerns, summary.headline
+    objections = [fact.text for fact in summary.details if fact.label == "objection"]
+    concerns, headline = [*objections, *summary.concerns], summary.headline
     if concerns and not summary.is_cleared:
         why = summary.why if summary.ending != "done" else ""
         return " ".join(

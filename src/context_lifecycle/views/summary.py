@@ -25,6 +25,7 @@ from context_lifecycle.views import tests_verdict
 from context_lifecycle.views.cost import Cost, copy_bytes, cost_of, part_cost, run_cost, total
 from context_lifecycle.views.document_facts import description_of, earlier_sessions
 from context_lifecycle.views.gauges import duration, moment, windows_use
+from context_lifecycle.views.live import activity_lines
 from context_lifecycle.workspace.branch_state import conflicts, state_of
 
 if TYPE_CHECKING:
@@ -132,7 +133,7 @@ class Summary(Record):
         cause = self.outcome.partition(",")[0]
         cause = cause if cause[1].isupper() else cause.lower()
         if self.is_cleared:
-            return f"{STATES[self.state][0]}; it ended as {cause}"
+            return STATES[self.state][0] + f" before it was done: {cause}" * (self.ending != "done")
         return self.outcome if self.ending in _SAYS_ENOUGH else f"Not done: {cause}"
 
     @property
@@ -297,8 +298,8 @@ def _run_ending(run: RunRecord, standing: Standing | None) -> tuple[str, str]:
     if run.ended:
         return run.ended, run.detail
     if is_under_way(run):
-        progress = f"{count(len(run.cycles), 'cycle')} begun, of at most {run.max_cycles}."
-        return "running", run.detail or progress
+        cycle = [f"Cycle {cycle.number} of {run.max_cycles}" for cycle in run.cycles[-1:]]
+        return "running", ". ".join([*cycle, *activity_lines(run)[-1:]])
     if not (run.process or run.cycles):
         return "waiting", run.detail
     is_here = not standing or standing.has_journal

@@ -14,7 +14,7 @@ from context_lifecycle.text import one_line
 from context_lifecycle.views.document_facts import Description
 
 if TYPE_CHECKING:
-    from context_lifecycle.models.run import RunRecord
+    from context_lifecycle.models.run import Counts, RunRecord
 
 _COMMAND_CHARACTERS = 100
 _LAST_LINE_CHARACTERS = 160
@@ -42,7 +42,8 @@ def of_run(run: RunRecord) -> TestsVerdict | None:
     )
     checks = sorted((check for check in both if check[1]), key=lambda check: check[1] != "failed")
     failures = [output for _, result, _, output in checks if result == "failed"]
-    if counts and now.tests and not (failures or now.tests.failed):
+    are_fewer = _ran(now.tests) < _ran(run.before.tests)
+    if counts and now.tests and not (failures or now.tests.failed or are_fewer):
         by = " and ".join(f"the {kind} {_quoted(command)}" for kind, _, command, _ in checks)
         said = [f"Tests passed: {counts}, by {by}."]
     else:
@@ -55,20 +56,25 @@ def of_run(run: RunRecord) -> TestsVerdict | None:
             )
         said += [f"Tests: {counts}."] if counts else []
     if (run.gate_command or checks) and (number := _unchecked_cycle(run)):
-        before = ["Before it:", *said] if checks else []
-        return TestsVerdict("unknown", " ".join([f"Cycle {number} is not checked.", *before]))
+        before = " ".join(said)
+        before = f" Before it, t{before[1:]}" if checks else ""
+        return TestsVerdict("unknown", f"Cycle {number} is not checked.{before}")
     result = "failed" if failures else "passed"
     return TestsVerdict(result, " ".join(said), "\n".join(failures)) if checks else None
 
 
 def _counts(run: RunRecord) -> str:
     """Such as `216 ran before, 253 now (2 failed, 1 skipped)`. Empty if none was counted."""
-    before, now = (t.passed + t.failed if t else 0 for t in (run.before.tests, run.now.tests))
+    before, now = _ran(run.before.tests), _ran(run.now.tests)
     if not (tests := run.now.tests) or not (before or now):
         return ""
     ran = f"{before:,} ran before, {now:,} now" if run.before.tests else f"{now:,} ran"
     rest = _spelt(failed=tests.failed, skipped=tests.skipped)
     return f"{ran} ({rest})" if rest else ran
+
+
+def _ran(tests: Counts | None) -> int:
+    return tests.passed + tests.failed if tests else 0
 
 
 def _unchecked_cycle(run: RunRecord) -> int:

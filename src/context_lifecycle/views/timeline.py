@@ -92,7 +92,8 @@ class RowReader:
         for event in events:
             totals = vars(event).pop("totals", {})
             used = totals.get("tokens")
-            if used and (used != tokens or event.at - then > _SAMPLE_SECONDS):
+            is_due = event.event == "call" and event.at - then > _SAMPLE_SECONDS
+            if used and (used != tokens or is_due):
                 then, tokens = event.at, used
                 self.samples.append(Sample(then, totals))
             if event.event not in _HIDDEN:

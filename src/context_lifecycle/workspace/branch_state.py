@@ -43,8 +43,9 @@ def state_of(run: RunRecord) -> RunState:
 
 
 def is_open(run: RunRecord, state: RunState) -> bool:
-    """Tells whether the run still works, or waits for the person's decision."""
-    return state == "running" or (bool(run.branch) and state in ("ready", "attention"))
+    """Tells whether the run still works, or waits for other runs or the person's decision."""
+    waits = bool(run.branch or run.waits_for) and state in ("ready", "attention")
+    return state == "running" or waits
 
 
 def branch_head(run: RunRecord) -> str:
