@@ -15,8 +15,6 @@ from context_lifecycle.hosts import wiring
 from context_lifecycle.hosts.installer import USER_LEVEL, Installer
 from context_lifecycle.hosts.wiring import anchor_in, is_in_a_cache, is_this_cl
 
-# What a host's `doctor.py` gives to `cl doctor`: `check_client` Results, and `gates`.
-
 REWIRE = "run `cl doctor --fix`."
 
 
@@ -38,6 +36,9 @@ class Gate:
     payload: Callable[[str, int], str]  # the nth harmless call, in the given directory
     denial: Callable[[dict[str, Any]], str]  # an answer's reason; ValueError says what is amiss
     program: str = ""  # the interpreter that the file names
+
+
+ALL_ON = Result("ok", "enabled", "No setting turns the hooks off.")
 
 
 def fault(check: str, error: CLError) -> Result:
@@ -77,13 +78,21 @@ def check_program(program: str, named_in: str, fix: str) -> Result:
     return Result("ok", "interpreter", f"{shutil.which(program)} is present.")
 
 
+def check_own_file(installer: Installer, path: str, words: list[str], anchor: str) -> list[Result]:
+    """For an intact file of `cl`'s own, whose hooks start these words."""
+    name, fix = shown(path, anchor), fix_for(installer, path, anchor)
+    wired = Result("ok", "wiring", f"All hooks are wired in {name}.")
+    if os.path.realpath(set_up_for := anchor_in(words) or anchor) != anchor:
+        message = f"{name} was set up for {set_up_for}, and the repository has moved."
+        wired = Result("fault", "wiring", message, fix)
+    return [wired, check_program(words[0], name, fix)]
+
+
 def runs_twice(files: Sequence[str], anchor: str) -> Result:
     where = " and ".join(shown(path, anchor) for path in dict.fromkeys(files))
     message = f"The hooks run more than once ({where}). One copy answers; the others cost time."
     return Result("warning", "wiring", message, "keep one copy.")
 
-
-# Examining the hooks in settings of the shape that `wiring` writes.
 
 # A call that outlasts its hook's timeout runs unjudged, and a first call validates the config.
 _LEAST_TIMEOUT = {"seconds": 10, "milliseconds": 10_000}
@@ -139,6 +148,12 @@ class HookFiles:
     def fix_for(self, path: str) -> str:
         return fix_for(self.installer, path, self.anchor)
 
+    def check(self) -> Iterator[Result]:
+        """Whether the hooks are all there, as `cl` wrote them, and can start."""
+        yield from _check_wiring(self)
+        for path, program in {(h.file, w[0]): 0 for h in self.handlers if (w := self.words(h))}:
+            yield check_program(program, self.name(path), self.fix_for(path))
+
     @property
     def fix_for_missing(self) -> str:
         """Where only the user's settings are wired, nothing is to be written into the project."""
@@ -152,7 +167,7 @@ class HookFiles:
         return [handler for handler in self.handlers if handler.event == event]
 
 
-def check_wiring(files: HookFiles) -> Iterator[Result]:
+def _check_wiring(files: HookFiles) -> Iterator[Result]:
     for error in files.broken:
         problem = f"{error.problem} The client ignores the whole file."
         yield fault("wiring", InvalidFile(problem, "mend it by hand."))
@@ -196,12 +211,6 @@ def _flaws(files: HookFiles, handler: Handler, wanted: Mapping[str, Any]) -> Ite
     timeout = fields.get("timeout", 1 if handler.event == "SessionEnd" else least)
     if not isinstance(timeout, int | float) or timeout < least:
         yield f"needs a `timeout` of at least {least} {unit}, or it is cut off"
-
-
-def check_interpreter(files: HookFiles) -> Iterator[Result]:
-    programs = {(h.file, words[0]): 0 for h in files.handlers if (words := files.words(h))}
-    for path, program in programs:
-        yield check_program(program, files.name(path), files.fix_for(path))
 
 
 def pre_tool_use_gates(files: HookFiles, shell: str) -> Iterator[Gate]:

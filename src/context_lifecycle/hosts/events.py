@@ -124,7 +124,7 @@ def text_at(payload: Payload, *keys: str) -> str:
 
 
 def common_event(name: str, payload: Payload) -> Event:
-    """The fields that both clients name alike."""
+    """The fields that most clients name alike."""
     response = payload.get("tool_response")
     return Event(
         name=name,
@@ -174,21 +174,28 @@ def _output(response: object) -> str:
 
 
 def with_exit_code(event: Event, code: int) -> Event:
-    """The result of a shell command. A search that found nothing has not failed."""
+    """Marks a shell command's result as failed, unless it is a search that found nothing."""
     command = text_at(event.call.input, "command") if event.call else ""
-    last = command.replace("&&", "|").replace(";", "|").split("| ")[-1].split()
-    is_search = bool(_SEARCHES.intersection(last[:2]))
-    if not code or (code == 1 and is_search and not event.output.strip()):
+    if not code or (code == 1 and not event.output.strip() and _ends_in_a_search(command)):
         return event
     return event.replace(failed=True, output=f"Exit code {code}\n{event.output}".strip())
 
 
-def host_event_name(name: str) -> str:
-    return name.title().replace("_", "")
+def _ends_in_a_search(command: str) -> bool:
+    from context_lifecycle.shell.lexer import parse
+    from context_lifecycle.shell.syntax import TooComplex, plain
+
+    try:
+        last = parse(command)
+    except (TooComplex, RecursionError):
+        return False
+    while last.children:
+        last = last.children[-1]
+    return bool(_SEARCHES.intersection(map(plain, last.words[:2])))
 
 
 def common_answer(name: str, answer: Answer) -> dict[str, Any]:
-    """The keys that both clients accept. It is never `allow`, which would skip their prompts."""
+    """The keys that Claude Code and Codex accept. `allow` would skip their own prompts."""
     body: dict[str, Any] = {}
     specific = {"additionalContext": "\n".join(answer.context)} if answer.context else {}
     if answer.block and name in GATES:
@@ -196,7 +203,7 @@ def common_answer(name: str, answer: Answer) -> dict[str, Any]:
     elif answer.block:
         body |= {"decision": "block", "reason": answer.block}
     if specific:
-        body["hookSpecificOutput"] = {"hookEventName": host_event_name(name), **specific}
+        body["hookSpecificOutput"] = {"hookEventName": name.title().replace("_", ""), **specific}
     if answer.to_user:
         body["systemMessage"] = "\n".join(answer.to_user)
     return body

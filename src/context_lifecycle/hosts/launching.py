@@ -68,7 +68,9 @@ class Launcher:
     """
 
     distiller: ClassVar[Distiller | None] = None
-    keeps_reserve: ClassVar[bool] = False  # it reports a subscription's windows
+    keeps_reserve = False  # it will report a subscription's windows
+    headless_words: ClassVar[Sequence[str]] = ()  # with one of these it does its task and exits
+    approving_flag: ClassVar[str] = ""  # lets it run calls that nobody is there to approve
 
     def __init__(
         self, command: CommandLine, anchor: str, cwd: str = ".", *, loops: bool = False
@@ -86,9 +88,9 @@ class Launcher:
         """The arguments with which it works on the prompt with nobody there to approve a call."""
         return [prompt]
 
-    @staticmethod
-    def is_headless_with(args: Sequence[str]) -> bool:
-        return False
+    @classmethod
+    def is_headless_with(cls, args: Sequence[str]) -> bool:
+        return any(word.partition("=")[0] in cls.headless_words for word in args)
 
     @property
     def is_headless(self) -> bool:
@@ -107,7 +109,7 @@ class Launcher:
 
     def lacking_flag(self) -> str:
         """The flag that would let it run the calls that it refused."""
-        return ""
+        return self.approving_flag
 
     def who_pays(self) -> Payer:
         """Asks no model. The sentence is empty where nothing is known."""

@@ -5,29 +5,9 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.guard.action import Action, Effect
-from context_lifecycle.hosts.events import (
-    Adapter,
-    Answer,
-    Event,
-    Reply,
-    common_answer,
-    common_event,
-    occasion_of,
-    text_at,
-)
+from context_lifecycle.hosts import events, tools
+from context_lifecycle.hosts.events import Adapter, Answer, Event, Reply, text_at
 from context_lifecycle.hosts.metering import ClientTotal, Reading, Request, token_count
-from context_lifecycle.hosts.tools import (
-    HARMLESS,
-    Edit,
-    Fetch,
-    Glob,
-    List,
-    Read,
-    Search,
-    Shell,
-    Spawn,
-    Write,
-)
 from context_lifecycle.io import compact_json
 from context_lifecycle.io.files import read_bytes
 
@@ -38,7 +18,6 @@ if TYPE_CHECKING:
 
     from context_lifecycle.guard.facts import Places
     from context_lifecycle.hosts.events import Payload, ToolCall
-    from context_lifecycle.hosts.tools import Tools
 
 
 _OTHER_CLIENTS_KEYS = ("conversation_id", "cursor_version", "sessionId", "timestamp", "toolName")
@@ -60,7 +39,7 @@ _SURCHARGES = {"us": 1.1}  # by `inference_geo`
 def _monitor(call: ToolCall, cwd: str, places: Places) -> Action:
     socket = call.input.get("ws")
     if not socket:
-        return Shell(aliases=())(call, cwd, places)
+        return tools.Shell(aliases=())(call, cwd, places)
     url = text_at(socket, "url") if isinstance(socket, dict) else str(socket)
     return Action(tool=call.tool, kind="fetch", effects=(Effect(kind="fetch", target=url),))
 
@@ -80,23 +59,23 @@ def _skill(call: ToolCall, cwd: str, places: Places) -> Action:
     return Action(tool=call.tool)
 
 
-TOOLS: Tools = {
-    "Bash": Shell(),
-    "PowerShell": Shell(aliases=()),
+TOOLS: tools.Tools = {
+    "Bash": tools.Shell(),
+    "PowerShell": tools.Shell(aliases=()),
     "Monitor": _monitor,
-    **dict.fromkeys(("Read", "NotebookRead"), Read(path=_PATH)),
-    "LS": List(path="path"),
-    "Write": Write(path=_PATH, text=_TEXT),
+    **dict.fromkeys(("Read", "NotebookRead"), tools.Read(path=_PATH)),
+    "LS": tools.List(path="path"),
+    "Write": tools.Write(path=_PATH, text=_TEXT),
     **dict.fromkeys(
-        ("Edit", "MultiEdit", "NotebookEdit"), Edit(path=_PATH, text=_TEXT, aliases=())
+        ("Edit", "MultiEdit", "NotebookEdit"), tools.Edit(path=_PATH, text=_TEXT, aliases=())
     ),
-    "Glob": Glob(path="path", glob="pattern"),
-    "Grep": Search(path="path", glob="glob", splits_glob=True),
-    "WebFetch": Fetch(),
-    **dict.fromkeys(("Agent", "Task"), Spawn(prompt="prompt")),
+    "Glob": tools.Glob(path="path", glob="pattern"),
+    "Grep": tools.Search(path="path", glob="glob", splits_glob=True),
+    "WebFetch": tools.Fetch(),
+    **dict.fromkeys(("Agent", "Task"), tools.Spawn(prompt="prompt")),
     "Workflow": _workflow,
     "Skill": _skill,
-    **dict.fromkeys(_HARMLESS, HARMLESS),
+    **dict.fromkeys(_HARMLESS, tools.HARMLESS),
 }
 
 
@@ -111,12 +90,12 @@ class ClaudeAdapter(Adapter):
         return "CLAUDE_PID" not in env and (is_odd or "CURSOR_PROJECT_DIR" in env)
 
     def read_event(self, name: str, payload: Payload, env: Mapping[str, str]) -> Event:
-        event = common_event(name, payload)
+        event = events.common_event(name, payload)
         calls = payload.get("tool_calls")
         batch = calls if isinstance(calls, list) else ()
         is_notification = event.text.startswith("<task-notification>")
         return event.replace(
-            occasion=occasion_of(name, payload),
+            occasion=events.occasion_of(name, payload),
             project=env.get("CLAUDE_PROJECT_DIR", ""),
             client_pid=env.get("CLAUDE_PID", ""),
             marks_batches="CLAUDE_PID" in env or name == "post_tool_batch",
@@ -130,7 +109,7 @@ class ClaudeAdapter(Adapter):
         )
 
     def render(self, name: str, answer: Answer) -> Reply:
-        body = common_answer(name, answer)
+        body = events.common_answer(name, answer)
         if answer.ends_turn:
             reason = answer.block or "ContextGuard: this lease has ended."
             body |= {"continue": False, "stopReason": reason}

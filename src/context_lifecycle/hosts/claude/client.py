@@ -7,7 +7,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
 
@@ -106,22 +106,18 @@ class StreamMonitor(Monitor):
 
 
 class ClaudeLauncher(Launcher):
+    headless_words = ("-p", "--print")
     distiller = ClaudeDistiller()
-    keeps_reserve = True
 
     @staticmethod
     def night_arguments(prompt: str, *, sandboxed: bool) -> list[str]:
         return ["-p", prompt, *_EDITS, "--allowedTools", "Bash"]
 
-    @staticmethod
-    def is_headless_with(args: Sequence[str]) -> bool:
-        return "-p" in args or "--print" in args
-
     def prepare(self) -> None:
         command, anchor = self.command, self.anchor
         given, self._args = take_option(command.args, "--settings")
         is_plain = not take_option(self._args, "--output-format")[0]
-        self._streams = self.loops and self.is_headless and is_plain
+        self.keeps_reserve = self.loops and self.is_headless and is_plain
         self._settings = _users_settings(given[-1]) if given else {}
         if self._settings.get("disableAllHooks"):
             raise Refused("--settings has `disableAllHooks`, so no lease would bind.", "drop it.")
@@ -154,7 +150,7 @@ class ClaudeLauncher(Launcher):
         # the client then names it in the command to resume that it prints.
         file = f"{folder}/{PASSED_SETTINGS}"
         write_private(file, settings)
-        flags += ["--settings", file, *(_STREAM if self._streams else ())]
+        flags += ["--settings", file, *(_STREAM if self.keeps_reserve else ())]
         argv = [*self.command.head, *flags, *self._args]
         return Invocation(argv, {**self.command.env, **variables})
 
@@ -177,7 +173,7 @@ class ClaudeLauncher(Launcher):
         return {k: v for k, v in lost.items() if v} | settings | {"permissions": permissions}
 
     def monitor(self) -> Monitor:
-        return StreamMonitor() if self._streams else Monitor()
+        return StreamMonitor() if self.keeps_reserve else Monitor()
 
     def who_pays(self) -> Payer:
         """In the client's own order. `auth status` would miss a key in the project's settings."""

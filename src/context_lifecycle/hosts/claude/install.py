@@ -11,7 +11,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from context_lifecycle.errors import Refused
@@ -80,26 +80,31 @@ class ClaudeSettings(HookSettings):
     has_status_line = True
 
     def foreign_status_line(self, anchor: str) -> str:
-        return _status_line_taken_in(self.all_files(anchor))
+        """The user's counts too, since one in the project would hide it."""
+        entries = ((p, loaded_settings(p).get(STATUS_LINE)) for p in self.all_files(anchor))
+        return next((p for p, entry in entries if entry and not _is_own_status_line(entry)), "")
 
     def wire(self, settings: SettingsFile, anchor: str, *, statusline: bool = False) -> None:
         super().wire(settings, anchor)
-        _wire_status_line(settings, is_wanted=statusline and not self.foreign_status_line(anchor))
+        if _is_own_status_line(settings.data.get(STATUS_LINE)):  # it follows the interpreter
+            settings.data[STATUS_LINE]["command"] = _STATUS_COMMAND
+        elif statusline and not self.foreign_status_line(anchor):
+            settings.data[STATUS_LINE] = {"type": "command", "command": _STATUS_COMMAND}
 
     def unwire(self, settings: SettingsFile) -> None:
         super().unwire(settings)
-        _unwire_status_line(settings)
+        if _is_own_status_line(settings.data.get(STATUS_LINE)):
+            del settings.data[STATUS_LINE]
 
     def check_client(self, anchor: str, program: str | None) -> Iterator[Result]:
         files = HookFiles(self, anchor)
-        yield from diagnosis.check_wiring(files)
+        yield from files.check()
         copies = files.copies_of("PreToolUse")
         if len({handler.command for handler in copies}) > 1:  # it runs identical commands once
             yield runs_twice([handler.file for handler in copies], anchor)
-        yield from diagnosis.check_interpreter(files)
         if files.handlers:
             results = [*_switches(files), *_discarded(files, program), *_reach(files)]
-            yield from results or [Result("ok", "enabled", "No setting turns the hooks off.")]
+            yield from results or [diagnosis.ALL_ON]
 
     def gates(self, anchor: str) -> Iterator[Gate]:
         return diagnosis.pre_tool_use_gates(HookFiles(self, anchor), "sh")
@@ -168,28 +173,9 @@ def _is_own_status_line(entry: object) -> bool:
     )
 
 
-def _status_line_taken_in(files: Iterable[str]) -> str:
-    """The file that sets someone else's. The user's counts too, since the project's hides it."""
-    entries = ((path, loaded_settings(path).get(STATUS_LINE)) for path in files)
-    return next((path for path, entry in entries if entry and not _is_own_status_line(entry)), "")
-
-
 def ticking_status_line() -> dict[str, object]:
     """For one run, whose clock has to move while the client is idle."""
     return {"type": "command", "command": _STATUS_COMMAND, "refreshInterval": _REFRESH_SECONDS}
-
-
-def _wire_status_line(settings: SettingsFile, *, is_wanted: bool) -> None:
-    """One that is there already follows the interpreter, as the hooks do."""
-    if _is_own_status_line(settings.data.get(STATUS_LINE)):
-        settings.data[STATUS_LINE]["command"] = _STATUS_COMMAND
-    elif is_wanted:
-        settings.data[STATUS_LINE] = {"type": "command", "command": _STATUS_COMMAND}
-
-
-def _unwire_status_line(settings: SettingsFile) -> None:
-    if _is_own_status_line(settings.data.get(STATUS_LINE)):
-        del settings.data[STATUS_LINE]
 
 
 def is_on(value: object) -> bool:

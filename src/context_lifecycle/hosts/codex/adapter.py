@@ -4,16 +4,9 @@ from __future__ import annotations
 
 import os
 
+from context_lifecycle.hosts import events
 from context_lifecycle.hosts.codex.record import HOST
-from context_lifecycle.hosts.events import (
-    Adapter,
-    Answer,
-    Event,
-    Reply,
-    common_answer,
-    common_event,
-    occasion_of,
-)
+from context_lifecycle.hosts.events import Adapter, Answer, Event, Reply
 from context_lifecycle.hosts.metering import BETWEEN_RESPONSES, Reading, Request, token_count
 from context_lifecycle.hosts.tools import HARMLESS, Patch, Read, Shell, Spawn
 from context_lifecycle.io import compact_json
@@ -65,7 +58,7 @@ class CodexAdapter(Adapter):
     default_models = ("gpt-6.3-astra",)
 
     def read_event(self, name: str, payload: Payload, env: Mapping[str, str]) -> Event:
-        event = common_event(name, payload)
+        event = events.common_event(name, payload)
         if (
             event.agent_id and not event.agent_transcript
         ):  # it gives a subagent's own, as the main one
@@ -79,11 +72,11 @@ class CodexAdapter(Adapter):
             launch_dir=os.getcwd(),
             client_pid=str(client or ""),
             is_in_daemon=is_in_daemon,
-            occasion=occasion_of(name, payload),
+            occasion=events.occasion_of(name, payload),
         )
 
     def render(self, name: str, answer: Answer) -> Reply:
-        body = common_answer(name, answer)
+        body = events.common_answer(name, answer)
         return Reply(stdout=compact_json.dumps(body) if body else "")
 
     def read_usage(self, line: bytes) -> Reading | None:

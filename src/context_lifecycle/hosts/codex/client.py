@@ -110,6 +110,7 @@ class RolloutMonitor(Monitor):
 
 
 class CodexLauncher(Launcher):
+    headless_words = ("exec", "e", "review")
     distiller = CodexDistiller()
     keeps_reserve = True
 
@@ -118,10 +119,6 @@ class CodexLauncher(Launcher):
         """Under `cl`'s sandbox, the mode is translated into a profile."""
         mode = "workspace-write" if sandboxed else "danger-full-access"
         return ["exec", "--sandbox", mode, prompt]
-
-    @staticmethod
-    def is_headless_with(args: Sequence[str]) -> bool:
-        return bool({"exec", "e", "review"} & set(args))
 
     def prepare(self) -> None:
         overrides, self._args = take_option(self.command.args, "-c", "--config")

@@ -87,10 +87,9 @@ class CodexSettings(HookSettings):
 
     def check_client(self, anchor: str, program: str | None) -> Iterator[Result]:
         files = HookFiles(self, anchor)
-        yield from diagnosis.check_wiring(files)
+        yield from files.check()
         if len(copies := files.copies_of("PreToolUse")) > 1:
             yield runs_twice([handler.file for handler in copies], anchor)
-        yield from diagnosis.check_interpreter(files)
         if files.handlers:
             yield from _check_enabled(files, program)
             yield from _daemon()
@@ -192,7 +191,7 @@ def _check_enabled(files: HookFiles, program: str | None) -> Iterator[Result]:
     try:
         configs = {p: read_config(p) for p in (f"{files.anchor}/.codex/config.toml", personal)}
         switches = [*_switches(files, configs), *_worktree(files)]
-        yield from switches or [Result("ok", "enabled", "No setting turns the hooks off.")]
+        yield from switches or [diagnosis.ALL_ON]
         if not switches:
             yield _trust(files, configs[personal], program)
     except CLError as error:

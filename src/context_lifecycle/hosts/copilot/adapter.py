@@ -7,6 +7,7 @@ import time
 
 from context_lifecycle.errors import InvalidPayload
 from context_lifecycle.guard.verdict import PREFIX
+from context_lifecycle.hosts import tools
 from context_lifecycle.hosts.events import (
     GATES,
     Adapter,
@@ -17,18 +18,6 @@ from context_lifecycle.hosts.events import (
     with_exit_code,
 )
 from context_lifecycle.hosts.metering import Reading, Request, token_count
-from context_lifecycle.hosts.tools import (
-    HARMLESS,
-    Edit,
-    Fetch,
-    Glob,
-    Patch,
-    Read,
-    Search,
-    Shell,
-    Spawn,
-    Write,
-)
 from context_lifecycle.io import compact_json
 from context_lifecycle.io.files import last_line_with, list_names
 from context_lifecycle.io.processes import parent_named
@@ -39,7 +28,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from context_lifecycle.hosts.events import Answer, Payload
-    from context_lifecycle.hosts.tools import Tools
 
 
 # The second dialect renames the tools, but not their arguments.
@@ -58,20 +46,20 @@ _LOOKS_AT_TRANSCRIPT = 50
 _EXIT_CODE = " completed with exit code "
 
 
-TOOLS: Tools = {
-    "bash": Shell(),
-    "create": Write(path="path", text="file_text"),
-    "edit": Edit(path="path", text="new_str"),
-    "apply_patch": Patch(text="input"),
-    "view": Read(path="path"),
-    "glob": Glob(path="paths path", glob="pattern"),
-    "grep": Search(path="paths path", glob="glob"),
-    "web_fetch": Fetch(),
-    "task": Spawn(prompt="prompt"),
-    **dict.fromkeys(("read_bash", "stop_bash", "list_bash"), HARMLESS),
-    **dict.fromkeys(("read_agent", "write_agent", "list_agents"), HARMLESS),
-    **dict.fromkeys(("skill", "ask_user", "fetch_copilot_cli_documentation"), HARMLESS),
-    **dict.fromkeys(("sql", "session_store_sql"), HARMLESS),  # the client's own databases
+TOOLS: tools.Tools = {
+    "bash": tools.Shell(),
+    "create": tools.Write(path="path", text="file_text"),
+    "edit": tools.Edit(path="path", text="new_str"),
+    "apply_patch": tools.Patch(text="input"),
+    "view": tools.Read(path="path"),
+    "glob": tools.Glob(path="paths path", glob="pattern"),
+    "grep": tools.Search(path="paths path", glob="glob"),
+    "web_fetch": tools.Fetch(),
+    "task": tools.Spawn(prompt="prompt"),
+    **dict.fromkeys(("read_bash", "stop_bash", "list_bash"), tools.HARMLESS),
+    **dict.fromkeys(("read_agent", "write_agent", "list_agents"), tools.HARMLESS),
+    **dict.fromkeys(("skill", "ask_user", "fetch_copilot_cli_documentation"), tools.HARMLESS),
+    **dict.fromkeys(("sql", "session_store_sql"), tools.HARMLESS),  # the client's own databases
 }
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from context_lifecycle import __version__
 from context_lifecycle.hosts import allowance
@@ -20,19 +20,18 @@ _KINDS: dict[str, Kind] = {"authentication": "auth", "authorization": "auth", "q
 _AS_IF_TRUSTED = (install.TRUST_VARIABLE, "GITHUB_COPILOT_PROMPT_MODE_WORKSPACE_MCP")
 _TOKENS = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")  # the first one set beats a login
 _NO_LOGIN = "No authentication information found"
-_SINCE_THE_ERROR = ("assistant.message", "user.message")
+_TURNING_POINTS = ("session.error", "assistant.message", "user.message")
 
 
 class CopilotLauncher(Launcher):
+    headless_words = ("-p", "--prompt")
+    approving_flag = "--allow-all-tools"
+
     @staticmethod
     def night_arguments(prompt: str, *, sandboxed: bool) -> list[str]:
         # Its own check of paths refuses a command that names /usr/bin/python3.
         paths = ["--allow-all-paths"] if sandboxed else []
         return ["--allow-all-tools", *paths, "--no-ask-user", f"--prompt={prompt}"]
-
-    @staticmethod
-    def is_headless_with(args: Sequence[str]) -> bool:
-        return any(word.partition("=")[0] in ("-p", "--prompt") for word in args)
 
     def prepare(self) -> None:
         self._refuse_switches(self.cwd)
@@ -64,25 +63,17 @@ class CopilotLauncher(Launcher):
         source = next(filter(env.get, _TOKENS), "your GitHub login")
         return allowance.subscription_pays(self.host, source)
 
-    def lacking_flag(self) -> str:
-        return "--allow-all-tools"
-
     @staticmethod
     def read_failure(transcript: str, output: str) -> ApiFailure | None:
-        for record in (each for each in last_records(transcript) if not each.get("agentId")):
-            if record.get("type") in _SINCE_THE_ERROR:
-                break
-            if record.get("type") == "session.error" and isinstance(
-                error := record.get("data"), dict
-            ):
-                message, status = (
-                    " ".join(str(error.get("message")).split()),
-                    error.get("statusCode"),
-                )
-                if kind := _KINDS.get(str(error.get("errorType"))):
-                    return ApiFailure(kind, message)
-                return from_status(status if isinstance(status, int) else None, message)
-        return ApiFailure("auth", f"{_NO_LOGIN}.") if _NO_LOGIN in output else None
+        own = (each for each in last_records(transcript) if not each.get("agentId"))
+        last = next((each for each in own if each.get("type") in _TURNING_POINTS), {})
+        if last.get("type") != "session.error":
+            return ApiFailure("auth", f"{_NO_LOGIN}.") if _NO_LOGIN in output else None
+        error = last["data"]
+        message, status = str(error.get("message")), error.get("statusCode")
+        if kind := _KINDS.get(str(error.get("errorType"))):
+            return ApiFailure(kind, message)
+        return from_status(status if isinstance(status, int) else None, message)
 
 
 LAUNCHER: type[Launcher] = CopilotLauncher

@@ -9,21 +9,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from context_lifecycle.errors import InvalidFile, Refused
+from context_lifecycle.hosts import diagnosis
 from context_lifecycle.hosts.copilot.record import CONFIG_FILE, HOME, HOST, PROJECT_SETTINGS
-from context_lifecycle.hosts.diagnosis import (
-    REWIRE,
-    Gate,
-    Result,
-    check_program,
-    fault,
-    fix_for,
-    shown,
-)
+from context_lifecycle.hosts.diagnosis import REWIRE, Gate, Result, fault, fix_for, shown
 from context_lifecycle.hosts.host import expand
 from context_lifecycle.hosts.installer import USER_LEVEL, Installer
 from context_lifecycle.hosts.registry import record
 from context_lifecycle.hosts.settings_file import SettingsFile, loaded_settings
-from context_lifecycle.hosts.wiring import anchor_in, hook_argv, is_own_command, unaltered_words
+from context_lifecycle.hosts.wiring import hook_argv, is_own_command, unaltered_words
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.file_edit import Change
 
@@ -81,7 +74,13 @@ class CopilotHooks(Installer):
     def grant_trust(self, program: str, anchor: str) -> str:
         if not anchor:
             return self.next_step(anchor)
-        trust(anchor)
+        config = SettingsFile(expand(CONFIG_FILE, os.environ), comments=True)
+        trusted = config.data.setdefault("trustedFolders", [])
+        if not isinstance(trusted, list):
+            raise InvalidFile(f"{config.path}: `trustedFolders` is not a list.", "mend it by hand.")
+        if (root := checkout_of(anchor) or anchor) not in trusted:
+            trusted.append(root)
+        config.change().apply()
         return "Copilot CLI now trusts this project."
 
     def check_client(self, anchor: str, program: str | None) -> Iterator[Result]:
@@ -97,7 +96,7 @@ class CopilotHooks(Installer):
                 results += _check_reach(anchor)
         except InvalidFile as error:
             results = [fault("wiring", error)]
-        yield from results or [Result("ok", "enabled", "No setting turns the hooks off.")]
+        yield from results or [diagnosis.ALL_ON]
 
     def gates(self, anchor: str) -> Iterator[Gate]:
         for path in filter(self.has_hooks, self.all_files(anchor)):
@@ -124,16 +123,6 @@ def is_trusted(folder: str, env: Mapping[str, str]) -> bool:
     roots = (os.path.realpath(str(root)) for root in trusted) if isinstance(trusted, list) else ()
     is_listed = any(f"{folder}/".startswith(f"{root.rstrip('/')}/") for root in roots)
     return is_listed or env.get(TRUST_VARIABLE) == "true"
-
-
-def trust(folder: str) -> None:
-    config = SettingsFile(expand(CONFIG_FILE, os.environ), comments=True)
-    trusted = config.data.setdefault("trustedFolders", [])
-    if not isinstance(trusted, list):
-        raise InvalidFile(f"{config.path}: `trustedFolders` is not a list.", "mend it by hand.")
-    if (root := checkout_of(folder) or folder) not in trusted:
-        trusted.append(root)
-    config.change().apply()
 
 
 def handler(command: str) -> dict[str, Any]:
@@ -178,19 +167,13 @@ def _intact(data: dict[str, Any]) -> dict[str, list[str]]:
 def _check_file(path: str, anchor: str) -> Iterator[Result]:
     data, name, fix = SettingsFile(path).data, shown(path, anchor), fix_for(INSTALLER, path, anchor)
     intact = _intact(data)
-    set_up_for = anchor_in(intact.get(GATE, [])) or anchor
     if missing := [event for event in HOOK_NAMES if event not in intact]:
         yield Result("fault", "wiring", f"{name}: {', '.join(missing)} is gone or altered.", fix)
     elif data.get("version") != 1 or data.get("disableAllHooks"):
         message = f"{name} needs `version` 1 and no `disableAllHooks`, or it is skipped."
         yield Result("fault", "wiring", message, "mend it by hand.")
-    elif os.path.realpath(set_up_for) != anchor:
-        message = f"{name} was set up for {set_up_for}, and the repository has moved."
-        yield Result("fault", "wiring", message, fix)
     else:
-        yield Result("ok", "wiring", f"All {len(intact)} hooks are wired in {name}.")
-    for program in dict.fromkeys(words[0] for words in intact.values()):
-        yield check_program(program, name, fix)
+        yield from diagnosis.check_own_file(INSTALLER, path, intact[GATE], anchor)
 
 
 def _check_reach(anchor: str) -> Iterator[Result]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.guard.verdict import PREFIX
+from context_lifecycle.hosts import tools
 from context_lifecycle.hosts.events import (
     GATES,
     Adapter,
@@ -14,19 +15,6 @@ from context_lifecycle.hosts.events import (
     with_exit_code,
 )
 from context_lifecycle.hosts.metering import Reading, Request, token_count
-from context_lifecycle.hosts.tools import (
-    HARMLESS,
-    Edit,
-    Fetch,
-    Finish,
-    Glob,
-    List,
-    Read,
-    Search,
-    Shell,
-    Spawn,
-    Write,
-)
 from context_lifecycle.io import compact_json
 from context_lifecycle.io.files import last_line_with, list_names
 
@@ -36,7 +24,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from context_lifecycle.hosts.events import Answer, Event, Payload
-    from context_lifecycle.hosts.tools import Tools
 
 
 # Context from `session_start` would be joined to the prompt, and `--resume` drops such a prompt.
@@ -48,21 +35,23 @@ _DELIVERY = {
 }
 
 
-TOOLS: Tools = {
-    "run_shell_command": Shell(folder="dir_path"),
-    "write_file": Write(path="file_path", text="content"),
-    "replace": Edit(path="file_path", text="new_string"),
-    "read_file": Read(path="file_path"),
-    "read_many_files": Search(path="", glob="include"),
-    "list_directory": List(path="dir_path"),
-    "glob": Glob(path="dir_path", glob="pattern"),
-    "grep_search": Search(path="dir_path", glob="include_pattern"),
-    "web_fetch": Fetch(url="prompt url", in_prose=True),
-    "invoke_agent": Spawn(prompt="prompt"),
-    "complete_task": Finish(),
-    **dict.fromkeys(("google_web_search", "activate_skill", "ask_user"), HARMLESS),
-    **dict.fromkeys(("update_topic", "write_todos", "enter_plan_mode", "exit_plan_mode"), HARMLESS),
-    **dict.fromkeys(("list_background_processes", "read_background_output"), HARMLESS),
+TOOLS: tools.Tools = {
+    "run_shell_command": tools.Shell(folder="dir_path"),
+    "write_file": tools.Write(path="file_path", text="content"),
+    "replace": tools.Edit(path="file_path", text="new_string"),
+    "read_file": tools.Read(path="file_path"),
+    "read_many_files": tools.Search(path="", glob="include"),
+    "list_directory": tools.List(path="dir_path"),
+    "glob": tools.Glob(path="dir_path", glob="pattern"),
+    "grep_search": tools.Search(path="dir_path", glob="include_pattern"),
+    "web_fetch": tools.Fetch(url="prompt url", in_prose=True),
+    "invoke_agent": tools.Spawn(prompt="prompt"),
+    "complete_task": tools.Finish(),
+    **dict.fromkeys(("google_web_search", "activate_skill", "ask_user"), tools.HARMLESS),
+    **dict.fromkeys(
+        ("update_topic", "write_todos", "enter_plan_mode", "exit_plan_mode"), tools.HARMLESS
+    ),
+    **dict.fromkeys(("list_background_processes", "read_background_output"), tools.HARMLESS),
 }
 
 

@@ -6,10 +6,10 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from context_lifecycle.errors import Refused
-from context_lifecycle.hosts import allowance, diagnosis
+from context_lifecycle.hosts import allowance
 from context_lifecycle.hosts.allowance import Payer
 from context_lifecycle.hosts.api_failure import ApiFailure, from_status
 from context_lifecycle.hosts.diagnosis import HookFiles
@@ -39,13 +39,12 @@ _LOGINS = {
 
 
 class GeminiLauncher(Launcher):
+    headless_words = ("-p", "--prompt")
+    approving_flag = "--approval-mode yolo"
+
     @staticmethod
     def night_arguments(prompt: str, *, sandboxed: bool) -> list[str]:
         return ["--approval-mode", "yolo", f"--prompt={prompt}"]
-
-    @staticmethod
-    def is_headless_with(args: Sequence[str]) -> bool:
-        return any(word.partition("=")[0] in ("-p", "--prompt") for word in args)
 
     def prepare(self) -> None:
         self._source = source_folder(self.cwd) or self.cwd
@@ -56,8 +55,7 @@ class GeminiLauncher(Launcher):
                 problem = f"Gemini CLI loads these hooks only when it starts in {self.anchor}."
                 raise Refused(problem, "start it there, or install them with --global.")
             raise Refused("An interactive Gemini CLI needs installed hooks, and has none.", _INIT)
-        results = (*diagnosis.check_wiring(files), *diagnosis.check_interpreter(files))
-        for result in results if files.handlers or files.broken else ():
+        for result in files.check() if files.handlers or files.broken else ():
             if result.status == "fault":
                 raise Refused(result.message, _INIT if not files.broken else result.fix)
         self._commands = [handler.command for handler in files.handlers]
@@ -97,9 +95,6 @@ class GeminiLauncher(Launcher):
             source = "GEMINI_API_KEY" if env.get("GEMINI_API_KEY") else "a stored one"
             return allowance.api_key_pays(self.host, source)
         return allowance.provider_pays(self.host, "Google Cloud")
-
-    def lacking_flag(self) -> str:
-        return "--approval-mode yolo"
 
     @staticmethod
     def read_failure(transcript: str, output: str) -> ApiFailure | None:

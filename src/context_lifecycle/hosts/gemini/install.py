@@ -72,16 +72,17 @@ class GeminiSettings(HookSettings):
     def grant_trust(self, program: str, anchor: str) -> str:
         if not anchor:
             return self.next_step(anchor)
-        trust(anchor)
+        rules = _trust_file(os.environ)
+        rules.data[anchor] = "TRUST_FOLDER"
+        rules.change().apply()
         return "Gemini CLI now trusts this project. Start it in this folder."
 
     def check_client(self, anchor: str, program: str | None) -> Iterator[Result]:
         files = HookFiles(self, anchor)
-        yield from diagnosis.check_wiring(files)
-        yield from diagnosis.check_interpreter(files)
+        yield from files.check()
         if files.handlers and not files.broken:
             results = [*_switches(files), *_reach(files), *_variables(files)]
-            yield from results or [Result("ok", "enabled", "No setting turns the hooks off.")]
+            yield from results or [diagnosis.ALL_ON]
 
     def gates(self, anchor: str) -> Iterator[Gate]:
         files = HookFiles(self, anchor)
@@ -135,12 +136,6 @@ def is_trusted(folder: str, env: Mapping[str, str]) -> bool | None:
 def distrust(folder: str) -> Refused:
     problem = f"Gemini CLI does not trust {folder}, and runs no hooks there."
     return Refused(problem, "run `cl init --runtime gemini --trust`.")
-
-
-def trust(folder: str) -> None:
-    rules = _trust_file(os.environ)
-    rules.data[folder] = "TRUST_FOLDER"
-    rules.change().apply()
 
 
 def _trust_file(env: Mapping[str, str]) -> SettingsFile:

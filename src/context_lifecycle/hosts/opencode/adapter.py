@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from context_lifecycle.errors import InvalidPayload
+from context_lifecycle.hosts import tools
 from context_lifecycle.hosts.events import (
     GATES,
     Adapter,
@@ -13,18 +14,6 @@ from context_lifecycle.hosts.events import (
     with_exit_code,
 )
 from context_lifecycle.hosts.metering import Reading, Request, token_count
-from context_lifecycle.hosts.tools import (
-    HARMLESS,
-    Edit,
-    Fetch,
-    Glob,
-    Patch,
-    Read,
-    Search,
-    Shell,
-    Spawn,
-    Write,
-)
 from context_lifecycle.io import compact_json
 
 TYPE_CHECKING = False
@@ -32,7 +21,6 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
     from context_lifecycle.hosts.events import Answer, Payload
-    from context_lifecycle.hosts.tools import Tools
 
 
 # Before a call the plugin can only refuse it, so context waits for the result.
@@ -44,17 +32,17 @@ _DELIVERY = {
 }
 
 
-TOOLS: Tools = {
-    "bash": Shell(folder="workdir"),
-    "write": Write(path="filePath", text="content"),
-    "edit": Edit(path="filePath", text="newString"),
-    "apply_patch": Patch(text="patchText"),
-    "read": Read(path="filePath"),
-    "glob": Glob(path="path", glob="pattern"),
-    "grep": Search(path="path", glob="include"),
-    "webfetch": Fetch(),
-    "task": Spawn(prompt="prompt"),
-    **dict.fromkeys(("websearch", "skill", "todowrite", "question", "invalid"), HARMLESS),
+TOOLS: tools.Tools = {
+    "bash": tools.Shell(folder="workdir"),
+    "write": tools.Write(path="filePath", text="content"),
+    "edit": tools.Edit(path="filePath", text="newString"),
+    "apply_patch": tools.Patch(text="patchText"),
+    "read": tools.Read(path="filePath"),
+    "glob": tools.Glob(path="path", glob="pattern"),
+    "grep": tools.Search(path="path", glob="include"),
+    "webfetch": tools.Fetch(),
+    "task": tools.Spawn(prompt="prompt"),
+    **dict.fromkeys(("websearch", "skill", "todowrite", "question", "invalid"), tools.HARMLESS),
 }
 
 

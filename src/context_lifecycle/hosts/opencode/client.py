@@ -25,12 +25,14 @@ _CONFIG = "OPENCODE_CONFIG_CONTENT"
 
 
 class OpenCodeLauncher(Launcher):
+    approving_flag = "--auto"
+
     @staticmethod
     def night_arguments(prompt: str, *, sandboxed: bool) -> list[str]:
         return ["run", "--auto", "--", prompt]
 
-    @staticmethod
-    def is_headless_with(args: Sequence[str]) -> bool:
+    @classmethod
+    def is_headless_with(cls, args: Sequence[str]) -> bool:
         return "run" in args and not {"-i", "--interactive"} & set(args)
 
     def prepare(self) -> None:
@@ -70,9 +72,6 @@ class OpenCodeLauncher(Launcher):
         if setting_at(logins, provider, "type") == "oauth":
             return allowance.subscription_pays(self.host, f"your {provider} login")
         return allowance.api_key_pays(self.host, f"for {provider}")
-
-    def lacking_flag(self) -> str:
-        return "--auto"
 
     @staticmethod
     def read_failure(transcript: str, output: str) -> ApiFailure | None:

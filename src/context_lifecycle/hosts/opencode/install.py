@@ -12,10 +12,11 @@ from typing import Any
 
 from context_lifecycle import presets
 from context_lifecycle.errors import InvalidFile
-from context_lifecycle.hosts.diagnosis import REWIRE, Gate, Result, check_program, fix_for, shown
+from context_lifecycle.hosts import diagnosis
+from context_lifecycle.hosts.diagnosis import REWIRE, Gate, Result, fix_for, shown
 from context_lifecycle.hosts.installer import USER_LEVEL, Installer
 from context_lifecycle.hosts.opencode.record import CONFIG, HOST
-from context_lifecycle.hosts.wiring import anchor_in, hook_argv, unaltered_words
+from context_lifecycle.hosts.wiring import hook_argv, unaltered_words
 from context_lifecycle.io.file_edit import Change
 from context_lifecycle.io.files import read_bytes
 
@@ -57,14 +58,18 @@ class OpenCodePlugin(Installer):
             yield Result("fault", "wiring", "The plugin is gone.", REWIRE)
             return
         for path in files:
-            yield from _check_plugin(path, anchor)
+            if words := _intact_command(path):
+                yield from diagnosis.check_own_file(self, path, words, anchor)
+            else:
+                message = f"{shown(path, anchor)} was altered, or is another version's."
+                yield Result("fault", "wiring", message, fix_for(self, path, anchor))
         is_users = self.installed_file(USER_LEVEL) in files
         results = [
             Result("fault", "enabled", f"{name} turns the plugin off.", f"run `unset {name}`.")
             for name in (PLUGINS_OFF, *([] if is_users else [_PROJECT_OFF]))
             if is_set(name, os.environ)
         ]
-        yield from results or [Result("ok", "enabled", "No variable turns the plugin off.")]
+        yield from results or [diagnosis.ALL_ON]
 
     def gates(self, anchor: str) -> Iterator[Gate]:
         for path in _plugins(anchor):
@@ -106,20 +111,6 @@ def _intact_command(path: str) -> list[str]:
     text = (read_plugin(path) or "").replace("\r\n", "\n")
     words = unaltered_words(shlex.join(command_in(text)), EVENT, "opencode")
     return words if words and text == plugin_with(words) else []
-
-
-def _check_plugin(path: str, anchor: str) -> Iterator[Result]:
-    words, name, fix = _intact_command(path), shown(path, anchor), fix_for(INSTALLER, path, anchor)
-    if not words:
-        message = f"{name} was altered, or is another version's. OpenCode skips a broken plugin."
-        yield Result("fault", "wiring", message, fix)
-        return
-    if os.path.realpath(set_up_for := anchor_in(words) or anchor) != anchor:
-        message = f"{name} was set up for {set_up_for}, and the repository has moved."
-        yield Result("fault", "wiring", message, fix)
-    else:
-        yield Result("ok", "wiring", f"The plugin is in {name}.")
-    yield check_program(words[0], name, fix)
 
 
 def _payload(cwd: str, number: int) -> str:
