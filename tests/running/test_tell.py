@@ -147,3 +147,9 @@ def test_a_reviewer_gets_the_work_and_none_of_the_workers_words(project, host):
     for needed in ("Port the parser", "+print('ported')", "defines the gate", "Keep the API."):
         assert needed in brief
     assert "Trust me" not in brief and "--next" in brief
+
+
+def test_a_small_lease_warns_while_a_call_is_left(project, host):
+    project.start("--tool-calls", "3")
+    heard = [host.read().context for _ in range(3)]
+    assert heard[0] == heard[2] == "" and "1 tool call" in heard[1] and "costs no call" in heard[1]

@@ -129,3 +129,7 @@ def test_every_cut_of_a_structured_file_is_incomplete(name, text):
     for length in range(len(text)):
         with pytest.raises(Unreadable):
             evidence("failure", name, text[:length].encode())
+
+
+def test_a_runners_count_of_errors_is_a_failure():
+    assert evidence("failure", "ci.log", b"ERROR a.py\n1 error in 0.41s\n") == ["1 test failed."]

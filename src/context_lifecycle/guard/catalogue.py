@@ -24,7 +24,7 @@ RULES = {
     "subagent-checkpoint": "Blocks a subagent's `cl checkpoint` unless it is lone and literal.",
     "capsule-required": "Blocks work without a well-formed capsule, under `require_capsule`.",
     "tool-not-allowed": "Blocks a tool that `allowed_tools` does not list.",
-    "budget-low": "Warns once for each budget, at 80%.",
+    "budget-low": "Warns once for each budget, at 80% or with one call left.",
     "day-low": "Warns once a day, at 80% of a daily cap.",
     "escalate": "Warns once at `escalation_required_after`.",
     "long-lived-session": "Risk flag. Set by hand, it warns on any tool.",

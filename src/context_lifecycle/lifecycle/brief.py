@@ -299,7 +299,9 @@ def _faults(session: Session, checkpoint: LoopCheckpoint, news: RunNews) -> list
     """Returns what is known to work, and to be broken."""
     validated, test = checkpoint.validation, checkpoint.observed.last_test
     result = "passed" if validated and validated.passed else "failed"
-    validation = verdict(validated.command, result, validated.output) if validated else ""
+    validation = ""
+    if validated and not news.objections:  # which say the same
+        validation = verdict(validated.command, result, validated.output)
     return [
         Section("Left unparsable", brief_news.unparsable(session.checkout, checkpoint)),
         _line("Undone since that checkpoint", _last_undo(session)),

@@ -7,16 +7,17 @@ import contextlib
 import json
 import os
 import re
-import tempfile
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 
 from context_lifecycle.changes.writes import is_own_state
+from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.guard.facts import Places
 from context_lifecycle.io.files import read_bytes, read_state, remove, write_state
 from context_lifecycle.io.git import GitError, git_bytes, git_fields
+from context_lifecycle.lifecycle.told import messages
 from context_lifecycle.models.run import RunRecord
 from context_lifecycle.shell.analysis import analyse
 from context_lifecycle.testing.tally import (
@@ -27,6 +28,7 @@ from context_lifecycle.testing.tally import (
     listed,
 )
 from context_lifecycle.text import count
+from context_lifecycle.workspace.repository import Repo
 
 _READ_BYTES = 1 << 20
 _MOST_FILES_READ = 50
@@ -79,7 +81,9 @@ class _Work:
 
 def _changes(folder: str, base: str, commit: str) -> dict[str, str]:
     """Returns `A`, `D`, `M` or `T` for each file that differs."""
-    fields = git_fields(folder, "diff-tree", "-r", "-z", "--name-status", base, commit)
+    fields = git_fields(
+        folder, "diff-tree", "-r", "-z", "--name-status", "--end-of-options", base, commit
+    )
     pairs = zip(fields[1::2], fields[::2], strict=True)
     return {name: status for name, status in pairs if not is_own_state(name)}
 
@@ -90,7 +94,7 @@ def concerns(
     """Returns the sentences. `start` and `now` are the tallies before the run and of `commit`."""
     work = _Work(run, folder, commit)
     commands = [command for command in (run.gate_command, run.validation_command) if command]
-    sentences = [*([] if run.lease.get("read_only") else _no_work(work))]
+    sentences = [] if run.lease.get("read_only") else list(_no_work(work))
     if not commands:
         sentences.append("There is no gate, so nothing has checked this work.")
     sentences += lesser_losses(start, now)
@@ -102,6 +106,9 @@ def concerns(
     if built := _build_output(work):
         amount = count(len(built), "file")
         sentences.append(f"The work adds what looks like build output, {amount}: {listed(built)}.")
+    if run.session_id and (unheard := messages(SessionPaths(run.anchor, run.session_id).unheard)):
+        said = listed([f'"{text}"' for text in unheard])
+        sentences.append(f"The agent had stopped before it could hear what you told it: {said}.")
     return sentences
 
 
@@ -231,7 +238,7 @@ def base_tests(folder: str, base: str, commit: str) -> list[str]:
     return [
         name
         for name, status in _changes(folder, base, commit).items()
-        if status != "A" and is_test_file(name)
+        if status != "A" and is_test_file(name) and not os.path.isdir(f"{folder}/{name}")
     ]
 
 
@@ -244,9 +251,9 @@ def base_tests_restored(folder: str, base: str, names: Sequence[str]) -> Iterato
     put_own_tests_back(folder)
     added = (name for name, status in _changes(folder, base, "HEAD").items() if status == "A")
     names = [*names, *filter(is_test_module, added)]
-    with _index_of(folder, "HEAD") as git:
-        git("update-index", "--add", "--remove", "-z", "--stdin", names=names)
-        own = git("write-tree")
+    with Repo(folder).drafting() as draft:
+        draft.git("update-index", "--add", "--remove", "-z", "--stdin", given=_for_git(names))
+        own = draft.git("write-tree")
     write_state(_marker(folder), {"own": own, "base": base, "names": names})
     try:
         _swap(folder, names, own, base)
@@ -263,28 +270,17 @@ def put_own_tests_back(folder: str) -> None:
 
 
 def _marker(folder: str) -> str:
-    git_folder = git_bytes(folder, "rev-parse", "--absolute-git-dir").rstrip(b"\n")
-    return f"{os.fsdecode(git_folder)}/cl-base-tests.json"
+    return f"{Repo(folder).git_dir}/cl-base-tests.json"
 
 
 def _swap(folder: str, names: Sequence[str], old: str, new: str) -> None:
     """Gives the files what they hold in the tree `new`, and deletes those that only `old` has."""
     if names := list(_changes(folder, old, new).keys() & names):
-        with _index_of(folder, old) as git:
-            stdin = ("--pathspec-from-file=-", "--pathspec-file-nul")
-            git("restore", f"--source={new}", "--worktree", *stdin, names=names)
+        with Repo(folder).drafting() as draft:
+            draft.git("read-tree", "--end-of-options", old)
+            options = (f"--source={new}", "--pathspec-from-file=-", "--pathspec-file-nul")
+            draft.git("--literal-pathspecs", "restore", *options, given=_for_git(names))
 
 
-@contextlib.contextmanager
-def _index_of(folder: str, tree: str) -> Iterator[Callable[..., str]]:
-    """Yields a way to run Git with a throwaway index, so that the real one is never touched."""
-    with tempfile.TemporaryDirectory() as scratch:
-        env = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_LITERAL_PATHSPECS": "1"}
-
-        def git(*args: str, names: Sequence[str] = ()) -> str:
-            given = b"".join(os.fsencode(name) + b"\0" for name in names)
-            no_hooks = ("-c", f"core.hooksPath={os.devnull}")
-            return git_bytes(folder, *no_hooks, *args, given=given, env=env).decode().strip()
-
-        git("read-tree", "--end-of-options", tree)
-        yield git
+def _for_git(names: Sequence[str]) -> str:
+    return "".join(f"{name}\0" for name in names)

@@ -41,10 +41,10 @@ class Collector(Printed):
         self._taken: list[str] = []
         self._is_tallied = False
         self._tally: Tally | None = None
+        self._old_reports, self._report = self._java_reports(), ""
         self.variables: dict[str, str] = {}
 
     def __enter__(self) -> Self:
-        self._old_reports, self._report = self._java_reports(), ""
         if self._instrument:
             self._report = f"{tempfile.mkdtemp(prefix='cl-tests-')}/pytest.xml"
             self.variables = _variables(self._env, self._report)

@@ -14,8 +14,8 @@ from xml.etree import ElementTree
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.io.yaml_text import YamlDocument
 from context_lifecycle.testing import reports
-from context_lifecycle.testing.counts import without_colour
-from context_lifecycle.text import one_line
+from context_lifecycle.testing.counts import counts_in, without_colour
+from context_lifecycle.text import count, one_line
 
 _FAILURE = r"(?:fail(?:ed|ing|s|ures?)?|not ok(?= \d))"
 _OWN_REPORT = b'<meta name="generator" content="cl report">'
@@ -57,6 +57,7 @@ class _Reading(NamedTuple):
     lines: list[str]  # of `key: value`, or prose
     outranks_name: bool = False
     failures: list[str] | None = None  # if it is a test report
+    failed_tests: int = 0  # by a runner's own count, if it is a log
 
 
 def evidence(trigger: str, name: str, content: bytes, seen: int = 0) -> list[str]:
@@ -67,7 +68,8 @@ def evidence(trigger: str, name: str, content: bytes, seen: int = 0) -> list[str
     if _OWN_REPORT in content[:1_000]:
         return []
     is_beside = _BESIDE_A_REPORT.fullmatch(name)
-    lines, outranks_name, failures = _read(name.lower(), b"" if is_beside else content, seen)
+    reading = _read(name.lower(), b"" if is_beside else content, seen)
+    lines, outranks_name, failures, failed_tests = reading
     if not trigger.strip() or any(sign in trigger for sign in "*?["):
         return [f"{name} has changed."] if fnmatchcase(name, trigger.strip() or "*") else []
     words = [_spellings(word) for word in re.split(r"[ -]+", _NEW_WORD.sub(" ", trigger).strip())]
@@ -79,6 +81,8 @@ def evidence(trigger: str, name: str, content: bytes, seen: int = 0) -> list[str
     first_word = re.compile(words[0])  # a quick test, which most lines of a long log fail
     likely = (_plain(line) for line in lines if first_word.search(line.lower()))
     mentions = {line: shown for line in likely if (shown := _shows(pattern, line)) is not None}
+    if words == [_FAILURE] and failed_tests and not any(mentions.values()):
+        return [f"{count(failed_tests, 'test')} failed."]  # pytest may say only `1 error`
     if mentions or outranks_name or seen or not _shows(pattern, name):
         return [line for line, shown in mentions.items() if shown]
     return [name, *filter(str.strip, lines)]  # a marker file, whose content does not deny it
@@ -129,7 +133,7 @@ def _read(name: str, content: bytes, seen: int) -> _Reading:
         lines = without_colour(text).splitlines()
         failures = reports.text_failures(name, lines, is_whole=not seen)
         prose = [] if "\0" in text else [plain for line in lines for plain in _log_line(line)]
-        return _Reading(prose, failures is not None, failures)
+        return _Reading(prose, failures is not None, failures, counts_in(text).get("failed", 0))
     except (ElementTree.ParseError, ValueError, LookupError, RecursionError) as error:
         raise Unreadable(one_line(str(error))) from None
 
