@@ -34,7 +34,7 @@ def anchor_from_env(env: Mapping[str, str]) -> str | None:
 
 
 def configured_anchor(start: str) -> str | None:
-    """The closest config at or above `start`, or else the place of one that a branch lacks.
+    """Finds the closest config at or above `start`, or the place of one that a branch lacks.
 
     A worktree uses its main checkout's.
     """
@@ -54,7 +54,7 @@ def _has_config(folder: str) -> bool:
 
 
 def users_anchor(start: str) -> str | None:
-    """The repository around `start`, if the user's config binds it or did when it was last used."""
+    """Finds the repository around `start`, if the user's config binds it or once did."""
     checkout = checkout_of(os.path.realpath(start))
     anchor = checkout and main_checkout(checkout)
     if not anchor or (config := config_file(anchor)) == preset_config_file(anchor):
@@ -77,7 +77,7 @@ def nearest_anchor(start: str) -> str | None:
 
 
 def is_kept_outside(anchor: str) -> bool:
-    """Its state is in the user's folder, and nothing is written into the repository."""
+    """Tells whether its state lies in the user's folder, and not in the repository."""
     return context_dir(anchor) != own_context_dir(anchor)
 
 

@@ -74,20 +74,20 @@ def pruned_sessions(anchor: str, skipping: Container[str] = ()) -> list[PrunedSe
 
 
 def age_order(path: str, stamp: str) -> tuple[float, float, str]:
-    """A sort key, oldest first: by the document's own time, else by its file's."""
+    """Returns a sort key, oldest first: the document's own time, else its file's."""
     modified = os.lstat(path).st_mtime
     stated = parse_time(stamp)
     return modified if stated is None else stated, modified, path
 
 
 def newest_handoff(paths: SessionPaths) -> tuple[str, WorkerHandoff] | None:
-    """Any broken handoff raises, since it might be the newest."""
+    """Finds the handoff that binds. Any broken one raises, since it might be the newest."""
     loaded = [(p, load(p, WorkerHandoff, paths.anchor)) for p in yaml_files(paths.handoffs)]
     return max(loaded, key=lambda pair: age_order(pair[0], pair[1].created_at), default=None)
 
 
 def capsules(paths: SessionPaths) -> tuple[list[tuple[str, InvestigationCapsule]], list[str]]:
-    """The readable capsules, the one that counts first; and what is wrong with the others."""
+    """Returns the readable capsules, the active one first, and what is wrong with the others."""
     loaded, problems = [], []
     for path in first_and_last_versions(yaml_files(paths.active)):
         try:
@@ -132,7 +132,7 @@ def ordering_fields(path: str) -> dict[str, str]:
 
 
 def checkpoint_heads(paths: SessionPaths) -> list[str]:
-    """The checkpoints that no other names as its parent, the latest first."""
+    """Lists the checkpoints that no other names as its parent, the latest first."""
     links = list(checkpoint_links(paths))
     parents = {link.parent_id for link in links if link.parent_id != link.checkpoint_id}
     heads = [link for link in links if link.checkpoint_id not in parents] or links
@@ -165,7 +165,7 @@ KINDS = {
 
 
 def kind_of(data: Mapping[str, Any], default: str = "capsule") -> str:
-    """What the document says it is, else the first kind that one of its keys belongs to."""
+    """Returns the kind that the document states, else the first that one of its keys shows."""
     stated = (name for name in KINDS if data.get("kind") == name)
     shown = (name for name, kind in KINDS.items() if any(key in data for key in kind.telling_keys))
     return next(stated, None) or next(shown, default)

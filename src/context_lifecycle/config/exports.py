@@ -19,13 +19,13 @@ def session_variables(paths: SessionPaths) -> dict[str, str]:
 
 
 def _terminal_variables() -> list[str]:
-    """Those that keep a client in its terminal, unless the user has set them to something."""
+    """Returns the variables that keep a client in its terminal, unless the user has set them."""
     names = (name for host in records() for name in host.terminal_variables)
     return [name for name in names if not os.environ.get(name)]
 
 
 def shell_variables(paths: SessionPaths) -> dict[str, str]:
-    """For a person's shell, from which any client may be started."""
+    """Returns the variables for a person's shell, from which any client may be started."""
     return session_variables(paths) | dict.fromkeys(_terminal_variables(), "")
 
 
@@ -35,7 +35,7 @@ def unset_line() -> str:
 
 
 def export_lines(paths: SessionPaths) -> str:
-    """For `eval $(...)`, with or without quotes, in any POSIX shell and for any path."""
+    """Returns lines for `eval $(...)`. They work in any POSIX shell, with or without quotes."""
     return "\n".join(f"export {k}={_quoted(v)}" for k, v in shell_variables(paths).items())
 
 
@@ -59,7 +59,7 @@ def _file(host_id: str) -> str:
 
 
 def disown_variables(host_id: str) -> None:
-    """In the hook: drop them, and leave word for the `cl` commands that the conversation runs."""
+    """Drops another terminal's variables in the hook, and notes that for later `cl` commands."""
     foreign = {name: os.environ.pop(name) for name in _VARIABLES if name in os.environ}
     if foreign and is_safe_id(host_id) and read_state(_file(host_id)) != foreign:
         with contextlib.suppress(OSError):
@@ -67,7 +67,7 @@ def disown_variables(host_id: str) -> None:
 
 
 def drop_disowned_variables() -> None:
-    """In a command, which a sandbox may keep from seeing that the daemon started it."""
+    """Drops the variables that the hook disowned. A sandbox may hide the daemon from us."""
     given = {name: os.environ[name] for name in _VARIABLES if name in os.environ}
     host_id = conversation_id(os.environ) if given else ""
     if is_safe_id(host_id) and read_state(_file(host_id)) == given:

@@ -34,7 +34,7 @@ class Governed:
         return sorted(self.repos) if self.draws_boundary else []
 
     def find(self, repo: str) -> str | None:
-        """The root of a governed repository, given by name or by path."""
+        """Finds the root of a governed repository, given by name or by path."""
         roots = sorted(root for root, names in self.repos.items() if repo in names)
         if not roots and is_path(repo):  # a name may be `owner/name`, so names come first
             as_path = _repo_root(os.path.join(self.anchor, os.path.expanduser(repo)))
@@ -53,7 +53,7 @@ class Governed:
         )
 
     def root_named(self, repo: str) -> str:
-        """Where a scope's relative paths start; empty for the checkout being worked in.
+        """Returns where a scope's relative paths start, or nothing for the checkout at hand.
 
         Format 0.1 handoffs name their repo freely, so a name binds only once a manifest lists some.
         """

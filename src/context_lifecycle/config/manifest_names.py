@@ -15,7 +15,7 @@ def registry_file() -> str:
 
 
 def registered() -> dict[str, str]:
-    """Each registered name and its anchor."""
+    """Maps each registered name to its anchor."""
     return dict(read_state(registry_file()).get("manifests", {}))
 
 

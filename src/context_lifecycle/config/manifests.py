@@ -24,7 +24,7 @@ from context_lifecycle.io.files import write_atomic
 
 
 def resolve_anchor(manifest: str | None = None) -> str:
-    """The anchor for a MANIFEST argument: a directory, a config file, a name, or nothing."""
+    """Finds the anchor for a MANIFEST argument: a directory, a config file, a name, or nothing."""
     if manifest:
         is_local = is_path(manifest) or (os.path.exists(manifest) and manifest not in registered())
         return anchor_at(manifest) if is_local else lookup(manifest)

@@ -20,7 +20,7 @@ def owner_of(store: str) -> str:
 
 
 def numbered(plain: str, owner: str) -> str:
-    """The store of a project whose name was taken."""
+    """Returns the store of a project whose name was taken."""
     return f"{plain}-{checksum(owner)}"
 
 

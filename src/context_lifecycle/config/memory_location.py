@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def store_dir(project: str, configured: str, env: Mapping[str, str]) -> str:
-    """The store's absolute path. `configured` is `memory.store`, relative to the anchor."""
+    """Returns the store's absolute path. `configured` is `memory.store`, from the anchor."""
     project = os.path.realpath(project)
     if configured:
         anchor = nearest_anchor(project) or project
@@ -64,7 +64,7 @@ def _modified(path: str) -> int:
 
 
 def memory_root(env: Mapping[str, str]) -> str:
-    """The folder that holds one private store for each project."""
+    """Returns the folder that holds one private store for each project."""
     return os.path.realpath(_expand_home(env.get("AGENT_MEMORY_DIR") or "~/.agents/memory", env))
 
 
@@ -75,7 +75,7 @@ def cache_root(env: Mapping[str, str]) -> str:
 
 
 def project_identity(project: str, env: Mapping[str, str]) -> str:
-    """One path for a repository and all its worktrees; outside Git, the folder that has a store."""
+    """Returns one path for a repository and all its worktrees, or for a folder with a store."""
     project = os.path.realpath(project)
     if checkout := checkout_of(project):
         shared = repository_dir(checkout)

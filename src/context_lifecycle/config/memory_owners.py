@@ -29,7 +29,7 @@ class Repository:
 
     @cached_property
     def first_commit(self) -> str:
-        """Empty when it is unknown, as in a shallow clone."""
+        """Returns the first commit, or nothing when that is unknown, as in a shallow clone."""
         if ask_git(self.path, "rev-parse", "--is-shallow-repository") != "false":
             return ""
         roots = ("rev-list", "--max-parents=0", "--first-parent", "HEAD", "--")
@@ -40,7 +40,7 @@ class Repository:
 
     @cached_property
     def sources(self) -> list[str]:
-        """What it was cloned from; if that is a folder here, what that was cloned from; and on."""
+        """Lists what it was cloned from and, for a local folder, what that was cloned from."""
         found: list[str] = []
         folder = self.path
         while len(found) < _MOST_HOPS and (url := ask_git(folder, "config", "remote.origin.url")):
@@ -82,7 +82,7 @@ class _Owner(Repository):
         )
 
     def among_sources_of(self, own: Repository) -> Repository | None:
-        """It may have moved before it was cloned."""
+        """Tells whether the other was cloned from it, perhaps from an earlier place."""
         sources = (Repository(source) for source in own.sources if os.path.isabs(source))
         return next(
             (source for source in sources if self.birth and source.birth == self.birth), None
@@ -104,7 +104,7 @@ class _Owner(Repository):
 
 
 def choose_store(project: str, plain: str) -> str:
-    """The store that is this repository's, or else the folder for a new one, beside `plain`."""
+    """Returns this repository's store, or else the folder for a new one, beside `plain`."""
     own, root = Repository(project), os.path.dirname(plain)
     stores = dict.fromkeys([plain, *(os.path.join(root, name) for name in list_names(root))])
     owners = {store: _Owner(store) for store in stores if owner_of(store)}
@@ -120,7 +120,7 @@ def choose_store(project: str, plain: str) -> str:
 
 
 def claim(store: str, project: str) -> None:
-    """Record whose it is. A second clone leaves it to the first, while that is there."""
+    """Records whose store it is. A second clone leaves it to the first, while that exists."""
     owner = _Owner(store)
     if owner.is_there and owner.path != project:
         return

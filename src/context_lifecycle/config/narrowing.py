@@ -109,7 +109,7 @@ def _workers(before: Fields, after: Fields) -> dict[str, Any]:
 
 
 def dearer_prices(before: Fields, after: Fields) -> dict[str, Any]:
-    """A price for a further model is left out, since it could undercut the built-in one."""
+    """Takes the higher rates. A further model is left out: it could undercut a built-in price."""
 
     def rate(price: Fields, name: str) -> float:
         return float(price["input"] if price[name] is None else price[name])

@@ -27,7 +27,7 @@ _IGNORE_HALF_WRITTEN = """\
 
 
 def new_id(prefix: str, now: float) -> str:
-    """The date is for people; 48 random bits keep clones from colliding."""
+    """Makes an id. The date is for people, and 48 random bits keep clones from colliding."""
     return f"{prefix}-{time.strftime('%Y-%m-%d', time.gmtime(now))}-{os.urandom(6).hex()}"
 
 
@@ -37,7 +37,7 @@ def is_safe_id(name: str) -> bool:
 
 
 def file_name(foreign_id: str) -> str:
-    """An id that a host chose, as a name that is safe in a path."""
+    """Turns an id that a host chose into a name that is safe in a path."""
     return (
         foreign_id if is_safe_id(foreign_id) else foreign_id.encode(errors="replace").hex()[-200:]
     )
@@ -71,7 +71,7 @@ def _folder_name(anchor: str) -> str:
 
 
 def context_dir(anchor: str) -> str:
-    """Where the anchor's sessions lie. Once outside, they stay there whatever Git checks out."""
+    """Returns where the anchor's sessions lie. Once outside, they stay there on any branch."""
     own, outside = own_context_dir(anchor), outside_dir(anchor)
     if os.path.isdir(outside):
         return outside
@@ -88,7 +88,7 @@ def pruned_dir(anchor: str) -> str:
 
 
 def git_state_dir(anchor: str) -> str:
-    """What has to outlast `git clean` and a change of branch. Empty outside Git."""
+    """Returns the folder for what must outlast `git clean`, or nothing outside Git."""
     checkout = checkout_of(anchor)
     return f"{common_git_dir(checkout)}/cl" if checkout else ""
 
@@ -111,7 +111,7 @@ def make_tmp_dir(anchor: str) -> None:
 
 
 def hide_user_folders() -> None:
-    """Snapshots, journals and working copies can hold secrets, so only their owner may enter."""
+    """Closes the user's folders to others: snapshots and working copies can hold secrets."""
     user = UserPaths(os.environ)
     for folder in (user.state, user.data):
         _hide_from_others(folder)
@@ -136,14 +136,14 @@ def own_config_file(anchor: str) -> str | None:
 
 
 def last_config_file(anchor: str) -> str:
-    """A copy of the config that was last seen there, for a branch that has none."""
+    """Returns the copy of the config that was last seen there, for a branch that has none."""
     checkout = checkout_of(anchor)
     inside = anchor[len(checkout) :] if checkout else ""
     return f"{git_state_dir(anchor)}/last-config{inside}/config.yaml" if checkout else ""
 
 
 def preset_config_file(anchor: str) -> str:
-    """The default preset, as a run saves it for a repository that has no config."""
+    """Returns where a run saves the default preset for a repository that has no config."""
     return f"{outside_dir(anchor)}/default-config.yaml"
 
 
@@ -236,7 +236,7 @@ def yaml_files(folder: str) -> list[str]:
 
 
 def session_ids(anchor: str, *places: str) -> list[str]:
-    """The sessions under the given folders of `.context/`; by default, all that there are."""
+    """Lists the sessions under the given folders of `.context/`, or by default all of them."""
     folders = [
         f"{context_dir(anchor)}/{p}" for p in places or ("sessions", "archived", "tmp/sessions")
     ]
@@ -306,21 +306,21 @@ class SessionPaths:
         return f"{self.tmp}/{name}.cache"
 
     def kept(self, document: str) -> str:
-        """The last good copy of the session's `config`, `handoff` or `session` document."""
+        """Returns the last good copy of the `config`, `handoff` or `session` document."""
         return f"{self.tmp}/kept-{document}.yaml"
 
     def spare(self, document: str) -> str:
-        """A further copy, in Git's folder. Empty outside Git."""
+        """Returns the further copy in Git's folder, or nothing outside Git."""
         folder = git_state_dir(self.anchor)
         return folder and f"{folder}/terms/{self.session_id}-{document}.yaml"
 
     def files(self, folder: str) -> list[str]:
-        """The documents in `active`, `checkpoints` or `handoffs`, in whichever part they lie."""
+        """Lists the documents in `active`, `checkpoints` or `handoffs`, archived or not."""
         return [path for part in self.parts for path in yaml_files(f"{part}/{folder}")]
 
     def exists(self) -> bool:
         return os.path.isdir(self.root) or os.path.isdir(self.tmp)
 
     def shown(self, path: str) -> str:
-        """A path as messages give it: from the anchor."""
+        """Returns a path as messages give it, from the anchor."""
         return path.removeprefix(self.anchor + "/")

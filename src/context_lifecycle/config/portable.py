@@ -39,7 +39,7 @@ class Portable:
         return "…" if any(root.startswith(found[1]) for root in self._prefixes) else found[0]
 
     def command(self, command: str) -> str:
-        """A command that will run at the checkout's root. `~` would not survive its quotes."""
+        """Shortens the paths in a command for the checkout's root. `~` would not survive quotes."""
 
         def shorten(found: re.Match[str]) -> str:
             return found[0] if self._prefixes.get(found[1], "~") else "." + found[2]
@@ -47,7 +47,7 @@ class Portable:
         return self._root.sub(shorten, command)
 
     def data(self, value: Any) -> Any:
-        """The same for every string in a document."""
+        """Does as `text` does, to every string in a document."""
         if isinstance(value, dict):
             return {self.data(key): self.data(item) for key, item in value.items()}
         if isinstance(value, list | tuple):

@@ -24,7 +24,7 @@ def _file(anchor: str, command: str) -> str:
 
 
 def approver(anchor: str, command: str) -> str:
-    """`person`, `agent` (whose command must still pass the guards), or empty."""
+    """Returns `person`, `agent` (whose command must still pass the guards), or nothing."""
     return str(read_state(_file(anchor, command)).get("by", ""))
 
 
@@ -38,7 +38,7 @@ def withdraw(anchor: str, command: str) -> None:
 
 
 def config_approval(anchor: str) -> str:
-    """The file that exists once the repository's config may loosen the user's own."""
+    """Returns the file that exists once the repository's config may loosen the user's own."""
     return _file(anchor, _THE_CONFIG)
 
 

@@ -20,7 +20,7 @@ _ABOUT_THE_TASK = (
 
 
 def save_automatic(session: Session, *, durable: bool) -> LoopCheckpoint:
-    """Until `durable`, it stays in `tmp/`."""
+    """Saves what was observed. Unless it is `durable`, the checkpoint stays in `tmp/`."""
     on_disk = observed.look_at_disk(session.read(), takes_snapshot=durable)
     with session:
         data = writing.next_checkpoint(session, on_disk, "automatic")
@@ -28,7 +28,7 @@ def save_automatic(session: Session, *, durable: bool) -> LoopCheckpoint:
 
 
 def preview(session: Session) -> LoopCheckpoint:
-    """What `save_automatic` would write."""
+    """Returns what `save_automatic` would write."""
     on_disk = observed.look_at_disk(session, takes_snapshot=False)
     data = writing.next_checkpoint(session, on_disk, "automatic")
     return writing.as_checkpoint(session, data)
@@ -50,7 +50,7 @@ def _save(
 
 
 def has_unsaved_work(session: Session) -> bool:
-    """Whether a checkpoint is owed. Reading counts only under a lease that was asked for."""
+    """Tells whether a checkpoint is owed. Reading counts only under a lease that was asked for."""
     totals, paths = session.totals, session.paths
     was_asked_for = os.path.isdir(paths.root) or session.state != "active"
     has_read = totals.tool_calls > totals.saved_calls
@@ -58,7 +58,7 @@ def has_unsaved_work(session: Session) -> bool:
 
 
 def settle(session: Session, *, at_least_one: bool = False) -> LoopCheckpoint | None:
-    """Make unsaved work durable, however the session stopped. Returns what it wrote, if any."""
+    """Makes unsaved work durable, however the session stopped. Returns what it wrote, if any."""
     session.read()
     if has_unsaved_work(session) or (at_least_one and not session.policy.latest_checkpoint):
         return save_automatic(session, durable=True)
@@ -77,7 +77,7 @@ def reopen_if_edited(session: Session) -> LoopCheckpoint | None:
 
 
 def begin_task(session: Session) -> None:
-    """A cleared context has been given other work. Earlier checkpoints keep the old task."""
+    """Starts the other task that a cleared context was given. Earlier checkpoints keep the old."""
     if not os.path.isdir(session.paths.root):
         remove(session.paths.draft)  # that and its prompt are all that it has of a task
         return

@@ -19,7 +19,7 @@ _LIST_BYTES = 120_000
 
 
 def active_capsule(session: Session) -> tuple[str, InvestigationCapsule] | None:
-    """With the warnings of the session's other capsules, and of versions that Git had set aside."""
+    """Returns the active capsule, with the warnings of the others and of set-aside versions."""
     paths = session.paths
     found = documents.capsules(paths)[0]
     if not found:
@@ -56,7 +56,7 @@ def revised(
     replace: Mapping[str, Any],
     add: Mapping[str, Sequence[Any]],
 ) -> InvestigationCapsule:
-    """The capsule after an update. None leaves a field alone; `a.b` is a nested list."""
+    """Returns the updated capsule. None leaves a field alone, and `a.b` is a nested list."""
     data = documents.plain(capsule)
     data |= {name: value for name, value in replace.items() if value is not None}
     for name, items in add.items():
@@ -77,7 +77,7 @@ def revised(
 
 
 def save_version(path: str, capsule: InvestigationCapsule) -> str:
-    """Save the capsule that is at `path` anew, in a file of its own. Returns that file."""
+    """Saves a new version of the capsule at `path`, in a file of its own, which it returns."""
     name, folder = capsule_file(path).name, os.path.dirname(path)
     files = sorted(file for file in map(capsule_file, yaml_files(folder)) if file.name == name)
     first = _readable(files[0].path) if files and files[0].number == 1 else None

@@ -53,30 +53,30 @@ class HydratedContext:
 
 
 def hydrate(lineage_id: str, work_item: Mapping[str, Any] | None = None) -> HydratedContext:
-    """The lineage's documents in the current session. Writes nothing."""
+    """Returns the lineage's documents in the current session. It writes nothing."""
     return hydrate_from(_current_session(), lineage_id, work_item or {})
 
 
 def capture(lineage_id: str, result: Document) -> None:
-    """Save a capsule, a checkpoint or a handoff in the current session."""
+    """Saves a capsule, a checkpoint or a handoff in the current session."""
     if not isinstance(result, dict):
         raise TypeError(f"result must be a dict, not {type(result).__name__}")
     capture_into(_current_session(), lineage_id, result)
 
 
 def peek(work_item: Mapping[str, Any]) -> Document | None:
-    """The capsule of the work item's lineage, if there is one."""
+    """Returns the capsule of the work item's lineage, if there is one."""
     return peek_at(_current_session(), work_item)
 
 
 def exported_session() -> SessionPaths | None:
-    """A runtime may choose its own `CL_SESSION_ID`: the first capture makes that session."""
+    """Finds the session in `CL_SESSION_ID`. A runtime may choose one that a capture then makes."""
     session_id = os.environ.get("CL_SESSION_ID", "").strip()
     return SessionPaths(resolve_anchor(), session_id) if session_id else None
 
 
 def _current_session() -> SessionPaths:
-    """A library cannot say that it guessed, so it never does."""
+    """Finds the named session. It never guesses, since a library could not say that it had."""
     if paths := exported_session() or directory.named_session(resolve_anchor(), os.environ):
         return paths
     raise SessionNotStarted("CL_SESSION_ID is not set.", "run `eval $(cl session start)` first.")
@@ -121,7 +121,7 @@ def _file(folder: str, name: str) -> str:
 
 
 def _capsule(paths: SessionPaths, lineage_id: str) -> Document | None:
-    """`cl checkpoint` may have added a version to the one that was captured."""
+    """Returns the capsule's newest version, which `cl checkpoint` may have added."""
     captured = _file(paths.active, check_id(lineage_id, "lineage id"))
     current = (path for path, _ in documents.capsules(paths)[0])
     found = _as_written(paths, captured)  # a broken one is reported
@@ -147,7 +147,7 @@ def _handoff(paths: SessionPaths, lineage_id: str) -> Document | None:
 
 
 def capture_into(paths: SessionPaths, lineage_id: str, result: Document) -> None:
-    """Everything is checked before anything is written."""
+    """Checks the whole result, and only then writes it."""
     check_id(lineage_id, "lineage id")
     data, now, kind = _as_json(result), time.time(), kind_of(result)
     for repo in _repos_named(data):
@@ -186,7 +186,7 @@ def capture_into(paths: SessionPaths, lineage_id: str, result: Document) -> None
 
 
 def _as_json(result: Document) -> Document:
-    """Times, paths and the like become text."""
+    """Turns times, paths and the like into text."""
     try:
         data: Document = json.loads(json.dumps(result, default=str))
     except (TypeError, ValueError, RecursionError) as error:
@@ -216,7 +216,7 @@ def _file_name(kind: str, data: Document, lineage_id: str, now: float) -> str:
 
 
 def _identity(paths: SessionPaths, lineage_id: str, capsule: Document) -> Document:
-    """A capsule keeps the id that others cite, and one that `hydrate` made up gets its first."""
+    """Returns a capsule's ids. One that others cite stays, and a made-up one is replaced."""
     try:
         known = (_capsule(paths, lineage_id) or {}).get("capsule_id")
     except InvalidFile:
@@ -226,7 +226,7 @@ def _identity(paths: SessionPaths, lineage_id: str, capsule: Document) -> Docume
 
 
 def _without_credentials(value: Any, key: str = "") -> Any:
-    """A password has no shape of its own: only its key gives it away."""
+    """Redacts values by their keys, since a password has no shape of its own."""
     if isinstance(value, dict):
         return {name: _without_credentials(item, name) for name, item in value.items()}
     if isinstance(value, list):

@@ -91,7 +91,7 @@ def _unarchive(paths: SessionPaths) -> SessionPaths:
 
 
 def _grants(base: WorkerHandoff, request: LeaseRequest, cap: float) -> dict[str, float]:
-    """How much more of each budget. The config's cap on minutes holds for a renewal too."""
+    """Returns how much more of each budget is granted, within the config's cap on minutes."""
     original = {**base.amounts, "minutes": base.granted_minutes or cap}
     grants = dict(request.budgets) or {name: n for name, n in original.items() if n}
     if cap and "minutes" in grants:
@@ -100,7 +100,7 @@ def _grants(base: WorkerHandoff, request: LeaseRequest, cap: float) -> dict[str,
 
 
 def _used(session: Session, budget: str) -> float:
-    """Once renewed, minutes count from the session's start, whenever its handoff was written."""
+    """Returns how much is used. Once renewed, minutes count from the session's start."""
     return budgets.used(Holder(usage=session.totals), budget, session.now)
 
 
@@ -136,7 +136,7 @@ def revoke(session: Session) -> None:
 
 
 def wind_down(session: Session, *, at_least_one: bool = False) -> None:
-    """What is owed when a session's client has gone, however it went."""
+    """Counts the usage and saves the work of a session whose client has gone, however it went."""
     with contextlib.suppress(CLError, OSError):  # the checkpoint matters more
         count_last_usage(session)
     triggers.end_work(session)
@@ -147,7 +147,7 @@ def wind_down(session: Session, *, at_least_one: bool = False) -> None:
 
 
 def end(session: Session, *, archive: bool) -> None:
-    """Close a session, keeping its work resumable."""
+    """Closes a session, and keeps its work resumable."""
     wind_down(session)
     paths = session.paths
     with session:

@@ -37,7 +37,7 @@ class ReadDocument(NamedTuple):
 
 
 def document_files(anchor: str) -> Iterator[tuple[str, type[BaseModel]]]:
-    """Each durable document, with its model."""
+    """Yields each durable document's path, with its model."""
     if config := config_file(anchor):
         yield config, CLConfig
     for session_id in session_ids(anchor, "sessions", "archived"):
@@ -50,7 +50,7 @@ def document_files(anchor: str) -> Iterator[tuple[str, type[BaseModel]]]:
 
 
 def read_all(anchor: str, wanted: Collection[str]) -> dict[str, ReadDocument]:
-    """Validate each document, and keep those of its fields that are wanted. By path."""
+    """Validates each document, and maps its path to those of its fields that are wanted."""
     return {path: _read(anchor, wanted, path, model) for path, model in document_files(anchor)}
 
 
@@ -230,7 +230,7 @@ class Lineage:
         return text and one_line(redact(str(text)), 100)
 
     def children(self, node: LineageNode, *relations: str) -> list[LineageNode]:
-        """Oldest first."""
+        """Lists the node's children by those relations, the oldest first."""
         found = [child for child, relation in self.edges[node].items() if relation in relations]
         return sorted(found, key=lambda child: child.age) if found[1:] else found
 
@@ -254,7 +254,7 @@ class Lineage:
         return sessions + [later for later in continued if later.session_id not in names]
 
     def _ways_from_session(self, session: LineageNode) -> list[LineageNode]:
-        """For the forks that no one checkpoint is the start of."""
+        """Finds the branches of a fork that does not start at one checkpoint."""
         later = self.successors(session)
         starts = {self._fields[node].get("resumed_checkpoint_id") for node in later}
         if len(starts) > 1 or self.children(session, "resumed"):
@@ -267,7 +267,7 @@ class Lineage:
         ]
 
     def cycles(self) -> Iterator[str]:
-        """No two that share a document, since a knot can hold very many."""
+        """Describes the cycles, but no two that share a document: a knot can hold very many."""
         parents = dict(self.parents)
         while True:
             try:

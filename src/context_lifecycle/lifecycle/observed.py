@@ -29,7 +29,7 @@ _READS_AS_A_PLAN = re.compile(r"(?im)\b(plan|steps)\b|^\s*(\d+[.)]|[-*] \[[ x]\]
 
 
 def plan_and_last_words(session: Session, since: str) -> tuple[str, str]:
-    """From the transcript, after that ISO time. A host's own to-do list outranks prose."""
+    """Reads both from the transcript, after that time. A host's to-do list outranks prose."""
     said: dict[str, list[str]] = {"todos": [], "todo": [], "words": []}
     for at, kind, text in _statements(session):
         if text.strip() and (not at or at > since):
@@ -40,7 +40,7 @@ def plan_and_last_words(session: Session, since: str) -> tuple[str, str]:
 
 
 def _statements(session: Session) -> Iterator[tuple[str, str, str]]:
-    """From the conversation that was written to last. A subagent's transcript is none."""
+    """Yields what was said in the conversation that was written to last, not by a subagent."""
     meters = read_state(session.paths.meters).items()
     runtimes = {m["path"]: m["runtime"] for name, m in meters if m.get("conversation") == name}
     readable = [path for path in runtimes if os.access(path, os.R_OK)]
@@ -75,7 +75,7 @@ class OnDisk:
 
     @cached_property
     def work_digest(self) -> str:
-        """By content, so that committing the files leaves it as it is."""
+        """Sums up the changed files by content, so that committing them changes nothing."""
         return self.work.fingerprint()[:16]
 
     def was_edited_after_done(self, checkpoint: LoopCheckpoint) -> bool:
@@ -116,7 +116,7 @@ def look_at_disk(session: Session, *, takes_snapshot: bool) -> OnDisk:
 
 
 def recent_events(session: Session) -> list[JournalEvent]:
-    """The journal since the last durable checkpoint, each call with what came of it."""
+    """Returns the journal since the last durable checkpoint, each call with its outcome."""
     start = max(session.totals.saved_offset, session.tail.size - _JOURNAL_BYTES)
     return with_outcomes(read_events(session.paths.journal, start))
 
@@ -124,7 +124,7 @@ def recent_events(session: Session) -> list[JournalEvent]:
 def observe(
     session: Session, on_disk: OnDisk, earlier: Observed, events: Sequence[JournalEvent], since: str
 ) -> dict[str, Any]:
-    """The fields of `Observed`, adding to `earlier` what has happened after the time `since`."""
+    """Returns the fields of `Observed`: `earlier`, and what has happened after `since`."""
     work = [e for e in events if not (e.wrap_up or e.is_blocked or e.was_refused)]
     commands = [e.input for e in work if e.event == "call" and e.kind == "shell"]
     failures = [
@@ -147,7 +147,7 @@ def observe(
 
 
 def _files(earlier: Observed, on_disk: OnDisk) -> dict[str, Any]:
-    """The account knows only the work that was done on this machine, so the earlier lists stay."""
+    """Adds to the earlier lists of files, since the account knows only this machine's work."""
     files, strays = (
         [name for name in dict.fromkeys([*known, *now]) if name not in on_disk.put_back]
         for known, now in (
@@ -165,12 +165,12 @@ def _files(earlier: Observed, on_disk: OnDisk) -> dict[str, Any]:
 
 
 def _distinct(items: Iterable[str]) -> list[str]:
-    """Each in the place of its last mention."""
+    """Keeps each item once, in the place of its last mention."""
     return list(dict.fromkeys(reversed(list(items))))[::-1]
 
 
 def _tests(session: Session, earlier: Observed, work: Sequence[JournalEvent]) -> dict[str, Any]:
-    """A validation has a field of its own."""
+    """Returns the facts about the last test. A validation has a field of its own."""
     totals = session.totals
     tests, last = [event for event in work if event.event != "validation"], earlier.last_test
     test, was_edited = last_test(tests, last.model_dump() if last else None)
@@ -186,7 +186,7 @@ def _tests(session: Session, earlier: Observed, work: Sequence[JournalEvent]) ->
 def _said(
     session: Session, earlier: Observed, work: Sequence[JournalEvent], since: str
 ) -> dict[str, str]:
-    """The journal has only what ended a turn, and the start of a to-do list."""
+    """Returns the agent's plan and last words, from the transcript or else from the journal."""
     plan, words = plan_and_last_words(session, since)
     own = [event for event in work if not event.agent]
     listed = [e.input for e in own if e.event == "call" and _PLANNING_TOOL.search(e.tool)]

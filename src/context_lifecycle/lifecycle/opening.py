@@ -58,7 +58,7 @@ def require_clean(anchor: str) -> None:
 
 
 def dated(handoff: WorkerHandoff, session_id: str, now: float) -> WorkerHandoff:
-    """The same terms under a new name, for that session, with their time running from `now`."""
+    """Returns the same terms under a new id, for that session, with their time from `now`."""
     runs = handoff.lease.max_minutes and not handoff.lease.starts_on_first_use
     expiry = timestamp(now + handoff.lease.max_minutes * 60) if runs else ""
     identity = {"handoff_id": new_id("handoff", now), "created_at": timestamp(now)}
@@ -116,7 +116,7 @@ def _create(
 
 
 def start(anchor: str, request: LeaseRequest) -> Session:
-    """With no flags there is no handoff: the default worker binds, until someone writes one."""
+    """Opens a session. With no flags it has no handoff, and the default worker binds it."""
     config = documents.load_config(anchor)
     governed(anchor, config)  # a cycle or an unknown manifest would block the first call
     base = worker_terms(config, request.worker or config.default_worker)
@@ -136,7 +136,7 @@ def session_to_resume(anchor: str, session_id: str | None = None) -> Session:
 
 
 def resume(old: Session, request: LeaseRequest) -> Session:
-    """A fresh lease on the same terms. The old session closes first: never two holders."""
+    """Opens a fresh lease on the same terms. The old session closes first, so only one holds it."""
     anchor, old_id = old.paths.anchor, old.paths.session_id
     found = read_binding_documents(old.paths)
     if found.problem:
@@ -197,7 +197,7 @@ def issue_handoff(
     capsule: InvestigationCapsule | None = None,
     trigger: Trigger | None = None,
 ) -> Session:
-    """Open a worker's session, inside its issuer's terms if it has one.
+    """Opens a worker's session, inside its issuer's terms if it has one.
 
     The worker starts from `capsule`, or else from a copy of the issuer's.
     """
@@ -232,13 +232,13 @@ def issue_handoff(
 
 
 def has_handed_back(session: Session) -> bool:
-    """A worker that has stopped: the next one starts from its finding, not inside its terms."""
+    """Tells whether a worker has stopped. The next starts from its finding, not its terms."""
     was_handed_work = read_binding_documents(session.paths).handoff.lease.starts_on_first_use
     return was_handed_work and not Standing(session.paths).is_live
 
 
 def finding_of(worker: Session) -> InvestigationCapsule | None:
-    """A copy of its capsule, with the summary of its last checkpoint."""
+    """Returns a copy of a worker's capsule, with the summary of its last checkpoint."""
     capsule = next(iter(capsules.successors(worker, every=False).values()), None)
     checkpoint = latest.written_checkpoint(worker, read_binding_documents(worker.paths))
     if capsule and checkpoint:

@@ -51,14 +51,14 @@ class Progress:
 
 
 def progress_from(given: Mapping[str, Any]) -> Progress:
-    """`given` has the flags' values, by parameter."""
+    """Builds the progress from `given`, which has the flags' values by parameter."""
     if not given["summary"].strip():
         raise UsageError("--summary is empty.", "say what is done so far.")
     return Progress(**{f.name: given[f.name] for f in fields(Progress) if given.get(f.name)})
 
 
 def progress_in(arguments: Sequence[str]) -> Progress | None:
-    """What `cl checkpoint` would save, given these arguments. None if they ask for help."""
+    """Returns what `cl checkpoint` would save for these arguments, or None for `--help`."""
     given: dict[str, Any] = {}
     words = iter(arguments)
     for word in words:

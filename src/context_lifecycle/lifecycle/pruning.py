@@ -42,7 +42,7 @@ class OldSession:
 
 
 def _is_finished(standing: Standing) -> bool:
-    """Format 0.1 has no `done`; there, and for abandoned work, the capsules say so."""
+    """Tells whether the work is over. In format 0.1, and if it was abandoned, the capsules say."""
     if standing.has_unsaved_work:
         return False
     if standing.is_done:
@@ -62,7 +62,7 @@ def _is_finished(standing: Standing) -> bool:
 def _unfinished_work(
     standing: Standing, record: SessionRecord, successors: Sequence[SessionRecord]
 ) -> str:
-    """What would be lost with it; empty if nothing."""
+    """Says what would be lost with the session, or returns nothing."""
     if standing.has_running_client:
         return "a client is running in it"
     if is_private(standing.paths) and standing.has_work and not standing.is_done:
@@ -86,7 +86,7 @@ def _unfinished_work(
 def old_sessions(
     anchor: str, cutoff: float, *, include_archived: bool, current: str = ""
 ) -> list[OldSession]:
-    """The sessions from before `cutoff`, by id, each with the reason to keep it if there is one."""
+    """Lists the sessions from before `cutoff`, each with the reason to keep it if there is one."""
     standings = sorted(directory.list_sessions(anchor), key=lambda s: s.paths.session_id)
     reasons = dict(_reasons_to_keep(anchor, standings)) | {current: "it is the current session"}
     found = []
@@ -104,7 +104,7 @@ def old_sessions(
 
 
 def _reasons_to_keep(anchor: str, standings: list[Standing]) -> Iterator[tuple[str, str]]:
-    """Of several for one session, the last is the one shown."""
+    """Yields sessions with reasons to keep them. A session's last reason is the one shown."""
     records = [documents.load_record(standing.paths) for standing in standings]
     successors: dict[str, list[SessionRecord]] = {}
     for record in (*records, *documents.pruned_sessions(anchor)):
@@ -124,7 +124,7 @@ def _has_expired(standing: Standing) -> bool:
 
 
 def expire_conversations(anchor: str, current: str) -> None:
-    """For a caller that is about something else, so it never fails."""
+    """Removes the old conversations that Git never saw. It never fails."""
     for name in session_ids(anchor, "tmp/sessions"):
         with contextlib.suppress(CLError, OSError):
             paths = SessionPaths(anchor, name)
@@ -144,7 +144,7 @@ def _created_at(paths: SessionPaths) -> float:
 
 
 def remove_session(paths: SessionPaths) -> None:
-    """It is moved aside first, so that a crash leaves all of it or none."""
+    """Deletes a session. It is moved aside first, so that a crash leaves all of it or none."""
     if is_private(paths):
         _unbind(paths)
     else:
@@ -159,7 +159,7 @@ def remove_session(paths: SessionPaths) -> None:
 
 
 def _unbind(paths: SessionPaths) -> None:
-    """Taken up again, the conversation gets a new session, and not one whose journal is lost."""
+    """Forgets the session's conversation, which gets a new session if it is taken up again."""
     for name in list_names(AnchorPaths(paths.anchor).bindings):
         files = binding_files(paths.anchor, name)
         if read_bytes(files[0]) == paths.session_id.encode():
@@ -168,7 +168,7 @@ def _unbind(paths: SessionPaths) -> None:
 
 
 def _leave_trace(paths: SessionPaths) -> None:
-    """It holds no time of its own, so two clones that prune one session write the same file."""
+    """Writes the trace of a session. It holds no time, so that two clones write the same file."""
     record = documents.load_record(paths)
     held = [link.checkpoint_id for link in documents.checkpoint_links(paths)]
     for path, capsule in documents.capsules(paths)[0]:

@@ -49,7 +49,7 @@ class LeaseRequest:
 
 
 def check_amount(budget: Budget, amount: float, flag: str) -> None:
-    """Refuse, by the flag's name, an amount that could not be kept as a limit."""
+    """Refuses, by the flag's name, an amount that could not be kept as a limit."""
     can_be_zero = budget.no_limit != 0
     if amount == 0 and not can_be_zero:
         problem = "is ambiguous: it could mean none or no limit"
@@ -110,7 +110,7 @@ _ISSUING_SECONDS = 15  # may pass between fitting a worker and issuing it
 
 
 def attenuate(asked: WorkerHandoff, issuers: tuple[Holder, ...], now: float) -> WorkerHandoff:
-    """Inherit what was not asked for; raise Refused, naming the field, for more than is left.
+    """Inherits what was not asked for, and refuses more than is left, naming the field.
 
     `issuers` is the issuing lease and then its own issuers.
     """
@@ -134,14 +134,14 @@ def attenuate(asked: WorkerHandoff, issuers: tuple[Holder, ...], now: float) -> 
 
 
 def fitted(asked: WorkerHandoff, issuers: tuple[Holder, ...], now: float) -> WorkerHandoff:
-    """For when nobody is there to ask for less: each budget shrinks to what is left."""
+    """Shrinks each budget to what is left, for when nobody is there to ask for less."""
     shrunk, available = asked.model_copy(deep=True), _available(issuers, now + _ISSUING_SECONDS)
     shrunk.grant({name: min(n, available.get(name, n)) for name, n in asked.amounts.items()})
     return shrunk
 
 
 def _available(issuers: tuple[Holder, ...], now: float) -> dict[str, float]:
-    """A budget that does not add up is the worker's own, under the same ceiling."""
+    """Returns what is left of each budget. One that does not add up has the issuer's ceiling."""
     amounts = {
         name: budgets.least_left(issuers, name, now)
         if budget.adds_up

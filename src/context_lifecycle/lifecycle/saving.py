@@ -28,7 +28,7 @@ _MAX_ITEMS = 100  # of each flag in one command
 def save_progress(
     session: Session, progress: Progress, *, done: bool, by_hook: bool = False
 ) -> LoopCheckpoint:
-    """Save a checkpoint and its capsule. `done` is the claim as far as it has been validated."""
+    """Saves a checkpoint and its capsule. `done` is the claim as far as it has been validated."""
     on_disk = observed.look_at_disk(session.read(), takes_snapshot=True)
     with contextlib.ExitStack() as stack:
         try:
@@ -106,7 +106,7 @@ def _state(
     *,
     done: bool,
 ) -> None:
-    """Put the agent's account into a checkpoint's fields. It replaces what it said in passing."""
+    """Puts the agent's account into a checkpoint's fields, in place of what it said in passing."""
     open_capsules = [] if done else [capsule.capsule_id]
     evidence = {n: observed.file_digest(session.checkout, n) for n in capsule.evidence_paths}
     data["orchestrator"]["active_capsule_ids"] = open_capsules
@@ -125,7 +125,7 @@ def _state(
 def save_validation(
     session: Session, checkpoint: LoopCheckpoint, validation: Validation
 ) -> LoopCheckpoint:
-    """Add to a claim of `--done` how its validation came out. The caller holds the lock.
+    """Adds to a claim of `--done` how its validation came out. The caller holds the lock.
 
     A claim that Git tracks by now stays as it is, and gets a successor.
     """
@@ -175,7 +175,7 @@ def save_subagent_progress(
 
 
 def saved_by_hook(session: Session, progress: Progress) -> LoopCheckpoint | None:
-    """The checkpoint that the hook has just saved for this very command, if it did."""
+    """Returns the checkpoint that the hook has just saved for this very command, if it did."""
     for receipt in reversed(session.totals.hook_saved):
         digest, checkpoint_id, _ = receipt.split(" ", 2)
         path = latest.checkpoint_file(session.paths, checkpoint_id)

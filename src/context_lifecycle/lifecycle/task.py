@@ -35,7 +35,7 @@ def only_goes_on(prompt: str) -> bool:
 
 
 def note_prompt(session: Session, prompt: str) -> bool:
-    """Journal it, under the caller's lock. True if it gives a cleared context another task."""
+    """Journals a prompt, under the caller's lock. True means a cleared context has a new task."""
     prompt = kept(prompt, _PROMPT_CHARACTERS)
     replaces = _is_first_since_clear(session) and not only_goes_on(prompt)
     is_new_task = replaces or session.totals.done
@@ -52,7 +52,7 @@ def _is_first_since_clear(session: Session) -> bool:
 
 
 def task_of(session: Session, found: BindingDocuments, earlier: LoopCheckpoint | None) -> str:
-    """A handoff's task; else the one being carried forward; else what the user first asked."""
+    """Returns a handoff's task, else the one carried forward, else what the user first asked."""
     stated = found.handoff.task_description
     if earlier and stated and earlier.replaced_task == stated:
         stated = ""
@@ -72,7 +72,7 @@ def is_prompt(task: str, found: BindingDocuments, earlier: LoopCheckpoint | None
 def prompts_of(
     session: Session, earlier: LoopCheckpoint, events: Iterable[JournalEvent], portable: Portable
 ) -> list[str]:
-    """The first prompt about this task, and the latest ones. They may hold its conditions."""
+    """Returns the task's first prompt and the latest ones, which may hold its conditions."""
     given = [*earlier.observed.prompts, first_prompt(session)]
     for event in (event for event in events if event.event == "prompt"):
         given = [*(() if event.new_task else given), event.text]

@@ -48,13 +48,13 @@ def newest_that_fit(items: Sequence[Item], room_bytes: int) -> list[Item]:
 def summaries(
     session: Session, found: BindingDocuments, written: LoopCheckpoint | None
 ) -> dict[str, str]:
-    """What each of them said, by id. `written` is the latest, and may know of some already."""
+    """Maps each set-aside checkpoint's id to what it said. `written` may know of some already."""
     known = written.set_aside if written else {}
     return dict(_still_away(session)) | known | dict(_come_back(session, found, written))
 
 
 def _still_away(session: Session) -> Iterator[tuple[str, str]]:
-    """The journal has the beginning of each one's summary."""
+    """Yields the last checkpoint that Git still holds away, with its summary from the journal."""
     stated = (e for e in session.tail.find("saved_by", "command") if e.text)
     for entry in stated:
         if not os.path.exists(latest.checkpoint_file(session.paths, entry.checkpoint_id)):
@@ -93,7 +93,7 @@ _ROOM_BYTES = 300_000
 
 
 def report_to(session: Session, worker_id: str, summary: str, **more: str) -> None:
-    """Hold a worker's result for `session`'s next checkpoint. The caller holds its lock."""
+    """Holds a worker's result for `session`'s next checkpoint. The caller holds its lock."""
     summary = portable_for(session).text(summary, ITEM_CHARACTERS)
     result = {"worker_id": worker_id, "summary": summary, "timestamp": timestamp(session.now)}
     append_line(session.paths.outputs, json.dumps(result | more))
@@ -102,7 +102,7 @@ def report_to(session: Session, worker_id: str, summary: str, **more: str) -> No
 
 
 def tell_issuer(session: Session, checkpoint: LoopCheckpoint) -> None:
-    """A worker's checkpoint is its result. The caller holds the session's lock."""
+    """Reports a worker's checkpoint to its issuer. The caller holds the session's lock."""
     paths = session.paths
     for issuer in session.issuers[:1]:
         report_to(
@@ -117,7 +117,7 @@ def tell_issuer(session: Session, checkpoint: LoopCheckpoint) -> None:
 def results_of(
     session: Session, earlier: LoopCheckpoint | None
 ) -> tuple[list[dict[str, Any]], int]:
-    """The results, oldest first, and how many still older ones only earlier checkpoints hold."""
+    """Returns the results, oldest first, and how many older ones only earlier checkpoints hold."""
     earlier = earlier or LoopCheckpoint()
     results = [documents.plain(result) for result in earlier.latest_worker_outputs]
     known = set(map(_identity, results))
@@ -134,7 +134,7 @@ def _identity(result: dict[str, Any]) -> tuple[str, ...]:
 
 
 def make_durable(session: Session, *, is_deliberate: bool = True) -> None:
-    """Give a session its folder: it has lived in `tmp/`, or Git has taken the folder away."""
+    """Gives a session its folder: it has lived in `tmp/`, or Git has taken the folder away."""
     paths = session.paths
     if is_deliberate:
         latest.share(paths)
@@ -157,7 +157,7 @@ def make_durable(session: Session, *, is_deliberate: bool = True) -> None:
 
 
 def next_checkpoint(session: Session, on_disk: observed.OnDisk, saved_by: str) -> dict[str, Any]:
-    """The last written checkpoint's fields, brought up to date with what was observed since."""
+    """Returns the last checkpoint's fields, brought up to date with what was observed since."""
     found = read_binding_documents(session.paths)
     earlier = latest.written_checkpoint(session, found)
     data = documents.plain(earlier or LoopCheckpoint())
