@@ -184,6 +184,7 @@ class UserPaths:
         self.memory_stores = f"{self.state}/memory-stores"
         self.snapshots = f"{self.state}/snapshots"
         self.runs = f"{self.state}/runs"
+        self.discarded = f"{self.state}/discarded"
         self.worktrees = f"{self.data}/worktrees"
 
 
@@ -210,6 +211,10 @@ class RunPaths:
         self.told = f"{self.folder}/told.jsonl"  # by `cl tell`
         self.stop = f"{self.folder}/stop"  # written by `cl stop`
         self.checks_lock = f"{runs_dir(anchor)}/.checks.lock"  # all runs of the anchor share it
+        self.accept_lock = f"{runs_dir(anchor)}/.accept.lock"  # likewise
+        self.fast_forward = (
+            f"{runs_dir(anchor)}/.fast-forward.json"  # while `cl accept` moves files
+        )
 
 
 class AnchorPaths:
