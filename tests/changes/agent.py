@@ -1,4 +1,4 @@
-"""An agent whose calls really run, with the hook in this process; and a tree to compare."""
+"""An agent whose calls really run, between real hooks; and a tree to compare."""
 
 import json
 import os
@@ -8,12 +8,15 @@ import uuid
 from pathlib import Path
 
 from context_lifecycle.hook.main import respond
+from tests.project import CL
 
 _TICK_SECONDS = 0.015  # what a hook's own start-up puts between a call and anything else
 
 
 class Agent:
-    def __init__(self, project, session="", cwd=None):
+    def __init__(self, project, session="", cwd=None, *, in_process=False):
+        """`in_process` runs the hooks here, for a test that patches a limit or has many rounds."""
+        self._in_process = in_process
         self.project, self.cwd, self.host_id = project, cwd or project.root, uuid.uuid4().hex
         self.env = {"CL_ANCHOR": str(project.root), "CL_SESSION_ID": session} if session else {}
         self.heard = ""
@@ -29,8 +32,12 @@ class Agent:
 
     def fire(self, event, **fields):
         payload = json.dumps({"session_id": self.host_id, "cwd": str(self.cwd), **fields})
-        with self.project.inside(self.env):
-            answer = respond([event, "--runtime", "claude"], payload.encode()).stdout
+        args = [event, "--runtime", "claude"]
+        if self._in_process:
+            with self.project.inside(self.env):
+                answer = respond(args, payload.encode()).stdout
+        else:
+            answer = self.project.run(CL, "hook", *args, env=self.env, stdin=payload).stdout
         assert "bug in cl" not in answer
         self.heard += answer
         return answer

@@ -1,7 +1,6 @@
 """Odd repositories, files that cannot be kept, and things that go wrong on the way."""
 
 import errno
-import json
 import os
 import shutil
 import stat
@@ -29,6 +28,11 @@ ODD_REPOSITORIES = {
     "git config filter.x.smudge cat; git config filter.x.required true; touch README.md",
     "a filter like LFS": "git config filter.x.clean base64; git config filter.x.smudge 'base64 -d';"
     "echo '*.py filter=x' > .gitattributes; git add --renormalize .; git add -A; git commit -qm x",
+    "a filter that keeps the size": "git config filter.x.clean 'tr a-z A-Z';"
+    "echo '*.md filter=x' > .gitattributes; git add --renormalize .; git add -A; git commit -qm x",
+    "a hidden edit": "git update-index --skip-worktree README.md; echo '# own' > README.md",
+    "an edit that Git is told to overlook": "git update-index --assume-unchanged README.md src/*;"
+    "echo '# own' > README.md",
     "names that are not UTF-8": "printf x > src/$(printf 'caf\\351'); git add -A; git commit -qm x;"
     "printf y > src/$(printf '\\377')",
     "SHA-256": "rm -rf .git; git init -q --object-format=sha256; git add -A; git commit -qm x",
@@ -58,9 +62,9 @@ def test_undo_works_in_an_odd_repository(project, agent, set_up, any_size):
 
 def test_a_file_that_a_filter_cannot_give_back_is_skipped_alone(project, agent, monkeypatch):
     monkeypatch.setattr(scan, "SMALL_INDEX_BYTES", 0)
-    project.write(".gitattributes", "README.md filter=x\n")
+    project.write(".gitattributes", "README.md filter=lfs\n")
     for key, value in (("clean", "cat"), ("smudge", "false"), ("required", "true")):
-        project.git("config", f"filter.x.{key}", value)
+        project.git("config", f"filter.lfs.{key}", value)
     agent.script(WRECK)
     undone = project.json("undo")
     assert (undone["restored"], undone["skipped"]) == (["junk", "src/app.py"], ["README.md"])
@@ -209,22 +213,6 @@ def test_a_store_inside_the_checkout_does_not_keep_itself(project, agent):
     project.env["XDG_STATE_HOME"] = str(project.root / "state")
     agent.script("touch made")
     assert changed(project) == {"made": "added"}
-
-
-def test_a_session_that_began_before_snapshots_keeps_its_changes(project, agent):
-    def seen(name):
-        found = project.write(name, "the person's\n").stat()
-        return [found.st_size, found.st_mtime_ns]
-
-    head = project.git("rev-parse", "HEAD").strip()
-    dirty = {name: seen(name) for name in ("edited", "untouched")}
-    agent.script("echo x | tee README.md edited made")
-    shutil.rmtree(store(project))
-    baseline = json.dumps({"checkout": str(project.root), "head": head, "dirty": dirty})
-    project.write(f".context/tmp/sessions/{agent.session}/baselines/0", baseline)
-    agent.stop()
-    undone = project.json("undo")
-    assert (undone["restored"], undone["skipped"]) == (["README.md", "made"], ["edited"])
 
 
 def test_snapshots_in_format_1_can_be_undone(project):

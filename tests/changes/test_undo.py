@@ -76,7 +76,7 @@ def test_undo_gives_the_first_tree_and_undoing_that_the_second(dirty_repository,
     with tempfile.TemporaryDirectory() as base:
         project = Project(base)
         shutil.copytree(dirty_repository, project.root, symlinks=True, dirs_exist_ok=True)
-        first, agent = tree(project.root), Agent(project)
+        first, agent = tree(project.root), Agent(project, in_process=True)
         for commands in turns:
             agent.script("\n".join(f"( {command} ) 2>/dev/null || true" for command in commands))
             agent.stop()

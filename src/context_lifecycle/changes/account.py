@@ -6,7 +6,7 @@ import contextlib
 
 from context_lifecycle.changes.file_states import IGNORED, OUTSIDE, name_of
 from context_lifecycle.changes.snapshot_log import SnapshotLog
-from context_lifecycle.changes.snapshots import Look, describe, is_behind
+from context_lifecycle.changes.snapshots import Snapshot, describe, is_behind
 from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.errors import CLError, UsageError
 from context_lifecycle.guard.safety.scope import change_is_out_of_scope
@@ -28,6 +28,7 @@ class FileChange(Record):
     before: FileState
     after: FileState
     is_shared: bool = False  # someone else changed it too, or may have
+    doubt: str = ""  # it counts as the session's only because it changed then; see RecordedChange
     holds_others_work: bool = False  # not all of its uncommitted changes are the session's
 
     @property
@@ -50,7 +51,9 @@ class Account:
     def __init__(self, session: Session, *, own_only: bool = False, is_fresh: bool = False) -> None:
         """`is_fresh`: the caller has only just taken a snapshot, or holds the log's lock."""
         self.session = session
-        self.logs = lineage(session.paths, own_only=own_only)
+        anchor, name = session.paths.anchor, session.paths.session_id
+        own = SnapshotLog.find(anchor, name)
+        self.logs = [] if not own else [own] if own_only else SnapshotLog.line(anchor, name)
         self.problems: list[str] = []
         self.steps: list[tuple[SnapshotLog, Step]] = []
         if self.logs:
@@ -61,47 +64,47 @@ class Account:
             self.steps += [(log, step) for step in (*log.steps(), *unsaved)]
 
     def _catch_up(self, log: SnapshotLog, is_own: bool) -> list[Step]:
-        """Record what has happened since its last step; or return that, if nothing can be written,
-        as in an agent's sandbox."""
+        """Records what happened since the log's last step, or returns it if nothing is writable."""
         paths = SessionPaths(log.anchor, log.session_id)
         if not is_behind(paths, log):
             return []
         session = self.session if is_own else Session(paths).read()
         try:
             with contextlib.suppress(OSError, CLError), log.lock():
-                look = Look(session, log)
-                look.record()
+                snapshot = Snapshot(session, log)
+                snapshot.record()
                 return []
-            look = Look(session, log, blobs=self.blobs)
+            snapshot = Snapshot(session, log, blobs=self.blobs)
         except Exception as error:  # what was recorded still stands, and a checkpoint must be saved
             self.problems.append(describe(error))
             return []
-        return [look.step]
+        return [snapshot.step]
 
     def files(self, since: str = "", until: str = "", cycle: int | None = None) -> list[FileChange]:
-        """What the session changed, those that no snapshot could hold among them."""
+        """Lists what the session changed, including files that no snapshot could hold."""
         return _still_changed(self.touched(since, until, cycle))
 
     def touched(
         self, since: str = "", until: str = "", cycle: int | None = None
     ) -> list[FileChange]:
-        """With those that it has since put back as they were."""
+        """Lists what it changed, including files that it has since put back as they were."""
         changes = self._changes(since, until, cycle)
         return _added_up(change for change in changes if change.author != "unknown")
 
     def unclaimed(self, since: str = "", cycle: int | None = None) -> list[FileChange]:
-        """What changed while the session was at work, but during none of its calls."""
+        """Lists what changed while the session was at work, but during none of its calls."""
         changes = self._changes(since, "", cycle)
         claimed = {change.path for change in changes if change.author in ("session", "shared")}
         unknown = {change.path for change in changes if change.author == "unknown"} - claimed
         return _still_changed(_added_up(change for change in changes if change.path in unknown))
 
     def out_of_scope(self) -> list[str]:
-        """The files that the session itself changed, and should not have."""
+        """Lists the files that the session itself changed, and should not have."""
         session = self.session
         steps = (step for log, step in self.steps if log.session_id == session.paths.session_id)
         settled = _settled(change for step in steps for change in step.changes)
-        changes = [change for change in settled if change.author != "unknown"]
+        # An undo spares what changed while tests ran, but tests can stray like any program.
+        changes = [change for change in settled if change.author != "unknown" or change.doubt]
         own = {change.path for change in changes if change.author != "undo"}
         files = (f for f in _still_changed(_added_up(changes)) if f.path in own)
         scopes, places = tuple(holder.terms.scope for holder in session.holders), session.places()
@@ -109,7 +112,7 @@ class Account:
         return [path for path in paths if change_is_out_of_scope(path, scopes, places)]
 
     def fingerprint(self) -> str:
-        """Equal at two moments if the work has left its files the same."""
+        """Returns a hash that stays the same for as long as the work leaves its files the same."""
         files = (file for file in self.files() if file.is_in_a_checkout)
         states = [(f.path, f.after.mode, f.after.blob or f.after.stamp) for f in files]
         return name_of(ascii(states).encode())
@@ -148,22 +151,12 @@ class Account:
         return names[cycle]
 
 
-def lineage(paths: SessionPaths, *, own_only: bool = False) -> list[SnapshotLog]:
-    """The logs of a session and of those that it continues, oldest first."""
-    found: dict[str, SnapshotLog] = {}
-    name = paths.session_id
-    while name and name not in found and (log := SnapshotLog.find(paths.anchor, name)):
-        found[name] = log
-        name = "" if own_only or not (state := log.state()) else state.continues
-    return list(found.values())[::-1]
-
-
 def _settled(changes: Iterable[RecordedChange]) -> Iterator[RecordedChange]:
-    """A gate that reformats the session's files works for it; its own report does not."""
+    """Counts a gate's change as the session's only in a file that the session had changed."""
     own = set()
     for change in changes:
         if change.author == "command":
-            change = change.replace(author="session" if change.path in own else "unknown")
+            change = change.replace(author="session" if change.path in own else "unknown", doubt="")
         elif change.author != "unknown":
             own.add(change.path)
         yield change
@@ -181,6 +174,7 @@ def _added_up(changes: Iterable[RecordedChange]) -> list[FileChange]:
             before=(so_far or change).before,
             after=change.after,
             is_shared=is_shared or bool(so_far and (so_far.is_shared or not follows_on)),
+            doubt=change.doubt or (so_far.doubt if so_far else ""),
             holds_others_work=is_shared or not was_all_own,
         )
     return [files[path] for path in sorted(files)]
@@ -196,7 +190,7 @@ def is_within(path: str, paths: Collection[str]) -> bool:
 
 
 def changed_files(session: Session, since: str = "", *, own_only: bool = False) -> list[FileChange]:
-    """The files in its checkouts that the session, and those that it continues, changed."""
+    """Lists the files in its checkouts that the session, and those that it continues, changed."""
     files = Account(session, own_only=own_only).files(since)
     return [file for file in files if file.is_in_a_checkout]
 

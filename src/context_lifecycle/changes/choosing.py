@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from context_lifecycle.changes.account import Account, lineage
+from collections import defaultdict
+
+from context_lifecycle.changes.account import Account
 from context_lifecycle.changes.snapshot_log import SnapshotLog, Step
 from context_lifecycle.changes.snapshots import is_behind
 from context_lifecycle.config.paths import SessionPaths, session_ids
-from context_lifecycle.session.journal import Tail
+from context_lifecycle.session.journal import Tail, Totals
+from context_lifecycle.session.lineage import end_of_line
 from context_lifecycle.session.standing import Standing
 from context_lifecycle.session.state import Session
 
 
 def last_to_change(anchor: str, checkout: str = "", point: str = "") -> SessionPaths | None:
-    """The newest in its line of resumes. One that has `point`, or worked in `checkout`, is put
-    first; if none has changed a file, it is the one with the latest snapshot."""
-    ranks, resumed_as = {}, {}
+    """Finds the session that last changed a file, or rather the newest that continues it.
+
+    One that has `point`, or worked in `checkout`, comes first.
+    """
+    ranks, resumed_as = {}, defaultdict(list)
     for log in SnapshotLog.all(anchor):
         if not (state := log.state()):
             continue
@@ -22,17 +27,16 @@ def last_to_change(anchor: str, checkout: str = "", point: str = "") -> SessionP
         steps = _steps(paths, log)
         has_point = bool(point) and any(point in (s.point, s.checkpoint_id) for s in steps)
         rank = (has_point, checkout in state.scans, _last_change(paths, steps), log.written_at)
-        ranks[log.session_id], resumed_as[state.continues] = rank, log.session_id
+        ranks[log.session_id] = rank
+        resumed_as[state.continues].append(log.session_id)
     if not ranks:
         return None
-    name = max(ranks, key=ranks.__getitem__)
-    while name in resumed_as:
-        name = resumed_as.pop(name)
-    return SessionPaths(anchor, name)
+    last = max(ranks, key=ranks.__getitem__)
+    return SessionPaths(anchor, end_of_line(last, resumed_as.__getitem__))
 
 
 def last_change_at(paths: SessionPaths) -> float:
-    """Returns when the session last changed a file, or 0 if it has changed none."""
+    """Returns when it last changed a file, as `io.clock.steady_time` counts; 0 if it never has."""
     log = SnapshotLog.find(paths.anchor, paths.session_id)
     return _last_change(paths, _steps(paths, log)) if log else 0.0
 
@@ -46,19 +50,21 @@ def _steps(paths: SessionPaths, log: SnapshotLog) -> list[Step]:
 def _last_change(paths: SessionPaths, steps: list[Step]) -> float:
     """What a dead client changed may have been recorded only now; its journal bounds the time."""
     times = (step.at for step in steps if any(c.author != "unknown" for c in step.changes))
-    latest, totals = max(times, default=0.0), Tail(paths.journal).totals
-    return min(latest, totals.at) if totals and totals.runtime else latest
+    latest, totals = max(times, default=0.0), Tail(paths.journal).totals or Totals()
+    return latest and (min(latest, totals.at) if totals.runtime else latest) + totals.order_skew
 
 
 def others_at_work(paths: SessionPaths) -> list[str]:
-    """The sessions outside its line that have a client running or a turn under way."""
-    own = {paths.session_id, *(log.session_id for log in lineage(paths))}
+    """Lists the live sessions outside its line that have a client running or a turn under way."""
+    own = {
+        paths.session_id,
+        *(log.session_id for log in SnapshotLog.line(paths.anchor, paths.session_id)),
+    }
     names = (name for name in session_ids(paths.anchor, "tmp/sessions") if name not in own)
     return [name for name in names if _is_at_work(SessionPaths(paths.anchor, name))]
 
 
 def _is_at_work(paths: SessionPaths) -> bool:
     standing, log = Standing(paths), SnapshotLog.find(paths.anchor, paths.session_id)
-    if standing.totals and standing.totals.closed:
-        return False
-    return standing.has_running_client or bool(log and log.is_at_work and standing.is_live)
+    is_busy = standing.has_running_client or bool(log and log.may_have_more)
+    return standing.is_live and is_busy and not standing.session.totals.closed

@@ -19,7 +19,7 @@ _DAY_SECONDS = 86_400
 
 
 def expire_daily() -> None:
-    """For callers that are about something else, so it never fails."""
+    """Expires old snapshots once a day. It never fails, since its callers have other work."""
     folder = UserPaths(os.environ).snapshots
     today, mark = time.strftime("%Y-%m-%d").encode(), f"{folder}/.expired"
     with contextlib.suppress(OSError):
@@ -43,15 +43,11 @@ def expire() -> None:
 
 
 def _expire_in(anchor: str) -> None:
-    """A line of resumes goes together, when its newest session does."""
+    """Deletes a line of resumes all together, once its newest session has expired."""
     logs = {log.session_id: log for log in SnapshotLog.all(anchor)}
-    continues = {name: s.continues for name, log in logs.items() if (s := log.state())}
-    needed = set()
-    for name in logs.keys() - continues.values():
-        if _is_needed(logs[name]):
-            while name and name not in needed:
-                needed.add(name)
-                name = continues.get(name, "")
+    continued = {state.continues for log in logs.values() if (state := log.state())}
+    needed = {name for name in logs.keys() - continued if _is_needed(logs[name])}
+    needed |= {log.session_id for name in needed for log in SnapshotLog.line(anchor, name)}
     for name in logs.keys() - needed:
         with logs[name].lock():
             shutil.rmtree(logs[name].folder)

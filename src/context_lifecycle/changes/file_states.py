@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import os
 import stat
+import unicodedata
 import zlib
 
 from context_lifecycle.io.files import read_bytes, write_atomic
@@ -16,12 +17,22 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
 
 
-# The bytes of files, named by their hash.
-#
-# Each session has its own folder, so removing a session removes its bytes. Equal bytes are hard
-# links to one file in a pool, which is garbage once it has no other link.
-
 _MOST_SYNCED_SINGLY = 500
+MAX_FILE_BYTES = 25 << 20
+MAX_SNAPSHOT_BYTES = 250 << 20  # of new bytes, so that no hook runs into its host's time limit
+MAX_SNAPSHOT_FILES = 10_000
+MAX_SESSION_BYTES = 2 << 30
+LINK_MODE = stat.S_IFLNK | 0o777
+
+# Why a file's bytes are not kept. Each completes "it is ...".
+TOO_LARGE = f"larger than {MAX_FILE_BYTES >> 20} MB"
+SENSITIVE = "a sensitive file"
+UNREADABLE = "not readable"
+OVER_LIMIT = "past the limit on what snapshots keep"
+IGNORED = "ignored by Git"
+OUTSIDE = "outside every repository"
+NESTED = "a repository of its own"
+ONLY_COPY = "perhaps the only copy of a file that could not be kept"
 
 
 def name_of(data: bytes) -> str:
@@ -29,7 +40,11 @@ def name_of(data: bytes) -> str:
 
 
 class Blobs:
-    """Reads from all of `folders` and writes to the last; with no `pool`, to memory alone."""
+    """Stores the bytes of files by their hash. It reads all of `folders` and writes to the last.
+
+    Each session has its own folder, so removing a session removes its bytes. Equal bytes are hard
+    links to one file in `pool`. With no pool, new bytes stay in memory.
+    """
 
     def __init__(self, folders: Sequence[str], pool: str = "") -> None:
         self._folders, self._pool = folders, pool
@@ -53,14 +68,14 @@ class Blobs:
             os.link(own, shared)
 
     def get(self, name: str) -> bytes | None:
-        """None if they were never kept, have expired, or are damaged."""
+        """Returns None if they were never kept, have expired, or are damaged."""
         if name in self._in_memory:
             return self._in_memory[name]
         copies = (_unpacked(f"{folder}/{name}") for folder in self._folders[::-1] if name)
         return next((data for data in copies if data is not None and name_of(data) == name), None)
 
     def secure(self, contents: Iterable[bytes]) -> None:
-        """Have these whole and on the disk, before their only other copies are overwritten."""
+        """Puts these on the disk whole, before their only other copies are overwritten."""
         paths = []
         for data in contents:
             paths.append(own := f"{self._folders[-1]}/{name_of(data)}")
@@ -79,27 +94,6 @@ def _unpacked(path: str) -> bytes | None:
         return zlib.decompress(read_bytes(path) or b"")
     except zlib.error:
         return None
-
-
-# One file at one moment, and the limits on what a snapshot keeps of it.
-
-MAX_FILE_BYTES = 25 << 20
-MAX_SNAPSHOT_BYTES = 250 << 20  # of new bytes, so that no hook runs into its host's time limit
-MAX_SNAPSHOT_FILES = 10_000
-MAX_SESSION_BYTES = 2 << 30
-# The kernel may stamp a file with the time of its last tick.
-CLOCK_TICK_SECONDS = 0.011
-LINK_MODE = stat.S_IFLNK | 0o777
-
-# Why a file's bytes are not kept. Each completes "it is ...".
-TOO_LARGE = f"larger than {MAX_FILE_BYTES >> 20} MB"
-SENSITIVE = "a sensitive file"
-UNREADABLE = "not readable"
-OVER_LIMIT = "past the limit on what snapshots keep"
-IGNORED = "ignored by Git"
-OUTSIDE = "outside every repository"
-NESTED = "a repository of its own"
-ONLY_COPY = "perhaps the only copy of a file that could not be kept"
 
 
 class FileState(Record):
@@ -149,16 +143,22 @@ class Keeper:
         self.kept_bytes, self._kept_files = 0, 0
         self.exempt: set[str] = set()  # from the totals: an undo must keep all that it touches
         self._most_bytes = min(MAX_SNAPSHOT_BYTES, MAX_SESSION_BYTES - kept_before)
+        self.roots = {"/"}  # the checkouts, whose own spelling is taken as it is given
         self._real_folders: dict[str, bool] = {}
+        self._listings: dict[str, set[str]] = {}
 
-    def read(self, path: str, known: FileState | None = None, known_at: float = 0.0) -> FileState:
-        """`known` is what it was at `known_at`, which spares reading it again."""
+    def read(
+        self, path: str, known: FileState | None = None, is_recent: Callable[[float], bool] = bool
+    ) -> FileState:
+        """`known` spares reading it again, unless its time is too recent to prove anything."""
         found = status_of(path) if self._is_real(os.path.dirname(path)) else None
         if not found or not (stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode)):
             return ABSENT
+        if self.spelling(path) != path:
+            return ABSENT
         mode = LINK_MODE if stat.S_ISLNK(found.st_mode) else found.st_mode
         seen = FileState(mode=mode, stamp=stamp_of(found))
-        is_settled = found.st_ctime < known_at - CLOCK_TICK_SECONDS
+        is_settled = not is_recent(found.st_ctime)
         if known and known.stamp == seen.stamp and is_settled and known.unkept != OVER_LIMIT:
             return known
         if why := self.objection(path, found.st_size):
@@ -170,7 +170,7 @@ class Keeper:
         return ABSENT if data is None else self.keep(seen, data)
 
     def objection(self, path: str, size: int) -> str:
-        """Why such a file is not to be kept; empty if it may be."""
+        """Returns why such a file is not to be kept; empty if it may be."""
         if self.is_sensitive(path):
             return SENSITIVE
         if size > MAX_FILE_BYTES:
@@ -188,8 +188,28 @@ class Keeper:
             self._kept_files += 1
         return state.replace(blob=name)
 
+    def spelling(self, path: str) -> str:
+        """Returns the path as the disk spells it. A disk that ignores case finds it by others."""
+        if path in self.roots:
+            return path
+        folder, name = os.path.split(path)
+        folder = self.spelling(folder)
+        if folder not in self._listings:
+            self._listings[folder] = set()
+            with contextlib.suppress(OSError):  # composed, as Git has them even on a Mac
+                self._listings[folder] = {_composed(entry) for entry in os.listdir(folder)}
+        names = self._listings[folder]
+        if _composed(name) not in names and os.path.lexists(path):
+            folded = _composed(name).casefold()
+            name = next((other for other in names if other.casefold() == folded), name)
+        return os.path.join(folder, name)
+
     def _is_real(self, folder: str) -> bool:
         """What lies behind a link to a folder is not at that path, for Git or for an undo."""
         if folder not in self._real_folders:
             self._real_folders[folder] = os.path.realpath(folder) == folder
         return self._real_folders[folder]
+
+
+def _composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)

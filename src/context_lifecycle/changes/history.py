@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import os
 import stat
@@ -10,7 +11,6 @@ import time
 
 from context_lifecycle.changes.file_states import (
     ABSENT,
-    CLOCK_TICK_SECONDS,
     IGNORED,
     NESTED,
     ONLY_COPY,
@@ -20,7 +20,7 @@ from context_lifecycle.changes.file_states import (
     stamp_of,
     status_of,
 )
-from context_lifecycle.changes.scan import SUBMODULE_MODE, folders_below, parse_listing
+from context_lifecycle.changes.scan import SUBMODULE_MODE, folders_below, list_commit, parse_listing
 from context_lifecycle.changes.snapshot_log import RecordedChange
 from context_lifecycle.changes.writes import is_work
 from context_lifecycle.io.checkouts import checkout_of
@@ -29,17 +29,13 @@ from context_lifecycle.text import count
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterator, Mapping, Sequence
+    from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
-    from context_lifecycle.changes.authors import Authors
+    from context_lifecycle.changes.authors import Attribution, Authors
     from context_lifecycle.changes.file_states import Blobs, Keeper
     from context_lifecycle.changes.scan import Scan, TreeEntry
-    from context_lifecycle.changes.snapshot_log import Author
 
 
-# What Git knows of a scan's commit: its files, and how HEAD got from it to the next scan's.
-
-_MOST_ARGUMENTS = 200
 MOST_IN_A_BATCH = 2_000
 _BATCH_BYTES = 50 << 20
 _REFLOG_ENTRIES = 2_000
@@ -55,16 +51,15 @@ def _git(scan: Scan, *args: str, given: bytes = b"", env: Mapping[str, str] | No
 
 
 def committed_files(scan: Scan, blobs: Blobs, names: Collection[str] = ()) -> dict[str, TreeEntry]:
-    """At least `names`; all of the commit's files if none is given. Raises GitError."""
+    """Lists the commit's files, with the sizes of at least `names`. Raises GitError."""
     listing = blobs.get(scan.listing) if scan.head else b""
     if listing is None:
-        only = names if len(names) <= _MOST_ARGUMENTS else ()
-        listing = _git(scan, "--literal-pathspecs", "ls-tree", "-rlz", scan.head, "--", *only)
+        listing = list_commit(functools.partial(_git, scan), scan.head, set(names).__contains__)
     return {n: e for n, e in parse_listing(listing).items() if e.git_mode != SUBMODULE_MODE}
 
 
 def names_between(old: Scan, new: Scan, blobs: Blobs) -> set[str]:
-    """The files that differ between the two commits. Raises GitError."""
+    """Finds the files that differ between the two commits. Raises GitError."""
     if old.head == new.head:
         return set()
     if old.head and new.head and not old.listing:
@@ -82,7 +77,7 @@ def _differing(root: str, *commits: str) -> set[str]:
 
 
 def committed_states(scan: Scan, names: Collection[str], keeper: Keeper) -> dict[str, FileState]:
-    """Those files as they were on disk at the scan, copied so that Git may now forget them."""
+    """Copies those files as they were on disk at the scan, so that Git may now forget them."""
     gone = FileState(mode=stat.S_IFREG, unkept=f"no longer to be had from commit {scan.head[:10]}")
     try:
         entries = committed_files(scan, keeper.blobs, names) if names else {}
@@ -106,7 +101,7 @@ def committed_states(scan: Scan, names: Collection[str], keeper: Keeper) -> dict
 
 
 def _batches(entries: Mapping[str, TreeEntry]) -> Iterator[dict[str, TreeEntry]]:
-    """Each is held in memory at once."""
+    """Splits the files into groups that fit in memory."""
     batch: dict[str, TreeEntry] = {}
     size = 0
     for name, entry in entries.items():
@@ -149,8 +144,10 @@ def _checked_out_bytes(scan: Scan, entries: Mapping[str, TreeEntry]) -> dict[str
 
 
 def brought_in(old: Scan, new: Scan) -> tuple[set[str], set[str]]:
-    """The files that Git changed between two scans by a rebase, a pull, a merge or a switch; and
-    those of them that are nothing but that, with no commit or edit made here."""
+    """Finds the files that a rebase, a pull, a merge or a switch changed between two scans.
+
+    It returns all of them, and then those that no commit or edit made here has also changed.
+    """
     theirs: set[str] = set()
     ours = {*old.dirty, *new.dirty}
     with contextlib.suppress(GitError):
@@ -168,7 +165,7 @@ def brought_in(old: Scan, new: Scan) -> tuple[set[str], set[str]]:
 
 
 def _moves(old: Scan, new: Scan) -> list[tuple[str, bool]]:
-    """Where HEAD went since the older scan, in order, and whether each move brought work in."""
+    """Lists where HEAD went since the older scan, and whether each move brought work in."""
     options = ("-z", "--date=unix", "--no-show-signature", "--format=%H %gd %gs")
     entries = []
     for line in git_fields(new.root, "log", "-g", f"-{_REFLOG_ENTRIES}", *options, "HEAD", "--"):
@@ -192,13 +189,11 @@ def _is_ancestor(root: str, earlier: str, later: str) -> bool:
     return ask_git(root, "merge-base", "--is-ancestor", earlier, later) is not None
 
 
-# From two scans of a checkout to the changes that a session made between them.
-
 _UNSEEN = FileState(unkept="not looked at")  # the same as no other state
 
 
 class Comparison:
-    """`changes` and `gaps` are its result; `new` gains the files that it had to read."""
+    """Finds what a session changed between two scans. `new` gains the files that it had to read."""
 
     def __init__(
         self, old: Scan, new: Scan, keeper: Keeper, authors: Authors, left_out: Collection[str]
@@ -213,7 +208,7 @@ class Comparison:
         for index, change in enumerate(found):
             if change.author == "undo":  # so that it is known for the state that it went back to
                 found[index] = change.replace(after=undo_targets[change.path])
-        return _sparing_only_copies(found, self._old.at)
+        return _sparing_only_copies(found, self._authors.is_recent)
 
     def _path(self, name: str) -> str:
         return f"{self.new.root}/{name}"
@@ -229,35 +224,40 @@ class Comparison:
                 "them may have changed unseen, and cannot be put back."
             )
         return sorted(
-            n for n in names if is_work(n) and not self._path(n).startswith(self._left_out)
+            n
+            for n in names.difference(new.hidden)
+            if is_work(n) and not self._path(n).startswith(self._left_out)
         )
 
-    def _attributed(self, undo_targets: Mapping[str, FileState]) -> dict[str, Author]:
+    def _attributed(self, undo_targets: Mapping[str, FileState]) -> dict[str, Attribution]:
         names = self._candidates()
         from_git, only_from_git = brought_in(self._old, self.new) if names else ((), ())
-        authors: dict[str, Author] = {}
+        authors: dict[str, Attribution] = {}
         came_with_commits = []
         for name in names:
             path = self._path(name)
             if undo_targets.get(path, _UNSEEN).same_as(self.new.files.get(name, _UNSEEN)):
-                authors[name] = "undo"
+                authors[name] = "undo", ""
             elif name in only_from_git and path not in self._authors.own.named:
                 came_with_commits.append(path)
-            elif author := self._authors.of(path, may_be_new=name not in self._old.files):
-                authors[name] = "shared" if name in from_git and author == "session" else author
-        if any(self._authors.of(p, may_be_new=False) == "session" for p in came_with_commits[:1]):
+            elif found := self._authors.of(
+                path, name in self._old.files, is_gone=self._is_gone(name)
+            ):
+                is_mixed = name in from_git and found[0] == "session"
+                authors[name] = ("shared", "") if is_mixed else found
+        if any(map(self._authors.is_own, came_with_commits[:1])):
             self.gaps.append(
                 f"Left out: {count(len(came_with_commits), 'file')} that Git changed as HEAD moved "
                 f"from {self._old.head[:10]} to other work. `git reflog` shows the way back."
             )
         return authors
 
-    def _files(self, authors: Mapping[str, Author]) -> Iterator[RecordedChange]:
+    def _files(self, authors: Mapping[str, Attribution]) -> Iterator[RecordedChange]:
         old, was_dirty = self._old, set(self._old.dirty)
         unread = {n: self._keeper.read(self._path(n)) for n in authors if n not in self.new.files}
         self.new = self.new.replace(files={**self.new.files, **unread})
         committed = committed_states(old, authors.keys() - old.files.keys(), self._keeper)
-        for name, author in authors.items():
+        for name, (author, doubt) in authors.items():
             before, after = old.files.get(name) or committed[name], self.new.files[name]
             if name in committed and not before.mode and _is_ignored(name, old):
                 before = _ignored("", name)
@@ -268,15 +268,24 @@ class Comparison:
             if not before.same_as(after):
                 path, was_clean = self._path(name), name not in was_dirty
                 yield RecordedChange(
-                    path=path, before=before, after=after, author=author, was_clean=was_clean
+                    path=path,
+                    before=before,
+                    after=after,
+                    author=author,
+                    doubt=doubt,
+                    was_clean=was_clean,
                 )
+
+    def _is_gone(self, name: str) -> bool:
+        path = self._path(name)
+        return self._keeper.spelling(path) != path or not os.path.lexists(path)
 
     def _changed_lately(self, name: str) -> bool:
         found = status_of(self._path(name))
-        return not found or found.st_ctime >= self._old.at - CLOCK_TICK_SECONDS
+        return not found or self._authors.is_recent(found.st_ctime)
 
     def _never_kept(self) -> Iterator[RecordedChange]:
-        """Ignored files and whole repositories, which an undo can only name."""
+        """Yields the ignored files and whole repositories, which an undo can only name."""
         old, new = self._old, self.new
         named = (path.removeprefix(f"{new.root}/") for path in self._authors.own.named)
         inside = {n for n in named if _is_ignored(n, new) and self._changed_lately(n)}
@@ -291,7 +300,7 @@ class Comparison:
             pairs[name] = (repository, ABSENT) if name in old.nested else (ABSENT, repository)
         for name, (before, after) in sorted(pairs.items()):
             path = self._path(name).rstrip("/")
-            if self._authors.of(path, may_be_new=False) in ("session", "shared"):
+            if self._authors.is_own(path):
                 yield RecordedChange(path=path, before=before, after=after)
 
 
@@ -306,11 +315,13 @@ def _is_ignored(name: str, scan: Scan) -> bool:
 
 
 def _is_alike(before: FileState, after: FileState) -> bool:
-    """Of one type, and both executable or neither."""
+    """Whether they are of one type, and both executable or neither."""
     return before.mode & ~0o7677 == after.mode & ~0o7677
 
 
-def _sparing_only_copies(changes: Sequence[RecordedChange], since: float) -> list[RecordedChange]:
+def _sparing_only_copies(
+    changes: Sequence[RecordedChange], is_recent: Callable[[float], bool]
+) -> list[RecordedChange]:
     """After `mv .env env.old`, an undo that removed the new file could not bring back the old."""
     unkept = [change.before for change in changes if change.before.unkept]
     sizes_and_times = {before.stamp.rpartition(":")[0] for before in unkept}
@@ -321,7 +332,7 @@ def _sparing_only_copies(changes: Sequence[RecordedChange], since: float) -> lis
         if not change.after.blob or change.after.blob in restorable:
             return False
         found = status_of(change.path) if had_folder else None
-        is_old = found and found.st_mtime < since - CLOCK_TICK_SECONDS
+        is_old = found and not is_recent(found.st_mtime)
         return bool(is_old) or change.after.stamp.rpartition(":")[0] in sizes_and_times
 
     return [

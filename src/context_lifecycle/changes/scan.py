@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import stat
-import time
 
 from context_lifecycle.changes.file_states import LINK_MODE, FileState, stamp_of, status_of
 from context_lifecycle.changes.writes import is_work
@@ -17,9 +17,10 @@ from context_lifecycle.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Mapping, Sequence
+    from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
     from context_lifecycle.changes.file_states import Keeper
+    from context_lifecycle.io.clock import FileClock
 
 # Up to about 5,000 files, each is looked at, which finds what Git calls clean but would not give
 # back exactly: other permissions, line endings, a filter's output.
@@ -29,12 +30,18 @@ _STATUS = (
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
     *("--untracked-files=all", "--ignored=matching", "--ignore-submodules=all"),
 )
+# The files that Git converts as it stores them, so that its bytes need not be the disk's.
+_CONVERTED = (
+    ".",
+    ":(exclude,attr:!filter !ident !working-tree-encoding)",
+    ":(exclude,attr:filter=lfs)",
+)
 _FIELDS_BEFORE_NAME = {"1": 8, "u": 10, "?": 1, "!": 1}
 
 
 class Scan(Record):
     root: str
-    at: float  # when it began
+    at: float  # when it began, in the session's time
     head: str = ""  # empty: no commit yet, or no repository
     git_dir: str = ""
     is_merging: bool = False
@@ -45,6 +52,10 @@ class Scan(Record):
     ignored: Mapping[str, str]  # files, and folders with a `/`, to their stamps
     nested: Sequence[str] = ()  # submodules and other repositories
     empty_folders: Sequence[str] = ()
+    index: str = ""  # the stamp of Git's index
+    overlooked: Sequence[str] = ()  # marked `skip-worktree` or `assume-unchanged`
+    lead: float = 0.0  # how far `at` was ahead of the files' clock
+    hidden: Collection[str] = ()  # the files that a sparse checkout leaves out; this is not stored
 
 
 class TreeEntry(Record):
@@ -60,8 +71,22 @@ class TreeEntry(Record):
         return stat.S_IFREG | (0o777 if self.git_mode & 0o100 else 0o666) & ~umask
 
 
+def list_commit(git: Callable[..., bytes], commit: str, is_sized: Callable[[str], bool]) -> bytes:
+    """Lists a commit as `git ls-tree -r -l -z` does, but with the sizes of only some files.
+
+    In a partial clone, asking for a size fetches the file.
+    """
+    lines = os.fsdecode(git("ls-tree", "-r", "-z", commit)).split("\0")[:-1]
+    entries = [line.partition("\t")[::2] for line in lines]
+    ids = [facts.split()[2] for facts, name in entries if " blob " in facts and is_sized(name)]
+    asked = "".join(f"{object_id}\n" for object_id in ids).encode()
+    answers = git("cat-file", "--batch-check", given=asked).decode().splitlines() if ids else ()
+    sizes = {answer.split()[0]: answer.split()[-1] for answer in answers}
+    sized = (f"{facts} {sizes.get(facts.split()[2], '-')}\t{name}\0" for facts, name in entries)
+    return os.fsencode("".join(sized))
+
+
 def parse_listing(listing: bytes) -> dict[str, TreeEntry]:
-    """The output of `git ls-tree -r -l -z`."""
     files = {}
     for line in os.fsdecode(listing).split("\0")[:-1]:
         facts, _, name = line.partition("\t")
@@ -71,9 +96,13 @@ def parse_listing(listing: bytes) -> dict[str, TreeEntry]:
     return files
 
 
-def scan_checkout(root: str, earlier: Scan | None, keeper: Keeper, left_out: Iterable[str]) -> Scan:
-    """Raises GitError. Nothing under the folders `left_out` is looked at."""
-    at, is_git = time.time(), checkout_of(root) == root
+def scan_checkout(
+    root: str, earlier: Scan | None, keeper: Keeper, clock: FileClock, left_out: Iterable[str]
+) -> Scan:
+    """Looks at a checkout, except under the folders `left_out`. Raises GitError."""
+    is_git = checkout_of(root) == root
+    keeper.roots.add(root)
+    index = stamp_of(status_of(f"{own_git_dir(root)}/index")) if is_git else ""
     head, listed = _parse_status(_status(root) if is_git else _plain_status(root))
     skipped = folders_below(root, left_out)
 
@@ -85,7 +114,9 @@ def scan_checkout(root: str, earlier: Scan | None, keeper: Keeper, left_out: Ite
     ignored = (n for n in listed["!"] if counts(n) and "/.context/" not in f"/{n}")
     scan = Scan(
         root=root,
-        at=at,
+        at=clock.now,
+        lead=clock.leads[0],
+        index=index,
         head=head,
         git_dir=common_git_dir(root) if is_git else "",
         is_merging=is_git and os.path.exists(f"{own_git_dir(root)}/MERGE_HEAD"),
@@ -96,26 +127,33 @@ def scan_checkout(root: str, earlier: Scan | None, keeper: Keeper, left_out: Ite
     )
     committed: dict[str, TreeEntry] = {}
     if is_git and _is_small(scan):
-        listing, committed = _list_commit(scan, earlier, keeper)
+        listing, committed = _kept_listing(scan, earlier, keeper)
         scan = scan.replace(listing=listing, empty_folders=_empty_folders(scan))
+    scan = _with_flags(scan, earlier) if index else scan
+    is_new_index = index and not (earlier and earlier.index == index)
+    converted = git_fields(root, "ls-files", "-z", "--", *_CONVERTED) if is_new_index else []
     known = earlier.files if earlier else {}
-    names = dict.fromkeys((*known, *dirty, *filter(counts, _unlike(scan, committed))))
-    known_at = earlier.at if earlier else 0.0
+    more = filter(counts, (*converted, *scan.overlooked, *_unlike(scan, committed, keeper)))
+    names = [name for name in dict.fromkeys((*known, *dirty, *more)) if name not in scan.hidden]
+    names += [keeper.spelling(f"{root}/{name}").removeprefix(f"{root}/") for name in names]
+    is_recent = functools.partial(clock.may_be_since, moment=earlier.at if earlier else 0.0)
     submodules = (name for name, entry in committed.items() if entry.git_mode == SUBMODULE_MODE)
     folders = (name[:-1] for name in listed["?"] if name.endswith("/"))
     return scan.replace(
-        files={name: keeper.read(f"{root}/{name}", known.get(name), known_at) for name in names},
+        files={
+            n: keeper.read(f"{root}/{n}", known.get(n), is_recent) for n in dict.fromkeys(names)
+        },
         nested=_repositories(root, filter(counts, (*folders, *submodules, *_declared(root)))),
     )
 
 
 def folders_below(root: str, folders: Iterable[str]) -> tuple[str, ...]:
-    """Each with a `/` at its end, for `str.startswith`."""
+    """Returns each with a `/` at its end, for `str.startswith`."""
     return tuple(f"{folder}/" for folder in folders if folder.startswith(f"{root}/"))
 
 
 def own_git_dir(root: str) -> str:
-    """The one that holds the checkout's HEAD and index."""
+    """Finds the Git folder that holds the checkout's HEAD and index."""
     if os.path.isdir(f"{root}/.git"):
         return f"{root}/.git"
     pointer = os.fsdecode(read_bytes(f"{root}/.git") or b"")
@@ -149,7 +187,7 @@ def _plain_status(root: str) -> list[str]:
 
 
 def _parse_status(lines: Iterable[str]) -> tuple[str, dict[str, list[str]]]:
-    """The commit, and the names under each of Git's four marks."""
+    """Returns the commit, and the names under each of Git's four marks."""
     head = ""
     listed: dict[str, list[str]] = {mark: [] for mark in _FIELDS_BEFORE_NAME}
     for line in lines:
@@ -176,29 +214,51 @@ def _is_small(scan: Scan) -> bool:
     return not index or index.st_size <= SMALL_INDEX_BYTES
 
 
-def _list_commit(
+def _kept_listing(
     scan: Scan, earlier: Scan | None, keeper: Keeper
 ) -> tuple[str, dict[str, TreeEntry]]:
-    """The list is kept, so that what changed can be told even if the commit is pruned."""
+    """Keeps the list too, so that what changed can be told even if the commit is pruned."""
     if not scan.head:
         return "", {}
     listing = keeper.blobs.get(earlier.listing) if earlier and earlier.head == scan.head else None
     if listing is None:
-        listing = git_bytes(scan.root, "ls-tree", "-r", "-l", "-z", scan.head)
+        dirty = set(scan.dirty)
+        listing = list_commit(
+            functools.partial(git_bytes, scan.root),
+            scan.head,
+            lambda name: name not in dirty and os.path.lexists(f"{scan.root}/{name}"),
+        )
     return keeper.keep(FileState(), listing).blob, parse_listing(listing)
 
 
-def _unlike(scan: Scan, committed: Mapping[str, TreeEntry]) -> Iterator[str]:
-    """The committed files that have another size or other permissions on disk."""
+def _unlike(scan: Scan, committed: Mapping[str, TreeEntry], keeper: Keeper) -> Iterator[str]:
+    """Yields the committed files that have another size, mode or spelling on disk."""
+    ignores_case = os.path.lexists(f"{scan.root}/.GIT")
     for name, entry in committed.items():
-        found = status_of(f"{scan.root}/{name}")
+        found = status_of(path := f"{scan.root}/{name}")
         on_disk = (found.st_size, found.st_mode) if found else None
-        if entry.git_mode != SUBMODULE_MODE and on_disk != (entry.size, entry.mode(scan.umask)):
+        is_alike = on_disk == (entry.size, entry.mode(scan.umask))
+        is_respelled = ignores_case and keeper.spelling(path) != path
+        if entry.git_mode != SUBMODULE_MODE and (is_respelled or not is_alike):
             yield name
 
 
+def _with_flags(scan: Scan, earlier: Scan | None) -> Scan:
+    """Adds the files that Git's index tells it not to look at."""
+    is_sparse = os.path.exists(f"{own_git_dir(scan.root)}/info/sparse-checkout")
+    if earlier and earlier.index == scan.index and not is_sparse:
+        return scan.replace(overlooked=earlier.overlooked)
+    tags = {line[2:]: line[0] for line in git_fields(scan.root, "ls-files", "-z", "-v")}
+    skipped = (name for name, tag in tags.items() if is_sparse and tag in "Ss")
+    hidden = {name for name in skipped if not os.path.lexists(f"{scan.root}/{name}")}
+    if earlier:  # these held bytes that Git does not have, so they were deleted
+        hidden.difference_update(earlier.dirty, earlier.overlooked)
+    overlooked = [n for n, tag in tags.items() if (tag == "S" or tag.islower()) and n not in hidden]
+    return scan.replace(overlooked=overlooked, hidden=hidden)
+
+
 def _empty_folders(scan: Scan) -> list[str]:
-    """Git has no word for them, and an undo must not tidy away one that was there before."""
+    """Git does not list empty folders, and an undo must not tidy away one that was there before."""
     empty = []
     with contextlib.suppress(GitError):
         for name in git_fields(scan.root, "ls-files", "-zo", "--directory", "--exclude-standard"):

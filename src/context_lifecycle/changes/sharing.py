@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import time
 
 from context_lifecycle.changes.account import Account
 from context_lifecycle.changes.file_states import content_of
@@ -24,33 +23,27 @@ if TYPE_CHECKING:
     from context_lifecycle.changes.account import FileChange
     from context_lifecycle.guard.action import Action
 
-_FORGOTTEN_SECONDS = 12 * 3600  # after which a silent session with no known client is not live
 _MOST_FOLDERS = 20_000  # that are searched for checkouts under a folder that is to be deleted
 
 
 def neighbours(session: Session) -> list[Standing]:
-    """The other live sessions in its checkout. Its issuers and workers share it by design."""
+    """Lists the other live sessions in its checkout, except its issuers and workers."""
     anchor, checkout = session.paths.anchor, session.checkout
     own = (session.paths.session_id, *session.policy.issuers)
     names = (name for name in session_ids(anchor, "tmp/sessions") if name not in own)
     return [
         other
         for other in (Standing(SessionPaths(anchor, name)) for name in names)
-        if _is_live(other)
+        if other.is_live
+        and not other.session.totals.closed
+        and (other.has_running_client or not other.is_done)
         and other.session.checkout == checkout
         and own[0] not in other.session.policy.issuers
     ]
 
 
-def _is_live(other: Standing) -> bool:
-    if not other.totals or other.totals.closed:
-        return False
-    is_recent = time.time() - other.totals.at < _FORGOTTEN_SECONDS
-    return other.has_running_client or (is_recent and other.is_live and not other.is_done)
-
-
 def warning(session: Session) -> str:
-    """For the user, as a session starts; empty if it has its checkout to itself."""
+    """Returns a warning for the user if a starting session does not have its checkout to itself."""
     names = [other.paths.session_id for other in neighbours(session)]
     if not names:
         return ""
@@ -62,7 +55,7 @@ def warning(session: Session) -> str:
 
 
 def facts(session: Session, action: Action) -> dict[str, tuple[str, ...]]:
-    """Those fields of `Facts`. What cannot be found out is left empty."""
+    """Returns the fields of `Facts` about work at risk. What cannot be found out is left empty."""
     found = {}
     with contextlib.suppress(CLError, OSError):
         if action.removed_trees:
@@ -105,7 +98,7 @@ def _others_edits(session: Session, dirty: set[str]) -> list[str]:
 
 
 def _unsaved_checkouts(session: Session, trees: Iterable[str]) -> Iterator[str]:
-    """Those inside the session's own checkout. No snapshot holds a repository's commits."""
+    """Finds nested checkouts with unsaved work, since no snapshot holds a repository's commits."""
     inside = (tree for tree in trees if tree.startswith(f"{session.checkout}/"))
     for tree in inside:
         for searched, (folder, folders, files) in enumerate(os.walk(tree)):
@@ -117,7 +110,7 @@ def _unsaved_checkouts(session: Session, trees: Iterable[str]) -> Iterator[str]:
 
 
 def _has_unsaved_work(folder: str) -> bool:
-    """Changed or new files, or commits that would go with it and are on no remote."""
+    """Whether it has changed or new files, or commits that only it holds."""
     if checkout_of(folder) != folder:
         return False
     if any(map(is_work, git.dirty_paths(folder) or ())):

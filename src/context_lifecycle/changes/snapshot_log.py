@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import json
 import os
 
 from context_lifecycle.changes.file_states import Blobs, FileState
 from context_lifecycle.changes.scan import Scan
-from context_lifecycle.config.paths import AnchorPaths, UserPaths
+from context_lifecycle.config.paths import AnchorPaths, UserPaths, snapshots_dir
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.io.files import (
     append_line,
@@ -22,6 +21,7 @@ from context_lifecycle.io.files import (
 )
 from context_lifecycle.io.lock import Lock
 from context_lifecycle.record import Record
+from context_lifecycle.session.lineage import line_to
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,34 +30,6 @@ if TYPE_CHECKING:
 
     Author = Literal["session", "shared", "undo", "command", "unknown"]
 
-
-# The folders that hold snapshots, and their size.
-
-
-def stores(anchor: str) -> tuple[str, str]:
-    """The user's private store for this anchor; and the one in the anchor that holds no bytes,
-    where changes are accounted for when snapshots are off or cannot be written."""
-    key = hashlib.sha256(os.fsencode(anchor)).hexdigest()[:16]
-    return f"{UserPaths(os.environ).snapshots}/{key}", AnchorPaths(anchor).changes
-
-
-def is_own_worktree(checkout: str) -> bool:
-    """Whether `cl run --worktree` made it, so that nobody else works there."""
-    return checkout.startswith(f"{os.path.realpath(UserPaths(os.environ).worktrees)}/")
-
-
-def store_bytes(anchor: str) -> int:
-    """The room that this anchor's snapshots take."""
-    sizes = {}
-    for folder, _, names in os.walk(stores(anchor)[0]):
-        for name in names:
-            with contextlib.suppress(FileNotFoundError):
-                found = os.lstat(f"{folder}/{name}")
-                sizes[found.st_ino] = found.st_size
-    return sum(sizes.values())
-
-
-# Where one session's snapshots are stored: its steps, its latest scans, and their bytes.
 
 LOG_FORMAT = 1
 _LOCK_SECONDS = 20.0
@@ -68,6 +40,8 @@ class RecordedChange(Record):
     before: FileState
     after: FileState
     author: Author = "session"
+    # When it changed, if that is all that is known of who changed it: "while `./build` ran".
+    doubt: str = ""
     was_clean: bool = False  # it had no uncommitted change before this one
 
 
@@ -85,7 +59,7 @@ class Step(Record):
 
 class LogState(Record):
     anchor: str
-    continues: str = ""
+    continues: str = ""  # as in the session's record, which the work to be undone may delete
     cycle: int = 1
     steps: int = 0
     kept_bytes: int = 0
@@ -103,7 +77,7 @@ class SnapshotLog:
         self.folder = f"{self._store}/sessions/{session_id}"
         self._state_file = f"{self.folder}/state.json"
         self._steps_file = f"{self.folder}/steps.jsonl"
-        self._at_work_file = f"{self.folder}/at-work"
+        self._more_file = f"{self.folder}/at-work"
         self.blob_folder = f"{self.folder}/blobs"
 
     @classmethod
@@ -119,14 +93,24 @@ class SnapshotLog:
             for name in list_names(f"{store}/sessions")
         ]
 
+    @classmethod
+    def line(cls, anchor: str, session_id: str) -> list[Self]:
+        """Lists the logs of a session and of those that it continues, oldest first."""
+
+        def earlier(name: str) -> str:
+            state = (log := cls.find(anchor, name)) and log.state()
+            return state.continues if state else ""
+
+        return list(filter(None, (cls.find(anchor, n) for n in line_to(session_id, earlier))))
+
     @property
     def written_at(self) -> float:
         return os.path.getmtime(self._state_file) if os.path.exists(self._state_file) else 0.0
 
     @property
-    def is_at_work(self) -> bool:
+    def may_have_more(self) -> bool:
         """At its last step a turn or a run was under way, so that more changes may have come."""
-        return os.path.exists(self._at_work_file)
+        return os.path.exists(self._more_file)
 
     def lock(self, seconds: float = _LOCK_SECONDS) -> Lock:
         for folder in (os.path.dirname(self._store), self._store, f"{self._store}/pool"):
@@ -139,7 +123,7 @@ class SnapshotLog:
         return Blobs(folders, f"{self._store}/pool" if keeps and self.is_private else "")
 
     def state(self) -> LogState | None:
-        """None before its first step, or if the file is damaged: the next scan starts afresh."""
+        """Returns None before its first step, or if the file is damaged."""
         data = read_state(self._state_file)
         if data.pop("format", LOG_FORMAT) != LOG_FORMAT:
             raise InvalidFile(f"{self._state_file} is from a newer `cl`.", "upgrade `cl`.")
@@ -169,17 +153,20 @@ class SnapshotLog:
                 continue
         return [s.replace(checkpoint_id=names.get(s.point, "")) for s in by_number.values()]
 
-    def add(self, step: Step, state: LogState, *, is_at_work: bool) -> LogState:
+    def add(self, step: Step, state: LogState, *, may_have_more: bool) -> LogState:
         """The caller holds the lock."""
         if step.cause or step.changes or step.gaps:
             number = state.steps or len(self.steps())  # a damaged state has lost the count
             self._append({"number": number, **step.given()})
             state = state.replace(steps=number + 1)
-        write_state(self._state_file, _plain({"format": LOG_FORMAT, **state.given()}))
-        if not is_at_work:
-            remove(self._at_work_file)
-        elif not self.is_at_work:
-            write_atomic(self._at_work_file, "", sync=False)
+        stored = state.replace(
+            scans={r: scan.replace(hidden=()) for r, scan in state.scans.items()}
+        )
+        write_state(self._state_file, _plain({"format": LOG_FORMAT, **stored.given()}))
+        if not may_have_more:
+            remove(self._more_file)
+        elif not self.may_have_more:
+            write_atomic(self._more_file, "", sync=False)
         return state
 
     def name_point(self, point: str, checkpoint_id: str) -> None:
@@ -205,3 +192,27 @@ def _versions(data: Mapping[str, Any]) -> dict[str, FileState]:
 def _change(data: dict[str, Any]) -> RecordedChange:
     data.update(before=FileState(**data["before"]), after=FileState(**data["after"]))
     return RecordedChange(**data)
+
+
+def stores(anchor: str) -> tuple[str, str]:
+    """Returns the user's private store for this anchor, and the one inside the anchor.
+
+    The second holds no bytes. It accounts for changes when snapshots are off or cannot be written.
+    """
+    return snapshots_dir(anchor), AnchorPaths(anchor).changes
+
+
+def is_own_worktree(checkout: str) -> bool:
+    """Whether `cl run --worktree` made it, so that nobody else works there."""
+    return checkout.startswith(f"{os.path.realpath(UserPaths(os.environ).worktrees)}/")
+
+
+def store_bytes(anchor: str) -> int:
+    """Measures the room that this anchor's snapshots take."""
+    sizes = {}
+    for folder, _, names in os.walk(stores(anchor)[0]):
+        for name in names:
+            with contextlib.suppress(FileNotFoundError):
+                found = os.lstat(f"{folder}/{name}")
+                sizes[found.st_ino] = found.st_size
+    return sum(sizes.values())

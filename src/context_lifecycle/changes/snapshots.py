@@ -8,7 +8,6 @@ import stat
 import time
 
 from context_lifecycle.changes.authors import Authors, claims_since
-from context_lifecycle.changes.baselines import scans_from_baselines
 from context_lifecycle.changes.file_states import OUTSIDE, FileState, Keeper, status_of
 from context_lifecycle.changes.history import Comparison
 from context_lifecycle.changes.scan import scan_checkout
@@ -16,9 +15,10 @@ from context_lifecycle.changes.snapshot_log import LogState, RecordedChange, Sna
 from context_lifecycle.errors import CLError
 from context_lifecycle.guard.safety.sensitive import is_sensitive
 from context_lifecycle.io.checkouts import checkout_of
-from context_lifecycle.io.files import list_names, read_bytes
+from context_lifecycle.io.clock import FileClock, measure_lead
+from context_lifecycle.io.files import list_names
 from context_lifecycle.io.git import GitError
-from context_lifecycle.io.processes import is_running
+from context_lifecycle.session.journal import Tail, Totals
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,11 +31,10 @@ if TYPE_CHECKING:
     from context_lifecycle.session.state import Session
 
 _SCANNING_SECONDS = 25.0  # a host gives a hook a minute
-_SILENT_SECONDS = 3600.0  # after which a turn is taken to be over, if its client is unknown
 
 
 def take(session: Session, cause: str, *, roots: Collection[str] = (), call_id: str = "") -> str:
-    """The new point; empty if snapshots are off or this one failed, which is said once.
+    """Takes a snapshot and returns its point; empty if snapshots are off or this one failed.
 
     With no cause, changes are recorded but no point is listed. `roots` are checkouts to cover
     from now on, and `call_id` is a call that is about to run.
@@ -46,19 +45,19 @@ def take(session: Session, cause: str, *, roots: Collection[str] = (), call_id: 
     for log in [found] if found else [SnapshotLog(anchor, name, is_private=c) for c in choices]:
         try:
             with log.lock():
-                look = Look(session, log, roots=roots, call_id=call_id)
-                point = look.record(cause)
+                snapshot = Snapshot(session, log, roots=roots, call_id=call_id)
+                point = snapshot.record(cause)
         except Exception as error:  # not even a bug here may block the work
             _tell_once(session, error)
             continue
-        for problem in look.problems:
+        for problem in snapshot.problems:
             _tell_once(session, problem)
-        return point if look.keeps and look.state.scans else ""
+        return point if snapshot.keeps and snapshot.state.scans else ""
     return ""
 
 
 def name_point(session: Session, point: str, checkpoint_id: str) -> None:
-    """Let a checkpoint's id stand for the snapshot that was taken for it."""
+    """Lets a checkpoint's id stand for the snapshot that was taken for it."""
     if point and (log := SnapshotLog.find(session.paths.anchor, session.paths.session_id)):
         with contextlib.suppress(OSError):
             log.name_point(point, checkpoint_id)
@@ -82,8 +81,8 @@ def _tell_once(session: Session, error: Exception) -> None:
             session.notice(text, told=(*session.totals.told, key))
 
 
-class Look:
-    """The session's checkouts as they are now, and what it changed since its log's last step."""
+class Snapshot:
+    """Scans the session's checkouts, and finds what it changed since its log's last step."""
 
     def __init__(
         self,
@@ -95,7 +94,16 @@ class Look:
         blobs: Blobs | None = None,
     ) -> None:
         self._session, self._log = session, log
-        self._old = log.state() or _first_state(session)
+        self._old = log.state() or LogState(
+            anchor=session.paths.anchor,
+            continues=session.policy.resumed_from,
+            cycle=session.policy.cycle,
+            scans={},
+            undo_targets={},
+        )
+        self._totals = (Tail(session.paths.journal).totals or Totals()).with_clock_checked()
+        skew, has_folder = self._totals.clock_skew, os.path.isdir(session.paths.tmp)
+        self._lead = measure_lead(session.paths.clock_probe, skew) if has_folder else skew
         self.keeps = log.is_private and session.policy.snapshots
         self._places = session.places()
         self._left_out = (self._places.memory_store, self._places.user_state_dir)
@@ -105,10 +113,10 @@ class Look:
         self.keeper.exempt.update(self._old.undo_targets)
         self.problems: list[GitError] = []
         scans = self._scan([*self._old.scans, *_own_roots(session), *roots])
-        if not log.written_at:
-            self._old = self._old.replace(scans=scans_from_baselines(session, scans))
         claims = _own_claims(session.paths, log, self._old, call_id)
-        self._is_at_work = bool(call_id) or _is_at_work(session, claims)
+        is_in_turn = self._totals.is_live and list_names(session.paths.covered)
+        is_claimed = self._totals.lines and any(claim.end > self._totals.now for claim in claims)
+        self._may_have_more = bool(call_id or is_in_turn or is_claimed)
         self.step = self._compare(scans, claims)
         self.state = self._old.replace(
             scans={**self._old.scans, **scans},
@@ -117,15 +125,19 @@ class Look:
         )
 
     def record(self, cause: str = "", *, more_follows: bool = False) -> str:
-        """Save it, under the log's lock. With a cause it becomes a point, which is returned."""
+        """Saves it, under the log's lock. With a cause it becomes a point, which is returned."""
         point = f"snap-{os.urandom(4).hex()}" if cause else ""
         scans = self.state.scans.values() if cause else ()
         empty = [f"{scan.root}/{name}" for scan in scans for name in scan.empty_folders]
         step = self.step.replace(point=point, cause=cause, empty_folders=empty)
-        is_at_work = self._is_at_work or more_follows
-        self.state = self._log.add(step, self.state, is_at_work=is_at_work)
+        may_have_more = self._may_have_more or more_follows
+        self.state = self._log.add(step, self.state, may_have_more=may_have_more)
         self.step = Step(at=step.at)
         return point
+
+    def _clock(self, earlier: Scan | None) -> FileClock:
+        leads = dict.fromkeys((self._lead, earlier.lead if earlier else self._lead))
+        return FileClock(now=self._totals.now, leads=list(leads))
 
     def _is_sensitive(self, path: str) -> bool:
         return is_sensitive(path, self._places, self._session.policy.guard.not_sensitive)
@@ -140,7 +152,9 @@ class Look:
                 continue
             try:
                 earlier = self._old.scans.get(root)
-                scans[root] = scan_checkout(root, earlier, self.keeper, self._left_out)
+                scans[root] = scan_checkout(
+                    root, earlier, self.keeper, self._clock(earlier), self._left_out
+                )
                 waiting += [f"{root}/{name}" for name in scans[root].nested]
             except GitError as error:
                 self.problems.append(error)
@@ -152,33 +166,22 @@ class Look:
             gaps.append(
                 "The latest snapshot was damaged, so changes made just after it are unknown."
             )
-        could_have_changed = claims or old.undo_targets or self._log.is_at_work
+        could_have_changed = claims or old.undo_targets or self._log.may_have_more
         for root in sorted(scans.keys() & old.scans.keys()) if could_have_changed else ():
-            authors = Authors(self._session, claims, root, old.scans[root].at)
+            authors = Authors(self._session, claims, old.scans[root], self._clock(old.scans[root]))
             left_out = (*old.scans, *self._left_out)
             comparison = Comparison(old.scans[root], scans[root], self.keeper, authors, left_out)
             changes += comparison.changes(old.undo_targets)
             gaps += comparison.gaps
             scans[root] = comparison.new
         changes += _outside(claims, scans)
-        return Step(at=time.time(), changes=changes, gaps=gaps)
-
-
-def _is_at_work(session: Session, claims: Sequence[Claim]) -> bool:
-    """Whether more changes may follow with no snapshot before them."""
-    totals, now = session.totals, time.time()
-    if not os.path.exists(session.paths.journal):
-        return False
-    if any(claim.end > now for claim in claims):
-        return True
-    is_there = is_running(totals.client) if totals.client else now - totals.at < _SILENT_SECONDS
-    return is_there and bool(list_names(session.paths.covered))
+        return Step(at=self._totals.now, changes=changes, gaps=gaps)
 
 
 def is_behind(paths: SessionPaths, log: SnapshotLog) -> bool:
     """Whether the session may have changed files since its log's last step."""
     journal = status_of(paths.journal)
-    has_gone_on = log.is_at_work or (journal and journal.st_mtime > log.written_at)
+    has_gone_on = log.may_have_more or (journal and journal.st_mtime > log.written_at)
     state = log.state() if has_gone_on else None
     return bool(state and (state.undo_targets or _own_claims(paths, log, state)))
 
@@ -186,14 +189,16 @@ def is_behind(paths: SessionPaths, log: SnapshotLog) -> bool:
 def _own_claims(
     paths: SessionPaths, log: SnapshotLog, state: LogState, call_id: str = ""
 ) -> list[Claim]:
-    since = min((scan.at for scan in state.scans.values()), default=time.time())
-    return claims_since(paths, since, was_at_work=log.is_at_work, not_yet_run=call_id)
+    if not state.scans:
+        return []
+    since = min(scan.at for scan in state.scans.values())
+    return claims_since(paths, since, was_at_work=log.may_have_more, not_yet_run=call_id)
 
 
 def _still_to_undo(
     targets: Mapping[str, FileState], changes: Sequence[RecordedChange]
 ) -> dict[str, FileState]:
-    """What is left of an undo that was cut short, until the session's work goes on."""
+    """Returns what is left of an undo that was cut short, until the session's work goes on."""
     if any(change.author in ("session", "shared") for change in changes):
         return {}
     done = {change.path for change in changes}
@@ -209,7 +214,7 @@ def _outside(claims: Sequence[Claim], roots: Collection[str]) -> Iterator[Record
 
 
 def _own_roots(session: Session) -> Iterator[str]:
-    """Its checkout, the repositories that its anchor governs, and those that its scope names."""
+    """Yields its checkout, the repositories that its anchor governs, and those in its scope."""
     yield session.checkout
     home = os.path.realpath(os.path.expanduser("~"))
     named = list(session.policy.repos)
@@ -220,13 +225,3 @@ def _own_roots(session: Session) -> Iterator[str]:
     for path in named:
         if (root := checkout_of(os.path.realpath(path))) and root not in own_repository:
             yield root
-
-
-def _first_state(session: Session) -> LogState:
-    state = LogState(anchor=session.paths.anchor, scans={}, undo_targets={})
-    if b"resumed_from" not in (read_bytes(session.paths.record) or b""):  # spares loading YAML
-        return state
-    from context_lifecycle.config import documents
-
-    record = documents.load_record(session.paths)
-    return state.replace(continues=record.resumed_from, cycle=record.cycle)

@@ -3,33 +3,36 @@
 from __future__ import annotations
 
 import os
+import stat
 import zlib
 
-from context_lifecycle.changes.writes import FORMATTER_SECONDS
-from context_lifecycle.errors import LockTimeout
+from context_lifecycle.changes.writes import FORMATTER_SECONDS, formatted_by, is_work
+from context_lifecycle.errors import CLError
 from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.io.checkouts import checkout_of
-from context_lifecycle.io.clock import TICK_SECONDS
-from context_lifecycle.io.files import list_names, remove, write_atomic
+from context_lifecycle.io.clock import TICK_SECONDS, TOLERANCE_SECONDS, FileClock
+from context_lifecycle.io.files import list_names, read_state, remove, write_state
 from context_lifecycle.io.lock import Lock
 from context_lifecycle.session.events import calls_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Iterator, Mapping
     from typing import Any
 
     from context_lifecycle.guard.action import Action
     from context_lifecycle.guard.facts import Places
+    from context_lifecycle.session.events import CallTimes
     from context_lifecycle.session.state import Session
 
+MOST_WATCHED_FILES = 2_000  # that are looked at before a program runs, for edits by a person
 _SUBJECT_CHARACTERS = 80
 _WAIT_SECONDS = 25.0
 _ROUNDING_SECONDS = 0.001  # of the journal's times
 
 
 def begin(session: Session) -> None:
-    """A session has opened. Its program may have no hooks, and so give no other warning."""
+    """Takes a new session's first snapshot, since its program may have no hooks."""
     from context_lifecycle.changes import expiry, snapshots
 
     expiry.expire_daily()
@@ -37,7 +40,7 @@ def begin(session: Session) -> None:
 
 
 def work_at_risk(session: Session, action: Action) -> dict[str, Any]:
-    """The fields of `Facts` about the uncommitted work that a call would discard."""
+    """Returns the fields of `Facts` about the uncommitted work that a call would discard."""
     if not action.reverted_paths and not action.removed_trees:
         return {}
     from context_lifecycle.changes import sharing
@@ -46,23 +49,23 @@ def work_at_risk(session: Session, action: Action) -> dict[str, Any]:
 
 
 def before_call(session: Session, action: Action, places: Places, call_id: str) -> None:
-    """For a call that has been allowed and journalled."""
+    """Takes a snapshot if one is due, for a call that has been allowed and journalled."""
     if not action.may_change_files:
         return
     folder = session.paths.covered
     marks = {r: f"{folder}/{zlib.crc32(os.fsencode(r)):08x}" for r in _reached(action, places)}
-    if not _cause(session, action, places, marks.values()):
+    if not _cause(session, action, places, marks):
         return
     import contextlib
 
     from context_lifecycle.changes import snapshots
 
     # Calls that come together wait for the first one's snapshot, and need no other.
-    with contextlib.suppress(LockTimeout, OSError), Lock(f"{folder}.lock", _WAIT_SECONDS):
-        if cause := _cause(session, action, places, marks.values()):
+    with contextlib.suppress(CLError, OSError), Lock(f"{folder}.lock", _WAIT_SECONDS):
+        if cause := _cause(session, action, places, marks):
             snapshots.take(session, cause, roots=marks, call_id=call_id)
-            for mark in marks.values():  # even if it failed, or every call would try again
-                write_atomic(mark, "", sync=False)
+            for root, file in marks.items():  # even if it failed, or every call would try again
+                write_state(file, _mark(session, root))
 
 
 def begin_turn(session: Session) -> None:
@@ -78,7 +81,7 @@ def client_started(session: Session) -> None:
 
 
 def _uncover(session: Session) -> bool:
-    """Have a snapshot taken before the next change. Returns whether this turn has had one."""
+    """Has a snapshot taken before the next change. Returns whether this turn has had one."""
     marks = list_names(session.paths.covered)
     for name in marks:
         remove(f"{session.paths.covered}/{name}")
@@ -86,7 +89,7 @@ def _uncover(session: Session) -> bool:
 
 
 def end_turn(session: Session) -> None:
-    """From here to the next call, whatever changes is someone else's doing."""
+    """Takes a snapshot, because whatever changes before the next call is someone else's doing."""
     if _uncover(session) or session.totals.halted == "journal-lost":
         from context_lifecycle.changes import snapshots
 
@@ -94,18 +97,18 @@ def end_turn(session: Session) -> None:
 
 
 def end_work(session: Session) -> None:
-    """Its client or program has gone, or the session is being ended."""
+    """Records the last changes, once the client has gone or the session is being ended."""
     from context_lifecycle.changes import snapshots
     from context_lifecycle.changes.snapshot_log import SnapshotLog
 
     end_turn(session)
     log = SnapshotLog.find(session.paths.anchor, session.paths.session_id)
-    if log and log.is_at_work:
+    if log and log.may_have_more:
         snapshots.take(session, "")
 
 
 def _reached(action: Action, places: Places) -> set[str]:
-    """The session's checkout, and any other that the call may change."""
+    """Returns the session's checkout, and any other that the call may change."""
     changing = (e.target for e in action.effects if e.kind in ("write", "delete", "state"))
     targets = {*changing, *action.folders}
     paths = {t.partition(UNKNOWN)[0] for t in targets if t.startswith("/")}
@@ -114,11 +117,20 @@ def _reached(action: Action, places: Places) -> set[str]:
     return {places.checkout, *(root for root in found if root and root != places.home)}
 
 
-def _cause(session: Session, action: Action, places: Places, marks: Iterable[str]) -> str:
-    """Why a snapshot is due; empty if none is. A checkout has a mark once the turn has had one."""
-    try:
-        taken_at = min(map(os.path.getmtime, marks))
-    except OSError:
+def _mark(session: Session, root: str) -> dict[str, Any]:
+    """Returns what later calls of the turn need to know of the snapshot that was just taken."""
+    from context_lifecycle.changes.snapshot_log import SnapshotLog
+
+    log = SnapshotLog.find(session.paths.anchor, session.paths.session_id)
+    if not (log and (state := log.state()) and (scan := state.scans.get(root))):
+        return {}
+    skipped = [f"{root}/{name.rstrip('/')}" for name in scan.ignored]
+    return {"at": scan.at, "lead": scan.lead, "skew": session.totals.clock_skew, "ignored": skipped}
+
+
+def _cause(session: Session, action: Action, places: Places, marks: Mapping[str, str]) -> str:
+    """Returns why a snapshot is due, if one is. A checkout has a mark once the turn has had one."""
+    if not all(map(os.path.exists, marks.values())):
         is_first = not list_names(session.paths.covered)
         return "before changes" if is_first else "before changes to another checkout"
     if not session.policy.snapshots:
@@ -128,10 +140,38 @@ def _cause(session: Session, action: Action, places: Places, marks: Iterable[str
         from context_lifecycle.text import one_line
 
         return f"before {one_line(kept(action.command or action.tool), _SUBJECT_CHARACTERS)}"
-    written = (effect.target for effect in action.effects if effect.kind == "write")
-    if any(_changed_between_calls(session, path, taken_at) for path in written):
-        return "before editing a file that someone else had changed"
+    call = session.tail.last("event", "call")
+    for root, file in marks.items():
+        if not (mark := read_state(file)):  # the snapshot failed
+            continue
+        if mark["skew"] != session.totals.clock_skew:
+            return "after the clock was set back"
+        reach = [root] if call and call.opaque else _written(action, root)
+        if _changed_between_calls(session, _files_under(reach, set(mark["ignored"])), mark):
+            return "before editing a file that someone else had changed"
     return ""
+
+
+def _written(action: Action, root: str) -> list[str]:
+    targets = (effect.target for effect in action.effects if effect.kind == "write")
+    return [path for path in targets if f"{path}/".startswith(f"{root}/")]
+
+
+def _files_under(paths: list[str], ignored: set[str]) -> Iterator[tuple[str, float]]:
+    """Yields files with their times, the shallowest first, for as long as a hook can afford."""
+    for looked_at, path in enumerate(paths):
+        if looked_at >= MOST_WATCHED_FILES:
+            return
+        if path in ignored or path.endswith(("/.git", "/.context")):
+            continue
+        try:
+            found = os.lstat(path)
+            if not stat.S_ISDIR(found.st_mode):
+                yield path, found.st_ctime
+            elif is_work(f"{path}/") and len(paths) < MOST_WATCHED_FILES:
+                paths += [f"{path}/{name}" for name in os.listdir(path)]
+        except OSError:
+            continue
 
 
 def _deletes_only_scratch(action: Action, places: Places) -> bool:
@@ -141,14 +181,28 @@ def _deletes_only_scratch(action: Action, places: Places) -> bool:
     return not action.reverted_paths and all(is_scratch(effect, places) for effect in deletes)
 
 
-def _changed_between_calls(session: Session, path: str, taken_at: float) -> bool:
-    """An edit by a person would otherwise be lost among the session's, and undone with them."""
-    if not os.path.isfile(path) or (changed_at := os.path.getctime(path)) <= taken_at:
+def _changed_between_calls(
+    session: Session, files: Iterable[tuple[str, float]], mark: Mapping[str, Any]
+) -> bool:
+    """Whether someone else has changed one of the files since the mark's snapshot.
+
+    Without a new snapshot, their edit would be lost among the session's and undone with it.
+    """
+    clock = FileClock(now=session.now, leads=[mark["lead"]])
+    horizon = mark["at"] - mark["lead"] - TOLERANCE_SECONDS  # spares most files the sums below
+    recent = ((path, span) for path, at in files if at > horizon for span in clock.spans(at))
+    changes = [(path, start, end) for path, (start, end) in recent if end >= mark["at"]]
+    if not changes:
         return False
-    changed_at += session.totals.clock_skew
-    for call in calls_in(session.tail.since_call_before(changed_at - FORMATTER_SECONDS)):
-        is_named = path in call.asked.writes
-        end = call.end + (FORMATTER_SECONDS if is_named else _ROUNDING_SECONDS)
-        if (is_named or call.asked.opaque) and call.start - TICK_SECONDS <= changed_at <= end:
-            return False
-    return True
+    earliest = min(start for _, start, _ in changes) - FORMATTER_SECONDS
+    calls = calls_in(session.tail.since_call_before(earliest))
+    return not all(any(_explains(call, *change) for call in calls) for change in changes)
+
+
+def _explains(call: CallTimes, path: str, start: float, end: float) -> bool:
+    asked = call.asked
+    is_named = any(f"{path}/".startswith(f"{name}/") for name in asked.writes)
+    if not is_named and (asked.only_tests or not asked.opaque):
+        return False
+    until = formatted_by(call) if is_named else call.end
+    return call.start - TICK_SECONDS <= start and end <= until + _ROUNDING_SECONDS

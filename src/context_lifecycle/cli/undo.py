@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from typing import Annotated
 
@@ -36,8 +37,10 @@ def command(
     """Put back the files that a session changed. HEAD, branches, the index and the stash stay."""
     session = changing_session(session_id, to, alone=True)
     wanted = absolute_paths(session, paths)
-    undone = undo(session, to, cycle, wanted, force=force, dry_run=dry_run)
-    undone = undone.seen_from(session.checkout)
+    run_undo = functools.partial(undo, session, to, cycle, wanted, force=force)
+    may_ask = os.isatty(0) and os.isatty(1) and not (dry_run or force or as_json)
+    only_certain = may_ask and not _agrees(run_undo(dry_run=True).seen_from(session.checkout))
+    undone = run_undo(dry_run=dry_run, only_certain=only_certain).seen_from(session.checkout)
     if as_json:
         emit_json(
             {
@@ -46,6 +49,7 @@ def command(
                 "point": undone.point or None,
                 "reasons": dict(undone.skipped),
                 "unclaimed": undone.unclaimed,
+                "uncertain": undone.uncertain,
                 "gaps": undone.gaps,
                 "session_id": session.paths.session_id,
             }
@@ -55,6 +59,16 @@ def command(
     if undone.failures:
         note("Mend what kept those files from being written, and run the undo again.")
         raise typer.Exit(1)
+
+
+def _agrees(planned: Undone) -> bool:
+    """Asks whether to undo the changes whose author is unknown, if there are any."""
+    if not planned.uncertain:
+        return True
+    say("These changes may be yours. `cl` cannot tell who made them:")
+    for path, when in planned.uncertain.items():
+        say(f"  {one_line(path, 500)}: it changed {when}.")
+    return typer.confirm("Undo them too?")
 
 
 def _describe(undone: Undone, session: Session, paths: list[str], *, dry_run: bool) -> None:
@@ -70,13 +84,15 @@ def _describe(undone: Undone, session: Session, paths: list[str], *, dry_run: bo
         within = f" in {one_line(', '.join(paths))}" if paths else where
         say(f"{name} has no changes to undo{within}.")
     for path in undone.restored:
-        say(f"  {'remove ' if path in removed else 'restore'}  {one_line(path, 500)}")
+        when = undone.uncertain.get(path)
+        doubt = f"  (may be yours: it changed {when})" if when else ""
+        say(f"  {'remove ' if path in removed else 'restore'}  {one_line(path, 500)}{doubt}")
     if undone.skipped:
         say("Skipped:")
     for path, why in undone.skipped:
         say(f"  {one_line(path, 500)}: {why}.")
     if undone.unclaimed:
-        say("Changed meanwhile, but during no call of its own (`cl undo PATH --force` takes one):")
+        say("Left alone, since the agent did not change them (`cl undo PATH --force` undoes one):")
     for path in undone.unclaimed:
         say(f"  {one_line(path, 500)}")
     for gap in undone.gaps:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from context_lifecycle.config.moves import follow
 from context_lifecycle.config.paths import (
     config_file,
     context_dir,
@@ -26,7 +27,7 @@ def anchor_from_env(env: Mapping[str, str]) -> str | None:
         return None
     for spelling in (named, named.strip()):
         if os.path.isdir(spelling):
-            return os.path.realpath(spelling)
+            return follow(os.path.realpath(spelling))
     raise AnchorInvalid(
         f"CL_ANCHOR names {named}, which is not a directory.",
         "run `unset CL_ANCHOR CL_SESSION_ID`, or start a new session.",
@@ -45,7 +46,7 @@ def configured_anchor(start: str) -> str | None:
         while not _has_config(folder) and folder != "/":
             folder = os.path.dirname(folder)
         if _has_config(folder):
-            return folder
+            return follow(folder)
     return None
 
 
@@ -56,7 +57,7 @@ def _has_config(folder: str) -> bool:
 def users_anchor(start: str) -> str | None:
     """Finds the repository around `start`, if the user's config binds it or once did."""
     checkout = checkout_of(os.path.realpath(start))
-    anchor = checkout and main_checkout(checkout)
+    anchor = checkout and follow(main_checkout(checkout))
     if not anchor or (config := config_file(anchor)) == preset_config_file(anchor):
         return None
     return anchor if config or is_kept_outside(anchor) else None

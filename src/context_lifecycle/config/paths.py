@@ -65,6 +65,13 @@ def runs_dir(anchor: str) -> str:
     return f"{UserPaths(os.environ).runs}/{_folder_name(anchor)}"
 
 
+def snapshots_dir(anchor: str) -> str:
+    import hashlib
+
+    key = hashlib.sha256(os.fsencode(anchor)).hexdigest()[:16]
+    return f"{UserPaths(os.environ).snapshots}/{key}"
+
+
 def _folder_name(anchor: str) -> str:
     path = os.fsencode(anchor)
     return f"{os.path.basename(anchor)[:40]}-{zlib.crc32(path):08x}{zlib.adler32(path):08x}"
@@ -175,6 +182,8 @@ class UserPaths:
         self.config = _xdg_dir(env, "XDG_CONFIG_HOME", ".config")
         self.config_file = f"{self.config}/config.yaml"
         self.manifests = f"{self.state}/manifests.json"
+        self.folders = f"{self.state}/folders.json"  # which folder was at each anchor's path
+        self.clock = f"{self.state}/clock.json"
         self.trust = f"{self.state}/trust"
         self.originals = f"{self.state}/originals"
         self.daemon_conversations = f"{self.state}/daemon-conversations"
@@ -208,6 +217,7 @@ class RunPaths:
         self.record = f"{self.folder}/run.json"
         self.lock = f"{self.folder}/lock"
         self.log = f"{self.folder}/log"
+        self.copy_size = f"{self.folder}/size.json"
         self.told = f"{self.folder}/told.jsonl"  # by `cl tell`
         self.stop = f"{self.folder}/stop"  # written by `cl stop`
         self.checks_lock = f"{runs_dir(anchor)}/.checks.lock"  # all runs of the anchor share it
@@ -300,7 +310,7 @@ class SessionPaths:
         self.reported = f"{self.tmp}/reported"  # transcripts, for a host that keeps none
         self.writes = f"{self.tmp}/writes.jsonl"
         self.strays = f"{self.tmp}/strays.json"
-        self.baselines = f"{self.tmp}/baselines"  # written by releases without snapshots
+        self.clock_probe = f"{self.tmp}/clock-probe"
         self.covered = f"{self.tmp}/covered"
         self.draft = f"{self.tmp}/draft.yaml"
         self.was_durable = f"{self.tmp}/was-durable"  # a marker: it has had its folder

@@ -23,6 +23,8 @@ class Policy(Record):
     risk: RiskSettings = RiskSettings()
     workers: Mapping[str, Any] | None = None  # see `terms_from`
     issuers: Sequence[str] = ()
+    resumed_from: str = ""
+    cycle: int = 1
     is_recorded: bool = False  # `cl` has known this session, so it once had a journal
     problem: str = ""
     cautions: Sequence[str] = ()  # for the user: where the config binds less than it seems to

@@ -120,6 +120,8 @@ def compile_policy(
         "terms": terms_of(found.handoff, cap=cap, written_at=written_at, root=root),
         "workers": _worker_terms(config),
         "issuers": found.record.issuers,
+        "resumed_from": found.record.resumed_from,
+        "cycle": found.record.cycle,
         "is_recorded": bool(found.record.session_id),
         "problem": problem or checkpoint.get("problem", ""),
         "repos": manifest.boundary,

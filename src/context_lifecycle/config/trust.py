@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 
+from context_lifecycle.config.moves import follow, former_paths
 from context_lifecycle.config.paths import UserPaths
 from context_lifecycle.io.files import read_state, remove, write_state
 
@@ -19,22 +20,28 @@ _THE_CONFIG = "\0config"  # no command can be spelt so
 
 
 def _file(anchor: str, command: str) -> str:
-    digest = hashlib.sha256(json.dumps([anchor, command.strip()]).encode()).hexdigest()
-    return f"{UserPaths(os.environ).trust}/{digest}"
+    """An approval keeps the name that it got under an earlier path of its repository."""
+    keys = (json.dumps([path, command.strip()]) for path in (anchor, *former_paths(anchor)))
+    folder = UserPaths(os.environ).trust
+    files = [f"{folder}/{hashlib.sha256(key.encode()).hexdigest()}" for key in keys]
+    return next((file for file in files if read_state(file).get("anchor") == anchor), files[0])
 
 
 def approver(anchor: str, command: str) -> str:
     """Returns `person`, `agent` (whose command must still pass the guards), or nothing."""
-    return str(read_state(_file(anchor, command)).get("by", ""))
+    approval = read_state(_file(anchor, command))
+    return str(approval.get("by", "")) if approval.get("anchor") == anchor else ""
 
 
 def approve(anchor: str, command: str, by: Approver) -> None:
     if by == "person" or not approver(anchor, command):
         write_state(_file(anchor, command), {"by": by, "anchor": anchor})
+        follow(anchor, has_state=True)
 
 
 def withdraw(anchor: str, command: str) -> None:
-    remove(_file(anchor, command))
+    while approver(anchor, command):
+        remove(_file(anchor, command))
 
 
 def config_approval(anchor: str) -> str:

@@ -60,6 +60,7 @@ def describe_call(call: ToolCall, action: Action, places: Places) -> JournalEven
     is_background = call.input.get("run_in_background") is True
     runs_tests = any(program.runs_tests for program in action.programs)
     unseen = [e for e in action.effects if e.kind in ("unknown", "state") or UNKNOWN in e.target]
+    written = edited_files(action, places)
     return JournalEvent(
         event="call",
         call=call.call_id,
@@ -67,11 +68,11 @@ def describe_call(call: ToolCall, action: Action, places: Places) -> JournalEven
         tool=call.tool[:200],
         kind=action.kind,
         input=kept(subject),
-        writes=[redact(path) for path in edited_files(action, places)[:MAX_WRITES]],
+        writes=[redact(path) for path in written[:MAX_WRITES]],
         worktrees=action.new_worktrees,
         tests="unknown" if runs_tests else "",
         hides_exit=action.hides_test_exit or (runs_tests and is_background),
         background=is_background or action.leaves_running,
-        opaque=bool(unseen),
+        opaque=bool(unseen or written[MAX_WRITES:]),
         only_tests=bool(unseen) and all(_is_a_test_run(effect, action) for effect in unseen),
     )

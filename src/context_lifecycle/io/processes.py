@@ -17,15 +17,17 @@ def _stat(pid: int) -> tuple[str, list[str]] | None:
 
 
 def identify(pid: int) -> str:
-    """The id with the process's start time, since ids are reused. Empty once it has ended."""
+    """Returns the id with the start time, since ids are reused; empty if the process has ended."""
     if _HAS_PROC:
         stat = _stat(pid)
         return f"{pid}@{stat[1][19]}" if stat and stat[1] and stat[1][0] != "Z" else ""
+    import psutil  # which is slow to load, and so not used where /proc will do
+
     try:
-        os.getpgid(pid)
-    except ProcessLookupError:
+        process = psutil.Process(pid)
+        return "" if process.status() == psutil.STATUS_ZOMBIE else f"{pid}@{process.create_time()}"
+    except psutil.Error:
         return ""
-    return f"{pid}@"
 
 
 def is_running(identity: str) -> bool:
@@ -34,7 +36,7 @@ def is_running(identity: str) -> bool:
 
 
 def arguments(pid: int) -> list[bytes]:
-    """Empty where they cannot be read."""
+    """Returns a process's command line, or nothing if it cannot be read."""
     try:
         with open(f"/proc/{pid}/cmdline", "rb") as file:
             return file.read().split(b"\0")
@@ -43,7 +45,7 @@ def arguments(pid: int) -> list[bytes]:
 
 
 def parent_named(name: str) -> int | None:
-    """The parent process if it has that name, or the grandparent when a shell stands between."""
+    """Finds the parent of that name, or the grandparent when a shell stands between."""
     pid = os.getppid()
     if not _HAS_PROC:
         return pid

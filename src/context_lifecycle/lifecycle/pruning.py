@@ -72,7 +72,7 @@ def _unfinished_work(
     was_handed_work = record.issuers or record.trigger or standing.is_waiting_worker
     is_owed = record.resumed_from or (was_handed_work and not standing.has_ended)
     reasons = {
-        "it is still open": standing.is_live,
+        "it is still open": standing.is_open,
         "it has unsaved work": standing.has_unsaved_work,
         "it holds the only checkpoint of unfinished work": any(
             head.checkpoint_id not in taken_up for head in heads

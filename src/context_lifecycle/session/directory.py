@@ -5,8 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
-import psutil
-
 from context_lifecycle.config.paths import (
     AnchorPaths,
     SessionPaths,
@@ -35,6 +33,8 @@ if TYPE_CHECKING:
 
 
 def session_of_parent_client(anchor: str, env: Mapping[str, str]) -> SessionPaths | None:
+    import psutil  # `cl status` mostly does without it
+
     for parent in psutil.Process().parents():
         named = read_bytes(f"{AnchorPaths(anchor).clients}/{parent.pid}") or b""
         if is_safe_id(session_id := named.decode(errors="replace")):
@@ -52,7 +52,7 @@ def list_sessions(anchor: str) -> list[Standing]:
     """The most recently active first."""
     found = (Standing(SessionPaths(anchor, name)) for name in session_ids(anchor))
     real = (entry for entry in found if entry.totals or os.path.isdir(entry.paths.root))
-    return sorted(real, key=lambda entry: entry.last_active, reverse=True)
+    return sorted(real, key=lambda entry: entry.order, reverse=True)
 
 
 def successors(anchor: str, session_id: str) -> list[str]:

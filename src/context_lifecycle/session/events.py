@@ -170,7 +170,7 @@ def read_events(path: str, offset: int = 0, *, with_totals: bool = False) -> lis
     return list(EventReader(path, offset, with_totals=with_totals).read())
 
 
-class Call(Record, frozen=False):
+class CallTimes(Record, frozen=False):
     """When a call that the guard allowed was running, in the journal's time."""
 
     asked: JournalEvent
@@ -189,12 +189,12 @@ class Call(Record, frozen=False):
         return self.outcome.at if self.outcome else self.abandoned_at
 
 
-def calls_in(events: Iterable[JournalEvent]) -> list[Call]:
+def calls_in(events: Iterable[JournalEvent]) -> list[CallTimes]:
     """Finds when each call ran. Every question about a call's time is answered from here."""
-    calls: list[Call] = []
-    awaited: dict[str, Call] = {}
-    in_turn: list[Call] = []
-    answered: list[Call] = []
+    calls: list[CallTimes] = []
+    awaited: dict[str, CallTimes] = {}
+    in_turn: list[CallTimes] = []
+    answered: list[CallTimes] = []
     for event in events:
         key = event.call or event.digest
         if event.event in OUTCOMES and (call := awaited.get(key)):
@@ -204,7 +204,7 @@ def calls_in(events: Iterable[JournalEvent]) -> list[Call]:
             answered.append(call)
             continue
         if event.event == "call" and not event.is_blocked:
-            awaited[key] = call = Call(asked=event)
+            awaited[key] = call = CallTimes(asked=event)
             calls.append(call)
             in_turn.append(call)
         elif event.event in (*_ENDS_A_TURN, *_ENDS_EVERY_TURN) and event.source != "compact":
@@ -216,7 +216,7 @@ def calls_in(events: Iterable[JournalEvent]) -> list[Call]:
     return calls
 
 
-def _end_turn(call: Call, event: JournalEvent) -> bool:
+def _end_turn(call: CallTimes, event: JournalEvent) -> bool:
     """Returns whether the call's own agent has stopped. A subagent may outlast the main one."""
     is_own = event.event in _ENDS_EVERY_TURN or event.agent == call.asked.agent
     if is_own:

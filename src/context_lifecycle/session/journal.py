@@ -6,11 +6,14 @@ So a call reads only the tail, and the same lines are the observations that `cl 
 from __future__ import annotations
 
 import os
+import time
 
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.guard.facts import Usage
 from context_lifecycle.io import compact_json
+from context_lifecycle.io.clock import set_back_by
 from context_lifecycle.io.files import append_line, read_bytes
+from context_lifecycle.io.processes import is_running
 from context_lifecycle.secrets import redact
 from context_lifecycle.session.events import JournalEvent, parse_event
 from context_lifecycle.text import clip
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
 
 JOURNAL_FORMAT = 2  # 1 lacks the dollars
 _TAIL_BYTES = 1 << 17  # also how far back a repeated `tool_use_id` is recognised
+_SILENT_SECONDS = 12 * 3600  # after which a session whose client is unknown is no longer live
 
 
 class Totals(Usage):
@@ -33,7 +37,9 @@ class Totals(Usage):
     format: int = JOURNAL_FORMAT
     lines: int = 0
     at: float = 0.0
-    clock_skew: float = 0.0  # added to a clock that was set back
+    uptime: float = 0.0  # at that moment; see `io.clock`
+    clock_skew: float = 0.0  # added to a clock that was set back during the session
+    order_skew: float = 0.0  # added on top of that, to compare its times with other sessions'
     runtime: str = ""
     client: str = ""  # see `io.processes.identify`
     idle: bool = False  # the client has exited
@@ -80,6 +86,32 @@ class Totals(Usage):
         if fields.pop("format") == 1:
             fields["unpriced"] = fields.get("tokens", 0)
         return Totals(**fields)
+
+    @property
+    def has_running_client(self) -> bool:
+        return not self.idle and is_running(self.client)
+
+    @property
+    def is_open(self) -> bool:
+        """A client is running in it, or it has been started and no client is known to have left."""
+        if self.closed in ("ended", "resumed"):
+            return False
+        was_left = self.client or self.idle or self.closed
+        return self.has_running_client or bool(self.started_at and not was_left)
+
+    @property
+    def is_live(self) -> bool:
+        """An agent may be at work in it: it is open, and does not look forgotten."""
+        return self.is_open and bool(self.client or self.now - self.at < _SILENT_SECONDS)
+
+    @property
+    def now(self) -> float:
+        return max(time.time() + self.clock_skew, self.at)
+
+    def with_clock_checked(self) -> Totals:
+        """Adds to the skew if the clock was set back since this line, so that time runs on."""
+        seconds = set_back_by(self.at, self.uptime, time.time() + self.clock_skew)
+        return self.replace(clock_skew=self.clock_skew + seconds) if seconds else self
 
     def without_run_bounds(self) -> Totals:
         return self.replace(run_deadline=0, run_tokens=0, run_usd=0, run_unpriced_tokens=0)

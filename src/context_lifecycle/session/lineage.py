@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from context_lifecycle.config.paths import SessionPaths, is_safe_id, session_ids
 from context_lifecycle.errors import InvalidFile
-from context_lifecycle.io.files import list_names, read_bytes
+from context_lifecycle.io.files import list_names
 from context_lifecycle.session.events import EventReader
 from context_lifecycle.session.journal import Totals
 
@@ -19,15 +20,27 @@ def resumed_from(paths: SessionPaths) -> str:
     return documents.ordering_fields(paths.record).get("resumed_from", "")
 
 
+def line_to(name: str, earlier: Callable[[str], str]) -> list[str]:
+    """Follows resumes back from a session, and returns their line, oldest first."""
+    line = [name]
+    while is_safe_id(name := earlier(name)) and name not in line:
+        line.append(name)
+    return line[::-1]
+
+
+def end_of_line(name: str, later: Callable[[str], Iterable[str]]) -> str:
+    """Follows resumes on from a session, and returns the last; itself if it was never resumed."""
+    passed = {name}
+    while found := set(later(name)) - passed:
+        name, passed = max(found), passed | found
+    return name
+
+
 def ancestry(paths: SessionPaths) -> list[SessionPaths]:
-    """The sessions that this one continues, oldest first, and then itself."""
-    chain = {paths.session_id: paths}
-    while is_safe_id(earlier := resumed_from(paths)) and earlier not in chain:
-        paths = SessionPaths(paths.anchor, earlier)
-        if not paths.exists():
-            break
-        chain[earlier] = paths
-    return list(chain.values())[::-1]
+    """Lists the sessions here that this one continues, oldest first, and then itself."""
+    names = line_to(paths.session_id, lambda name: resumed_from(SessionPaths(paths.anchor, name)))
+    earlier = (SessionPaths(paths.anchor, name) for name in names[:-1])
+    return [*filter(SessionPaths.exists, earlier), paths]
 
 
 def began_elsewhere(paths: SessionPaths) -> bool:
@@ -38,8 +51,10 @@ def began_elsewhere(paths: SessionPaths) -> bool:
 
 
 class SessionIndex:
-    """Who comes after whom in an anchor. Only the later session's record says, so every record
-    is read: once, however many sessions are asked about."""
+    """Tells which sessions continue a session, or work for it.
+
+    Only the later session's record says so. Every record is therefore read, but only once.
+    """
 
     def __init__(self, anchor: str) -> None:
         self._anchor = anchor
@@ -62,26 +77,20 @@ class SessionIndex:
 
         workers = defaultdict(list)
         for paths in self._durable:
-            record = read_bytes(paths.record) or b""
-            if b"issuers" in record and b"issuers: []" not in record:  # spares parsing most
-                with contextlib.suppress(InvalidFile):
-                    for issuer in documents.load_record(paths).issuers:
-                        workers[issuer].append(paths.session_id)
+            with contextlib.suppress(InvalidFile):
+                for issuer in documents.load_record(paths).issuers:
+                    workers[issuer].append(paths.session_id)
         return workers
 
     def successors(self, session_id: str) -> list[str]:
-        """The sessions that resumed this one: more than one is a fork between clones."""
+        """Lists the sessions that resumed this one: more than one is a fork between clones."""
         return self._resumed_as.get(session_id, [])
 
     def newest_successor(self, session_id: str) -> str:
-        """The far end of its chain of resumes; itself if it was never resumed."""
-        passed = {session_id}
-        while later := set(self.successors(session_id)) - passed:
-            session_id, passed = max(later), passed | later
-        return session_id
+        return end_of_line(session_id, self.successors)
 
     def workers(self, paths: SessionPaths) -> list[SessionPaths]:
-        """The workers that it handed work to, and theirs."""
+        """Lists the workers that it handed work to, and theirs."""
         names = list_names(paths.descendants)
         if began_elsewhere(paths):
             names += self._issued.get(paths.session_id, [])
@@ -89,7 +98,7 @@ class SessionIndex:
         return [worker for worker in found if worker.exists() and worker.root != paths.root]
 
     def family(self, paths: SessionPaths) -> tuple[list[SessionPaths], list[SessionPaths]]:
-        """Its ancestry, and the workers of all of those."""
+        """Returns its ancestry, and the workers of all of those."""
         line = ancestry(paths)
         workers = {w.session_id: w for member in line for w in self.workers(member)}
         return line, list(workers.values())

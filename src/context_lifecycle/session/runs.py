@@ -18,6 +18,7 @@ from collections.abc import Iterable, Iterator
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, cast
 
+from context_lifecycle.config.moves import follow
 from context_lifecycle.config.paths import RunPaths, SessionPaths, UserPaths, runs_dir, session_ids
 from context_lifecycle.errors import InvalidFile, LockTimeout, Refused
 from context_lifecycle.io.files import read_bytes, read_state, write_atomic
@@ -31,6 +32,7 @@ _NAME = re.compile(r"(run-[\w-]+)\.(\d+)\.yaml")
 
 
 def save_run(run: RunRecord) -> None:
+    follow(run.anchor, has_state=True)
     fields = run.model_dump(mode="json")
     write_atomic(
         RunPaths(run.anchor, run.name).record, json.dumps(fields | {"seal": _seal(fields)})

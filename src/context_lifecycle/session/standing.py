@@ -11,7 +11,6 @@ from context_lifecycle.config.caches import Sources, cached
 from context_lifecycle.config.paths import yaml_files
 from context_lifecycle.config.privacy import is_private
 from context_lifecycle.errors import InvalidFile
-from context_lifecycle.io.processes import is_running
 from context_lifecycle.record import Record
 from context_lifecycle.session.events import read_events, with_outcomes
 from context_lifecycle.session.journal import Tail, Totals
@@ -20,11 +19,25 @@ from context_lifecycle.session.state import Session
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-    from typing import Any, Self
+    from collections.abc import Callable, Mapping, Sequence
+    from typing import Any, Literal, Self
 
     from context_lifecycle.config.paths import SessionPaths
     from context_lifecycle.session.events import JournalEvent
+
+    # How a session stands, or how it ended. The views choose the words for each.
+    Phase = Literal[
+        "waiting",
+        "running",
+        "done",
+        "blocked",
+        "revoked",
+        "lease",
+        "ended",
+        "interrupted",
+        "stopped",
+        "resumed",
+    ]
 
 
 _RECENT_BYTES = 1 << 18
@@ -95,6 +108,11 @@ class Standing:
         stamps += [link.created_at for link in documents.checkpoint_links(self.paths)]
         return max(parse_time(stamp) or 0.0 for stamp in stamps)
 
+    @property
+    def order(self) -> float:
+        """`last_active`, made comparable between sessions even if the clock was set back."""
+        return self.last_active + (self.totals.order_skew if self.totals else 0.0)
+
     @cached_property
     def worked_until(self) -> float:
         """When an agent last did anything in it; 0 if none has, as far as this machine knows."""
@@ -102,7 +120,7 @@ class Standing:
 
     @property
     def has_running_client(self) -> bool:
-        return bool(self.totals and not self.totals.idle and is_running(self.totals.client))
+        return bool(self.totals and self.totals.has_running_client)
 
     @property
     def was_interrupted(self) -> bool:
@@ -111,13 +129,12 @@ class Standing:
         return bool(totals.client) and not totals.idle and not self.has_running_client
 
     @property
+    def is_open(self) -> bool:
+        return bool(self.totals and self.totals.is_open and not self.paths.is_archived)
+
+    @property
     def is_live(self) -> bool:
-        """A client is running in it, or it is open and waits for its first."""
-        totals = self.totals
-        if not totals or self.has_ended:
-            return False
-        was_used = totals.client or totals.idle or totals.closed
-        return self.has_running_client or not (was_used or self.is_waiting_worker)
+        return bool(self.totals and self.totals.is_live and not self.paths.is_archived)
 
     @property
     def has_ended(self) -> bool:
@@ -182,15 +199,15 @@ class Standing:
         return then.ending
 
     @property
-    def phase(self) -> str:
+    def phase(self) -> Phase:
         return "resumed" if self.totals and self.totals.closed == "resumed" else self.work_phase
 
     @cached_property
-    def work_phase(self) -> str:
+    def work_phase(self) -> Phase:
         """How the work stood when it last stopped, in one word: the first that holds."""
         totals = self.totals or Totals()
         is_ended = self.paths.is_archived or totals.closed == "ended"
-        phases = (
+        phases: tuple[tuple[Phase, Callable[[], object]], ...] = (
             ("done", lambda: self.is_done),
             ("running", lambda: self.has_running_client and not self.lease_ending),
             ("blocked", lambda: self.saved.blockers),

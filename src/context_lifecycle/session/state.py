@@ -7,17 +7,17 @@ import sys
 import time
 
 from context_lifecycle.config.memory_location import store_dir
-from context_lifecycle.config.paths import SessionPaths, make_tmp_dir, user_state_dir
+from context_lifecycle.config.moves import follow
+from context_lifecycle.config.paths import SessionPaths, UserPaths, make_tmp_dir, user_state_dir
 from context_lifecycle.config.policy import load_policy
 from context_lifecycle.guard import budgets, transitions
 from context_lifecycle.guard.facts import Holder, Places
 from context_lifecycle.guard.safety.entries import entry_paths, is_glob
-from context_lifecycle.io.checkouts import checkout_of, main_checkout
-from context_lifecycle.io.clock import TICK_SECONDS
+from context_lifecycle.io.checkouts import checkout_of, common_git_dir, main_checkout, source_of
+from context_lifecycle.io.clock import TICK_SECONDS, TOLERANCE_SECONDS, steady_time, uptime
 from context_lifecycle.io.compact_json import dumps
 from context_lifecycle.io.files import list_names, remove, write_atomic
 from context_lifecycle.io.lock import Lock
-from context_lifecycle.io.processes import is_running
 from context_lifecycle.session.events import JournalEvent, calls_in, read_events
 from context_lifecycle.session.journal import Tail, Totals
 from context_lifecycle.text import timestamp
@@ -31,64 +31,13 @@ if TYPE_CHECKING:
     from context_lifecycle.guard.facts import GuardSettings
 
 
-# Path entries that are symlinks, or lie below one. The rules see only resolved paths.
-
-
-def with_entry_links(places: Places, holders: Sequence[Holder], guard: GuardSettings) -> Places:
-    """A link that was made during a lease counts for what it forbids, not for what it allows."""
-    links = dict(_links([entry for rule in guard.path_rules for entry in rule["path"]], places))
-    for holder in holders:
-        scope, began = holder.terms.scope, holder.usage.started_at
-        links.update(_links(scope.forbidden_paths, places, scope.root))
-        granted = _links((*scope.allowed_paths, *scope.readable_paths), places, scope.root)
-        links.update(pair for pair in granted if not began or _made_at(pair[0]) < began)
-    return places.replace(entry_links=tuple(links.items())) if links else places
-
-
-def _links(entries: Sequence[str], places: Places, root: str = "") -> Iterator[tuple[str, str]]:
-    for path in (path for entry in entries for path in entry_paths(entry, places, root)):
-        while is_glob(path) and not os.path.lexists(path):
-            path = os.path.dirname(path)
-        if (target := os.path.realpath(path)) != path:
-            yield path, target
-
-
-def _made_at(path: str) -> float:
-    """When the newest link on the way to a path was made."""
-    newest = 0.0
-    while path.strip("/"):
-        if os.path.islink(path):
-            newest = max(newest, os.lstat(path).st_ctime)
-        path = os.path.dirname(path)
-    return newest
-
-
-# What a session has from its first moment: a record, and a journal.
-
-
-def write_record(path: str, session_id: str, now: float) -> None:
-    """The record of a session with no lineage, written without loading a YAML library."""
-    lines = {"session_id": session_id, "schema_version": "0.1", "created_at": timestamp(now)}
-    write_atomic(path, "".join(f"{key}: {dumps(value)}\n" for key, value in lines.items()))
-
-
-def open_journal(paths: SessionPaths, now: float, *, clock_runs: bool = True) -> None:
-    """A new session's first line."""
-    make_tmp_dir(paths.anchor)
-    os.makedirs(paths.tmp, exist_ok=True)
-    at = round(now, 3)
-    totals = Totals(lines=1, at=at, started_at=at if clock_runs else 0.0)
-    Tail(paths.journal).append(JournalEvent(at=at, event="start"), totals)
-
-
-# One session's policy and totals. Inside `with`, nobody else can count, decide or append.
-
 # What a worker uses is charged to its issuers too.
 _SHARED_COUNTS = (
     *(name for name, budget in budgets.BUDGETS.items() if budget.adds_up and name != "minutes"),
     *("cache_read_tokens", "unpriced"),
 )
-_CLOCK_TOLERANCE_SECONDS = 2.0
+# The events at which a session's time is compared with that of the user's other sessions.
+_EDGES = ("start", "client_start", "prompt", "stop", "run_start", "run_end")
 _RECENT_BYTES = 4 << 20  # how far back a call is sought that may have changed the policy
 
 
@@ -164,7 +113,8 @@ class Session:
             self.totals = self.after("lose_journal")
         if self.paths.is_archived:
             self.totals = self.after("find_archived")
-        self.now = max(time.time() + self.totals.clock_skew, self.totals.at)
+        self.totals = self.totals.with_clock_checked()
+        self.now, self._uptime = self.totals.now, uptime()
 
     def _was_during_a_call(self, file_times: Sequence[float]) -> bool:
         """Whether a call of its own or of a worker's may have changed a file unseen just then."""
@@ -179,6 +129,7 @@ class Session:
 
     def _repair(self) -> None:
         totals = self.totals
+        behind = totals.clock_skew - (self.tail.totals or totals).clock_skew
         if self.tail.totals is None:
             make_tmp_dir(self.paths.anchor)
             self.record("start", totals.replace(started_at=self.now))
@@ -189,10 +140,8 @@ class Session:
             self.notice(
                 f"{damaged} damaged journal lines were each charged as a call.", tool_calls=calls
             )
-        behind = totals.at - totals.clock_skew - time.time()
-        if behind > _CLOCK_TOLERANCE_SECONDS:
-            text = f"The clock went back {behind:.0f} seconds; the lease's time did not."
-            self.notice(text, clock_skew=totals.clock_skew + behind)
+        if behind:
+            self.notice(f"The clock went back {behind:.0f} seconds; the lease's time did not.")
         if self.policy.hand_checkpoint not in ("", self.totals.hand_checkpoint):
             noticed = self.after_checkpoint().replace(hand_checkpoint=self.policy.hand_checkpoint)
             name = os.path.basename(self.policy.latest_checkpoint).rpartition(".")[0]
@@ -214,7 +163,9 @@ class Session:
             sums = {name: max(0, getattr(issuer.totals, name) + n) for name, n in added.items()}
             issuer.record("worker_use", issuer.totals.replace(**sums), worker=self.paths.session_id)
         at = round(self.now, 3)
-        after = after.replace(lines=before.lines + 1, at=at)
+        after = after.replace(lines=before.lines + 1, at=at, uptime=self._uptime)
+        if event.event in _EDGES:
+            after = after.replace(order_skew=_order_skew(after.now))
         self.tail.append(event.replace(at=at), after)
         self.totals = after
 
@@ -274,7 +225,7 @@ class Session:
 
     @property
     def has_running_client(self) -> bool:
-        return not self.totals.idle and is_running(self.totals.client)
+        return self.totals.has_running_client
 
     @property
     def checkout(self) -> str:
@@ -285,14 +236,16 @@ class Session:
     def places(self, cwd: str = "") -> Places:
         """A `cwd` in another worktree of the session's repository moves the checkout there."""
         env, real, home = os.environ, os.path.realpath, self.checkout
-        main = main_checkout(home)
+        source = source_of(home)  # the person's checkout, which a run's copy may not change
+        main = home if source else main_checkout(home)
         current = checkout_of(real(cwd)) if cwd else None
-        if not current or (current != home and main_checkout(current) != main):
+        if not current or (current != home and common_git_dir(current) != common_git_dir(home)):
             current = home
         store = store_dir(self.paths.anchor, self.policy.memory_store, env)
         places = Places(
             anchor=self.paths.anchor,
             checkout=current,
+            source=source,
             other_checkouts=tuple(c for c in dict.fromkeys((home, main)) if c != current),
             home=real(os.path.expanduser("~")),
             temp_dirs=tuple({real(d): 0 for d in ("/tmp", "/var/tmp", env.get("TMPDIR")) if d}),
@@ -306,3 +259,57 @@ class Session:
             return places
 
         return with_entry_links(places, self.holders, self.policy.guard)
+
+
+def with_entry_links(places: Places, holders: Sequence[Holder], guard: GuardSettings) -> Places:
+    """Resolves the path entries that are symlinks or lie below one, since the rules see no links.
+
+    A link that was made during a lease counts for what it forbids, not for what it allows.
+    """
+    links = dict(_links([entry for rule in guard.path_rules for entry in rule["path"]], places))
+    for holder in holders:
+        scope, began = holder.terms.scope, holder.usage.started_at
+        links.update(_links(scope.forbidden_paths, places, scope.root))
+        granted = _links((*scope.allowed_paths, *scope.readable_paths), places, scope.root)
+        links.update(pair for pair in granted if not began or _made_at(pair[0]) < began)
+    return places.replace(entry_links=tuple(links.items())) if links else places
+
+
+def _links(entries: Sequence[str], places: Places, root: str = "") -> Iterator[tuple[str, str]]:
+    for path in (path for entry in entries for path in entry_paths(entry, places, root)):
+        while is_glob(path) and not os.path.lexists(path):
+            path = os.path.dirname(path)
+        if (target := os.path.realpath(path)) != path:
+            yield path, target
+
+
+def _made_at(path: str) -> float:
+    """When the newest link on the way to a path was made."""
+    newest = 0.0
+    while path.strip("/"):
+        if os.path.islink(path):
+            newest = max(newest, os.lstat(path).st_ctime)
+        path = os.path.dirname(path)
+    return newest
+
+
+def write_record(path: str, session_id: str, now: float) -> None:
+    """Writes the record of a session with no lineage, without loading a YAML library."""
+    lines = {"session_id": session_id, "schema_version": "0.1", "created_at": timestamp(now)}
+    write_atomic(path, "".join(f"{key}: {dumps(value)}\n" for key, value in lines.items()))
+
+
+def open_journal(paths: SessionPaths, now: float, *, clock_runs: bool = True) -> None:
+    """Writes a new session's first line."""
+    make_tmp_dir(paths.anchor)
+    os.makedirs(paths.tmp, exist_ok=True)
+    follow(paths.anchor, has_state=True)
+    at = round(now, 3)
+    totals = Totals(lines=1, at=at, started_at=at if clock_runs else 0.0)
+    totals = totals.replace(uptime=uptime(), order_skew=_order_skew(now))
+    Tail(paths.journal).append(JournalEvent(at=at, event="start"), totals)
+
+
+def _order_skew(now: float) -> float:
+    skew = steady_time(UserPaths(os.environ).clock) - max(now, time.time())
+    return round(skew, 3) if skew > TOLERANCE_SECONDS else 0.0

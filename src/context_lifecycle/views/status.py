@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from context_lifecycle.changes.snapshot_log import store_bytes
+from context_lifecycle.config.exports import drop_disowned_variables
 from context_lifecycle.config.manifests import resolve_anchor
 from context_lifecycle.errors import CLError
 from context_lifecycle.guard import transitions
@@ -35,6 +36,7 @@ def show_bare_status(*, as_json: bool) -> bool:
     """Runs before Typer loads. Returns False for the full command to explain what is amiss."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
+        drop_disowned_variables()
         anchor = resolve_anchor()
         show_status(anchor, choose(anchor, os.environ), as_json=as_json)
         sys.stdout.flush()

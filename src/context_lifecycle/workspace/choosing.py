@@ -6,6 +6,7 @@ Where a session's id is expected, `cl/NAME` stands for the run of that name: no 
 from __future__ import annotations
 
 import os
+from datetime import datetime
 
 from context_lifecycle.config.paths import SessionPaths, session_ids
 from context_lifecycle.errors import Refused, SessionNotStarted
@@ -14,8 +15,8 @@ from context_lifecycle.io.checkouts import checkout_of, main_checkout
 from context_lifecycle.io.files import list_names
 from context_lifecycle.record import Record
 from context_lifecycle.session import directory
+from context_lifecycle.session.journal import Tail, Totals
 from context_lifecycle.session.runs import all_runs, is_under_way, list_runs, run_of
-from context_lifecycle.text import timestamp
 from context_lifecycle.workspace.branch_state import is_open, state_of
 
 TYPE_CHECKING = False
@@ -128,9 +129,17 @@ def runs_at(anchor: str | None) -> list[RunRecord]:
     return sorted(runs, key=lambda run: (is_under_way(run), _last_moment(run)), reverse=True)
 
 
-def _last_moment(run: RunRecord) -> str:
+def _last_moment(run: RunRecord) -> float:
+    """Returns when it last worked, on a clock that has never been set back."""
     cycles = () if is_under_way(run) else run.cycles[-1:]
-    return max(run.started_at, run.ended_at, *(cycle.started_at for cycle in cycles))
+    stamp = max(run.started_at, run.ended_at, *(cycle.started_at for cycle in cycles))
+    totals = _totals(SessionPaths(run.anchor, run.session_id)) if run.session_id else Totals()
+    at = datetime.fromisoformat(stamp).timestamp() if stamp else 0.0
+    return at + totals.clock_skew + totals.order_skew
+
+
+def _totals(paths: SessionPaths) -> Totals:
+    return Tail(paths.journal).totals or Totals()
 
 
 def _of_run(run: RunRecord, remark: str = "") -> Chosen:
@@ -149,11 +158,11 @@ def _later_session(run: RunRecord) -> SessionPaths | None:
         paths = SessionPaths(run.anchor, name)
         if os.path.exists(paths.run_link):
             of_runs.update(list_names(paths.descendants))
-        elif os.path.exists(paths.journal) and timestamp(os.path.getmtime(paths.journal)) > since:
+        elif (totals := _totals(paths)).at + totals.order_skew > since:
             later[name] = paths
     if not (names := later.keys() - of_runs):
         return None
     from context_lifecycle.changes.choosing import last_change_at
 
     at, name = max((last_change_at(later[name]), name) for name in names)
-    return later[name] if timestamp(at) > since else None
+    return later[name] if at > since else None

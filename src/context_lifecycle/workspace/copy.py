@@ -13,11 +13,12 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from context_lifecycle.changes.writes import is_work
+from context_lifecycle.config.moves import former_paths
 from context_lifecycle.config.paths import UserPaths, is_safe_id, new_id
 from context_lifecycle.errors import Refused
 from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.io import git
-from context_lifecycle.io.checkouts import SOURCE_FILE, checkout_of, main_checkout
+from context_lifecycle.io.checkouts import SOURCE_FILE, checkout_of, main_checkout, source_of
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.text import one_line
 from context_lifecycle.workspace import cloning, furnishing, repointing
@@ -238,7 +239,11 @@ class WorkingCopy(WorkingFiles):
 
 def copy_folder(source: str, name: str) -> str:
     """Returns the copy's place. Docker Compose names volumes after it, so it has the run's name."""
-    return f"{_old_worktree(source, name)}.run/{os.path.basename(source)[:40]}-{name}"
+    paths = (source, *former_paths(source))  # a copy stays in place when its source is moved
+    places = [f"{_old_worktree(p, name)}.run/{os.path.basename(p)[:40]}-{name}" for p in paths]
+    if made := next((place for place in places if source_of(place) == source), None):
+        return made
+    return copy_folder(source, f"{name}_") if source_of(places[0]) else places[0]
 
 
 def _old_worktree(source: str, name: str) -> str:
