@@ -1,9 +1,7 @@
 """Both real clients and a plain process, each running shell commands under `cl run --sandbox`."""
 
-import contextlib
 import os
 from typing import NamedTuple
-from unittest import mock
 
 from tests.hosts.drivers import DRIVERS
 from tests.project import CL
@@ -22,14 +20,6 @@ def as_user(name):
         return []
     number = 0 if name == "root" else 1234
     return ["unshare", f"--map-user={number}", f"--map-group={number}"]
-
-
-@contextlib.contextmanager
-def as_on_macos():
-    with contextlib.ExitStack() as stack:
-        for module in ("sandbox.commands", "sandbox.bubblewrap", "run.sandbox"):
-            stack.enter_context(mock.patch(f"context_lifecycle.{module}.sys", platform="darwin"))
-        yield
 
 
 def run_agent(shop, name, commands, flags=SCOPE, *, user=None, env=None, **options):

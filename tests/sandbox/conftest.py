@@ -2,13 +2,13 @@ import os
 
 import pytest
 
-from context_lifecycle.sandbox import bubblewrap
+from context_lifecycle.sandbox import entrance
 from tests.sandbox.shop import Shop
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _bubblewrap():
-    if problem := bubblewrap.why_unavailable():
+    if problem := entrance.why_unavailable():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(str(problem))
 
 

@@ -4,7 +4,7 @@ import os
 import sys
 
 from context_lifecycle.config.paths import SessionPaths
-from context_lifecycle.sandbox.commands import confined
+from context_lifecycle.sandbox.commands import confined_line
 from context_lifecycle.session.state import Session
 from tests.project import CL
 from tests.workplace import Workplace
@@ -40,7 +40,7 @@ class Shop(Workplace):
     def fenced(self, command, cwd=None, **options):
         """Run a shell command inside the current lease's plan."""
         with self.inside():
-            line = confined(self.session(), command, str(cwd or self.root))
+            line = confined_line(self.session(), command, str(cwd or self.root))
         return self.run("sh", "-c", line, cwd=cwd, **options)
 
     def writable(self, *names):

@@ -1,11 +1,9 @@
 """Codex's profile is the narrower of the plan and what the user had."""
 
-import os
-
 import pytest
 
 from tests.rig import codex
-from tests.sandbox.agents import as_on_macos, run_agent
+from tests.sandbox.agents import run_agent
 
 pytestmark = [pytest.mark.client, pytest.mark.usefixtures("codex_bin")]
 PROBE = """\
@@ -31,6 +29,10 @@ extends = ":workspace"
 network = {enabled = true}
 filesystem = {"~/data" = "write", ":workspace_roots" = {web = "deny", tests = "read"}}
 """
+NETWORK_OFF = """\
+sandbox_mode = "workspace-write"
+sandbox_workspace_write = {network_access = false}
+"""
 WIDER_WORKSPACE = """\
 sandbox_mode = "workspace-write"
 sandbox_workspace_write = {network_access = true, writable_roots = ["~/data", "~/notes"]}
@@ -40,18 +42,21 @@ sandbox_workspace_write = {network_access = true, writable_roots = ["~/data", "~
 @pytest.mark.parametrize(
     ("mode", "config", "args", "can"),
     [
-        ("workspace-write", "", (), "scope tests git web"),
+        ("workspace-write", "", (), "scope tests git network web"),
         ("read-only", "", (), "web"),
         ("danger-full-access", "", (), "scope tests git notes network web"),
         (None, "", (), "web"),
-        (None, "", ("--trust",), "scope tests git web"),
+        (None, "", ("--trust",), "scope tests git network web"),
+        (None, NETWORK_OFF, (), "scope tests git web"),
         (None, WIDER_WORKSPACE, (), "scope tests git notes network web"),
         (None, OWN_PROFILE, (), "scope git network"),
         (None, OWN_PROFILE, ("--profile", "careful"), "web"),
     ],
     ids=lambda value: str(value).strip()[:19],
 )
-def test_the_users_own_sandbox_is_widened_by_gits_folder_alone(shop, mode, config, args, can):
+def test_the_users_own_sandbox_is_widened_by_gits_folder_and_the_network_alone(
+    shop, mode, config, args, can
+):
     shop.write("probe.py", PROBE)
     for name, text in {
         "data/set": "",
@@ -66,6 +71,7 @@ def test_the_users_own_sandbox_is_widened_by_gits_folder_alone(shop, mode, confi
     ran = run_agent(shop, "codex", commands, flags, sandbox=mode, args=args)
     assert f"CAN {can} END" in ran.told, ran
     assert "Untrusted project-local" not in ran.stderr
+    assert ("turns the network off" in ran.stderr) == (config == NETWORK_OFF)
     assert ("stays so" in ran.stderr) == (can == "web")
     assert "prices" in [capsule["capsule_id"] for capsule in shop.documents("active")]
 
@@ -88,14 +94,6 @@ def test_a_flag_that_would_drop_the_profile_is_refused(shop, flag):
     ran = run_agent(shop, "codex", ["true"], sandbox=None, args=[flag])
     assert ran.code == 125 and f"drop {flag}" in ran.stderr
     assert shop.json("session", "list") == []
-
-
-def test_without_bubblewrap_codex_lends_its_sandbox_to_the_checks(shop):
-    """That is the way on macOS, tried here with Codex's Linux sandbox."""
-    shop.env["PATH"] += f":{os.path.dirname(os.environ['CODEX_BIN'])}"
-    shop.lease("--allow=src/")
-    with as_on_macos():
-        assert shop.writable("src/app.py", "lib/util.py") == ["src/app.py"]
 
 
 def test_a_name_that_codex_takes_for_a_glob_and_a_crowded_root(shop):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from context_lifecycle.sandbox.bubblewrap import held_open
 from context_lifecycle.sandbox.building import build
 from context_lifecycle.sandbox.calls import keep_current
+from context_lifecycle.sandbox.entrance import held_open
 from context_lifecycle.sandbox.fence_files import FenceFiles
 from tests.sandbox.shop import SCOPE
 
@@ -22,7 +22,7 @@ def enter(shop):
 
     with shop.inside():
         build(session, str(shop.root), afresh=True)
-        with held_open(files):
+        with held_open(files, has_network=True):
             if "nsenter" not in shop.run("cat", files.entrance).stdout:
                 pytest.skip("nsenter cannot join a sandbox here")
             yield run

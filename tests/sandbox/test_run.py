@@ -6,10 +6,7 @@ import sys
 
 import pytest
 
-from context_lifecycle.hosts.registry import back_end_for, records
-from context_lifecycle.run import sandbox
 from tests.project import CL
-from tests.sandbox.agents import as_on_macos
 from tests.sandbox.shop import SCOPE
 
 TRESPASS = "echo x >> lib/util.py || echo fenced >> src/log"
@@ -119,16 +116,6 @@ def test_doctor_tries_a_real_write(shop):
     shop.write(shop.home / "bin/bwrap", sham).chmod(0o755)
     env = {"PATH": f"{shop.home}/bin:{shop.env['PATH']}"}
     assert "got through" in shop.cl("doctor", env=env, code=1).stdout
-
-
-def test_which_hosts_can_be_sandboxed_where():
-    names = ["", *(host.name for host in records())]
-    assert [name for name in names if not sandbox.why_unavailable(name)] == ["", "claude", "codex"]
-    with as_on_macos():
-        assert [name for name in names if not sandbox.why_unavailable(name)] == ["codex"]
-        assert "client's own sandbox" in sandbox.why_unavailable("claude").fix
-    for host in (host for host in records() if not back_end_for(host.name)):
-        assert host.title in sandbox.why_unavailable(host.name).problem
 
 
 def test_the_commands_that_are_open_to_an_agent_work_inside(shop):

@@ -60,7 +60,7 @@ def _as_asked(anchor: str, flags: list[str]) -> Session:
 
     asked: list[LeaseRequest] = []
     parser = typer.Typer(add_completion=False)
-    parser.command()(with_lease(lambda lease: asked.append(lease)))
+    parser.command()(with_lease(lambda lease: asked.append(lease), approves=False))
     try:
         parser(["--sandbox", *flags], standalone_mode=False)
     except typer.TyperException as error:

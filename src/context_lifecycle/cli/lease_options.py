@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import functools
 import inspect
+import os
 from collections.abc import Callable, Collection, Iterable
 from typing import Annotated, Any
 
 import typer
 
+from context_lifecycle.config import trust
+from context_lifecycle.config.manifests import resolve_anchor
+from context_lifecycle.errors import AnchorMissing, UsageError
 from context_lifecycle.guard.budgets import BUDGETS
+from context_lifecycle.guard.facts import pass_flags
+from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.lifecycle.requests import LeaseRequest
 
 # Giving a command the flags that a table declares. Typer reads them from its signature.
@@ -51,17 +57,45 @@ _OPTIONS: dict[str, FlagRow] = {
     "forbid": (list[str], "PATH", "Never read or write here. Repeatable."),
     "read_only": (bool, None, "Inspect and run tests, but change nothing."),
     "sandbox": (bool, None, "The kernel enforces the scope, for scripts too. Needs `cl run`."),
+    "no_network": (bool, None, "Commands get no network. Implies --sandbox."),
+    "pass_env": (list[str], "NAME", "Let the sandbox have this secret variable. Repeatable."),
+    "pass_path": (list[str], "PATH", "Let the sandbox read this credential. Repeatable."),
 }
 
 
-def with_lease(command: Command) -> Command:
+def _from_home(path: str) -> str:
+    """Spells a path in the home with `~`, so that the terms hold on another machine."""
+    if not path.strip():
+        raise UsageError("--pass-path needs a path.", "check for an unset variable.")
+    home, whole = os.path.expanduser("~/"), os.path.abspath(os.path.expanduser(path))
+    return f"~/{whole.removeprefix(home)}" if whole.startswith(home) else whole
+
+
+def _approve(passes: list[str]) -> None:
+    """A pass that a person types needs no `cl trust`."""
+    for text in passes:
+        if "=" in text and text.startswith("--pass-env"):  # it may hold the secret itself
+            raise UsageError("--pass-env takes a name alone.", "export the variable, then name it.")
+        try:
+            anchor = resolve_anchor()
+        except AnchorMissing:  # a run is about to make one
+            anchor = checkout_of(os.getcwd()) or os.getcwd()
+        trust.approve(anchor, text, "person")
+
+
+def with_lease(command: Command, *, approves: bool = True) -> Command:
     """Turn a command's `lease: LeaseRequest` parameter into the LEASE flags."""
 
     def with_flags(**given: Any) -> None:
         flags = {name: given.pop(name) for name in _OPTIONS}
-        flags |= {name: tuple(flags[name] or ()) for name in ("allow", "forbid")}
+        flags |= {name: tuple(flags[name] or ()) for name in ("allow", "forbid", "pass_env")}
+        flags["pass_path"] = tuple(map(_from_home, flags["pass_path"] or ()))
+        flags["sandbox"] |= flags["no_network"]
         amounts = {name: n for name in BUDGETS if (n := flags.pop(name)) is not None}
-        command(lease=LeaseRequest(budgets=amounts, **flags), **given)
+        lease = LeaseRequest(budgets=amounts, **flags)
+        if approves and not given.get("dry_run"):
+            _approve(pass_flags(lease.pass_env, lease.pass_path))
+        command(lease=lease, **given)
 
     parameters = [parameter(name, row, "Lease") for name, row in _OPTIONS.items()]
     return standing_for(command, with_flags, drops=("lease",), adds=parameters)

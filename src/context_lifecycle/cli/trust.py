@@ -57,10 +57,14 @@ def command(
 def _named_commands(anchor: str) -> Iterator[tuple[str, str]]:
     for path, model in document_files(anchor):
         if model is WorkerHandoff:
-            yield documents.load(path, WorkerHandoff, anchor).validation_command.strip(), path
+            handoff = documents.load(path, WorkerHandoff, anchor)
+            yield handoff.validation_command.strip(), path
+            yield from ((flag, path) for flag in handoff.worker_scope.passes)
         elif model is CLConfig:
             config = documents.load(path, CLConfig, anchor)
             yield from ((check.command.strip(), path) for check in config.checks)
             yield from ((worker.validation_command.strip(), path) for worker in config.workers)
             for block in (config.loop, *config.workers):
                 yield from ((command, path) for command in block.run_commands.values())
+            for passes in (config.loop.passes, *(worker.passes for worker in config.workers)):
+                yield from ((flag, path) for flag in passes)

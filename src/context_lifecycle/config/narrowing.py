@@ -93,7 +93,7 @@ _SCOPE: dict[str, Rule] = {
     "allowed_paths": _allowed_by_both(entry_within),
     "allowed_tools": _allowed_by_both(_tool_within),
     "forbidden_paths": _all_of,
-    "readable_paths": _in_both,
+    **dict.fromkeys(("readable_paths", "pass_env", "pass_path"), _in_both),
     "mutation_policy": _strictest("read_only", "write_allowed", "destructive_allowed"),
     "root": _earlier,
 }

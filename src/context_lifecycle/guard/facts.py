@@ -82,7 +82,15 @@ class Scope(Record):
     allowed_tools: Sequence[str] = ()  # empty: any
     mutation_policy: str = "write_allowed"  # or read_only, or destructive_allowed
     sandbox: bool = False  # the kernel enforces it too
+    no_network: bool = False  # for commands in the sandbox
+    pass_env: Sequence[str] = ()  # secrets that the sandbox lets in, once the user has approved
+    pass_path: Sequence[str] = ()
     root: str = ""  # what relative entries start from; empty: the checkout being worked in
+
+
+def pass_flags(variables: Sequence[str], paths: Sequence[str]) -> list[str]:
+    """Spells each pass as its flag, which is the text that a person approves."""
+    return [*(f"--pass-env {name}" for name in variables), *(f"--pass-path {p}" for p in paths)]
 
 
 class Limits(Record):
@@ -203,6 +211,7 @@ class Facts(Record):
     unsaved_checkouts: tuple[str, ...] = ()  # nested checkouts to be removed, with unsaved work
     own_worktrees: tuple[str, ...] = ()  # made by this session
     ignored_outputs: tuple[str, ...] = ()  # under read-only: outputs that Git ignores
+    closed_paths: tuple[tuple[str, str], ...] = ()  # a file tool names them; each with its access
     git_changes: tuple[str, ...] = ()  # under the sandbox: files that Git would rewrite
 
     @property

@@ -175,14 +175,13 @@ def _with_checkpoint(
 
 def _facts_from_disk(session: Session, action: Action, cwd: str) -> dict[str, Any]:
     """Those that may take Git some time, and so are gathered before the lock."""
-    is_fenced = False
-    if session.is_sandboxed:
-        from context_lifecycle.sandbox import calls
-
-        is_fenced = calls.is_fenced(session, action, cwd)
-    found = {"is_unfenced": not is_fenced, **triggers.work_at_risk(session, action)}
+    found: dict[str, Any] = {**triggers.work_at_risk(session, action)}
     if action.concerns_git or session.is_sandboxed:
         from context_lifecycle.session.judging import git_facts
 
         found |= git_facts(session, action)
+    if session.is_sandboxed:
+        from context_lifecycle.sandbox.calls import fence_facts
+
+        found |= fence_facts(session, action, cwd, found.get("ignored_outputs", ()))
     return found

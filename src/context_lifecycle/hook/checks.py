@@ -54,7 +54,7 @@ def _due(session: Session, edited: Sequence[str], stopping: bool) -> list[tuple[
 def _run(session: Session, check: Check, files: list[str]) -> str:
     from context_lifecycle.config.trust import approver
     from context_lifecycle.io.commands import run_limited
-    from context_lifecycle.sandbox.commands import confined
+    from context_lifecycle.sandbox.commands import confined_line
 
     command, checkout = check["command"], session.places(os.path.dirname(files[-1])).checkout
     if approver(session.paths.anchor, command) != "person":
@@ -64,7 +64,7 @@ def _run(session: Session, check: Check, files: list[str]) -> str:
     if not names and "{files}" in command:
         return ""
     edits = session.totals.edits
-    line = confined(session, _with_files(command, names), checkout)
+    line = confined_line(session, _with_files(command, names), checkout)
     outcome = run_limited(line, checkout, check["timeout_seconds"])
     failure = "" if outcome.passed else outcome.describe(_SHOWN_CHARACTERS)
     with session:

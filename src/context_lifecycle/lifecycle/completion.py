@@ -17,7 +17,7 @@ from context_lifecycle.io.files import read_state, write_state
 from context_lifecycle.lifecycle import saving
 from context_lifecycle.memory.learning import learner_in
 from context_lifecycle.models.checkpoint import LoopCheckpoint, Validation
-from context_lifecycle.sandbox.commands import confined
+from context_lifecycle.sandbox.commands import confined_line
 from context_lifecycle.session.events import JournalEvent
 from context_lifecycle.session.judging import command_facts
 from context_lifecycle.session.portable_session import portable_for
@@ -38,7 +38,7 @@ class Check(NamedTuple):
 
     def confined(self, session: Session) -> Check:
         """It runs the agent's code, so it runs inside the session's sandbox, if there is one."""
-        return self._replace(command=confined(session, self.command, self.folder))
+        return self._replace(command=confined_line(session, self.command, self.folder))
 
 
 def _run_file(paths: SessionPaths) -> str:

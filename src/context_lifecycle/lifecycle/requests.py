@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pydantic import ValidationError
 
@@ -18,11 +18,12 @@ from context_lifecycle.guard.facts import Holder, Scope
 from context_lifecycle.guard.safety.entries import entry_within
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.models.config import CLConfig
-from context_lifecycle.models.handoff import MAX_MINUTES, WorkerHandoff, WorkerScope
+from context_lifecycle.models.handoff import MAX_MINUTES, SandboxFields, WorkerHandoff, WorkerScope
 from context_lifecycle.models.reading import describe, field_name
 
 # A lease as the command line asks for it, laid over the terms that it starts from.
 
+_PASSES = {"pass_env": " (--pass-env)", "pass_path": " (--pass-path)"}
 _MOST_WHOLE = 10**18
 
 
@@ -37,6 +38,9 @@ class LeaseRequest:
     forbid: tuple[str, ...] = ()
     read_only: bool = False
     sandbox: bool = False
+    no_network: bool = False
+    pass_env: tuple[str, ...] = ()
+    pass_path: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for name, amount in self.budgets.items():
@@ -46,6 +50,16 @@ class LeaseRequest:
 
     def __bool__(self) -> bool:
         return self != LeaseRequest()
+
+    def with_sandbox_of(self, terms: SandboxFields) -> LeaseRequest:
+        """Adds the sandbox's terms that `loop:` or an earlier lease has."""
+        return replace(
+            self,
+            sandbox=self.sandbox or terms.sandbox,
+            no_network=self.no_network or terms.no_network,
+            pass_env=tuple(dict.fromkeys((*terms.pass_env, *self.pass_env))),
+            pass_path=tuple(dict.fromkeys((*terms.pass_path, *self.pass_path))),
+        )
 
 
 def check_amount(budget: Budget, amount: float, flag: str) -> None:
@@ -71,7 +85,7 @@ def worker_terms(config: CLConfig, name: str) -> WorkerHandoff:
 def overlaid(
     base: WorkerHandoff, request: LeaseRequest, anchor: str, **more: object
 ) -> WorkerHandoff:
-    """Flags replace the terms, except that `--forbid` adds to them. `more` are top-level fields."""
+    """Flags replace the terms, but `--forbid` and the passes add. `more` are top-level fields."""
     granted = base.model_copy(deep=True)
     granted.grant(request.budgets)
     data = granted.model_dump(exclude_unset=True)
@@ -85,8 +99,8 @@ def overlaid(
         scope["forbidden_paths"] = list(dict.fromkeys([*base.worker_scope.forbidden_paths, *added]))
     if request.read_only:
         scope["mutation_policy"] = "read_only"
-    if request.sandbox:
-        scope["sandbox"] = True
+    both = request.with_sandbox_of(base.worker_scope)
+    scope |= {name: value for name in SandboxFields.model_fields if (value := getattr(both, name))}
     prose = {"task_description": request.task, **more}
     data |= Portable(root).data({name: value for name, value in prose.items() if value})
     try:
@@ -156,8 +170,12 @@ def _narrow(scope: WorkerScope, outer: Scope, stated: set[str]) -> None:
     asked = scope.model_dump(exclude={"allowed_subagents", "repo"})
     if "mutation_policy" not in stated:
         asked["mutation_policy"] = outer.mutation_policy
+    if outer.sandbox:
+        asked |= {name: list(getattr(outer, name)) for name in _PASSES if name not in stated}
+    else:  # it has every credential, and so can pass any
+        outer = outer.replace(**{name: asked[name] for name in _PASSES})
     granted = narrower_scope(outer.given(), asked)
-    for name, flag in (("allowed_paths", " (--allow)"), ("allowed_tools", "")):
+    for name, flag in {"allowed_paths": " (--allow)", "allowed_tools": "", **_PASSES}.items():
         if dropped := [entry for entry in asked[name] if entry not in granted[name]]:
             raise _wider(name + flag, dropped[0], getattr(outer, name))
     if granted["mutation_policy"] != asked["mutation_policy"]:
@@ -175,5 +193,7 @@ def _check_artifacts(artifacts: list[str], outer: Scope) -> None:
 
 
 def _wider(field: str, wanted: str, held: Sequence[str]) -> Refused:
-    problem = f"{field}: {wanted} goes beyond what the issuer has, which is {', '.join(held)}."
+    problem = (
+        f"{field}: {wanted} goes beyond what the issuer has, which is {', '.join(held) or 'none'}."
+    )
     return Refused(problem, "ask for the same or less.")

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from context_lifecycle.guard.budgets import BUDGETS
-from context_lifecycle.guard.facts import Limits, Scope
+from context_lifecycle.guard.facts import Limits, Scope, pass_flags
 from context_lifecycle.models.base import (
     FORMAT_VERSION,
     Block,
@@ -40,7 +40,44 @@ MutationPolicy = Literal["read_only", "write_allowed", "destructive_allowed"]
 VALIDATION_SECONDS = 600.0
 
 
-class ScopeFields(PolicyBlock):
+class SandboxFields(PolicyBlock):
+    """The sandbox's terms, which a handoff's scope, a worker and `loop:` all have."""
+
+    sandbox: bool = Field(default=False, description="The kernel enforces it. Needs `cl run`.")
+    no_network: bool = Field(default=False, description="Commands get none. Implies `sandbox`.")
+    pass_env: Entries = Field(
+        default=[], description="Secret variables that the sandbox lets in, after `cl trust`."
+    )
+    pass_path: Entries = Field(
+        default=[], description="Credentials that the sandbox lets be read, after `cl trust`."
+    )
+
+    @field_validator("pass_env")
+    @classmethod
+    def _names_alone(cls, names: list[str]) -> list[str]:
+        if any(mark in name for name in names for mark in "=$*, "):
+            raise mistake("takes names of variables", "give each name alone, such as NPM_TOKEN.")
+        return names
+
+    @field_validator("pass_path")
+    @classmethod
+    def _whole_paths(cls, paths: list[str]) -> list[str]:
+        if any(not path.startswith(("/", "~/")) or "*" in path for path in paths):
+            raise mistake("takes whole paths", "begin each with `/` or `~/`, and use no glob.")
+        return paths
+
+    @model_validator(mode="after")
+    def _network_needs_the_sandbox(self) -> Self:
+        if self.no_network and not self.sandbox:
+            self.sandbox = True
+        return self
+
+    @property
+    def passes(self) -> list[str]:
+        return pass_flags(self.pass_env, self.pass_path)
+
+
+class ScopeFields(SandboxFields):
     """What a handoff's scope and a configured worker have in common."""
 
     allowed_paths: Entries = Field(default=[], description="Where it may write. Empty: anywhere.")
@@ -49,7 +86,6 @@ class ScopeFields(PolicyBlock):
     allowed_tools: Entries = Field(default=[], description="Tool names or globs. Empty: any.")
     allowed_subagents: SubagentCount = -1
     mutation_policy: MutationPolicy = "write_allowed"
-    sandbox: bool = Field(default=False, description="The kernel enforces it. Needs `cl run`.")
 
     @field_validator("allowed_tools")
     @classmethod

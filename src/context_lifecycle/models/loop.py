@@ -23,6 +23,7 @@ from context_lifecycle.models.handoff import (
     VALIDATION_SECONDS,
     Count,
     Minutes,
+    SandboxFields,
     Seconds,
 )
 
@@ -181,7 +182,7 @@ class RunFields(PolicyBlock):
         return {key: command.strip() for key, command in named.items() if command.strip()}
 
 
-class RunOptions(RunFields):
+class RunOptions(SandboxFields, RunFields):
     """Adds the keys that a worker has among its terms."""
 
     validation_command: Annotated[Text, Flag("COMMAND")] = Field(
@@ -190,7 +191,6 @@ class RunOptions(RunFields):
     validation_timeout_seconds: Seconds = Field(
         default=VALIDATION_SECONDS, description="For the gate too."
     )
-    sandbox: bool = Field(default=False, description="The kernel enforces the scope of each run.")
 
     @property
     def run_commands(self) -> dict[str, str]:

@@ -17,7 +17,7 @@ from context_lifecycle.errors import Refused
 from context_lifecycle.io import git
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.commands import run_limited
-from context_lifecycle.sandbox.commands import confined
+from context_lifecycle.sandbox.commands import confined_line
 from context_lifecycle.secrets import redact
 from context_lifecycle.session.state import Session
 
@@ -106,7 +106,7 @@ class Committer:
             text.flush()
             only = (f"--pathspec-from-file={listing.name}", "--pathspec-file-nul")
             outcome = run_limited(
-                confined(session, shlex.join(self._command(text.name, only)), root),
+                confined_line(session, shlex.join(self._command(text.name, only)), root),
                 root,
                 HOOK_SECONDS,
             )

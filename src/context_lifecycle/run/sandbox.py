@@ -7,32 +7,33 @@ import contextlib
 import dataclasses
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from context_lifecycle.config.exports import session_variables
 from context_lifecycle.errors import Refused
+from context_lifecycle.guard.facts import Scope
 from context_lifecycle.hosts.command_line import CommandLine
 from context_lifecycle.hosts.launching import Invocation
 from context_lifecycle.hosts.registry import back_end_for, record
 from context_lifecycle.io.files import remove, write_state
-from context_lifecycle.sandbox import bubblewrap
-from context_lifecycle.sandbox.bubblewrap import held_open
+from context_lifecycle.io.git import ask_git
+from context_lifecycle.sandbox import entrance
 from context_lifecycle.sandbox.building import build, remove_placeholders
+from context_lifecycle.sandbox.credentials import approved_passes, withheld
 from context_lifecycle.sandbox.fence_files import FenceFiles
 from context_lifecycle.sandbox.relay_server import serving
 from context_lifecycle.session.state import Session
+from context_lifecycle.text import one_line
 
 
 def why_unavailable(runtime: str) -> Refused | None:
     """Why this host, or with no name a plain process, cannot be sandboxed on this machine."""
-    if not (back_end := back_end_for(runtime)):
+    if not back_end_for(runtime):
         return Refused(
             f"`cl` has no sandbox for {record(runtime).title}.",
-            "drop --sandbox, and use the client's own sandbox if it has one.",
+            "run it without one, or use another client.",
         )
-    # On Linux the checks and validations need bubblewrap, whatever the host does.
-    can_do_without = sys.platform == "darwin" and not back_end.needs_bubblewrap
-    return None if can_do_without else bubblewrap.why_unavailable()
+    return entrance.why_unavailable()
 
 
 def check(command: CommandLine) -> None:
@@ -42,6 +43,28 @@ def check(command: CommandLine) -> None:
     back_end = back_end_for(command.runtime)
     assert back_end
     back_end.check(command)
+
+
+def remarks(
+    scope: Scope, anchor: str, env: Mapping[str, str], *, typed: Sequence[str] = ()
+) -> list[str]:
+    """Says at the start what a sandboxed run goes without. `typed` passes count as approved."""
+    variables, paths = approved_passes([scope], anchor)
+    variables |= {*typed} & {*scope.pass_env}
+    paths |= {*typed} & {*scope.pass_path}
+    unapproved = [
+        name for name in (*scope.pass_env, *scope.pass_path) if name not in variables | paths
+    ]
+    kept = ", ".join(withheld(env, variables, paths).names)
+    signs = ask_git(anchor, "config", "--type=bool", "commit.gpgSign") == "true"
+    said = (
+        kept and f"The sandbox withholds {kept}. --pass-env or --pass-path gives one back.",
+        unapproved and f"A file here passes {', '.join(unapproved)}; that needs `cl trust` first.",
+        scope.no_network and "Commands in the sandbox have no network.",
+        signs and "Commits in the sandbox are not signed, since it has no key.",
+        sys.platform == "darwin" and "The sandbox uses Seatbelt here, which is untested.",
+    )
+    return [one_line(text, 4_000) for text in said if isinstance(text, str) and text]
 
 
 @contextlib.contextmanager
@@ -60,13 +83,19 @@ def fenced(
     fence = fence.replace(variables={**fence.variables, **session_variables(paths)}, tell=tell)
     args = invocation.argv[len(command.head) :]
     confined = back_end.confine(dataclasses.replace(command, args=args, env=invocation.env), fence)
-    added = {**fence.variables, **dict(confined.env.items() - invocation.env.items())}
+    added = dict(fence.variables)
+    if back_end.shim:
+        added |= confined.env.items() - invocation.env.items()
     files = FenceFiles(paths.sandbox)
     with contextlib.ExitStack() as stack:
-        write_state(files.client, {"variables": added, "follows": back_end.follows_the_plan})
+        if back_end.shim:
+            entrance.put_shim(files, back_end.shim)
+            stack.enter_context(entrance.held_open(files, fence.has_network))
+        if broken := entrance.why_unproved(["/bin/sh", files.entrance], files.folder):
+            raise broken
+        shim = fence.shim_file if back_end.shim else ""
+        write_state(files.client, {"variables": added, "shim": shim})
         stack.callback(remove, files.client)
-        if back_end.follows_the_plan:
-            stack.enter_context(held_open(files))
         stack.enter_context(serving(paths, invocation.env))
         yield confined
     for file in filter(os.path.lexists, (f"{root}/.git/commondir" for root in fence.checkouts)):

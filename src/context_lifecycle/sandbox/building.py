@@ -9,25 +9,23 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from context_lifecycle.config.paths import SessionPaths, UserPaths, session_ids
-from context_lifecycle.errors import Refused
+from context_lifecycle.config.paths import SessionPaths, session_ids
 from context_lifecycle.guard.action import Action
 from context_lifecycle.guard.facts import Facts
 from context_lifecycle.guard.safety.entries import is_glob, is_under
 from context_lifecycle.hosts.fence import FOLDER_VARIABLE, Fence, access_to
 from context_lifecycle.hosts.registry import back_end_for, records
-from context_lifecycle.io.checkouts import checkout_of, common_git_dir
+from context_lifecycle.io.checkouts import checkout_of, common_git_dir, main_checkout
 from context_lifecycle.io.files import read_bytes, read_state, write_atomic, write_state
 from context_lifecycle.io.git import ask_git
 from context_lifecycle.io.lock import Lock
-from context_lifecycle.sandbox import bubblewrap
-from context_lifecycle.sandbox.bubblewrap import put_plan
+from context_lifecycle.sandbox import entrance, remakable
+from context_lifecycle.sandbox.credentials import Withheld, withheld_from
 from context_lifecycle.sandbox.fence_files import FenceFiles, stamp
 from context_lifecycle.sandbox.plan import ScopeMatcher, Survey, make_plan
 from context_lifecycle.sandbox.survey import (
     Contents,
     first_look,
-    named_caches,
     take_survey,
     untracked,
 )
@@ -38,69 +36,120 @@ if TYPE_CHECKING:
     from context_lifecycle.hosts.fence import Plan
 
 
+# The keys that sign are withheld, so Git would fail to commit.
+_GIT_SETTINGS = {"commit.gpgSign": "false", "tag.gpgSign": "false"}
+
+
 def preview(session: Session, cwd: str) -> Plan:
     """The plan for what exists now. Nothing is written."""
     lease, checkouts = _lease(session, cwd, ())
-    survey = take_survey(lease, {checkout: first_look(lease, checkout) for checkout in checkouts})
-    yet_to_be_made = map(os.path.realpath, named_caches(os.environ))
+    looks = {checkout: first_look(lease, checkout) for checkout in checkouts}
+    survey = _survey(lease, looks, withheld_from(session, os.environ, even_unsandboxed=True))
+    yet_to_be_made = map(os.path.realpath, remakable.caches_to_make(os.environ, checkouts))
     return make_plan(lease, survey.replace(caches=(*survey.caches, *yet_to_be_made)))
 
 
 def build(session: Session, cwd: str, *, afresh: bool = False) -> Fence:
     """`afresh` fences everything that exists now, and not only what did at the first build."""
     files = FenceFiles(session.paths.sandbox)
-    os.makedirs(files.empty, exist_ok=True)
+    os.makedirs(files.empty_folder, exist_ok=True)
     with Lock(files.lock):
+        earlier = {} if afresh else read_state(files.plan)
         looks: dict[str, Contents] = {} if afresh else read_state(files.first_looks)
         lease, checkouts = _lease(session, cwd, list(looks))
         hooks = (f"{common_git_dir(c)}/hooks" for c in checkouts if checkout_of(c) == c)
-        _make_folders([*_placeholders(checkouts), *hooks, *named_caches(os.environ)])
+        caches = remakable.caches_to_make(os.environ, checkouts)
+        _make_folders([*_placeholders(checkouts), *hooks, *caches])
         looks = {c: looks[c] if c in looks else first_look(lease, c) for c in checkouts}
-        survey = take_survey(lease, looks)
+        withheld = withheld_from(session, os.environ).and_earlier(earlier)
+        survey = _survey(lease, looks, withheld)
         plan = make_plan(lease, survey)
         if made := _make_folders(_allowed_and_out_of_reach(lease, plan)):
             looks[lease.places.checkout] |= untracked(
                 *(path for path in made if is_under(path, lease.places.checkout))
             )
-            survey = take_survey(lease, looks)
+            survey = _survey(lease, looks, withheld)
             plan = make_plan(lease, survey)
-        _refuse_too_long(plan)
-        variables = {FOLDER_VARIABLE: session.paths.sandbox}
-        inner = _hide_from_git(plan, survey, files)
-        put_plan(files, bubblewrap.arguments(plan, {**variables, **inner}), is_first=afresh)
-        write_state(files.first_looks, looks)
+        has_network = not any(scope.no_network for scope in lease.scopes)
+        # A program that looks for its login expects an empty file sooner than an error.
+        stand_ins = dict.fromkeys(withheld.paths, files.empty_file)
+        rules = entrance.kernel().rules(plan, has_network=has_network, stand_ins=stand_ins)
+        additions = _git_settings(plan, survey, files) | remakable.gradle_options(os.environ)
         watched = _watched(plan, survey)
-        current = {"checkouts": checkouts, "watched": watched, "stamp": stamp(session, watched)}
-        write_state(files.stamp, current)
+        built = {
+            "plan": plan,
+            "has_network": has_network,
+            "stand_ins": stand_ins,
+            "additions": additions,
+            "checkouts": checkouts,
+            "met": [*checkouts, session.places(cwd).checkout],
+            "withheld": withheld.variables,
+            "variables": sorted({*earlier.get("variables", ()), *os.environ}),
+            "credentials": withheld.places,
+            "watched": watched,
+            "stamp": stamp(session, watched, withheld.places),
+        }
+        if not os.path.exists(files.empty_file):
+            write_atomic(files.empty_file, "", sync=False)
+        write_state(files.first_looks, looks)
+        is_new = has_network != earlier.get("has_network")
+        entrance.put_rules(files, rules, has_network, is_new=is_new)
+        inner = entrance.put_environment(files, withheld.variables, additions)
+        write_state(files.plan, built)
     return Fence(
         plan=functools.partial(make_plan, lease, survey),
         checkouts=checkouts,
         shared=(*survey.git_dirs, *survey.caches),
-        empty_folder=files.empty,
-        entrance=files.entrance,
-        wrapper=bubblewrap.wrapper(files.arguments),
-        shim_file=UserPaths(os.environ).shell_prefix,
-        variables=variables,
+        has_network=has_network,
+        withheld=withheld.variables,
+        empty_folder=files.empty_folder,
+        shim_file=entrance.shim_path(files),
+        wrapper=entrance.wrapper(files.rules, has_network),
+        variables={FOLDER_VARIABLE: session.paths.sandbox},
         inner_variables=inner,
     )
 
 
+def withhold_more(session: Session) -> None:
+    """Adds the secrets in this process's environment, which a client's settings may have set."""
+    files = FenceFiles(session.paths.sandbox)
+    with Lock(files.lock):
+        built = read_state(files.plan)
+        built["withheld"] = withheld_from(session, os.environ).and_earlier(built).variables
+        built["variables"] = sorted({*built["variables"], *os.environ})
+        entrance.put_environment(files, built["withheld"], built["additions"])
+        write_state(files.plan, built)
+
+
+def _survey(lease: Facts, looks: Mapping[str, Contents], withheld: Withheld) -> Survey:
+    given_back = tuple(filter(os.path.exists, withheld.given_back))
+    return take_survey(lease, looks).replace(credentials=withheld.paths, given_back=given_back)
+
+
 def _lease(session: Session, cwd: str, visited: Sequence[str]) -> tuple[Facts, list[str]]:
     """The terms, and the checkouts that the session works in."""
-    places = session.places(cwd)
+    own = session.checkout
+
+    def may_open(checkout: str) -> bool:
+        """Whether it is not across the line between a run's copy and the person's checkouts."""
+        is_related = main_checkout(checkout) == main_checkout(own)
+        return not is_related or common_git_dir(checkout) == common_git_dir(own)
+
+    places = session.places(cwd if may_open(session.places(cwd).checkout) else own)
     scopes = [holder.terms.scope for holder in session.holders]
     named = [checkout_of(scope.root) or scope.root for scope in scopes if scope.root]
     governed = () if any(scope.allowed_paths for scope in scopes) else session.policy.repos
-    candidates = (session.checkout, places.checkout, *visited, *named, *governed)
-    checkouts = list(filter(os.path.isdir, dict.fromkeys(candidates)))
+    candidates = dict.fromkeys((own, places.checkout, *visited, *named, *governed))
+    checkouts = [path for path in candidates if os.path.isdir(path) and may_open(path)]
     others = dict.fromkeys([*places.other_checkouts, *(c for c in visited if c not in governed)])
-    twins = tuple(c for c in others if c != places.checkout and c not in named)
+    twins = tuple(c for c in others if c != places.checkout and c not in named and may_open(c))
     return facts_for(session, Action(tool=""), places.replace(other_checkouts=twins)), checkouts
 
 
 def _placeholders(checkouts: Iterable[str]) -> list[str]:
     """Only what exists can be mounted, so these are made. Git does not see an empty folder."""
-    names = [f".{host.name}" for host in records() if back_end_for(host.name)]
+    back_ends = filter(None, (back_end_for(host.name) for host in records()))
+    names = [back_end.settings_folder for back_end in back_ends if back_end.settings_folder]
     return [f"{checkout}/{name}" for checkout in checkouts for name in names]
 
 
@@ -109,7 +158,7 @@ def remove_placeholders(paths: SessionPaths) -> None:
     others = (SessionPaths(paths.anchor, name) for name in session_ids(paths.anchor))
     if any(os.path.exists(FenceFiles(other.sandbox).client) for other in others):
         return
-    for folder in _placeholders(read_state(FenceFiles(paths.sandbox).stamp).get("checkouts", ())):
+    for folder in _placeholders(read_state(FenceFiles(paths.sandbox).plan).get("checkouts", ())):
         with contextlib.suppress(OSError):
             os.rmdir(folder)
 
@@ -135,32 +184,22 @@ def _make_folders(paths: Iterable[str]) -> list[str]:
     return made
 
 
-def _refuse_too_long(plan: Plan) -> None:
-    if len(plan) > bubblewrap.MOST_ENTRIES:
-        raise Refused(
-            f"This scope takes {len(plan):,} mounts, and a sandbox holds "
-            f"{bubblewrap.MOST_ENTRIES:,}.",
-            "name folders in --allow and --forbid, rather than globs that match scattered files.",
-        )
-
-
-def _hide_from_git(plan: Plan, survey: Survey, files: FenceFiles) -> Mapping[str, str]:
-    """`git add -A` fails on a file that it cannot read, so Git is told to ignore those too."""
+def _git_settings(plan: Plan, survey: Survey, files: FenceFiles) -> dict[str, str]:
+    """`git add -A` fails on a file that it cannot read, so Git is also told to ignore those."""
     hidden = [
         "/" + re.sub(r"([*?\[\\ ])", r"\\\1", os.path.relpath(path, checkout))
         for path, access in plan.items()
         for checkout in survey.checkouts
         if access == "deny" and is_under(path, checkout)
     ]
-    if not hidden:
-        return {}
-    config = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    own = ask_git(survey.checkouts[0], "config", "--path", "core.excludesFile")
-    users = os.fsdecode(read_bytes(own or f"{config}/git/ignore") or b"")
-    write_atomic(files.excludes, "\n".join([users, *hidden, ""]), sync=False)
-    setting = "'core.excludesFile={}'".format(files.excludes.replace("'", r"'\''"))
-    earlier = os.environ.get("GIT_CONFIG_PARAMETERS", "")
-    return {"GIT_CONFIG_PARAMETERS": f"{earlier} {setting}".strip()}
+    settings = dict(_GIT_SETTINGS)
+    if hidden:
+        config = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+        own = ask_git(survey.checkouts[0], "config", "--path", "core.excludesFile")
+        users = os.fsdecode(read_bytes(own or f"{config}/git/ignore") or b"")
+        write_atomic(files.excludes, "\n".join([users, *hidden, ""]), sync=False)
+        settings["core.excludesFile"] = files.excludes.replace("'", r"'\''")
+    return {"GIT_CONFIG_PARAMETERS": " ".join(f"'{k}={v}'" for k, v in settings.items())}
 
 
 def _watched(plan: Plan, survey: Survey) -> list[str]:

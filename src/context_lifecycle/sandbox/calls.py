@@ -6,52 +6,93 @@ import os
 import sys
 
 from context_lifecycle.errors import CLError
+from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.guard.verdict import Finding
+from context_lifecycle.hosts.fence import access_to
 from context_lifecycle.io.files import read_state
 from context_lifecycle.sandbox.fence_files import FenceFiles, held_mounts, stamp
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator, Mapping, Sequence
+    from typing import Any
+
     from context_lifecycle.guard.action import Action
+    from context_lifecycle.hosts.fence import Plan
     from context_lifecycle.session.state import Session
-
-
-# Keeping a session's plan in step with the disk. The hook loads this before each command.
-
-
-def keep_current(session: Session, cwd: str) -> None:
-    """Make the plan again if it no longer fits the disk, or `cwd` is in a new worktree."""
-    files = FenceFiles(session.paths.sandbox)
-    held, saved = read_state(files.held), read_state(files.stamp)
-    if held and held["mounts"] != held_mounts(held["pid"]):
-        from context_lifecycle.sandbox.bubblewrap import let_go
-
-        let_go(files)
-    is_known = session.places(cwd).checkout in saved.get("checkouts", ())
-    if not is_known or saved["stamp"] != stamp(session, saved["watched"]):
-        from context_lifecycle.sandbox.building import build
-
-        build(session, cwd)
-
-
-# What the hook does for a sandboxed session, before a tool call and after it.
 
 # What the kernel's refusals look like in a program's output.
 _SIGNS = ["read-only file system", "resource busy", "cross-device link"]
 _SIGNS += ["operation not permitted"] * (sys.platform == "darwin")
 
 
-def is_fenced(session: Session, action: Action, cwd: str) -> bool:
-    """Whether `cl run` started this client inside the sandbox. If so, the plan is made current."""
-    client = read_state(FenceFiles(session.paths.sandbox).client)
-    if not client or any(os.environ.get(k) != v for k, v in client["variables"].items()):
-        return False
-    if action.kind == "shell" and client["follows"]:
+def keep_current(session: Session, cwd: str) -> dict[str, Any]:
+    """Builds the plan again if it no longer fits the disk, or `cwd` is in a new worktree.
+
+    Returns what the last build decided.
+    """
+    files = FenceFiles(session.paths.sandbox)
+    held, built = read_state(files.held), read_state(files.plan)
+    if held and held["mounts"] != held_mounts(held["pid"]):
+        from context_lifecycle.sandbox.entrance import let_go
+
+        let_go(files, built["has_network"])
+    is_known = session.places(cwd).checkout in built.get("met", ())
+    if not is_known or built["stamp"] != stamp(session, built["watched"], built["credentials"]):
+        from context_lifecycle.sandbox.building import build
+
+        build(session, cwd)
+    elif os.environ.keys() - {*built["variables"]}:
+        from context_lifecycle.sandbox.building import withhold_more
+
+        withhold_more(session)
+    else:
+        return built
+    return read_state(files.plan)
+
+
+def fence_facts(
+    session: Session, action: Action, cwd: str, ignored_outputs: Sequence[str]
+) -> dict[str, Any]:
+    """Gives the fields of `Facts` that the sandbox decides, and makes its plan current."""
+    files = FenceFiles(session.paths.sandbox)
+    client = read_state(files.client)
+    if not client or not _is_inside(client):
+        return {"is_unfenced": True}
+    built = read_state(files.plan)
+    if action.kind == "shell" and client["shim"]:
         try:
-            keep_current(session, cwd)
+            built = keep_current(session, cwd)
         except CLError as error:  # the last plan still binds
             session.notices.append(f"The sandbox was not brought up to date. {error}")
-    return True
+    open_outputs = (path for path in ignored_outputs if access_to(built["plan"], path) == "write")
+    closed = _closed(action, built["plan"], built["checkouts"]) if action.kind == "file" else ()
+    return {"ignored_outputs": tuple(open_outputs), "closed_paths": tuple(closed)}
+
+
+def _is_inside(client: Mapping[str, Any]) -> bool:
+    """Whether `cl run` started this client, and its commands still go through the shim."""
+    variables, shim = dict(client["variables"]), client["shim"]
+    if variables.pop("PATH", ""):  # a launcher may add to it, so long as no bash comes first
+        shells = (f"{folder}/bash" for folder in os.environ.get("PATH", "").split(":"))
+        if next(filter(os.path.exists, shells), "") != shim:
+            return False
+    is_as_started = all(os.environ.get(name) == value for name, value in variables.items())
+    return is_as_started and (not shim or os.access(shim, os.X_OK))
+
+
+def _closed(action: Action, plan: Plan, checkouts: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """A file tool runs in the client, outside the sandbox. In a checkout the scope binds it."""
+    hidden = [path for path, access in plan.items() if access == "deny"]
+    for effect in action.effects:
+        path = effect.target
+        if not os.path.isabs(path) or any(is_under(path, checkout) for checkout in checkouts):
+            continue
+        access = access_to(plan, path)
+        if effect.kind == "search" and any(is_under(entry, path) for entry in hidden):
+            access = "deny"
+        if access == "deny" or (access == "read" and effect.kind in ("write", "delete")):
+            yield path, access
 
 
 def explain_refusal(session: Session, output: str) -> list[str]:
@@ -64,7 +105,7 @@ def explain_refusal(session: Session, output: str) -> list[str]:
         fix = "The rest of the command may have worked. Name the remote and branch each time."
     else:
         problem = "That error probably comes from this lease's sandbox, which keeps read-only "
-        problem += "what lies outside the scope, and hides untracked forbidden paths."
+        problem += "what lies outside the scope, and hides credentials and forbidden paths."
         fix = (
             "Do not work round it: keep to the allowed paths and the temp folder "
             "(`cl explain --sandbox` lists them). If the task needs more, record that with "

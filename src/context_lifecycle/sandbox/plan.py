@@ -11,7 +11,7 @@ import functools
 import math
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from context_lifecycle.guard.action import Action, Effect
@@ -24,7 +24,7 @@ from context_lifecycle.record import Record
 if TYPE_CHECKING:
     from context_lifecycle.hosts.fence import Access, Holes, Plan
 
-# Git tracks the first three. output: a folder that Git ignores.
+# Git tracks the first three. output: an ignored folder that can be made again.
 Kind = Literal["tracked", "link", "submodule", "file", "folder", "output"]
 
 # bubblewrap's start-up grows with the square of its mounts, so a longer plan closes its crowded
@@ -49,6 +49,9 @@ class Survey(Record):
     own: tuple[str, ...] = ()  # `cl`'s folders and install: neither changed nor hidden
     sealed: tuple[str, ...] = ()  # read-only wherever they lie: the home, Git's hooks, settings
     shut: tuple[str, ...] = ()  # take no new name, since one could be a client's settings
+    environments: tuple[str, ...] = ()  # other projects', inside the caches
+    credentials: tuple[str, ...] = ()
+    given_back: tuple[str, ...] = ()  # readable even inside a credential
 
 
 def make_plan(lease: Facts, survey: Survey, holes: Holes = "any") -> Plan:
@@ -58,7 +61,26 @@ def make_plan(lease: Facts, survey: Survey, holes: Holes = "any") -> Plan:
         plan = planner.plan(crowd)
         if len(plan) <= COMFORTABLE_ENTRIES:
             break
-    return plan
+    # These come last, so that no crowd of them closes a folder of the project.
+    kept = [
+        path for path in survey.environments if not any(is_under(path, r) for r in planner.roots)
+    ]
+    plan = {**dict.fromkeys((p for p in kept if access_to(plan, p) == "write"), "read"), **plan}
+    hidden = [path for path in survey.credentials if not planner.is_tracked(path)]
+    return hiding(plan, hidden, shown=(*survey.given_back, *survey.own, *planner.roots))
+
+
+def hiding(plan: Plan, hidden: Sequence[str], shown: Sequence[str]) -> Plan:
+    """The plan with those paths hidden, but for what is `shown` inside them. Parents come first."""
+    entries = dict(plan)
+    for path in (path for path in hidden if access_to(plan, path) != "deny"):
+        holes = [hole for hole in shown if is_under(hole, path) and access_to(plan, hole) != "deny"]
+        for entry in [entry for entry in entries if is_under(entry, path)]:
+            if not any(is_under(entry, hole) for hole in holes):
+                del entries[entry]
+        entries[path] = "deny"
+        entries |= {hole: access_to(plan, hole) for hole in holes}
+    return {path: entries[path] for path in sorted(entries, key=lambda path: path.split("/"))}
 
 
 class ScopeMatcher:
@@ -115,21 +137,25 @@ class _Planner:
     def __init__(self, lease: Facts, survey: Survey, holes: Holes) -> None:
         self._survey, self._holes, self._scope = survey, holes, ScopeMatcher(lease)
         self._notes = lease.places.memory_store  # in a checkout, it is open whatever the scope
-        self._roots = {*survey.checkouts, *survey.granted}
+        self.roots = {*survey.checkouts, *survey.granted}
         self._children: dict[str, list[str]] = defaultdict(list)
-        for path in _with_parents(survey.contents, self._roots) - self._roots:
+        for path in with_parents(survey.contents, self.roots) - self.roots:
             self._children[os.path.dirname(path)].append(path)
         tracked = (path for path, kind in survey.contents.items() if kind in _TRACKED)
         # Git would take a hidden tracked file for a deleted one, and commit that.
-        self._visible = _with_parents([*tracked, *self._roots, *survey.own, *survey.git_dirs])
-        self._own, self._sealed = set(survey.own), {*survey.sealed} - self._roots
+        self._visible = with_parents([*tracked, *self.roots, *survey.own, *survey.git_dirs])
+        self._own, self._sealed = set(survey.own), {*survey.sealed} - self.roots
         self._wanted: dict[str, Access] = {}
-        for root in self._roots:
+        for root in self.roots:
             self._judge(root, is_own=False)
         writable = [path for path, access in self._wanted.items() if access == "write"]
         folders = {f"{path}/new": path for path in writable if self._is_folder(path)}
         for path in guarded(lease, [*folders, *(p for p in writable if not self._is_folder(p))]):
             self._wanted[folders.get(path, path)] = "read"
+
+    def is_tracked(self, path: str) -> bool:
+        """Whether Git tracks the path, or anything below it."""
+        return path in self._visible and any(is_under(path, c) for c in self._survey.checkouts)
 
     def _is_folder(self, path: str) -> bool:
         is_listed = self._survey.contents.get(path, "folder") in ("folder", "output", "submodule")
@@ -146,7 +172,7 @@ class _Planner:
     def _access(self, path: str, *, is_own: bool) -> Access:
         scope, kind = self._scope, self._survey.contents.get(path)
         folder = os.path.dirname(path)
-        is_root = path in self._roots
+        is_root = path in self.roots
         if (is_root or scope.may_forbid_below(folder)) and scope.forbids(path):
             return "read" if is_own or path in self._visible else "deny"
         if path in self._sealed or path in self._survey.shut or (is_own and kind != "tracked"):
@@ -162,7 +188,7 @@ class _Planner:
         return self._holes == "any" or (self._holes == "folders" and self._is_folder(path))
 
     def _needs_new_names(self, folder: str) -> bool:
-        return folder in self._roots or self._scope.allows(folder)
+        return folder in self.roots or self._scope.allows(folder)
 
     def _settle(self, path: str, crowd: float, plan: dict[str, Access]) -> Access:
         """The access to a path. What differs from it below is added to the plan."""
@@ -190,13 +216,13 @@ class _Planner:
         for path in survey.forbidden:
             plan = {entry: access for entry, access in plan.items() if not is_under(entry, path)}
             plan[path] = "read" if path in self._visible else "deny"
-        for root in sorted(self._roots):
+        for root in sorted(self.roots):
             access = self._settle(root, crowd, plan)
             plan[root] = access if self._is_folder(root) or self._can_be_hole(root) else "read"
         return _without_repeats(plan, pinned={*survey.checkouts, *survey.git_dirs})
 
 
-def _with_parents(paths: Iterable[str], tops: Iterable[str] = ()) -> set[str]:
+def with_parents(paths: Iterable[str], tops: Iterable[str] = ()) -> set[str]:
     found = {"/", *tops}
     for path in paths:
         while path not in found:

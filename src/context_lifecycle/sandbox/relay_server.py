@@ -10,6 +10,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -29,7 +30,11 @@ def serving(paths: SessionPaths, env: Mapping[str, str]) -> Iterator[None]:
     relay = FenceFiles(paths.sandbox).relay
     shutil.rmtree(relay, ignore_errors=True)
     os.makedirs(relay, mode=0o700)
-    os.mkfifo(f"{relay}/{PIPE_NAME}", 0o600)
+    # Seatbelt, unlike a read-only mount, closes a pipe that lies in a folder it keeps read-only.
+    folder = tempfile.mkdtemp(prefix="cl-relay-") if sys.platform == "darwin" else relay
+    os.mkfifo(f"{folder}/{PIPE_NAME}", 0o600)
+    if folder != relay:
+        os.symlink(f"{folder}/{PIPE_NAME}", f"{relay}/{PIPE_NAME}")
     pipe = os.open(f"{relay}/{PIPE_NAME}", os.O_RDWR)  # open from now, and never at its end
     argv = [sys.executable, "-P", "-m", __name__, str(pipe), paths.anchor, paths.session_id]
     try:
@@ -40,7 +45,8 @@ def serving(paths: SessionPaths, env: Mapping[str, str]) -> Iterator[None]:
             os.close(pipe)
             yield
     finally:
-        shutil.rmtree(relay, ignore_errors=True)
+        for made in {relay, folder}:
+            shutil.rmtree(made, ignore_errors=True)
 
 
 class _Relay:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import glob
+import functools
 import os
 import stat
 import sys
@@ -15,46 +15,70 @@ from context_lifecycle.errors import Refused
 from context_lifecycle.guard.facts import Facts, Places
 from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.hosts.registry import records
-from context_lifecycle.io.checkouts import checkout_of, common_git_dir, main_checkout
-from context_lifecycle.io.files import read_bytes
+from context_lifecycle.io.checkouts import checkout_of, common_git_dir, main_checkout, source_of
+from context_lifecycle.io.files import list_names, read_bytes
 from context_lifecycle.io.git import ask_git
-from context_lifecycle.sandbox.plan import Kind, ScopeMatcher, Survey, guarded
-
-# What a checkout holds, and what Git makes of each path.
+from context_lifecycle.sandbox import remakable
+from context_lifecycle.sandbox.plan import Kind, ScopeMatcher, Survey, guarded, with_parents
+from context_lifecycle.sandbox.remakable import matches
 
 Contents = dict[str, Kind]
-# Ignored leftovers of a build or a test run. Fencing them would stop the next one.
-_LEFTOVERS = (
-    *("/__pycache__", ".pyc", ".o", ".obj", ".class", "/a.out", ".tsbuildinfo"),
-    *("/.coverage", "/coverage.xml", "/.eslintcache"),
-)
 _PLACEHOLDERS = ("/.gitkeep", "/.keep", "/.gitignore")
+_NOT_ADDED = ("--others", "--exclude-standard")
+# What Git runs, or takes its settings from, when it is next used outside the sandbox.
+_GIT_CONTROLS = (
+    *("hooks", "config", "config.worktree", "commondir", "cl"),
+    *("modules/*/hooks", "modules/*/config", "worktrees/*/config.worktree"),
+)
 
 
 def list_checkout(root: str, enters: Callable[[str], bool]) -> Contents:
     """`enters` says which submodules and nested repositories are worth listing too."""
     if checkout_of(root) != root:
         return _of_kind("file", walk(root, lambda _: True))
-    not_added = ("--others", "--exclude-standard")
-    ignored = _of_kind("output", _listed(root, *not_added, "--ignored", "--directory"))
-    contents = {
-        path: kind
-        for path, kind in ignored.items()
-        if not path.endswith(_LEFTOVERS) and os.path.dirname(path) not in ignored
-    }
-    others = [*_listed(root, *not_added, "--directory"), *_listed(root, *not_added)]
-    contents = _of_kind("file", (path for path in others if path not in ignored)) | contents
-    contents |= list_tracked(root)
+    ignored = _ignored(root)
+    others = [*_listed(root, *_NOT_ADDED, "--directory"), *_listed(root, *_NOT_ADDED)]
+    contents = _of_kind("file", (path for path in others if path not in ignored))
+    contents |= _sorted_out(ignored, _earlier_test(root)) | list_tracked(root)
     for folder in _kept_empty(root, contents):
-        inside = (
-            p for p, kind in contents.items() if p.startswith(f"{folder}/") and kind == "file"
-        )
-        contents = {path: contents[path] for path in contents.keys() - {*inside}}
-        contents[folder] = "output"
+        inside = [p for p, kind in contents.items() if is_under(p, folder) and kind != "tracked"]
+        if remakable.is_output(folder) or all(contents[path] == "output" for path in inside):
+            contents = {path: contents[path] for path in contents.keys() - {*inside}}
+            contents[folder] = "output"
     for path, kind in list(contents.items()):
         if kind in ("folder", "submodule") and enters(path) and checkout_of(path) == path:
             contents |= list_checkout(path, enters) | untracked(f"{path}/.git")
     return contents
+
+
+def _ignored(root: str) -> set[str]:
+    return {*_listed(root, *_NOT_ADDED, "--ignored", "--directory")}
+
+
+def _sorted_out(ignored: Iterable[str], was_there: Callable[[str], bool]) -> Contents:
+    """Ignored folders that can be made again are outputs, and such files are left unfenced."""
+    contents: Contents = {}
+    for path, kind in sorted(_of_kind("file", iter(ignored)).items()):
+        if contents.get(os.path.dirname(path)) == "output" or remakable.is_leftover(path):
+            continue
+        if was_there(path) and not remakable.is_output(path):
+            contents[path] = kind
+        elif kind == "folder":
+            contents[path] = "output"
+    return contents
+
+
+@functools.cache
+def _earlier_test(root: str) -> Callable[[str], bool]:
+    """Returns the test for an ignored path that was there before the run, which is this process.
+
+    What a gate or an earlier cycle made, they can make again.
+    """
+    if source := source_of(root):
+        return lambda path: os.path.lexists(source + path.removeprefix(root))
+    first = _ignored(root)
+    around = with_parents(first)
+    return lambda path: path in around or not first.isdisjoint(with_parents([path]))
 
 
 def _kept_empty(root: str, contents: Contents) -> list[str]:
@@ -116,33 +140,6 @@ def _kind(path: str, listed_as: Kind) -> Kind | None:
     return "tracked" if is_tracked else "file"
 
 
-# Looking at the disk for everything that a plan depends on.
-
-CACHES_VARIABLE = "CL_SANDBOX_CACHES"
-# Made before a run, since the home takes no new folder. The rest are writable where they exist.
-_USUAL_CACHES = ("~/.cache", "~/.npm")
-_OTHER_CACHES = (
-    *("~/.cargo/registry", "~/.cargo/git", "~/go/pkg", "~/.m2/repository", "~/.gradle/caches"),
-    *("~/.local/share/pnpm/store", "~/.yarn/berry/cache", "~/.bun/install/cache"),
-    *("~/.nuget/packages", "~/Library/Caches"),
-)
-# What Git runs, or takes its settings from, when it is next used outside the sandbox.
-_GIT_CONTROLS = (
-    *("hooks", "config", "config.worktree", "commondir", "cl"),
-    *("modules/*/hooks", "modules/*/config", "worktrees/*/config.worktree"),
-)
-
-
-def named_caches(env: Mapping[str, str]) -> list[str]:
-    """The caches that are made if they are missing."""
-    named = (
-        *_USUAL_CACHES,
-        env.get("XDG_CACHE_HOME", ""),
-        *env.get(CACHES_VARIABLE, "").split(":"),
-    )
-    return list(filter(os.path.isabs, map(os.path.expanduser, named)))
-
-
 def first_look(lease: Facts, checkout: str) -> Contents:
     """What is there when the lease begins. Only what Git tracks is added to it later."""
     scope, worktrees = ScopeMatcher(lease), _worktrees([checkout])
@@ -161,11 +158,12 @@ def take_survey(lease: Facts, first_looks: Mapping[str, Contents]) -> Survey:
     """`first_looks` has the checkouts that are worked in. The repository's others are sealed."""
     places, scope, env = lease.places, ScopeMatcher(lease), os.environ
     checkouts = tuple(first_looks)
+    sources = list(filter(None, map(source_of, checkouts)))
     contents: Contents = {}
     for checkout, seen in first_looks.items():
         contents |= still_there(seen) | list_tracked(checkout)
     git_dirs = _existing(path for checkout in checkouts for path in _git_dirs(checkout))
-    worktrees = _worktrees(checkouts) - {*checkouts}
+    worktrees = _worktrees([*checkouts, *sources]) - {*checkouts}
     granted = _granted(scope, {*checkouts, *worktrees})
     for path in granted:
         contents = untracked(path, *walk(path, lambda _: False)) | contents
@@ -181,13 +179,35 @@ def take_survey(lease: Facts, first_looks: Mapping[str, Contents]) -> Survey:
         contents=contents,
         granted=granted,
         forbidden=_existing(forbidden),
-        scratch=_existing(places.temp_dirs),
-        caches=_existing([*named_caches(env), *map(os.path.expanduser, _OTHER_CACHES)]),
+        scratch=_existing(_scratch(places)),
+        caches=_existing([*remakable.caches(env, checkouts), *_beside_copies(checkouts)]),
+        environments=_existing(remakable.environments(env, checkouts)),
         git_dirs=git_dirs,
         own=_existing(_own(places, checkouts)),
-        sealed=_existing([*_sealed(places, checkouts, git_dirs), *worktrees]),
+        sealed=_existing(
+            [
+                *_sealed(places, checkouts, git_dirs),
+                *worktrees,
+                *sources,
+                *map(common_git_dir, sources),
+            ]
+        ),
         shut=_existing(f"{root}/.{host.name}" for root in checkouts for host in records()),
     )
+
+
+def _scratch(places: Places) -> Iterator[str]:
+    for folder in places.temp_dirs:
+        yield folder
+        if folder.startswith("/private/var/folders/"):  # a Mac's compilers keep their caches there
+            yield f"{os.path.dirname(folder)}/C"
+
+
+def _beside_copies(checkouts: Iterable[str]) -> Iterator[str]:
+    """A run's own Python environment and build folder. The links there lead to the person's."""
+    for parent in map(os.path.dirname, filter(source_of, checkouts)):
+        beside = (f"{parent}/{name}" for name in list_names(parent) if name.startswith("."))
+        yield from (path for path in beside if os.path.isdir(path) and not os.path.islink(path))
 
 
 def _own(places: Places, checkouts: Sequence[str]) -> Iterator[str]:
@@ -213,7 +233,7 @@ def _sealed(places: Places, checkouts: Sequence[str], git_dirs: Sequence[str]) -
         if os.path.isfile(f"{root}/.git"):
             yield f"{root}/.git"
     for folder in git_dirs:
-        yield from _matches(folder, _GIT_CONTROLS)
+        yield from matches(folder, _GIT_CONTROLS)
 
 
 def _is_in(path: str, folders: Iterable[str]) -> bool:
@@ -222,10 +242,6 @@ def _is_in(path: str, folders: Iterable[str]) -> bool:
 
 def _existing(paths: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(os.path.realpath(p) for p in paths if os.path.exists(p)))
-
-
-def _matches(folder: str, patterns: Sequence[str]) -> list[str]:
-    return [path for pattern in patterns for path in glob.glob(f"{glob.escape(folder)}/{pattern}")]
 
 
 def _git_dirs(checkout: str) -> list[str]:
@@ -248,7 +264,7 @@ def _worktrees(checkouts: Iterable[str]) -> set[str]:
     found = []
     for checkout in (c for c in checkouts if checkout_of(c) == c):
         found.append(main_checkout(checkout))
-        for pointer in _matches(common_git_dir(checkout), ["worktrees/*/gitdir"]):
+        for pointer in matches(common_git_dir(checkout), ["worktrees/*/gitdir"]):
             dot_git = os.fsdecode(read_bytes(pointer) or b"").strip()
             found.append(os.path.dirname(os.path.join(os.path.dirname(pointer), dot_git)))
     return {*_existing(found)}

@@ -10,8 +10,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from context_lifecycle.config.paths import config_candidates
 from context_lifecycle.hosts.diagnosis import Gate, Result, fix_for, shown
@@ -20,12 +18,8 @@ from context_lifecycle.hosts.wiring import is_this_cl
 from context_lifecycle.io import git
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.models.config import CLConfig
-from context_lifecycle.sandbox import bubblewrap
+from context_lifecycle.sandbox import entrance
 from context_lifecycle.text import one_line
-
-if TYPE_CHECKING:
-    from context_lifecycle.hosts.fence import Plan
-
 
 # Running the installed hook against a throwaway lease, as the client would run it.
 
@@ -115,34 +109,10 @@ def _flaw(gate: Gate, answer: subprocess.CompletedProcess[str], *, must_deny: bo
     return f"denies a harmless call: {one_line(reason)}" if reason else ""
 
 
-# Proving with real writes, in a scratch folder, that the sandbox holds on this machine.
-
-
 def check_sandbox(config: CLConfig) -> Result:
     """Its absence is a fault only where the config asks for it."""
-    if unavailable := bubblewrap.why_unavailable():
-        is_wanted = config.loop.sandbox or any(worker.sandbox for worker in config.workers)
-        problem, fix = unavailable.problem, unavailable.fix
-        return Result("fault" if is_wanted else "info", "sandbox", problem, fix)
-    if (written := _try_writes()) == ["inside"]:
+    if not (why := entrance.why_unavailable()):
         return Result("ok", "sandbox", "A write out of scope failed, and one in scope worked.")
-    wrong = (
-        "A write out of scope got through" if "outside" in written else "A write in scope failed"
-    )
-    fix = f"do not rely on --sandbox until {bubblewrap.bubblewrap_program()} is reinstalled."
-    return Result("fault", "sandbox", f"{wrong} in bubblewrap.", fix)
-
-
-def _try_writes() -> list[str]:
-    """The files that a command inside the sandbox could change."""
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch).resolve()
-        files = [folder / "inside", folder / "outside"]
-        for file in files:
-            file.touch()
-        plan: Plan = {str(folder): "write", str(files[1]): "read"}
-        (arguments := folder / "arguments").write_bytes(bubblewrap.arguments(plan, {}))
-        command = ["/bin/sh", "-c", "echo x > inside; echo x > outside"]
-        argv = [*bubblewrap.wrapper(str(arguments)), "--", *command]
-        subprocess.run(argv, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
-        return [file.name for file in files if file.read_bytes()]
+    is_wanted = config.loop.sandbox or any(worker.sandbox for worker in config.workers)
+    is_fault = is_wanted or isinstance(why, entrance.FenceBroken)
+    return Result("fault" if is_fault else "info", "sandbox", why.problem, why.fix)

@@ -36,7 +36,7 @@ _DISKS = ("sd", "hd", "vd", "xvd", "nvme", "mmcblk", "disk", "rdisk", "mapper/",
 _GIT_CORE = ("", "/objects", "/refs", "/refs/heads", "/head", "/objects/pack")
 _SOURCE_SUFFIXES = (".py", ".ts", ".tsx", ".go", ".rs", ".java", ".c", ".cpp", ".rb", ".md", ".tf")
 _SOURCE_FOLDERS = ("src", "lib", "app", "test", "tests", "docs", "pkg", "cmd", "internal")
-_GENERATED = ("node_modules", "dist", "build", "target", "out", "venv", "vendor", "tmp", "site")
+GENERATED = ("node_modules", "dist", "build", "target", "out", "venv", "vendor", "tmp", "site")
 # Outside the checkout only these may go: caches, a build's output, and files that programs drop.
 _CACHES = (
     *("cache", "caches", ".*cache", "__pycache__", "node_modules", ".venv", "virtualenvs", ".tox"),
@@ -113,7 +113,7 @@ def _danger_of_delete(effect: Effect, places: Places) -> str:
     if not checkout:
         return "" if is_spare else "delete-outside"
     folders = path[len(checkout) + 1 :].split("/")
-    if any(name in _GENERATED or name.startswith((".", "__")) for name in folders):
+    if any(name in GENERATED or name.startswith((".", "__")) for name in folders):
         return ""
     holds_source = any(name.endswith(_SOURCE_SUFFIXES) for name in effect.inside or ())
     return "delete-source" if holds_source or folders[-1] in _SOURCE_FOLDERS else ""

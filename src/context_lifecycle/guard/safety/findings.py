@@ -7,7 +7,11 @@ from context_lifecycle.guard.facts import ELSEWHERE
 from context_lifecycle.guard.safety.entries import Entries, is_under, name_matches
 from context_lifecycle.guard.safety.protection import protection_findings
 from context_lifecycle.guard.safety.quoting import VERBS, quote, show
-from context_lifecycle.guard.safety.scope import change_is_out_of_scope, scope_findings
+from context_lifecycle.guard.safety.scope import (
+    change_is_out_of_scope,
+    is_always_open,
+    scope_findings,
+)
 from context_lifecycle.guard.safety.sensitive import is_sensitive, sensitive_findings
 from context_lifecycle.guard.verdict import Finding
 from context_lifecycle.secrets import find_secret, secrets_in
@@ -57,7 +61,7 @@ def _all_findings(facts: Facts) -> Iterator[Finding]:
 
         yield from cl_findings(action.programs, facts.own_sessions)
     yield from bounds
-    if action.programs and any(scope.sandbox for scope in facts.scopes):
+    if any(scope.sandbox for scope in facts.scopes):
         yield from _fence_findings(facts)
     for repo in facts.foreign_repos:
         problem = f"This writes to {quote(repo)}, a repository that the manifest does not list."
@@ -121,7 +125,7 @@ def _new_secret(action: Action) -> str | None:
 
 
 def _fence_findings(facts: Facts) -> Iterator[Finding]:
-    """Refuses what cannot work under the sandbox, so that it is not left half done."""
+    """Refuses what would stop half-way at the sandbox, and a file tool that would pass it."""
     if any(
         p.argv[:2] == ("cl", "run") and p.argv[2:] != ("--help",) for p in facts.action.programs
     ):
@@ -130,6 +134,15 @@ def _fence_findings(facts: Facts) -> Iterator[Finding]:
             problem="`cl run` cannot work inside the sandbox, where it could keep no records.",
             fix="Use a subagent, or leave the handoff for the user to run.",
         )
+    for path, access in facts.closed_paths:
+        if not is_always_open(Effect(kind="write", target=path), facts.places):
+            why = "keeps read-only" if access == "read" else "hides, or which holds what it hides"
+            yield Finding(
+                rule="outside-sandbox",
+                problem=f"This reaches {show(path, facts.places)}, which the sandbox {why}.",
+                fix="Keep to the project and the temp folder, or record the need with "
+                "`cl checkpoint --blocker`.",
+            )
     if path := next((path for path in facts.git_changes if _is_fenced(path, facts)), ""):
         yield Finding(
             rule="git-crosses-fence",

@@ -149,6 +149,7 @@ _BOUNDS = {
     "read-only": "Changes a file, the repository or its environment under a read-only lease.",
     "outside-manifest": "Writes to a repository that the manifest does not list.",
     "outside-working-copy": "Changes the person's checkout from a run that has its own copy.",
+    "outside-sandbox": "Under the sandbox: a file tool reaches what commands may not.",
     "nested-run": "Runs `cl run` inside the sandbox.",
     "git-crosses-fence": "Under the sandbox: runs a Git command that would stop half-way.",
     "unreadable-call": "Is too large or too deeply nested to check.",

@@ -1,18 +1,17 @@
-"""The sandbox for Claude Code: a shell prefix that runs each command inside bubblewrap."""
+"""The sandbox for Claude Code: the shim is its shell prefix."""
 
 from __future__ import annotations
 
 import contextlib
 import json
 import os
-import shlex
 from collections.abc import Iterator
 from typing import Any
 
 from context_lifecycle.errors import InvalidFile, Refused
 from context_lifecycle.hosts.claude.install import INSTALLER
 from context_lifecycle.hosts.command_line import CommandLine, take_option
-from context_lifecycle.hosts.fence import BackEnd, Fence, access_to
+from context_lifecycle.hosts.fence import BackEnd, Fence, Shim, access_to
 from context_lifecycle.hosts.launching import Invocation
 from context_lifecycle.hosts.settings_file import SettingsFile
 from context_lifecycle.io.files import write_atomic
@@ -20,23 +19,22 @@ from context_lifecycle.io.files import write_atomic
 PREFIX_VARIABLE = "CLAUDE_CODE_SHELL_PREFIX"
 # The client hands the prefix one string. Only an agent's command ends by saving its folder, and
 # only a hook or an MCP server has CLAUDE_PROJECT_DIR. Its own sandbox lets no other start inside.
-SHIM = """\
-#!/bin/sh
-# Written by `cl run --sandbox`: runs Claude Code's commands inside the lease's sandbox.
-text=$1 shell=${SHELL:-bash} needs_fence=1
-case $text in *"pwd -P >|"*) ;; *) [ -n "$CLAUDE_PROJECT_DIR" ] && shell=/bin/sh needs_fence=;; esac
-[ -n "$needs_fence" ] && eval "$CL_EXPORTS"
-[ -n "$SANDBOX_RUNTIME" ] && [ -r "$CL_ENTRANCE" ] && [ ! -w "$CL_ENTRANCE" ] && needs_fence=
-if [ -z "$CL_OWN_PREFIX" ]; then set -- "$shell" -c "$text"
-elif [ -x "$CL_OWN_PREFIX" ]; then set -- "$CL_OWN_PREFIX" "$text"
-else set -- $CL_OWN_PREFIX "$text"; fi
-[ -z "$needs_fence" ] && exec "$@"
-. "$CL_ENTRANCE"
-"""
+_SHIM = Shim(
+    is_command='case $1 in *"pwd -P >|"*) ;; *) [ -z "$CLAUDE_PROJECT_DIR" ];; esac',
+    start="""\
+[ -n "$SANDBOX_RUNTIME" ] && [ -d "$CL_SANDBOX" ] && [ ! -w "$CL_SANDBOX" ] && _cl_is_inside=1
+[ -x "$CL_OWN_PREFIX" ] && _cl_enter "$CL_OWN_PREFIX" "$_cl_forget$1"
+[ -n "$CL_OWN_PREFIX" ] && _cl_enter $CL_OWN_PREFIX "$_cl_forget$1"
+[ -n "$_cl_is_command" ] && _cl_enter "${SHELL:-$_cl_bash}" -c "$_cl_forget$1"
+_cl_enter /bin/sh -c "$1"
+""",
+)
 
 
 class ClaudeSandbox(BackEnd):
-    follows_the_plan = True
+    shim = _SHIM
+    settings_folder = ".claude"
+    key_files = ("~/.claude.json", "${CLAUDE_CONFIG_DIR:-~}/.claude.json")
 
     def confine(self, command: CommandLine, fence: Fence) -> Invocation:
         file = take_option(command.args, "--settings")[0][-1]  # the launch's own
@@ -46,15 +44,11 @@ class ClaudeSandbox(BackEnd):
         for layer in layers:
             given |= _table(layer, "env")
         _check_folders(fence, str(given.get("CLAUDE_CODE_TMPDIR", "")))
+        _check_network(fence, layers)
         own_prefix = str(given.get(PREFIX_VARIABLE, ""))
         variables = {
             **fence.variables,
             PREFIX_VARIABLE: fence.shim_file,
-            "CL_ENTRANCE": fence.entrance,
-            "CL_EXPORTS": "".join(
-                f"export {name}={shlex.quote(value)};"
-                for name, value in fence.inner_variables.items()
-            ),
             "CL_OWN_PREFIX": "" if own_prefix == fence.shim_file else own_prefix,
         }
         settings["env"] = _table(settings, "env") | variables
@@ -62,8 +56,6 @@ class ClaudeSandbox(BackEnd):
         for key, paths in _for_its_own_sandbox(fence, layers).items():
             lists[key] = [*lists.get(key, []), *paths]
         write_atomic(file, json.dumps(settings), sync=False)
-        write_atomic(fence.shim_file, SHIM)
-        os.chmod(fence.shim_file, 0o700)
         return Invocation([*command.head, *command.args], {**command.env, **variables})
 
 
@@ -91,6 +83,17 @@ def _check_folders(fence: Fence, temp: str) -> None:
     if temp and access_to(fence.plan("any"), os.path.realpath(temp)) != "write":
         problem = f"Claude Code's commands write to {temp}, which the sandbox keeps read-only."
         raise Refused(problem, "add that folder to CL_SANDBOX_CACHES.")
+
+
+def _check_network(fence: Fence, layers: list[dict[str, Any]]) -> None:
+    switches = [
+        own["enabled"] for layer in layers if "enabled" in (own := _table(layer, "sandbox"))
+    ]
+    if not fence.has_network and any(switches[-1:]):
+        raise Refused(
+            "Claude Code's own sandbox is on, and `cl` cannot turn the network off inside it.",
+            "set `sandbox.enabled` to false in its settings, or drop --no-network.",
+        )
 
 
 def _for_its_own_sandbox(fence: Fence, layers: list[dict[str, Any]]) -> dict[str, list[str]]:

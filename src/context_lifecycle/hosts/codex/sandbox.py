@@ -5,18 +5,22 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-import shutil
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+import tempfile
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
-from context_lifecycle.errors import Refused
+from context_lifecycle.errors import InvalidFile, Refused
 from context_lifecycle.hosts.codex.client import toml_value
-from context_lifecycle.hosts.codex.record import HOST
-from context_lifecycle.hosts.codex.sandbox_settings import Permissions, users_permissions
+from context_lifecycle.hosts.codex.install import Json, codex_server
+from context_lifecycle.hosts.codex.record import HOME
 from context_lifecycle.hosts.command_line import CommandLine, refuse_flags, take_option
 from context_lifecycle.hosts.fence import BackEnd, Fence, access_to, deciding_entry
+from context_lifecycle.hosts.host import expand
 from context_lifecycle.hosts.launching import Invocation
-from context_lifecycle.io.files import list_names
+from context_lifecycle.io.checkouts import checkout_of, main_checkout
+from context_lifecycle.io.files import list_names, read_bytes
 
 if TYPE_CHECKING:
     from context_lifecycle.hosts.fence import Access, Plan
@@ -33,20 +37,67 @@ _REPLACED_KEYS = ("sandbox_mode", "default_permissions")
 _NARROWEST_FIRST = ("deny", "read", "write")
 _GLOB_MARK = re.compile(r"[*?\[\]]")
 _MOST_ARGUMENT_BYTES = 128 * 1024  # Linux's limit on one argument
+_VARIABLES = "shell_environment_policy"
+
+_MODES = {
+    "read-only": ":read-only",
+    "workspace-write": ":workspace",
+    "danger-full-access": ":danger-full-access",
+}
+_KEYS = (
+    "sandbox_mode",
+    "sandbox_workspace_write",
+    "default_permissions",
+    "permissions",
+    _VARIABLES,
+)
+_IN_A_WORKSPACE = {".": "write", **dict.fromkeys((".git", ".codex", ".agents", ".aws"), "read")}
+_BUILT_IN: dict[str, Json] = {
+    ":read-only": {"filesystem": {":root": "read"}},
+    ":workspace": {
+        "filesystem": {
+            ":root": "read",
+            ":slash_tmp": "write",
+            ":tmpdir": "write",
+            ":workspace_roots": _IN_A_WORKSPACE,
+        }
+    },
+    ":danger-full-access": {"filesystem": {":root": "write"}, "network": {"enabled": True}},
+}
+
+
+@dataclass
+class Permissions:
+    paths: dict[str, Access] = field(default_factory=lambda: {"/": "deny"})
+    patterns: Json = field(default_factory=dict)  # the entries that name no one path
+    rest: Json = field(default_factory=dict)  # the profile's other tables, such as `network`
+    excluded: Sequence[str] = ()  # patterns for the variables that commands do not get
+
+    def turn_network_on(self) -> bool:
+        """Returns False, and leaves it off, if the user's config says so in as many words."""
+        return bool(self.rest.setdefault("network", {}).setdefault("enabled", True))
 
 
 class CodexSandbox(BackEnd):
-    needs_bubblewrap = False
+    settings_folder = ".codex"
 
     def check(self, command: CommandLine) -> None:
         refuse_flags(command, _REFUSED)
 
     def confine(self, command: CommandLine, fence: Fence) -> Invocation:
-        users = users_permissions(command)
+        users = _users_permissions(command)
         if "write" not in users.paths.values():
             fence.tell(
                 "Codex's own sandbox is read-only here, and stays so. "
                 "To let it edit, add `--sandbox workspace-write` after `codex`."
+            )
+        if not fence.has_network:
+            users.rest["network"] = {"enabled": False}
+            fence.tell("With the network off, Codex's commands have no loopback, though checks do.")
+        elif "write" in users.paths.values() and not users.turn_network_on():
+            fence.tell(
+                "Codex's config turns the network off, loopback included, and checks have it. "
+                "Drop that setting, or add --no-network."
             )
         # Codex guards that name itself, and would warn of the empty folder as untrusted config.
         with contextlib.suppress(OSError):
@@ -55,14 +106,9 @@ class CodexSandbox(BackEnd):
         args = take_option(args, "-s", "--sandbox", "--add-dir")[1]
         kept = [o for o in overrides if o.partition("=")[0].strip() not in _REPLACED_KEYS]
         flags = [word for setting in (*kept, *_settings(users, fence)) for word in ("-c", setting)]
-        return Invocation([*command.head, *flags, *args], {**command.env, **fence.variables})
-
-    def wrapper(self, fence: Fence, env: Mapping[str, str]) -> list[str]:
-        if not (program := shutil.which(HOST.program, path=env.get("PATH"))):
-            return []
-        everything = Permissions({"/": "write"}, rest={"network": {"enabled": True}})
-        flags = [word for setting in _settings(everything, fence) for word in ("-c", setting)]
-        return [program, "sandbox", *flags, "--permission-profile", PROFILE, "--"]
+        # Without SHLVL, as under cron, bash would read `.bashrc` and export its secrets again.
+        env = {"SHLVL": "1", **command.env, **fence.variables}
+        return Invocation([*command.head, *flags, *args], env)
 
 
 BACK_END = CodexSandbox()
@@ -79,10 +125,11 @@ def _settings(users: Permissions, fence: Fence) -> list[str]:
             "allow folders, rather than single files in a crowded folder.",
         )
     variables = (
-        f"shell_environment_policy.set.{name}={toml_value(value)}"
+        f"{_VARIABLES}.set.{name}={toml_value(value)}"
         for name, value in {**fence.variables, **fence.inner_variables}.items()
     )
-    return [f'default_permissions="{PROFILE}"', profile, *variables]
+    excluded = f"{_VARIABLES}.exclude={toml_value([*users.excluded, *fence.withheld])}"
+    return [f'default_permissions="{PROFILE}"', profile, excluded, *variables]
 
 
 def _entries(users: Permissions, fence: Fence) -> dict[str, Access]:
@@ -122,3 +169,126 @@ def _without_glob_names(fence: Fence) -> Plan:
             spelt[folder] = "read"
             fence.tell(f"Codex cannot name {path}, so the files beside it are read-only too.")
     return spelt
+
+
+def _users_permissions(command: CommandLine) -> Permissions:
+    """Reads what the user's own Codex would let a command do, so that ours never grants more."""
+
+    def values(*names: str) -> list[str]:
+        return take_option(command.args, *names)[0]
+
+    cwd = os.path.realpath([".", *values("-C", "--cd")][-1])
+    config = _read_config(command, cwd, values("-p", "--profile"), values("-c", "--config"))
+    flagged, named = [None, *values("-s", "--sandbox")][-1], config.get("default_permissions")
+    mode = flagged or config.get("sandbox_mode")
+    roots = [cwd, *values("--add-dir")]
+    if named and not flagged and mode != "read-only":
+        profile = _flattened(named, config.get("permissions", {}))
+    else:
+        profile = _for_mode(mode or _default_mode(command, config, cwd), config)
+    roots += [root for root, is_on in profile.pop("workspace_roots", {}).items() if is_on]
+    found = _resolved(profile, roots, command.variables)
+    found.excluded = config.get(_VARIABLES, {}).get("exclude", ())
+    return found
+
+
+def _read_config(
+    command: CommandLine, cwd: str, profiles: Sequence[str], overrides: Sequence[str]
+) -> Json:
+    """As Codex itself merges it. Its server takes neither a profile nor --ignore-user-config."""
+    layered = _profile_file(profiles[-1], command.variables) if profiles else {}
+    settings = [*(f"{key}={toml_value(layered[key])}" for key in _KEYS if key in layered)]
+    flags = [word for setting in (*settings, *overrides) for word in ("-c", setting)]
+    with tempfile.TemporaryDirectory() as empty:
+        is_ignored = "--ignore-user-config" in command.options
+        env = {**command.env, **({"CODEX_HOME": empty} if is_ignored else {})}
+        with codex_server(command.head, cwd, flags, env) as server:
+            answer = server.ask("config/read", {"cwd": cwd})
+            required = server.ask("configRequirements/read", {})["requirements"] or {}
+    if required.get("allowedPermissionProfiles"):
+        raise Refused(
+            "This Codex is managed, and takes only the permission profiles that are listed for it.",
+            "drop --sandbox, or ask its administrator.",
+        )
+    config = _merged({}, answer["config"])
+    if "sandbox_workspace_write.network_access" not in answer["origins"]:  # it is only the default
+        config.get("sandbox_workspace_write", {}).pop("network_access", None)
+    return config
+
+
+def _profile_file(name: str, env: Mapping[str, str]) -> Json:
+    path = f"{expand(HOME, env)}/{name}.config.toml"
+    try:
+        return tomllib.loads((read_bytes(path) or b"").decode("utf-8-sig"))
+    except ValueError as error:
+        raise InvalidFile(f"{path} is not valid TOML: {error}.", "mend it.") from None
+
+
+def _merged(base: Json, over: Json) -> Json:
+    """Table by table, without the nulls that stand for unset keys."""
+    merged = dict(base)
+    for key, value in over.items():
+        if isinstance(value, dict):
+            below = merged.get(key)
+            merged[key] = _merged(below if isinstance(below, dict) else {}, value)
+        elif value is not None:
+            merged[key] = value
+    return merged
+
+
+def _default_mode(command: CommandLine, config: Json, cwd: str) -> str:
+    checkout, projects = checkout_of(cwd) or cwd, config.get("projects", {})
+    folders = (cwd, checkout, main_checkout(checkout))
+    level = next((projects[f].get("trust_level") for f in folders if f in projects), None)
+    is_trusted = level == "trusted" or (not level and "--trust" in command.options)
+    return "workspace-write" if is_trusted else "read-only"
+
+
+def _for_mode(mode: str, config: Json) -> Json:
+    if mode not in _MODES:
+        raise Refused(f"Codex has no sandbox mode {mode!r}.", f"use one of {', '.join(_MODES)}.")
+    profile = _merged({}, _BUILT_IN[_MODES[mode]])
+    if mode == "workspace-write":
+        extras = config.get("sandbox_workspace_write", {})
+        if "network_access" in extras:
+            profile["network"] = {"enabled": extras["network_access"]}
+        profile["workspace_roots"] = dict.fromkeys(extras.get("writable_roots", ()), True)
+        for key, entry in (("slash_tmp", ":slash_tmp"), ("tmpdir_env_var", ":tmpdir")):
+            if extras.get(f"exclude_{key}"):
+                del profile["filesystem"][entry]
+    return profile
+
+
+def _flattened(name: str, profiles: Json) -> Json:
+    """With what it extends. Ours cannot extend it: on one path, Codex lets `write` beat `read`."""
+    profile = _BUILT_IN.get(name) or profiles.get(name)
+    if profile is None:
+        problem = f"Codex's config names the permission profile {name!r}, and does not define it."
+        raise Refused(problem, "mend `default_permissions` or `extends`.")
+    others = {key: value for key, value in profiles.items() if key != name}
+    parent = _flattened(profile["extends"], others) if "extends" in profile else {}
+    return _merged(parent, {key: value for key, value in profile.items() if key != "extends"})
+
+
+def _resolved(profile: Json, roots: Sequence[str], env: Mapping[str, str]) -> Permissions:
+    special = {
+        ":root": ["/"],
+        ":slash_tmp": ["/tmp"],
+        ":workspace_roots": roots,
+        ":tmpdir": [env["TMPDIR"]] if env.get("TMPDIR") else [],
+    }
+    filesystem: dict[str, Any] = profile.pop("filesystem", {})
+    found = Permissions(rest=profile)
+    for key, value in filesystem.items():
+        if key not in special and not key.startswith(("/", "~")):
+            found.patterns |= {} if value == "write" else {key: value}
+            continue
+        below = value if isinstance(value, dict) else {".": value}
+        for start in special.get(key, [key]):
+            for name, access in below.items():
+                path = os.path.realpath(os.path.join(expand(start, env), name))
+                if "*" in key + name or "?" in key + name:
+                    found.patterns |= {} if access == "write" else {path: access}
+                else:
+                    found.paths[path] = "deny" if access == "none" else access
+    return found

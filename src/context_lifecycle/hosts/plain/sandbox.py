@@ -1,4 +1,4 @@
-"""The sandbox for a program with no hooks: bubblewrap around all of it."""
+"""The sandbox for a program with no hooks: all of it runs inside."""
 
 from __future__ import annotations
 
@@ -28,8 +28,9 @@ class PlainSandbox(BackEnd):
         )
         outside = ["/bin/sh", "-c", f'trap "" {heeded}; exec "$@"', "sh", *fence.wrapper]
         inside = [sys.executable, "-I", "-S", "-c", _RESTORE_SIGNALS, f"{heeded} PIPE XFSZ"]
-        argv = [*outside, "--die-with-parent", "--", *inside, *command.head, *command.args]
-        return Invocation(argv, {**command.env, **fence.variables})
+        argv = [*outside, *inside, *command.head, *command.args]
+        kept = {name: value for name, value in command.env.items() if name not in fence.withheld}
+        return Invocation(argv, {**kept, **fence.variables, **fence.inner_variables})
 
 
 BACK_END = PlainSandbox()

@@ -1,0 +1,21 @@
+"""The sandbox for Copilot CLI, which takes the path of its bash from a variable."""
+
+from __future__ import annotations
+
+from context_lifecycle.hosts.command_line import CommandLine
+from context_lifecycle.hosts.fence import BackEnd, Fence, Shim
+from context_lifecycle.hosts.launching import Invocation
+
+
+class CopilotSandbox(BackEnd):
+    shim = Shim(is_command='[ -z "$COPILOT_PROJECT_DIR" ]')  # only a hook has that variable
+
+    def confine(self, command: CommandLine, fence: Fence) -> Invocation:
+        # With nobody to ask, it would refuse a command that names /usr/bin/python3.
+        is_unattended = {"--allow-all-tools", "--no-ask-user"} <= {*command.options}
+        argv = [*command.head, *["--allow-all-paths"] * is_unattended, *command.args]
+        env = {**command.env, **fence.variables, "COPILOT_BASH_PATH": fence.shim_file}
+        return Invocation(argv, env)
+
+
+BACK_END = CopilotSandbox()
