@@ -34,7 +34,7 @@ _CTEST = "0/0 Test #"
 _COUNT_LINES = [
     CountLine(runner=runner, signs=signs, starts=starts, means="".join(means))
     for runner, signs, starts, *means in (
-        ("pytest", " in 0", _PYTEST),
+        ("pytest", "0.00s| in 0s| in 0.0s|0 seconds", _PYTEST),
         ("pytest", "! stopping after|Interrupt", "!", "stopped"),
         ("pytest", "ERROR collecting", "_", "stopped"),
         ("unittest", "Ran 0", "Ran 0 test"),
@@ -89,9 +89,8 @@ class Counts:
     def __init__(self) -> None:
         self._sums: dict[str, dict[str, int]] = {}
 
-    def read(self, plain: str) -> None:
-        """Takes whole lines, without colour."""
-        data = plain.encode(errors="replace")
+    def read(self, data: bytes) -> None:
+        """Takes whole lines in UTF-8, without colour."""
         zeroed = data.translate(_AS_ZEROS)
         for row in _COUNT_LINES:
             for line in _lines_of(row, data, zeroed):
@@ -112,14 +111,18 @@ class Counts:
 
 
 def _lines_of(row: CountLine, data: bytes, zeroed: bytes) -> Iterator[str]:
+    starts = tuple(row.starts.split("|"))
     for sign in row.signs.encode().split(b"|"):
-        end = 0
+        end = 0 if may_hold(zeroed, sign) else len(data)
         while (at := zeroed.find(sign, end)) >= 0:
             start, end = data.rfind(b"\n", 0, at) + 1, data.find(b"\n", at) + 1 or len(data)
-            if end - start <= _LINE_BYTES and _shape(zeroed[start:end]).startswith(
-                tuple(row.starts.split("|"))
-            ):
+            if end - start <= _LINE_BYTES and _shape(zeroed[start:end]).startswith(starts):
                 yield data[start:end].decode()
+
+
+def may_hold(data: bytes, sign: bytes) -> bool:
+    """Looks for the sign's single bytes, which is many times quicker on a flood of output."""
+    return all(byte in data for byte in sign)
 
 
 def _shape(zeroed: bytes) -> str:
@@ -144,14 +147,15 @@ def _numbers(line: str) -> dict[str, int]:
 
 def without_colour(text: str) -> str:
     """Returns the text without a terminal's control sequences, and with plain line ends."""
-    first, *rest = text.replace("\r\n", "\n").replace("\r", "\n").split("\x1b[")
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    first, *rest = text.split("\x1b[") if "\x1b" in text else [text]
     return first + "".join([piece.lstrip("0123456789;?")[1:] for piece in rest])
 
 
 def counts_in(output: str) -> dict[str, Any]:
     """Returns the counts in a command's output as the journal keeps them; empty with none."""
     counts = Counts()
-    counts.read(without_colour(output[-_COUNTED_CHARACTERS:]))
+    counts.read(without_colour(output[-_COUNTED_CHARACTERS:]).encode(errors="replace"))
     runners = counts.by_runner()
     keys = ("passed", "failed", "skipped")
     sums = {key: sum(one[key] for one in runners.values()) for key in keys}

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from context_lifecycle.testing.counts import Counts, without_colour
+from context_lifecycle.testing.counts import Counts, may_hold, without_colour
 from context_lifecycle.testing.tally import Tally
 
-_BLOCK_BYTES = 1 << 22
+_BLOCK_BYTES = 1 << 20
 _END_CHARACTERS = 64_000
 _MOST_NAMES = 200_000
 _WORST_FIRST = ("failed", "passed", "skipped")
@@ -61,7 +61,7 @@ _NAMES = {
         ),
     ),
     "cargo": _Names(
-        ("\ntest ", "\n---- ", "\nerror: could not compile"),
+        (" ... ", "deps/", "Doc-tests", "\n---- ", "\nerror: could not compile"),
         (
             r" +Running .*deps/(?P<file>\w+)-\w+\)$",
             r" +Doc-tests (?P<file>\S+)$",
@@ -126,8 +126,11 @@ class _NameReader:
         self._unplaced: dict[str, str] = {}  # their package may still follow
         self._lines_read = 0
 
-    def read(self, text: str) -> None:
-        if self._lines_read > _MOST_NAMES or not any(sign in text for sign in self._names.signs):
+    def read(self, text: str, data: bytes) -> None:
+        signs = (sign.encode() for sign in self._names.signs)
+        if self._lines_read > _MOST_NAMES or not any(
+            may_hold(data, s) and s in data for s in signs
+        ):
             return
         found = (re.finditer(rf"(?m)\n(?=.{{0,999}}$){one}", text) for one in self._names.patterns)
         for line in sorted((line for lines in found for line in lines), key=re.Match.start):
@@ -169,10 +172,10 @@ class Printed:
         text = without_colour(self._unread[:size].decode(errors="replace"))
         del self._unread[:size]
         self._end = (self._end + text[-_END_CHARACTERS:])[-_END_CHARACTERS:]
-        self._counts.read(text)
         text = f"\n{text}"
+        self._counts.read(data := text.encode())
         for reader in self._names.values():
-            reader.read(text)
+            reader.read(text, data)
 
     def end(self) -> str:
         """Returns the end of the output, without colour."""
