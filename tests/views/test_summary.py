@@ -62,9 +62,7 @@ def test_tests_that_fail_behind_a_pipe_fail_until_the_next_edit(host, project):
     project.checkpoint()
     for place in (project, in_a_clone(project)):
         said = verdict(place)
-        assert (
-            said["tests"] == "failed" and "(2 failed, 40 passed in 1.20s)" in said["tests_detail"]
-        )
+        assert said["tests"] == "failed" and "(2 failed, 40 passed)" in said["tests_detail"]
     assert "Failed 1" in text_of(report_of(project), "outcome")
     assert re.search(r"FAILED +Bash: pytest.*\n.*2 failed", project.cl("log").stdout)
     host.write("a.py", "x = 2\n")

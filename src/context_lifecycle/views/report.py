@@ -14,7 +14,7 @@ from context_lifecycle.config import documents
 from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.errors import UsageError
 from context_lifecycle.guard.budgets import BUDGETS
-from context_lifecycle.io.git import GitError, git_bytes
+from context_lifecycle.io.git import GitError
 from context_lifecycle.lifecycle import latest
 from context_lifecycle.lifecycle.brief import next_actions
 from context_lifecycle.models.capsule import InvestigationCapsule
@@ -22,6 +22,7 @@ from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.models.run import CycleRecord, RunRecord
 from context_lifecycle.session.lineage import SessionIndex
 from context_lifecycle.session.standing import Standing
+from context_lifecycle.session.state import Session
 from context_lifecycle.testing.counts import without_colour
 from context_lifecycle.views.chart import Series, TimeAxis, draw
 from context_lifecycle.views.cost import amount_used, known_sum
@@ -40,6 +41,7 @@ from context_lifecycle.views.timeline import RowReader, TimelineRow, fold, in_or
 from context_lifecycle.views.wording import actor, words_for
 from context_lifecycle.views.workers import Worker, worker_tree
 from context_lifecycle.workspace.branch_state import branch_head
+from context_lifecycle.workspace.repository import Repo
 
 _FILE_LINES, _WORK_LINES = 10_000, 40_000  # the most that the whole diff shows
 _CYCLE_FILE_LINES, _CYCLE_LINES = 1_000, 2_000
@@ -79,12 +81,10 @@ def describe(run: RunRecord | None, paths: SessionPaths | None) -> dict[str, Any
     anchor = paths.anchor if paths else run.anchor if run else ""
     index = SessionIndex(anchor)
     summary = summary_of(run, paths, index)
-    run, last = (
-        summary.run,
-        SessionPaths(anchor, summary.session_id) if summary.session_id else None,
-    )
-    account = Account(Standing(last).session) if last else None
-    activity = _activity(summary, last, index, account) if last and account else None
+    run, account, activity = summary.run, None, None
+    if summary.session_id:
+        account = Account(Session(SessionPaths(anchor, summary.session_id)).read())
+        activity = _activity(summary, index, account)
     files, remark = _work(run, account, activity["edited"] if activity else set())
     make_showable(files, _FILE_LINES, _WORK_LINES)
     cycles = [_cycle(run, cycle, account) for cycle in run.cycles] if run else []
@@ -127,6 +127,7 @@ def _cycle(run: RunRecord, cycle: CycleRecord, account: Account | None) -> dict[
     if is_wanted and not files and cycle.start_point and cycle.end_point:
         files = _from_snapshots(account, cycle.start_point, cycle.end_point)
     make_showable(files or [], _CYCLE_FILE_LINES, _CYCLE_LINES, with_generated=False)
+    names = {*cycle.files, *(file.path for file in files or ())}
     outputs = {
         "The gate": cycle.gate_output,
         "The validation": cycle.validation_output,
@@ -137,27 +138,16 @@ def _cycle(run: RunRecord, cycle: CycleRecord, account: Account | None) -> dict[
         "cells": cycle_cells(run, cycle),
         "outputs": {title: text for title, text in outputs.items() if text},
         "files": files or [],
-        "kept": {*cycle.files, *(file.path for file in files or ())}
-        if cycle.kept and not cycle.is_pending
-        else (),
+        "kept": names if cycle.kept and not cycle.is_pending else (),
         "remark": _NOT_HERE if is_wanted and files is None and not cycle.is_pending else "",
     }
 
 
 def _from_git(folder: str, before: str, after: str) -> list[FileDiff] | None:
-    """Returns None if the commits are not there. A working copy's settings may run nothing."""
-    settings = ("-c", "core.fsmonitor=false", "-c", "core.bigFileThreshold=8m")
-    command = (
-        "diff-tree",
-        "-r",
-        "--no-ext-diff",
-        *PATCH_OPTIONS,
-        "--end-of-options",
-        before,
-        after,
-    )
+    """Returns None if the commits are not there."""
+    command = ("-c", "core.bigFileThreshold=8m", "diff-tree", "-r", *PATCH_OPTIONS)
     with contextlib.suppress(GitError):
-        return read_patch(git_bytes(folder, *settings, *command, timeout=None))
+        return read_patch(Repo(folder).run(*command, "--end-of-options", before, after))
     return None
 
 
@@ -176,19 +166,17 @@ def _from_snapshots(
         for f in changed
         if not can_show(f, account.blobs)
     )
-    shown = (
-        read_patch(patch_of(changed, account.blobs, checkout, *PATCH_OPTIONS)) if changed else []
-    )
+    shown = read_patch(patch_of(changed, account.blobs, checkout, *PATCH_OPTIONS))
     return in_review_order([*shown, *unshown])
 
 
-def _activity(
-    summary: Summary, last: SessionPaths, index: SessionIndex, account: Account
-) -> dict[str, Any]:
+def _activity(summary: Summary, index: SessionIndex, account: Account) -> dict[str, Any]:
+    """Returns what the sessions of the work did, from their journals and their documents."""
+    session, last = account.session, account.session.paths
     line, workers = index.family(last)
     reviews = (r.session_id for r in (summary.run.reviews if summary.run else ()) if r.session_id)
     others = [*workers, *(SessionPaths(last.anchor, name) for name in reviews)]
-    standings, session = [Standing(paths) for paths in line], account.session
+    standings = [Standing(paths) for paths in line]
     own = {paths.session_id: RowReader(paths, sampling=True) for paths in line}
     readers = own | {paths.session_id: RowReader(paths) for paths in others}
     parts = {name: reader.read() for name, reader in readers.items()}
@@ -235,23 +223,19 @@ def _unforeseen_changes(
 ) -> Iterator[TimelineRow]:
     """Yields rows for the files that changed though no call named them, as by a script."""
     named = {(row.session_id, path.removeprefix(root)) for row in rows for path in row.writes}
-    seen = [
-        (
-            log.session_id,
-            step.at,
-            [c.path.removeprefix(root) for c in step.changes if c.author in ("session", "shared")],
-        )
-        for log, step in account.steps
-    ]
     cycles = summary.run.cycles if summary.run else ()
-    for name, at, paths in (*seen, *((c.session_id, moment(c.ended_at), c.files) for c in cycles)):
+    seen = [(cycle.session_id, moment(cycle.ended_at), cycle.files) for cycle in cycles]
+    for log, step in account.steps:
+        own = [change.path for change in step.changes if change.author in ("session", "shared")]
+        seen.append((log.session_id, step.at, [path.removeprefix(root) for path in own]))
+    for name, at, paths in sorted(seen):
         if at and (new := [path for path in paths if (name, path) not in named]):
             named.update((name, path) for path in new)
             yield TimelineRow(at=at, event="changed", text=", ".join(new), session_id=name)
 
 
 def _totals(standings: list[Standing], rows: list[TimelineRow]) -> dict[str, Any]:
-    """Over the lineage, up to the end of the work. None is unknown."""
+    """Adds the lineage up, to the end of the work. None is unknown."""
     worked_until = next((s.worked_until for s in reversed(standings) if s.worked_until), None)
     return {
         "tool_calls": known_sum(amount_used(s, "tool_calls") for s in standings)[0],
@@ -264,7 +248,7 @@ def _totals(standings: list[Standing], rows: list[TimelineRow]) -> dict[str, Any
 
 
 def _blocks(rows: list[TimelineRow]) -> dict[str, Any]:
-    """Each distinct block once, the latest first."""
+    """Lists each distinct block once, the latest first."""
     blocks: dict[tuple[str, ...], dict[str, Any]] = {}
     for row in (row for row in reversed(rows) if row.counts_as_block):
         words = words_for(row)
@@ -275,7 +259,7 @@ def _blocks(rows: list[TimelineRow]) -> dict[str, Any]:
 
 
 def _timeline(rows: list[TimelineRow], own: set[str], checkout: str) -> list[list[Any]]:
-    """Lists, not objects, to keep the page small. `report.js` names the columns."""
+    """Returns the rows as lists, to keep the page small. `report.js` names the columns."""
     table = []
     for row in rows:
         tone, label, text, detail = words_for(row)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _TONES = {"active": "good", "wrap-up": "warning", "passed": "good", "failed": "bad"}
 _TONES |= {state: tone for state, (_, tone) in STATES.items()}
 _LEVEL_TONES = {"fine": "good", "low": "warning", "spent": "bad"}
+_OBJECTING = ("objection", "finding")
 _LABEL_WIDTH = 12
 _BAR_WIDTH = 24
 _ROOM_BESIDE_BAR = 40
@@ -96,7 +97,7 @@ def run_lines(out: Terminal, summaries: Sequence[Summary]) -> list[str]:
 
 def needs_of(summary: Summary) -> str:
     """Says in a line how a run stands, with the first of its concerns."""
-    objections = [fact.text for fact in summary.details if fact.label == "objection"]
+    objections = [fact.text for fact in summary.details if fact.tone and fact.label in _OBJECTING]
     concerns, headline = [*objections, *summary.concerns], summary.headline
     if concerns and not summary.is_cleared:
         why = summary.why if summary.ending != "done" else ""

@@ -179,7 +179,7 @@ def summary_of(
     if run and (run.branch or not paths):
         return run_summary(run, paths)
     assert paths, "there is neither a run nor a session"
-    standing = Standing(_session_of(run, paths) or paths if run else paths)
+    standing = Standing((run and _session_of(run, paths)) or paths)
     paths, name = standing.paths, standing.paths.session_id
     if not run and standing.phase == "waiting" and (earlier := earlier_sessions(paths)):
         return _not_taken_up(name, SessionPaths(paths.anchor, earlier[-1]))
@@ -194,7 +194,7 @@ def summary_of(
 
 
 def _latest_summary(run: RunRecord | None, standing: Standing) -> Summary:
-    """A run says nothing of what was done in its session after it had ended."""
+    """Summarises the session in place of the run if work went on in it after the run ended."""
     if run and run.ended:
         ended_at = moment(run.ended_at) + _ROUNDING_SECONDS
         was_reversed = standing.saved.at > ended_at and standing.is_done != (run.ended == "done")
@@ -215,7 +215,7 @@ def _not_taken_up(name: str, earlier: SessionPaths) -> Summary:
 
 
 def _session_summary(standing: Standing) -> Summary:
-    paths, phase, described = standing.paths, standing.work_phase, description_of(standing.session)
+    paths, phase = standing.paths, standing.work_phase
     said = (event.text for event in reversed(standing.recent) if event.event == "run_end")
     stopped = next(said, "The agent stopped without saying that the task is done.")
     reasons = {
@@ -227,13 +227,13 @@ def _session_summary(standing: Standing) -> Summary:
         "interrupted": "The client crashed or was killed.",
         "stopped": stopped if standing.has_journal else "Its last checkpoint is unfinished.",
     }
-    tests, name = tests_verdict.of_session(standing, described), shlex.quote(paths.session_id)
+    tests, name = tests_verdict.of_session(standing), shlex.quote(paths.session_id)
     cost = total([*_earlier_costs(paths, ()), cost_of(standing)])
     review = f"cl diff --session {name}" if standing.has_journal else "git log --stat"
     commands = {"running": f"cl log --follow --session {name}", "done": review}
     return Summary(
         session_id=paths.session_id,
-        task=described.task,
+        task=description_of(standing.session).task,
         ending=phase,
         why=_sentence(reasons.get(phase, "")),
         concerns=_doubts(phase, tests),
@@ -246,15 +246,12 @@ def _session_summary(standing: Standing) -> Summary:
 
 
 def run_summary(run: RunRecord, paths: SessionPaths | None = None, state: str = "") -> Summary:
-    """`paths` is any of its sessions, for a record that names no anchor on this machine."""
+    """Summarises a run. `paths` is any of its sessions, for a record from another machine."""
     last, state = _session_of(run, paths), state or state_of(run)
     standing = Standing(last) if last else None
     ending, why = _run_ending(run, standing)
-    tests = tests_verdict.of_run(run)
-    if not tests and standing:
-        tests = tests_verdict.of_session(standing, description_of(standing.session))
-    tests = tests or tests_verdict.NONE_SEEN
-    is_open = bool(run.branch) and state in ("ready", "attention")
+    tests = tests_verdict.of_run(run) or tests_verdict.of_session(standing)
+    is_open = bool(run.branch and run.tip) and state in ("ready", "attention")
     clashes = conflicts(run) if is_open else []
     cost, own = run_cost(run), [cycle.session_id for cycle in run.cycles]
     concerns = [*run.concerns, *(_branch_concerns(run, state, clashes) if is_open else ())]
@@ -273,15 +270,8 @@ def run_summary(run: RunRecord, paths: SessionPaths | None = None, state: str = 
         notes=_notes(ending, standing, run.advice, refused),
         commands=[],
     )
-    said = " ".join([summary.why, *summary.concerns])
-    details = (fact._replace(text=_tidy(fact.text)) for fact in _run_facts(run, summary))
     return summary.replace(
-        details=[fact for fact in details if fact.text.rstrip(".") not in said],
-        notes=[
-            note
-            for note in summary.notes
-            if note.partition(": ")[2] not in said or ": " not in note
-        ],
+        details=[f._replace(text=_tidy(f.text)) for f in _run_facts(run, summary) if f.text],
         commands=[] if summary.is_cleared else _run_commands(run, summary, standing, clashes),
     )
 
@@ -328,9 +318,11 @@ def _branch_concerns(run: RunRecord, state: str, clashes: list[str]) -> Iterator
 
 
 def _run_facts(run: RunRecord, summary: Summary) -> Iterator[Fact]:
-    """A fact with no text is left out, and so is one that the outcome or a concern has given."""
+    """Yields the rest of what the record holds. A fact with no text is left out."""
     if summary.ending == "unverified":
-        yield from (Fact("objection", objection.text, "warning") for objection in run.objections)
+        said = " ".join([summary.why, *summary.concerns, summary.tests.sentence])
+        new = (each for each in run.objections if each.kind != "review" or not run.reviews)
+        yield from (Fact("objection", o.text, "warning") for o in new if _tidy(o.text) not in said)
         yield from (Fact("agent says", cycle.summary) for cycle in run.cycles[-1:])
     flaky = dict.fromkeys(name for cycle in run.cycles for name in cycle.flaky)
     yield Fact("flaky", ", ".join(flaky), "warning")
@@ -368,7 +360,7 @@ def _run_commands(
         ]
     elif ending == "waiting":
         choices = [("", f"cl status --run {shlex.quote(other)}") for other in run.waits_for[:1]]
-    elif not run.branch:
+    elif not (run.branch and run.tip):  # it worked in place, or on another machine
         review = f"cl diff {chosen}" if standing and standing.has_journal else "git log --stat"
         choices = [("", review if ending == "done" else resume)]
     elif summary.state == "ready":
@@ -405,7 +397,7 @@ def _notes(ending: str, standing: Standing | None, advice: list[str], refused: i
     refused = refused or sum(event.was_refused for event in (standing.recent if standing else ()))
     if refused and not any("refused" in note for note in notes):
         notes.append(f"The client refused to run {count(refused, 'call')}.")
-    if standing and ending not in ("done", "blocked"):
+    if standing and ending not in ("done", "blocked", "running"):
         notes += [f"Blocker: {blocker}" for blocker in standing.saved.blockers]
     return [_sentence(note) for note in notes]
 

@@ -11,7 +11,7 @@ from context_lifecycle.session.events import last_test
 from context_lifecycle.session.standing import Standing
 from context_lifecycle.testing.counts import without_colour
 from context_lifecycle.text import one_line
-from context_lifecycle.views.document_facts import Description
+from context_lifecycle.views.document_facts import description_of
 
 if TYPE_CHECKING:
     from context_lifecycle.models.run import Counts, RunRecord
@@ -30,7 +30,7 @@ class TestsVerdict(NamedTuple):
         return {"passed": "good", "failed": "bad"}.get(self.result, "")
 
 
-NONE_SEEN = TestsVerdict("unknown", "No test result was seen.")
+_NONE_SEEN = TestsVerdict("unknown", "No test result was seen.")
 
 
 def of_run(run: RunRecord) -> TestsVerdict | None:
@@ -85,18 +85,21 @@ def _unchecked_cycle(run: RunRecord) -> int:
     return 0
 
 
-def of_session(standing: Standing, described: Description) -> TestsVerdict:
+def of_session(standing: Standing | None) -> TestsVerdict:
     """The last test that the journal or the checkpoint saw counts only until the next edit."""
-    event, was_edited = last_test(standing.recent, described.last_test)
+    if not standing:
+        return _NONE_SEEN
+    saved = description_of(standing.session).last_test
+    event, was_edited = last_test(standing.recent, saved)
     if event:
         command, result, output = event.input, event.test_result, event.output
         tally = event.tally
-    elif saved := described.last_test:
+    elif saved:
         command, result, output = saved["command"], saved["result"], saved["output"]
         edits = (e for e in standing.recent if e.has_edited and e.at > standing.saved.at)
         tally, was_edited = saved.get("tally"), saved["edited_since"] or any(edits)
     else:
-        return NONE_SEEN
+        return _NONE_SEEN
     if result == "unknown":
         return TestsVerdict(result, f"{_quoted(command)} did not show whether it passed.")
     if was_edited:
