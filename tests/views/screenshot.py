@@ -15,6 +15,6 @@ if __name__ == "__main__":
         twelve_cycles(project, calls=10)
         page = browser.new_page(viewport={"width": WIDTH, "height": 720})
         page.goto(f"file://{project.json('report')['path']}")
-        file = page.locator("#file-1").bounding_box()
-        clip = {"x": 0, "y": 0, "width": WIDTH, "height": file["y"] + file["height"] + 8}
+        files = page.locator("#files").bounding_box()
+        clip = {"x": 0, "y": 0, "width": WIDTH, "height": files["y"] + files["height"] + 8}
         page.screenshot(path=ROOT / "docs/report.png", clip=clip, full_page=True)

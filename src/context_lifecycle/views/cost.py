@@ -96,7 +96,7 @@ def copy_bytes(run: RunRecord) -> int:
     """
     if not (run.name and run.worktree and os.path.isdir(run.worktree)):
         return 0
-    file, began = f"{RunPaths(run.anchor, run.name).folder}/size.json", time.time()
+    file, began = RunPaths(run.anchor, run.name).copy_size, time.time()
     key = [run.ended_at, len(run.cycles), began // _SIZE_KEPT_SECONDS]
     if (known := read_state(file)).get("key") == key:
         return int(known["bytes"])
