@@ -56,7 +56,7 @@ def test_an_earlier_runs_cycles_can_be_named_after_a_resume(repo):
     script = in_turn("touch one", "touch two", f"touch three; {DONE}")
     loop(repo, ["--cycles", "2"], script)
     loop(repo, ["--resume", "--cycles", "2"], script, code=0)
-    assert column(run_of(repo), "number") == [3]
+    assert column(run_of(repo), "number") == [1, 2, 3]
     assert repo.json("undo", "--cycle", "1")["restored"] == ["one"]
     assert repo.json("undo", "--cycle", "3")["restored"] == ["three"]
 
@@ -106,7 +106,7 @@ def test_a_resume_answers_for_the_cycle_that_was_cut_off(repo, goes_on, kept, fi
     loop(repo, ["--cycles", "3", "--gate", GATE, "--worktree", "w"], script, code=143)
     assert "Cycle 2 was cut off" in loop(repo, ["--resume", "--cycles", "1"], script).stderr
     run = run_of(repo)
-    assert (column(run, "kept"), run["now"]["gate"]) == ([kept], "passed")
+    assert (column(run, "kept"), run["now"]["gate"]) == ([True, kept, kept], "passed")
     assert repo.git("diff", "--name-only", "main", "cl/w").split() == files
 
 
@@ -128,7 +128,7 @@ def test_a_worktree_is_set_up_once_and_kept_through_a_resume(repo):
     loop(repo, ["--task", "later work"], "touch elsewhere", code=0)
     loop(repo, ["--resume", "--worktree", "fix"], script, cwd=repo.root / "src")
     run = run_of(repo)
-    assert (run["branch"], column(run, "kept")) == ("cl/fix", [False])
+    assert (run["branch"], column(run, "kept")) == ("cl/fix", [True, False])
     assert (Path(run["worktree"]) / "src/one").exists()
     assert repo.git("diff", "--name-only", "main", "cl/fix") == "src/one\n"
     assert not (repo.root / "src/one").exists()

@@ -83,7 +83,7 @@ def test_notify_gets_the_run_and_its_failure_harms_nothing(repo):
     notify = 'cat > "$HOME/heard"; echo "$CL_RUN_MESSAGE"; exit 9'
     said = loop(repo, ["--notify", notify], DONE, code=0).stderr
     assert json.loads((repo.home / "heard").read_text()) == run_of(repo)
-    assert "exit code 9:\ndone: The task is done, by" in said
+    assert "exit code 9:\ndone: It took 1 cycle." in said
 
 
 def test_the_record_survives_in_a_clone_and_no_tracked_file_is_rewritten(repo):
@@ -93,7 +93,9 @@ def test_the_record_survives_in_a_clone_and_no_tracked_file_is_rewritten(repo):
     assert repo.git("log", "--format=", "--name-only", "--diff-filter=MD", "--", ".context") == ""
     repo.git("clone", "-q", ".", "../clone")
     run = repo.json("status", cwd=repo.root.parent / "clone")["run"]
-    assert run == run_of(repo)
+    shared = ("run_id", "name", "ended", "detail", "before", "now", "cycles", "concerns")
+    assert [run[key] for key in shared] == [run_of(repo)[key] for key in shared]
+    assert "git add" not in json.dumps(run)
     assert [(c["files"], c["validation"]) for c in run["cycles"]] == [(["log"], "failed")] * 2
 
 

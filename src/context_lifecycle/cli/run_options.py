@@ -1,7 +1,8 @@
-"""The flags that shape a run, declared once for `cl run` and `cl night`."""
+"""The flags that shape a run, for `cl run` and `cl night`. `models/loop.py` declares them."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import typer
@@ -9,32 +10,15 @@ import typer
 from context_lifecycle.cli.lease_options import Command, FlagRow, parameter, standing_for
 from context_lifecycle.errors import EXIT_RUN_REFUSED, CLError
 from context_lifecycle.guard.budgets import BUDGETS
-from context_lifecycle.lifecycle.requests import check_amount
-from context_lifecycle.run.options import checked, flag_of
-from context_lifecycle.run.plan import CLIENT_GRACE_SECONDS, PROCESS_GRACE_SECONDS
-from context_lifecycle.run.screen import tell
-from context_lifecycle.run.target import Choice
+from context_lifecycle.lifecycle.requests import LeaseRequest, check_amount
+from context_lifecycle.models.loop import FLAGS, RunOptions, flag_of
+from context_lifecycle.run.output import tell
+from context_lifecycle.run.plan import parse_flags
+from context_lifecycle.run.target import RunRequest
 
-_GRACE = f"Default: {CLIENT_GRACE_SECONDS:g} for a client, else {PROCESS_GRACE_SECONDS:g}."
-# Each key of RunOptions that has a flag: its type, its metavar and its help.
-_OPTIONS: dict[str, FlagRow] = {
-    "cycles": (int, "N", "Relaunch until done, at most N times in all."),
-    "gate": (str, "COMMAND", "Must keep passing. A cycle that breaks it is undone."),
-    "validation_command": (str, "COMMAND", "Must pass for `cl checkpoint --done` to count."),
-    "worktree": (str, "NAME", "Work in a worktree, on the branch cl/NAME. Implies --commit."),
-    "commit": (bool, None, "Commit each kept cycle's own changes."),
-    "until": (str, "TIME", "End the run by then: 07:00, 8h or a timestamp."),
-    "total_usd": (str, "N", "Dollars for all cycles together, or `none`."),
-    "total_tokens": (str, "N", "Tokens for all cycles together, or `none`."),
-    "unpriced_tokens": (int, "N", "Takes the place of --total-usd if the model has no price."),
-    "idle_minutes": (float, "N", "End a cycle after this long with no call and no output."),
-    "max_wait": (str, "DURATION", "How long a loop may wait for the API, in all. Default: 6h."),
-    "notify": (str, "COMMAND", "Gets the run as JSON when it ends or begins a long wait."),
-    "grace": (float, "SECONDS", f"How long it may run on after the lease ends. {_GRACE}"),
-}
 _CHOICES: dict[str, FlagRow] = {
-    "resume": (bool, None, "Continue unfinished work under a fresh lease."),
-    "session": (str, "ID", "With --resume: continue this session."),
+    "resume": (bool, None, "Go on with earlier work, under a fresh lease."),
+    "session": (str, "ID", "With --resume: go on with this session."),
     "handoff": (str, "ID", "Work on this handoff; an id or a file."),
 }
 # As with a lease's flags, 0 could mean none or no limit.
@@ -44,31 +28,45 @@ _AMOUNTS = {
     "unpriced_tokens": "tokens",
     "idle_minutes": "minutes",
 }
+_MOST_NEEDED = ("gate", "total_usd", "until", "runtime", "review", "detach", "resume")
 
 
 def _check(flags: dict[str, Any]) -> None:
-    options = checked(flags)
+    options = parse_flags(flags)
     for key, budget in _AMOUNTS.items():
         if key in flags and str(flags[key]).lower() != "none":
             check_amount(BUDGETS[budget], getattr(options, key), flag_of(key))
 
 
-def with_run_flags(command: Command) -> Command:
-    """Turn a command's `flags` and `choice` parameters into the flags of a run."""
+def with_run_flags(*, is_night: bool) -> Callable[[Command], Command]:
+    """Turns a command's `request` parameter into the flags of a run, and a `lease` parameter."""
+    rows: dict[str, FlagRow] = {
+        key: (
+            str if flag.metavar else bool,
+            flag.metavar,
+            RunOptions.model_fields[key].description or "",
+        )
+        for key, flag in FLAGS.items()
+        if is_night or not flag.is_for_nights
+    }
 
-    def with_flags(**given: Any) -> None:
-        values = {key: given.pop(key) for key in _OPTIONS}
-        flags = {
-            k: value for k, value in values.items() if value is not None and value is not False
-        }
-        choice = Choice(**{key: given.pop(key) for key in _CHOICES})
-        try:
-            _check(flags)
-            command(flags=flags, choice=choice, **given)
-        except (CLError, OSError) as error:  # any other code could be taken for the program's
-            tell(str(error))
-            raise typer.Exit(EXIT_RUN_REFUSED) from None
+    def decorate(command: Command) -> Command:
+        def with_flags(lease: LeaseRequest, **given: Any) -> None:
+            flags = {key: value for key in rows if (value := given.pop(key)) not in (None, False)}
+            choices = {key: given.pop(key) for key in _CHOICES}
+            try:
+                _check(flags)
+                command(RunRequest(lease=lease, flags=flags, is_night=is_night, **choices), **given)
+            except (CLError, OSError) as error:  # any other code could be taken for the program's
+                tell(str(error))
+                raise typer.Exit(EXIT_RUN_REFUSED) from None
 
-    flags = [parameter(key, row, "The run", flag_of(key)) for key, row in _OPTIONS.items()]
-    choices = [parameter(key, row, "Earlier work") for key, row in _CHOICES.items()]
-    return standing_for(command, with_flags, drops=("flags", "choice"), adds=[*flags, *choices])
+        every = rows | _CHOICES
+        first = [key for key in _MOST_NEEDED if key in every]
+        parameters = [
+            parameter(key, every[key], "Most needed" if key in first else "The run", flag_of(key))
+            for key in dict.fromkeys([*first, *every])
+        ]
+        return standing_for(command, with_flags, drops=("request",), adds=parameters)
+
+    return decorate

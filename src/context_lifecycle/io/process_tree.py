@@ -123,14 +123,22 @@ def write_all(descriptor: int, data: bytes) -> None:
 class OutputTap:
     """Give `stdout` and `stderr` to the program. Where ours is a terminal, it gets one too."""
 
-    def __init__(self, write: Callable[[int, bytes], None] = write_all) -> None:
+    def __init__(
+        self,
+        write: Callable[[int, bytes], None],
+        show: Callable[[bytes], bytes],
+        *,
+        is_client: bool,
+    ) -> None:
+        """`show` picks from standard output what a person should see, and gets b"" at its end."""
         self.printed_at = time.monotonic()
-        self._write, self._end = write, b""
+        self._write, self._show, self._end = write, show, b""
         self._blocked_on: set[int] = set()
         self._threads: list[threading.Thread] = []
         self.stdout = self._channel_to(1)
-        # One channel for one destination, or the two streams would lose their order.
-        self.stderr = self.stdout if os.path.sameopenfile(1, 2) else self._channel_to(2)
+        # One channel keeps the two streams in order, but a warning could tear a client's JSON.
+        is_one = os.path.sameopenfile(1, 2) and not is_client
+        self.stderr = self.stdout if is_one else self._channel_to(2)
 
     @property
     def end(self) -> str:
@@ -151,9 +159,17 @@ class OutputTap:
         """When the target closes, so does the channel, as the program would have found it."""
         with contextlib.suppress(OSError), open(source, "rb", buffering=0) as stream:
             while data := stream.read(1 << 16):
-                self.printed_at, self._end = time.monotonic(), (self._end + data)[-_KEPT_BYTES:]
-                self._blocked_on.add(target)
+                self._pass_on(target, self._show(data) if target == 1 else data)
+        with contextlib.suppress(OSError):  # a terminal ends with an error, not with b""
+            self._pass_on(target, self._show(b"") if target == 1 else b"")
+
+    def _pass_on(self, target: int, data: bytes) -> None:
+        if data:
+            self.printed_at, self._end = time.monotonic(), (self._end + data)[-_KEPT_BYTES:]
+            self._blocked_on.add(target)
+            try:
                 self._write(target, data)
+            finally:
                 self._blocked_on.discard(target)
 
     def __enter__(self) -> Self:

@@ -225,7 +225,6 @@ def _told_bytes(news: RunNews) -> int:
 def _for_a_reviewer(session: Session, run: RunRecord) -> list[Section]:
     """A reviewer judges the work itself, and so hears nothing that the worker said about it."""
     news = brief_news.news_of_run(run)
-    command, diff = brief_news.diff_to_review(run, session.checkout)
     return [
         _vital("", f"{task.BRIEF_HEADING} {session.paths.session_id}."),
         Section("Review", [_HOW_TO_REVIEW], is_list=False, is_whole=True, is_vital=True),
@@ -235,8 +234,6 @@ def _for_a_reviewer(session: Session, run: RunRecord) -> list[Section]:
         _vital("Gate", news.gate),
         _vital("Validation", news.validation),
         Section("Concerns", run.concerns, is_vital=True),
-        _vital("The whole work", f"`{command}`"),
-        Section("Diff", [diff], is_list=False, is_extra=True),
     ]
 
 

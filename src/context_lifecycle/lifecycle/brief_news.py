@@ -23,7 +23,7 @@ from context_lifecycle.text import clip_words, ending, one_line
 # What the run's record says, which the agent of the last cycle never saw.
 
 _OUTPUT_CHARACTERS = 500
-_DIFF_CHARACTERS = 200_000
+
 _SAME_CHARACTERS = 100  # the record may hold less of a summary than its checkpoint
 _NEVER_YIELD = ("validation", "undone")
 
@@ -128,15 +128,6 @@ def _rolled_back(run: RunRecord, cycle: CycleRecord) -> str:
     failure = verdict(run.gate_command, "failed", cycle.gate_output)
     files = listed(cycle.files)
     return f"Cycle {cycle.number}'s changes to {files} are undone.{tried}\n  The gate {failure}"
-
-
-def diff_to_review(run: RunRecord, checkout: str) -> tuple[str, str]:
-    """Returns the command that shows the run's whole work, and what it prints."""
-    revisions = [commit[:12] for commit in (run.base or "HEAD", run.tip) if commit]
-    plain = ("--no-color", "--no-ext-diff", "--no-textconv", "--end-of-options")
-    diff = git.ask_git(checkout, "diff", *plain, *revisions) or ""
-    new_files = "" if run.tip else "; git status --short"
-    return f"git diff {' '.join(revisions)}{new_files}", clip_words(diff, _DIFF_CHARACTERS)
 
 
 # How the files differ from what a checkpoint saw, and which of them do not parse.

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 from context_lifecycle.changes import sharing, triggers
 from context_lifecycle.changes.writes import is_own_state
@@ -115,13 +114,13 @@ def _create(
     return session
 
 
-def start(anchor: str, request: LeaseRequest) -> Session:
+def start(anchor: str, request: LeaseRequest, cycle: int = 1) -> Session:
     """Opens a session. With no flags it has no handoff, and the default worker binds it."""
     config = documents.load_config(anchor)
     governed(anchor, config)  # a cycle or an unknown manifest would block the first call
     base = worker_terms(config, request.worker or config.default_worker)
     return _create(
-        anchor, SessionRecord(), overlaid(base, request, anchor) if request else None, {}
+        anchor, SessionRecord(cycle=cycle), overlaid(base, request, anchor) if request else None, {}
     )
 
 
@@ -135,7 +134,7 @@ def session_to_resume(anchor: str, session_id: str | None = None) -> Session:
     return Session(paths)
 
 
-def resume(old: Session, request: LeaseRequest) -> Session:
+def resume(old: Session, request: LeaseRequest, cycle: int | None = None) -> Session:
     """Opens a fresh lease on the same terms. The old session closes first, so only one holds it."""
     anchor, old_id = old.paths.anchor, old.paths.session_id
     found = read_binding_documents(old.paths)
@@ -158,7 +157,7 @@ def resume(old: Session, request: LeaseRequest) -> Session:
         record = SessionRecord(
             resumed_from=old_id,
             resumed_checkpoint_id=checkpoint_id,
-            cycle=found.record.cycle + 1,
+            cycle=cycle or found.record.cycle + 1,
             issuers=[issuer.paths.session_id for issuer in old.issuers if _still_binds(issuer)],
         )
         latest.share(old.paths)  # its successor links to it
@@ -183,7 +182,7 @@ def _terms_to_resume(
     base.lease.max_minutes = base.granted_minutes
     if request.worker:
         task, base = base.task_description, worker_terms(found.config, request.worker)
-        request = replace(request, sandbox=request.sandbox or found.handoff.worker_scope.sandbox)
+        request = request.with_sandbox_of(found.handoff.worker_scope)
         base.task_description = task or base.task_description
     if old.policy.is_held:
         base = within_held_terms(base, old.paths, request.worker or "")

@@ -7,6 +7,8 @@ from typing import Any, Literal
 from pydantic import Field
 
 from context_lifecycle.models.base import FORMAT_VERSION, Block, Sentences, Text, Version
+from context_lifecycle.models.handoff import VALIDATION_SECONDS
+from context_lifecycle.testing.tally import Tally
 
 ApiEnding = Literal["usage-limit", "auth", "billing", "api-error"]
 Ending = Literal[
@@ -26,7 +28,6 @@ Ending = Literal[
 ]
 CycleEnding = Literal[Ending, "idle"]
 Result = Literal["passed", "failed"]
-_PRIVATE = {"schema_version", "process", "flags", "lease", "client_args", "kept_flags"}
 
 
 class Wait(Block):
@@ -59,8 +60,29 @@ class Checked(Block):
 class Objection(Block):
     """A reason for which a `--done` did not stand."""
 
-    kind: Literal["gate", "validation", "undone", "commit", "branch", "tests", "review"]
+    kind: Literal[
+        "gate", "validation", "undone", "commit", "branch", "tests", "told", "review", "silence"
+    ]
     text: Text
+
+    @property
+    def is_final(self) -> bool:
+        """Tells whether no reason that the agent may give could outweigh it."""
+        return self.kind in ("validation", "undone")
+
+
+class Amounts(Block):
+    """What has been counted, even where the whole is unknown."""
+
+    tokens: int = 0
+    usd: float = 0.0
+    unpriced: int = Field(default=0, description="The tokens that `usd` leaves out.")
+
+    def __add__(self, other: Amounts) -> Amounts:
+        return Amounts(**{name: value + getattr(other, name) for name, value in self})
+
+    def __sub__(self, other: Amounts) -> Amounts:
+        return Amounts(**{name: value - getattr(other, name) for name, value in self})
 
 
 class Spending(Block):
@@ -73,6 +95,8 @@ class Spending(Block):
     waits: list[Wait] = []
     tokens: int | None = Field(default=None, description="Null: unknown.")
     usd: float | None = Field(default=None, description="Null: unknown.")
+    used: Amounts = Field(default_factory=Amounts, description="What the run's totals count.")
+    counted_from: Amounts = Field(default_factory=Amounts, description="The session's, at first.")
 
 
 class Review(Spending):
@@ -117,6 +141,28 @@ class WindowUse(Block):
     name: Text
     percent: float
     resets_at: Text = ""
+    is_overage: bool = False
+
+
+class CheckPlace(Block):
+    """Where a gate or a validation runs, and for how long at most."""
+
+    folder: Text = Field(default=".", description="From the checkout's root.")
+    seconds: float = VALIDATION_SECONDS
+
+
+class Baseline(Block):
+    """What the next cycle is measured against. It is in the record, so no resume can reset it."""
+
+    gate: Result | None = Field(default=None, description="On the last work that was kept.")
+    tally: Tally | None = Field(default=None, description="Likewise.")
+    first_tallies: dict[str, Tally] = Field(default={}, description="Before the first cycle.")
+    failed: list[str] = Field(default=[], description="Every test that has failed in this run.")
+    is_instrumented: bool = Field(default=True, description="Runners are asked for a report.")
+    tree: Text = Field(default="", description="The kept files, if the branch lacks some.")
+    left_out: list[str] = Field(default=[], description="What the last commit could not hold.")
+    unpublished: Text = Field(default="", description="A kept commit on its way to the branch.")
+    dirty_before: list[str] | None = Field(default=None, description="The person's, in place.")
 
 
 class RunRecord(Block):
@@ -136,12 +182,14 @@ class RunRecord(Block):
     flags: dict[str, Any] = Field(default={}, description="What was typed, by the config's keys.")
     lease: dict[str, Any] = Field(default={}, description="The lease flags of its first session.")
     client_args: list[str] = Field(default=[], description="A night's words after `--`.")
+    no_sandbox: bool = False
     runtime: Text = Field(default="", description="Empty for a program without hooks.")
     command: Text = Field(default="", description="The program and its arguments.")
     resume_command: Text = Field(default="", description="The command that continues the work.")
     gate_command: Text = ""
     validation_command: Text = ""
     commits: bool = Field(default=False, description="`cl` commits each cycle's work.")
+    check_places: dict[str, CheckPlace] = Field(default={}, description="Where each check runs.")
     max_cycles: int = Field(default=1, description="The number that its last cycle may have.")
     max_usd: float = Field(default=0, description="0 is no limit.")
     max_tokens: int = Field(default=0, description="0 is no limit.")
@@ -178,8 +226,14 @@ class RunRecord(Block):
     is_estimate: bool = Field(default=False, description="A price is that of a model's relative.")
     cycles: list[CycleRecord] = []
     reviews: list[Review] = []
-    kept_flags: dict[str, str | bool] = {}
+    baseline: Baseline = Field(default_factory=Baseline)
 
-    def as_json(self) -> dict[str, Any]:
-        """Gives every key that a user may read, null ones too."""
-        return self.model_dump(mode="json", exclude=_PRIVATE)
+    @property
+    def root(self) -> str:
+        """Gives the folder that the run works in."""
+        return self.worktree or self.repo or self.anchor
+
+    @property
+    def next_cycle(self) -> int | None:
+        """Gives None before the first, which is numbered on from the session that it resumes."""
+        return self.cycles[-1].number + 1 if self.cycles else None

@@ -3,99 +3,100 @@
 from __future__ import annotations
 
 import contextlib
-import operator
 import time
-from typing import NamedTuple
 
 from context_lifecycle.errors import CLError
+from context_lifecycle.guard import budgets
 from context_lifecycle.guard.budgets import BUDGETS
+from context_lifecycle.models.loop import flag_of
+from context_lifecycle.models.run import Amounts, Spending
 from context_lifecycle.run.endings import RunEnding
-from context_lifecycle.run.plan import Plan
+from context_lifecycle.run.state import Run
 from context_lifecycle.session.journal import Totals
 from context_lifecycle.session.state import Session
 from context_lifecycle.spend.days import spent_cap
+from context_lifecycle.views.gauges import clock_time
 
 
-def clock_time(moment: float) -> str:
-    is_near = abs(moment - time.time()) < 20 * 3600
-    return time.strftime("%H:%M:%S" if is_near else "%a %d %b %H:%M", time.localtime(moment))
-
-
-class RunUsage(NamedTuple):
-    tokens: int = 0
-    usd: float = 0.0
-    unpriced: int = 0  # the tokens that `usd` leaves out
-
-    def plus(self, before: Totals, after: Totals) -> RunUsage:
-        growth = (getattr(after, name) - getattr(before, name) for name in self._fields)
-        return RunUsage(*map(operator.add, self, growth))
+def amounts_of(totals: Totals) -> Amounts:
+    return Amounts(tokens=totals.tokens, usd=totals.usd, unpriced=totals.unpriced)
 
 
 class RunBounds:
-    def __init__(self, plan: Plan, totals: Totals) -> None:
-        self._plan, self.deadline = plan, plan.deadline
-        self.spent = RunUsage()
-        self._charged_up_to = totals
+    """Reads what is spent from the run's record, so that the totals span every resume."""
 
-    def begin(self, totals: Totals) -> None:
-        """A new session's totals."""
-        self._charged_up_to = totals
-
-    def spent_with(self, totals: Totals) -> RunUsage:
-        return self.spent.plus(self._charged_up_to, totals)
-
-    def charge(self, totals: Totals) -> None:
-        self.spent, self._charged_up_to = self.spent_with(totals), totals
+    def __init__(self, run: Run) -> None:
+        self._run, self._options = run, run.plan.options
 
     @property
-    def _counts_dollars(self) -> bool:
-        return not (self.spent.unpriced and self._plan.options.unpriced_tokens)
+    def _spent(self) -> Amounts:
+        record = self._run.record
+        return sum((each.used for each in (*record.cycles, *record.reviews)), Amounts())
 
-    @property
-    def most_tokens(self) -> int:
-        options = self._plan.options
-        limits = (options.total_tokens, 0 if self._counts_dollars else options.unpriced_tokens)
-        return min(filter(None, limits), default=0)
+    def _limits(self) -> dict[str, float]:
+        """Gives the totals that apply. Tokens may stand in for dollars that cannot be counted."""
+        options = self._options
+        stand_in = options.unpriced_tokens if self._spent.unpriced else 0
+        tokens = min(filter(None, (options.total_tokens, stand_in)), default=0)
+        return {"tokens": tokens, "usd": 0 if stand_in else options.total_usd}
 
-    @property
-    def most_usd(self) -> float:
-        return self._plan.options.total_usd if self._counts_dollars else 0.0
+    def charge(self, spending: Spending, session: Session, *, has_failed: bool = False) -> None:
+        """Counts a session: one that never reached the API cost nothing; unread, unknown."""
+        record, totals = self._run.record, session.totals
+        spending.used = amounts_of(totals) - spending.counted_from
+        is_untouched = not (totals.tool_calls or totals.tokens or totals.usage_problem)
+        was_free = has_failed and is_untouched and bool(spending.runtime)
+        for name in ("tokens", "usd"):
+            is_known = was_free or budgets.measured(session.holder, name, session.now) is not None
+            setattr(spending, name, round(getattr(spending.used, name), 6) if is_known else None)
+            amounts = [getattr(each, name) for each in (*record.cycles, *record.reviews)]
+            setattr(record, name, None if None in amounts else round(sum(amounts), 6))
+        record.is_estimate |= totals.is_estimate
+        limits = self._limits()
+        record.max_tokens, record.max_usd = int(limits["tokens"]), limits["usd"]
 
-    def ceilings(self) -> dict[str, float]:
-        """How far the session's totals may go. The hook then holds its lease to that."""
-        totals = self._charged_up_to
-        tokens, usd = totals.tokens - self.spent.tokens, totals.usd - self.spent.usd
-        in_place_of_usd = self._plan.options.unpriced_tokens if self.most_usd else 0
+    def ceilings(self, totals: Totals) -> dict[str, float]:
+        """Gives how far a session's totals may go. The hook then holds its lease to that."""
+        limits, elsewhere = self._limits(), self._spent - amounts_of(totals)
+        in_place_of_usd = self._options.unpriced_tokens if limits["usd"] else 0
         return {
-            "run_deadline": self.deadline or 0.0,
-            "run_tokens": self.most_tokens and tokens + self.most_tokens,
-            "run_usd": self.most_usd and usd + self.most_usd,
-            "run_unpriced_tokens": in_place_of_usd and max(1, tokens + in_place_of_usd),
+            "run_deadline": self._run.plan.deadline or 0.0,
+            "run_tokens": limits["tokens"] and limits["tokens"] - elsewhere.tokens,
+            "run_usd": limits["usd"] and limits["usd"] - elsewhere.usd,
+            "run_unpriced_tokens": in_place_of_usd and max(1, in_place_of_usd - elsewhere.tokens),
         }
 
-    def reached(self, session: Session) -> RunEnding | None:
-        deadline = self.deadline
-        if self._plan.command.runtime and (capped := spent_cap(session.policy.daily)):
+    def reached(self) -> RunEnding | None:
+        plan, limits, spent = self._run.plan, self._limits(), self._spent
+        if plan.command.runtime and (capped := spent_cap(self._run.session.policy.daily)):
             return RunEnding("budget", capped)
-        if self.most_usd and self.spent.unpriced:
-            return RunEnding(
-                "budget",
-                "The model has no price, so --total-usd cannot be kept. Add it under `prices:`.",
+        if limits["usd"] and spent.unpriced:
+            detail = (
+                "The model has no price, so --total-usd cannot be kept. Add it under `prices:`."
             )
-        for name, most, used in (
-            ("tokens", self.most_tokens, self.spent.tokens),
-            ("usd", self.most_usd, self.spent.usd),
-        ):
-            if most and used >= most:
+            return RunEnding("budget", detail)
+        for name, most in limits.items():
+            if most and (used := getattr(spent, name)) >= most:
                 spell = BUDGETS[name].spell
                 return RunEnding("budget", f"The run allows {spell(most)} and used {spell(used)}.")
-        if deadline and time.time() >= deadline:
-            return RunEnding("deadline", f"The run's time was up at {clock_time(deadline)}.")
+        if plan.deadline and time.time() >= plan.deadline:
+            return RunEnding("deadline", f"The run's time was up at {clock_time(plan.deadline)}.")
         return None
+
+    def raising_flags(self) -> list[str]:
+        """Gives the flags that a resume needs in order to spend as much again."""
+        words = []
+        for key, name in (("total_usd", "usd"), ("total_tokens", "tokens")):
+            most, used = getattr(self._options, key), getattr(self._spent, name)
+            if most and used >= most:
+                words += [flag_of(key), str(round(used + most, 4))]
+        if self._spent.unpriced and 0 < self._options.unpriced_tokens <= self._spent.tokens:
+            words += ["--unpriced-tokens", str(self._spent.tokens + self._options.unpriced_tokens)]
+        return words
 
 
 def lift_ceilings(session: Session) -> None:
-    """The run's bounds end with it, so that a renewal or another client is not held by them."""
+    """Ends the run's hold on a session, so that a renewal or another client is not bound by it."""
     with contextlib.suppress(CLError, OSError), session:
         lifted = session.totals.without_run_bounds()
         if session.state == "active" and lifted != session.totals:

@@ -1,110 +1,193 @@
-"""Running the gate and the validation."""
+"""Running the gate and the validation, and counting their tests."""
 
 from __future__ import annotations
 
+import contextlib
 import os
+import select
 import subprocess
-import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 
-from context_lifecycle.errors import Refused
+from context_lifecycle.config import trust
+from context_lifecycle.config.paths import RunPaths
+from context_lifecycle.errors import LockTimeout, Refused
+from context_lifecycle.hosts.launching import Invocation
 from context_lifecycle.io.commands import Outcome
+from context_lifecycle.io.lock import Lock
 from context_lifecycle.io.process_tree import ProcessTree, Streams
-from context_lifecycle.io.signals import pending_stop
 from context_lifecycle.lifecycle import completion
 from context_lifecycle.lifecycle.completion import Check
 from context_lifecycle.models.checkpoint import Validation
-from context_lifecycle.models.run import Checked, Result
-from context_lifecycle.run.live_lines import duration
-from context_lifecycle.run.plan import Plan
-from context_lifecycle.run.screen import Screen, tell
+from context_lifecycle.models.run import Checked, CheckPlace, Counts, Result, RunRecord
+from context_lifecycle.run.endings import end_if_signalled
+from context_lifecycle.run.output import Output, tell
+from context_lifecycle.sandbox.commands import confined
+from context_lifecycle.session.runs import save_run
 from context_lifecycle.session.state import Session
-from context_lifecycle.text import one_line
+from context_lifecycle.testing.collecting import Collector
+from context_lifecycle.testing.tally import Tally
+from context_lifecycle.text import one_line, timestamp
+from context_lifecycle.views.live import live_lines
+from context_lifecycle.workspace.copy import WorkingCopy
 
 _POLL_SECONDS = 0.05
+_CHUNK_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    outcome: Outcome
+    tally: Tally | None
+    saved: Validation  # as a checkpoint keeps it
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome.passed
+
+    @property
+    def timed_out(self) -> bool:
+        return self.outcome.exit_code is None
 
 
 class Checker:
-    """Each check gives None when there is no such check, or the run was interrupted."""
+    """Runs a run's checks in its session's sandbox. Raises RunEnded when a signal arrives."""
 
-    def __init__(self, plan: Plan, screen: Screen) -> None:
-        self._plan, self._screen = plan, screen
-        # A single run leaves a validation that is only in its terms until there is a claim.
-        self.validates_every_cycle = plan.is_loop or bool(plan.options.validation_command.strip())
+    def __init__(
+        self,
+        record: RunRecord,
+        commands: Mapping[str, str],
+        copy: WorkingCopy | None,
+        screen: Output | None = None,
+    ) -> None:
+        """`commands` has the `gate` and the `validation`, which the record holds only redacted."""
+        self._record, self._copy, self.checks = record, copy, dict[str, Check]()
+        for name, command in commands.items():
+            if command:
+                place = record.check_places.get(name) or CheckPlace()
+                folder = os.path.normpath(os.path.join(record.root, place.folder))
+                self.checks[name] = Check(command, folder, place.seconds)
+        self._screen = screen or Output(is_live=True, outlives_readers=False)
+        self.env = copy.environment(os.environ) if copy else dict(os.environ)
 
-    def gate(self, session: Session) -> Validation | None:
-        result = self._run("gate", self._plan.gate, session)
-        return _journalled(session, "gate", result)
+    @classmethod
+    def of_record(cls, record: RunRecord, copy: WorkingCopy | None) -> Checker:
+        """Makes the checker of a run that has ended."""
+        commands = {"gate": record.gate_command, "validation": record.validation_command}
+        for name, command in commands.items():
+            if command and not trust.approver(record.anchor, command):
+                problem = f"The run's {name} is not trusted here: {one_line(command)}"
+                raise Refused(
+                    problem, "it may have held a secret. Run it yourself, then use --force."
+                )
+        return cls(record, commands, copy)
 
-    def validate(self, session: Session) -> Validation | None:
-        result = self.test_claim(session) if self.validates_every_cycle else None
-        return _journalled(session, "validation", result)
-
-    def test_claim(self, session: Session) -> Validation | None:
-        """The caller settles the claim, which journals the result."""
-        return self._run("validation", self.validation(session), session)
-
-    def validation(self, session: Session) -> Check | None:
-        check = self._plan.validation or completion.validation_of(session.read())
-        try:
-            return check if check and completion.require_approval(session, check) else None
-        except Refused:
-            return None  # the person heard of it when the session opened
-
-    def _run(self, name: str, check: Check | None, session: Session) -> Validation | None:
-        if check is None:
+    def run(self, name: str, session: Session, *, is_journalled: bool = True) -> CheckResult | None:
+        """Gives None if the run has no such check."""
+        if not (check := self.checks.get(name)):
             return None
-        began, shown = time.monotonic(), one_line(check.command, 80)
-
-        def lines() -> list[str]:
-            return [f"Running the {name}, for {duration(time.monotonic() - began)}: {shown}"]
-
-        with self._screen.showing(lines) as tick:
-            outcome = run_shell(check.confined(session.read()), tick)
-        if outcome is None:
-            return None
-        result = completion.as_saved(session, check, outcome)
-        how, _, output = result.output.partition("\n")
+        instrument = self._record.baseline.is_instrumented
+        with Collector(check.folder, self.env, instrument) as collector:
+            env, argv = self.env | collector.variables, ["/bin/sh", "-c", check.command]
+            call = confined(session.read(), argv, check.folder, env)
+            with self._copy.checking() if self._copy else contextlib.nullcontext():
+                outcome = self.execute(f"the {name}", check, call, collector)
+        result = CheckResult(
+            outcome, collector.tally(), completion.as_saved(session, check, outcome)
+        )
+        how, _, output = result.saved.output.partition("\n")
         last_line = one_line(output.rpartition("\n")[2])
         tell(f"The {name} {'passed.' if result.passed else f'{how} {last_line}'.strip()}")
+        if is_journalled:
+            with session:
+                completion.journal_result(session, name, result.saved)
         return result
 
+    def execute(
+        self, what: str, check: Check, call: Invocation, collector: Collector | None = None
+    ) -> Outcome:
+        """Runs one command in the check's folder, under its time limit, and shows that it does."""
+        collector = collector or Collector(check.folder, call.env, instrument=False)
+        with self._in_turn(f"Running {what}: {one_line(check.command, 80)}") as tick:
+            try:
+                code = _stream(call, check, collector, tick)
+            except OSError as error:  # the agent may have removed the folder
+                return Outcome(126, f"{check.folder}: {error.strerror}", check.seconds)
+        end_if_signalled()
+        return Outcome(code, collector.excerpt(), check.seconds)
 
-def _journalled(session: Session, event: str, result: Validation | None) -> Validation | None:
-    if result:
-        with session:
-            completion.journal_result(session, event, result)
-    return result
+    @contextlib.contextmanager
+    def _in_turn(self, doing: str) -> Iterator[Callable[[], None]]:
+        """The checks of one repository run one at a time, since they share ports and databases."""
+        record = self._record
+        lock = Lock(RunPaths(record.anchor, record.name).checks_lock, seconds=_POLL_SECONDS)
+        with contextlib.ExitStack() as stack:
+            tick = stack.enter_context(self._screen.showing(lambda: live_lines(record)))
+            stack.callback(self._note, "")
+            while True:
+                end_if_signalled()
+                with contextlib.suppress(LockTimeout):
+                    stack.enter_context(lock)
+                    break
+                self._note("Waiting for another run's checks.")
+                tick()
+            self._note(doing)
+            yield tick
+
+    def _note(self, doing: str) -> None:
+        record = self._record
+        if record.ended is None and record.detail != doing:
+            record.detail, record.doing_since = doing, doing and timestamp(time.time())
+            save_run(record)
 
 
-def checked(gate: Validation | None, validation: Validation | None) -> Checked:
-    def word(result: Validation | None) -> Result | None:
+def _stream(
+    call: Invocation, check: Check, collector: Collector, tick: Callable[[], None]
+) -> int | None:
+    """Gives the exit code, or None at the time limit. Nothing that it started outlives it."""
+    reading, writing = os.pipe()
+    with open(reading, "rb", buffering=0) as output, open(writing, "wb") as given:
+        streams = Streams(subprocess.DEVNULL, given, given)
+        tree = ProcessTree(call.argv, call.env, streams, check.folder)
+
+        def read(seconds: float) -> bool:
+            if is_ready := bool(select.select([output], [], [], seconds)[0]):
+                collector.feed(output.read(_CHUNK_BYTES))
+            return is_ready
+
+        give_up_at = time.monotonic() + check.seconds
+        try:
+            while (code := tree.poll()) is None and time.monotonic() < give_up_at:
+                end_if_signalled()
+                tick()
+                collector.poll()
+                look_at = time.monotonic() + _POLL_SECONDS
+                while (left := look_at - time.monotonic()) > 0:
+                    read(left)
+        finally:
+            tree.end()
+        while read(0):
+            pass
+    return code
+
+
+def checked(gate: CheckResult | None, validation: CheckResult | None) -> Checked:
+    def word(result: CheckResult | None) -> Result | None:
         return ("passed" if result.passed else "failed") if result else None
 
     return Checked(
         gate=word(gate),
-        gate_output=gate.output if gate else "",
+        gate_output=gate.saved.output if gate else "",
         validation=word(validation),
-        validation_output=validation.output if validation else "",
+        validation_output=validation.saved.output if validation else "",
+        tests=counts_of(
+            (gate.tally if gate else None) or (validation.tally if validation else None)
+        ),
     )
 
 
-def run_shell(check: Check, tick: Callable[[], None] = lambda: None) -> Outcome | None:
-    """None if the run was interrupted. Nothing that the command started outlives it."""
-    if pending_stop():
-        return None
-    with tempfile.TemporaryFile() as output:
-        streams = Streams(subprocess.DEVNULL, output, output)
-        try:
-            tree = ProcessTree(["/bin/sh", "-c", check.command], os.environ, streams, check.folder)
-        except OSError as error:  # the agent may have removed the folder
-            return Outcome(126, f"{check.folder}: {error.strerror}", check.seconds)
-        give_up_at = time.monotonic() + check.seconds
-        while (code := tree.poll()) is None and time.monotonic() < give_up_at:
-            if pending_stop():
-                break
-            tick()
-            time.sleep(_POLL_SECONDS)
-        tree.end()
-        return None if pending_stop() else Outcome.read(code, output, check.seconds)
+def counts_of(tally: Tally | None) -> Counts | None:
+    return (
+        Counts(passed=tally.passed, failed=tally.failed, skipped=tally.skipped) if tally else None
+    )

@@ -4,43 +4,44 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from context_lifecycle.changes import account, snapshots
+from context_lifecycle.config.binding_documents import read_binding_documents
+from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.errors import EXIT_LEASE_RAN_OUT
-from context_lifecycle.hosts.api_failure import ApiFailure
-from context_lifecycle.lifecycle import latest
-from context_lifecycle.models.run import CycleEnding, CycleRecord, Wait
-from context_lifecycle.run import live_lines, waiting
-from context_lifecycle.run.attempt import Attempt, Starter
-from context_lifecycle.run.bounds import RunBounds, clock_time
-from context_lifecycle.run.endings import RunEnding, interrupted, taken_away
-from context_lifecycle.run.notify import Notifier
-from context_lifecycle.run.recorder import Recorder
-from context_lifecycle.run.screen import tell
+from context_lifecycle.hosts.launching import Launcher
+from context_lifecycle.lifecycle import completion, latest, leases
+from context_lifecycle.lifecycle.completion import Check
+from context_lifecycle.models.run import CycleEnding, CycleRecord, Spending
+from context_lifecycle.run.bounds import RunBounds, amounts_of
+from context_lifecycle.run.clients import Clients
+from context_lifecycle.run.endings import RunEnded, RunEnding, interrupted, revoked
+from context_lifecycle.run.launch import Launch, Launched
+from context_lifecycle.run.output import tell
+from context_lifecycle.run.state import Run, reread
 from context_lifecycle.secrets import redact
-from context_lifecycle.session.events import JournalEvent, with_outcomes
+from context_lifecycle.session.events import JournalEvent, read_events, with_outcomes
 from context_lifecycle.session.portable_session import portable_for
 from context_lifecycle.session.state import Session
 from context_lifecycle.text import clip, count, one_line, timestamp
 
-_MAX_FILES = 200  # in the record; `cl diff --cycle` has them all
-
 
 @dataclass
-class Cycle:
-    record: CycleRecord
-    last: Attempt
-    events: list[JournalEvent] = field(default_factory=list)  # of all its attempts
-    ending: RunEnding | None = None  # what happened in it that the run cannot go on after
-    claim_failed: bool = False  # its `--done` did not stand up
+class Work:
+    """What came of one session's launches."""
 
-    @property
-    def session(self) -> Session:
-        return self.last.session
+    launcher: Launcher
+    last: Launched | None = None
+    events: list[JournalEvent] = field(default_factory=list)
+    ending: RunEnding | None = None  # what happened that the run cannot go on after
+    is_handed_over: bool = False  # its client can go no further for now, so it counts as no cycle
 
     @property
     def code(self) -> int:
+        if not self.last:
+            return EXIT_LEASE_RAN_OUT
         outcome = self.last.exit
         ran_out = outcome.cut_off or (outcome.lease_ending and not outcome.interrupt)
         return EXIT_LEASE_RAN_OUT if ran_out else outcome.code
@@ -48,127 +49,138 @@ class Cycle:
     @property
     def request_was_refused(self) -> bool:
         """The API would not take this conversation, as when it is too long. A fresh one may do."""
-        failure = self.last.failure
-        is_final = failure and failure.kind == "api-error" and failure.is_final
-        return bool(is_final and self.ending and self.ending.reason == "api-error")
+        failure = self.last and self.last.failure
+        return bool(failure and failure.kind == "api-error" and failure.is_final)
 
 
-class CycleRunner:
-    def __init__(
-        self, starter: Starter, recorder: Recorder, bounds: RunBounds, notifier: Notifier
-    ) -> None:
-        self._starter, self._plan = starter, starter.plan
-        self._recorder, self._bounds, self._notifier = recorder, bounds, notifier
-        self._patience = waiting.Patience(starter.plan)
-        self._heading = ""
+class Agents:
+    """Has the run's clients work in its sessions, within the run's bounds."""
 
-    def run(self, session: Session) -> Cycle:
-        before = session.read().totals
-        self._bounds.begin(before)
-        record = self._recorder.begin_cycle(session)
-        self._announce(record)
-        self._starter.claim(session, self._bounds.ceilings())
-        record.start_point = _snapshot(session, f"cycle {record.number} began")
-        self._recorder.save(session)
-        cycle = Cycle(record, self._attempt(session))
-        while self._should_retry(cycle):
-            self._starter.claim(cycle.session, self._bounds.ceilings())
-            cycle.last = self._attempt(cycle.session)
-        record.end_point = _snapshot(cycle.session, f"cycle {record.number} ended")
-        self._describe(cycle)
-        self._recorder.count(cycle.session, before)
-        return cycle
+    def __init__(self, run: Run) -> None:
+        self._run, self.bounds, self.clients = run, RunBounds(run), Clients(run)
 
-    def _announce(self, record: CycleRecord) -> None:
-        nth, most = len(self._recorder.run.cycles), self._plan.options.cycles
-        self._heading = f"Cycle {record.number} of {record.number - nth + most}"
-        if self._plan.is_loop:
-            tell(f"{self._heading}.")
+    def cycle(self, validation: Check | None) -> tuple[CycleRecord, Work]:
+        run, record, session = self._run, self._run.record, self._run.session
+        number = record.next_cycle or read_binding_documents(session.paths).record.cycle
+        cycle = CycleRecord(number=number, is_pending=True, start_commit=record.tip)
+        if not record.cycles:
+            record.max_cycles = number - 1 + run.plan.options.cycles
+        record.cycles.append(cycle)
+        if run.plan.is_loop:
+            tell(f"Cycle {number} of {record.max_cycles}.")
+        cycle.start_point = _snapshot(session, f"cycle {number} began")
+        work = self.work(session, cycle, run.plan.launchers, validation)
+        run.session = session = reread(session)
+        _close(cycle, session, work.events)
+        cycle.ended = _cause(work, session, is_stopped=run.stop_request is not None)
+        cycle.detail = work.last.detail if work.last else work.ending.detail if work.ending else ""
+        run.save()
+        self._report(cycle, work)
+        return cycle, work
 
-    def _attempt(self, session: Session) -> Attempt:
-        def lines() -> list[str]:
-            return live_lines.at_work(self._heading, session.paths, self._bounds)
+    def work(
+        self,
+        session: Session,
+        spending: Spending,
+        launchers: Sequence[Launcher],
+        validation: Check | None = None,
+    ) -> Work:
+        """Launches one client, and again or another for as long as the API is all that stops it."""
+        work = Work(launchers[0])
+        spending.session_id, spending.started_at = session.paths.session_id, timestamp(time.time())
+        spending.counted_from = amounts_of(session.read().totals)
+        try:
+            work.launcher = self.clients.choose(launchers)
+            while self._launch(session, spending, work, validation):
+                if ending := self.bounds.reached():
+                    raise RunEnded(ending)
+                chosen = self.clients.choose(launchers)
+                is_active = reread(session).state == "active"
+                has_worked = any(event.event == "call" for event in work.events)
+                if not is_active or (chosen is not work.launcher and has_worked):
+                    work.is_handed_over = True
+                    break
+                work.launcher = chosen
+        except RunEnded as ended:
+            work.ending = ended.ending
+        spending.ended_at = timestamp(time.time())
+        return work
 
-        attempt = self._starter.run(session, lines)
-        self._bounds.charge(attempt.session.totals)
-        if any(event.event == "call" for event in attempt.events):
-            self._patience.start_over()
-        return attempt
-
-    def _should_retry(self, cycle: Cycle) -> bool:
-        """Waits out a failure of the API, if that can help."""
-        attempt, failure = cycle.last, cycle.last.failure
-        cycle.events += attempt.events
-        if failure is None or cycle.session.totals.done:
+    def _launch(
+        self, session: Session, spending: Spending, work: Work, validation: Check | None
+    ) -> bool:
+        """Returns whether the API or the reserve stopped the client before it was done."""
+        run, launcher = self._run, work.launcher
+        earlier = spending.runtime or next((c.runtime for c in run.record.cycles[-2:-1]), "")
+        spending.runtime = launcher.command.runtime
+        if launcher in run.plan.launchers and earlier not in ("", spending.runtime):
+            tell(f"Going on in {launcher.host.title}.")
+        self.bounds.charge(spending, session.read(), has_failed=True)
+        run.save()
+        self.clients.wait_for(launcher, session, spending)
+        ceilings = self.bounds.ceilings(session.read().totals)
+        work.last = last = Launch(run, self.clients, launcher, session, validation).run(ceilings)
+        work.events += last.events
+        session = reread(session)
+        has_failed = bool(last.failure or last.exit.cut_off or last.exit.interrupt)
+        self.bounds.charge(spending, session, has_failed=has_failed)
+        if any(event.event == "call" for event in last.events):
+            self.clients.note_answer()
+        if last.exit.interrupt:
+            raise RunEnded(interrupted(last.exit.interrupt))
+        if session.totals.done or run.stop_request is not None:
             return False
-        code = 1 if attempt.exit.cut_off else attempt.exit.code
-        retry_at = self._patience.retry_at(failure, code, time.time())
-        if isinstance(retry_at, RunEnding):
-            cycle.ending = retry_at
-        else:
-            cycle.ending = self._bounds.reached(cycle.session) or self._wait(
-                cycle, failure, retry_at
-            )
-        return not cycle.ending and cycle.session.read().state == "active"
+        if failure := last.failure:
+            code = 1 if last.exit.cut_off else last.exit.code or 1
+            if work.request_was_refused:
+                raise RunEnded(RunEnding(failure.kind, failure.message, code))
+            self.clients.note_failure(launcher, failure, code)
+        return bool(failure or last.met_reserve)
 
-    def _wait(self, cycle: Cycle, failure: ApiFailure, until: float) -> RunEnding | None:
-        run, session, now = self._recorder.run, cycle.session, time.time()
-        wait = Wait(
-            reason=failure.kind,
-            detail=failure.message,
-            started_at=timestamp(now),
-            until=timestamp(until),
-        )
-        cycle.record.waits.append(wait)
-        length = f"{live_lines.duration(until - now)}, until {clock_time(until)}"
-        run.waiting, run.detail = wait, f"Waiting {length}: {failure.message}"
-        tell(run.detail)
+    def account_for_a_kill(self) -> None:
+        """Completes the record of a cycle or a review whose `cl` was killed."""
+        record = self._run.record
+        for spending in (*record.cycles[-1:], *record.reviews[-1:]):
+            if spending.ended_at:
+                continue
+            spending.ended_at = timestamp(time.time())
+            paths = SessionPaths(record.anchor, spending.session_id or record.session_id)
+            if isinstance(spending, CycleRecord):
+                spending.ended, spending.detail = "signal", "`cl` was killed."
+            if os.path.exists(paths.journal):
+                leases.wind_down(session := Session(paths).read())
+                self.bounds.charge(spending, session.read(), has_failed=True)
+                if isinstance(spending, CycleRecord):
+                    _close(spending, session, read_events(paths.journal))
+        for review in record.reviews[-1:]:
+            review.verdict = review.verdict or "none"
 
-        def lines() -> list[str]:
-            return live_lines.waiting(self._heading, failure.message, until)
-
-        with waiting.clock_stopped(session.paths, run.detail, until - now):
-            self._recorder.save(session)
-            if until - now >= waiting.LONG_WAIT_SECONDS:
-                self._notifier.send(run)
-            with self._starter.screen.showing(lines) as tick:
-                cut_short = waiting.wait_until(until, session.paths, tick)
-        wait.until, run.waiting, run.detail = timestamp(time.time()), None, ""
-        self._recorder.save(session)
-        return cut_short
-
-    def _describe(self, cycle: Cycle) -> None:
-        record, session = cycle.record, cycle.session.read()
-        if number := cycle.last.exit.interrupt:
-            cycle.ending = interrupted(number)
-        record.ended, record.detail = _cause(cycle), cycle.last.detail
-        record.ended_at = timestamp(time.time())
-        changed = account.changed_files(session, since=record.start_point, own_only=True)
-        record.unlisted_files = len(changed[_MAX_FILES:])
-        record.files = [_shown(change.path, session) for change in changed[:_MAX_FILES]]
+    def _report(self, cycle: CycleRecord, work: Work) -> None:
+        session = self._run.session
         if saved := latest.latest_checkpoint(session):
-            spoke = any(e.event == "checkpoint" and e.saved_by != "automatic" for e in cycle.events)
-            said = saved.operator_summary if spoke else _last_words(cycle)
-            record.summary = clip(said, 2_000)
             tell(f"Checkpoint {saved.checkpoint_id} is saved.")
         if strays := account.out_of_scope(session):
-            names = ", ".join(_shown(path, session) for path in strays)
+            names = ", ".join(redact(os.path.relpath(path, session.checkout)) for path in strays)
             tell(f"Changed out of scope, and not reverted: {one_line(names, 1_000)}")
-        refused = [call.tool for call in with_outcomes(cycle.events) if call.was_refused]
-        record.refused_calls = len(refused)
-        if refused and self._plan.is_headless_client:
-            self._name_the_lacking_flag(refused)
+        refused = [call.tool for call in with_outcomes(work.events) if call.was_refused]
+        cycle.refused_calls, launcher = len(refused), work.launcher
+        if refused and (launcher.is_headless or not os.isatty(0)):
+            name, flag = launcher.command.name, launcher.lacking_flag()
+            tools = ", ".join(sorted(set(refused)))
+            tell(f"{name} itself refused {count(len(refused), 'call')}: {tools}.")
+            fix = f"To let them run, give it `{flag}`." if flag else "`cl log` shows which."
+            self._run.advise(f"{name} refused calls that nobody was there to approve. {fix}")
 
-    def _name_the_lacking_flag(self, tools: list[str]) -> None:
-        command = self._plan.command
-        flag = self._starter.launcher.lacking_flag()
-        names = ", ".join(sorted(set(tools)))
-        tell(f"{command.name} itself refused {count(len(tools), 'call')}: {names}.")
-        advice = f"{command.name} refused calls that nobody was there to approve. " + (
-            f"To let them run, give it `{flag}`." if flag else "`cl log` shows which."
-        )
-        if advice not in self._recorder.run.advice:
-            self._recorder.run.advice.append(advice)
+
+def _close(cycle: CycleRecord, session: Session, events: Sequence[JournalEvent]) -> None:
+    """Records what the agent left: its files, its summary, and whether it claims to be done."""
+    cycle.end_point = _snapshot(session, f"cycle {cycle.number} ended")
+    saved = latest.latest_checkpoint(session.read())
+    spoke = any(e.event == "checkpoint" and e.saved_by != "automatic" for e in events)
+    last_words = next((event.text for event in reversed(events) if event.event == "stop"), "")
+    said = saved.operator_summary if saved and spoke else portable_for(session).text(last_words)
+    cycle.summary = clip(said, 2_000)
+    cycle.claims_done = bool(saved and saved.done) or completion.awaits_validation(events)
 
 
 def _snapshot(session: Session, cause: str) -> str:
@@ -178,21 +190,13 @@ def _snapshot(session: Session, cause: str) -> str:
     return point
 
 
-def _cause(cycle: Cycle) -> CycleEnding:
-    attempt = cycle.last
-    if ending := cycle.ending or taken_away(cycle.session):
+def _cause(work: Work, session: Session, *, is_stopped: bool) -> CycleEnding:
+    if ending := work.ending or revoked(session):
         return ending.reason
-    if attempt.failure:
-        return attempt.failure.kind
-    if attempt.exit.cut_off == "idle":
+    if is_stopped or not (last := work.last):
+        return "stopped"
+    if last.failure or last.met_reserve:
+        return last.failure.kind if last.failure else "usage-limit"
+    if last.exit.cut_off == "idle":
         return "idle"
-    return "lease" if attempt.exit.lease_ending else "exited"
-
-
-def _last_words(cycle: Cycle) -> str:
-    said = (event.text for event in reversed(cycle.events) if event.event == "stop")
-    return portable_for(cycle.session).text(next(said, ""))
-
-
-def _shown(path: str, session: Session) -> str:
-    return redact(os.path.relpath(path, session.checkout))
+    return "lease" if last.exit.lease_ending else "exited"

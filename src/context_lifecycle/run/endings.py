@@ -7,41 +7,36 @@ from typing import NamedTuple
 
 from context_lifecycle.errors import EXIT_LEASE_RAN_OUT
 from context_lifecycle.io.signals import pending_stop
-from context_lifecycle.models.run import CycleRecord, Ending
+from context_lifecycle.models.run import Ending
 from context_lifecycle.session.state import Session
-from context_lifecycle.text import count
 
 
 class RunEnding(NamedTuple):
     reason: Ending
-    detail: str
+    detail: str  # a sentence that follows the reason, and does not repeat it
     code: int = EXIT_LEASE_RAN_OUT
 
-    def after(self, cycles: int) -> str:
-        """The detail, as a loop gives it. A client's own words stay as they are."""
-        if self.reason not in ("done", "cycles", "no-progress", "revoked", "signal"):
-            return self.detail
-        why = self.detail[0].lower() + self.detail[1:]
-        return f"The loop ended after {count(cycles, 'cycle')}: {why}"
+
+class RunEnded(Exception):
+    """Ends the run from within a check or a wait."""
+
+    def __init__(self, ending: RunEnding) -> None:
+        self.ending = ending
 
 
-def done(last: CycleRecord, code: int = 0) -> RunEnding:
-    proof = (
-        "and its validation passes" if last.validation == "passed" else "by the agent's own word"
-    )
-    return RunEnding("done", f"The task is done, {proof}.", code)
+STOPPED = RunEnding("stopped", "You ran `cl stop`.")
 
 
 def interrupted(number: signal.Signals) -> RunEnding:
     return RunEnding("signal", f"It was interrupted by {number.name}.", 128 + number)
 
 
-def signalled() -> RunEnding | None:
-    number = pending_stop()
-    return interrupted(number) if number else None
+def end_if_signalled() -> None:
+    if number := pending_stop():
+        raise RunEnded(interrupted(number))
 
 
-def taken_away(session: Session) -> RunEnding | None:
+def revoked(session: Session) -> RunEnding | None:
     if any(holder.usage.halted == "revoked" for holder in session.holders):
         return RunEnding("revoked", "Its lease was revoked.")
     if session.totals.closed in ("ended", "resumed"):

@@ -10,14 +10,14 @@ from context_lifecycle.errors import Refused
 from context_lifecycle.guard import budgets
 from context_lifecycle.guard.budgets import BUDGETS
 from context_lifecycle.hosts.command_line import CommandLine
+from context_lifecycle.hosts.host import expand
 from context_lifecycle.hosts.registry import record, records
 from context_lifecycle.io.checkouts import checkout_of
+from context_lifecycle.io.files import list_names
 from context_lifecycle.lifecycle.requests import worker_terms
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.handoff import WorkerHandoff, terms_of
-from context_lifecycle.models.loop import RunOptions
-from context_lifecycle.run.options import flag_of
-from context_lifecycle.run.subagent_terms import check_subagent_terms
+from context_lifecycle.models.loop import RunOptions, flag_of
 from context_lifecycle.run.target import Target, default_config
 from context_lifecycle.session.state import Session
 
@@ -28,10 +28,10 @@ _RUN_TOTALS = {"total_tokens": "tokens", "total_usd": "usd"}
 
 def check_enforceable(command: CommandLine, target: Target, options: RunOptions) -> str:
     """Refuse a limit that would not bind. Returns a remark on any backstop that lapses."""
-    name, terms, asked = command.name, target.terms, target.request.budgets
+    name, terms, asked = command.name, target.terms, target.lease.budgets
     cannot = record(command.runtime).cannot if command.runtime else _WITHOUT_HOOKS
     limits = {b: n for b in BUDGETS if b in cannot and (n := _limit(terms, b)) is not None}
-    session = None if target.request.worker else target.session
+    session = None if target.lease.worker else target.session
     lapsed = [
         b for b in limits if b not in asked and _is_backstop(b, terms, session, target.config)
     ]
@@ -56,10 +56,26 @@ def check_enforceable(command: CommandLine, target: Target, options: RunOptions)
         )
     if not command.runtime:
         _require_git_for_scope(name, terms)
-    check_subagent_terms(command.runtime, target)
+    _check_subagent_terms(command.runtime, target)
     backstops = " and ".join(BUDGETS[b].spell(limits[b]) for b in lapsed)
     why = "cannot keep them" if command.runtime else "has no hooks"
     return backstops and f"{name} {why}, so the default limits of {backstops} do not apply."
+
+
+def _check_subagent_terms(runtime: str, target: Target) -> None:
+    """Refuses a run in which a subagent would slip the terms of the worker that is named for it."""
+    host, cannot = record(runtime), record(runtime).cannot
+    if not host.subagent_kinds or target.terms.amounts.get("subagents") == 0:
+        return
+    folders = (os.path.join(target.anchor, expand(f, os.environ)) for f in host.subagent_folders)
+    kinds = {*host.subagent_kinds, *(n.partition(".")[0] for f in folders for n in list_names(f))}
+    for name in (worker.id for worker in target.config.workers if worker.id in kinds):
+        amounts = worker_terms(target.config, name).amounts
+        is_metered = any(BUDGETS[budget].from_transcript and n for budget, n in amounts.items())
+        why = cannot.get("subagent-terms") or (is_metered and cannot.get("subagent-tokens"))
+        if why:
+            problem = f"`cl` cannot hold {runtime}'s subagent {name} to that worker's terms. {why}"
+            raise Refused(problem, "add --subagents 0, or rename the worker.")
 
 
 def _require_git_for_scope(name: str, terms: WorkerHandoff) -> None:

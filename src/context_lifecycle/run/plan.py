@@ -1,61 +1,66 @@
-"""What is the same in every cycle of a run. Making a plan refuses what could not work."""
+"""A run's plan, made once from its flags, its record, its worker, the config and the defaults.
+
+Making a plan changes nothing, and refuses whatever could not work. So `--dry-run` is just that.
+"""
 
 from __future__ import annotations
 
 import os
-import shlex
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any
 
+from pydantic import BaseModel, ValidationError
+
+from context_lifecycle.config import trust
 from context_lifecycle.errors import Refused, UsageError
+from context_lifecycle.guard.facts import Scope
 from context_lifecycle.hosts.command_line import CommandLine, recognise
-from context_lifecycle.hosts.registry import launcher_class
-from context_lifecycle.io.checkouts import checkout_of
-from context_lifecycle.lifecycle.completion import Check
-from context_lifecycle.lifecycle.requests import LeaseRequest
-from context_lifecycle.models.loop import RunOptions, deadline_from
-from context_lifecycle.run import options as run_options
-from context_lifecycle.run import sandbox
+from context_lifecycle.hosts.launching import Launcher, launcher_for, night_command
+from context_lifecycle.io import git
+from context_lifecycle.io.checkouts import checkout_of, source_of
+from context_lifecycle.lifecycle.requests import LeaseRequest, overlaid
+from context_lifecycle.models.handoff import SandboxFields, terms_of
+from context_lifecycle.models.loop import RunFields, RunOptions, deadline_from, flag_of
+from context_lifecycle.models.reading import describe
+from context_lifecycle.models.run import RunRecord
+from context_lifecycle.run import night, sandbox
 from context_lifecycle.run.enforceable import check_enforceable
-from context_lifecycle.run.options import Flags
-from context_lifecycle.run.target import Choice, Target, choose
-from context_lifecycle.secrets import redact
+from context_lifecycle.run.target import (
+    Flags,
+    RunRequest,
+    Target,
+    choose,
+    run_in_worktree,
+    with_earlier_run,
+)
+from context_lifecycle.session.bindings import in_agent_shell
 from context_lifecycle.text import one_line
+from context_lifecycle.workspace.copy import check_name
 
 # A client is told that its lease has ended and needs a response or two to save; others are not.
 CLIENT_GRACE_SECONDS, PROCESS_GRACE_SECONDS = 60.0, 5.0
-
-
-class Typed(NamedTuple):
-    """What the person typed, for the command that continues the work."""
-
-    subcommand: str
-    flags: Flags
-    rest: Sequence[str]
-
-
-@dataclass(frozen=True)
-class RunRequest:
-    """The command line of `cl run`."""
-
-    words: Sequence[str]
-    lease: LeaseRequest
-    flags: Flags
-    choice: Choice
-    shorthand: Typed | None = None  # the command that stands for this one
+_MASK = "[redacted"
 
 
 @dataclass(frozen=True)
 class Plan:
-    request: RunRequest
-    command: CommandLine
+    request: RunRequest  # with what a resume keeps of the earlier one
+    typed: Flags  # the flags of this very command, whose commands the person has thus approved
     target: Target
     options: RunOptions
+    defaults: Flags  # what a night has added to the request
+    continues: RunRecord | None  # the record that this run goes on in
+    repo: str  # the person's checkout; empty outside Git
+    base: str  # the commit that a new run starts from
     deadline: float | None
-    kept_flags: Flags
-    remarks: Sequence[str]
+    launchers: Sequence[Launcher]  # the first, and those that take over
+    remarks: Sequence[str] = ()
+
+    @property
+    def command(self) -> CommandLine:
+        return self.launchers[0].command
 
     @property
     def is_loop(self) -> bool:
@@ -63,90 +68,208 @@ class Plan:
 
     @property
     def may_wait(self) -> bool:
-        asked = self.is_loop or "max_wait" in self.options.model_fields_set
-        return asked and bool(self.command.runtime)
-
-    @property
-    def may_relaunch(self) -> bool:
-        return self.options.cycles > 1 or self.may_wait
+        return self.is_loop or "max_wait" in self.options.model_fields_set
 
     @property
     def grace(self) -> float:
         default = CLIENT_GRACE_SECONDS if self.command.runtime else PROCESS_GRACE_SECONDS
         return default if self.options.grace is None else self.options.grace
 
-    @property
-    def is_headless_client(self) -> bool:
-        night = self.command.runtime and launcher_class(self.command.runtime)
-        return bool(night and (night.is_headless_with(self.command.options) or not os.isatty(0)))
-
-    @property
-    def has_person(self) -> bool:
-        """Somebody may be typing at the program."""
-        return os.isatty(0) and not self.is_loop and not self.is_headless_client
-
-    @property
-    def gate(self) -> Check | None:
-        return self._check("gate")
-
-    @property
-    def validation(self) -> Check | None:
-        """The run's own. It takes the place of any in the session's terms."""
-        return self._check("validation_command")
-
-    def _check(self, key: str) -> Check | None:
-        """A flag's command runs where it was typed, and a file's at the checkout's root."""
-        command, here = getattr(self.options, key).strip(), os.getcwd()
-        was_typed = key in self.kept_flags
-        folder = here if was_typed else checkout_of(here) or here
-        return Check(command, folder, self.options.validation_timeout_seconds) if command else None
-
-    @property
-    def shown_command(self) -> str:
-        return one_line(redact(shlex.join(self.request.words)), 500)
-
-    def resume_command(self, session_id: str) -> str:
-        request = self.request
-        typed = request.shorthand or Typed("run", request.flags, ["--", *request.words])
-        flags = dict(typed.flags)
-        flags.pop("notify", None)  # this is saved for Git, and its address may be a secret
-        if self.deadline and deadline_from(self.options.until, self.deadline) == self.deadline:
-            flags.pop("until", None)  # a date, which may have passed by then
-        words = ["cl", typed.subcommand, "--resume", "--session", session_id]
-        words += [*run_options.spelt(LeaseRequest(), flags), *typed.rest]
-        return redact(shlex.join(words))
+    def reviewer(self, prompt: str) -> Launcher:
+        name, is_sandboxed = self.options.review, self.target.is_sandboxed
+        night.client_named(name, "--review")
+        args = self.options.client_args.get(name, [])
+        if self.request.is_night and name == self.command.runtime:
+            args = [*args, *self.request.words]
+        command = night_command(name, prompt, args, os.environ, sandboxed=is_sandboxed)
+        return launcher_for(command, self.target.anchor, self.launchers[0].cwd, loops=True)
 
 
-def make_plan(request: RunRequest) -> Plan:
-    """Changes nothing, so that a refusal leaves no trace."""
-    run_options.checked(request.flags)
-    command = recognise(request.words, os.environ)
-    target = choose(request.lease, request.choice, request.flags)
-    options = run_options.resolve(request.flags, target)
-    if options.sandbox and not target.terms.worker_scope.sandbox:
-        target = _sandboxed(target)
-    if target.is_sandboxed:
-        sandbox.check(command)
-    if options.gate and not target.config.snapshots:
-        problem = "--gate undoes a cycle from its snapshots, and the config turns those off."
-        raise Refused(problem, "remove `snapshots: false`, or use --validate.")
-    deadline = deadline_from(options.until, time.time()) if options.until else None
+def parse_flags(flags: Flags) -> RunOptions:
+    try:
+        return RunOptions.model_validate(flags)
+    except ValidationError as invalid:
+        (key, *_), problem, fix = describe(invalid.errors()[0])
+        raise UsageError(f"{flag_of(str(key))} {flags[str(key)]} {problem}.", fix) from None
+
+
+def make_plan(typed: RunRequest) -> Plan:
+    target = choose(typed)
+    configured = _configured(target)
+    target = with_earlier_run(target, typed, {**configured, **typed.flags}.get("worktree"))
+    request = _with_kept_flags(typed, target.earlier)
+    stated, defaults = {**configured, **request.flags}, {}
+    if request.is_night:
+        hosts = night.clients_for(parse_flags(stated).runtime, target)
+        target = night.night_terms(target, request, hosts)
+        defaults = night.night_defaults(target, hosts, stated)
+    options = parse_flags(defaults | stated)
+    _require_trust(options, typed, request, target.anchor)
+    if request.no_sandbox and (options.sandbox or target.is_sandboxed):
+        raise UsageError("--no-sandbox cannot lift a sandbox among the terms.", "drop one of them.")
+    if request.is_night and not request.no_sandbox:
+        night.require_sandbox(hosts)
+        options.sandbox = True
+    target = _with_sandbox(target, options)
+    if request.is_night:
+        commands = list(_night_commands([host.name for host in hosts], request, target, options))
+    else:
+        commands = [recognise(request.words, os.environ)]
+    here, loops = os.getcwd(), options.cycles > 1 or request.is_night
+    continues, checkout = _continued(target, options.worktree), checkout_of(here) or ""
+    repo = (continues and continues.branch and continues.repo) or source_of(checkout) or checkout
+    plan = Plan(
+        request=request,
+        typed=typed.flags,
+        target=target,
+        options=options,
+        defaults=defaults,
+        continues=continues,
+        repo=repo,
+        base=(continues and continues.base) or _base(repo, options),
+        deadline=_deadline(options.until),
+        launchers=[launcher_for(command, target.anchor, here, loops=loops) for command in commands],
+    )
+    return replace(plan, remarks=list(dict.fromkeys(filter(None, _check(plan)))))
+
+
+def _configured(target: Target) -> dict[str, Any]:
+    """An agent's run is on its handoff's terms alone: `cycles` would give it fresh leases."""
+    if in_agent_shell(os.environ) and target.session and not target.resumes:
+        return {}
+
+    def keys_of(block: BaseModel, model: type[BaseModel]) -> dict[str, Any]:
+        return block.model_dump(include=set(model.model_fields), exclude_unset=True)
+
+    keys = keys_of(target.config.loop, RunOptions)
+    if target.terms.validation_command.strip():
+        keys.pop("validation_command", None)
+    worker = target.config.worker(target.terms.target_worker_id)
+    return keys | (keys_of(worker, RunFields) if worker else {})
+
+
+def _with_kept_flags(typed: RunRequest, earlier: RunRecord | None) -> RunRequest:
+    """A run's flags last through a resume, as if they were given again."""
+    if not earlier:
+        return typed
+    kept = dict(earlier.flags)
+    if (deadline_from(str(kept.get("until", "")), time.time()) or 0) <= time.time():
+        kept.pop("until", None)  # a date that has passed
+    if earlier.is_night and not typed.is_night:
+        kept.pop("cycles", None)  # the person may be taking over by hand
+    request = replace(typed, flags={**kept, **typed.flags})
+    if not (typed.is_night and earlier.is_night):
+        return request
+    first = str(request.flags.get("runtime", earlier.runtime)).partition(",")[0]
+    words = typed.words or (earlier.client_args if first == earlier.runtime else ())
+    if not typed.words and any(_MASK in word for word in words):
+        problem = "The client's flags held a secret, so the run did not keep them."
+        raise Refused(problem, "give them again, after `--`.")
+    had_none = earlier.no_sandbox and not typed.lease.sandbox
+    return replace(request, words=words, no_sandbox=typed.no_sandbox or had_none)
+
+
+def _require_trust(options: RunOptions, typed: RunRequest, kept: RunRequest, anchor: str) -> None:
+    """Refuses a command that a file names and this user has not approved."""
+    for key, command in options.run_commands.items():
+        is_used = key != "worktree_setup" or options.worktree
+        if is_used and key not in typed.flags and trust.approver(anchor, command) != "person":
+            whose, fix = "the config", "read it, and run `cl trust`."
+            if key in kept.flags:
+                whose, fix = "the last run", f"read it, and give it as {flag_of(key)}."
+            raise Refused(f"The `{key}` of {whose} is not trusted here: {one_line(command)}", fix)
+
+
+def _with_sandbox(target: Target, wanted: SandboxFields) -> Target:
+    """Adds to the terms what `loop:` or a night says about the sandbox."""
+    scope = target.terms.worker_scope
+    own = LeaseRequest().with_sandbox_of(scope)
+    if own.with_sandbox_of(wanted) == own:
+        return target
+    if target.session and not target.resumes:
+        if wanted.sandbox > scope.sandbox or wanted.no_network > scope.no_network:
+            problem = "That session's terms lack the sandbox that this run has to have."
+            raise Refused(problem, "add --resume, for a fresh lease that has it.")
+        return target
+    lease = target.lease.with_sandbox_of(wanted)
+    handoff = target.handoff and overlaid(target.handoff, lease, target.anchor)
+    return replace(target, lease=lease, handoff=handoff)
+
+
+def _night_commands(
+    names: Sequence[str], request: RunRequest, target: Target, options: RunOptions
+) -> Iterator[CommandLine]:
+    prompt = night.prompt_for(target.terms.task_description)
+    for name in names:
+        args = [*options.client_args.get(name, []), *(request.words if name == names[0] else ())]
+        yield night_command(name, prompt, args, os.environ, sandboxed=target.is_sandboxed)
+
+
+def _continued(target: Target, worktree: str) -> RunRecord | None:
+    if worktree:
+        return run_in_worktree(target.anchor, worktree)
+    return target.earlier if target.earlier and not target.earlier.branch else None
+
+
+def _base(repo: str, options: RunOptions) -> str:
+    if not repo and (options.worktree or options.commit):
+        what = "A working copy" if options.worktree else "--commit"
+        fix = 'run `git init` and commit, or work in place with --worktree "" and no --commit.'
+        raise Refused(f"{what} needs a Git repository, and {os.getcwd()} is in none.", fix)
+    if options.worktree:
+        check_name(repo, options.worktree)
+    elif options.base:
+        raise UsageError("--base says where a run's branch starts.", "add --worktree NAME.")
+    elif options.commit:
+        git.git_bytes(repo, "rev-parse", "--git-dir")  # for its reason, if Git will not work here
+    if not options.base:
+        return repo and git.head(repo)
+    ref = f"{options.base}^{{commit}}"
+    if commit := git.ask_git(repo, "rev-parse", "-q", "--verify", "--end-of-options", ref):
+        return commit
+    raise UsageError(f"--base {options.base} is no commit here.", "see `git branch --all`.")
+
+
+def _deadline(until: str) -> float | None:
+    deadline = deadline_from(until, time.time()) if until else None
     if deadline and deadline <= time.time():
-        raise UsageError(f"--until {options.until} has passed.", "give a later time.")
-    remarks = [check_enforceable(command, target, options)]
+        raise UsageError(f"--until {until} has passed.", "give a later time.")
+    return deadline
+
+
+def _check(plan: Plan) -> Iterator[str]:
+    """Refuses what could not be enforced, and yields what the person should know beforehand."""
+    options, target, is_night = plan.options, plan.target, plan.request.is_night
+    if options.gate and not (options.worktree or target.config.snapshots):
+        problem = "--gate undoes a cycle from its snapshots, and the config turns those off."
+        raise Refused(problem, "remove `snapshots: false`, add --worktree, or use --validate.")
+    if plan.continues and plan.typed.get("base") not in (None, plan.continues.flags.get("base")):
+        problem = f"The run {plan.continues.name} has started already, so --base cannot move it."
+        raise Refused(problem, "drop --base, or choose another name.")
+    for launcher in (*plan.launchers, *([plan.reviewer("")] if options.review else ())):
+        if target.is_sandboxed:
+            sandbox.check(launcher.command)
+        yield check_enforceable(launcher.command, target, options)
+        if is_night:
+            yield from _account_remarks(launcher, options)
+    if target.is_sandboxed:
+        passes = (*plan.request.lease.pass_env, *plan.request.lease.pass_path)
+        scope = Scope(**terms_of(target.terms)["scope"])
+        yield from sandbox.remarks(scope, target.anchor, os.environ, typed=passes)
+    elif target.terms.worker_scope.no_network:
+        raise Refused("Only the sandbox can turn the network off.", "use it, or drop --no-network.")
+    elif is_night:
+        yield "There is no sandbox: a program that the agent starts can do all that you can."
     if options.gate and not options.worktree:
-        remarks.append(
+        yield (
             "Without --worktree, your own edits count as the agent's while its programs run, "
             "and would be undone with a cycle that breaks the gate."
         )
-    kept = run_options.kept_flags(request.flags, target)
-    return Plan(request, command, target, options, deadline, kept, list(filter(None, remarks)))
 
 
-def _sandboxed(target: Target) -> Target:
-    if target.handoff:
-        target.handoff.worker_scope.sandbox = True
-    elif target.session and not target.resumes:
-        problem = "`loop.sandbox` is on, and that session's terms have no sandbox."
-        raise Refused(problem, "add --resume, for a fresh lease that has one.")
-    return replace(target, request=replace(target.request, sandbox=True))
+def _account_remarks(launcher: Launcher, options: RunOptions) -> Iterator[str]:
+    host, payer = launcher.host, launcher.who_pays()
+    yield payer.sentence
+    yield from (host.cannot[budget] for budget in (*night.LEASE, "usd") if budget in host.cannot)
+    if options.reserve is not None and not (launcher.keeps_reserve and payer.is_subscription):
+        yield f"{host.title} gives no reading of a subscription here, so --reserve cannot be kept."

@@ -65,7 +65,16 @@ STATES = {
 }
 _SAYS_ENOUGH = ("done", "running", "waiting", "resumed")  # without `Not done` before it
 _REVIEWS = {"approved": "approved", "objected": "objected to", "none": "gave no verdict on"}
-_PRIVATE_KEYS = ("schema_version", "seal", "process", "flags", "lease", "client_args", "kept_flags")
+_PRIVATE_KEYS = (
+    "schema_version",
+    "seal",
+    "process",
+    "flags",
+    "lease",
+    "client_args",
+    "baseline",
+    "check_places",
+)
 _SENTENCE_CHARACTERS = 1_000
 _ROUNDING_SECONDS = 0.002
 
