@@ -40,7 +40,6 @@ _BUILT_FOLDER = re.compile(
 )
 _PROGRAM_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
 _INTERPRETER = re.compile(r"(?:ba|da|z)?sh|python[\d.]*|node|ruby|perl|source|\.")
-_MAKEFILES = ("Makefile", "makefile", "GNUmakefile")
 
 
 class _Work:
@@ -141,16 +140,17 @@ def _build_output(work: _Work) -> list[str]:
 # What defines the gate.
 
 
-def _pyproject_part(text: str) -> object:
-    tools = tomllib.loads(text).get("tool", {})
-    return tools.get("pytest"), tools.get("tox")
+def _in_pyproject(tool: str) -> Callable[[str], object]:
+    return lambda text: tomllib.loads(text).get("tool", {}).get(tool)
 
 
-def _setup_cfg_part(text: str) -> object:
-    sections = configparser.RawConfigParser(strict=False)
-    sections.read_string(text)
-    wanted = ("tool:pytest", "tox:", "testenv")
-    return {name: dict(keys) for name, keys in sections.items() if name.startswith(wanted)}
+def _in_setup_cfg(*starts: str) -> Callable[[str], object]:
+    def part(text: str) -> object:
+        sections = configparser.RawConfigParser(strict=False)
+        sections.read_string(text)
+        return {name: dict(keys) for name, keys in sections.items() if name.startswith(starts)}
+
+    return part
 
 
 def _package_part(text: str) -> object:
@@ -160,15 +160,22 @@ def _package_part(text: str) -> object:
     return tests, [package.get(runner) for runner in ("jest", "mocha", "vitest", "ava")]
 
 
-# For each file name, the part of the file that says which tests run, and how they are judged.
-_RUNNERS_FILES: dict[str, Callable[[str], object]] = {
-    "pyproject.toml": _pyproject_part,
-    "setup.cfg": _setup_cfg_part,
-    "package.json": _package_part,
-    **dict.fromkeys(("conftest.py", "*pytest.ini", "*pytest.toml", "tox.ini", "tox.toml"), str),
-    **dict.fromkeys(("noxfile.py", "jest.config.*", "vitest.config.*", "vitest.workspace.*"), str),
-    **dict.fromkeys((".mocharc*", ".rspec", "phpunit.xml*", "playwright.config.*"), str),
-}
+# Files' names, the part of them that says which tests run and how they are judged, and the
+# program without which the gate does not read that part.
+_SETTINGS: tuple[tuple[str, Callable[[str], object], str], ...] = (
+    ("pyproject.toml", _in_pyproject("pytest"), ""),
+    ("setup.cfg", _in_setup_cfg("tool:pytest"), ""),
+    ("tox.ini", _in_setup_cfg("pytest"), ""),
+    ("conftest.py *pytest.ini *pytest.toml .rspec phpunit.xml*", str, ""),
+    ("package.json", _package_part, ""),
+    ("jest.config.* vitest.config.* vitest.workspace.* .mocharc* playwright.config.*", str, ""),
+    ("pyproject.toml", _in_pyproject("tox"), "tox"),
+    ("setup.cfg", _in_setup_cfg("tox:", "testenv"), "tox"),
+    ("tox.ini tox.toml", str, "tox"),
+    ("noxfile.py", str, "nox"),
+    ("Makefile makefile GNUmakefile", str, "make"),
+    ("justfile Justfile", str, "just"),
+)
 
 
 def _gate_definitions(work: _Work, commands: Sequence[str], folder: str) -> list[str]:
@@ -181,19 +188,21 @@ def _gate_definitions(work: _Work, commands: Sequence[str], folder: str) -> list
         own_name = os.path.basename(name)
         if name in scripts or own_name in scripts:
             return not is_test_module(name)
-        for pattern, part in _RUNNERS_FILES.items():
-            if fnmatchcase(own_name, pattern) and not _BUILT_FOLDER.search(name):
-                try:
-                    return part(work.before(name)) != part(work.after(name))
-                except (ValueError, AttributeError, configparser.Error):  # it does not parse
-                    return True
-        return False
+        parts = [
+            part
+            for patterns, part, program in _SETTINGS
+            if program in ("", *scripts) and any(fnmatchcase(own_name, p) for p in patterns.split())
+        ]
+        try:
+            return any(part(work.before(name)) != part(work.after(name)) for part in parts)
+        except (ValueError, AttributeError, configparser.Error):  # it does not parse
+            return True
 
-    return list(filter(defines, work.changes))
+    return [name for name in work.changes if not _BUILT_FOLDER.search(name) and defines(name)]
 
 
 def _follow(work: _Work, command: str, folder: str, scripts: set[str], seen: set[str]) -> None:
-    """Adds the scripts that a command runs, through the base's recipes and shell scripts too."""
+    """Adds the programs and scripts that a command runs, through recipes and shell scripts too."""
     if not command or command in seen:
         return
     seen.add(command)
@@ -203,8 +212,8 @@ def _follow(work: _Work, command: str, folder: str, scripts: set[str], seen: set
         name, *rest = program.argv
         words = [word for word in rest if not word.startswith("-")]
         here, inner = os.path.relpath(program.folder or cwd, "/"), list[str]()
+        scripts.update([name, *(words[:1] if "-m" in rest else ())])
         if name == "make":
-            scripts.update(_MAKEFILES)
             rules = work.before(os.path.normpath(f"{here}/Makefile"))
             recipes = (re.search(rf"(?m)^{re.escape(w)} *:.*((?:\n\t.*)+)", rules) for w in words)
             inner = [re.sub(r"\n\t[@+-]*", "\n", recipe[1]) for recipe in recipes if recipe]
@@ -217,7 +226,7 @@ def _follow(work: _Work, command: str, folder: str, scripts: set[str], seen: set
             inner = was
         else:
             is_given = words and "-m" not in rest and _INTERPRETER.fullmatch(name)
-            scripts.add(script := os.path.normpath(f"{here}/{words[0]}") if is_given else name)
+            scripts.add(script := os.path.normpath(f"{here}/{words[0] if is_given else name}"))
             inner = [work.before(script)] if script.endswith(".sh") else []
         for line in inner:
             _follow(work, line, here, scripts, seen)
