@@ -1,5 +1,6 @@
 """What the views cost with long and many sessions: `python -m tests.bench.views`."""
 
+import os
 import resource
 import statistics
 import subprocess
@@ -7,9 +8,11 @@ import sys
 import tempfile
 import time
 
+from context_lifecycle.io.processes import identify
 from tests.project import CL
 from tests.views.many import add_chain, add_finished
 from tests.views.night import long_session
+from tests.views.recorded_night import Night, twelve_cycles
 from tests.workplace import Workplace
 
 OBSERVATIONS = 100_000
@@ -47,6 +50,13 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         new, long, chain, many = (Workplace(f"{folder}/{n}").set_up() for n in range(4))
         new.start()
+        night, week, busy = (Workplace(f"{folder}/{n}").set_up() for n in range(4, 7))
+        twelve_cycles(night)
+        for name in "abc":
+            Night(week, name).cycle("Done", {name: name}, calls=40, done=True).end()
+        week.commit("The branch moves on")
+        at_work = Night(busy, "busy").cycle("Begun", {}, calls=40, ended=None, ended_at="")
+        at_work.save(process=identify(os.getpid()))
         long_session(long, OBSERVATIONS)
         add_checkpoints(long)
         add_chain(chain, RESUMES)
@@ -54,6 +64,9 @@ def main():
         whole_anchor = ("check", "graph", "session prune --retain-days 0", "report", "status")
         commands = {
             "new": (new, ("status", "status --json")),
+            "a night of 12 cycles": (night, ("status", "report")),
+            "during a run": (busy, ("status",)),
+            "3 open runs, and new commits": (week, ("status",)),
             "one long session": (long, ("status", "statusline", "report", "log", "log --json")),
             f"{RESUMES} resumes": (chain, whole_anchor),
             f"{SESSIONS:,} sessions": (many, whole_anchor),

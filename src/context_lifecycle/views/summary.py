@@ -249,7 +249,7 @@ def _session_summary(standing: Standing) -> Summary:
         tests=tests,
         cost=cost,
         whole_cost=cost,
-        notes=_notes(phase, standing, [], 0),
+        notes=_notes(phase, standing, [], sum(event.was_refused for event in standing.recent)),
         commands=[Fact("next", commands.get(phase) or _resume_command(standing))],
     )
 
@@ -403,7 +403,6 @@ def _earlier_costs(paths: SessionPaths, counted: Sequence[str]) -> list[Cost]:
 
 def _notes(ending: str, standing: Standing | None, advice: list[str], refused: int) -> list[str]:
     notes = list(advice)
-    refused = refused or sum(event.was_refused for event in (standing.recent if standing else ()))
     if refused and not any("refused" in note for note in notes):
         notes.append(f"The client refused to run {count(refused, 'call')}.")
     if standing and ending not in ("done", "blocked", "running"):
