@@ -25,7 +25,7 @@ _SIZE_KEPT_SECONDS = 3_600
 
 
 class Cost(Record):
-    """None is unknown."""
+    """An amount that is None is unknown."""
 
     usd: float | None = None
     tokens: float | None = None
@@ -58,7 +58,7 @@ class Cost(Record):
 
 
 def amount_used(standing: Standing, budget: str) -> float | None:
-    """By its journal, else by its last checkpoint. It needs no policy, so a long chain is quick."""
+    """Reads the amount from the journal, else from the last checkpoint. It loads no policy."""
     if standing.totals and standing.has_journal:
         return budgets.measured(Holder(usage=standing.totals), budget, standing.last_active)
     return known_amount(budgets.BUDGETS[budget], standing.saved.usage or {})
@@ -128,7 +128,7 @@ def total(costs: Sequence[Cost]) -> Cost:
 
 
 def known_sum(amounts: Iterable[float | None]) -> tuple[float | None, bool]:
-    """The sum of those that are known, and whether any is not. Zero and unknown make unknown."""
+    """Adds up the known amounts, and says whether any is unknown. Zero plus unknown is unknown."""
     listed = list(amounts)
     known, is_partial = sum(filter(None, listed)), None in listed
     return (None, False) if is_partial and not known else (known, is_partial)

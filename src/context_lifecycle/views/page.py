@@ -27,7 +27,7 @@ _MOST_CHARACTERS = 20_000
 
 
 def _prose(text: str) -> str:
-    """For what a person may have typed into a document, which nothing has redacted yet."""
+    """Redacts and cuts text that a person may have typed into a document."""
     return clip(redact(text[: _MOST_CHARACTERS * 2]), _MOST_CHARACTERS)
 
 
@@ -46,7 +46,7 @@ def _with_code(text: str) -> Markup:
 
 
 def _clock(at: float, form: str = "%Y-%m-%d %H:%M") -> str:
-    """In today's offset throughout, as the timeline is."""
+    """Formats a time with today's offset from UTC, as the timeline does."""
     return time.strftime(form, time.gmtime(at + time.localtime().tm_gmtoff))
 
 

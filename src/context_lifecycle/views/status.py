@@ -119,7 +119,7 @@ def _rounded(amount: float | None) -> float | None:
 
 
 def status_of(session: Session, index: SessionIndex | None = None) -> dict[str, Any]:
-    """The session must have been read. An amount that is unknown is None, never zero."""
+    """Describes a session that has been read. An amount that is unknown is None, never zero."""
     paths, standing, described = session.paths, Standing.of(session), description_of(session)
     index = index or SessionIndex(paths.anchor)
     if not standing.has_journal and index.successors(paths.session_id):

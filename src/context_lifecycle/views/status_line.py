@@ -42,7 +42,7 @@ def status_line(session_id: str | None = None) -> dict[str, Any]:
 
 
 def _find_session(session_id: str | None) -> SessionPaths | None:
-    """The client's own conversation; without a payload, the session that `cl status` means."""
+    """Finds the client's own session, or without a payload the current one."""
     payload = {} if session_id else _payload()
     workspace = payload.get("workspace")
     folders = [workspace.get("project_dir")] if isinstance(workspace, dict) else []

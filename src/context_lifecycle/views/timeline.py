@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import itertools
 import json
 import math
@@ -62,22 +61,15 @@ class RowReader:
         self._agent_types: dict[str, str] = {}
 
     def read(self, *, following: bool = False) -> list[TimelineRow]:
-        """When `following`, an unfinished last line is left for the next time."""
-        gc.disable()  # its passes over a long journal's rows would double the time
-        try:
-            events = self._journal.read(following=following)
-            if self._needs_checkpoint_rows:
-                self._needs_checkpoint_rows, events = (
-                    False,
-                    self._with_checkpoints_first(list(events)),
-                )
-            return [self._row(event) for event in with_outcomes(self._sampled(events))]
-        finally:
-            gc.freeze()
-            gc.enable()
+        """Returns the new rows. When `following`, an unfinished last line is left for later."""
+        events = self._journal.read(following=following)
+        if self._needs_checkpoint_rows:
+            events = self._with_checkpoints_first(list(events))
+            self._needs_checkpoint_rows = False
+        return [self._row(event) for event in with_outcomes(self._sampled(events))]
 
     def remarks(self) -> list[str]:
-        """What the rows read since the last time leave out."""
+        """Says what the rows that were read since the last time leave out."""
         skipped, self._journal.skipped = self._journal.skipped, 0
         where = self.paths.shown(self.paths.journal)
         return [f"Skipped {count(skipped, 'torn or damaged line')} in {where}."] if skipped else []
@@ -87,7 +79,7 @@ class RowReader:
         return itertools.chain(past, local[bool(past) :])  # the local start is not its start
 
     def _sampled(self, events: Iterable[JournalEvent]) -> Iterator[JournalEvent]:
-        """Those that are shown, without their totals."""
+        """Yields the events that are shown, and samples their totals for the charts."""
         then, tokens = 0.0, 0
         for event in events:
             totals = vars(event).pop("totals", {})
