@@ -1,13 +1,8 @@
 """Leases, checkpoints and shared memory for unattended coding agents."""
 
-from context_lifecycle.lazy import exports
+from context_lifecycle.importing import exports
 
 __version__ = "1.0.0"
 __getattr__, __all__ = exports(
-    __name__,
-    {
-        "errors": "AmbiguousAnchor AnchorInvalid AnchorMissing BoundaryViolation CLError "
-        "ManifestNotFound SessionNotStarted",
-        "lifecycle.context": "HydratedContext capture hydrate peek",
-    },
+    __name__, {"lifecycle.context": "HydratedContext capture hydrate peek"}
 )

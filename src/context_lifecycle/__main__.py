@@ -6,6 +6,8 @@ import gc
 import os
 import sys
 
+from context_lifecycle.importing import import_quickly
+
 
 def main() -> int:
     if sys.getfilesystemencoding() == "ascii":  # arguments and paths would be misread
@@ -13,9 +15,7 @@ def main() -> int:
     args = sys.argv[1:]
     gc.set_threshold(100_000)  # start-up makes many objects and no garbage
     if args[:1] == ["hook"] and len(args) > 1 and "--help" not in args:
-        from context_lifecycle.hook.main import run  # before Typer loads: it runs on every call
-
-        run(args[1:])
+        import_quickly("context_lifecycle.hook.main", fromlist=["run"]).run(args[1:])
     if args == ["statusline"]:
         from context_lifecycle.views.status_line import print_status_line
 

@@ -52,20 +52,8 @@ class DirtyAnchor(CLError):
     """A clean Git checkout was required."""
 
 
-class ManifestNotFound(CLError):
-    """No anchor is registered under that name."""
-
-
-class ManifestCycle(CLError):
-    """Manifests include each other."""
-
-
 class SessionNotStarted(CLError):
     """No session was named and none was found."""
-
-
-class BoundaryViolation(CLError):
-    """A repository lies outside what the anchor governs."""
 
 
 EXIT_LEASE_RAN_OUT = 124

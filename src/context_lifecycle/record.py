@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import sys
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Self, dataclass_transform
 
-    Namespace = object  # to the type checker, a SimpleNamespace has every attribute
+    class Namespace:  # to the type checker, a SimpleNamespace has every attribute
+        def __init__(self, **fields: object) -> None: ...
+
 else:
-    from types import SimpleNamespace as Namespace
+    Namespace = type(sys.implementation)  # `SimpleNamespace`, without loading `types`
 
     def dataclass_transform(**_):
         return lambda cls: cls
@@ -23,10 +27,12 @@ class Record(Namespace):
         def __init_subclass__(cls, frozen: bool = True) -> None: ...
 
     else:
-        _fields = frozenset()
+        _fields = _required = frozenset()
 
         def __init_subclass__(cls, frozen=True):
             cls._fields = cls._fields.union(cls.__annotations__)
+            required = cls._required.union(cls.__annotations__).difference(vars(cls))
+            cls._required = frozenset(name for name in required if not hasattr(cls, name))
             if not frozen:
                 cls.__setattr__ = Namespace.__setattr__
 
@@ -34,10 +40,13 @@ class Record(Namespace):
             if not self._fields.issuperset(fields):
                 unknown, known = min(fields.keys() - self._fields), ", ".join(sorted(self._fields))
                 raise TypeError(f"{type(self).__name__} has no field {unknown}; it has {known}")
+            if not fields.keys() >= self._required:
+                missing = min(self._required.difference(fields))
+                raise TypeError(f"{type(self).__name__} needs the field {missing}")
             vars(self).update(fields)
 
     def replace(self, **changes: Any) -> Self:
-        return type(self)(**{**vars(self), **changes})
+        return type(self)(**vars(self) | changes)
 
     def given(self) -> dict[str, Any]:
         """The fields that differ from their defaults."""

@@ -25,6 +25,7 @@ CHECKPOINTS, JOURNAL_LINES, TRANSCRIPT_BYTES = 10_000, 100_000, 100 << 20
 COMMAND = "git status --short && grep -rn parse src | head -20 && pytest -q tests"
 CONTENT = "def total(prices):\n    return sum(prices)\n" * 20
 ONE_CALL = ("PreToolUse, Bash", "PostToolUse")  # no call waits for PostToolBatch
+UNKNOWN_PROGRAM = ("PreToolUse, an unknown program", "PostToolUse, an unknown program")
 
 
 class Scene:
@@ -69,12 +70,16 @@ class Scene:
         host, file = self.host, str(self.project.root / "src/app.py")
         write = {"tool_name": "Write", "tool_input": {"file_path": file, "content": CONTENT}}
         bash = {"tool_name": "Bash", "tool_input": {"command": COMMAND}}
-        write["tool_use_id"], bash["tool_use_id"] = uuid.uuid4().hex, uuid.uuid4().hex
+        unknown = {"tool_name": "Bash", "tool_input": {"command": "./tools/generate --all"}}
+        for call in (write, bash, unknown):
+            call["tool_use_id"] = uuid.uuid4().hex
         for name, fields in (
             ("PreToolUse, Write", write),
             ("PostToolUse, after writing Python", write | {"tool_response": {}}),
             ("PreToolUse, Bash", bash),
             ("PostToolUse", bash | {"tool_response": {"stdout": CONTENT + "40 passed in 1.2s"}}),
+            (UNKNOWN_PROGRAM[0], unknown),
+            (UNKNOWN_PROGRAM[1], unknown | {"tool_response": {"stdout": "done"}}),
             ("PostToolBatch", {"tool_calls": [bash]}),
         ):
             event = name.partition(",")[0]
@@ -147,6 +152,7 @@ def main():
         scenes = {size: Scene(f"{base}/{size}", large=size == "large") for size in ("new", "large")}
         scenes["dollars"] = Scene(f"{base}/dollars", "--usd", "1000")
         scenes["dollars"].project.configure(daily={"usd": 1000})
+        scenes["scope"] = Scene(f"{base}/scope", "--allow", "src/")
         medians = measure(scenes, options.rounds, options.rival)
         peaks = {}
         for scene in scenes.values():
@@ -154,6 +160,9 @@ def main():
                 peaks[name] = max(peaks.get(name, 0), scene.peak_megabytes(argv, stdin))
     medians["All hooks that one Bash call waits for"] = {
         size: sum(medians[name][size] for name in ONE_CALL) for size in scenes
+    }
+    medians["All hooks of a call that runs an unknown program under a scope"] = {
+        "new": sum(medians[name]["scope"] for name in UNKNOWN_PROGRAM)
     }
     bare = medians["python -c pass"]["new"]
     print(f"Python {sys.version.split()[0]}, {options.rounds} rounds; {shlex.quote(COMMAND)}\n")

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 import context_lifecycle as cl
+from context_lifecycle import errors
 from context_lifecycle.errors import Refused
 from tests.workplace import Workplace
 
@@ -31,16 +32,16 @@ def test_the_python_functions(place):
         assert json.loads(json.dumps(cl.hydrate("job", {}).to_dict()))["fresh"] is False
         with pytest.raises(TypeError):
             cl.capture("job", ["not", "a", "dict"])
-        with pytest.raises(cl.BoundaryViolation):
+        with pytest.raises(errors.Refused):
             cl.capture("job", {"repo": "other"})
 
 
 def test_the_library_never_guesses_a_session(place):
     place.start()
     place.leave()
-    with place.inside(), pytest.raises(cl.SessionNotStarted):
+    with place.inside(), pytest.raises(errors.SessionNotStarted):
         cl.hydrate("job", {})
-    with place.inside(cwd=place.home), pytest.raises(cl.AnchorMissing):
+    with place.inside(cwd=place.home), pytest.raises(errors.AnchorMissing):
         cl.peek({"id": "job"})
 
 

@@ -75,6 +75,29 @@ def test_changes_out_of_scope_are_found_afterwards_and_told_once(project, host):
     assert (project.root / "docs/new.md").exists()
 
 
+def test_a_change_is_found_after_calls_that_needed_no_snapshot(project, host):
+    names = ("README.md", "docs/old.md", "src/vendor/lib.py", "tests/test_app.py")
+    for name in names:
+        project.write(name, "one\n")
+    project.write(".gitignore", "build/\n")
+    project.commit()
+    project.start("--allow=src/", "--allow=tests/", "--forbid=src/vendor/")
+    changes = {
+        "README.md": lambda path: path.write_text("two\n"),
+        "docs/old.md": Path.unlink,
+        "src/vendor/lib.py": lambda path: path.chmod(0o755),
+        "docs/link": lambda path: path.symlink_to(".."),
+    }
+    for name, change in changes.items():
+        for harmless in ("build/out", "tests/test_app.py", "build/more"):
+            assert host.bash("./generate").allowed
+            project.write(harmless, name)
+            assert host.finish().context == ""
+        assert host.bash("./generate").allowed
+        change(project.root / name)
+        assert f"scope: {name}." in host.finish().context
+
+
 def test_explain_shows_effects_and_the_rule_and_charges_nothing(project):
     session = project.start("--allow", "src/")
     told = project.json("explain", "cat README.md > docs/x")

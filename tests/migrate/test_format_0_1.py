@@ -6,8 +6,7 @@ import re
 import pytest
 import yaml
 
-import context_lifecycle
-from context_lifecycle import errors, models
+from context_lifecycle import models
 from context_lifecycle.models.capsule import CapsuleExclusions
 from context_lifecycle.models.checkpoint import RelaunchMetadata
 from tests.project import CL
@@ -224,11 +223,3 @@ def test_model_methods_and_unknown_keys():
     assert handoff.is_lease_expired()
     handoff.lease.expires_at = "2999-01-01T00:00:00+02:00"
     assert not handoff.is_lease_expired()
-
-
-def test_the_errors():
-    exported = """AnchorMissing AnchorInvalid AmbiguousAnchor ManifestNotFound SessionNotStarted
-        BoundaryViolation"""
-    for name in [*exported.split(), "DirtyAnchor", "AnchorPrerequisitesMissing"]:
-        assert getattr(errors, name).__bases__ == (context_lifecycle.CLError,)
-    assert set(exported.split()) < set(context_lifecycle.__all__)

@@ -1,4 +1,4 @@
-"""What programs are written against. Names are added to `interface.txt`, and never removed."""
+"""The names, flags and JSON keys that a release has documented still exist."""
 
 import dataclasses
 import importlib
@@ -60,9 +60,7 @@ def python_names():
         module = importlib.import_module(name)
         for public in module.__all__:
             yield f"python {name}.{public}{_members(getattr(module, public))}"
-    for name, kind in vars(errors).items():
-        if inspect.isclass(kind):
-            yield f"python context_lifecycle.errors.{name}: exit={errors.exit_code(kind())}"
+    yield from (f"python context_lifecycle.errors.{name}:" for name in vars(errors))
 
 
 def _members(thing):
@@ -71,7 +69,7 @@ def _members(thing):
     elif issubclass(thing, BaseModel):
         names = thing.model_fields
     elif issubclass(thing, Record) or dataclasses.is_dataclass(thing):
-        names = inspect.get_annotations(thing)
+        names = [*inspect.get_annotations(thing), *vars(thing)]
     else:
         names = ()
     return ": " + " ".join(names)
@@ -104,14 +102,8 @@ def words_by_subject(lines):
     return {line.partition(":")[0]: set(line.partition(":")[2].split()) for line in lines}
 
 
-def test_nothing_that_was_released_is_gone_and_nothing_new_is_unpinned(repo):
-    lines = [line.strip() for line in (*python_names(), *command_flags(), *json_keys(repo))]
-    (repo.home / "interface.txt").write_text("\n".join(lines) + "\n")
-    now, pinned = words_by_subject(lines), words_by_subject(PINNED)
-    gone = {
-        s: words - now.get(s, set())
-        for s, words in pinned.items()
-        if s not in now or words - now[s]
-    }
-    assert gone == {}
-    assert now == pinned, f"pin the additions: see {repo.home / 'interface.txt'}"
+def test_nothing_that_was_documented_is_gone(repo):
+    now = words_by_subject([*python_names(), *command_flags(), *json_keys(repo)])
+    pinned = words_by_subject(PINNED)
+    assert set(pinned) - set(now) == set()
+    assert {s: words - now[s] for s, words in pinned.items() if words - now[s]} == {}

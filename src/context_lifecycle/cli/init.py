@@ -25,7 +25,7 @@ from context_lifecycle.config.paths import (
     own_context_dir,
 )
 from context_lifecycle.config.trust import trust_config
-from context_lifecycle.errors import AnchorInvalid, InvalidFile, UsageError
+from context_lifecycle.errors import CLError, InvalidFile, UsageError
 from context_lifecycle.hosts.command_line import find_client
 from context_lifecycle.hosts.installer import (
     USER_LEVEL,
@@ -98,7 +98,7 @@ def command(
 
 def _existing_directory(directory: str) -> str:
     if not os.path.isdir(directory):
-        raise AnchorInvalid(f"{directory} is not a directory.", "create it, or check the path.")
+        raise CLError(f"{directory} is not a directory.", "create it, or check the path.")
     return os.path.realpath(directory)
 
 

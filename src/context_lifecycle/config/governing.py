@@ -15,7 +15,7 @@ from context_lifecycle.config.manifest_names import (
     registry_file,
 )
 from context_lifecycle.config.paths import config_candidates
-from context_lifecycle.errors import AmbiguousAnchor, BoundaryViolation, CLError, ManifestCycle
+from context_lifecycle.errors import AmbiguousAnchor, CLError, Refused
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
 from context_lifecycle.models.config import CLConfig
 
@@ -47,7 +47,7 @@ class Governed:
     def require(self, repo: str) -> str:
         if root := self.find(repo):
             return root
-        raise BoundaryViolation(
+        raise Refused(
             f"{repo} is not a repository that {self.anchor} governs.",
             "list it under `repos:` in .context/config.yaml.",
         )
@@ -96,7 +96,7 @@ def _with_included(anchor: str, config: CLConfig) -> dict[str, CLConfig]:
                 configs[included] = load_config(included)
                 pending.append(included)
     for cycle in networkx.simple_cycles(graph):
-        raise ManifestCycle(
+        raise CLError(
             f"Manifests include each other in a cycle: {' -> '.join([*cycle, cycle[0]])}.",
             "remove one of them from `include:`.",
         )

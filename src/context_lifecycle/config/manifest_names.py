@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.config.paths import YAML_SUFFIXES, UserPaths, check_id
-from context_lifecycle.errors import AmbiguousAnchor, AnchorInvalid, CLError, ManifestNotFound
+from context_lifecycle.errors import AmbiguousAnchor, CLError
 from context_lifecycle.io.files import read_state, write_state
 from context_lifecycle.io.lock import Lock
 
@@ -53,8 +53,8 @@ def lookup(name: str) -> str:
     raise _unknown(name)
 
 
-def _unknown(name: str) -> ManifestNotFound:
-    return ManifestNotFound(
+def _unknown(name: str) -> CLError:
+    return CLError(
         f"No manifest is named {name}.", "see `cl manifest list`, or add it with `cl manifest add`."
     )
 
@@ -64,7 +64,7 @@ def anchor_at(path: str) -> str:
     if os.path.isfile(real) and real.endswith(YAML_SUFFIXES):
         real = os.path.dirname(real)
     if not os.path.isdir(real):
-        raise AnchorInvalid(f"{path} is not a directory or a config file.", "check the path.")
+        raise CLError(f"{path} is not a directory or a config file.", "check the path.")
     return real.removesuffix("/.context")
 
 

@@ -77,7 +77,7 @@ def buried_checkpoint(action: Action, places: Places, verdict: Verdict) -> tuple
 
 def rest_refused(action: Action, verdict: Verdict, outcome: Sequence[str]) -> str:
     """The denial of such a command: what became of the checkpoint, and which part is at fault."""
-    from context_lifecycle.guard.safety.quoting import quote
+    from context_lifecycle.guard.safety.entries import quote
 
     names = (
         wrapper[0] for one in action.programs if one.argv[0] == "cl" for wrapper in one.wrappers

@@ -1,8 +1,7 @@
 import gc
 import sys
 
+from context_lifecycle.importing import import_quickly
+
 gc.disable()  # before the imports, which would set off collections; this process is short-lived
-
-from context_lifecycle.hook.main import run  # noqa: E402
-
-run(sys.argv[1:])
+import_quickly("context_lifecycle.hook.main", fromlist=["run"]).run(sys.argv[1:])

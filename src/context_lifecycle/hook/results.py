@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from context_lifecycle.hook.activity import cwd_of
 from context_lifecycle.hosts.events import Answer
 from context_lifecycle.hosts.registry import adapter_for
 from context_lifecycle.session.events import OUTCOMES
@@ -63,6 +62,7 @@ def _call_entry(event: Event, call: ToolCall, session: Session) -> JournalEvent:
     for entry in () if call.call_id else session.tail.find("digest", digest(call)):
         if entry.event == "call" and not entry.is_blocked:
             return entry
+    from context_lifecycle.hook.activity import cwd_of
     from context_lifecycle.hosts.tools import action_for
 
     cwd = cwd_of(session, event)

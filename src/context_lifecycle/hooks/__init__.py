@@ -1,6 +1,6 @@
 """ContextGuard's public names. The rules themselves are in `guard`."""
 
-from context_lifecycle.lazy import exports
+from context_lifecycle.importing import exports
 
 __getattr__, __all__ = exports(
     "context_lifecycle",

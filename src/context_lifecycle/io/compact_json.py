@@ -6,13 +6,14 @@ The package imports `re`, which takes half as long again as starting Python.
 from __future__ import annotations
 
 import _json
-from types import SimpleNamespace
+
+from context_lifecycle.record import Namespace
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_NO_HOOKS: Any = SimpleNamespace(
+_NO_HOOKS: Any = Namespace(
     strict=True,
     object_hook=None,
     object_pairs_hook=None,

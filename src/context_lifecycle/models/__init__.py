@@ -1,6 +1,6 @@
 """The documents that people and agents write, as Pydantic models."""
 
-from context_lifecycle.lazy import exports
+from context_lifecycle.importing import exports
 
 __getattr__, __all__ = exports(
     __name__,

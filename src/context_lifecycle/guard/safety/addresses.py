@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from context_lifecycle.guard.safety.entries import name_matches
-from context_lifecycle.guard.safety.quoting import quote
+from context_lifecycle.guard.safety.entries import name_matches, quote
 from context_lifecycle.guard.verdict import Finding
 
 TYPE_CHECKING = False

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.guard.budgets import BUDGETS
-from context_lifecycle.guard.safety.quoting import quote
+from context_lifecycle.guard.safety.entries import quote
 from context_lifecycle.guard.verdict import Finding
 
 TYPE_CHECKING = False

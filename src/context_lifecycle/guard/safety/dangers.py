@@ -12,8 +12,9 @@ from context_lifecycle.guard.safety.entries import (
     is_under,
     loosely,
     name_matches,
+    quote,
+    show,
 )
-from context_lifecycle.guard.safety.quoting import quote, show
 from context_lifecycle.guard.safety.scope import is_scratch
 from context_lifecycle.guard.verdict import Finding
 

@@ -1,10 +1,14 @@
-"""Path entries: prefixes by whole components, or globs. An entry covers all below its matches."""
+"""Paths as the rules compare them, and as their findings show them.
+
+An entry is a prefix by whole names, or a glob. It covers all that lies below its matches.
+"""
 
 from __future__ import annotations
 
 import os
 
 from context_lifecycle.guard.action import UNKNOWN
+from context_lifecycle.text import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,6 +18,7 @@ if TYPE_CHECKING:
 
 _PRIVATE = ("/private/etc/", "/private/var/", "/private/tmp/")
 _MOST_ALTERNATIVES = 256
+VERBS = {"read": "reads", "search": "searches", "write": "writes", "delete": "removes"}
 
 
 def is_under(path: str, folder: str) -> bool:
@@ -32,7 +37,8 @@ def loosely(path: str) -> str:
         from unicodedata import normalize
 
         path = normalize("NFC", normalize("NFD", path).casefold())
-    return without_private(path.lower().removeprefix("/system/volumes/data"))
+    path = path.lower().removeprefix("/system/volumes/data")
+    return without_private(path) if path.startswith("/private/") else path
 
 
 def is_glob(text: str) -> bool:
@@ -190,3 +196,20 @@ def entry_within(entry: str, outer: Sequence[str]) -> bool:
     """True only if one of `outer` matches everything that the entry can match."""
     wider = [spelling for other in outer for spelling in _spellings(other)]
     return all(any(_spelling_within(one, other) for other in wider) for one in _spellings(entry))
+
+
+def quote(text: str) -> str:
+    from context_lifecycle.secrets import redact
+
+    # Redacted before it is cut, since half of a secret has no shape.
+    text = redact(text[:4096]).replace(UNKNOWN, "…")
+    # A byte that is not UTF-8 is spelt out: a host may reject an answer that holds one.
+    return f"`{one_line(text.encode(errors='backslashreplace').decode(), 120)}`"
+
+
+def show(path: str, places: Places) -> str:
+    """A path as short as it can be said."""
+    for folder, short in ((places.checkout, ""), (places.home, "~/")):
+        if is_under(path, folder):
+            return quote(short + path[len(folder) + 1 :] or ".")
+    return quote(path)

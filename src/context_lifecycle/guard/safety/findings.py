@@ -4,9 +4,15 @@ from __future__ import annotations
 
 from context_lifecycle.guard.action import Effect
 from context_lifecycle.guard.facts import ELSEWHERE
-from context_lifecycle.guard.safety.entries import Entries, is_under, name_matches
+from context_lifecycle.guard.safety.entries import (
+    VERBS,
+    Entries,
+    is_under,
+    name_matches,
+    quote,
+    show,
+)
 from context_lifecycle.guard.safety.protection import protection_findings
-from context_lifecycle.guard.safety.quoting import VERBS, quote, show
 from context_lifecycle.guard.safety.scope import (
     change_is_out_of_scope,
     is_always_open,
@@ -22,7 +28,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from context_lifecycle.guard.action import Action
-    from context_lifecycle.guard.facts import Facts
+    from context_lifecycle.guard.facts import Facts, Places
 
 
 def guard_findings(facts: Facts) -> list[Finding]:
@@ -51,7 +57,7 @@ def _all_findings(facts: Facts) -> Iterator[Finding]:
     yield from (finding for finding in bounds if finding.rule == "read-only")
     if guard.dangerous_commands and facts.others_edits:
         yield _others_edits(facts)
-    if guard.dangerous_commands and _may_be_dangerous(action):
+    if guard.dangerous_commands and _may_be_dangerous(action, places):
         from context_lifecycle.guard.safety.dangers import danger_findings
 
         yield from danger_findings(facts, lift_high=lift_high)
@@ -103,13 +109,13 @@ def _others_edits(facts: Facts) -> Finding:
     )
 
 
-def _may_be_dangerous(action: Action) -> bool:
-    changes = any(effect.kind in ("write", "delete") for effect in action.effects)
-    return (
-        changes
-        or bool(action.remote_effects)
-        or any(program.hazards for program in action.programs)
+def _may_be_dangerous(action: Action, places: Places) -> bool:
+    """Spares most calls the loading of the dangerous-command guard."""
+    changes = any(
+        e.kind == "delete" or (e.kind == "write" and not is_under(e.target, places.checkout))
+        for e in action.effects
     )
+    return changes or bool(action.remote_effects) or any(one.hazards for one in action.programs)
 
 
 def _new_secret(action: Action) -> str | None:

@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
-from context_lifecycle.guard.safety.entries import checkout_holding, is_under, loosely
-from context_lifecycle.guard.safety.quoting import VERBS, quote, show
+from context_lifecycle.guard.safety.entries import (
+    VERBS,
+    checkout_holding,
+    is_under,
+    loosely,
+    quote,
+    show,
+)
 from context_lifecycle.guard.safety.scope import is_always_open, is_scratch
 from context_lifecycle.guard.verdict import Finding
 from context_lifecycle.guard.wrap_up import is_own_document

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from context_lifecycle.guard.action import UNKNOWN, Effect
 from context_lifecycle.guard.safety.entries import (
+    VERBS,
     Entries,
     checkout_holding,
+    entry_paths,
+    is_glob,
     is_under,
     known_folder,
+    quote,
+    show,
 )
-from context_lifecycle.guard.safety.quoting import VERBS, quote, show
 from context_lifecycle.guard.verdict import Finding
 from context_lifecycle.guard.wrap_up import is_own_document
 
@@ -175,6 +179,19 @@ def scope_findings(
     for scope in scopes:
         if scope.allowed_paths or scope.forbidden_paths or scope.mutation_policy == "read_only":
             yield from filter(None, map(_Bounds(scope, places, ignored, builds).judge, effects))
+
+
+def open_folders(scopes: Sequence[Scope], places: Places) -> list[str]:
+    """Returns the allowed paths below which no change can be out of scope."""
+    entries = ((entry, scope.root) for scope in scopes for entry in scope.allowed_paths)
+    paths = (path for entry, root in entries for path in entry_paths(entry, places, root))
+    forbidden = [Entries(one.forbidden_paths, places, one.root, denies=True) for one in scopes]
+    return [
+        path
+        for path in paths
+        if not (is_glob(path) or any(one.below(path) for one in forbidden))
+        and not change_is_out_of_scope(path, scopes, places)
+    ]
 
 
 def change_is_out_of_scope(path: str, scopes: Sequence[Scope], places: Places) -> bool:

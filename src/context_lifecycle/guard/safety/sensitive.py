@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from context_lifecycle.guard.action import Effect
-from context_lifecycle.guard.safety.entries import Entries, is_under, loosely
-from context_lifecycle.guard.safety.quoting import VERBS, show
+from context_lifecycle.guard.safety.entries import VERBS, Entries, is_under, loosely, show
 from context_lifecycle.guard.safety.scope import is_scratch
 from context_lifecycle.guard.verdict import Finding
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 
 from context_lifecycle.guard.action import UNKNOWN, Program
 from context_lifecycle.shell.options import program_name
@@ -184,8 +183,7 @@ def _describe(call: Call) -> None:
 
 def _handle(handler: str, call: Call) -> None:
     module, _, function = f"{__package__}.{handler}".rpartition(".")
-    __import__(module)
-    getattr(sys.modules[module], function)(call)
+    getattr(__import__(module, fromlist=[function]), function)(call)
 
 
 def _unlisted(call: Call) -> None:

@@ -8,8 +8,7 @@ layout, `ELSEWHERE`.
 from __future__ import annotations
 
 from context_lifecycle.guard.facts import ELSEWHERE
-from context_lifecycle.guard.safety.entries import is_under
-from context_lifecycle.guard.safety.quoting import VERBS
+from context_lifecycle.guard.safety.entries import VERBS, is_under
 from context_lifecycle.guard.safety.scope import is_scratch
 from context_lifecycle.shell.paths import absolute
 from context_lifecycle.shell.syntax import CREDENTIAL
