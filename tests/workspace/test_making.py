@@ -55,7 +55,7 @@ def test_the_stash_refs_and_config_are_its_own_and_no_push_leaves_it(person):
 
 
 def test_it_has_the_settings_that_git_gives_in_the_checkout(person):
-    (person.home / "work").write_text('[user]\nname = At "work"\n')
+    (person.home / "work").write_text('[user]\nname = At \\"work\\"\n')
     person.git("config", "--global", f"includeIf.gitdir:{person.root}/.path", "~/work")
     person.sh("git config --add a.B.c.d one; git config --add a.B.c.d 'two\\ #'")
     person.open()
@@ -124,7 +124,8 @@ def test_builds_and_links_are_repointed_and_data_is_not(person):
     ignore(person, "build/", "data/", "*.local*", "link*")
     person.sh(
         """mkdir -p build/__pycache__ data .claude ../lib
-        pwd | tee build/a.d build/__pycache__/a.pyc data/a.json site.local .claude/settings.local.json
+        pwd | tee build/a.d build/__pycache__/a.pyc data/a.json site.local
+        pwd > .claude/settings.local.json
         printf '\\0%s' "$PWD" > build/binary; chmod 555 build/a.d; touch -d 2020-01-01 build/a.d
         ln -s "$PWD/src" link-in; ln -s ../lib link-out; ln -s src link-near"""
     )
@@ -272,7 +273,7 @@ def test_a_copy_that_a_kill_left_half_made_is_finished(person, program):
     )
     shim.write_text(f"#!/bin/sh\n{script}; exit $code\n")
     shim.chmod(0o755)
-    for call in range(12, 60, 8) if program == "git" else (1, 2):
+    for call in range(10, 40, 7) if program == "git" else (1, 2):
         calls.write_text("")
         env = {"PATH": f"{shim.parent}:{os.defpath}", "AT": str(call)}
         person.run(sys.executable, "-c", OPEN, env=env, code=-9)
@@ -317,6 +318,17 @@ def test_a_name_from_earlier_starts_afresh_only_if_it_was_merged(person, meanwhi
     assert person.open().tip == person.in_copy("git rev-parse @") == start
     assert person.sh("git rev-parse cl/job") == start
     assert [path.read_text() for path in person.home.rglob("app-job/b")] == ["unsaved\n"]
+
+
+def test_a_resume_follows_a_tip_that_was_set_elsewhere(person):
+    person.open()
+    person.cycle("echo a > a")
+    person.in_copy("echo unsaved > b")
+    reverted = person.sh("git commit-tree -m Revert -p cl/job main:")
+    person.git("branch", "-f", "cl/job", reverted)
+    person.open(tip=reverted)
+    person.cycle("true")
+    assert (person.copy.branch, person.on_branch()) == ("cl/job", ["b"])
 
 
 def test_a_linked_worktree_of_version_1_is_converted_with_its_work(person):

@@ -29,7 +29,7 @@ from context_lifecycle.workspace.commits import (
     commit_message,
     commit_with_hooks,
 )
-from context_lifecycle.workspace.files import WorkingFiles
+from context_lifecycle.workspace.files import WorkingFiles, same_but_for_ticks
 from context_lifecycle.workspace.furnishing import delete, holds_tools
 from context_lifecycle.workspace.gathering import Gatherer, clear_locks
 from context_lifecycle.workspace.repointing import Relocation
@@ -151,7 +151,24 @@ class WorkingCopy(WorkingFiles):
             notes.tip = commit
         return self.branch
 
+    def move_to(self, tip: str) -> None:
+        """Follows a tip that was set elsewhere, as by `cl undo`. Unsaved work comes along."""
+        repo, old = self.repo, self.tip
+        if not repo.is_ancestor(tip, "HEAD"):
+            self.gather(old)
+            cloning.send_objects(Repo(self.source), repo, tip, old, self._own_branch)
+            work = repo.commit_of(self.tree(), old, "Work that was cut off")
+            self.set_aside("Work that was cut off", tip)
+            self._gatherer(tip).apply(work)
+        with self.noting() as notes:
+            notes.tip = tip
+
     # The end of a copy.
+
+    def outside_git(self) -> list[str]:
+        """Names the run's files that no commit of the copy can hold. Builds are not among them."""
+        made = (name for name in self._extras() if not holds_tools(f"{self.folder}/{name}"))
+        return furnishing.outermost([*self._in_others(), *made])
 
     def unsaved(self) -> list[str]:
         """Names the work that only this copy holds."""
@@ -160,7 +177,7 @@ class WorkingCopy(WorkingFiles):
         files = self.tree()
         names = [one.name for one in self.repo.differences(self.tip, files)]
         strays = [sentence for _, sentence in self._gatherer(self.tip).strays(files)]
-        return [*names, *self._in_others(), *strays]
+        return [*names, *self.outside_git(), *strays]
 
     def remove(self) -> None:
         """Deletes the copy, and leaves the person's branch."""
@@ -202,7 +219,7 @@ class WorkingCopy(WorkingFiles):
         furnisher = self._furnisher()
         furnisher.furnish(self._note_coming)
         coming = [name for name, since in self.notes.furnished.items() if since == _COMING]
-        furnishing.exclude(self.repo, coming)
+        furnishing.exclude(Repo(self.source), self.repo, coming)
         now = os.stat(f"{self.folder}/.git/info/exclude").st_ctime_ns  # by the disk's clock
         with self.noting() as notes:
             notes.left_out = furnisher.left_out
@@ -223,15 +240,17 @@ class WorkingCopy(WorkingFiles):
         ]
         wanted = {*furnishing.named_by(task, dirty), *filter(furnishing.is_for_clients, dirty)}
         work = {one.name for one in self.repo.differences(self.tip, self.tree())}
-        work |= {one.name for one in self.repo.differences(git.head(self.source), self.tip)}
-        for name in sorted(wanted.difference(work, self.notes.lent)):
+        work |= {one.name for one in Repo(self.source).differences("HEAD", self.tip)}
+        for name in sorted(wanted - work):
             theirs, ours = f"{self.source}/{name}", f"{self.folder}/{name}"
             is_secret = furnishing.is_secret(self.source, name, self.not_sensitive)
             is_direct = os.path.realpath(os.path.dirname(ours)) == os.path.dirname(ours)
-            if os.path.isfile(theirs) and is_direct and not (is_secret or os.path.isdir(ours)):
+            is_current = name in self.notes.lent and same_but_for_ticks(theirs, ours)
+            is_file = os.path.isfile(theirs) and is_direct and not os.path.isdir(ours)
+            if is_file and not (is_secret or is_current):
                 _copy_file(theirs, f"{self._own}/lent/{name}")
                 with self.noting() as notes:
-                    notes.lent.append(name)
+                    notes.lent = sorted({*notes.lent, name})
                 _copy_file(theirs, ours)
         lent = self.notes.lent
         return [n for n in dirty if n not in lent and not n.startswith(".context/")]
@@ -289,6 +308,8 @@ def open_copy(
     try:
         if not copy.is_made:
             _make_or_repair(copy, start, old)
+        if copy.tip != start:
+            copy.move_to(start)
         if os.path.isfile(f"{old}/.git"):
             person.git("worktree", "remove", "--force", "--force", old)
             tell("The worktree of an earlier version is now a private copy, with all its files.")

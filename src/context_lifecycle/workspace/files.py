@@ -20,6 +20,12 @@ from context_lifecycle.workspace.repository import ABSENT, SUBMODULE, Repo
 _TICKED_BOX = re.compile(rb"(?m)^(\s*(?:[-*+]|\d+[.)]) )\[[xX]\]")
 
 
+def same_but_for_ticks(*paths: str) -> bool:
+    """Ticking a plan's boxes is no change: a commit of the plan would stop the person's merge."""
+    texts = (_TICKED_BOX.sub(rb"\1[ ]", read_bytes(path) or b"") for path in paths)
+    return all(map(os.path.isfile, paths)) and len(set(texts)) == 1
+
+
 @dataclass
 class Notes:
     """What `cl` knows of a copy. A copy that has no notes is half made."""
@@ -94,11 +100,7 @@ class WorkingFiles:
         return left | {name for name in notes.lent if self._is_as_lent(name)}
 
     def _is_as_lent(self, name: str) -> bool:
-        """Ticking a plan's boxes is no change: its commit would stop the person's merge."""
-        paths = (f"{self.folder}/{name}", f"{self._own}/lent/{name}")
-        if not all(map(os.path.isfile, paths)):
-            return False
-        return len({_TICKED_BOX.sub(rb"\1[ ]", read_bytes(path) or b"") for path in paths}) == 1
+        return same_but_for_ticks(f"{self.folder}/{name}", f"{self._own}/lent/{name}")
 
     def _stamp(self, name: str) -> str:
         with contextlib.suppress(OSError):

@@ -22,7 +22,6 @@ from context_lifecycle.guard.safety.sensitive import is_sensitive
 from context_lifecycle.hosts.registry import records
 from context_lifecycle.io.checkouts import common_git_dir
 from context_lifecycle.io.files import list_names, read_bytes, write_atomic
-from context_lifecycle.io.signals import pending_stop, release_signals
 from context_lifecycle.text import one_line
 from context_lifecycle.workspace.cloning import forbid_pushes
 from context_lifecycle.workspace.repointing import Relocation, relink
@@ -203,8 +202,6 @@ class Furnisher:
                     self._measure(item, f"{name}/{child}", in_tools=in_tools)
 
     def _add(self, item: _Item) -> None:
-        if pending_stop():
-            raise Refused("The working copy was interrupted.", "run this again to finish it.")
         staging = f"{os.path.dirname(self.folder)}/.staging"
         delete(staging)
         for folder in (staging, self.folder):
@@ -233,7 +230,6 @@ class Furnisher:
                 env={**os.environ, "LC_ALL": "C"},
                 capture_output=True,
                 check=True,
-                preexec_fn=release_signals,
             )
 
     def _repoint(self, item: _Item, staging: str) -> None:
@@ -266,10 +262,16 @@ class Furnisher:
         return is_setting and not name.endswith(_DATA_SUFFIXES) and not is_for_clients(name)
 
 
-def exclude(repo: Repo, names: Iterable[str]) -> None:
+def exclude(source: Repo, repo: Repo, names: Iterable[str]) -> None:
     """Has the clone ignore what of those is new to it: the checkout's rule may be uncommitted."""
-    new = set(repo.untracked("--directory", "--no-empty-directory"))
-    shown = [name for name in names if any(f"{name}/".startswith(f"{n.rstrip('/')}/") for n in new)]
+    new, shown = repo.untracked(), []
+    for name in names if new else ():
+        if files := [one.rstrip("/") for one in new if is_under(one, name)]:
+            # A folder that merely holds ignored files must stay open to the agent's new ones.
+            is_whole = source.ask("check-ignore", "--", name) or holds_packages(
+                f"{repo.folder}/{name}"
+            )
+            shown += [name] if is_whole else files
     patterns = (re.sub(r"([*?\[\\ ])", r"\\\1", name).replace("\n", "?") for name in shown)
     path = f"{repo.git_dir}/info/exclude"
     lines = [*os.fsdecode(read_bytes(path) or b"").splitlines(), *(f"/{p}" for p in patterns)]

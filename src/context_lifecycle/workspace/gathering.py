@@ -103,10 +103,15 @@ class Gatherer:
         repo.git("update-ref", self._ref, on_branch)
         repo.git("symbolic-ref", "HEAD", self._ref)
         repo.reset(files, on_branch)
+        self.apply(work)
+        repo.save(head)
+
+    def apply(self, work: str) -> None:
+        """Makes that commit's changes in the files or, if they conflict, on a side branch."""
+        repo = self.repo
         if repo.ask(*repo.identity, "cherry-pick", "--no-commit", work) is None:
             repo.git("reset", "--quiet", "--hard")
-            self._keep_as_branch("conflicting", files, head)
-        repo.save(head)
+            self._keep_as_branch("conflicting", f"{work}^{{tree}}", f"{work}^")
 
     def strays(self, files: str) -> Iterator[tuple[str, str]]:
         """Yields each stash and side branch whose changes `files` lacks, with a sentence."""
