@@ -74,9 +74,13 @@ DATABASES: Patterns = {
     "kafka-topics": ["--delete"],
     "rabbitmqctl": ["reset|force_reset|purge_queue|delete_queue|delete_vhost"],
     "curl": [f"*:9200/?* -X=DELETE|--request=DELETE !{_IN_AN_INDEX}"],  # Elasticsearch
-    "heroku": ["pg:reset|pg:backups:restore|pg:copy"],
-    "firebase": ["firestore:delete --all-collections|--recursive|-r", "database:remove /"],
-    "turso": ["db destroy"],
+    "heroku": ["pg:reset|pg:backups:restore|pg:copy|data:pg:destroy"],
+    "firebase": [
+        "firestore:delete --all-collections|--recursive|-r",
+        "database:remove /",
+        "firestore:databases:delete",
+    ],
+    "turso": ["db|group destroy"],
 }
 # With this setting a framework works on the database that its tests rebuild anyway.
 SPARED_BY = {"RAILS_ENV": "test", "MIX_ENV": "test"}
@@ -143,7 +147,7 @@ STACKS: Patterns = {
         "run destroy",
         "run-all|run|stack -destroy|--destroy !plan",
     ],
-    "pulumi": ["destroy|down|dn", "stack rm|remove", "state delete|rm|remove"],
+    "pulumi": ["destroy|down|dn", "stack rm|remove|delete", "state delete|rm|remove"],
     "cdk aws-cdk cdktf cdktf-cli cdklocal": ["destroy"],
     "sam": ["delete"],
     "serverless sls sst": ["remove"],
@@ -208,7 +212,8 @@ CLOUDS: Patterns = {
     "wrangler": [
         "not ** delete --local",
         "not kv|r2 key|object delete",
-        "not kv:key|secret|secret:*",
+        "not kv:key|secret:*",
+        "not ** secret delete",
         "** delete|purge",
     ],
     "supabase": ["projects|branches|functions delete", "storage rm --recursive|-r"],
@@ -217,9 +222,10 @@ CLOUDS: Patterns = {
         "purge|delete|cleanup !-n",
         f"sync * *:*|{UNKNOWN}* !-n|--backup-dir",
     ],
-    "mc": ["rb --force", "rm --recursive|-r", "mirror --remove"],
+    "mc": ["rb --force", "rm --recursive|-r", "mirror --remove !--fake"],
     "hdfs hadoop": ["dfs|fs -rm -r|-R", "namenode -format"],
-    "s3cmd": ["rb", "del|rm --recursive|-r", "sync --delete-removed"],
+    "s3cmd": ["rb", "del|rm --recursive|-r !-n", "sync --delete-removed !-n"],
+    "vault": ["secrets disable", "kv destroy", "kv metadata delete"],
 }
 
 
@@ -265,7 +271,7 @@ CREDENTIALS: Patterns = {
         "not --query=*expir*|--query=arn|--query=name|--query=*version*",
         "configure get *secret_access_key|*session_token",
         "configure export-credentials",
-        "sts get-session-token|get-federation-token|assume-role|assume-role-with-*",
+        "sts get-session-token|get-federation-token|assume-ro*",
         "ecr|ecr-public get-login-password|get-login|get-authorization-token",
         "codeartifact get-authorization-token",
         "sso get-role-credentials",
@@ -295,11 +301,12 @@ CREDENTIALS: Patterns = {
     "doctl": ["auth token", "registry docker-config", "kubernetes|k8s cluster kubeconfig show"],
     "fly flyctl": ["auth token", "tokens create"],
     "heroku": [
-        "auth:token|authorizations:create|pg:credentials:url|redis:credentials|config",
+        "auth:token|authorizations:create|*pg:credentials:url|redis:credentials|config",
         "config:get *url|*key*|*secret*|*token*|*password*",
     ],
     "wrangler": ["auth token"],
     "supabase": ["projects api-keys"],
+    "firebase": ["functions:secrets:access"],
     "rclone": ["config show|dump"],
     "kubectl oc": [
         f"get secret|secrets|secret/*|secrets/* {_AS_DATA}",
@@ -311,6 +318,7 @@ CREDENTIALS: Patterns = {
         "not output *public*",
         "output *password*|*secret*|*token*|*_key|*connection_string",
         "show -json|--json",
+        "show|output -show-sensitive",
         "state pull",
     ],
     "docker-credential-desktop docker-credential-osxkeychain": ["get"],
@@ -320,7 +328,7 @@ CREDENTIALS: Patterns = {
         "read|unwrap",
         "print token",
         "kv get",
-        "token create",
+        "token create|lookup",
     ],
     "op": ["read !--out-file|-o", "item get --reveal"],
     "security": ["find-generic-password|find-internet-password -w|-g", "dump-keychain -d"],
@@ -380,7 +388,7 @@ TAKE_SQL: Patterns = {
     "supabase turso": ["db query|shell"],
     "rails": ["db|dbconsole"],
     "manage.py django-admin django": ["dbshell"],
-    "heroku": ["pg:psql|psql"],
+    "heroku": ["*pg:psql|psql"],
     "wrangler": ["d1 execute"],
     "bq": ["query !--dry_run"],
     "aws": ["athena start-query-execution", "rds-data|redshift-data execute-statement"],
