@@ -36,10 +36,6 @@ class AnchorMissing(CLError):
     """No anchor was named and none was found."""
 
 
-class AnchorInvalid(CLError):
-    """The named anchor is not a directory."""
-
-
 class AmbiguousAnchor(CLError):
     """A name fits several anchors."""
 

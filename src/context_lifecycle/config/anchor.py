@@ -13,7 +13,7 @@ from context_lifecycle.config.paths import (
     own_context_dir,
     preset_config_file,
 )
-from context_lifecycle.errors import AnchorInvalid
+from context_lifecycle.errors import CLError
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
 
 TYPE_CHECKING = False
@@ -28,7 +28,7 @@ def anchor_from_env(env: Mapping[str, str]) -> str | None:
     for spelling in (named, named.strip()):
         if os.path.isdir(spelling):
             return follow(os.path.realpath(spelling))
-    raise AnchorInvalid(
+    raise CLError(
         f"CL_ANCHOR names {named}, which is not a directory.",
         "run `unset CL_ANCHOR CL_SESSION_ID`, or start a new session.",
     )

@@ -11,11 +11,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-# The config's `guard:` block as a plain record.
-
-
 class GuardSettings(Record):
-    """Built as `GuardSettings(**GuardConfig.settings())`, from values that went through JSON."""
+    """The config's `guard:` block, as `GuardConfig.settings()` gives it."""
 
     mode: str = "enforce"
     require_capsule: bool = False
@@ -32,11 +29,8 @@ class GuardSettings(Record):
     path_rules: Sequence[Mapping[str, Any]] = ()  # id, path, access, level, message
 
 
-# The locations that rules compare paths with.
-
-
 class Places(Record):
-    """Absolute paths, with symlinks resolved."""
+    """The locations that rules compare paths with. They are absolute, with symlinks resolved."""
 
     anchor: str  # holds `.context/`
     checkout: str  # the checkout or worktree being worked in
@@ -67,9 +61,6 @@ ELSEWHERE = Places(
     home="/home/user",
     temp_dirs=("/tmp", "/var/tmp", "/data/local/tmp"),
 )
-
-
-# What a lease grants.
 
 
 class Scope(Record):
@@ -111,9 +102,6 @@ class Limits(Record):
 class Terms(Record):
     scope: Scope = Scope()
     limits: Limits = Limits()
-
-
-# Everything that a decision may depend on.
 
 
 class Usage(Record):

@@ -128,10 +128,10 @@ def _judge_work(facts: Facts) -> Verdict:
         return Verdict(findings=tuple(findings))
     # A notice that is given once waits for a call that runs.
     fired = (*blocks, *(f for f in findings if not f.blocks and not f.once))
-    return Verdict(findings=fired, ends_turn=_is_past_persuading(facts))
+    return Verdict(findings=fired, ends_turn=_should_end_turn(facts))
 
 
-def _is_past_persuading(facts: Facts) -> bool:
+def _should_end_turn(facts: Facts) -> bool:
     subagent = facts.subagent
     if facts.lease.usage.closed or not subagent:
         return bool(facts.lease.usage.closed)
@@ -149,7 +149,7 @@ def _judge_wrap_up(facts: Facts, kind: str) -> Verdict:
             problem=f"This lease has ended and its {MAX_WRAP_UP_CALLS} wrap-up calls are used.",
             fix=f"Run {CHECKPOINT}, then stop.",
         )
-        return Verdict(findings=(spent,), ends_turn=_is_past_persuading(facts))
+        return Verdict(findings=(spent,), ends_turn=_should_end_turn(facts))
     if kind != "file":
         return Verdict()  # `cl` redacts what it saves, so even a secret does not shut the way out
     text_alone = facts.replace(action=facts.action.replace(effects=()))

@@ -20,9 +20,6 @@ if TYPE_CHECKING:
     from context_lifecycle.session.state import Session
 
 
-# What any event shows about a session: that a client is at work in it, and where.
-
-
 def note_activity(session: Session, event: Event) -> None:
     """Bring the totals in hand up to date. The next journal line saves them."""
     totals = session.totals
@@ -51,9 +48,6 @@ def cwd_of(session: Session, event: Event) -> str:
     return event.cwd or event.project or session.checkout
 
 
-# Holding a session while all sessions together are at a daily cap.
-
-
 def check_day(session: Session, event: Event) -> dict[str, Any]:
     """Move the lease in or out of the cap's hold, and return the facts about today."""
     has_usage = event.runtime != "plain" or event.transcript
@@ -64,9 +58,6 @@ def check_day(session: Session, event: Event) -> dict[str, Any]:
     is_spent = day and budgets.endings(day, session.now)
     session.totals = session.after("reach_daily_cap" if is_spent else "leave_daily_cap")
     return {"day": day}
-
-
-# What the person at the client is told about the lease.
 
 
 def running_low(verdict: Verdict) -> list[str]:

@@ -33,89 +33,11 @@ if TYPE_CHECKING:
     from context_lifecycle.guard.facts import Facts
     from context_lifecycle.guard.verdict import Verdict
     from context_lifecycle.hosts.events import Event, ToolCall
+    from context_lifecycle.session.events import JournalEvent
     from context_lifecycle.session.state import Session
-
-
-# Under the lock: judging a call once, however many hooks fire, and charging the lease for it.
 
 _REFUSALS_PER_BATCH = 20  # a script that loops on a denial is not one batch for ever
 _MOST_OPEN_CALLS = 30
-
-
-def decide(event: Event, call: ToolCall, session: Session, facts: Facts) -> tuple[Verdict, bool]:
-    """The verdict, and whether it is the first for this call: a host may fire a hook twice."""
-    copies = [e for e in session.tail.about_call(call.call_id, "call") if e.digest == digest(call)]
-    passed = (*copies, *session.tail.about_call(call.parent_id, "call"))
-    facts = facts.replace(
-        already_charged=any(not entry.is_blocked for entry in passed),
-        conduct=_conduct(call, session, facts),
-    )
-    verdict = evaluate_pre_tool_use(facts)
-    is_repeat = copies if verdict.reason else facts.already_charged
-    if not is_repeat:
-        _journal(event, call, session, facts, verdict)
-    return verdict, not is_repeat
-
-
-def _journal(
-    event: Event, call: ToolCall, session: Session, facts: Facts, verdict: Verdict
-) -> None:
-    before, entry = session.totals, describe_call(call, facts.action, facts.places)
-    is_refusal = bool(verdict.reason) and not event.agent_id and session.state != "active"
-    new_batch = not before.marks_batches or before.batch_refusals % _REFUSALS_PER_BATCH == 0
-    totals = advance(before, facts, verdict, new_batch=new_batch)
-    if is_refusal and before.marks_batches:
-        totals = totals.replace(batch_refusals=before.batch_refusals + 1)
-    if totals.tool_calls > before.tool_calls:
-        totals = _after_work(totals, facts, event.agent_id, call.call_id)
-        writes.note_writes(session.paths, edited_files(facts.action, facts.places))
-    fired = (*verdict.findings, *verdict.would_block)
-    if verdict.reason:
-        entry = entry.replace(writes=(), opaque=False, only_tests=False, tests="")
-    entry = entry.replace(
-        agent=event.agent_id,
-        decision=verdict.decision,
-        rules=list(dict.fromkeys(finding.rule for finding in fired)),
-        reason=kept(verdict.reason or " ".join(finding.text for finding in fired)),
-        would_block=bool(verdict.would_block),
-        wrap_up=bool(wrap_up_kind(facts.action, facts.places)),
-    )
-    session.append(entry, totals)
-    if event.agent_id:
-        from context_lifecycle.hook.subagents import charge_subagent
-
-        charge_subagent(event, session, verdict, totals.tool_calls - before.tool_calls)
-
-
-def _after_work(totals: Totals, facts: Facts, agent_id: str, call_id: str) -> Totals:
-    edits = bool(edited_files(facts.action, facts.places))
-    runs_tests = any(program.runs_tests for program in facts.action.programs)
-    return totals.replace(
-        edits=totals.edits + edits,
-        open_calls=(*totals.open_calls, *filter(None, [call_id]))[-_MOST_OPEN_CALLS:],
-        checked=runs_tests or (totals.checked and not edits),
-        hook_saved=tuple(r for r in totals.hook_saved if r.split(" ", 2)[2] != agent_id),
-    )
-
-
-def _conduct(call: ToolCall, session: Session, facts: Facts) -> Conduct | None:
-    if not session.policy.conduct:
-        return None
-    files = edited_files(facts.action, facts.places)
-    times_failed, edits = 0, session.totals.edits
-    for entry in session.tail.find("digest", digest(call)):
-        if entry.event == "result" or (Totals.of(entry) or Totals()).edits != edits:
-            break
-        times_failed += entry.event == "failure"
-        edits -= bool(entry.writes)  # what the call itself writes is no change of approach
-    return Conduct(
-        **session.policy.conduct,
-        files_edited=len(writes.predicted_writes(session.paths).union(files)) if files else 0,
-        times_failed=times_failed,
-    )
-
-
-# Before a tool call: gather the facts, judge, and journal the verdict, all under one lock.
 
 
 def judge_call(event: Event, session: Session) -> Answer:
@@ -135,7 +57,7 @@ def judge_call(event: Event, session: Session) -> Answer:
 
             facts = subagent_facts(event, session, facts, meters)
         was_open = not session.totals.closed
-        verdict, is_news = decide(event, event.call, session, facts)
+        verdict, is_news = _decide(event, event.call, session, facts)
     if not verdict.reason:
         triggers.before_call(session, action, places, event.call.call_id)
     answer = Answer(block=verdict.reason, ends_turn=verdict.ends_turn)
@@ -174,7 +96,7 @@ def _with_checkpoint(
 
 
 def _facts_from_disk(session: Session, action: Action, cwd: str) -> dict[str, Any]:
-    """Those that may take Git some time, and so are gathered before the lock."""
+    """Gathers the facts that may take Git some time, which is done before the lock."""
     found: dict[str, Any] = {**triggers.work_at_risk(session, action)}
     if action.concerns_git or session.is_sandboxed:
         from context_lifecycle.session.judging import git_facts
@@ -185,3 +107,75 @@ def _facts_from_disk(session: Session, action: Action, cwd: str) -> dict[str, An
 
         found |= fence_facts(session, action, cwd, found.get("ignored_outputs", ()))
     return found
+
+
+def _decide(event: Event, call: ToolCall, session: Session, facts: Facts) -> tuple[Verdict, bool]:
+    """Returns the verdict, and whether it is the call's first: a host may fire a hook twice."""
+    copies = [e for e in session.tail.about_call(call.call_id, "call") if e.digest == digest(call)]
+    passed = (*copies, *session.tail.about_call(call.parent_id, "call"))
+    facts = facts.replace(
+        already_charged=any(not entry.is_blocked for entry in passed),
+        conduct=_conduct(call, session, facts),
+    )
+    verdict = evaluate_pre_tool_use(facts)
+    is_repeat = copies if verdict.reason else facts.already_charged
+    if not is_repeat:
+        _journal(event, call, session, facts, verdict)
+    return verdict, not is_repeat
+
+
+def _journal(
+    event: Event, call: ToolCall, session: Session, facts: Facts, verdict: Verdict
+) -> None:
+    before, entry = session.totals, describe_call(call, facts.action, facts.places)
+    is_refusal = bool(verdict.reason) and not event.agent_id and session.state != "active"
+    new_batch = not before.marks_batches or before.batch_refusals % _REFUSALS_PER_BATCH == 0
+    totals = advance(before, facts, verdict, new_batch=new_batch)
+    if is_refusal and before.marks_batches:
+        totals = totals.replace(batch_refusals=before.batch_refusals + 1)
+    if totals.tool_calls > before.tool_calls:
+        totals = _after_work(totals, entry, event.agent_id)
+        writes.note_writes(session.paths, edited_files(facts.action, facts.places))
+    fired = (*verdict.findings, *verdict.would_block)
+    if verdict.reason:
+        entry = entry.replace(writes=(), opaque=False, only_tests=False, tests="")
+    entry = entry.replace(
+        agent=event.agent_id,
+        decision=verdict.decision,
+        rules=list(dict.fromkeys(finding.rule for finding in fired)),
+        reason=kept(verdict.reason or " ".join(finding.text for finding in fired)),
+        would_block=bool(verdict.would_block),
+        wrap_up=bool(wrap_up_kind(facts.action, facts.places)),
+    )
+    session.append(entry, totals)
+    if event.agent_id:
+        from context_lifecycle.hook.subagents import charge_subagent
+
+        charge_subagent(event, session, verdict, totals.tool_calls - before.tool_calls)
+
+
+def _after_work(totals: Totals, entry: JournalEvent, agent_id: str) -> Totals:
+    edits, runs_tests = bool(entry.writes), bool(entry.tests)
+    return totals.replace(
+        edits=totals.edits + edits,
+        open_calls=(*totals.open_calls, *filter(None, [entry.call]))[-_MOST_OPEN_CALLS:],
+        checked=runs_tests or (totals.checked and not edits),
+        hook_saved=tuple(r for r in totals.hook_saved if r.split(" ", 2)[2] != agent_id),
+    )
+
+
+def _conduct(call: ToolCall, session: Session, facts: Facts) -> Conduct | None:
+    if not session.policy.conduct:
+        return None
+    files = edited_files(facts.action, facts.places)
+    times_failed, edits = 0, session.totals.edits
+    for entry in session.tail.find("digest", digest(call)):
+        if entry.event == "result" or (Totals.of(entry) or Totals()).edits != edits:
+            break
+        times_failed += entry.event == "failure"
+        edits -= bool(entry.writes)  # what the call itself writes is no change of approach
+    return Conduct(
+        **session.policy.conduct,
+        files_edited=len(writes.predicted_writes(session.paths).union(files)) if files else 0,
+        times_failed=times_failed,
+    )

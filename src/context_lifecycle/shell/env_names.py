@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 _GREPS = ("grep", "egrep", "fgrep", "rg")
 _WHOLE_LINES = ("cat", "sort", "uniq", "head", "tail", *_GREPS)
 _RUN_ELSEWHERE = ("ssh", "docker", "podman", "kubectl")
+# A search for all of such a service's variables finds its password among them.
+_SERVICES = ("AWS", "DB", "DATABASE", "POSTGRES", "MYSQL", "MONGO", "SMTP", "STRIPE", "JWT")
 _GREP_VALUES = "-e --regexp -m -A -B -C -f -g"
 _NAME = r"(?:\[(?:\^=[^]]*|\^#=|(?:\[:(?:upper|lower|alpha|alnum|digit):\]|[\w-])+)\]|\\w|\w)"
 _ONLY_A_NAME = rf"\^(?:{_NAME}(?:[*+]|\\\+)?)++(?:=|\(\?==\))?"
@@ -68,7 +70,8 @@ def filtered(name: str, args: list[str], text: str) -> str:
     if is_inverted:
         return lines[0]
     picks_all = name == "jq" and (sought[0] == "value" or "Env" in sought)
-    return VARIABLES + CREDENTIAL if picks_all or any(map(suggests_credential, sought)) else ""
+    picks_one = any(suggests_credential(w) or w.upper().strip("_") in _SERVICES for w in sought)
+    return VARIABLES + CREDENTIAL if picks_all or picks_one else ""
 
 
 def _words(stage: Node) -> list[str]:

@@ -295,8 +295,8 @@ class State:
         if name in ("$", "!", "?", "#", "RANDOM", "BASHPID") or name.startswith("#"):
             return ["0"]
         known = {"PWD": self.cwd, "HOME": self.places.home}.get(name) or self._env.get(name)
-        if known is None and not self.knows_environment and suggests_credential(name):
-            return [CREDENTIAL]
+        if not self.knows_environment and suggests_credential(name.removesuffix("_FILE")):
+            return [f"/run/secrets/{name}" if name.endswith("_FILE") else CREDENTIAL]
         if known is None:
             return self.places.temp_dirs[:1] if name == "TMPDIR" else [UNSET]
         secret = "@" in known or any(word in name.upper() for word in _SECRET_WORDS)

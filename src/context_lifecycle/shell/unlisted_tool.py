@@ -68,7 +68,7 @@ _OWN_SERVER = ("mcp__cl__", "mcp_cl_", "cl_", "cl-")  # `cl mcp`, as the hosts s
 # Words in the name of a tool, or of its server, that has to do with a database.
 _DATABASES = _set(
     "db database postgres pg mariadb mongo mongodb supabase neon snowflake bigquery clickhouse"
-    " duckdb turso planetscale redshift oracle prisma cypher"
+    " duckdb turso planetscale redshift oracle prisma cypher redis"
 )
 _RUNS_QUERIES = _set("execute exec run query migration")
 _ONLY_READS = _set("search explain docs lint validate format analyze")
@@ -204,6 +204,7 @@ class _Guess:
         if (empties and self.name & _STORES and not is_filtered) or self.name & _FLUSHES:
             return True, True
         keys = _STATEMENTS if is_database or self.name & _RUNS_QUERIES else {"sql"}
+        keys = {*keys, "command"} if is_database else keys
         texts = [text for key, value in self.arguments if key[-1] in keys for text in _texts(value)]
         if not texts or self.name & _ONLY_READS:
             return False, False

@@ -1,8 +1,12 @@
 """The rules for a run that works in its own copy. The commands are text, and none is run."""
 
+import json
+import re
+
 import pytest
 
 from tests.guard_cases import PROFILES, Bench
+from tests.project import CL
 
 PUBLISHING = """\
 git push
@@ -87,3 +91,18 @@ def test_work_that_stays_in_the_copy_passes_without_a_word(copy, command):
 def test_the_persons_checkout_cannot_be_changed(copy, call):
     call, rule = call.replace("{source}", copy.places.source), "outside-working-copy"
     assert rule in copy.blocks(call, PROFILES["destructive"], exempt=[rule])
+
+
+def test_the_hook_knows_a_runs_copy(project):
+    project.commit()
+    agent = project.home / "agent.sh"
+    agent.write_text(
+        "".join(
+            f"echo '{json.dumps({'tool_name': 'Bash', 'tool_input': {'command': command}})}'"
+            f" | {CL} hook pre_tool_use --runtime claude >> {project.home}/answers\n"
+            for command in ("git push", "git stash clear", f"touch {project.root}/new")
+        )
+    )
+    project.cl("run", "--worktree", "try", "--", "sh", agent, code=None)
+    rules = re.findall(r"\[([a-z-]+)\]", (project.home / "answers").read_text())
+    assert rules == ["publish", "outside-working-copy"]

@@ -46,6 +46,7 @@ _CACHES = (
 _PACKAGE_STORES = (
     *("/pnpm/store/", "/.m2/repository/", "/.cargo/registry/", "/.cargo/git/", "/pkg/mod/"),
     *("/.nuget/packages/", "/apt/lists/", "/.gradle/daemon/", "/.gradle/wrapper/"),
+    "/.conda/pkgs/",
 )
 _OUTPUTS = (
     *("build", "_build", ".build", "cmake-build-*", "dist", "target", "out", "obj", "debug", "tmp"),
@@ -55,7 +56,7 @@ _LITTER = (
     *(".pyc", ".o", ".egg-info", ".coverage", ".tmp", ".swp", ".orig", ".pid", ".ds_store"),
     *(".part", ".crdownload"),
 )
-_DATA_FOLDERS = ("/data", "/mnt", "/media", "/backup", "/backups", "/sdcard")
+_DATA_FOLDERS = ("/data", "/mnt", "/media", "/backup", "/backups", "/sdcard", "/var/www")
 
 
 def _is_top_folder(path: str, places: Places) -> bool:
@@ -73,7 +74,10 @@ def _any_matches(names: Sequence[str], globs: Sequence[str]) -> bool:
 
 
 def _can_be_made_again(effect: Effect, places: Places) -> bool:
-    """Only the folders that the path shares with neither the checkout nor the home say so."""
+    """Whether it is a cache or a build's output, by the names that are its own.
+
+    The folders that it shares with the checkout or the home, such as `/tmp`, say nothing.
+    """
     names = loosely(effect.target).split("/")
     others = (loosely(path).split("/") for path in (places.home, places.checkout))
     own = names[max(len(os.path.commonprefix([names, other])) for other in others) :]  # noqa: RUF071
@@ -82,7 +86,7 @@ def _can_be_made_again(effect: Effect, places: Places) -> bool:
         return "/lib/node_modules/" not in path  # where npm installs programs
     # `~/build` may hold anything; `~/app/build` and `~/app/build/debug` are a project's output.
     folders = [name for name in own if not is_glob(name)][1:]
-    is_log = names[-1].endswith(".log") and not effect.recursive
+    is_log = names[-1].endswith(".log") and (len(own) > 1 or not effect.recursive)
     return is_log or names[-1].endswith(_LITTER) or _any_matches(folders[-2:], _OUTPUTS)
 
 

@@ -29,6 +29,7 @@ _LOSSES = (
     rf"(?:with .*\) )?delete (?:from )?(?:only )?(\S+)(?: (?:as )?\w+)?{_EVERY_ROW}",
     r"alter table (?:if exists )?(\S+) .*\bdrop (?:column|partition)\b.*",
     r"match \((\w+)(?::\w+)?\) (?:detach )?delete \w+",  # Cypher
+    r"(flushall|flushdb)\b.*",  # Redis
 )
 _UPDATE_OF_EVERY_ROW = (
     r"update (?:only )?(\S+)(?: (?:as )?\w+)? set ((?:(?! where | from | limit | returning ).)++)"
@@ -84,6 +85,7 @@ _LIBRARY_LOSS = (
     r"|(?:::|->)truncate\(\)|::query\(\)->delete\(|\bSchema::drop|\.query(?:\(\w+\))?\.delete\(\)"
     r"|\bRepo\.delete_all\(\s*+[A-Z][\w.]*+\s*+\)|\.sync\(\{ ?force: ?true"
     r"|(?i:\.(?:drop_?(?:all|database|collection|table)|flush_?(?:all|db))\()|\.drop\(\)"
+    r"|\b(?:knex|db|table)\('x'\)(?:\.|->)(?:del|delete|truncate)\(\)"
     rf"|\.delete_?[Mm]any{_NO_FILTER}\)|{_UNSETS_EVERYWHERE}"
 )
 
@@ -180,6 +182,7 @@ def inline_code(call: Call, code: str) -> None:
     pieces = re.split(_TEXT_OR_COMMENT, code)  # code and texts, by turns
     quoted = [(before, text or "") for before, text in zip(pieces[::2], pieces[1::2], strict=False)]
     texts = [(before, unescape(text.strip("'\"`"))) for before, text in quoted]
+    # The code without its texts, each of which becomes `'x'`, or `''` if it is empty.
     bare = "".join(before + ("'x'" if text else "''") for before, text in texts) + pieces[-1]
     if re.search(_MAKES_THROWAWAY, bare) or any(_is_throwaway(call, text) for _, text in texts):
         return

@@ -7,11 +7,12 @@ layout, `ELSEWHERE`.
 
 from __future__ import annotations
 
+from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.guard.facts import ELSEWHERE
 from context_lifecycle.guard.safety.entries import VERBS, is_under
 from context_lifecycle.guard.safety.scope import is_scratch
 from context_lifecycle.shell.paths import absolute
-from context_lifecycle.shell.syntax import CREDENTIAL
+from context_lifecycle.shell.syntax import CREDENTIAL, UNSET
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -70,10 +71,16 @@ def _run(call: Call, there: State, argv: Sequence[str], ignored: tuple[str, ...]
     if CREDENTIAL in printed:
         call.output = printed
     hazards = [h for one in there.programs for h in one.hazards if not h.startswith(ignored)]
+    effects = [one for one in there.effects.values() if one.kind in VERBS]
+    # In `ssh host "D=/srv/old; rm -r $D/x"` this shell expands `$D`, to nothing.
+    before, is_unset, _ = " ".join([*argv, call.stdin or ""]).partition(UNSET)
+    removed = (one.target for one in effects if one.kind == "delete")
+    if is_unset and "=" in before and any(path.startswith(UNKNOWN) for path in removed):
+        hazards += [] if "delete-" in ignored else ["delete-unset-variable"]
     if hazards:
         call.hazards += hazards
         call.change_state()
-    return [one for one in there.effects.values() if one.kind in VERBS]
+    return effects
 
 
 def _keep(call: Call, effects: Sequence[Effect]) -> None:
