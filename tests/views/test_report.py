@@ -15,7 +15,7 @@ from tests.views.browser import chromium
 from tests.views.night import long_session
 from tests.views.page import report_of, text_of, timeline_of
 from tests.views.recorded_night import Night, twelve_cycles
-from tests.views.scripted_night import VALIDATION, run_night
+from tests.views.scripted_night import FLOATS, VALIDATION, run_night
 from tests.workplace import Workplace
 
 MARKUP = (
@@ -204,18 +204,24 @@ def test_the_morning_after_a_night_in_the_real_client(claude_bin, project, visit
     status, page = project.json("status"), visit(width=390, height=664)
     verdict, cost = status["verdict"], f"${status['run']['usd']:.2f}"
     assert (verdict["done"], verdict["tests"]) == (True, "passed")
-    for text in (night.stderr, project.cl("status").stdout, page.inner_text("#outcome")):
-        facts = ("Done.", cost, verdict["next"], "1 file undone", "for a usage limit")
+    for text in (night.stderr, project.cl("status").stdout, page.inner_text("main")):
+        facts = (
+            "Done.",
+            "3 ran before, 3 now",
+            cost,
+            verdict["next"],
+            "1 file undone",
+            "for a usage limit",
+        )
         assert [fact for fact in facts if fact not in text] == []
     undone = page.locator("#cycles .undone")
-    undone.locator("summary").click()
+    undone.locator("summary").first.click()
     assert "+    return Decimal(amount) * 19 / 100" in undone.locator(".diff").inner_text()
     assert "1 failed, 2 passed" in undone.inner_text()
+    assert page.locator("#files code").all_inner_texts() == [
+        f"billing/{n}.py" for n in sorted(FLOATS)
+    ]
     assert page.evaluate("document.documentElement.scrollWidth") == 390
-    project.commit()
-    clone = project.clone("elsewhere")
-    assert clone.json("status")["verdict"] == verdict
-    assert "snapshots that are not on this machine" in text_of(report_of(clone), "cycles")
 
 
 def test_ten_thousand_calls_can_be_filtered_in_light_and_dark(project, visit):

@@ -74,11 +74,14 @@ def test_a_ready_night_is_not_active_and_says_how_to_take_it(project):
         [],
     )
     assert run["tests"] == {"before": counts | {"passed": 216}, "now": counts | {"passed": 253}}
-    assert not {"flags", "seal", "process"} & run.keys()
+    assert not {"flags", "seal", "process", "baseline"} & run.keys()
 
 
 def test_the_verdict_follows_git(project):
     night = ready(project)
+    project.git("switch", "-qc", "other")
+    assert project.json("status")["verdict"]["next"] == "git switch main && cl accept tax"
+    project.git("switch", "-q", "main")
     project.write("README.md", "mine")
     project.commit()
     for text in everywhere(project, night):

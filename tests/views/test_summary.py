@@ -1,5 +1,6 @@
 """The morning's verdict: the same everywhere, true in a clone, and judged as of the night."""
 
+import json
 import re
 import shlex
 import subprocess
@@ -10,7 +11,8 @@ import pytest
 
 from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.models.run import CycleRecord, Ending, RunRecord
-from context_lifecycle.session.runs import run_of, save_part
+from context_lifecycle.session.runs import run_of, save_run
+from context_lifecycle.session.shared_runs import share
 from context_lifecycle.session.state import Session
 from context_lifecycle.text import timestamp
 from context_lifecycle.views.cost import Cost, total
@@ -109,7 +111,8 @@ def test_an_edit_after_done_is_unfinished_even_if_the_client_dies_in_it(host, pr
 def save_night(project, **ending):
     """Two cycles' records, the second undone. Returns the last session's paths."""
     run = RunRecord(run_id=f"run-{time.time_ns()}", max_cycles=12, gate_command="pytest -q")
-    run.resume_command = "cl run --resume --cycles 12 -- claude -p 'Port it'"
+    run.name, run.anchor, run.command = "port", str(project.root), "claude -p 'Port it'"
+    run.resume_command = "cl run --resume --run port -- claude -p 'Port it'"
     for number, kept in enumerate((True, False), 1):
         session = project.start("--task", "Port it") if kept else project.resume()
         project.checkpoint(f"Step {number}")
@@ -117,9 +120,12 @@ def save_night(project, **ending):
         results["ended_at"] = timestamp(time.time())
         cycle = CycleRecord(number=number, session_id=session, ended="lease", kept=kept, **results)
         run.cycles.append(cycle.model_copy(update={"files": ["a.py"], "summary": f"Step {number}"}))
-        if not kept:
-            run = RunRecord(**run.model_dump() | ending | {"ended_at": timestamp(time.time())})
-        save_part(paths := SessionPaths(str(project.root), session), run, number)
+        paths, run.session_id = SessionPaths(run.anchor, session), session
+        project.write(paths.run_link, json.dumps({"name": run.name, "run_id": run.run_id}))
+    run = RunRecord(**run.model_dump() | ending | {"ended_at": timestamp(time.time())})
+    with project.inside():
+        save_run(run)
+        share(run, Session(paths).read())
     return paths
 
 
@@ -130,24 +136,29 @@ def test_the_closing_lines_the_status_and_the_page_agree_in_any_clone(project):
         run = run_of(paths)
         closing = "\n".join(closing_lines(run, Session(paths).read()))
     clone, first = in_a_clone(project), ("--session", run.cycles[0].session_id)
-    pages = [report_of(place, *first) for place in (project, clone)]
+    asked = [(project, ()), (project, first), (clone, ())]
+    pages = [report_of(place, *args) for place, args in asked]
     texts = [
         closing,
-        *(place.cl("status", *args).stdout for place in (project, clone) for args in ((), first)),
+        *(place.cl("status", *args).stdout for place, args in asked),
         *(text_of(page, "outcome") + text_of(page, "cycles") for page in pages),
     ]
     facts = [
         "Not done: usage limit. It resets at 5am.",
         "The gate failed: pytest -q (2 failed, 40 passed in 1.20s)",
         "$1.50 at the API's prices, 100k tokens",
-        "cl run --resume --cycles 12 -- claude -p 'Port it'",
+        "cl run --resume --",
         "1 lease 1 file kept passed 50k $0.75 Step 1",
         "2 lease 1 file undone failed 50k $0.75 Tried, then undone: Step 2",
     ]
     for text in texts:
         words = " ".join(text.replace("`", "").split())
         assert [fact for fact in facts if fact not in words] == []
-    assert clone.json("status")["run"] == project.json("status")["run"]
+    here, there = project.json("status"), clone.json("status")
+    assert here["run"]["cycles"] == there["run"]["cycles"]
+    assert here["verdict"]["next"] == run.resume_command
+    assert there["verdict"]["next"] == f"cl run --resume --session {paths.session_id} -- claude"
+    assert verdict(clone, *first)["next"] == f"cl status --session {paths.session_id}"
 
 
 def test_a_killed_run_is_not_done_and_later_work_outdates_a_run(project):

@@ -41,7 +41,7 @@ def command(
     if follow:
         if not chosen.run:
             raise UsageError("This session has no run to follow.", "use `cl log --follow`.")
-        if chosen.run.name:
+        if is_under_way(chosen.run):
             _follow(anchor, chosen.run.name)
             chosen = choose(anchor, os.environ, RUN_PREFIX + chosen.run.name)
     return show_status(anchor, chosen, as_json=as_json)

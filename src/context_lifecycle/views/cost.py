@@ -94,7 +94,7 @@ def copy_bytes(run: RunRecord) -> int:
 
     A copy that is slow to measure is measured once an hour, and again after each cycle.
     """
-    if not (run.name and run.worktree and os.path.isdir(run.worktree)):
+    if not (run.worktree and os.path.isdir(run.worktree)):
         return 0
     file, began = RunPaths(run.anchor, run.name).copy_size, time.time()
     key = [run.ended_at, len(run.cycles), began // _SIZE_KEPT_SECONDS]

@@ -59,7 +59,7 @@ def activity_lines(run: RunRecord) -> list[str]:
     if run.doing_since:
         return [f"{one_line(run.detail).rstrip('.')} · {duration(now - moment(run.doing_since))}"]
     at_work = [part for part in (*run.cycles[-1:], *run.reviews[-1:]) if not part.ended_at]
-    if not (at_work and at_work[-1].session_id and run.anchor):
+    if not (at_work and at_work[-1].session_id):
         return [one_line(run.detail)] if run.detail else []
     standing = Standing(SessionPaths(run.anchor, at_work[-1].session_id))
     session = standing.session

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from context_lifecycle.config.paths import RunPaths, SessionPaths, is_safe_id
 from context_lifecycle.hosts import registry
 from context_lifecycle.io.files import read_json_lines
+from context_lifecycle.io.git import ask_git
 from context_lifecycle.record import Record
 from context_lifecycle.secrets import redact
 from context_lifecycle.session.lineage import SessionIndex
@@ -65,16 +66,10 @@ STATES = {
 }
 _SAYS_ENOUGH = ("done", "running", "waiting", "resumed")  # without `Not done` before it
 _REVIEWS = {"approved": "approved", "objected": "objected to", "none": "gave no verdict on"}
-_PRIVATE_KEYS = (
-    "schema_version",
-    "seal",
-    "process",
-    "flags",
-    "lease",
-    "client_args",
-    "baseline",
-    "check_places",
-)
+_PRIVATE_KEYS = {  # of a run, a cycle or a review
+    *("schema_version", "seal", "process", "flags", "lease", "client_args", "no_sandbox"),
+    *("commits", "check_places", "baseline", "used", "counted_from"),
+}
 _SENTENCE_CHARACTERS = 1_000
 _ROUNDING_SECONDS = 0.002
 
@@ -102,12 +97,15 @@ class Summary(Record):
 
     @property
     def name(self) -> str:
-        return (self.run and self.run.name) or self.session_id
+        """Returns the run's name if this machine has its record, and else the session's id."""
+        run = self.run
+        is_here = run and os.path.exists(RunPaths(run.anchor, run.name).record)
+        return run.name if run and is_here else self.session_id
 
     @property
     def flag(self) -> str:
         """Returns the option by which a command is told to mean this work."""
-        return f"--{'run' if self.run and self.run.name else 'session'} {shlex.quote(self.name)}"
+        return f"--{'session' if self.name == self.session_id else 'run'} {shlex.quote(self.name)}"
 
     @property
     def is_cleared(self) -> bool:
@@ -323,7 +321,7 @@ def _branch_concerns(run: RunRecord, state: str, clashes: list[str]) -> Iterator
     if run.ended == "done" and state == "attention":
         yield "The branch has changed since it was checked."
     if clashes:
-        yield f"Merging it would conflict in {', '.join(clashes)}."
+        yield f"Merging it would conflict in {', '.join(clashes)}, so it needs a merge by hand."
 
 
 def _run_facts(run: RunRecord, summary: Summary) -> Iterator[Fact]:
@@ -352,7 +350,7 @@ def _run_facts(run: RunRecord, summary: Summary) -> Iterator[Fact]:
 
 
 def told_to(run: RunRecord) -> list[str]:
-    lines = read_json_lines(RunPaths(run.anchor, run.name).told) if run.name else []
+    lines = read_json_lines(RunPaths(run.anchor, run.name).told)
     return [str(line.get("text", "")) for line in lines]
 
 
@@ -363,17 +361,16 @@ def _run_commands(
     resume = run.resume_command or (_resume_command(standing) if standing else "")
     report, discard = ("to review", f"cl report {chosen}"), ("to discard", f"cl discard {name}")
     if ending == "running":
-        choices = [
-            ("", f"cl status --follow {chosen}"),
-            ("to stop", run.name and f"cl stop {name}"),
-        ]
+        choices = [("", f"cl status --follow {chosen}"), ("to stop", f"cl stop {name}")]
     elif ending == "waiting":
         choices = [("", f"cl status --run {shlex.quote(other)}") for other in run.waits_for[:1]]
     elif not (run.branch and run.tip):  # it worked in place, or on another machine
         review = f"cl diff {chosen}" if standing and standing.has_journal else "git log --stat"
         choices = [("", review if ending == "done" else resume)]
     elif summary.state == "ready":
-        choices = [report, discard] if clashes else [("", f"cl accept {name}"), report, discard]
+        is_elsewhere = run.base_branch not in ("", ask_git(run.repo, "branch", "--show-current"))
+        switch = f"git switch {shlex.quote(run.base_branch)} && " if is_elsewhere else ""
+        choices = [("", "" if clashes else f"{switch}cl accept {name}"), report, discard]
     elif ending == "unverified":
         force = ("to merge", "" if clashes else f"cl accept {name} --force")
         choices = [report, ("to resume", resume), force, discard]
@@ -413,8 +410,12 @@ def _notes(ending: str, standing: Standing | None, advice: list[str], refused: i
 def run_json(run: RunRecord, summary: Summary | None = None) -> dict[str, Any]:
     """Returns `run` of `cl status --json`: the record, and what Git says of it now."""
     summary = summary if summary and summary.run else run_summary(run)
-    fields = json.loads(json.dumps(run, default=vars))
-    return {key: value for key, value in fields.items() if key not in _PRIVATE_KEYS} | {
+
+    def public(part: object) -> dict[str, Any]:
+        return {key: value for key, value in vars(part).items() if key not in _PRIVATE_KEYS}
+
+    fields: dict[str, Any] = json.loads(json.dumps(run, default=public))
+    return fields | {
         "state": summary.state,
         "tests": {"before": fields["before"]["tests"], "now": fields["now"]["tests"]},
         "concerns": summary.concerns,
