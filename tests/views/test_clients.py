@@ -64,7 +64,7 @@ def test_a_subagent_a_block_a_failure_a_compaction_and_a_resume_are_all_shown(cl
     assert "Lexer ported" in text_of(page, "outcome")
     assert "Port the AST" in text_of(page, "next")
     assert "forbid" in text_of(page, "blocks")
-    assert "out.txt 1 edit" in text_of(page, "files")
+    assert "out.txt added +1" in text_of(page, "files")
     assert "finished · 1 call, 220 tokens" in text_of(page, "workers")
     for mark in ("checkpoint", "compaction", "resume"):
         assert f'class="mark {mark}"' in page

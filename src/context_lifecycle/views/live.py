@@ -67,7 +67,8 @@ def activity_lines(run: RunRecord) -> list[str]:
         f"the review by {run.reviews[-1].runtime}" if at_work[-1] in run.reviews else "this cycle"
     )
     left = budgets.describe_left(session.holders, session.now) or "no limit"
-    return [session.ending or f"Left in {where}: {left}", _last_call(standing)]
+    lease = session.ending or f"Left in {where}: {left}"
+    return [lease, _last_call(standing)] if at_work[-1].runtime else [lease]
 
 
 def _last_call(standing: Standing) -> str:

@@ -118,7 +118,8 @@ def machine_lines(out: Terminal, summaries: Sequence[Summary]) -> Iterator[str]:
         yield "\n" * bool(number) + out.paint(inert(_from_home(repo)), "strong")
         for summary in runs:
             taken = copy_bytes(summary.run) if summary.run else 0
-            figures = f"{summary.cost.in_dollars}{f', {size(taken)} on disk' * bool(taken)}"
+            spent = summary.cost.in_dollars if summary.cost.usd else ""
+            figures = ", ".join(filter(None, [spent, f"{size(taken)} on disk" if taken else ""]))
             state = out.paint(summary.state, _TONES[summary.state])
             yield f"{out.paint(summary.name, 'strong')}  {state}  {out.paint(figures, 'quiet')}"
             task = out.fit(_plain(summary.task, 100), _LABEL_WIDTH)

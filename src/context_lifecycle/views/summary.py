@@ -431,6 +431,7 @@ def cycle_cells(run: RunRecord, cycle: CycleRecord) -> dict[str, str]:
     work = f"{count(len(cycle.files) + cycle.unlisted_files, 'file')} {fate}"
     started, ended = moment(cycle.started_at), moment(cycle.ended_at)
     tried = "" if cycle.kept else "Tried, then undone:"
+    is_metered = cost.tokens or (cycle.ended and cycle.runtime)
     handed_back = "Its `--done` did not stand." if cycle.objections else ""
     return {
         "cycle": str(cycle.number),
@@ -441,8 +442,8 @@ def cycle_cells(run: RunRecord, cycle: CycleRecord) -> dict[str, str]:
         "validation": cycle.validation or "",
         "tests": f"{tests.passed:,}/{tests.passed + tests.failed:,}" if tests else "",
         "time": duration(ended - started) if started and ended else "",
-        "tokens": cost.in_tokens if cycle.ended or cost.tokens else "",
-        "cost": cost.in_dollars if cycle.ended or cost.tokens else "",
+        "tokens": cost.in_tokens if is_metered else "",
+        "cost": cost.in_dollars if is_metered else "",
         "summary": _tidy(f"{_waits(cycle)} {handed_back} {tried} {cycle.summary}"),
     }
 

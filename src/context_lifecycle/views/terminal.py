@@ -29,9 +29,13 @@ _CODES = {
 }
 
 
+def _is_one_cell_each(text: str) -> bool:
+    return text.isascii() or max(text.replace("…", ".")) < "\u0300"  # the first combining mark
+
+
 def cells(text: str) -> int:
     """Returns how many columns the text takes."""
-    if text.isascii():
+    if _is_one_cell_each(text):
         return len(text)
     from rich.cells import cell_len
 
@@ -39,7 +43,7 @@ def cells(text: str) -> int:
 
 
 def _start(text: str, room: int) -> str:
-    if text.isascii():
+    if _is_one_cell_each(text):
         return text[:room]
     from rich.cells import set_cell_size
 
