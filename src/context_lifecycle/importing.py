@@ -27,17 +27,21 @@ def exports(package: str, modules: dict[str, str]) -> tuple[Callable[[str], Any]
     return load, sorted(homes)
 
 
-def import_quickly(name: str, *context: Any, **keywords: Any) -> Any:
+def import_quickly(
+    name: str, scope: Any = None, local: Any = None, fromlist: Any = (), level: int = 0
+) -> Any:
     """Does what `__import__` does, for the hook's process, which has one thread.
 
     Python's own search, locks and checks cost the hook as much as running its modules does. This
     runs a module of this package straight from its `.pyc` file, and leaves all else to Python.
     """
-    names = context[2] if context[2:] else keywords.get("fromlist")
-    if not names or not name.startswith("context_lifecycle."):
-        return __import__(name, *context, **keywords)
-    module = sys.modules.get(name) or _load(name)
-    for one in names if "__path__" in vars(module) else ():
+    module = sys.modules.get(name)
+    if fromlist and module and "__path__" not in vars(module):
+        return module
+    if not fromlist or not name.startswith("context_lifecycle."):
+        return __import__(name, scope, local, fromlist, level)
+    module = module or _load(name)
+    for one in fromlist if "__path__" in vars(module) else ():
         if not hasattr(module, one):
             _load(f"{name}.{one}")
     return module

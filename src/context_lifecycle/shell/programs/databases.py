@@ -67,7 +67,7 @@ _REDIS_CHANGES = {
 }
 # Inline code. Most of it holds none of the hints, and so compiles no pattern.
 _LONGEST_CODE = 100_000
-_HINTS = ("drop", "delete", "destroy", "truncate", "update", "flush", "force")
+_HINTS = ("drop", "delete", "del(", "destroy", "truncate", "update", "flush", "force")
 _TEXT_OR_COMMENT = (
     r"(\"{3}(?s:.*?)(?:\"{3}|\Z)|'{3}(?s:.*?)(?:'{3}|\Z)|`[^`]*+`?"
     r"""|'(?:[^'\\\n]|\\.)*+'?|"(?:[^"\\\n]|\\.)*+"?)|(?<!\S)(?://|#).*"""

@@ -421,8 +421,8 @@ def find_row(table: Table, name: str) -> str | Table | None:
     """A key may list several names."""
     if " " in name:
         return None
-    padded = f" {name} "
-    return next((row for names, row in table.items() if padded in f" {names} "), None)
+    near = (names for names in table if name in names)
+    return next((table[names] for names in near if f" {name} " in f" {names} "), None)
 
 
 def _asks_for_help(args: Sequence[str], options: Options) -> bool:
