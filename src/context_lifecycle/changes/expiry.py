@@ -28,7 +28,17 @@ def expire_daily() -> None:
             expire()
 
 
+def expire_discarded() -> None:
+    """Removes what `cl discard` saved, once its days are over."""
+    folder = UserPaths(os.environ).discarded
+    for path in (f"{folder}/{name}" for name in list_names(folder)):
+        with contextlib.suppress(OSError):
+            if time.time() - os.path.getmtime(path) > KEPT_DAYS * _DAY_SECONDS:
+                shutil.rmtree(path)
+
+
 def expire() -> None:
+    expire_discarded()
     folder = UserPaths(os.environ).snapshots
     for store in (f"{folder}/{name}" for name in list_names(folder)):
         names = list_names(f"{store}/sessions")

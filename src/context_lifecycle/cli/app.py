@@ -20,7 +20,7 @@ from context_lifecycle.errors import CLError, UsageError, exit_code
 # Each name is a module of this package with a Typer `app` or a function `command`.
 PANELS = {
     "Start here": (
-        *("night", "status", "tell", "stop", "report", "diff", "undo"),
+        *("night", "status", "tell", "stop", "report", "diff", "accept", "discard", "undo"),
         *("usage", "demo", "init", "run"),
     ),
     "Sessions and leases": (

@@ -18,15 +18,14 @@ from context_lifecycle.config.manifests import resolve_anchor
 from context_lifecycle.config.paths import SessionPaths, is_safe_id
 from context_lifecycle.errors import AnchorMissing, Refused, SessionNotStarted
 from context_lifecycle.io.checkouts import checkout_of
-from context_lifecycle.session import directory
 from context_lifecycle.session.state import Session
 from context_lifecycle.text import count, one_line, timestamp
+from context_lifecycle.workspace.branch_state import commit_named
+from context_lifecycle.workspace.choosing import Chosen, choose, named_choice, runs_at
 
 ChangerFlag = Annotated[
     str | None,
-    typer.Option(
-        "--session", metavar="ID", help="Default: the current one, else the last to change files."
-    ),
+    typer.Option("--session", metavar="ID", help="Default: the current one, else the latest work."),
 ]
 PathArguments = Annotated[
     list[str] | None, typer.Argument(metavar="[PATH]...", help="Only these files or folders.")
@@ -40,7 +39,7 @@ def command(session_id: ChangerFlag = None, as_json: JsonFlag = False) -> None:
     """List the points that `cl diff --since` and `cl undo --to` can go back to."""
     expiry.expire()
     try:
-        session = changing_session(session_id)
+        session = changing_session(changing_work(session_id))
         require_snapshots(session)
         points = _points(Account(session))
     except Refused as error:
@@ -73,24 +72,34 @@ def _points(account: Account) -> list[dict[str, Any]]:
     return points
 
 
-def changing_session(session_id: str | None, point: str = "", *, alone: bool = False) -> Session:
-    """`alone` refuses to choose one while another is at work."""
+def changing_work(named: str | None, point: str = "") -> Chosen:
+    """Chooses as `cl status` does, or where there is no run, the last session to change files."""
     anchor = _anchor()
-    if paths := _named(anchor, session_id):
-        return Session(paths).read()
-    here = checkout_of(os.getcwd()) or ""
-    paths = choosing.last_to_change(anchor, here if here != checkout_of(anchor) else "", point)
-    if paths is None:
-        raise Refused(
-            f"No session has changed files in {anchor} on this machine, or its snapshots expired.",
-            "see `cl session list`.",
-        )
-    if others := choosing.others_at_work(paths) if alone and not point else ():
-        raise Refused(
-            f"{paths.session_id} changed files last, but also at work: {', '.join(others)}.",
-            "choose one with --session ID.",
-        )
-    return Session(paths).read()
+    if chosen := _named(anchor, named):
+        return chosen
+
+    def last_to_change(anchor: str) -> tuple[SessionPaths, str]:
+        here = checkout_of(os.getcwd()) or ""
+        paths = choosing.last_to_change(anchor, here if here != checkout_of(anchor) else "", point)
+        if paths is None:
+            raise Refused(
+                f"No session has changed files in {anchor} on this machine, or its snapshots "
+                "expired.",
+                "see `cl session list`.",
+            )
+        return paths, ""
+
+    if not point:
+        return choose(anchor, os.environ, without_runs=last_to_change)
+    # A point belongs to one session or one run, which need not be the latest.
+    run = next((run for run in runs_at(anchor) if run.tip and commit_named(run, point)), None)
+    return Chosen(run=run) if run else Chosen(paths=last_to_change(anchor)[0])
+
+
+def changing_session(chosen: Chosen) -> Session:
+    if chosen.remark:
+        note(chosen.remark)
+    return Session(chosen.session_paths).read()
 
 
 def _anchor() -> str:
@@ -106,22 +115,32 @@ def _anchor() -> str:
         return folder
 
 
-def _named(anchor: str, session_id: str | None) -> SessionPaths | None:
+def _named(anchor: str, named: str | None) -> Chosen | None:
     try:
-        return directory.named_session(anchor, os.environ, session_id)
+        return named_choice(anchor, os.environ, named)
     except SessionNotStarted:
-        name = session_id or os.environ.get("CL_SESSION_ID", "").strip()
+        name = named or os.environ.get("CL_SESSION_ID", "").strip()
         if is_safe_id(name) and SnapshotLog.find(anchor, name):
-            return SessionPaths(anchor, name)
+            return Chosen(paths=SessionPaths(anchor, name), is_named=True)
         raise
+
+
+def names_in_checkout(given: Sequence[str] | None) -> list[str]:
+    """Returns the paths as Git names them, from the root of the checkout at hand."""
+    root = checkout_of(os.getcwd()) or os.getcwd()
+    names = [os.path.relpath(_located(name), root) for name in given or ()]
+    return [] if "." in names else names
+
+
+def _located(name: str) -> str:
+    folder, last = os.path.split(os.path.abspath(name))
+    return os.path.join(os.path.realpath(folder), last)
 
 
 def absolute_paths(session: Session, given: Sequence[str] | None) -> list[str]:
     """A path in the checkout at hand also means that path in the session's worktree."""
     paths, here = [], checkout_of(os.getcwd())
-    for name in given or ():
-        folder, last = os.path.split(os.path.abspath(name))
-        path = os.path.join(os.path.realpath(folder), last)
+    for path in map(_located, given or ()):
         paths.append(path)
         if here and f"{path}/".startswith(f"{here}/"):
             paths.append(session.checkout + path.removeprefix(here))

@@ -126,8 +126,8 @@ def shortened(output: str) -> str:
 def _rolled_back(run: RunRecord, cycle: CycleRecord) -> str:
     tried = f" It tried: {clip_words(one_line(cycle.summary, 400), 200)}" if cycle.summary else ""
     failure = verdict(run.gate_command, "failed", cycle.gate_output)
-    files = listed(cycle.files)
-    return f"Cycle {cycle.number}'s changes to {files} are undone.{tried}\n  The gate {failure}"
+    why = "The user undid them." if cycle.is_undone_by_user else f"The gate {failure}"
+    return f"Cycle {cycle.number}'s changes to {listed(cycle.files)} are undone.{tried}\n  {why}"
 
 
 # How the files differ from what a checkpoint saw, and which of them do not parse.

@@ -123,6 +123,7 @@ class CycleRecord(Checked, Spending):
     objections: list[Objection] = Field(default=[], description="Why that did not stand.")
     is_pending: bool = Field(default=False, description="Its work is not yet kept or undone.")
     kept: bool = Field(default=True, description="False: it was undone.")
+    is_undone_by_user: bool = Field(default=False, description="With `cl undo`.")
     flaky: Sentences = Field(default=[], description="Tests that failed once, and then passed.")
     start_point: Text = Field(default="", description="The snapshot from before it.")
     end_point: Text = Field(default="", description="The snapshot of its work, before any undo.")

@@ -104,6 +104,14 @@ class Checker:
                 completion.journal_result(session, name, result.saved)
         return result
 
+    def set_up(self, command: str, seconds: float) -> None:
+        """Runs `worktree_setup` in a new working copy, outside the sandbox."""
+        tell(f"Setting it up: {one_line(command)}")
+        call = Invocation(["/bin/sh", "-c", command], self.env)
+        outcome = self.execute("the set-up", Check(command, self._record.root, seconds), call)
+        if not outcome.passed:
+            raise Refused(f"`worktree_setup` {outcome.describe(1_000)}", "mend it, and try again.")
+
     def execute(
         self, what: str, check: Check, call: Invocation, collector: Collector | None = None
     ) -> Outcome:

@@ -16,12 +16,10 @@ from typing import IO
 from context_lifecycle.config.manifests import use_default_preset
 from context_lifecycle.config.paths import config_candidates, config_file
 from context_lifecycle.errors import EXIT_RUN_REFUSED, CLError, Refused
-from context_lifecycle.hosts.launching import Invocation
 from context_lifecycle.io import git
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.io.signals import hold_signals
 from context_lifecycle.lifecycle import completion
-from context_lifecycle.lifecycle.completion import Check
 from context_lifecycle.lifecycle.opening import cautions
 from context_lifecycle.models.run import CheckPlace
 from context_lifecycle.presets import preset_text
@@ -37,6 +35,7 @@ from context_lifecycle.run.state import Run
 from context_lifecycle.session import runs
 from context_lifecycle.text import one_line
 from context_lifecycle.views.status_text import closing_lines
+from context_lifecycle.workspace.clearing import clean_up
 from context_lifecycle.workspace.copy import open_copy
 
 _INPUT_WAIT_SECONDS = 3.0  # as long as the clients themselves wait for a piped prompt
@@ -110,6 +109,9 @@ def _open_copy(run: Run) -> None:
         if plan.options.commit and baseline.dirty_before is None:
             baseline.dirty_before = git.dirty_paths(record.repo) or []
         return
+    for other in runs.list_runs(record.anchor, read_only=True):
+        for line in clean_up(other) if os.path.isdir(other.worktree or "") else ():
+            tell(line)
     run.copy = copy = open_copy(
         record.repo,
         record.name,
@@ -134,14 +136,8 @@ def _set_up_copy(run: Run) -> None:
     if not (copy and copy.is_new):
         return
     if command := options.worktree_setup.strip():
-        tell(f"Setting it up: {one_line(command)}")
         checker = Checker(run.record, {}, copy, run.screen)
-        check = Check(command, copy.folder, options.validation_timeout_seconds)
-        outcome = checker.execute(
-            "the set-up", check, Invocation(["/bin/sh", "-c", command], checker.env)
-        )
-        if not outcome.passed:
-            raise Refused(f"`worktree_setup` {outcome.describe(1_000)}", "mend it, and try again.")
+        checker.set_up(command, options.validation_timeout_seconds)
     copy.mark_set_up()
 
 

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from context_lifecycle.changes.expiry import expire_discarded
 from context_lifecycle.changes.snapshot_log import store_bytes
 from context_lifecycle.config.exports import drop_disowned_variables
 from context_lifecycle.config.manifests import resolve_anchor
@@ -25,7 +26,7 @@ from context_lifecycle.views.gauges import standing_gauges
 from context_lifecycle.views.summary import Summary, run_json, run_summary, summary_of
 from context_lifecycle.views.terminal import Terminal
 from context_lifecycle.views.workers import Worker, worker_tree
-from context_lifecycle.workspace.branch_state import is_open, state_of
+from context_lifecycle.workspace.branch_state import branch_head, is_open, state_of
 from context_lifecycle.workspace.choosing import Chosen, choose, runs_at
 
 if TYPE_CHECKING:
@@ -102,9 +103,21 @@ def show_all_runs(*, as_json: bool) -> None:
 
 def open_runs(anchor: str | None, but: RunRecord | None = None) -> list[Summary]:
     """Summarises the anchor's open runs, or with None this machine's."""
-    runs = (run for run in runs_at(anchor) if not (but and run.run_id == but.run_id))
-    states = ((run, state_of(run)) for run in runs)
-    return [run_summary(run, state=state) for run, state in states if is_open(run, state)]
+    states = [(run, state_of(run)) for run in runs_at(anchor)]
+    _clean_up([run for run, state in states if run.branch and state in ("merged", "discarded")])
+    others = (pair for pair in states if not (but and pair[0].run_id == but.run_id))
+    return [run_summary(run, state=state) for run, state in others if is_open(run, state)]
+
+
+def _clean_up(closed: list[RunRecord]) -> None:
+    """Removes what is left of runs that were merged or discarded by hand."""
+    expire_discarded()
+    for run in closed:
+        if os.path.isdir(run.worktree or "") or not (run.cleared_as or branch_head(run)):
+            from context_lifecycle.workspace.clearing import clean_up  # it loads Pydantic
+
+            for line in clean_up(run):
+                print(inert(line), file=sys.stderr)
 
 
 def _listed(summary: Summary) -> dict[str, Any]:

@@ -360,6 +360,7 @@ def _run_commands(
     name, chosen, ending = shlex.quote(run.name), summary.flag, summary.ending
     resume = run.resume_command or (_resume_command(standing) if standing else "")
     report, discard = ("to review", f"cl report {chosen}"), ("to discard", f"cl discard {name}")
+    cannot_merge = clashes or not any(cycle.kept and cycle.commit for cycle in run.cycles)
     if ending == "running":
         choices = [("", f"cl status --follow {chosen}"), ("to stop", f"cl stop {name}")]
     elif ending == "waiting":
@@ -370,9 +371,9 @@ def _run_commands(
     elif summary.state == "ready":
         is_elsewhere = run.base_branch not in ("", ask_git(run.repo, "branch", "--show-current"))
         switch = f"git switch {shlex.quote(run.base_branch)} && " if is_elsewhere else ""
-        choices = [("", "" if clashes else f"{switch}cl accept {name}"), report, discard]
+        choices = [("", "" if cannot_merge else f"{switch}cl accept {name}"), report, discard]
     elif ending == "unverified":
-        force = ("to merge", "" if clashes else f"cl accept {name} --force")
+        force = ("to merge", "" if cannot_merge else f"cl accept {name} --force")
         choices = [report, ("to resume", resume), force, discard]
     else:
         choices = [("", resume), report, discard]

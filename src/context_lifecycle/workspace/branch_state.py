@@ -50,7 +50,20 @@ def is_open(run: RunRecord, state: RunState) -> bool:
 
 def branch_head(run: RunRecord) -> str:
     """Returns the commit that the run's branch is at, or nothing if the branch is gone."""
-    return ask_git(run.repo, "rev-parse", "-q", "--verify", f"refs/heads/{run.branch}") or ""
+    head = ask_git(run.repo, "rev-parse", "-q", "--verify", f"refs/heads/{run.branch}") or ""
+    return "" if run.cleared_as and head != run.tip else head  # that name is the person's now
+
+
+def commit_named(run: RunRecord, name: str) -> str:
+    """Returns the id of a commit on the run's branch, or nothing if `name` is no such commit."""
+    commit = ask_git(
+        run.repo, "rev-parse", "-q", "--verify", "--end-of-options", f"{name}^{{commit}}"
+    )
+    if not commit:
+        return ""
+    steps = ((run.base, commit), (commit, run.tip))
+    is_between = all(ask_git(run.repo, "merge-base", old, new) == old for old, new in steps)
+    return commit if is_between else ""
 
 
 def conflicts(run: RunRecord) -> list[str]:

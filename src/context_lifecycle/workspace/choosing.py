@@ -9,21 +9,23 @@ import os
 from datetime import datetime
 
 from context_lifecycle.config.paths import SessionPaths, session_ids
-from context_lifecycle.errors import Refused, SessionNotStarted
+from context_lifecycle.errors import Refused, SessionNotStarted, UsageError
 from context_lifecycle.hosts.registry import conversation_id
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
 from context_lifecycle.io.files import list_names
 from context_lifecycle.record import Record
 from context_lifecycle.session import directory
 from context_lifecycle.session.journal import Tail, Totals
+from context_lifecycle.session.lineage import SessionIndex
 from context_lifecycle.session.runs import all_runs, is_under_way, list_runs, run_of
+from context_lifecycle.text import count
 from context_lifecycle.workspace.branch_state import is_open, state_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
-    from context_lifecycle.models.run import RunRecord
+    from context_lifecycle.models.run import CycleRecord, RunRecord
 
 RUN_PREFIX = "cl/"
 
@@ -33,6 +35,7 @@ class Chosen(Record):
 
     run: RunRecord | None = None
     paths: SessionPaths | None = None  # None for a run that has yet to open a session
+    is_named: bool = False  # by a flag or by the environment
     remark: str = ""  # says which was chosen, when none was named
 
     @property
@@ -59,6 +62,9 @@ def choose(
         raise agent_has_no_session()
     if not (runs := runs_at(anchor)):
         return _of_session(*without_runs(anchor))
+    here = checkout_of(os.getcwd())
+    if own := next((run for run in runs if here and run.worktree == here), None):
+        return _of_run(own, f"Using the run {own.name}, whose working copy this is.")
     if later := _later_session(runs[0]):
         remark = f"Using the session {later.session_id}, which changed files after the last run."
         return _of_session(later, remark)
@@ -68,9 +74,9 @@ def choose(
 def named_choice(anchor: str, env: Mapping[str, str], named: str | None) -> Chosen | None:
     """Finds what a flag, the environment or the client's own id names."""
     if named and named.startswith(RUN_PREFIX):
-        return _of_run(run_named(anchor, named))
+        return _of_run(run_named(anchor, named)).replace(is_named=True)
     paths = directory.named_session(anchor, env, named)
-    return _of_session(paths) if paths else None
+    return _of_session(paths).replace(is_named=True) if paths else None
 
 
 def agent_has_no_session() -> SessionNotStarted:
@@ -118,6 +124,13 @@ def run_named(anchor: str | None, name: str) -> RunRecord:
     return found[0]
 
 
+def cycle_numbered(run: RunRecord, number: int) -> CycleRecord:
+    if found := next((cycle for cycle in run.cycles if cycle.number == number), None):
+        return found
+    fix = f"it has had {count(len(run.cycles), 'cycle')}; `cl status` lists them."
+    raise UsageError(f"{run.name} has no cycle {number}.", fix)
+
+
 def runs_at(anchor: str | None) -> list[RunRecord]:
     """Lists an anchor's runs, or with none this machine's, the latest first."""
     if anchor is None:
@@ -144,6 +157,8 @@ def _totals(paths: SessionPaths) -> Totals:
 
 def _of_run(run: RunRecord, remark: str = "") -> Chosen:
     paths = SessionPaths(run.anchor, run.session_id) if run.session_id else None
+    if paths and _totals(paths).closed == "resumed":  # as by `cl session resume`
+        paths = SessionPaths(run.anchor, SessionIndex(run.anchor).newest_successor(run.session_id))
     return Chosen(run=run, paths=paths if paths and paths.exists() else None, remark=remark)
 
 

@@ -200,4 +200,4 @@ class Repo:
 
 
 def is_checkout(path: str) -> bool:
-    return checkout_of(path) == path and not os.path.islink(path)
+    return os.path.isabs(path) and checkout_of(path) == path and not os.path.islink(path)
