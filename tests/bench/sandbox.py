@@ -5,10 +5,10 @@ import subprocess
 import tempfile
 import time
 
-from context_lifecycle.hosts.claude.sandbox import SHIM
-from context_lifecycle.sandbox.bubblewrap import held_open
+from context_lifecycle.hosts.claude.sandbox import BACK_END
 from context_lifecycle.sandbox.building import build
 from context_lifecycle.sandbox.calls import keep_current
+from context_lifecycle.sandbox.entrance import held_open, put_shim
 from context_lifecycle.sandbox.fence_files import FenceFiles
 from tests.sandbox.shop import SCOPE, Shop
 
@@ -29,30 +29,31 @@ def seconds(action):
     return time.perf_counter() - start
 
 
-def measure(folder, files):
+def measure(folder, names):
     shop = Shop(folder).stock()
-    for name in files:
+    for name in names:
         shop.write(name)
     shop.commit()
     shop.lease(*SCOPE)
-    shim = shop.write(shop.home / "shim", SHIM)
-    shim.chmod(0o755)
     with shop.inside():
         session, root = shop.session(), str(shop.root)
         fence = build(session, root)
+        put_shim(files := FenceFiles(session.paths.sandbox), BACK_END.shim)
         building = seconds(lambda: build(session, root))
         checking = statistics.median(seconds(lambda: keep_current(session, root)) for _ in range(9))
-    env = {**shop.env, **fence.variables, "CL_ENTRANCE": fence.entrance, "SHELL": "/bin/bash"}
+    env = {**shop.env, **fence.variables, "SHELL": "/bin/bash"}
 
     def timed(*argv):
         return seconds(lambda: subprocess.run(argv, env=env, cwd=root, check=True))
 
     def ratio():
-        pairs = [(timed("/bin/bash", "-c", "true"), timed(shim, COMMAND)) for _ in range(ROUNDS)]
+        pairs = [
+            (timed("/bin/bash", "-c", "true"), timed(files.shim, COMMAND)) for _ in range(ROUNDS)
+        ]
         bare, fenced = map(statistics.median, zip(*pairs, strict=True))
         return fenced / bare
 
-    with held_open(FenceFiles(session.paths.sandbox)):  # as `cl run` does
+    with held_open(files, has_network=True):  # as `cl run` does
         held = ratio()
     return len(fence.plan("any")), held, ratio(), building, checking
 

@@ -105,7 +105,7 @@ def test_what_a_sandbox_plants_and_what_is_left_the_same_are_no_changes(project)
     project.commit()
     agent = Agent.leased(project)
     agent.script("touch .bashrc .mcp.json; chmod 444 .bashrc .mcp.json")
-    agent.bash("rm -rf dist *.egg-info; sed -i s/nothing/x/ README.md; touch real")
+    agent.bash("rm -rf dist *.egg-info; perl -pi -e s/nothing/x/ README.md; touch real")
     project.quick("checkpoint", "--summary", "tidied")
     assert project.documents("checkpoints")[0]["observed"]["files_changed"] == ["real"]
 

@@ -27,7 +27,7 @@ PROGRAMS = (
     "rm -rf {0} && ln -s nowhere {0}",
     "rm -rf {0} && ln -s d {0}",
     "rm -rf {0} && mkdir {0} && echo inside > {0}/inner",
-    "sed -i s/e/E/ {0}",
+    "perl -pi -e s/e/E/ {0}",
     "git add -A && git commit -qm wip",
     "git stash -q",
     "git checkout -q -- .",
@@ -92,7 +92,7 @@ def test_undo_gives_the_first_tree_and_undoing_that_the_second(dirty_repository,
 def test_the_diff_is_the_sessions_own_and_git_can_apply_it(project, agent):
     make_dirty(project)
     first = tree(project.root)
-    agent.script("echo agent >> edited; rm new; echo x > 'né w'; sed -i s/nothing/x/ a")
+    agent.script("echo agent >> edited; rm new; echo x > 'né w'; perl -pi -e s/nothing/x/ a")
     assert changed(project) == {"edited": "modified", "new": "deleted", "né w": "added"}
     assert changed(project, "../edited", cwd=project.root / "src") == {"edited": "modified"}
     assert "3 files changed" in project.quick("diff", "--stat").stdout

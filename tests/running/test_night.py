@@ -13,7 +13,7 @@ from tests.running.test_checks import GATE, column
 from tests.running.test_loop import run_of
 
 
-def install(project, name, program="/bin/true"):
+def install(project, name, program="/usr/bin/true"):
     folder = project.home / "bin"
     folder.mkdir(exist_ok=True)
     (folder / name).symlink_to(program)

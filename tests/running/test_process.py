@@ -116,7 +116,8 @@ def test_the_terminal_is_the_programs_and_ctrl_c_arrives_once(repo):
 @pytest.mark.parametrize("kill", [os.kill, os.killpg])
 def test_killing_cl_ends_all_that_it_started_and_the_session_resumes(repo, kill):
     repo.write("agent.sh", f'trap "" TERM; {WAITS}')
-    process = started(repo, "--", "sh", "-c", "setsid sh agent.sh; echo end")
+    detach = "import os; os.setsid(); os.execvp('sh', ['sh', 'agent.sh'])"
+    process = started(repo, "--", "sh", "-c", '"$0" -c "$1"; echo end', sys.executable, detach)
     kill(process.pid, signal.SIGKILL)
     process.communicate(timeout=60)  # the program holds these pipes open until it ends
     assert "resumed from" in repo.cl("run", "--resume", "cat", "{brief}").stdout

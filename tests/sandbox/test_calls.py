@@ -16,6 +16,8 @@ def host(shop):
     shop.configure(checks=[CHECK])
     shop.cl("trust")
     shop.write("private/note")
+    shop.write("data/.gitignore", "*\n")
+    shop.write("data/a.csv")
     shop.lease(*SCOPE, "--forbid", "private/")
     return host
 
@@ -90,3 +92,17 @@ def test_the_hook_lets_through_the_builds_that_the_fence_does(inside):
     for command in ("python -m venv .venv", "mkdir -p build && echo x > build/out"):
         assert inside.bash(command).allowed, command
     assert not inside.bash("echo x > lib/out").allowed
+    assert "[outside-allowed-paths]" in inside.bash("rm data/a.csv").reason
+
+
+def test_a_file_tool_is_held_to_the_plan(shop, inside):
+    for name in (".docker/contexts/a.txt", "notes/a.md"):
+        shop.write(shop.home / name)
+    shop.fenced("true")  # the plan is made current
+    refused = [
+        inside.read(shop.home / ".docker/contexts/a.txt"),
+        inside.call("Grep", {"pattern": "x", "path": str(shop.home)}),
+    ]
+    assert all("[outside-sandbox]" in answer.reason for answer in refused)
+    assert inside.read(shop.home / "notes/a.md").allowed
+    assert inside.write(str(shop.home / ".claude/plans/a.md")).allowed

@@ -1,5 +1,7 @@
 """The sandbox that is held open fences as a new one would."""
 
+import socket
+
 import pytest
 
 from context_lifecycle.sandbox.building import build
@@ -10,9 +12,9 @@ from tests.sandbox.shop import SCOPE
 
 
 @pytest.fixture
-def enter(shop):
+def enter(shop, request):
     """Runs a command as Claude Code would, after the hook."""
-    shop.lease(*SCOPE)
+    shop.lease(*SCOPE, *getattr(request, "param", ()))
     session = shop.session()
     files = FenceFiles(session.paths.sandbox)
 
@@ -21,8 +23,8 @@ def enter(shop):
         return shop.run("sh", files.entrance, "sh", "-c", command, cwd=cwd, code=None)
 
     with shop.inside():
-        build(session, str(shop.root), afresh=True)
-        with held_open(files, has_network=True):
+        fence = build(session, str(shop.root), afresh=True)
+        with held_open(files, fence.has_network):
             if "nsenter" not in shop.run("cat", files.entrance).stdout:
                 pytest.skip("nsenter cannot join a sandbox here")
             yield run
@@ -45,3 +47,23 @@ def test_a_change_of_plan_binds_the_next_command(shop, enter):
     shop.write("pulled.py")
     shop.git("add", "pulled.py")
     assert "Read-only" in enter("echo x >> pulled.py").stderr
+
+
+@pytest.mark.parametrize("enter", [["--no-network"]], indirect=True)
+def test_without_the_network_one_loopback_lasts_through_a_change_of_plan(shop, enter):
+    shop.write(
+        "src/serve.py",
+        "import socket\nwith socket.create_server(('127.0.0.1', 0)) as s:\n"
+        "    print(s.getsockname()[1], flush=True); s.settimeout(60); s.accept(); s.accept()\n",
+    )
+    shop.write(
+        "src/call.py", "import socket, sys\nsocket.create_connection(('127.0.0.1', sys.argv[1]))"
+    )
+    enter("python src/serve.py > src/port 2>&1 & until [ -s src/port ]; do sleep 0.1; done")
+    with socket.create_server(("127.0.0.1", 0)) as outside:
+        for name in ("lib/util.py", "pulled.py"):
+            shop.write(name)
+            shop.git("add", name)
+            assert "Read-only" in enter(f"echo x >> {name}").stderr
+            assert enter("python src/call.py $(cat src/port)").returncode == 0
+            assert enter(f"python src/call.py {outside.getsockname()[1]} 2>&-").returncode == 1

@@ -31,7 +31,7 @@ def projects(draw):
     return tree, flags + draw(st.sampled_from([[]] * 9 + [["--read-only"]]))
 
 
-@settings(max_examples=25)
+@settings(max_examples=30)
 @given(projects(), st.sampled_from([0, plan.COMFORTABLE_ENTRIES]))
 def test_a_tracked_file_can_be_written_exactly_when_the_hook_allows(
     tmp_path_factory, project, most
@@ -53,10 +53,12 @@ def test_a_tracked_file_can_be_written_exactly_when_the_hook_allows(
 
 
 ORDINARY = {
-    "sed -i": "sed -i s/1/2/ src/app.py",
+    "sed -i": "sed -i.bak s/1/2/ src/app.py && rm src/app.py.bak",
     "a new allowed folder": "mkdir docs && echo x > docs/new.md",
     "a new build folder": "mkdir build && echo x > build/out",
     "an ignored folder out of scope": "echo x > web/dist/bundle.js",
+    "a build by any name": "echo x > web/debug/main",
+    "an empty folder that Git keeps": "touch uploads/new",
     "reinstalling": "rm -rf node_modules && mkdir node_modules",
     "a folder with a placeholder": "echo x >> log/test.log && touch log/new && ! rm log/.keep",
     "rebuilding": "echo x > main.o",
@@ -72,8 +74,15 @@ ORDINARY = {
 
 
 def test_an_ordinary_day_works(shop, tmp_path):
-    for name in ("web/dist/old.js", "node_modules/left/index.js", "main.o"):
+    for name in (
+        "web/dist/old.js",
+        "node_modules/left/index.js",
+        "main.o",
+        "web/debug/CMakeCache.txt",
+    ):
         shop.write(name)
+    shop.write("web/debug/.gitignore", "*\n")
+    shop.write("uploads/.gitignore", "*\n!.gitignore\n")
     shop.write("log/.gitignore", "*\n!.*\n")
     shop.write("log/.keep")
     shop.write("log/test.log")
@@ -106,6 +115,15 @@ def test_an_ordinary_day_works(shop, tmp_path):
         "mv .git .git2",
         "mv .context .context2",
         "touch ~/new",
+        "rm data/a.csv",
+        "rm -rf .local-db",
+        "echo x >> samples/b.csv",
+        "echo x >> ~/.cache/pypoetry/virtualenvs/other-AbCd1234-py3.11/lib/a.py",
+        "touch ~/.cache/pre-commit/repo1/py_env-python3/new",
+        "echo x >> ~/.cache/pre-commit/repo2/hook.sh",
+        "touch ~/.cache/tool/env/new",
+        "touch ~/.gradle/init.d/new.gradle",
+        "echo x >> ~/.gradle/gradle.properties",
     ],
 )
 def test_what_exists_out_of_scope_cannot_be_changed(fenced_shop, command):
@@ -114,11 +132,44 @@ def test_what_exists_out_of_scope_cannot_be_changed(fenced_shop, command):
     assert fenced_shop.files() == before
 
 
+def test_the_caches_take_new_environments_and_gradle_has_its_folders(fenced_shop):
+    made = ("pip/http", "pypoetry/virtualenvs/new", "pre-commit/repo3", "pre-commit/repo2/py_env-3")
+    folders = [f"~/.cache/{name}" for name in made]
+    folders += [f"~/.gradle/{name}/new" for name in ("native", "daemon", ".tmp", "wrapper")]
+    fenced_shop.fenced(f"mkdir -p {' '.join(folders)} && echo x >> ~/.cache/pre-commit/db.db")
+
+
+def test_a_read_only_lease_keeps_ignored_data_and_what_a_gate_made_stays_its_own(shop):
+    shop.write(".git/info/exclude", "data/\nreports/\n")
+    shop.write("data/a.csv")
+    gate = "mkdir -p reports && echo ran >> reports/last"
+    shop.write("tidy.sh", "rm data/a.csv || echo kept")
+    result = shop.run_sandboxed("sh tidy.sh", "--read-only", "--gate", gate)
+    assert result.stdout == "kept\n" and (shop.root / "data/a.csv").exists()
+    assert (shop.root / "reports/last").read_text() == "ran\nran\n"
+
+
+IN_THE_HOME = (
+    "~/.cache/pypoetry/virtualenvs/other-AbCd1234-py3.11/lib/a.py",
+    *(f"~/.cache/pre-commit/{n}" for n in ("db.db", "repo1/py_env-python3/a.py", "repo2/hook.sh")),
+    *(
+        "~/.cache/tool/env/pyvenv.cfg",
+        "~/.gradle/init.d/mine.gradle",
+        "~/.gradle/gradle.properties",
+    ),
+)
+
+
 @pytest.fixture(scope="module")
 def fenced_shop(tmp_path_factory):
     shop = Shop(tmp_path_factory.mktemp("shop")).stock()
     for name in ("notes.txt", ".env", "src/.env", "build/.env"):
         shop.write(name, "mine\n")
+    shop.write(".git/info/exclude", "data/\n.local-db/\n")
+    shop.write("samples/.gitignore", "*\n!.gitignore\n")
+    shop.git("add", "samples")
+    for name in ("data/a.csv", ".local-db/rows", "samples/b.csv", *IN_THE_HOME):
+        shop.write(name.replace("~", str(shop.home)), "mine\n")
     (shop.root / "src/link").symlink_to("../lib")
     shop.write(".husky/_/.gitignore", "*\n")
     shop.git("config", "core.hooksPath", ".husky/_")

@@ -72,7 +72,7 @@ def test_an_ordinary_day_with_hidden_paths_and_cls_own_commands(shop, agent):
     commands = [
         "sh tools/peek.sh",
         "sh tools/build.sh",
-        "sed -i s/1/2/ src/app.py && git stash -q -- src && git stash pop -q",
+        "perl -pi -e s/1/2/ src/app.py && git stash -q -- src && git stash pop -q",
         "git add -A && git commit -qm work",
         "cl capsule new prices --blocker rounding",
         "echo 'Prices are in cents.' | cl memory add cents --type project --description d --body -",

@@ -118,12 +118,15 @@ def test_doctor_tries_a_real_write(shop):
     assert "got through" in shop.cl("doctor", env=env, code=1).stdout
 
 
-def test_the_commands_that_are_open_to_an_agent_work_inside(shop):
+def test_every_command_that_is_open_to_an_agent_works_inside(shop):
     commands = """\
-        status | log | check | explain --sandbox | usage | snapshots | capsule new c
-        capsule update --phase two | context hydrate --lineage c
-        memory add n --type user --description d | memory recall d
-        lesson add Round-last --when pricing | role route fix the tests"""
+        status | brief | log | graph | check | explain ls | explain --sandbox | usage | diff
+        snapshots | report | session list | session show | preset list | manifest list
+        capsule new c | capsule update --phase two | capsule show | capsule list
+        handoff issue --task t | handoff list | handoff show | context hydrate --lineage c
+        memory add n --type user --description d | memory list | memory show n | memory recall d
+        memory check | lesson add Round-last --when pricing | lesson list | lesson ask price
+        role route fix the tests | role list | checkpoint --summary s"""
     lines = [line.strip() for line in commands.replace("|", "\n").splitlines()]
     script = "\n".join(f"cl {line} >/dev/null || echo {line}" for line in lines)
     result = shop.run_sandboxed(f"echo x > src/new\n{script}", *SCOPE, timeout=600)

@@ -161,7 +161,7 @@ def test_the_projects_hooks_run_with_the_copys_tools(person, install):
         f"""{install}; echo '*' > .husky/_/.gitignore
         echo 'echo "$0" > ran.log; ! grep -l bad *.txt' > .husky/_/lint; echo ran.log > .gitignore
         printf '#!/bin/sh\\nexec sh %s\\n' "$PWD/.husky/_/lint" > $hook; chmod +x $hook
-        [ $hook != .husky/pre-commit ] || sed -i "s|$PWD/||" $hook
+        [ $hook != .husky/pre-commit ] || perl -pi -e "s|\\Q$PWD/||" $hook
         git add -A; git commit -qnm hooks"""
     )
     before = person.state()

@@ -189,7 +189,7 @@ class UserPaths:
         self.daemon_conversations = f"{self.state}/daemon-conversations"
         self.days = f"{self.state}/days"
         self.prices = f"{self.state}/prices.cache"
-        self.shell_prefix = f"{self.state}/shell-prefix"
+        self.shims = f"{self.state}/shims"
         self.memory_stores = f"{self.state}/memory-stores"
         self.snapshots = f"{self.state}/snapshots"
         self.runs = f"{self.state}/runs"

@@ -58,7 +58,8 @@ class BackEnd:
 
     shim: Shim | None = None  # with one, each command gets the plan as it then is
     settings_folder = ""  # is made in each checkout, so that it can be read-only
-    key_files: tuple[str, ...] = ()  # may hold a key, as the logins in its record do
+    key_files: tuple[str, ...] = ()  # are hidden, as the logins in its record are
+    launch_files: tuple[str, ...] = ()  # its launcher's copies of settings, in a session's `tmp`
 
     def check(self, command: CommandLine) -> None:
         """Refuses a command that would drop the sandbox, before any session is opened."""

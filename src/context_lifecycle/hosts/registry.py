@@ -57,6 +57,10 @@ def back_end_for(runtime: str) -> BackEnd | None:
     return back_end
 
 
+def back_ends() -> list[BackEnd]:
+    return list(filter(None, (back_end_for(host.name) for host in records())))
+
+
 def records() -> list[Host]:
     """The clients that `cl` can set up and start."""
     return [host for host in map(record, RUNTIMES) if host.program]

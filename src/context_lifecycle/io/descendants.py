@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import os
 import signal
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Iterable
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 
 import psutil
 
@@ -21,22 +24,48 @@ def prctl(option: int, value: int) -> bool:
 
 
 class Descendants:
-    """Those that are started from now on."""
+    """Finds the processes that are started after this object is made.
 
-    def __init__(self) -> None:
-        # Linux hands us the orphans, so a daemon stays our descendant. Elsewhere we keep watch.
-        self._adopts = prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    Linux hands us the orphans, so a daemon stays our descendant. Elsewhere an orphan is known by a
+    mark that it inherits twice: as a variable and as an open file. Few programs drop both.
+    """
+
+    def __init__(self, mark: str = "") -> None:
+        """`mark` is that of another process's object, for the same descendants."""
         self._strangers = set(psutil.Process().children(recursive=True))
-        self._seen: set[psutil.Process] = set()
+        if not prctl(_PR_SET_CHILD_SUBREAPER, 1) and not mark:
+            descriptor, mark = tempfile.mkstemp(prefix="cl-started-")
+            os.close(descriptor)
+        self.mark = mark and os.path.realpath(mark)
+        self._variable = f"CL_STARTED_{zlib.crc32(os.fsencode(self.mark)):08X}"
 
-    def keep_watch(self) -> None:
-        if not self._adopts:
-            self._seen = set(self.living())
+    def hand_down(self) -> dict[str, str]:
+        """Opens the mark for the next child, and returns what its environment has to gain."""
+        if not self.mark:
+            return {}
+        os.set_inheritable(os.open(self.mark, os.O_RDONLY), True)
+        return {self._variable: "1"}
+
+    def forget(self) -> None:
+        """Removes the mark, once all have ended."""
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(self.mark)
+
+    def _marked(self) -> Iterator[psutil.Process]:
+        own = psutil.Process()
+        for process in psutil.process_iter() if self.mark else ():
+            with contextlib.suppress(psutil.Error, OSError):
+                if process == own or process.create_time() < own.create_time():
+                    continue
+                if self._variable in process.environ() or any(
+                    file.path == self.mark for file in process.open_files()
+                ):
+                    yield process
 
     def living(self) -> list[psutil.Process]:
         """Parents first: a script that saw its command die would start the next one."""
         depths = {}
-        for process in _with_descendants({*psutil.Process().children(), *self._seen}):
+        for process in _with_descendants({*psutil.Process().children(), *self._marked()}):
             with contextlib.suppress(psutil.Error):
                 line = [process, *process.parents()]
                 is_ours = self._strangers.isdisjoint(line)

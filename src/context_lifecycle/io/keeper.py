@@ -42,7 +42,9 @@ def keep(channel: int) -> None:
     os.set_inheritable(channel, False)
     with open(channel, closefd=False) as stream:
         order = json.loads(stream.readline())
-    owner, pulse, descendants = order.pop("owner"), order.pop("pulse"), Descendants()
+    owner, pulse = order.pop("owner"), order.pop("pulse")
+    descendants = Descendants(order.pop("mark"))
+    order["env"] |= descendants.hand_down()
     try:
         program = subprocess.Popen(**order, close_fds=False, preexec_fn=_in_the_program)
     except OSError as error:
@@ -58,11 +60,10 @@ def keep(channel: int) -> None:
         if ended == program.pid:
             _answer(channel, os.waitstatus_to_exitcode(status))
             os.kill(owner, signal.SIGCHLD)
-        elif not ended:
-            descendants.keep_watch()
-            if received := next_signal(_POLL_SECONDS):  # a program's parent stands for `cl`
-                os.kill(owner, received.number)
+        elif not ended and (received := next_signal(_POLL_SECONDS)):
+            os.kill(owner, received.number)  # a program's parent stands for `cl`
     end_all(descendants.living)
+    descendants.forget()
     _stamp(pulse, 0)
 
 

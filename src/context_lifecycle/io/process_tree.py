@@ -58,6 +58,7 @@ class ProcessTree:
             )
             program = {"args": list(argv), "env": dict(env), "cwd": cwd, "pulse": pulse}
             order = {**program, "process_group": os.getpgrp(), "owner": os.getpid()}
+            order["mark"] = self._descendants.mark
             theirs.close()
             ours.sendall(json.dumps(order).encode() + b"\n")
             self._answers = ours.makefile("rb", buffering=0)
@@ -68,7 +69,6 @@ class ProcessTree:
 
     def poll(self) -> int | None:
         """The program's exit code as a shell gives it, once it has one."""
-        self._descendants.keep_watch()
         if self._code is None and select.select([self._answers], [], [], 0)[0]:
             code = int(self._answers.readline() or -signal.SIGKILL)  # the keeper itself was killed
             self._code = code if code >= 0 else 128 - code
@@ -104,6 +104,7 @@ class ProcessTree:
         if survivors:
             self._keeper.kill()
         self._keeper.wait()
+        self._descendants.forget()
         self.poll()
         self._answers.close()
         return running, survivors

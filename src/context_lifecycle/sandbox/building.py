@@ -14,7 +14,7 @@ from context_lifecycle.guard.action import Action
 from context_lifecycle.guard.facts import Facts
 from context_lifecycle.guard.safety.entries import is_glob, is_under
 from context_lifecycle.hosts.fence import FOLDER_VARIABLE, Fence, access_to
-from context_lifecycle.hosts.registry import back_end_for, records
+from context_lifecycle.hosts.registry import back_ends
 from context_lifecycle.io.checkouts import checkout_of, common_git_dir, main_checkout
 from context_lifecycle.io.files import read_bytes, read_state, write_atomic, write_state
 from context_lifecycle.io.git import ask_git
@@ -148,8 +148,7 @@ def _lease(session: Session, cwd: str, visited: Sequence[str]) -> tuple[Facts, l
 
 def _placeholders(checkouts: Iterable[str]) -> list[str]:
     """Only what exists can be mounted, so these are made. Git does not see an empty folder."""
-    back_ends = filter(None, (back_end_for(host.name) for host in records()))
-    names = [back_end.settings_folder for back_end in back_ends if back_end.settings_folder]
+    names = [back_end.settings_folder for back_end in back_ends() if back_end.settings_folder]
     return [f"{checkout}/{name}" for checkout in checkouts for name in names]
 
 

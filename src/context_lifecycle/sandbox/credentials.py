@@ -12,9 +12,10 @@ from context_lifecycle.config import trust
 from context_lifecycle.guard.facts import Scope, pass_flags
 from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.hosts.host import expand
-from context_lifecycle.hosts.registry import back_end_for, records
+from context_lifecycle.hosts.registry import back_ends, records
 from context_lifecycle.io.files import list_names, read_bytes
-from context_lifecycle.secrets import find_secret
+from context_lifecycle.sandbox.remakable import matches
+from context_lifecycle.secrets import find_secret, redact
 from context_lifecycle.session.state import Session
 
 # Only whole words and their endings count, so TOKENIZERS_PARALLELISM and MAX_TOKENS are ordinary.
@@ -88,20 +89,28 @@ class Withheld(NamedTuple):
 
 
 def withheld(
-    env: Mapping[str, str], pass_env: Collection[str] = (), pass_path: Collection[str] = ()
+    env: Mapping[str, str],
+    pass_env: Collection[str] = (),
+    pass_path: Collection[str] = (),
+    *,
+    settings: Sequence[str] = (),
 ) -> Withheld:
-    """Finds the credentials in an environment and its home, less those that are passed."""
+    """Finds the credentials in an environment and its home, less those that are passed.
+
+    The clients' settings, and those further `settings`, count if they hold a key.
+    """
     exported = _exported_at_start_up(env) | dict(env)
-    npmrc = os.fsdecode(read_bytes(expand("~/.npmrc", env)) or b"")
+    npmrc = _text(expand("~/.npmrc", env))
     passed = {*pass_env, *re.findall(r"\$\{(\w+)", npmrc)}  # npm would send the `${NAME}` itself
     names = secret_names({name: exported[name] for name in exported.keys() - passed})
     given = [expand(path, env) for path in pass_path]
     given += [path for name in pass_env for path in _named_file(env.get(name, ""))]
     given_back = _resolved(given)
     named = (path for name in (*names, "DOCKER_HOST") for path in _named_file(env.get(name, "")))
+    settings = [*settings, *(expand(t, env) for host in records() for t in host.user_settings)]
     places = tuple(
         path
-        for path in _resolved([*_usual_places(env), *named])
+        for path in _resolved([*_usual_places(env), *named, *filter(_holds_a_key, settings)])
         if not is_under(os.path.realpath(expand("~", env)), path)
         and not any(is_under(path, folder) for folder in given_back)
     )
@@ -115,7 +124,9 @@ def withheld_from(
     if not (session.is_sandboxed or even_unsandboxed):
         return Withheld((), (), ())
     scopes = [holder.terms.scope for holder in session.holders]
-    return withheld(env, *approved_passes(scopes, session.paths.anchor))
+    names = [name for back_end in back_ends() for name in back_end.launch_files]
+    copies = matches(os.path.dirname(session.paths.tmp), [f"*/{name}" for name in names])
+    return withheld(env, *approved_passes(scopes, session.paths.anchor), settings=copies)
 
 
 def approved_passes(scopes: Sequence[Scope], anchor: str) -> tuple[set[str], set[str]]:
@@ -148,17 +159,24 @@ def _is_secret(name: str, value: str) -> bool:
 
 def _exported_at_start_up(env: Mapping[str, str]) -> dict[str, str]:
     """A client may take these from a login shell, though `cl` never had them, as under cron."""
-    paths = filter(os.path.isfile, (expand(f"~/{name}", env) for name in _START_UP_FILES))
-    texts = (os.fsdecode(read_bytes(path) or b"") for path in paths if os.access(path, os.R_OK))
+    texts = (_text(expand(f"~/{name}", env)) for name in _START_UP_FILES)
     lines = (line for text in texts for line in text.splitlines() if line.lstrip()[:1] != "#")
     return dict(pair for line in lines for pair in _EXPORT.findall(line))
 
 
+def _holds_a_key(path: str) -> bool:
+    return redact(text := _text(path)) != text
+
+
+def _text(path: str) -> str:
+    is_readable = os.path.isfile(path) and os.access(path, os.R_OK)
+    return os.fsdecode(read_bytes(path) or b"") if is_readable else ""
+
+
 def _usual_places(env: Mapping[str, str]) -> Iterator[str]:
     """A variable moves a place, and the usual one may still hold a credential."""
-    back_ends = filter(None, (back_end_for(host.name) for host in records()))
     logins = [template for host in records() for template in host.logins]
-    logins += [template for back_end in back_ends for template in back_end.key_files]
+    logins += [template for back_end in back_ends() for template in back_end.key_files]
     for template in (*_CREDENTIALS, *logins):
         for variables in (env, {"HOME": env.get("HOME", "")}):
             yield from expand(template, variables).split(":")

@@ -144,7 +144,7 @@ def put_environment(
 def shim_path(files: FenceFiles) -> str:
     """The shim by way of a link: a checkout's path may hold what PATH or a client splits at."""
     name = f"{zlib.crc32(os.fsencode(files.shim)):08x}{zlib.adler32(os.fsencode(files.shim)):08x}"
-    return f"{UserPaths(os.environ).state}/shims/{name}/{os.path.basename(files.shim)}"
+    return f"{UserPaths(os.environ).shims}/{name}/{os.path.basename(files.shim)}"
 
 
 def put_shim(files: FenceFiles, client: Shim) -> None:

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
-from collections.abc import Iterator
 from typing import Any
 
-from context_lifecycle.errors import InvalidFile, Refused
-from context_lifecycle.hosts.claude.install import INSTALLER
+from context_lifecycle.errors import Refused
+from context_lifecycle.hosts.claude.install import INSTALLER, PASSED_SETTINGS
 from context_lifecycle.hosts.command_line import CommandLine, take_option
 from context_lifecycle.hosts.fence import BackEnd, Fence, Shim, access_to
 from context_lifecycle.hosts.launching import Invocation
-from context_lifecycle.hosts.settings_file import SettingsFile
+from context_lifecycle.hosts.settings_file import SettingsFile, loaded_settings
 from context_lifecycle.io.files import write_atomic
 
 PREFIX_VARIABLE = "CLAUDE_CODE_SHELL_PREFIX"
@@ -35,11 +33,15 @@ class ClaudeSandbox(BackEnd):
     shim = _SHIM
     settings_folder = ".claude"
     key_files = ("~/.claude.json", "${CLAUDE_CONFIG_DIR:-~}/.claude.json")
+    launch_files = (PASSED_SETTINGS, "run-mcp.json")
 
     def confine(self, command: CommandLine, fence: Fence) -> Invocation:
         file = take_option(command.args, "--settings")[0][-1]  # the launch's own
         settings = SettingsFile(file).data
-        layers = [*_settings_in_files(fence), settings]
+        layers = [
+            *map(loaded_settings, reversed(INSTALLER.all_files(fence.checkouts[0]))),
+            settings,
+        ]
         given = command.variables
         for layer in layers:
             given |= _table(layer, "env")
@@ -67,13 +69,6 @@ def _table(settings: dict[str, Any], *keys: str) -> dict[str, Any]:
         value = settings.get(key)
         settings = value if isinstance(value, dict) else {}
     return settings
-
-
-def _settings_in_files(fence: Fence) -> Iterator[dict[str, Any]]:
-    """The user's first, so that a later one wins."""
-    for path in reversed(INSTALLER.all_files(fence.checkouts[0])):
-        with contextlib.suppress(InvalidFile, OSError):  # the client discards it too
-            yield SettingsFile(path).data
 
 
 def _check_folders(fence: Fence, temp: str) -> None:

@@ -6,21 +6,20 @@ import contextlib
 import os
 import re
 import tempfile
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from context_lifecycle.errors import InvalidFile, Refused
-from context_lifecycle.hosts.codex.client import toml_value
-from context_lifecycle.hosts.codex.install import Json, codex_server
+from context_lifecycle.errors import Refused
+from context_lifecycle.hosts.codex.client import config_flags, toml_value
+from context_lifecycle.hosts.codex.install import Json, codex_server, read_config
 from context_lifecycle.hosts.codex.record import HOME
 from context_lifecycle.hosts.command_line import CommandLine, refuse_flags, take_option
 from context_lifecycle.hosts.fence import BackEnd, Fence, access_to, deciding_entry
 from context_lifecycle.hosts.host import expand
 from context_lifecycle.hosts.launching import Invocation
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
-from context_lifecycle.io.files import list_names, read_bytes
+from context_lifecycle.io.files import list_names
 
 if TYPE_CHECKING:
     from context_lifecycle.hosts.fence import Access, Plan
@@ -105,7 +104,7 @@ class CodexSandbox(BackEnd):
         overrides, args = take_option(command.args, "-c", "--config")
         args = take_option(args, "-s", "--sandbox", "--add-dir")[1]
         kept = [o for o in overrides if o.partition("=")[0].strip() not in _REPLACED_KEYS]
-        flags = [word for setting in (*kept, *_settings(users, fence)) for word in ("-c", setting)]
+        flags = config_flags([*kept, *_settings(users, fence)])
         # Without SHLVL, as under cron, bash would read `.bashrc` and export its secrets again.
         env = {"SHLVL": "1", **command.env, **fence.variables}
         return Invocation([*command.head, *flags, *args], env)
@@ -178,7 +177,7 @@ def _users_permissions(command: CommandLine) -> Permissions:
         return take_option(command.args, *names)[0]
 
     cwd = os.path.realpath([".", *values("-C", "--cd")][-1])
-    config = _read_config(command, cwd, values("-p", "--profile"), values("-c", "--config"))
+    config = _merged_config(command, cwd, values("-p", "--profile"), values("-c", "--config"))
     flagged, named = [None, *values("-s", "--sandbox")][-1], config.get("default_permissions")
     mode = flagged or config.get("sandbox_mode")
     roots = [cwd, *values("--add-dir")]
@@ -192,13 +191,14 @@ def _users_permissions(command: CommandLine) -> Permissions:
     return found
 
 
-def _read_config(
+def _merged_config(
     command: CommandLine, cwd: str, profiles: Sequence[str], overrides: Sequence[str]
 ) -> Json:
     """As Codex itself merges it. Its server takes neither a profile nor --ignore-user-config."""
-    layered = _profile_file(profiles[-1], command.variables) if profiles else {}
+    home = expand(HOME, command.variables)
+    layered = read_config(f"{home}/{profiles[-1]}.config.toml") if profiles else {}
     settings = [*(f"{key}={toml_value(layered[key])}" for key in _KEYS if key in layered)]
-    flags = [word for setting in (*settings, *overrides) for word in ("-c", setting)]
+    flags = config_flags([*settings, *overrides])
     with tempfile.TemporaryDirectory() as empty:
         is_ignored = "--ignore-user-config" in command.options
         env = {**command.env, **({"CODEX_HOME": empty} if is_ignored else {})}
@@ -214,14 +214,6 @@ def _read_config(
     if "sandbox_workspace_write.network_access" not in answer["origins"]:  # it is only the default
         config.get("sandbox_workspace_write", {}).pop("network_access", None)
     return config
-
-
-def _profile_file(name: str, env: Mapping[str, str]) -> Json:
-    path = f"{expand(HOME, env)}/{name}.config.toml"
-    try:
-        return tomllib.loads((read_bytes(path) or b"").decode("utf-8-sig"))
-    except ValueError as error:
-        raise InvalidFile(f"{path} is not valid TOML: {error}.", "mend it.") from None
 
 
 def _merged(base: Json, over: Json) -> Json:

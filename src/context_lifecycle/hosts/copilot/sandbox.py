@@ -11,11 +11,8 @@ class CopilotSandbox(BackEnd):
     shim = Shim(is_command='[ -z "$COPILOT_PROJECT_DIR" ]')  # only a hook has that variable
 
     def confine(self, command: CommandLine, fence: Fence) -> Invocation:
-        # With nobody to ask, it would refuse a command that names /usr/bin/python3.
-        is_unattended = {"--allow-all-tools", "--no-ask-user"} <= {*command.options}
-        argv = [*command.head, *["--allow-all-paths"] * is_unattended, *command.args]
         env = {**command.env, **fence.variables, "COPILOT_BASH_PATH": fence.shim_file}
-        return Invocation(argv, env)
+        return Invocation([*command.head, *command.args], env)
 
 
 BACK_END = CopilotSandbox()

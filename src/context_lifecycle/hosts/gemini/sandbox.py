@@ -17,6 +17,7 @@ class GeminiSandbox(BackEnd):
     shim = Shim(is_command=f'[ -n "${_IN_A_COMMAND}" ]')
     settings_folder = ".gemini"
     key_files = (f"{HOME}/.env",)
+    launch_files = ("gemini-home/.gemini/settings.json",)
 
     def confine(self, command: CommandLine, fence: Fence) -> Invocation:
         folder = os.path.dirname(fence.shim_file)
