@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import io
 import json
 import os
@@ -15,7 +16,7 @@ from unittest import mock
 
 import yaml
 
-from context_lifecycle.cli import app
+from context_lifecycle.__main__ import main
 from context_lifecycle.config.paths import UserPaths
 from context_lifecycle.hosts.registry import RUNTIMES, adapter_for
 from context_lifecycle.io.files import write_atomic
@@ -79,14 +80,17 @@ class Project:
             yield
 
     def quick(self, *args, env=None, cwd=None, stdin="", code=0):
-        """`cl` inside this process, for arranging a test and for looking afterwards."""
+        """`cl`'s entry point inside this process: to arrange a test, to look afterwards, or to
+        see a patch. What a test is about goes through `cl()`."""
         assert threading.current_thread() is threading.main_thread(), "use cl() from a thread"
         out, err, on_terminate = _stream(), _stream(), signal.getsignal(signal.SIGTERM)
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())  # `cl run` holds signals for good
-        streams = mock.patch.multiple(sys, stdin=_stream(stdin), stdout=out, stderr=err)
-        with self.inside(env, cwd), streams:
+        argv = [CL, *map(str, args)]
+        streams = mock.patch.multiple(sys, argv=argv, stdin=_stream(stdin), stdout=out, stderr=err)
+        collector = mock.patch.multiple(gc, freeze=mock.DEFAULT, set_threshold=mock.DEFAULT)
+        with self.inside(env, cwd), streams, collector:
             try:
-                exit_code = app.run([str(word) for word in args])
+                exit_code = main()
             except SystemExit as stop:
                 exit_code = stop.code or 0
             finally:

@@ -1,5 +1,6 @@
-"""A project whose `cl` runs inside the test's process, which is many times quicker."""
+"""A project under a preset, with short ways to do what its tests often do."""
 
+import json
 import os
 import time
 
@@ -25,11 +26,9 @@ class Workplace(Project):
         self.commit("first")
         return self
 
-    cl = Project.quick
-
     def host(self):
         """A stand-in client, with the hooks installed for it."""
-        self.cl("init")
+        self.quick("init")
         return Host(self)
 
     def result(self, name, content):
@@ -39,7 +38,7 @@ class Workplace(Project):
         return path
 
     def watch(self, **options):
-        return self.json("watch", "--once", **options)["dispatched"]
+        return json.loads(self.cl("watch", "--once", "--json", **options).stdout)["dispatched"]
 
     def checkpoint(self, summary="so far", *more):
         return self.json("checkpoint", "--summary", summary, *more)["checkpoint_id"]
@@ -65,7 +64,7 @@ class Workplace(Project):
 
 @pytest.fixture
 def project(tmp_path):
-    """`cl` runs in this process, for speed. The hooks are still processes of their own."""
+    """A workplace with the hooks installed for Claude Code and Codex."""
     place = Workplace(tmp_path).set_up()
-    place.cl("init", "--runtime", "claude", "--runtime", "codex")
+    place.quick("init", "--runtime", "claude", "--runtime", "codex")
     return place

@@ -21,6 +21,7 @@ CONFLICT = (
     "echo b > README.md; git commit -qam b; git merge -q other || true"
 )
 ODD_REPOSITORIES = {
+    "plain": "true",
     "no commits": "rm -rf .git; git init -q",
     "a merge in progress": CONFLICT,
     "a held lock": "touch .git/index.lock",

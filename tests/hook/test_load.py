@@ -15,15 +15,15 @@ import yaml
 from tests.project import CL
 
 
-def test_of_200_hooks_on_a_budget_of_120_exactly_120_pass(project, host):
-    session = project.start("--tool-calls", "120")
+def test_of_640_hooks_on_a_budget_of_400_exactly_400_pass(project, host):
+    session = project.start("--tool-calls", "400")
     installed = host.argv
     host.argv = lambda event: ["nice", *installed(event)]  # or the other tests would starve
     with ThreadPoolExecutor(32) as pool:
-        answers = list(pool.map(lambda n: host.read(tool_use_id=f"call-{n}"), range(200)))
-    assert sum(answer.allowed for answer in answers) == 120
+        answers = list(pool.map(lambda n: host.read(tool_use_id=f"call-{n}"), range(640)))
+    assert sum(answer.allowed for answer in answers) == 400
     assert not [answer.reason for answer in answers if "[guard-fault]" in answer.reason]
-    assert sum(entry["event"] == "call" for entry in project.journal(session)) == 200
+    assert sum(entry["event"] == "call" for entry in project.journal(session)) == 640
 
 
 def killed_part_way(project, attempts, make):

@@ -72,7 +72,7 @@ requests = st.builds(
 moves = requests | st.sampled_from([*FOLDERS, *FOLDERS, "spawn", "spawn", "revoke"])
 
 
-@settings(max_examples=10)
+@settings(max_examples=20)
 @given(root=requests, steps=st.lists(st.tuples(st.integers(0, 9), moves), min_size=8, max_size=25))
 def test_every_call_fits_every_ancestor(tmp_path_factory, root, steps):
     anchor = make_anchor(tmp_path_factory.mktemp("tree"))

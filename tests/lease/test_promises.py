@@ -194,6 +194,6 @@ def test_the_promises_hold_through_every_transition():
     with mock.patch.object(transitions, "after", noting):
         for number in range(12):  # a seed's steps change with Hypothesis's version
             run_state_machine_as_test(seed(number)(Work), settings=rounds)
-            if number and wanted <= REACHED:
+            if number >= 2 and wanted <= REACHED:
                 break
     assert wanted <= REACHED

@@ -140,7 +140,7 @@ def test_a_conversation_that_git_never_saw_expires_after_thirty_days(place, monk
     def sessions_after(days):
         monkeypatch.setattr(time, "time", lambda: today + days * 86_400)
         if by_prune:
-            assert "unfinished" not in place.cl("session", "prune").stdout.replace(kept, "")
+            assert "unfinished" not in place.quick("session", "prune").stdout.replace(kept, "")
             pruned(place, "--retain-days", "14")
         else:
             with place.inside():

@@ -126,7 +126,7 @@ def test_it_can_be_stopped_and_repeated(old, tmp_path, monkeypatch):
 
     with monkeypatch.context() as patched:
         patched.setattr("context_lifecycle.setup.migration.move", dying)
-        old.cl("migrate", code=137)
+        old.quick("migrate", code=137)
     old.cl("migrate")
     after = old.files()
     assert {n: text for n, text in after.items() if n.startswith(".context/")} == twin.files()
@@ -188,7 +188,7 @@ def test_a_write_that_fails_takes_the_rest_back(old, monkeypatch):
 
     before = old.files(), sorted(old.root.glob(".context/**/"))
     monkeypatch.setattr(file_edit, "write_atomic", full_disk)
-    assert "No space left" in old.cl("migrate", code=1).stderr
+    assert "No space left" in old.quick("migrate", code=1).stderr
     assert (old.files(), sorted(old.root.glob(".context/**/"))) == before
 
 

@@ -81,7 +81,7 @@ def test_a_growing_log_fires_only_on_what_it_gains(ci, ending):
 
 def test_a_half_written_file_waits(ci):
     ci.result(RESULT, (FAILING % "a")[:-20])
-    assert "incomplete" in ci.cl("watch", "--once").stderr
+    assert "incomplete" in ci.quick("watch", "--once").stderr
     assert ci.documents("handoffs") == []
     ci.result(RESULT, FAILING % "a")
     assert len(ci.watch()) == 1
@@ -96,7 +96,7 @@ def test_a_file_that_keeps_growing_waits_but_not_for_ever(
     with monkeypatch.context() as patched:
         grow = lambda _: ci.result("ci/results/run.log", "failure: one\n")  # noqa: E731
         patched.setattr(watching, "time", type("Clock", (), {**vars(time), "sleep": grow}))
-        assert "still being written" in ci.cl("watch", "--once").stderr
+        assert "still being written" in ci.quick("watch", "--once").stderr
     assert len(ci.watch()) == dispatched_later
     assert [capsule["failing_invariant"] for capsule in ci.documents("active")] == ["failure: one"]
 
@@ -113,7 +113,7 @@ def test_a_crash_neither_loses_nor_repeats(ci, monkeypatch, dies):
     ci.result(RESULT, FAILING % "a")
     with monkeypatch.context() as patched:
         patched.setattr(os, "rename", crash)
-        ci.cl("watch", "--once", code=137)
+        ci.quick("watch", "--once", code=137)
     ci.watch()
     [handoff] = ci.documents("handoffs")
     assert ci.json("status", "--session", handoff["session_id"])["state"] == "active"
