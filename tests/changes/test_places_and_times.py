@@ -138,6 +138,20 @@ def test_sessions_snapshots_and_runs_follow_a_renamed_folder(worked_in):
     assert len(again.json("status", "--all")["runs"]) == len(run)
 
 
+def test_a_run_goes_on_in_its_working_copy_after_a_rename(repo):
+    script = "touch made-$(ls | wc -l); pwd >> ~/places"
+    repo.cl("run", "--worktree", "w", "--cycles", "1", "--", "sh", "-c", script, code=None)
+    renamed = moved(repo, "renamed")
+    renamed.git("clone", "-q", ".", repo.root)
+    assert renamed.json("status")["run"]["name"] == "w"
+    assert [run["repo"] for run in renamed.json("status", "--all")["runs"]] == [str(renamed.root)]
+    repo.cl("run", "--worktree", "w", "--", "sh", "-c", script, code=None)
+    renamed.cl("run", "--resume", "--", "sh", "-c", script, code=None)
+    first, of_the_clone, resumed = (repo.home / "places").read_text().splitlines()
+    assert first == resumed != of_the_clone
+    assert renamed.git("diff", "--name-only", "main", "cl/w").split() == ["made-2", "made-3"]
+
+
 @pytest.mark.parametrize("original_is_renamed", [False, True])
 def test_a_copy_takes_nothing(worked_in, original_is_renamed):
     copy = moved(worked_in, "copy", shutil.copytree)

@@ -45,13 +45,13 @@ def test_a_crash_is_not_blamed_on_a_lease_that_ran_out_later(project, monkeypatc
     host.end()
     morning = time.time() + 8 * 3_600
     monkeypatch.setattr(time, "time", lambda: morning)
-    status, page = project.json("status"), report_of(project)
+    status, page = project.json("status"), project.quick("report", "--output", "-").stdout
     assert (status["state"], status["verdict"]["outcome"]) == (
         "wrap_up",
         "Stopped, not marked done",
     )
     assert status["usage"]["minutes"] < 10
-    assert "Since the work stopped: The lease expired" in project.cl("status").stdout
+    assert "Since the work stopped: The lease expired" in project.quick("status").stdout
     assert "expired" not in text_of(page, "outcome")
     assert status["verdict"]["next"] == f"cl run --resume --session {session} -- claude"
 

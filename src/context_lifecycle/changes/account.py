@@ -156,7 +156,12 @@ def _settled(changes: Iterable[RecordedChange]) -> Iterator[RecordedChange]:
     own = set()
     for change in changes:
         if change.author == "command":
-            change = change.replace(author="session" if change.path in own else "unknown", doubt="")
+            is_own = change.path in own
+            change = (
+                change.replace(author="session")
+                if is_own
+                else change.replace(author="unknown", doubt="")
+            )
         elif change.author != "unknown":
             own.add(change.path)
         yield change

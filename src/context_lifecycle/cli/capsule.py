@@ -15,7 +15,6 @@ from context_lifecycle.io.yaml_text import to_yaml
 from context_lifecycle.lifecycle import capsules
 from context_lifecycle.lifecycle.writing import make_durable
 from context_lifecycle.models.capsule import InvestigationCapsule, capsule_file
-from context_lifecycle.session.portable_session import portable_for
 from context_lifecycle.text import one_line, timestamp
 
 app = typer.Typer(help="What is known about the problem in hand.")
@@ -73,7 +72,7 @@ def write(
                 "safety_constraints": constraint or (),
             },
         )
-        data = portable_for(current).data(documents.plain(capsule))
+        data = current.portable().data(documents.plain(capsule))
         capsule = InvestigationCapsule.model_validate(data)
         make_durable(current)
         path = capsules.save_version(path, capsule)

@@ -21,7 +21,6 @@ from context_lifecycle.lifecycle.requests import LeaseRequest, overlaid, worker_
 from context_lifecycle.secrets import redact
 from context_lifecycle.session import directory
 from context_lifecycle.session.bindings import in_agent_shell
-from context_lifecycle.session.portable_session import portable_for
 from context_lifecycle.session.state import Session
 from context_lifecycle.text import one_line
 
@@ -107,7 +106,7 @@ def _checked_validation(command: str, anchor: str, issuer: Session | None) -> st
         raise UsageError("--validate holds a secret.", "pass it in an environment variable.")
     if issuer and in_agent_shell(os.environ):
         completion.refuse_unsafe(issuer, command)
-    return (portable_for(issuer) if issuer else Portable(anchor)).command(command)
+    return (issuer.portable() if issuer else Portable(anchor)).command(command)
 
 
 def _row(paths: SessionPaths) -> dict[str, Any]:

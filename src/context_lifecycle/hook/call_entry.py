@@ -72,6 +72,7 @@ def describe_call(call: ToolCall, action: Action, places: Places) -> JournalEven
         worktrees=action.new_worktrees,
         tests="unknown" if runs_tests else "",
         hides_exit=action.hides_test_exit or (runs_tests and is_background),
+        ends_in_search=action.ends_in_search,
         background=is_background or action.leaves_running,
         opaque=bool(unseen or written[MAX_WRITES:]),
         only_tests=bool(unseen) and all(_is_a_test_run(effect, action) for effect in unseen),

@@ -22,6 +22,8 @@ def note_result(event: Event, session: Session) -> Answer:
         if lines and lines[0].event in ("result", "failure"):
             return Answer()  # another copy of the hook was here first
         call = _call_entry(event, event.call, session)
+        if call.ends_in_search and event.output == "Exit code 1":
+            event = event.replace(failed=False, output="")
         _journal(session, event, call, "failure" if event.failed else "result")
     return Answer(context=_look_at_effects(event, session, call))
 

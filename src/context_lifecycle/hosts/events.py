@@ -24,7 +24,6 @@ else:
 GATES = ("pre_tool_use", "pre_skill_shell_command")
 _OCCASION_SECONDS = 300  # an equal payload after this is another event
 _OUTPUT_KEYS = ("stdout", "stderr", "output", "text", "content", "file", "result", "agentId")
-_SEARCHES = {"grep", "egrep", "fgrep", "rg"}
 
 
 class ToolCall(Record):
@@ -174,24 +173,9 @@ def _output(response: object) -> str:
 
 
 def with_exit_code(event: Event, code: int) -> Event:
-    """Marks a shell command's result as failed, unless it is a search that found nothing."""
-    command = text_at(event.call.input, "command") if event.call else ""
-    if not code or (code == 1 and not event.output.strip() and _ends_in_a_search(command)):
-        return event
-    return event.replace(failed=True, output=f"Exit code {code}\n{event.output}".strip())
-
-
-def _ends_in_a_search(command: str) -> bool:
-    from context_lifecycle.shell.lexer import parse
-    from context_lifecycle.shell.syntax import TooComplex, plain
-
-    try:
-        last = parse(command)
-    except (TooComplex, RecursionError):
-        return False
-    while last.children:
-        last = last.children[-1]
-    return bool(_SEARCHES.intersection(map(plain, last.words[:2])))
+    """Marks a shell command's result as failed, unless its exit code is 0."""
+    output = f"Exit code {code}\n{event.output}".strip()
+    return event.replace(failed=True, output=output) if code else event
 
 
 def common_answer(name: str, answer: Answer) -> dict[str, Any]:

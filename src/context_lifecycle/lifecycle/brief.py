@@ -24,7 +24,6 @@ from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.models.loop import MAX_BRIEF_BYTES
 from context_lifecycle.models.run import RunRecord
 from context_lifecycle.secrets import redact
-from context_lifecycle.session.portable_session import portable_for
 from context_lifecycle.session.state import Session
 from context_lifecycle.text import clip_words, count, inert
 
@@ -239,7 +238,7 @@ def _for_a_reviewer(session: Session, run: RunRecord) -> list[Section]:
 
 def _prompts(session: Session, checkpoint: LoopCheckpoint, main_task: str) -> list[str]:
     """Returns the first prompt, then the latest ones. One that is the task is not repeated."""
-    portable = portable_for(session)
+    portable = session.portable()
     prompts = task.prompts_of(session, checkpoint, (), portable)
     shown = portable.text(main_task)
     return [prompt for prompt in prompts[:1] + prompts[:0:-1] if prompt.strip() not in shown]

@@ -20,7 +20,6 @@ from context_lifecycle.models.checkpoint import LoopCheckpoint, Validation
 from context_lifecycle.sandbox.commands import confined_line
 from context_lifecycle.session.events import JournalEvent
 from context_lifecycle.session.judging import command_facts
-from context_lifecycle.session.portable_session import portable_for
 from context_lifecycle.session.state import Session
 from context_lifecycle.testing.collecting import Collector
 from context_lifecycle.text import one_line
@@ -96,7 +95,7 @@ def require_approval(session: Session, check: Check) -> str:
 
 
 def as_saved(session: Session, check: Check, outcome: Outcome) -> Validation:
-    portable = portable_for(session)
+    portable = session.portable()
     failure = "" if outcome.passed else portable.text(outcome.describe(2 * _SHOWN_CHARACTERS))
     return Validation(command=portable.text(check.command), passed=outcome.passed, output=failure)
 

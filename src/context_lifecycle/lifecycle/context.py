@@ -27,7 +27,6 @@ from context_lifecycle.models.reading import parse_document
 from context_lifecycle.secrets import REDACTED, redact
 from context_lifecycle.session import directory
 from context_lifecycle.session.bindings import in_agent_shell
-from context_lifecycle.session.portable_session import portable_for
 from context_lifecycle.session.state import Session
 from context_lifecycle.text import timestamp
 
@@ -167,7 +166,7 @@ def capture_into(paths: SessionPaths, lineage_id: str, result: Document) -> None
     }
     data |= {key: value for key, value in added.items() if key not in data}
     session = Session(paths).read()
-    text = to_yaml(portable_for(session).data(_without_credentials(data)))
+    text = to_yaml(session.portable().data(_without_credentials(data)))
     document = parse_document(text, KINDS[kind].model, f"the captured {kind}")
     if kind == "handoff":
         _refuse_new_terms(session)

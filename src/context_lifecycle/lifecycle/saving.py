@@ -16,7 +16,6 @@ from context_lifecycle.lifecycle.progress import Progress
 from context_lifecycle.lifecycle.writing import ITEM_CHARACTERS, report_to, tell_issuer
 from context_lifecycle.models.capsule import InvestigationCapsule
 from context_lifecycle.models.checkpoint import LoopCheckpoint, Validation
-from context_lifecycle.session.portable_session import portable_for
 from context_lifecycle.session.state import Session
 from context_lifecycle.text import clip, one_line, timestamp
 
@@ -48,7 +47,7 @@ def save_progress(
 def _write_progress(
     session: Session, on_disk: observed.OnDisk, progress: Progress, *, done: bool
 ) -> LoopCheckpoint:
-    paths, now, portable = session.paths, session.now, portable_for(session)
+    paths, now, portable = session.paths, session.now, session.portable()
     data = writing.next_checkpoint(session, on_disk, "command")
     active = capsules.active_capsule(session)
     path, capsule = active or capsules.new_capsule(paths, now)
@@ -115,7 +114,7 @@ def _state(
         "done": done,
         "validation": None,
         "operator_summary": summary,
-        "current_operational_state": one_line(portable_for(session).text(summary)),
+        "current_operational_state": one_line(session.portable().text(summary)),
         "next_actions": capsule.next_actions,
         "next_scheduled_action": next(iter(capsule.next_actions), ""),
         "active_capsule_ids": open_capsules,

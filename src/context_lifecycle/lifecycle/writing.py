@@ -25,7 +25,6 @@ from context_lifecycle.io.files import (
 from context_lifecycle.lifecycle import latest, observed, task
 from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.session.journal import Totals
-from context_lifecycle.session.portable_session import portable_for
 from context_lifecycle.session.state import Session, write_record
 from context_lifecycle.text import clip, one_line, timestamp
 
@@ -94,7 +93,7 @@ _ROOM_BYTES = 300_000
 
 def report_to(session: Session, worker_id: str, summary: str, **more: str) -> None:
     """Holds a worker's result for `session`'s next checkpoint. The caller holds its lock."""
-    summary = portable_for(session).text(summary, ITEM_CHARACTERS)
+    summary = session.portable().text(summary, ITEM_CHARACTERS)
     result = {"worker_id": worker_id, "summary": summary, "timestamp": timestamp(session.now)}
     append_line(session.paths.outputs, json.dumps(result | more))
     unsaved = session.totals.replace(unsaved=session.totals.unsaved + 1)
@@ -164,7 +163,7 @@ def next_checkpoint(session: Session, on_disk: observed.OnDisk, saved_by: str) -
     seen = latest.with_draft(session, earlier) or LoopCheckpoint()
     events = observed.recent_events(session)
     facts = observed.observe(session, on_disk, seen.observed, events, since=data["created_at"])
-    facts["prompts"] = task.prompts_of(session, seen, events, portable_for(session))
+    facts["prompts"] = task.prompts_of(session, seen, events, session.portable())
     if not session.policy.latest_checkpoint or saved_by == "command":
         data["orchestrator"]["context_risk"] = {}
     if command := found.config.loop.relaunch_command:
@@ -193,7 +192,7 @@ def next_checkpoint(session: Session, on_disk: observed.OnDisk, saved_by: str) -
 
 
 def as_checkpoint(session: Session, data: dict[str, Any]) -> LoopCheckpoint:
-    return LoopCheckpoint.model_validate(portable_for(session).data(data))
+    return LoopCheckpoint.model_validate(session.portable().data(data))
 
 
 def write(

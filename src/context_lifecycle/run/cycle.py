@@ -23,7 +23,6 @@ from context_lifecycle.run.output import tell
 from context_lifecycle.run.state import Run, reread
 from context_lifecycle.secrets import redact
 from context_lifecycle.session.events import JournalEvent, read_events, with_outcomes
-from context_lifecycle.session.portable_session import portable_for
 from context_lifecycle.session.state import Session
 from context_lifecycle.text import clip, count, one_line, timestamp
 
@@ -178,7 +177,7 @@ def _close(cycle: CycleRecord, session: Session, events: Sequence[JournalEvent])
     saved = latest.latest_checkpoint(session.read())
     spoke = any(e.event == "checkpoint" and e.saved_by != "automatic" for e in events)
     last_words = next((event.text for event in reversed(events) if event.event == "stop"), "")
-    said = saved.operator_summary if saved and spoke else portable_for(session).text(last_words)
+    said = saved.operator_summary if saved and spoke else session.portable().text(last_words)
     cycle.summary = clip(said, 2_000)
     cycle.claims_done = bool(saved and saved.done) or completion.awaits_validation(events)
 

@@ -16,7 +16,6 @@ from context_lifecycle.config.paths import (
 )
 from context_lifecycle.errors import CLError, SessionNotStarted
 from context_lifecycle.hosts import registry
-from context_lifecycle.hosts.registry import record
 from context_lifecycle.io.files import read_bytes
 from context_lifecycle.io.processes import identify
 from context_lifecycle.session.bindings import bound_session, existing_session, in_agent_shell
@@ -29,39 +28,20 @@ if TYPE_CHECKING:
     from context_lifecycle.models.handoff import WorkerHandoff
 
 
-# The session of the client above this process, for a shell that is told no conversation's id.
-
-
-def session_of_parent_client(anchor: str, env: Mapping[str, str]) -> SessionPaths | None:
-    import psutil  # `cl status` mostly does without it
-
-    for parent in psutil.Process().parents():
-        named = read_bytes(f"{AnchorPaths(anchor).clients}/{parent.pid}") or b""
-        if is_safe_id(session_id := named.decode(errors="replace")):
-            session = Session(SessionPaths(anchor, session_id)).read()
-            is_same_process = session.totals.client == identify(parent.pid)
-            if is_same_process and env.get(record(session.totals.runtime).agent_variable):
-                return session.paths
-    return None
-
-
-# An anchor's sessions, and which of them a command means.
-
-
 def list_sessions(anchor: str) -> list[Standing]:
-    """The most recently active first."""
+    """Lists the sessions, the most recently active first."""
     found = (Standing(SessionPaths(anchor, name)) for name in session_ids(anchor))
     real = (entry for entry in found if entry.totals or os.path.isdir(entry.paths.root))
     return sorted(real, key=lambda entry: entry.order, reverse=True)
 
 
 def successors(anchor: str, session_id: str) -> list[str]:
-    """The sessions that resumed this one: more than one is a fork between clones."""
+    """Lists the sessions that resumed this one: more than one is a fork between clones."""
     return SessionIndex(anchor).successors(session_id)
 
 
 def find_handoff(anchor: str, handoff_id: str) -> tuple[SessionPaths, WorkerHandoff]:
-    """By its id, its file's name, or the id of the session that it binds."""
+    """Finds a handoff by its id, its file's name, or the id of the session that it binds."""
     from context_lifecycle.config import documents
     from context_lifecycle.models.handoff import WorkerHandoff
 
@@ -78,7 +58,7 @@ def find_handoff(anchor: str, handoff_id: str) -> tuple[SessionPaths, WorkerHand
 
 
 def resumable(anchor: str, *, with_work: bool = False) -> SessionPaths | None:
-    """The latest unfinished session that no client is running in, preferring one that did work.
+    """Finds the latest unfinished session with no client running, preferring one that did work.
 
     `with_work` is for telling of unfinished work unasked, so it passes over mere conversations.
     """
@@ -102,7 +82,7 @@ def resumable(anchor: str, *, with_work: bool = False) -> SessionPaths | None:
 def named_session(
     anchor: str, env: Mapping[str, str], session_id: str | None = None
 ) -> SessionPaths | None:
-    """The session that a flag, the environment or the host's own id names."""
+    """Finds the session that a flag, the environment or the host's own id names."""
     if session_id is not None:
         return existing_session(anchor, session_id, "The command")
     if from_env := env.get("CL_SESSION_ID", "").strip():
@@ -111,12 +91,25 @@ def named_session(
     bound = bound_session(anchor, conversation) if conversation else None
     if bound or not in_agent_shell(env):
         return bound
+    return _session_of_parent_client(anchor, env)
 
-    return session_of_parent_client(anchor, env)
+
+def _session_of_parent_client(anchor: str, env: Mapping[str, str]) -> SessionPaths | None:
+    """Finds the session of the client above us, for a shell that is told no conversation's id."""
+    import psutil  # `cl status` mostly does without it
+
+    for parent in psutil.Process().parents():
+        named = read_bytes(f"{AnchorPaths(anchor).clients}/{parent.pid}") or b""
+        if is_safe_id(session_id := named.decode(errors="replace")):
+            session = Session(SessionPaths(anchor, session_id)).read()
+            is_same_process = session.totals.client == identify(parent.pid)
+            if is_same_process and env.get(registry.record(session.totals.runtime).agent_variable):
+                return session.paths
+    return None
 
 
 def implied_session(anchor: str) -> tuple[SessionPaths, str]:
-    """The only live session, else the latest idle one; and a remark when that was a guess."""
+    """Returns the only live session, else the latest idle one with a remark that says so."""
     listings = list_sessions(anchor)
     live = [entry.paths for entry in listings if entry.is_live]
     if len(live) > 1:

@@ -39,6 +39,7 @@ class JournalEvent(Record, frozen=False):
     only_tests: bool = False  # the programs that make it opaque are all test runners
     background: bool = False  # it leaves a program running
     hides_exit: bool = False  # its exit code may not be that of its tests
+    ends_in_search: bool = False  # so exit code 1 with no output means that nothing was found
     worktrees: Sequence[str] = ()  # those that it adds
     wrap_up: bool = False  # it saves or hands back the work, and is no part of it
     # The guard's verdict.

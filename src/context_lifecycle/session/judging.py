@@ -21,11 +21,8 @@ if TYPE_CHECKING:
     from context_lifecycle.session.state import Session
 
 
-# What Git and the journal say of the paths that a call names. Git is asked only if it matters.
-
-
 def git_facts(session: Session, action: Action) -> dict[str, Any]:
-    """Fields of `Facts`."""
+    """Returns the fields of `Facts` that take Git or the journal to find out."""
     found = {}
     scopes = [holder.terms.scope for holder in session.holders]
     if any(scope.mutation_policy == "read_only" for scope in scopes):
@@ -52,7 +49,7 @@ def _is_ignored(path: str) -> bool:
 
 
 def _in_ignored_folders(action: Action, scopes: Sequence[Scope], places: Places) -> Iterator[str]:
-    """Of the changes that are out of scope. A loose file that Git ignores is not among them."""
+    """Yields the changes out of scope that lie in a folder which Git ignores."""
     for effect in action.effects:
         path = effect.target
         if effect.kind in ("write", "delete") and change_is_out_of_scope(path, scopes, places):
@@ -77,9 +74,6 @@ def _files(folder: str, rewrite: Rewrite) -> Iterator[str]:
     untracked = ("ls-files", "-z", "--others", "--exclude-standard", "--full-name", "--")
     more = ask_git(folder, *untracked, *rewrite.paths or [":/"]) if rewrite.untracked else ""
     yield from (f"{root}/{name}" for name in f"{names or ''}\0{more or ''}".split("\0") if name)
-
-
-# Gathering the facts about one call, for the pure rules to judge.
 
 
 def facts_for(session: Session, action: Action, places: Places) -> Facts:
@@ -108,7 +102,7 @@ def facts_for(session: Session, action: Action, places: Places) -> Facts:
 
 
 def descendants(paths: SessionPaths) -> list[str]:
-    """The sessions that were handed down from this one on this machine, at any depth."""
+    """Lists the sessions that were handed down from this one on this machine, at any depth."""
     return list_names(paths.descendants)
 
 
@@ -123,7 +117,7 @@ def _foreign_repos(session: Session, action: Action) -> tuple[str, ...]:
 
 
 def command_facts(session: Session, command: str, cwd: str) -> Facts:
-    """The facts for a shell command that is only being asked about."""
+    """Gathers the facts for a shell command that is only being asked about."""
     from context_lifecycle.shell.analysis import analyse
 
     places = session.places(cwd)

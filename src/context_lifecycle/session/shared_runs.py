@@ -19,7 +19,6 @@ from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.git import ask_git
 from context_lifecycle.models.loop import flag_of
 from context_lifecycle.models.run import Amounts, RunRecord
-from context_lifecycle.session.portable_session import portable_for
 from context_lifecycle.session.state import Session
 
 _NAME = re.compile(r"(run-[\w-]+)\.(\d+)\.yaml")
@@ -36,7 +35,7 @@ def share(run: RunRecord, session: Session) -> None:
     words = ["cl", "night" if run.is_night else "run", "--resume", "--session", paths.session_id]
     program = [] if run.is_night else ["--", run.command.partition(" ")[0]]
     fields = run.model_dump(exclude=_LOCAL) | {"resume_command": shlex.join([*words, *program])}
-    copy = RunRecord.model_validate(portable_for(session).data(fields))
+    copy = RunRecord.model_validate(session.portable().data(fields))
     path = f"{paths.runs}/{run.run_id}.{len(paths.files('runs')) + 1:04}.yaml"
     while copy.cycles[1:]:
         with contextlib.suppress(InvalidFile):

@@ -69,7 +69,7 @@ class Standing:
 
     @classmethod
     def of(cls, session: Session) -> Self:
-        """For a session that has been read already."""
+        """Makes one for a session that has been read already."""
         standing = cls(session.paths, session.tail)
         standing.session = session
         return standing
@@ -148,10 +148,12 @@ class Standing:
 
     @property
     def has_unsaved_work(self) -> bool:
-        """Nothing counts the work of a program without hooks, so a killed run may hold some."""
+        """A killed run counts too, since nothing journals the work of a program without hooks."""
         if (self.totals and self.totals.unsaved) or os.path.exists(self.paths.draft):
             return True
-        return self.was_interrupted and os.path.isdir(self.paths.runs)
+        return self.was_interrupted and any(
+            map(os.path.exists, (self.paths.run_link, self.paths.runs))
+        )
 
     @property
     def has_work(self) -> bool:
@@ -162,14 +164,14 @@ class Standing:
 
     @property
     def is_mere_conversation(self) -> bool:
-        """Git never saw it, as nobody gave it a lease or checkpointed it, and it ended in peace."""
+        """Nobody gave it a lease or a checkpoint, and its client was not killed."""
         if not is_private(self.paths) or self.was_interrupted:
             return False
         return os.path.exists(self.paths.private_mark) or self.session.policy.share == "deliberate"
 
     @property
     def was_left_done(self) -> bool:
-        """By the journal alone, for a look at every session: Git may since have brought more."""
+        """The journal says that it is done, which is quick to read. Git may bring more."""
         totals = self.totals or Totals()
         return totals.done and not (totals.unsaved or totals.hand_checkpoint)
 
@@ -184,7 +186,7 @@ class Standing:
 
     @property
     def judged_at(self) -> float:
-        """The time to judge its lease by: one that ran out after the agent left stopped nothing."""
+        """Its lease is judged as of when work stopped, since a later expiry stopped nothing."""
         if self.has_running_client:
             return self.session.now
         return self.worked_until or (self.last_active if self.has_ended else self.session.now)

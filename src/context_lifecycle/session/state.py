@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from typing import Any, Self
 
     from context_lifecycle.config.policy import Policy
+    from context_lifecycle.config.portable import Portable
     from context_lifecycle.guard.facts import GuardSettings
 
 
@@ -60,13 +61,13 @@ class Session:
 
     @classmethod
     def for_one_event(cls, paths: SessionPaths) -> Self:
-        """Read it for a hook, whose first `with` need not read again unless someone has written."""
+        """Reads it for a hook. The first `with` reads again only if someone has written."""
         session = cls(paths).read()
         session._was_just_read = True
         return session
 
     def read(self) -> Self:
-        """Load without the lock, and without writing to the journal."""
+        """Loads it without the lock, and without writing to the journal."""
         self._load()
         self.issuers = [issuer.read() for issuer in self._local_issuers()]
         return self
@@ -173,7 +174,7 @@ class Session:
         return transitions.after(self.totals, transition)
 
     def after_checkpoint(self) -> Totals:
-        """The totals once the agent or a person has saved the work: in wrap-up, that closes it."""
+        """Returns the totals once the work is saved. In wrap-up, saving closes the lease."""
         totals = transitions.after(self.totals, "checkpoint", has_ended=self.state == "wrap_up")
         return totals.replace(
             unsaved=0,
@@ -232,6 +233,13 @@ class Session:
         """The checkout that the session works in."""
         anchor = self.paths.anchor
         return self.totals.checkout or checkout_of(anchor) or anchor
+
+    def portable(self) -> Portable:
+        """Returns what makes the session's text fit for a file that other machines read."""
+        from context_lifecycle.config.portable import Portable
+
+        places = self.places()
+        return Portable(places.checkout, places.anchor, *places.other_checkouts)
 
     def places(self, cwd: str = "") -> Places:
         """A `cwd` in another worktree of the session's repository moves the checkout there."""

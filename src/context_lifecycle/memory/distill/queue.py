@@ -23,7 +23,6 @@ from context_lifecycle.memory.lessons import ledger
 from context_lifecycle.record import Record
 from context_lifecycle.session import directory
 from context_lifecycle.session.events import JournalEvent, read_events, with_outcomes
-from context_lifecycle.session.portable_session import portable_for
 from context_lifecycle.session.state import Session
 from context_lifecycle.text import count, one_line
 
@@ -109,7 +108,7 @@ def _file(anchor: str, name: str) -> str:
 
 def _next_part(session: Session, mark: _Mark, ended_at: float) -> SessionPart | None:
     """The totals will not do for counting, since they hold the calls of its workers too."""
-    paths, portable = session.paths, portable_for(session)
+    paths, portable = session.paths, session.portable()
     events = with_outcomes(read_events(paths.journal, mark.offset))
     calls = sum(e.event == "call" and not (e.is_blocked or e.wrap_up) for e in events)
     if not calls or mark.own_calls + calls < LEAST_CALLS:
