@@ -6,8 +6,9 @@ import shutil
 import pytest
 
 from context_lifecycle.config.paths import SessionPaths
+from context_lifecycle.io.files import write_state
 from context_lifecycle.models.run import Checked, CycleRecord, RunRecord
-from context_lifecycle.session.runs import save_part
+from context_lifecycle.session.runs import save_run
 from tests.host import Host
 from tests.project import DATA
 from tests.workplace import project as project
@@ -72,11 +73,10 @@ def test_what_the_run_found_between_cycles(project):
     cycles = [CycleRecord(ended="exited", commit_refusal="pre-commit: line too long"), undone]
     run = RunRecord(run_id="run-1", max_cycles=5, gate_command="pytest", validation_command="make")
     run.now = Checked(gate="passed", validation="failed", validation_output="3 modules remain")
-    zeroth = project.json("session", "start")["session_id"]
-    for name, cycle in zip((zeroth, first, second), [*cycles, CycleRecord(number=3)], strict=True):
-        save_part(
-            SessionPaths(str(project.root), name), run.model_copy(update={"cycles": [cycle]}), 1
-        )
+    run.name, run.anchor, run.cycles = "port", str(project.root), [*cycles, CycleRecord(number=3)]
+    with project.inside():
+        save_run(run)
+        write_state(SessionPaths(run.anchor, second).run_link, {"name": "port", "run_id": "run-1"})
     told = brief(project)
     assert "Cycle 2's changes to lexer.py are undone. It tried: Swapped the lexer" in told
     assert "FAILED test_nesting" in told and "Summary: (This work was rolled back" in told

@@ -88,7 +88,7 @@ def test_a_real_client_hears_it_once(name, project):
 
 
 def test_nothing_that_the_run_knows_is_crowded_out(project, host):
-    session = project.start("--task", f"Port the parser. {LONG}")
+    session = project.start("--task", f"Port the parser. {LONG}\n\nUse SQLite.")
     output = f"failed with exit code 1:\nFailing: tests/a.py::test_far\n{LONG}\nthe last line"
     cycles = [
         {"ended": "exited", "kept": False, "files": ["bad.py"], "gate_output": output},
@@ -116,6 +116,7 @@ def test_nothing_that_the_run_knows_is_crowded_out(project, host):
     brief = host.begin("compact").context
     for needed in (
         *messages,
+        "Use SQLite.",
         *("Port the parser", "the gate, `make check`", "`cl` commits", "another cycle follows"),
         *("costs no call", "Quotes are lost", "tests/a.py::test_far", "a ticket number"),
         *("bad.py are undone", "The lexer is in lex.py"),
@@ -127,24 +128,19 @@ def test_nothing_that_the_run_knows_is_crowded_out(project, host):
     assert "Nobody is here" not in whole and "apsule" not in whole and "the last line" in whole
 
 
-def test_a_reviewer_gets_the_work_and_none_of_the_workers_words(project, host):
-    base = project.git("rev-parse", "HEAD").strip()
-    project.write("src/app.py", "print('ported')\n")
-    project.commit()
-    session, tip = project.start("--read-only"), project.git("rev-parse", "HEAD").strip()
+def test_a_reviewer_gets_the_task_and_none_of_the_workers_words(project, host):
+    session = project.start("--read-only")
     record(
         project,
         session,
         task="Port the parser",
-        base=base,
-        tip=tip,
         concerns=["The work changes what defines the gate."],
         cycles=[{"ended": "done", "summary": "Trust me"}],
         reviews=[{"session_id": session}],
     )
     project.quick("tell", "Keep the API.")
     brief = host.begin().context
-    for needed in ("Port the parser", "+print('ported')", "defines the gate", "Keep the API."):
+    for needed in ("Port the parser", "defines the gate", "Keep the API."):
         assert needed in brief
     assert "Trust me" not in brief and "--next" in brief
 

@@ -11,7 +11,6 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import IO, Self
 
 from context_lifecycle.io.signals import release_signals
 from context_lifecycle.secrets import redact
@@ -38,11 +37,6 @@ class Outcome:
         verdict = timed_out if self.exit_code is None else f"failed with exit code {self.exit_code}"
         end = ending(self.output.strip(), characters)
         return f"{verdict}:\n{end}" if end else f"{verdict}."
-
-    @classmethod
-    def read(cls, exit_code: int | None, output: IO[bytes], seconds: float) -> Self:
-        output.seek(max(0, output.seek(0, os.SEEK_END) - _KEPT_BYTES))
-        return cls(exit_code, redact(output.read().decode(errors="replace")), seconds)
 
 
 def run_limited(

@@ -25,7 +25,7 @@ from context_lifecycle.models.loop import MAX_BRIEF_BYTES
 from context_lifecycle.models.run import RunRecord
 from context_lifecycle.secrets import redact
 from context_lifecycle.session.state import Session
-from context_lifecycle.text import clip_words, count, inert
+from context_lifecycle.text import clip_words, count, ending, inert
 
 _FIRST_SHARE = 5  # at first no section gets more than a fifth, so a long one cannot starve the rest
 _SHORTEST_CUT_BYTES = 80
@@ -39,6 +39,7 @@ class Section:
     items: Sequence[str]
     is_list: bool = True
     is_whole: bool = False  # all of it or none
+    keeps_end: bool = False  # it is shortened in the middle
     is_vital: bool = False  # gets its first room before any other section does
     is_extra: bool = False  # waits until the work itself has all the room that it can use
 
@@ -66,6 +67,10 @@ class Section:
         if self.is_whole or room < _SHORTEST_CUT_BYTES + len(self.title):
             return "", False
         kept = data[: room - len("…\n".encode())].decode(errors="ignore")
+        if self.keeps_end:
+            end = ending(text.rstrip(), len(data[-(room // 2) :].decode(errors="ignore")) - 3)
+            start = data[: room - len(f"…\n{end}\n".encode())].decode(errors="ignore")
+            return f"{clip_words(text, len(start) + 1)}\n{end}\n", False
         whole_items = kept.rpartition(joint)[0]
         has_whole_item = self.is_list and joint in whole_items
         return (whole_items if has_whole_item else clip_words(text, len(kept) + 1)) + "\n", False
@@ -106,11 +111,11 @@ _NO_CHECKPOINT = LoopCheckpoint(saved_by="automatic")
 _UNDONE = "(This work was rolled back, and is not in the files.)"
 _TOLD_SHARE = 3  # the brief grows by what the user's messages need beyond a third of it
 _HOW_TO_REVIEW = (
-    "Another agent says that it has finished a task. Read its whole diff, and judge whether the "
-    "work does what the task asks, completely and honestly. You may run tests; nothing that you "
-    'change is kept. To approve, run `cl checkpoint --done --summary "why"`. To object, run '
-    '`cl checkpoint --summary "why" --next "a finding"`, with one --next for each thing that must '
-    "change. Object to faults, not to matters of taste. Without a checkpoint nothing is approved."
+    "Another agent says that it has finished a task. Read the diff in your prompt, and judge "
+    "whether the work does what the task asks, completely and honestly. You may run tests; nothing "
+    'that you change is kept. To approve, run `cl checkpoint --done --summary "why"`. To object, '
+    'run `cl checkpoint --summary "why" --next "a finding"`, with one --next for each thing that '
+    "must change. Object to faults, not to matters of taste. Silence is no approval."
 )
 
 
@@ -150,7 +155,7 @@ def build_brief(
         remarks = (*remarks, distilling_news(session))
     sections = [
         _vital("", f"{task.BRIEF_HEADING} {paths.session_id}{resumed}."),
-        _vital("Task", own_task or ("" if is_subagent else main_task)),
+        _task("Task", own_task or ("" if is_subagent else main_task)),
         _line("Your parent's task", main_task if is_subagent else ""),
         _told("The user told you during this run, latest first", news),
         Section("The user also said", _prompts(session, checkpoint, main_task)),
@@ -212,6 +217,11 @@ def _vital(title: str, *parts: str) -> Section:
     return Section(title, parts, is_list=False, is_vital=True)
 
 
+def _task(title: str, text: str) -> Section:
+    """What the user adds to a task comes at its end."""
+    return Section(title, [text], is_list=False, keeps_end=True, is_vital=True)
+
+
 def _told(title: str, news: RunNews) -> Section:
     is_whole = _told_bytes(news) <= MAX_BRIEF_BYTES * 2 // 3
     return Section(title, news.told, is_whole=is_whole, is_vital=True)
@@ -227,7 +237,7 @@ def _for_a_reviewer(session: Session, run: RunRecord) -> list[Section]:
     return [
         _vital("", f"{task.BRIEF_HEADING} {session.paths.session_id}."),
         Section("Review", [_HOW_TO_REVIEW], is_list=False, is_whole=True, is_vital=True),
-        _vital("The task that it was given", run.task),
+        _task("The task that it was given", run.task),
         _told("The user added, latest first", news),
         *_bounds(session, None, False)[:2],
         _vital("Gate", news.gate),
@@ -294,6 +304,8 @@ def _assignment(handoff: WorkerHandoff, news: RunNews) -> list[Section]:
 def _faults(session: Session, checkpoint: LoopCheckpoint, news: RunNews) -> list[Section]:
     """Returns what is known to work, and to be broken."""
     validated, test = checkpoint.validation, checkpoint.observed.last_test
+    if test and verdict(test.command, test.result, "").strip() in news.gate:
+        test = None  # it was the gate
     result = "passed" if validated and validated.passed else "failed"
     validation = ""
     if validated and not news.objections:  # which say the same

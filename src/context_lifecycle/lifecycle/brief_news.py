@@ -23,9 +23,7 @@ from context_lifecycle.text import clip_words, ending, one_line
 # What the run's record says, which the agent of the last cycle never saw.
 
 _OUTPUT_CHARACTERS = 500
-
 _SAME_CHARACTERS = 100  # the record may hold less of a summary than its checkpoint
-_NEVER_YIELD = ("validation", "undone")
 
 
 @dataclass(frozen=True)
@@ -61,17 +59,11 @@ def news_of_run(run: RunRecord) -> RunNews:
     cycles, now = [cycle for cycle in run.cycles[::-1] if cycle.ended], run.now
     undone = [cycle for cycle in cycles if not cycle.kept]
     refusal = next((cycle.commit_refusal for cycle in cycles if cycle.kept), "")
-    way_on = "Put that right, then claim --done again." if run.objections else ""
-    if way_on and not any(objection.kind in _NEVER_YIELD for objection in run.objections):
-        way_on += (
-            " If you have a good reason not to, claim --done and give it in --summary:"
-            " the run then ends as unverified, and the user decides."
-        )
     return RunNews(
         rules=[] if run.ended else list(_rules(run)),
         told=messages(RunPaths(run.anchor, run.name).told)[::-1] if run.name else [],
         objections=[shortened(objection.text) for objection in run.objections],
-        way_on=way_on,
+        way_on=" ".join(_way_on(run)),
         comes_after=list(_earlier_tasks(run)),
         rolled_back=[_rolled_back(run, cycle) for cycle in undone],
         validation_command=run.validation_command,
@@ -82,6 +74,17 @@ def news_of_run(run: RunRecord) -> RunNews:
         else shortened(refusal),
         undone_summaries=[one_line(c.summary, _SAME_CHARACTERS) for c in undone if c.summary],
     )
+
+
+def _way_on(run: RunRecord) -> Iterator[str]:
+    kinds = {objection.kind for objection in run.objections}
+    if kinds:
+        yield "See to that, then claim --done again."
+    if "tests" in kinds and run.base:
+        yield f"`git show {run.base[:12]}:PATH` prints a file as it was before the run."
+    if kinds - {"told"} and not any(objection.is_final for objection in run.objections):
+        yield "If you have a good reason not to, claim --done and give it in --summary."
+        yield "The run then ends as unverified, and the user decides."
 
 
 def _rules(run: RunRecord) -> Iterator[str]:

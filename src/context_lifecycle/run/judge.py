@@ -11,6 +11,7 @@ from collections.abc import Iterator
 
 from context_lifecycle.errors import CLError
 from context_lifecycle.io import git
+from context_lifecycle.io.files import list_names
 from context_lifecycle.lifecycle import completion, latest
 from context_lifecycle.models.checkpoint import Validation
 from context_lifecycle.models.run import Checked, CycleRecord, Objection
@@ -26,6 +27,7 @@ from context_lifecycle.testing.tally import flaky, listed, lost_tests, new_failu
 from context_lifecycle.text import count, one_line
 
 _MAX_FILES = 200  # in the record; `cl diff --cycle` has them all
+_SMALL_FOLDER = 3  # entries
 
 Results = dict[str, CheckResult | None]  # of the `gate` and the `validation`
 
@@ -208,7 +210,10 @@ class Judge:
     ) -> Results:
         """Runs the checks again on the commit alone, since that is what the person would merge."""
         assert self._run.copy
-        differs = f"It lacks {listed(lacking)}." if lacking else "A commit hook changed it."
+        differs = "A commit hook changed it."
+        if lacking:
+            names = listed(_files_in(self._run.copy.folder, lacking))
+            differs = f"It lacks {names}, which Git ignores or which could not be committed."
         tell(f"The commit is not what was checked, so the checks run again. {differs}")
         with self._run.copy.only(commit):
             gate, is_broken = self._gate(cycle)
@@ -217,11 +222,13 @@ class Judge:
             earlier = on_disk[name]
             is_worse = result and earlier and earlier.passed and not result.passed
             if result and (is_worse or (is_broken and name == "gate")):
+                failures = result.tally.failures if result.tally else ()
+                how = f"fails: {listed(failures)}." if failures else result.saved.output
                 cycle.commit, cycle.commit_refusal = (
                     "",
                     (
                         f"The {name} passes on the working files, but not on their commit. "
-                        f"{differs} There it {result.saved.output}"
+                        f"{differs} There it {how}"
                     ),
                 )
                 return on_disk
@@ -322,6 +329,15 @@ class Judge:
             return []
         which = f": {listed(failing)}" if failing else ""
         return [f"The tests as they were at the start fail on the new code{which}."]
+
+
+def _files_in(folder: str, names: list[str]) -> list[str]:
+    """Spells out the small folders among the names, since `lib/x.py` says more than `lib`."""
+    files = []
+    for name in names:
+        inside = list_names(f"{folder}/{name}") if os.path.isdir(f"{folder}/{name}") else []
+        files += [f"{name}/{one}" for one in inside] if 0 < len(inside) <= _SMALL_FOLDER else [name]
+    return files
 
 
 def _tree_of(folder: str, commit: str) -> str | None:
