@@ -11,6 +11,7 @@ from context_lifecycle.models.run import Checked, CycleRecord
 from context_lifecycle.run.checks import Checker, CheckResult
 from context_lifecycle.run.cycle import Agents, Work
 from context_lifecycle.run.endings import STOPPED, RunEnding, end_if_signalled, revoked
+from context_lifecycle.run.first_gate import FirstGate
 from context_lifecycle.run.judge import Judge
 from context_lifecycle.run.review import Reviewer
 from context_lifecycle.run.state import Run, clock_stopped, reread
@@ -62,13 +63,15 @@ class Loop:
     def _first_gate(self) -> CheckResult | None:
         run, checker, baseline = self._run, self._checker, self._run.record.baseline
         gate = checker.run("gate", run.session)
-        if not gate or (run.record.cycles and gate.passed):
+        if not gate:
             return gate
         if not (gate.passed or gate.timed_out or run.record.cycles):
             baseline.is_instrumented = False  # what `cl` adds in order to count tests may be why
             plain = checker.run("gate", run.session)
             baseline.is_instrumented = not (plain and plain.passed)
             gate = gate if baseline.is_instrumented or not plain else plain
+        if run.copy or run.plan.request.is_night:
+            FirstGate(run, checker, gate.outcome).check()
         return gate
 
     def _settle(self, cycle: CycleRecord, work: Work) -> None:

@@ -36,6 +36,7 @@ from context_lifecycle.run.target import (
     with_earlier_run,
 )
 from context_lifecycle.session.bindings import in_agent_shell
+from context_lifecycle.testing.commands import no_gate_remark
 from context_lifecycle.text import one_line
 from context_lifecycle.workspace.copy import check_name
 
@@ -260,6 +261,9 @@ def _check(plan: Plan) -> Iterator[str]:
         raise Refused("Only the sandbox can turn the network off.", "use it, or drop --no-network.")
     elif is_night:
         yield "There is no sandbox: a program that the agent starts can do all that you can."
+    is_checked = options.gate.strip() or options.validation_command.strip()
+    if (is_night or options.worktree) and not (is_checked or target.terms.validation_command):
+        yield no_gate_remark(os.getcwd())
     if options.gate and not options.worktree:
         yield (
             "Without --worktree, your own edits count as the agent's while its programs run, "

@@ -10,7 +10,7 @@ import hashlib
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from context_lifecycle.changes.writes import is_work
 from context_lifecycle.config.moves import former_paths
@@ -20,6 +20,7 @@ from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.io import git
 from context_lifecycle.io.checkouts import SOURCE_FILE, checkout_of, main_checkout, source_of
 from context_lifecycle.io.files import write_atomic
+from context_lifecycle.testing.tally import listed
 from context_lifecycle.text import one_line
 from context_lifecycle.workspace import cloning, furnishing, repointing
 from context_lifecycle.workspace.commits import (
@@ -36,7 +37,6 @@ from context_lifecycle.workspace.repointing import Relocation
 from context_lifecycle.workspace.repository import Repo, is_checkout
 
 _COMING = -1
-_LISTED = 8
 _PYTHON_FILES = ("*pyproject.toml", "*setup.py", "*setup.cfg", "*requirements*.txt", "*Pipfile")
 
 
@@ -207,8 +207,8 @@ class WorkingCopy(WorkingFiles):
             notes.furnished = dict.fromkeys(furnishing.ignored(self.repo), 0)
             notes.tip, notes.is_new = tip, not files_from
 
-    def furnish(self, task: str) -> list[str]:
-        """Adds what the copy still lacks. Returns the uncommitted files that it does not get."""
+    def furnish(self, task: str) -> None:
+        """Adds what the copy still lacks."""
         clear_locks(self.repo)
         self._put_back()
         furnishing.link_neighbours(self.source, self.folder)
@@ -224,20 +224,16 @@ class WorkingCopy(WorkingFiles):
         with self.noting() as notes:
             notes.left_out = furnisher.left_out
             notes.furnished |= {n: 0 if holds_tools(f"{self.folder}/{n}") else now for n in coming}
-        return self._lend(task)
+        self._lend(task)
 
     def _note_coming(self, names: list[str]) -> None:
         """Notes them first, so that no kill can make a furnished file look like work."""
         with self.noting() as notes:
             notes.furnished |= dict.fromkeys(names, _COMING)
 
-    def _lend(self, task: str) -> list[str]:
+    def _lend(self, task: str) -> None:
         """Copies the uncommitted files that the task names or that a client reads."""
-        dirty = [
-            name
-            for name in git.dirty_paths(self.source) or ()
-            if is_work(name) and not any(is_under(name, other) for other in self.notes.furnished)
-        ]
+        dirty = [*self.lacking_changes(), *self.notes.lent]
         wanted = {*furnishing.named_by(task, dirty), *filter(furnishing.is_for_clients, dirty)}
         work = {one.name for one in self.repo.differences(self.tip, self.tree())}
         work |= {one.name for one in Repo(self.source).differences("HEAD", self.tip)}
@@ -252,8 +248,13 @@ class WorkingCopy(WorkingFiles):
                 with self.noting() as notes:
                     notes.lent = sorted({*notes.lent, name})
                 _copy_file(theirs, ours)
-        lent = self.notes.lent
-        return [n for n in dirty if n not in lent and not n.startswith(".context/")]
+
+    def lacking_changes(self) -> list[str]:
+        """Names the person's uncommitted files that the copy did not get."""
+        notes = self.notes
+        given = {*notes.furnished, *notes.lent}
+        dirty = filter(is_work, git.dirty_paths(self.source) or ())
+        return [n for n in dirty if not any(is_under(n, one) for one in (".context", *given))]
 
 
 def copy_folder(source: str, name: str) -> str:
@@ -313,7 +314,7 @@ def open_copy(
         if os.path.isfile(f"{old}/.git"):
             person.git("worktree", "remove", "--force", "--force", old)
             tell("The worktree of an earlier version is now a private copy, with all its files.")
-        lacking = copy.furnish(task)
+        copy.furnish(task)
     except OSError as error:
         problem = f"The working copy could not be made in {copy.home}. {error}"
         raise Refused(
@@ -323,10 +324,10 @@ def open_copy(
         if not os.path.exists(old):
             person.ask("worktree", "remove", old)  # Git may still list one that was deleted by hand
         copy.branch = cloning.move_branch(person, copy.branch, start, found)
-    if copy.is_new and lacking:
+    if copy.is_new and (lacking := copy.lacking_changes()):
         tell(f"It starts from your last commit, without your changes to {listed(lacking)}.")
     if copy.is_new and copy.left_out:
-        reasons = listed(f"{name} ({why})" for name, why in copy.left_out.items())
+        reasons = listed([f"{name} ({why})" for name, why in copy.left_out.items()])
         tell(f"Not copied: {reasons}. `{furnishing.INCLUDE_FILE}` can list what the work needs.")
     return copy
 
@@ -362,13 +363,6 @@ def _make_or_repair(copy: WorkingCopy, tip: str, old: str) -> None:
         os.rename(copy.folder, rescued)
     copy.make(tip, next(filter(os.path.isdir, (rescued, old)), ""))
     delete(rescued)
-
-
-def listed(names: Iterable[str]) -> str:
-    """Names the first few."""
-    first = list(names)
-    more = f" and {len(first) - _LISTED:,} more" if len(first) > _LISTED else ""
-    return one_line(", ".join(first[:_LISTED]), 600) + more
 
 
 def _copy_file(theirs: str, ours: str) -> None:
