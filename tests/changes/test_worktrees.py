@@ -16,7 +16,7 @@ def run(project, script, *flags, code=0):
 
 
 def worktree(project, name):
-    return next(project.home.glob(f".local/share/cl/worktrees/*/{name}"), None)
+    return next(project.home.glob(f".local/share/cl/worktrees/*/{name}.run/repo-{name}"), None)
 
 
 def committed(project, commit="HEAD"):
@@ -33,32 +33,24 @@ def test_a_worktree_leaves_the_checkout_alone_and_its_advice_works(project):
     script = f"cp app.local made; {CL} checkpoint --summary 'Make a file'"
     told = run(project, script, "--worktree", "fix").stderr
     assert tree(project.root) == first
-    assert not {"other.local", "unsaved"} & tree(worktree(project, "fix")).keys()
+    assert {"other.local", "unsaved"} & tree(worktree(project, "fix")).keys() == {"other.local"}
     assert committed(project, "cl/fix") == ["made"]
     assert project.git("log", "-1", "--format=%s", "cl/fix") == "Make a file\n"
     assert project.json("diff", "made")["files"] == [{"path": "made", "status": "added"}]
-    for step in ("Review:", "Merge:", "Discard:"):
-        project.run("sh", "-ec", told.partition(step)[2].splitlines()[0])
+    project.git("merge", "cl/fix")
+    advice = told.partition("To discard: cl ")[2].splitlines()[0]
+    project.cl(*advice.split())
     assert (project.root / "made").read_text() == "setting\n"
     assert (worktree(project, "fix"), project.git("branch", "--list", "cl/*")) == (None, "")
 
 
-@pytest.mark.parametrize(
-    ("script", "is_kept"),
-    [
-        ("true", False),
-        ("echo x > .env", True),
-        ("echo x > result.log", True),
-        ("git switch -q --detach; git commit -q --allow-empty -m aside", True),
-    ],
-)
-def test_a_worktree_is_removed_only_if_it_holds_nothing(project, script, is_kept):
+@pytest.mark.parametrize("name", [".env", "result.log"])
+def test_what_cannot_be_committed_stays_in_the_copy(project, name):
     project.write(".gitignore", "*.log\n")
     project.commit()
-    run(project, script, "--worktree", "try")
-    assert (
-        bool(worktree(project, "try")) == bool(project.git("branch", "--list", "cl/*")) == is_kept
-    )
+    run(project, f"echo x > {name}", "--worktree", "try")
+    assert (worktree(project, "try") / name).read_text() == "x\n"
+    assert project.git("rev-parse", "cl/try") == project.git("rev-parse", "HEAD")
 
 
 def test_a_worktree_that_was_deleted_by_hand_goes_on_from_its_branch(project):
@@ -70,7 +62,7 @@ def test_a_worktree_that_was_deleted_by_hand_goes_on_from_its_branch(project):
 
 @pytest.mark.parametrize("name", ["../up", "a b"])
 def test_a_bad_name_is_refused(project, name):
-    assert "cannot name a worktree" in run(project, "true", f"--worktree={name}", code=125).stderr
+    assert "cannot name a working" in run(project, "true", f"--worktree={name}", code=125).stderr
 
 
 def test_a_commit_holds_only_the_runs_own_files_and_needs_nobody(project):

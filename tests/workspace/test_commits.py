@@ -124,12 +124,22 @@ def test_a_cycle_that_offends_is_squashed_and_its_unfit_files_are_left_out(
     assert all(left_out[name] in why for name, why in made.left_out)
 
 
+def test_kept_work_that_the_agent_resets_away_is_named_until_it_is_back(person):
+    person.open()
+    kept = person.cycle("echo a > a").commit
+    person.cycle("git reset -q --hard main; echo b > b")
+    assert "changes to a were reset away" in person.strays[0] and kept[:10] in person.strays[0]
+    person.cycle(f"git checkout {kept} -- a")
+    assert (person.strays, person.on_branch()) == ([], ["a", "b"])
+
+
 def test_a_token_that_was_there_or_is_exempt_is_committed(person):
     person.sh(f"echo {TOKEN} > old; git add old; git commit -qm old")
     person.open(not_sensitive=["tests/fixtures/"])
-    script = f"echo more >> old; mkdir -p tests/fixtures; echo {TOKEN} > tests/fixtures/t"
+    script = "git mv old moved; echo more >> moved;"
+    script += f"mkdir -p tests/fixtures; echo {TOKEN} > tests/fixtures/t"
     assert person.cycle(f"{script}; ln -s ../README.md src/link").left_out == []
-    assert person.on_branch() == ["old", "src/link", "tests/fixtures/t"]
+    assert person.on_branch() == ["moved", "src/link", "tests/fixtures/t"]
 
 
 @given(

@@ -331,6 +331,15 @@ def test_a_resume_follows_a_tip_that_was_set_elsewhere(person):
     assert (person.copy.branch, person.on_branch()) == ("cl/job", ["b"])
 
 
+def test_a_copy_is_found_again_after_the_checkout_is_renamed(person):
+    copy = person.open()
+    person.in_copy("echo unsaved > a")
+    person.root = person.root.rename(person.root.with_name("renamed"))
+    person.open(tip=copy.tip, folder=copy.folder)
+    person.cycle("true")
+    assert (person.on_branch(), source_of(copy.folder)) == (["a"], str(person.root))
+
+
 def test_a_linked_worktree_of_version_1_is_converted_with_its_work(person):
     ignore(person, "node_modules")
     old = os.path.dirname(copy_folder(str(person.root), "job")).removesuffix(".run")

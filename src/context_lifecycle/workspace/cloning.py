@@ -18,7 +18,14 @@ from context_lifecycle.workspace.repository import SUBMODULE, Repo, is_checkout
 
 _NOWHERE = "/dev/null/a-run-does-not-push/"
 _LINKED_BYTES = 16 << 20  # a smaller object is copied, so that nothing can damage the person's
-_SHARED_FILES = ("hooks", "git-crypt", "shallow", "info/exclude", "info/attributes")
+_SHARED_FILES = (
+    "hooks",
+    "git-crypt",
+    "shallow",
+    "info/exclude",
+    "info/attributes",
+    "info/lefthook.checksum",
+)
 _WORKTREE_FILES = ("git-crypt", "info/sparse-checkout")
 _NOT_COPIED = re.compile(
     r"include(if)?\..*|extensions\..*|maintenance\..*|lfs\.storage|branch\.cl/.*"

@@ -64,50 +64,56 @@ class Inspector:
     not_sensitive: Sequence[str] = ()
 
     def objections(self, old: str, new: str) -> Iterator[tuple[Difference, str]]:
-        changes = [one for one in self.repo.differences(old, new) if one.mode != ABSENT]
-        root, files = self.repo.folder, [one for one in changes if one.mode != SUBMODULE]
+        """Yields each unfit change, and why. What has only moved is as fit as it was."""
+        repo, differences = self.repo, self.repo.differences(old, new)
+        before = [one.old_id for one in differences if one.old_mode not in (ABSENT, SUBMODULE)]
+        moved = set(before)
+        files = [d for d in differences if d.mode not in (ABSENT, SUBMODULE) and d.id not in moved]
         ids = "".join(f"{one.id}\n" for one in files)
-        sizes = self.repo.git("cat-file", "--batch-check=%(objectsize)", given=ids).split()
+        sizes = repo.git("cat-file", "--batch-check=%(objectsize)", given=ids).split()
         large = {one for one, size in zip(files, sizes, strict=True) if int(size) > MAX_FILE_BYTES}
-        exempt = Entries(self.not_sensitive, Places(anchor=root, checkout=root))
-        blobs = self.repo.blobs([one.id for one in files if one not in large])
-        for one in changes:
-            if one.mode == SUBMODULE:
-                why = "" if self._is_submodule(one, new) else "it is a repository of its own"
-            elif one in large:
-                why = f"it is larger than {MAX_FILE_BYTES >> 20} MB"
-            elif one.mode == LINK:
-                why = self._link_objection(one.name, next(blobs))
-            else:
-                text = next(blobs)
-                why = "" if exempt.covering(f"{root}/{one.name}") else self._secret(one, text)
-            if why := "it is `cl`'s own state" if is_own_state(one.name) else why:
+        yield from ((one, f"it is larger than {MAX_FILE_BYTES >> 20} MB") for one in sorted(large))
+        for one in differences:
+            if one.mode == SUBMODULE and not self._is_submodule(one, new):
+                yield one, "it is a repository of its own"
+        files = [one for one in files if one not in large]
+        for one, text in zip(files, repo.blobs([one.id for one in files]), strict=True):
+            if is_own_state(one.name):
+                yield one, "it is `cl`'s own state"
+            elif one.mode == LINK and self._leads_inside(one.name, text):
+                yield one, "it is a link into the checkout or the working copy"
+            elif why := self._secret(one.name, text, before):
                 yield one, why
 
     def _is_submodule(self, one: Difference, tree: str) -> bool:
         listed = self.repo.ask("config", "-z", f"--blob={tree}:.gitmodules", "--list") or ""
         return one.old_mode == SUBMODULE or f".path\n{one.name}\0" in listed
 
-    def _link_objection(self, name: str, target: str) -> str:
+    def _leads_inside(self, name: str, target: str) -> bool:
         """A merge would put such a link in place of the very folder that it leads to."""
         root = self.repo.folder
         step = os.path.normpath(os.path.join(os.path.dirname(name), target))
         if not is_under(step, "..") and not os.path.isabs(step):
-            return ""
+            return False
         written = os.path.normpath(os.path.join(self.source, step))
         ends = (written, os.path.realpath(written), os.path.realpath(os.path.join(root, step)))
         places = [self.source, main_checkout(self.source), root]
         places += [os.path.dirname(root)] * os.path.isabs(step)
-        is_inside = any(is_under(end, place) for end in ends for place in places)
-        return "it is a link into the checkout or the working copy" if is_inside else ""
+        return any(is_under(end, place) for end in ends for place in places)
 
-    def _secret(self, one: Difference, text: str) -> str:
-        if is_secret(self.repo.folder, one.name, ()):
+    def _secret(self, name: str, text: str, before: list[str]) -> str:
+        """Says what kind of secret the file has gained. `before` are the blobs that changed."""
+        root = self.repo.folder
+        if is_secret(root, name, self.not_sensitive):
             return "it is a sensitive file"
-        if not (found := list(secrets_in(text))):
+        found = {value: kind for kind, value in secrets_in(text)}
+        exempt = Entries(self.not_sensitive, Places(anchor=root, checkout=root))
+        if not found or exempt.covering(f"{root}/{name}"):
             return ""
-        old = "" if one.old_mode in (ABSENT, SUBMODULE) else next(self.repo.blobs([one.old_id]))
-        return next((f"it holds {kind}" for kind, value in found if value not in old), "")
+        for old in self.repo.blobs(before):
+            found = {value: kind for value, kind in found.items() if value not in old}
+        fix = "the user can exempt it in `guard.not_sensitive`"
+        return next((f"it holds {kind}; {fix}" for kind in found.values()), "")
 
     def fit(self, since: str, tree: str) -> tuple[str, list[tuple[str, str]]]:
         """Returns the tree without its unfit changes, and their names and reasons."""

@@ -11,6 +11,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from context_lifecycle.changes.writes import is_work
 from context_lifecycle.config.moves import former_paths
@@ -19,7 +20,7 @@ from context_lifecycle.errors import Refused
 from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.io import git
 from context_lifecycle.io.checkouts import SOURCE_FILE, checkout_of, main_checkout, source_of
-from context_lifecycle.io.files import write_atomic
+from context_lifecycle.io.files import list_names, write_atomic
 from context_lifecycle.testing.tally import listed
 from context_lifecycle.text import one_line
 from context_lifecycle.workspace import cloning, furnishing, repointing
@@ -82,8 +83,21 @@ class WorkingCopy(WorkingFiles):
         with self.noting() as notes:
             notes.tip = tip
         gatherer = self._gatherer(tip)
-        gatherer.gather()
-        return [sentence for _, sentence in gatherer.strays(self.tree())]
+        if fork := gatherer.gather():
+            with self.noting() as notes:
+                notes.rewound = [fork, tip]
+        files = self.tree()
+        return [*(sentence for _, sentence in gatherer.strays(files)), *self._dropped(files)]
+
+    def _dropped(self, files: str) -> list[str]:
+        """Says which kept changes went when the agent moved the branch back, as by `git reset`."""
+        if not (rewound := self.notes.rewound):
+            return []
+        fork, kept = rewound
+        changed = {one.name for one in self.repo.differences(fork, files)}
+        names = [one.name for one in self.repo.differences(fork, kept) if one.name not in changed]
+        lost = f"Earlier cycles' changes to {listed(names)} were reset away. {kept[:10]} has them."
+        return [lost] if names else []
 
     def stray_commits(self) -> list[str]:
         """Lists the stashes and side branches that hold work."""
@@ -172,8 +186,10 @@ class WorkingCopy(WorkingFiles):
 
     def unsaved(self) -> list[str]:
         """Names the work that only this copy holds."""
+        if os.path.isfile(f"{self.folder}/.git"):  # a linked worktree, from version 1.0
+            return list(filter(is_work, git.dirty_paths(self.folder) or ()))
         if not self.is_made:
-            return []
+            return list_names(self.folder) if self.tip else []
         files = self.tree()
         names = [one.name for one in self.repo.differences(self.tip, files)]
         strays = [sentence for _, sentence in self._gatherer(self.tip).strays(files)]
@@ -298,21 +314,26 @@ def open_copy(
     task: str,
     tell: Callable[[str], None],
     branch: str = "",
+    folder: str = "",
     not_sensitive: Sequence[str] = (),
 ) -> WorkingCopy:
-    """Makes, finishes or converts the run's copy, and its branch. A new run has no `tip`."""
+    """Makes, finishes or converts the run's copy, and its branch. A new run has no `tip`.
+
+    `branch` and `folder` are those of the run's record, which outlast a rename of the checkout.
+    """
     check_name(source, name)
-    copy = WorkingCopy(source, copy_folder(source, name), branch or f"cl/{name}", not_sensitive)
+    copy = WorkingCopy(source, folder, branch or f"cl/{name}", not_sensitive)
+    if not (folder and copy.is_made):
+        copy = replace(copy, folder=copy_folder(source, name))
     person, old = Repo(source), _old_worktree(source, name)
     found = person.id_of(f"refs/heads/{copy.branch}")
     start = tip or _start_of_new_run(copy, old, found, base, tell)
     try:
-        if not copy.is_made:
-            _make_or_repair(copy, start, old)
+        _make_or_repair(copy, start, old)
         if copy.tip != start:
             copy.move_to(start)
         if os.path.isfile(f"{old}/.git"):
-            person.git("worktree", "remove", "--force", "--force", old)
+            delete(old)
             tell("The worktree of an earlier version is now a private copy, with all its files.")
         copy.furnish(task)
     except OSError as error:
@@ -320,9 +341,9 @@ def open_copy(
         raise Refused(
             problem, "make room there or set XDG_DATA_HOME, and run this again."
         ) from None
+    if not os.path.exists(old):
+        person.ask("worktree", "remove", old)  # Git lists it until it is told
     if not (tip and found):
-        if not os.path.exists(old):
-            person.ask("worktree", "remove", old)  # Git may still list one that was deleted by hand
         copy.branch = cloning.move_branch(person, copy.branch, start, found)
     if copy.is_new and (lacking := copy.lacking_changes()):
         tell(f"It starts from your last commit, without your changes to {listed(lacking)}.")
@@ -347,7 +368,7 @@ def _start_of_new_run(
         start = found
         tell(f"The branch {copy.branch} is left from earlier, and the run goes on from there.")
     elif os.path.isfile(f"{old}/.git"):
-        person.git("worktree", "remove", "--force", old)
+        delete(old)
     if copy.is_made and copy.tip != start:
         if copy.unsaved():
             os.rename(copy.home, earlier := f"{copy.home}-{new_id('earlier', time.time())}")
@@ -359,10 +380,14 @@ def _start_of_new_run(
 def _make_or_repair(copy: WorkingCopy, tip: str, old: str) -> None:
     """Keeps the files of an old worktree, and those of a copy whose `.git` was deleted."""
     rescued = f"{copy.home}-files"
-    if copy.tip and os.path.isdir(copy.folder):
-        os.rename(copy.folder, rescued)
-    copy.make(tip, next(filter(os.path.isdir, (rescued, old)), ""))
+    if not copy.is_made:
+        if copy.tip and os.path.isdir(copy.folder):
+            os.rename(copy.folder, rescued)
+        is_old = os.path.isfile(f"{old}/.git")
+        copy.make(tip, rescued if os.path.isdir(rescued) else old if is_old else "")
     delete(rescued)
+    if source_of(copy.folder) != copy.source:
+        write_atomic(f"{copy.folder}/.git/{SOURCE_FILE}", copy.source)
 
 
 def _copy_file(theirs: str, ours: str) -> None:

@@ -39,6 +39,7 @@ class Notes:
     leftovers: dict[str, str] = field(default_factory=dict)  # what checks left, with its stamp
     before_check: dict[str, str] | None = None  # the work's stamps, while a check runs
     aside: dict[str, bool] = field(default_factory=dict)  # what `only` moves, and if it exists
+    rewound: list[str] = field(default_factory=list)  # where the agent reset to, and from
     kept_extras: list[str] = field(default_factory=list)  # `beyond`, after the last kept cycle
 
 

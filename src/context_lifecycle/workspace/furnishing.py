@@ -31,6 +31,7 @@ INCLUDE_FILE = ".worktreeinclude"
 MAX_BYTES, MAX_FILES = 20 << 30, 1_000_000  # in all
 MAX_DATA_BYTES = 1 << 30  # of one file or folder that holds neither packages nor a build
 
+_MAX_SETTINGS_BYTES = 1 << 20
 _COPY = ("cp", "-cRp") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
 _PACKAGE_NAMES = {
     *("node_modules", "bower_components", "__pypackages__", "site-packages", "vendor", "Pods"),
@@ -128,10 +129,15 @@ class Furnisher:
     not_sensitive: Sequence[str] = ()
     left_out: dict[str, str] = field(default_factory=dict)  # a name, and why
 
+    @property
+    def _staging(self) -> str:
+        return f"{os.path.dirname(self.folder)}/.staging"
+
     def furnish(self, note: Callable[[list[str]], None]) -> None:
         """Adds what the clone lacks. `note` gets the names before the first of them is copied."""
         source = Repo(self.source)
-        with _progress() as show:
+        with _progress() as show, contextlib.ExitStack() as stack:
+            stack.callback(delete, self._staging)
             names = ignored(source)
             items = self._within_limits(filter(self._is_missing, names))
             wanted = [name for name in _included(source) if any(is_under(name, n) for n in names)]
@@ -202,21 +208,21 @@ class Furnisher:
                     self._measure(item, f"{name}/{child}", in_tools=in_tools)
 
     def _add(self, item: _Item) -> None:
-        staging = f"{os.path.dirname(self.folder)}/.staging"
-        delete(staging)
+        staging = self._staging
+        delete(f"{staging}/{item.name}")
         for folder in (staging, self.folder):
             os.makedirs(os.path.dirname(f"{folder}/{item.name}"), exist_ok=True)
         try:
             self._copy(item.name, staging, item.skipped)
             self._repoint(item, staging)
             os.rename(f"{staging}/{item.name}", f"{self.folder}/{item.name}")
+        except (PermissionError, FileNotFoundError) as error:
+            self.left_out[item.name] = f"it cannot be read: {error.strerror}"
         except subprocess.CalledProcessError as error:
             reason = one_line(os.fsdecode(error.stderr)) or "it was interrupted"
             if _NO_ROOM.search(reason) or error.returncode < 0:
                 raise OSError(f"{item.name} could not be copied: {reason}") from None
             self.left_out[item.name] = reason
-        finally:
-            delete(staging)
 
     def _copy(self, name: str, staging: str, skipped: dict[str, str]) -> None:
         theirs, ours = f"{self.source}/{name}", f"{staging}/{name}"
@@ -224,6 +230,8 @@ class Furnisher:
             os.mkdir(ours)
             for child in {f"{name}/{child}" for child in list_names(theirs)}.difference(skipped):
                 self._copy(child, staging, skipped)
+        elif os.path.islink(theirs) or os.path.isfile(theirs):  # a build may leave thousands
+            shutil.copy2(theirs, ours, follow_symlinks=False)
         else:
             subprocess.run(
                 [*_COPY, theirs, ours],
@@ -236,8 +244,8 @@ class Furnisher:
         for name in item.links:
             if os.path.islink(path := f"{staging}/{name}"):
                 relink(path, self._link_target(name, os.readlink(path)))
-        if item.name not in item.links:
-            for path in self.relocation.files_naming(f"{staging}/{item.name}"):
+        if not os.path.islink(top := f"{staging}/{item.name}"):
+            for path in self.relocation.files_naming(top) if os.path.isdir(top) else [top]:
                 if self._is_repointed(path.removeprefix(f"{staging}/"), item):
                     self.relocation.rewrite(path)
         for name in item.repositories:
@@ -258,7 +266,8 @@ class Furnisher:
             return name.endswith(".pyc")  # in a package's own code, `/app` means something else
         if any(is_under(name, folder) for folder in item.tools) or name.endswith("CMakeCache.txt"):
             return True
-        is_setting = name == item.name or "/." in f"/{item.name}"
+        is_small = os.path.getsize(f"{self._staging}/{name}") <= _MAX_SETTINGS_BYTES
+        is_setting = is_small and (name == item.name or "/." in f"/{item.name}")
         return is_setting and not name.endswith(_DATA_SUFFIXES) and not is_for_clients(name)
 
 

@@ -51,17 +51,22 @@ class Gatherer:
         remote = self.repo.refs("refs/remotes").values()
         return [self.tip, *self.copied.values(), *remote]
 
-    def gather(self) -> None:
-        """Leaves HEAD on the branch, at the tip or after it, with no operation under way."""
+    def gather(self) -> str:
+        """Leaves HEAD on the branch, at the tip or after it, with no operation under way.
+
+        If the agent has rewritten kept commits, it returns the last that it left alone.
+        """
         repo = self.repo
         self._end_operation()
         if not repo.id_of("HEAD"):  # a branch with no commit yet
             repo.git("update-ref", "HEAD", self.tip)
         if repo.ask("symbolic-ref", "--quiet", "HEAD") != self._ref:
             self._return_to_branch()
-        if not repo.is_ancestor(self.tip, "HEAD"):  # the files count, whatever the history says
-            repo.save(repo.id_of("HEAD"))
-            repo.git("reset", "--soft", self.tip)
+        if repo.is_ancestor(self.tip, "HEAD"):
+            return ""
+        fork = repo.ask("merge-base", self.tip, repo.save(repo.id_of("HEAD")))
+        repo.git("reset", "--soft", self.tip)  # the files count, whatever the history says
+        return fork or ""
 
     def _end_operation(self) -> None:
         """Puts what a stopped rebase or merge has made so far on a branch of its own."""
