@@ -141,7 +141,7 @@ def test_what_a_killed_cycle_left_is_committed(stage, flags, branch, strike, aga
     code, said = stage.work(["--resume"] if again == "--resume" else flags, script)
     assert (code, stage.on(branch)) == (0, {"good"}), said
     assert column(run_of(stage), "number") == [1, 2]
-    assert stage.git("status", "--short") == "?? notes\n"
+    assert stage.git("status", "--short", ":!.context") == "?? notes\n"
 
 
 def test_a_claim_whose_gate_was_interrupted_is_checked_by_the_resume(stage):
