@@ -4,11 +4,11 @@ import time
 from types import SimpleNamespace
 
 import pytest
+from context_lifecycle.run.waiting import Patience
 
 from context_lifecycle.hosts.api_failure import ApiFailure
 from context_lifecycle.models.base import parse_time
 from context_lifecycle.models.loop import RunOptions, deadline_from
-from context_lifecycle.run.waiting import Patience
 
 OVERLOAD = ApiFailure("api-error", "Overloaded")
 

@@ -220,11 +220,17 @@ class RunPaths:
         self.copy_size = f"{self.folder}/size.json"
         self.told = f"{self.folder}/told.jsonl"  # by `cl tell`
         self.stop = f"{self.folder}/stop"  # written by `cl stop`
+        self.pauses = f"{self.folder}/pauses.json"  # the usage limits that a list's runs have met
         self.checks_lock = f"{runs_dir(anchor)}/.checks.lock"  # all runs of the anchor share it
         self.accept_lock = f"{runs_dir(anchor)}/.accept.lock"  # likewise
         self.fast_forward = (
             f"{runs_dir(anchor)}/.fast-forward.json"  # while `cl accept` moves files
         )
+
+
+def list_paths(anchor: str, file: str) -> RunPaths:
+    """Gives a task list a folder beside the runs'. It holds no record."""
+    return RunPaths(anchor, f"list {_folder_name(file)}")
 
 
 class AnchorPaths:

@@ -178,6 +178,8 @@ class RunRecord(Block):
     task: Text = ""
     after: Sentences = Field(default=[], description="The runs whose branches it starts from.")
     waits_for: Sentences = Field(default=[], description="Those of them that are not ready.")
+    task_list: Text = Field(default="", description="The file that has its task.")
+    list_process: Text = Field(default="", description="The `cl` that works through that file.")
 
     is_night: bool = False
     flags: dict[str, Any] = Field(default={}, description="What was typed, by the config's keys.")

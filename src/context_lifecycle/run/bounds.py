@@ -5,14 +5,15 @@ from __future__ import annotations
 import contextlib
 import time
 
+from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.errors import CLError
 from context_lifecycle.guard import budgets
 from context_lifecycle.guard.budgets import BUDGETS
 from context_lifecycle.models.loop import flag_of
-from context_lifecycle.models.run import Amounts, Spending
+from context_lifecycle.models.run import Amounts, RunRecord, Spending
 from context_lifecycle.run.endings import RunEnding
 from context_lifecycle.run.state import Run
-from context_lifecycle.session.journal import Totals
+from context_lifecycle.session.journal import Tail, Totals
 from context_lifecycle.session.state import Session
 from context_lifecycle.spend.days import spent_cap
 from context_lifecycle.views.gauges import clock_time
@@ -20,6 +21,16 @@ from context_lifecycle.views.gauges import clock_time
 
 def amounts_of(totals: Totals) -> Amounts:
     return Amounts(tokens=totals.tokens, usd=totals.usd, unpriced=totals.unpriced)
+
+
+def spent_by(run: RunRecord) -> Amounts:
+    """Asks the journal about a session that has not ended, since its `cl` may have been killed."""
+    total = Amounts()
+    for each in (*run.cycles, *run.reviews):
+        is_open = each.session_id and not each.ended_at
+        totals = is_open and Tail(SessionPaths(run.anchor, each.session_id).journal).totals
+        total += amounts_of(totals) - each.counted_from if totals else each.used
+    return total
 
 
 class RunBounds:
@@ -30,8 +41,7 @@ class RunBounds:
 
     @property
     def _spent(self) -> Amounts:
-        record = self._run.record
-        return sum((each.used for each in (*record.cycles, *record.reviews)), Amounts())
+        return spent_by(self._run.record)
 
     def _limits(self) -> dict[str, float]:
         """Gives the totals that apply. Tokens may stand in for dollars that cannot be counted."""

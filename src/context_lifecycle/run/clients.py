@@ -8,10 +8,12 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from context_lifecycle.config.paths import list_paths
 from context_lifecycle.errors import EXIT_LEASE_RAN_OUT
 from context_lifecycle.hosts.allowance import Window
 from context_lifecycle.hosts.api_failure import ApiFailure
 from context_lifecycle.hosts.launching import Launcher
+from context_lifecycle.io.files import read_state, write_state
 from context_lifecycle.models.loop import seconds_in
 from context_lifecycle.models.run import Spending, Wait, WindowUse
 from context_lifecycle.run.endings import STOPPED, RunEnded, RunEnding, end_if_signalled, revoked
@@ -41,6 +43,8 @@ class Clients:
         self._pauses: dict[str, _Pause] = {}
         self._seconds_left = seconds_in(self._options.max_wait) or 0.0
         self._next_retry = FIRST_RETRY_SECONDS
+        listed = run.plan.request.listed  # a usage limit that one of its tasks meets pauses all
+        self._list_pauses = listed and list_paths(run.record.anchor, listed.file).pauses
 
     def note_answer(self) -> None:
         """Records that the API has answered since its last failure."""
@@ -54,6 +58,11 @@ class Clients:
             until = now + self._next_retry
             self._next_retry = min(self._next_retry * 2, LONGEST_RETRY_SECONDS)
         self._pauses[launcher.command.runtime] = _Pause(failure, until, code or 1)
+        if self._list_pauses and failure.kind == "usage-limit" and until < math.inf:
+            shared = read_state(self._list_pauses)
+            write_state(
+                self._list_pauses, shared | {launcher.command.runtime: [failure.message, until]}
+            )
 
     def note_windows(self, launcher: Launcher, windows: Iterable[Window]) -> str:
         """Keeps the latest readings. Returns why the client has to stop for the reserve, if so."""
@@ -97,8 +106,11 @@ class Clients:
         return ""
 
     def _pause_of(self, launcher: Launcher) -> _Pause | None:
-        pause = self._pauses.get(launcher.command.runtime)
-        return pause if pause and pause.until > time.time() else None
+        runtime = launcher.command.runtime
+        pauses = [self._pauses.get(runtime)]
+        if self._list_pauses and (shared := read_state(self._list_pauses).get(runtime)):
+            pauses.append(_Pause(ApiFailure("usage-limit", shared[0]), shared[1], 1))
+        return next((pause for pause in pauses if pause and pause.until > time.time()), None)
 
     def choose(self, launchers: Sequence[Launcher]) -> Launcher:
         """Picks the first that can work, else the one that can soonest. Raises if none will.

@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from context_lifecycle.errors import Refused, UsageError
+from context_lifecycle.guard.budgets import BUDGETS
 from context_lifecycle.hosts.command_line import find_client
 from context_lifecycle.hosts.host import Host
 from context_lifecycle.hosts.registry import records
 from context_lifecycle.lifecycle.task import LAUNCH_PROMPT
-from context_lifecycle.models.loop import RunOptions
+from context_lifecycle.models.loop import FLAGS, RunOptions, flag_of
 from context_lifecycle.run import sandbox
 from context_lifecycle.run.target import RunRequest, Target
 from context_lifecycle.secrets import redact
@@ -21,12 +22,44 @@ from context_lifecycle.secrets import redact
 LEASE = {"minutes": 30, "context_tokens": 150_000}
 RUN = {"cycles": 12, "until": "10h", "total_usd": 25}
 TOKENS_IN_PLACE_OF_DOLLARS = 30_000_000
+MAX_TASK_BYTES = 60_000  # it has to fit in one argument of the client's command line
 _WHOLE_IN_THE_BRIEF = 500  # characters; a longer task goes into the prompt as well
 
 
+def slug(task: str) -> str:
+    words = re.findall(r"[a-z0-9]+", redact(task).lower())[:4]
+    return "-".join(words)[:40].rstrip("-") or "run"
+
+
 def name_for(task: str) -> str:
-    words = re.findall(r"[a-z0-9]+", redact(task).lower())[:4] or ["run"]
-    return "-".join([*words, os.urandom(3).hex()])[-48:].lstrip("-")
+    return f"{slug(task)}-{os.urandom(3).hex()}"
+
+
+def check_length(task: str) -> None:
+    if len(task.encode(errors="replace")) > MAX_TASK_BYTES:
+        fix = "commit it as a file, and let the task tell the agent to read that."
+        raise UsageError(f"The task is longer than {MAX_TASK_BYTES:,} bytes.", fix)
+
+
+def flag_words(request: RunRequest) -> list[str]:
+    """Spells a request as it would be typed, with any words after `--`."""
+    lease = asdict(request.lease)
+    named = {
+        "--resume": request.resume,
+        "--session": request.session,
+        "--handoff": request.handoff,
+        **{BUDGETS[name].flag: amount for name, amount in lease.pop("budgets").items()},
+        **{flag_of(key): value or None for key, value in lease.items()},
+        **{flag_of(key): value for key, value in request.flags.items() if key in FLAGS},
+        "--no-sandbox": request.no_sandbox,
+    }
+    words = []
+    for flag, given in named.items():
+        for value in given if isinstance(given, tuple) else [given]:
+            if value is not None and value is not False:
+                spelt = str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+                words += [flag] if value is True else [flag, spelt]
+    return [*words, "--", *request.words] if request.words else words
 
 
 def prompt_for(task: str) -> str:

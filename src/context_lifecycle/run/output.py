@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable
 
 from context_lifecycle.io.descendants import PR_SET_PDEATHSIG, prctl
+from context_lifecycle.io.signals import release_signals
 from context_lifecycle.secrets import redact
 from context_lifecycle.text import inert
 from context_lifecycle.views.live import Screen
@@ -88,6 +89,21 @@ def leave_terminal(*, detach: bool, farewell: str) -> Callable[[], None]:
                 messages.stream.write(f"cl: {farewell}\n{_AGENT_STARTED}")
 
     return let_go
+
+
+def leave_list() -> None:
+    """Makes a child of a task list print only to its own log, and end if the list is killed."""
+    prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    sys.stdout, sys.stderr = (
+        sys.__stdout__,
+        sys.__stderr__,
+    )  # the list's live view has replaced them
+    _silence(1, 2)
+    for handler in _LOG.handlers[1:]:
+        _LOG.removeHandler(handler)
+        if isinstance(handler, logging.StreamHandler):
+            handler.stream.close()
+    release_signals()
 
 
 def _stand_by(child: int, messages: int) -> int:

@@ -38,8 +38,11 @@ def open_record(plan: Plan, name: str) -> RunRecord:
     """Gives a new record, or the one that the plan continues, with the plan written into it."""
     request, options, paths = plan.request, plan.options, RunPaths(plan.target.anchor, name)
     record = _earlier_record(plan, plan.continues) if plan.continues else _new_record(plan, name)
-    for stale in (paths.stop,) if plan.continues else (paths.stop, paths.told, paths.log):
-        remove(stale)
+    remove(paths.stop)
+    # What the person told a task while it waited for its turn is still to be heard.
+    if not plan.continues and (replaced := load_run(record.anchor, name)) and replaced.process:
+        remove(paths.told)
+        remove(paths.log)
     if record.ended in ("done", "unverified"):
         record.objections = []  # further work has a new claim, which gets its own hearing
     flags = {**request.flags, **({"worktree": options.worktree} if options.worktree else {})}
@@ -51,6 +54,9 @@ def open_record(plan: Plan, name: str) -> RunRecord:
     record.is_night, record.no_sandbox = request.is_night, request.no_sandbox
     if request.is_night:
         record.client_args, record.log = [redact(word) for word in request.words], paths.log
+    if request.listed:
+        record.task_list, record.list_process, after = request.listed
+        record.after = record.after or after
     record.commits = bool(options.worktree or options.commit)
     record.runtime, record.process = plan.command.runtime, identify(os.getpid())
     record.command = shown_command([*plan.command.head, *plan.command.args])

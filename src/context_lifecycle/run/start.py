@@ -65,7 +65,7 @@ def start(plan: Plan) -> int:
 
 
 def _leave_terminal(plan: Plan, name: str) -> Callable[[], None]:
-    if not plan.request.is_night:
+    if not plan.request.is_night or plan.request.listed:
         return lambda: None
     farewell = f"It goes on by itself. To watch it: cl status --follow --run {shlex.quote(name)}"
     return output.leave_terminal(detach=plan.options.detach, farewell=farewell)

@@ -81,20 +81,25 @@ class Run:
         return None if asked is None else asked.decode()
 
     def notify(self) -> None:
-        """Runs the `--notify` command. Whatever goes wrong is told, and harms nothing."""
-        if not (command := self.plan.options.notify.strip()):
-            return
-        state = self.record.ended or "waiting"
-        message = one_line(f"{state}: {self.record.detail}")
-        variables = {"CL_RUN_STATE": state, "CL_RUN_MESSAGE": message}
-        try:
-            given = json.dumps(run_json(self.record)) + "\n"
-            outcome = run_limited(command, self._notify_in, _NOTIFY_SECONDS, given, variables)
-        except OSError as error:
-            tell(f"The --notify command could not be started: {error.strerror}.")
-        else:
-            if not outcome.passed:
-                tell(f"The --notify command {outcome.describe(300)}")
+        record, command = self.record, self.plan.options.notify
+        if command:
+            notify(
+                command, self._notify_in, record.ended or "waiting", record.detail, run_json(record)
+            )
+
+
+def notify(command: str, folder: str, state: str, detail: str, given: object) -> None:
+    """Runs the `--notify` command. Whatever goes wrong is told, and harms nothing."""
+    if not command.strip():
+        return
+    variables = {"CL_RUN_STATE": state, "CL_RUN_MESSAGE": one_line(f"{state}: {detail}")}
+    try:
+        outcome = run_limited(command, folder, _NOTIFY_SECONDS, json.dumps(given) + "\n", variables)
+    except OSError as error:
+        tell(f"The --notify command could not be started: {error.strerror}.")
+    else:
+        if not outcome.passed:
+            tell(f"The --notify command {outcome.describe(300)}")
 
 
 def reread(session: Session) -> Session:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from context_lifecycle.config import documents
 from context_lifecycle.config.binding_documents import read_binding_documents
@@ -41,6 +41,14 @@ Flags = Mapping[str, Any]  # by their keys in RunOptions
 _DELEGATE = "issue one with `cl handoff issue`, then use `cl run --handoff ID -- COMMAND`."
 
 
+class Listed(NamedTuple):
+    """The task list that starts a run."""
+
+    file: str
+    process: str
+    after: list[str]  # the runs whose work it starts from
+
+
 @dataclass(frozen=True)
 class RunRequest:
     """The command line of `cl run` or `cl night`."""
@@ -53,6 +61,7 @@ class RunRequest:
     handoff: str | None = None
     is_night: bool = False
     no_sandbox: bool = False
+    listed: Listed | None = None
 
     @property
     def stored_lease(self) -> dict[str, Any]:
@@ -156,6 +165,8 @@ def _whole(chosen: choosing.Chosen) -> RunRecord | None:
 def _resuming(target: Target, run: RunRecord | None, session: Session | None) -> Target:
     if run and is_under_way(run):
         raise run_busy(run.name)
+    if run and run.task_list and not run.process:
+        raise Refused(f"The task {run.name} has not started.", f"run `{run.resume_command}`.")
     if run and run.session_id and not session:
         newest = SessionIndex(run.anchor).newest_successor(run.session_id)
         paths = SessionPaths(run.anchor, newest)
@@ -179,7 +190,7 @@ def run_in_worktree(anchor: str, name: str | None) -> RunRecord | None:
     if not run and ask_git(anchor, "rev-parse", "-q", "--verify", f"refs/heads/cl/{name}"):
         shared = (run_of(listed.paths) for listed in directory.list_sessions(anchor))
         run = next((run for run in shared if run and run.name == name), None)
-    return run if run and state_of(run) not in ("merged", "discarded") else None
+    return run if run and run.process and state_of(run) not in ("merged", "discarded") else None
 
 
 def with_earlier_run(target: Target, request: RunRequest, worktree: str | None) -> Target:

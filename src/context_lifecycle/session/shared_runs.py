@@ -25,7 +25,7 @@ _NAME = re.compile(r"(run-[\w-]+)\.(\d+)\.yaml")
 # These hold prompts and this machine's paths, or would let a repository's file loosen a resume.
 _LOCAL = {
     *("anchor", "repo", "worktree", "tip", "log", "lease", "client_args", "no_sandbox"),
-    *("command", "baseline", "windows", "check_places"),
+    *("command", "baseline", "windows", "check_places", "task_list", "list_process"),
 }
 
 

@@ -68,7 +68,7 @@ _SAYS_ENOUGH = ("done", "running", "waiting", "resumed")  # without `Not done` b
 _REVIEWS = {"approved": "approved", "objected": "objected to", "none": "gave no verdict on"}
 _PRIVATE_KEYS = {  # of a run, a cycle or a review
     *("schema_version", "seal", "process", "flags", "lease", "client_args", "no_sandbox"),
-    *("commits", "check_places", "baseline", "used", "counted_from"),
+    *("commits", "check_places", "list_process", "baseline", "used", "counted_from"),
 }
 _SENTENCE_CHARACTERS = 1_000
 _ROUNDING_SECONDS = 0.002

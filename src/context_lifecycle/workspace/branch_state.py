@@ -44,7 +44,7 @@ def state_of(run: RunRecord) -> RunState:
 
 def is_open(run: RunRecord, state: RunState) -> bool:
     """Tells whether the run still works, or waits for other runs or the person's decision."""
-    waits = bool(run.branch or run.waits_for) and state in ("ready", "attention")
+    waits = bool(run.branch or run.task_list) and state in ("ready", "attention")
     return state == "running" or waits
 
 
