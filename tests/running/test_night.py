@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import sys
 
 import pytest
 
@@ -81,6 +80,11 @@ def test_the_task_can_be_a_file_or_a_pipe(repo, planned, encoding):
         (["port", "the", "tests"], "in quotes"),
         (["port", "--runtime", "cloud"], "use one of claude"),
         (["port", "--sandbox", "--no-sandbox"], "drop one"),
+        (["port", "--no-network", "--no-sandbox"], "drop one"),
+        (["port", "--review", "cloud", "--no-sandbox"], "--review cloud is no client"),
+        (["port", "--base", "nowhere", "--no-sandbox"], "--base nowhere is no commit"),
+        (["port", "--reserve", "100"], "--reserve 100"),
+        (["port", "--no-sandbox", "--", "--bare"], "turns hooks off"),
     ],
 )
 def test_bad_input(planned, args, said):
@@ -101,14 +105,9 @@ def test_it_needs_a_client(repo):
     assert "No agent's client" in repo.quick("night", "port", code=125).stderr
 
 
-def test_without_our_sandbox_it_uses_the_clients_or_refuses(repo, planned, monkeypatch):
+def test_without_a_sandbox_it_refuses(planned, monkeypatch):
     monkeypatch.setattr(sandbox, "why_unavailable", lambda _: Refused("No bubblewrap.", "get it."))
     assert "--no-sandbox" in planned("port", code=125)
-    install(repo, "sandbox-exec")
-    monkeypatch.setattr(sys, "platform", "darwin")
-    printed = planned("port")
-    assert '"enabled": true' in printed and "fences the project, not the scope" in printed
-    assert "--sandbox" not in flags_in(printed)
 
 
 @pytest.mark.client

@@ -4,11 +4,13 @@ import time
 from types import SimpleNamespace
 
 import pytest
-from context_lifecycle.run.waiting import Patience
 
 from context_lifecycle.hosts.api_failure import ApiFailure
 from context_lifecycle.models.base import parse_time
 from context_lifecycle.models.loop import RunOptions, deadline_from
+from context_lifecycle.run.clients import Clients
+from context_lifecycle.run.endings import RunEnded
+from context_lifecycle.run.target import RunRequest
 
 OVERLOAD = ApiFailure("api-error", "Overloaded")
 
@@ -41,17 +43,34 @@ def test_until(in_berlin, until, moment):
     assert deadline_from(until, parse_time("2027-03-27T22:00+01:00")) == parse_time(moment)
 
 
+@pytest.fixture
+def retry_at(monkeypatch):
+    """Gives when a run would try again after a failure at the time 100, or else how it ends."""
+    monkeypatch.setattr(time, "time", lambda: 100)
+    client = SimpleNamespace(command=SimpleNamespace(runtime="claude"))
+
+    def ask(clients, failure):
+        clients.note_failure(client, failure, 1)
+        try:
+            clients.choose([client])
+        except RunEnded as ended:
+            return ended.ending[::2]
+        return clients.free_at(client)
+
+    return ask
+
+
 def patience(max_wait="6h", deadline=None):
-    options = RunOptions(max_wait=max_wait)
-    return Patience(SimpleNamespace(options=options, may_wait=True, deadline=deadline))
+    options, request = RunOptions(max_wait=max_wait), RunRequest()
+    plan = SimpleNamespace(options=options, may_wait=True, deadline=deadline, request=request)
+    return Clients(SimpleNamespace(plan=plan))
 
 
-def test_retries_grow_longer_until_the_api_answers_or_the_time_is_spent():
-    waits = patience("45s")
-    assert [waits.retry_at(OVERLOAD, 1, 0) for _ in range(3)] == [5, 10, 20]
-    waits.start_over()
-    assert waits.retry_at(OVERLOAD, 1, 0) == 5
-    assert waits.retry_at(OVERLOAD, 1, 0).reason == "api-error"
+def test_retries_grow_longer_until_the_api_answers_or_the_time_is_spent(retry_at):
+    clients = patience("30s")
+    assert [retry_at(clients, OVERLOAD) for _ in range(4)] == [105, 110, 120, ("api-error", 1)]
+    clients.note_answer()
+    assert retry_at(clients, OVERLOAD) == 105
 
 
 @pytest.mark.parametrize(
@@ -66,6 +85,5 @@ def test_retries_grow_longer_until_the_api_answers_or_the_time_is_spent():
         (ApiFailure("api-error", "", is_final=True), {}, ("api-error", 1)),
     ],
 )
-def test_when_to_try_again(failure, limits, outcome):
-    answer = patience(**limits).retry_at(failure, 1, 100)
-    assert (answer[::2] if isinstance(answer, tuple) else answer) == outcome
+def test_when_to_try_again(retry_at, failure, limits, outcome):
+    assert retry_at(patience(**limits), failure) == outcome

@@ -85,7 +85,7 @@ class _TaskFile:
                     problem = f"The name {task.name} is taken by the task on line {first.line}."
                     raise self._mistake(line, problem, "give it a `name:` of its own.")
                 by_name[task.name.lower()] = task
-        graph = networkx.DiGraph[int]()
+        graph: networkx.DiGraph[int] = networkx.DiGraph()
         graph.add_nodes_from(task.line for task in by_name.values())
         known = {str(n): by_name[task.name.lower()] for n, task in enumerate(tasks, 1)} | by_name
         for task in by_name.values():
