@@ -36,7 +36,7 @@ def test_every_rule_has_cases():
     needs_other_settings = {
         *("outside-readable-paths", "outside-manifest", "unreadable-call", "unknown-command"),
         *("nested-run", "git-crosses-fence", "others-edits", "delete-unsaved-checkout"),
-        *("publish", "outside-working-copy"),
+        *("publish", "outside-working-copy", "outside-sandbox"),
     }
     assert {rule for *_, rule in GROUPS} - {""} == set(RULES) - needs_other_settings
 
