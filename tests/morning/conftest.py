@@ -31,9 +31,16 @@ class Morning(Project):
     def record(self, name="x"):
         return json.loads(self.quick("status", "--run", name, "--json").stdout)["run"]
 
+    def _record_file(self, name):
+        [file] = self.home.glob(f".local/state/cl/runs/*/{name}/run.json")
+        return file
+
     def copy(self, name="x"):
-        [record] = self.home.glob(f".local/state/cl/runs/*/{name}/run.json")
-        return Path(json.loads(record.read_text())["worktree"])
+        return Path(json.loads(self._record_file(name).read_text())["worktree"])
+
+    def edit_record(self, name, **fields):
+        file = self._record_file(name)
+        file.write_text(json.dumps(json.loads(file.read_text()) | fields))
 
     def state(self):
         """All of the person's that a refusal has to leave alone."""

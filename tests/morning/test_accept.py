@@ -1,6 +1,5 @@
 """`cl accept` moves the person's branch once, to a checked commit, or changes nothing."""
 
-import json
 import os
 import pty
 import shutil
@@ -10,7 +9,7 @@ import pytest
 
 from tests.project import CL
 
-MOVE_ON = "echo more >> b.txt; git commit -qam 'Main moves on'"
+MOVE_ON = "echo git diff --exit-code >> check.sh; git commit -qam 'Main moves on'"
 DONE = f"{CL} checkpoint --summary 'Finish it' --done"
 FINISHED = "first", "second", "third"
 
@@ -18,11 +17,6 @@ FINISHED = "first", "second", "third"
 def has_the_work(project):
     text = (project.root / "a.txt").read_text()
     return all(word in text for word in FINISHED) and (project.root / "lib/new.txt").exists()
-
-
-def edit_record(project, name, **fields):
-    [file] = project.home.glob(f".local/state/cl/runs/*/{name}/run.json")
-    file.write_text(json.dumps(json.loads(file.read_text()) | fields))
 
 
 @pytest.mark.parametrize(
@@ -135,7 +129,7 @@ def test_two_runs_need_a_name_and_can_be_accepted_at_once(morning):
 @pytest.mark.parametrize("is_first_squashed", [False, True])
 def test_a_task_is_taken_with_those_that_it_stands_on(morning, is_first_squashed):
     morning.night("y", f"echo changed > lib/new.txt; {DONE}", "--base", "cl/x")
-    edit_record(morning, "y", after=["x"])
+    morning.edit_record("y", after=["x"])
     if is_first_squashed:
         morning.cl("accept", "x", "--squash")
     said = morning.cl("accept", "y", "--squash").stdout
@@ -147,7 +141,7 @@ def test_a_task_is_taken_with_those_that_it_stands_on(morning, is_first_squashed
 
 @pytest.mark.parametrize(("answer", "code"), [(b"n\n", 1), (b"y\n", 0)])
 def test_concerns_come_first_and_a_terminal_is_asked(morning, answer, code):
-    edit_record(morning, "x", concerns=["Two tests are skipped."])
+    morning.edit_record("x", concerns=["Two tests are skipped."])
     keyboard, terminal = pty.openpty()
     os.write(keyboard, answer)
     options = {"cwd": morning.root, "env": morning.env, "capture_output": True, "text": True}
@@ -159,7 +153,7 @@ def test_concerns_come_first_and_a_terminal_is_asked(morning, answer, code):
 
 
 def test_a_pull_request_pushes_the_branch_and_leaves_the_run_open(morning):
-    edit_record(morning, "x", concerns=["Two tests are skipped."])
+    morning.edit_record("x", concerns=["Two tests are skipped."])
     gh = morning.home / "bin/gh"
     gh.parent.mkdir()
     gh.write_text('#!/bin/sh\nprintf "%s\\n" "$@" > "$HOME/asked"; echo pull/7')

@@ -44,6 +44,18 @@ def test_it_works_with_what_is_left(morning, lost):
     assert bool([*morning.home.glob(".local/state/**/loose.txt")]) == (lost == "its .git")
 
 
+def test_a_linked_worktree_of_the_last_release_loses_nothing(morning):
+    shutil.rmtree(home := morning.copy().parent)
+    morning.git("worktree", "add", "-q", linked := home.with_suffix(""), "cl/x")
+    morning.edit_record("x", worktree=str(linked))
+    (linked / "loose.txt").write_text("loose")
+    morning.git("merge", "-q", "cl/x")
+    assert "loose.txt" in morning.cl("status").stderr
+    morning.sh(re.search(r"git fetch .*", morning.cl("discard").stdout)[0])
+    assert morning.git("show", "restored/x-uncommitted:loose.txt") == "loose"
+    assert morning.is_cleared() and not linked.exists()
+
+
 def test_a_branch_that_is_checked_out_stays(morning):
     morning.git("switch", "-q", "cl/x")
     morning.refuses("discard", saying="is checked out")

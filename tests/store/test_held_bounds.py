@@ -137,6 +137,24 @@ def test_going_on_is_never_wider_by_the_agents_doing(history, branch, command):
         assert history.json("status", code=None)["limits"]["tool_calls"] <= 200
 
 
+def test_a_resumed_run_keeps_the_configs_gate_and_scope(history):
+    workers = [{"id": "default", "forbidden_paths": ["infra/"]}]
+    configure(history, NARROW | {"workers": workers, "loop": {"gate": "test ! -e bad"}})
+    history.commit("narrow")
+    history.git("switch", "-qc", "emptied")
+    configure(history, {"default_worker": "default", "workers": [{"id": "default"}]})
+    history.commit("wide")
+    history.git("switch", "-q", "main")
+    history.quick("trust")
+    history.start()
+    assert not Agent(history).git("switch emptied")
+    history.leave()
+    history.cl("run", "--resume", "--", "touch", "bad", code=None)
+    run = history.json("status")["run"]
+    assert run["gate_command"] == "test ! -e bad" and not (history.root / "bad").exists()
+    assert "infra/" in history.quick("brief", "--run", run["name"]).stdout
+
+
 def test_renewing_a_spent_lease_accepts_nothing(history):
     history.start()
     Agent(history).git("stash")

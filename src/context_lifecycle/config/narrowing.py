@@ -137,6 +137,7 @@ BOUNDS: dict[str, Rule] = {
     "workers": _workers,
     "guard": stricter_guard,
     "risk": _by_field({"block": _all_of}, _lower_threshold),
+    "run_limits": _by_field({}, _either),
     "daily": lower_caps,
     "prices": dearer_prices,
     "repos": _allowed_by_both(entry_within),
@@ -168,14 +169,13 @@ def bounds_in_force(
     """Returns the bounds that bind, with `is_held` if `policy`, read from `files`, is wider."""
     stated = json.loads(json.dumps({name: policy[name] for name in BOUNDS}))
     last = read_state(paths.bounds)
+    seen, in_force = (stated | last.get(side, {}) for side in ("stated", "in_force"))
     if "inherited" in last:
         bounds = narrower(stated | last["inherited"], stated)
-    elif set(last.get("stated", ())) != set(BOUNDS):
-        bounds = stated
-    elif last["stated"] == stated:
-        bounds = last["in_force"]
+    elif seen == stated:
+        bounds = in_force
     elif was_during_a_call(_changes_since(paths.bounds, files)):
-        bounds = narrower(last["in_force"], stated)
+        bounds = narrower(in_force, stated)
     else:
         bounds = stated
     is_held = narrower(bounds, stated) != narrower(stated, stated)

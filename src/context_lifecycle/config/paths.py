@@ -72,6 +72,11 @@ def snapshots_dir(anchor: str) -> str:
     return f"{UserPaths(os.environ).snapshots}/{key}"
 
 
+def adoption_mark(anchor: str) -> str:
+    """Returns the file that exists once the runs of version 1.0 have been given records."""
+    return f"{runs_dir(anchor)}/.adopted"
+
+
 def _folder_name(anchor: str) -> str:
     path = os.fsencode(anchor)
     return f"{os.path.basename(anchor)[:40]}-{zlib.crc32(path):08x}{zlib.adler32(path):08x}"

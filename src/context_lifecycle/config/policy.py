@@ -22,6 +22,7 @@ class Policy(Record):
     guard: GuardSettings = GuardSettings()
     risk: RiskSettings = RiskSettings()
     workers: Mapping[str, Any] | None = None  # see `terms_from`
+    run_limits: Mapping[str, Any] = {}  # a run's checks and totals, as `WORKER/KEY` or `/KEY`
     issuers: Sequence[str] = ()
     resumed_from: str = ""
     cycle: int = 1

@@ -72,6 +72,15 @@ def _shared_with_the_user(config: CLConfig) -> dict[str, Any]:
 
 # Validating a session's documents into a policy. The hook comes here only when one has changed.
 
+_RUN_LIMITS = {
+    "gate",
+    "validation_command",
+    "review",
+    "cycles",
+    "until",
+    "total_usd",
+    "total_tokens",
+}
 _WATCHED_HEADS = 8
 # A folder that changed this recently could change again without its time moving.
 _SETTLING_SECONDS = 0.02
@@ -170,6 +179,11 @@ def _settings(config: CLConfig) -> dict[str, Any]:
         "memory_store": config.memory.store,
         "snapshots": config.snapshots,
         "share": config.share,
+        "run_limits": {
+            f"{owner}/{key}": value
+            for owner, block in (("", config.loop), *((w.id, w) for w in config.workers))
+            for key, value in block.model_dump(include=_RUN_LIMITS, exclude_unset=True).items()
+        },
     }
 
 

@@ -120,10 +120,8 @@ class Acceptance:
         if not self.squash and repo.is_ancestor(head, work):
             return work
         tasks = "\n\n".join(each.task or each.name for each in reversed(runs))
-        subjects = repo.git("log", "--reverse", "--no-merges", "--format=- %s", f"{head}..{work}")
-        text = (
-            f"{tasks}\n\n{subjects}" if self.squash else f"Merge branch '{run.branch}'\n\n{tasks}"
-        )
+        done = "\n".join(map(_kept_work, runs))
+        text = f"{tasks}\n\n{done}" if self.squash else f"Merge branch '{run.branch}'\n\n{tasks}"
         options = ["-p", head, *([] if self.squash else ["-p", work])]
         options += ["--gpg-sign"] * (repo.ask("config", "--bool", "commit.gpgsign") == "true")
         return repo.git(*repo.identity, "commit-tree", *options, tree, given=commit_message(text))
@@ -197,11 +195,15 @@ def _open_pull_request(repo: Repo, remote: str, base: str, runs: list[RunRecord]
     return f"Pushed {branch} to {remote}. The run stays open until it is merged.\n{answer}"
 
 
+def _kept_work(run: RunRecord) -> str:
+    return "\n".join(f"- {cycle.summary}" for cycle in run.cycles if cycle.kept and cycle.commit)
+
+
 def _description(run: RunRecord) -> str:
     summary = run_summary(run)
     parts = {
         "Task": summary.task,
-        "Work": "\n".join(f"- {c.summary}" for c in run.cycles if c.kept and c.commit),
+        "Work": _kept_work(run),
         "Tests": summary.tests.sentence,
         "Concerns": "\n".join(f"- {concern}" for concern in summary.concerns) or "None.",
         "Cost": str(summary.cost),

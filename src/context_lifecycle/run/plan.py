@@ -142,11 +142,19 @@ def _configured(target: Target) -> dict[str, Any]:
     def keys_of(block: BaseModel, model: type[BaseModel]) -> dict[str, Any]:
         return block.model_dump(include=set(model.model_fields), exclude_unset=True)
 
-    keys = keys_of(target.config.loop, RunOptions)
+    def held_for(owner: str) -> dict[str, Any]:
+        """Gives the checks and totals that the agent's own commands have taken from the config."""
+        policy = target.session.policy if target.session else None
+        pairs = policy.run_limits.items() if policy and policy.is_held else ()
+        return {k.rpartition("/")[2]: v for k, v in pairs if k.rpartition("/")[0] == owner}
+
+    keys = keys_of(target.config.loop, RunOptions) | held_for("")
     if target.terms.validation_command.strip():
         keys.pop("validation_command", None)
     worker = target.config.worker(target.terms.target_worker_id)
-    return keys | (keys_of(worker, RunFields) if worker else {})
+    own = keys_of(worker, RunFields) if worker else {}
+    held = held_for(name) if (name := target.terms.target_worker_id) else {}
+    return keys | own | {key: value for key, value in held.items() if key in RunFields.model_fields}
 
 
 def _with_kept_flags(typed: RunRequest, earlier: RunRecord | None) -> RunRequest:

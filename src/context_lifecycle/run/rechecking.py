@@ -18,9 +18,9 @@ from context_lifecycle.session.runs import save_run
 from context_lifecycle.session.state import Session
 from context_lifecycle.workspace.branch_state import branch_head, merge, state_of, with_parents
 from context_lifecycle.workspace.choosing import cycle_numbered
-from context_lifecycle.workspace.clearing import checked_out_at, copy_of, editing
+from context_lifecycle.workspace.clearing import checked_out_at, copy_of, editing, reopen_copy
 from context_lifecycle.workspace.cloning import send_objects
-from context_lifecycle.workspace.copy import WorkingCopy, open_copy
+from context_lifecycle.workspace.copy import WorkingCopy
 from context_lifecycle.workspace.repository import ABSENT, Difference, Repo
 
 _FAILS = "The checks have not passed since `cl undo`."
@@ -40,8 +40,12 @@ def check_commit(run: RunRecord, commit: str, copy: WorkingCopy | None = None) -
     checker, session = Checker.of_record(run, copy), Session(paths)
     send_objects(Repo(run.repo), copy.repo, commit, run.tip, copy.branch)
     with copy.only(commit):
-        gate = checker.run("gate", session, is_journalled=False)
-        return checked(gate, checker.run("validation", session, is_journalled=False))
+        copy.repo.stage(commit)  # for a check that asks Git which files there are
+        try:
+            gate = checker.run("gate", session, is_journalled=False)
+            return checked(gate, checker.run("validation", session, is_journalled=False))
+        finally:
+            copy.repo.stage("HEAD")
 
 
 def failures(result: Checked) -> str:
@@ -54,19 +58,8 @@ def failures(result: Checked) -> str:
 
 
 def _opened_copy(run: RunRecord) -> WorkingCopy:
-    """Makes the copy again if it was deleted."""
-    config = load_config(run.anchor)
-    copy = open_copy(
-        run.repo,
-        run.name,
-        base=run.base,
-        tip=run.tip,
-        task=run.task,
-        tell=tell,
-        branch=run.branch or "",
-        not_sensitive=config.guard.not_sensitive,
-    )
-    run.worktree = copy.folder
+    """Makes the copy ready for checks, whatever a kill or a deletion has done to it."""
+    config, copy = load_config(run.anchor), reopen_copy(run, tell)
     put_own_tests_back(copy.folder)
     copy.gather(run.tip)
     set_up = run.flags.get("worktree_setup") or config.loop.worktree_setup

@@ -5,14 +5,15 @@ Where a session's id is expected, `cl/NAME` stands for the run of that name: no 
 
 from __future__ import annotations
 
+import contextlib
 import os
 from datetime import datetime
 
-from context_lifecycle.config.paths import SessionPaths, session_ids
-from context_lifecycle.errors import Refused, SessionNotStarted, UsageError
+from context_lifecycle.config.paths import SessionPaths, adoption_mark, session_ids
+from context_lifecycle.errors import CLError, Refused, SessionNotStarted, UsageError
 from context_lifecycle.hosts.registry import conversation_id
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
-from context_lifecycle.io.files import list_names
+from context_lifecycle.io.files import list_names, write_atomic
 from context_lifecycle.record import Record
 from context_lifecycle.session import directory
 from context_lifecycle.session.journal import Tail, Totals
@@ -137,9 +138,27 @@ def runs_at(anchor: str | None) -> list[RunRecord]:
         runs = all_runs(read_only=True)
     else:
         # A repository that had no config keeps its runs when one of its folders gains one.
+        _adopt_old_runs(anchor)
         places = {anchor, main_checkout(checkout_of(anchor) or anchor)}
         runs = [run for place in places for run in list_runs(place, read_only=True)]
     return sorted(runs, key=lambda run: (is_under_way(run), _last_moment(run)), reverse=True)
+
+
+def _adopt_old_runs(anchor: str) -> None:
+    """Gives a record, once, to each run that version 1.0 kept only in its sessions."""
+    if os.path.exists(mark := adoption_mark(anchor)):
+        return
+    sessions = (SessionPaths(anchor, name) for name in session_ids(anchor, "tmp/sessions"))
+    old = [
+        paths
+        for paths in sessions
+        if os.path.isdir(paths.runs) and not os.path.exists(paths.run_link)
+    ]
+    with contextlib.suppress(CLError, OSError):
+        for paths in sorted(old, key=lambda paths: _totals(paths).at, reverse=True):
+            run_of(paths)
+        if old:
+            write_atomic(mark, "", sync=False)
 
 
 def _last_moment(run: RunRecord) -> float:

@@ -8,10 +8,11 @@ import shlex
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 from context_lifecycle.changes.expiry import KEPT_DAYS, expire_discarded
+from context_lifecycle.config.documents import load_config
 from context_lifecycle.config.paths import UserPaths, new_id
 from context_lifecycle.errors import CLError, Refused
 from context_lifecycle.io.checkouts import common_git_dir
@@ -20,7 +21,7 @@ from context_lifecycle.models.run import RunRecord
 from context_lifecycle.session.runs import holding, is_under_way, load_run, save_run
 from context_lifecycle.testing.tally import listed
 from context_lifecycle.workspace.branch_state import branch_head, state_of
-from context_lifecycle.workspace.copy import WorkingCopy
+from context_lifecycle.workspace.copy import WorkingCopy, open_copy
 from context_lifecycle.workspace.repository import Repo, is_checkout
 
 Fate = Literal["merged", "discarded"]
@@ -37,9 +38,31 @@ def editing(chosen: RunRecord) -> Iterator[RunRecord]:
         raise Refused(f"{chosen.name} is still running.", f"wait, or end it with `cl stop {name}`.")
     with holding(chosen.anchor, chosen.name):
         if not (run := load_run(chosen.anchor, chosen.name)):
-            problem = f"The run {chosen.name} is from another machine or an earlier version."
+            problem = f"The run {chosen.name} is from another machine."
             raise Refused(problem, f"use Git on its branch, {chosen.branch}.")
+        if run.worktree and checked_out_at(run) == run.worktree:  # version 1.0 made it
+            if os.path.isdir(run.worktree):
+                reopen_copy(run, lambda _: None)
+                save_run(run)
+            else:
+                Repo(run.repo).git("worktree", "remove", run.worktree)
         yield run
+
+
+def reopen_copy(run: RunRecord, tell: Callable[[str], None]) -> WorkingCopy:
+    """Makes the copy again if it was deleted, and converts a linked worktree."""
+    copy = open_copy(
+        run.repo,
+        run.name,
+        base=run.base,
+        tip=run.tip,
+        task=run.task,
+        tell=tell,
+        branch=run.branch or "",
+        not_sensitive=load_config(run.anchor).guard.not_sensitive,
+    )
+    run.worktree = copy.folder
+    return copy
 
 
 def copy_of(run: RunRecord) -> WorkingCopy:
