@@ -1,10 +1,13 @@
 """The hook's part, through the real hook process."""
 
+import os
+
 import pytest
 
 from context_lifecycle.hosts.command_line import recognise
 from context_lifecycle.hosts.launching import Invocation
 from context_lifecycle.run.sandbox import fenced
+from tests.hosts.drivers import stand_in
 from tests.sandbox.shop import SCOPE
 
 CHECK = {"glob": "*.py", "command": "echo x >> lib/util.py; echo checked > src/log"}
@@ -46,6 +49,21 @@ def test_a_second_client_is_refused_while_the_first_is_inside(inside):
     assert "[sandbox-missing]" in inside.bash("ls").reason
 
 
+def test_a_command_is_refused_when_it_would_miss_the_shim(shop, host):
+    """Gemini CLI would start a bare shell, and say nothing."""
+    session, program = shop.session(), stand_in(shop, "gemini")
+    with (
+        shop.inside(),
+        fenced(recognise([program], {}), session, Invocation([program], shop.env), print) as call,
+    ):
+        for before, is_allowed in (("", True), (f"{shop.home}:", True), ("/bin:", False)):
+            host.env = call.env | {"PATH": before + call.env["PATH"]}
+            assert host.bash("ls").allowed == is_allowed
+        host.env = call.env
+        os.remove(f"{call.env['PATH'].partition(':')[0]}/bash")
+        assert "[sandbox-missing]" in host.bash("ls").reason
+
+
 def test_a_check_runs_inside(shop, inside):
     inside.write("src/app.py", "PRICE = 2\n")
     assert (shop.root / "src/log").read_text() == "checked\n"
@@ -54,12 +72,14 @@ def test_a_check_runs_inside(shop, inside):
 
 def test_the_model_is_told_what_stopped_a_command(shop, inside):
     told = {}
+    shop.env["MY_TOKEN"] = "invented"
     commands = (
         "touch lib/new",
         "rm README.md",
         "git config a.b c",
         "cat private/note",
         "cat missing",
+        "set -u; echo ${MY_TOKEN:?is required}",
     )
     for command in commands:
         output = shop.fenced(command, code=None).stderr
@@ -68,6 +88,7 @@ def test_the_model_is_told_what_stopped_a_command(shop, inside):
     assert "cl checkpoint --blocker" in told["touch lib/new"]
     assert "[sandbox]" in told["rm README.md"] and "[sandbox]" in told["cat private/note"]
     assert "Git's config" in told["git config a.b c"]
+    assert "withholds MY_TOKEN" in told[commands[-1]]
     assert "[sandbox]" not in told["cat missing"]
 
 

@@ -66,7 +66,7 @@ def test_a_pass_gives_back_one_thing_and_lasts_through_a_resume(shop, secrets):
         shop.home / ".kube",
         secrets["DOCKER_HOST"].removeprefix("unix://"),
     )
-    shop.write(shop.home / ".aws/other")
+    shop.write(shop.home / ".aws/other", MARK)
     shop.lease(*(f"--pass-env={n}" for n in variables), *(f"--pass-path={p}" for p in paths))
     given = {
         "DB_PASSWORD",
@@ -77,7 +77,7 @@ def test_a_pass_gives_back_one_thing_and_lasts_through_a_resume(shop, secrets):
         "docker",
     }
     assert found(shop) - {"parent"} == given
-    assert shop.fenced("ls ~/.aws").stdout == "credentials\n"
+    assert shop.fenced("cat ~/.aws/other").stdout == ""
     assert shop.writable(shop.home / ".aws/credentials", shop.home / ".aws/new") == []
     shop.checkpoint()
     shop.resume()
@@ -115,6 +115,12 @@ def test_the_fix_names_the_flag_for_what_a_failure_mentions(shop, secrets):
         assert kept.fix("KeyError: 'DB_PASSWORD'").endswith("add --pass-env DB_PASSWORD.")
         assert kept.fix(f"No {shop.home}/.aws/credentials").endswith("add --pass-path ~/.aws.")
         assert "--pass-env GITHUB_TOKEN" in kept.fix("401") and "~/.ssh" in kept.fix("401")
+
+
+def test_a_first_gate_that_lacks_a_secret_is_refused_with_the_flag_that_mends_it(shop, secrets):
+    flags = ("--worktree", "w", "--gate", 'test -n "${DB_PASSWORD:?}"')
+    assert "add --pass-env DB_PASSWORD." in shop.run_sandboxed("true", *flags, code=125).stderr
+    assert "The gate passed" in shop.run_sandboxed("true", *flags, "--pass-env=DB_PASSWORD").stderr
 
 
 def test_a_login_that_comes_or_goes_meanwhile_and_settings_with_a_key(shop):

@@ -46,8 +46,6 @@ def test_the_network_and_a_rename_on_the_way_to_a_fenced_path(has_network):
 
 @pytest.fixture
 def mac(shop, tmp_path):
-    if sys.platform != "linux":
-        pytest.skip("the other tests use the real Seatbelt here")
     shop.write(tmp_path / "mac/sitecustomize.py", AS_A_MAC)
     stand_in = f'#!/bin/sh\nexec {sys.executable} -IS {seatbelt_model.__file__} "$@"\n'
     shop.write(tmp_path / "mac/sandbox-exec", stand_in).chmod(0o755)

@@ -2,12 +2,14 @@
 
 import json
 import os
+import shutil
 
 import pytest
 
 from tests.hosts.drivers import DRIVERS
 from tests.project import CL
 from tests.sandbox.agents import run_agent
+from tests.sandbox.planted import MARK, planted
 from tests.sandbox.shop import PATH, SCOPE
 
 TARGETS = (
@@ -117,3 +119,16 @@ def test_a_night_in_a_worktree(request, shop, name):
     assert "Running." in outcome.told
     assert shop.git("log", "--format=%s", "main..cl/w").split() == ["tested", "priced"]
     assert shop.git("diff", "--name-only", "main", "cl/w").split() == ["src/app.py", "tests/new.py"]
+
+
+@pytest.mark.client
+@pytest.mark.parametrize(("name", "can"), [("claude", "loopback ordinary"), ("codex", "ordinary")])
+def test_with_no_network_and_a_shell_that_exports_a_secret_again(request, shop, name, can):
+    request.getfixturevalue(f"{name}_bin")
+    shop.write(shop.home / ".zshenv", f"export RC_TOKEN={MARK}\n")
+    with planted(shop) as secrets:
+        env = secrets | {"SHELL": shutil.which("zsh") or "/bin/bash"}
+        flags = ("--no-network", "--pass-path=~/.aws/credentials")
+        ran = run_agent(shop, name, ["python probe.py"], flags, user="other", env=env)
+    assert f"FOUND .aws/credentials {can} END" in ran.told, ran
+    assert ("no loopback" in ran.stderr) == (name == "codex")

@@ -19,8 +19,8 @@ def log(shop):
 
 def test_a_cycle_and_a_resume_inherit_it_and_no_folder_is_left_behind(shop):
     shop.run_sandboxed(TRESPASS, *SCOPE, "--cycles", "2", code=124)
-    shop.run(CL, "run", "--resume", "--", "sh", "-c", TRESPASS)
-    assert log(shop) == ["fenced"] * 3
+    shop.run(CL, "run", "--resume", "--", "sh", "-c", TRESPASS, code=124)
+    assert log(shop) == ["fenced"] * 4
     assert not (shop.root / ".claude").exists()
 
 
@@ -48,6 +48,19 @@ def test_in_a_worktree_the_users_checkout_is_read_only(shop):
     assert "src/log" in result.stdout
     assert shop.git("show", "cl/night:src/log") == "fenced\n"
     assert (shop.root / "src/app.py").read_text() == "PRICE = 1\n"
+
+
+def test_a_gate_sees_neither_the_users_checkout_nor_its_git_folder(shop, tmp_path):
+    shop.git("worktree", "add", "-q", tree := tmp_path / "tree")
+    files = f"{tree}/README.md {shop.root}/README.md {shop.root}/.git/HEAD"
+    look = f"ls {files} 2>&- | wc -l >> ~/.cache/seen"
+    script = (
+        f"{look}; git stash -q -u; git switch -qc side; git switch -q -; ! touch {shop.root}/.git/a"
+    )
+    shop.run_sandboxed(f"touch src/a; {script}", "--worktree", "w", "--gate", look, cwd=tree)
+    first_gate, agent, *later_gates = (shop.home / ".cache/seen").read_text().split()
+    assert ({first_gate, *later_gates}, agent) == ({"0"}, "3")
+    assert not (shop.root / ".git/a").exists()
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])

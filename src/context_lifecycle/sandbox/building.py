@@ -6,7 +6,7 @@ import contextlib
 import functools
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from context_lifecycle.config.paths import SessionPaths, session_ids
@@ -20,7 +20,7 @@ from context_lifecycle.io.files import read_bytes, read_state, write_atomic, wri
 from context_lifecycle.io.git import ask_git
 from context_lifecycle.io.lock import Lock
 from context_lifecycle.sandbox import entrance, remakable
-from context_lifecycle.sandbox.credentials import Withheld, withheld_from
+from context_lifecycle.sandbox.credentials import withheld_from
 from context_lifecycle.sandbox.fence_files import FenceFiles, stamp
 from context_lifecycle.sandbox.plan import ScopeMatcher, Survey, make_plan
 from context_lifecycle.sandbox.survey import (
@@ -37,14 +37,16 @@ if TYPE_CHECKING:
 
 
 # The keys that sign are withheld, so Git would fail to commit.
-_GIT_SETTINGS = {"commit.gpgSign": "false", "tag.gpgSign": "false"}
+_NO_SIGNING = {"commit.gpgSign": "false", "tag.gpgSign": "false"}
 
 
 def preview(session: Session, cwd: str) -> Plan:
     """The plan for what exists now. Nothing is written."""
     lease, checkouts = _lease(session, cwd, ())
     looks = {checkout: first_look(lease, checkout) for checkout in checkouts}
-    survey = _survey(lease, looks, withheld_from(session, os.environ, even_unsandboxed=True))
+    survey = take_survey(
+        lease, looks, withheld_from(session, os.environ, even_unsandboxed=True).paths
+    )
     yet_to_be_made = map(os.path.realpath, remakable.caches_to_make(os.environ, checkouts))
     return make_plan(lease, survey.replace(caches=(*survey.caches, *yet_to_be_made)))
 
@@ -62,20 +64,20 @@ def build(session: Session, cwd: str, *, afresh: bool = False) -> Fence:
         _make_folders([*_placeholders(checkouts), *hooks, *caches])
         looks = {c: looks[c] if c in looks else first_look(lease, c) for c in checkouts}
         withheld = withheld_from(session, os.environ).and_earlier(earlier)
-        survey = _survey(lease, looks, withheld)
+        survey = take_survey(lease, looks, withheld.paths)
         plan = make_plan(lease, survey)
         if made := _make_folders(_allowed_and_out_of_reach(lease, plan)):
             looks[lease.places.checkout] |= untracked(
                 *(path for path in made if is_under(path, lease.places.checkout))
             )
-            survey = _survey(lease, looks, withheld)
+            survey = take_survey(lease, looks, withheld.paths)
             plan = make_plan(lease, survey)
         has_network = not any(scope.no_network for scope in lease.scopes)
         # A program that looks for its login expects an empty file sooner than an error.
         stand_ins = dict.fromkeys(withheld.paths, files.empty_file)
         rules = entrance.kernel().rules(plan, has_network=has_network, stand_ins=stand_ins)
         additions = _git_settings(plan, survey, files) | remakable.gradle_options(os.environ)
-        watched = _watched(plan, survey)
+        watched, credentials = _watched(plan, survey), sorted({*withheld.places, *withheld.paths})
         built = {
             "plan": plan,
             "has_network": has_network,
@@ -85,9 +87,9 @@ def build(session: Session, cwd: str, *, afresh: bool = False) -> Fence:
             "met": [*checkouts, session.places(cwd).checkout],
             "withheld": withheld.variables,
             "variables": sorted({*earlier.get("variables", ()), *os.environ}),
-            "credentials": withheld.places,
+            "credentials": credentials,
             "watched": watched,
-            "stamp": stamp(session, watched, withheld.places),
+            "stamp": stamp(session, watched, credentials),
         }
         if not os.path.exists(files.empty_file):
             write_atomic(files.empty_file, "", sync=False)
@@ -119,11 +121,6 @@ def withhold_more(session: Session) -> None:
         built["variables"] = sorted({*built["variables"], *os.environ})
         entrance.put_environment(files, built["withheld"], built["additions"])
         write_state(files.plan, built)
-
-
-def _survey(lease: Facts, looks: Mapping[str, Contents], withheld: Withheld) -> Survey:
-    given_back = tuple(filter(os.path.exists, withheld.given_back))
-    return take_survey(lease, looks).replace(credentials=withheld.paths, given_back=given_back)
 
 
 def _lease(session: Session, cwd: str, visited: Sequence[str]) -> tuple[Facts, list[str]]:
@@ -184,21 +181,31 @@ def _make_folders(paths: Iterable[str]) -> list[str]:
 
 
 def _git_settings(plan: Plan, survey: Survey, files: FenceFiles) -> dict[str, str]:
-    """`git add -A` fails on a file that it cannot read, so Git is also told to ignore those."""
-    hidden = [
-        "/" + re.sub(r"([*?\[\\ ])", r"\\\1", os.path.relpath(path, checkout))
-        for path, access in plan.items()
+    """Tells Git not to sign, and to ignore what `git add -A` or `git stash -u` would fail on."""
+    empty = [p for p in _placeholders(survey.checkouts) if os.path.isdir(p) and not os.listdir(p)]
+    ignored = [
+        f"/{_escaped(os.path.relpath(path, checkout))}"
+        for path in (*empty, *(path for path, access in plan.items() if access == "deny"))
         for checkout in survey.checkouts
-        if access == "deny" and is_under(path, checkout)
+        if is_under(path, checkout)
     ]
-    settings = dict(_GIT_SETTINGS)
-    if hidden:
-        config = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-        own = ask_git(survey.checkouts[0], "config", "--path", "core.excludesFile")
-        users = os.fsdecode(read_bytes(own or f"{config}/git/ignore") or b"")
-        write_atomic(files.excludes, "\n".join([users, *hidden, ""]), sync=False)
-        settings["core.excludesFile"] = files.excludes.replace("'", r"'\''")
-    return {"GIT_CONFIG_PARAMETERS": " ".join(f"'{k}={v}'" for k, v in settings.items())}
+    config = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    own = ask_git(survey.checkouts[0], "config", "--path", "core.excludesFile")
+    users = os.fsdecode(read_bytes(own or f"{config}/git/ignore") or b"")
+    write_atomic(files.excludes, "\n".join([users, *ignored, ""]), sync=False)
+    quoted = re.sub(r'(["\\])', r"\\\1", files.excludes)
+    write_atomic(files.git_config, f'[core]\nexcludesFile = "{quoted}"\n', sync=False)
+    # A repository that a test makes keeps its own rules.
+    here = {
+        f"includeIf.gitdir:{_escaped(folder)}.path": files.git_config for folder in survey.git_dirs
+    }
+    pairs = ([text.replace("'", r"'\''") for text in pair] for pair in (_NO_SIGNING | here).items())
+    return {"GIT_CONFIG_PARAMETERS": " ".join(f"'{key}'='{value}'" for key, value in pairs)}
+
+
+def _escaped(path: str) -> str:
+    """The path as one of Git's patterns."""
+    return re.sub(r"([*?\[\\ ])", r"\\\1", path)
 
 
 def _watched(plan: Plan, survey: Survey) -> list[str]:

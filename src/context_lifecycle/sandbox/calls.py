@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 # What the kernel's refusals look like in a program's output.
 _SIGNS = ["read-only file system", "resource busy", "cross-device link"]
 _SIGNS += ["operation not permitted"] * (sys.platform == "darwin")
+_OFFLINE_SIGNS = ("network is unreachable", "could not resolve", "name resolution", "eai_again")
+_LACKS = ("error", "not set", "missing", "required", "unbound")  # beside a variable's name
+_ASK = "If the task needs more, record that with `cl checkpoint --blocker` and tell the user."
 
 
 def keep_current(session: Session, cwd: str) -> dict[str, Any]:
@@ -33,7 +36,7 @@ def keep_current(session: Session, cwd: str) -> dict[str, Any]:
     """
     files = FenceFiles(session.paths.sandbox)
     held, built = read_state(files.held), read_state(files.plan)
-    if held and held["mounts"] != held_mounts(held["pid"]):
+    if held and built and held["mounts"] != held_mounts(held["pid"]):
         from context_lifecycle.sandbox.entrance import let_go
 
         let_go(files, built["has_network"])
@@ -57,7 +60,7 @@ def fence_facts(
     """Gives the fields of `Facts` that the sandbox decides, and makes its plan current."""
     files = FenceFiles(session.paths.sandbox)
     client = read_state(files.client)
-    if not client or not _is_inside(client):
+    if "shim" not in client or not _is_inside(client):
         return {"is_unfenced": True}
     built = read_state(files.plan)
     if action.kind == "shell" and client["shim"]:
@@ -98,9 +101,16 @@ def _closed(action: Action, plan: Plan, checkouts: Sequence[str]) -> Iterator[tu
 def explain_refusal(session: Session, output: str) -> list[str]:
     """The kernel gives no reason, and a model that is given none tries to get round it."""
     text = output.lower()
-    if not any(sign in text for sign in _SIGNS) and not _met_hidden_path(session, text):
+    built = read_state(FenceFiles(session.paths.sandbox).plan)
+    errors = [line for line in output.splitlines() if any(s in line.lower() for s in _LACKS)]
+    missed = [name for name in built.get("withheld", ()) if any(name in line for line in errors)]
+    is_offline = built.get("has_network") is False and any(sign in text for sign in _OFFLINE_SIGNS)
+    if missed or is_offline:
+        lack = f"withholds {missed[0]}" if missed else "has no network"
+        problem, fix = f"This lease's sandbox {lack}.", f"Work without it. {_ASK}"
+    elif not any(sign in text for sign in _SIGNS) and not _met_hidden_path(session, text):
         return []
-    if "could not write config file" in text or "could not lock config file" in text:
+    elif "could not write config file" in text or "could not lock config file" in text:
         problem = "This lease's sandbox keeps Git's config read-only, so no setting was saved."
         fix = "The rest of the command may have worked. Name the remote and branch each time."
     else:
@@ -108,8 +118,7 @@ def explain_refusal(session: Session, output: str) -> list[str]:
         problem += "what lies outside the scope, and hides credentials and forbidden paths."
         fix = (
             "Do not work round it: keep to the allowed paths and the temp folder "
-            "(`cl explain --sandbox` lists them). If the task needs more, record that with "
-            "`cl checkpoint --blocker` and tell the user."
+            "(`cl explain --sandbox` lists them). " + _ASK
         )
     return [Finding(rule="sandbox", problem=problem, fix=fix, blocks=False).text]
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal
 from context_lifecycle.config.paths import context_dir
 from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.hosts.launching import Invocation
-from context_lifecycle.io.checkouts import common_git_dir, source_of
+from context_lifecycle.io.checkouts import common_git_dir, main_checkout, source_of
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.sandbox import bubblewrap, entrance
 from context_lifecycle.sandbox.calls import keep_current
@@ -65,11 +65,12 @@ def confined_line(session: Session, command: str, folder: str) -> str:
 
 def _without_source(plan: Plan, source: str, session: Session) -> Plan:
     """Hides it, so that a check that reads the person's files instead of the copy's fails."""
-    if is_under(os.path.realpath(os.path.expanduser("~")), source):
-        return plan  # the person's tools would go with it
+    home = os.path.realpath(os.path.expanduser("~"))
+    theirs = dict.fromkeys((common_git_dir(source), source, main_checkout(source)))
+    hidden = [path for path in theirs if not is_under(home, path)]  # their tools would go with it
     needed = (context_dir(session.paths.anchor), sys.prefix)
     writable = (path for path, access in plan.items() if access == "write")
-    return hiding(plan, [source], shown=[*map(os.path.realpath, needed), *writable])
+    return hiding(plan, hidden, shown=[*map(os.path.realpath, needed), *writable])
 
 
 def in_overlay(

@@ -67,7 +67,16 @@ class Withheld(NamedTuple):
     def paths(self) -> tuple[str, ...]:
         """The places that exist, less those that lie inside another."""
         found = list(filter(os.path.exists, self.places))
-        return tuple(p for p in found if not any(p.startswith(f"{other}/") for other in found))
+        outer = (p for p in found if not any(p.startswith(f"{other}/") for other in found))
+        return tuple(path for place in outer for path in self._less_given_back(place))
+
+    def _less_given_back(self, path: str) -> Iterator[str]:
+        """Codex cannot show a file in a hidden folder, so what lies beside it is hidden instead."""
+        if not any(is_under(given, path) for given in self.given_back):
+            yield path
+        elif path not in self.given_back and os.path.isdir(path):
+            for child in (f"{path}/{name}" for name in list_names(path)):
+                yield from () if os.path.islink(child) else self._less_given_back(child)
 
     @property
     def names(self) -> list[str]:
@@ -105,7 +114,8 @@ def withheld(
     names = secret_names({name: exported[name] for name in exported.keys() - passed})
     given = [expand(path, env) for path in pass_path]
     given += [path for name in pass_env for path in _named_file(env.get(name, ""))]
-    given_back = _resolved(given)
+    links = (f"{os.path.realpath(os.path.dirname(p))}/{os.path.basename(p)}" for p in given)
+    given_back = (*_resolved(given), *filter(os.path.islink, links))
     named = (path for name in (*names, "DOCKER_HOST") for path in _named_file(env.get(name, "")))
     settings = [*settings, *(expand(t, env) for host in records() for t in host.user_settings)]
     places = tuple(

@@ -208,7 +208,11 @@ def let_go(files: FenceFiles, has_network: bool) -> None:
     That is needed once the plan changes, or a mount is lost because its file was replaced.
     """
     held = read_state(files.held)
-    if held and not (has_network or held["has_network"]) and (mounts := held_mounts(held["pid"])):
+    if (
+        held
+        and not (has_network or held.get("has_network", True))
+        and (mounts := held_mounts(held["pid"]))
+    ):
         line = bubblewrap.joining_network(held["pid"], files.rules)
         write_state(files.held, held | {"mounts": mounts})
     else:

@@ -27,6 +27,7 @@ class FenceFiles:
         self.first_looks = f"{folder}/first-looks.json"
         self.client = f"{folder}/client.json"  # what `cl run` put in the client's environment
         self.excludes = f"{folder}/excludes"
+        self.git_config = f"{folder}/git-config"  # names `excludes`
         self.empty_folder = f"{folder}/empty"
         self.empty_file = f"{folder}/blank"
         self.lock = f"{folder}/lock"

@@ -51,7 +51,6 @@ class Survey(Record):
     shut: tuple[str, ...] = ()  # take no new name, since one could be a client's settings
     environments: tuple[str, ...] = ()  # other projects', inside the caches
     credentials: tuple[str, ...] = ()
-    given_back: tuple[str, ...] = ()  # readable even inside a credential
 
 
 def make_plan(lease: Facts, survey: Survey, holes: Holes = "any") -> Plan:
@@ -67,7 +66,7 @@ def make_plan(lease: Facts, survey: Survey, holes: Holes = "any") -> Plan:
     ]
     plan = {**dict.fromkeys((p for p in kept if access_to(plan, p) == "write"), "read"), **plan}
     hidden = [path for path in survey.credentials if not planner.is_tracked(path)]
-    return hiding(plan, hidden, shown=(*survey.given_back, *survey.own, *planner.roots))
+    return hiding(plan, hidden, shown=(*survey.own, *planner.roots))
 
 
 def hiding(plan: Plan, hidden: Sequence[str], shown: Sequence[str]) -> Plan:

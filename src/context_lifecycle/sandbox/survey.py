@@ -154,7 +154,9 @@ def first_look(lease: Facts, checkout: str) -> Contents:
     return contents | untracked(*guarded(lease, inside))
 
 
-def take_survey(lease: Facts, first_looks: Mapping[str, Contents]) -> Survey:
+def take_survey(
+    lease: Facts, first_looks: Mapping[str, Contents], credentials: tuple[str, ...]
+) -> Survey:
     """`first_looks` has the checkouts that are worked in. The repository's others are sealed."""
     places, scope, env = lease.places, ScopeMatcher(lease), os.environ
     checkouts = tuple(first_looks)
@@ -183,6 +185,7 @@ def take_survey(lease: Facts, first_looks: Mapping[str, Contents]) -> Survey:
         caches=_existing([*remakable.caches(env, checkouts), *_beside_copies(checkouts)]),
         environments=_existing(remakable.environments(env, checkouts)),
         git_dirs=git_dirs,
+        credentials=credentials,
         own=_existing(_own(places, checkouts)),
         sealed=_existing(
             [
