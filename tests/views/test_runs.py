@@ -195,7 +195,7 @@ def test_three_nights_in_two_repositories_fit_one_screen_at_home(project, tmp_pa
 def test_a_task_that_has_not_started_says_what_it_waits_for(project):
     first = Night(project, "db").cycle("Schema", {"a": "a"}).end("blocked")
     later = Night(project, "docs").save(
-        after=["db"], waits_for=["db"], tip="", branch=None, worktree=None
+        after=["db"], waits_for=["db"], task_list="tasks.md", tip="", branch=None, worktree=None
     )
     for text in everywhere(project, later):
         assert "Not started. It waits for db" in text and "cl status --run db" in text

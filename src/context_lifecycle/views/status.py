@@ -47,7 +47,8 @@ def show_bare_status(*, as_json: bool) -> bool:
 
 
 def show_status(anchor: str, chosen: Chosen, *, as_json: bool) -> None:
-    summary, others = summary_of(chosen.run, chosen.paths), open_runs(anchor, but=chosen.run)
+    summary = summary_of(chosen.run, chosen.paths)
+    others = open_runs(anchor, shown=summary)
     standing = Standing.of(Session(chosen.paths).read()) if chosen.paths else None
     status: dict[str, Any] = {"session_id": None, "anchor": anchor, "state": "closed"}
     workers = []
@@ -101,11 +102,12 @@ def show_all_runs(*, as_json: bool) -> None:
         print("\n".join(lines) or "No run is open on this machine.")
 
 
-def open_runs(anchor: str | None, but: RunRecord | None = None) -> list[Summary]:
-    """Summarises the anchor's open runs, or with None this machine's."""
-    states = [(run, state_of(run)) for run in runs_at(anchor)]
+def open_runs(anchor: str | None, shown: Summary | None = None) -> list[Summary]:
+    """Summarises the anchor's open runs, or with None this machine's, but for the one `shown`."""
+    known = {shown.run.run_id: shown.state} if shown and shown.run else {}
+    states = [(run, known.get(run.run_id) or state_of(run)) for run in runs_at(anchor)]
     _clean_up([run for run, state in states if run.branch and state in ("merged", "discarded")])
-    others = (pair for pair in states if not (but and pair[0].run_id == but.run_id))
+    others = (pair for pair in states if pair[0].run_id not in known)
     return [run_summary(run, state=state) for run, state in others if is_open(run, state)]
 
 

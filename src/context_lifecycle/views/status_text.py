@@ -47,8 +47,9 @@ def closing_lines(run: RunRecord, session: Session | None) -> list[str]:
 
 def summary_lines(out: Terminal, summary: Summary, lease_state: str) -> Iterator[str]:
     run = summary.run
-    state = summary.state if run and (run.branch or summary.ending == "running") else ""
-    state = state or (lease_state.replace("_", "-") if summary.has_lease else "finished")
+    state = lease_state.replace("_", "-") if summary.has_lease else "finished"
+    if run and summary.state and (run.branch or summary.ending in ("running", "waiting")):
+        state = summary.state
     session = summary.session_id if summary.session_id != summary.name else ""
     names = [out.paint(summary.name, "strong"), out.paint(state, _TONES.get(state, "strong"))]
     yield "  ".join([*names, out.paint(session, "quiet")]).rstrip()
@@ -85,7 +86,7 @@ def run_lines(out: Terminal, summaries: Sequence[Summary]) -> list[str]:
     rows = [
         {
             "run": summary.name,
-            "state": summary.state,
+            "state": summary.state or "",
             "cost": summary.cost.in_dollars,
             "disk": size(taken) if summary.run and (taken := copy_bytes(summary.run)) else "",
             "outcome": one_line(needs_of(summary), 300),
@@ -120,7 +121,7 @@ def machine_lines(out: Terminal, summaries: Sequence[Summary]) -> Iterator[str]:
             taken = copy_bytes(summary.run) if summary.run else 0
             spent = summary.cost.in_dollars if summary.cost.usd else ""
             figures = ", ".join(filter(None, [spent, f"{size(taken)} on disk" if taken else ""]))
-            state = out.paint(summary.state, _TONES[summary.state])
+            state = out.paint(summary.state or "", _TONES.get(summary.state or "", ""))
             yield f"{out.paint(summary.name, 'strong')}  {state}  {out.paint(figures, 'quiet')}"
             task = out.fit(_plain(summary.task, 100), _LABEL_WIDTH)
             needs = Fact("  outcome", one_line(needs_of(summary), 240), summary.tone)

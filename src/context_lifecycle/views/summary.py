@@ -31,6 +31,7 @@ from context_lifecycle.workspace.branch_state import conflicts, state_of
 
 if TYPE_CHECKING:
     from context_lifecycle.models.run import CycleRecord, RunRecord
+    from context_lifecycle.workspace.branch_state import RunState
 
 # The words and the tone for each ending of a run and each phase of a session.
 OUTCOMES = {
@@ -82,7 +83,7 @@ class Fact(NamedTuple):
 
 class Summary(Record):
     run: RunRecord | None = None  # None: no run, or the session went on after it
-    state: str = ""  # a key of STATES, for a run
+    state: RunState | None = None  # of the run
     session_id: str  # where the work stands; empty before a run's first cycle
     task: str
     ending: str  # a key of OUTCOMES
@@ -123,7 +124,9 @@ class Summary(Record):
 
     @property
     def badge(self) -> str:
-        words = STATES[self.state][0] if self.run and self.run.branch else self.outcome
+        words = (
+            STATES[self.state][0] if self.state and self.run and self.run.branch else self.outcome
+        )
         return f"{words}, with {count(len(self.concerns), 'concern')}" if self.concerns else words
 
     @property
@@ -139,7 +142,7 @@ class Summary(Record):
     def headline(self) -> str:
         cause = self.outcome.partition(",")[0]
         cause = cause if cause[1].isupper() else cause.lower()
-        if self.is_cleared:
+        if self.state and self.is_cleared:
             return STATES[self.state][0] + f" before it was done: {cause}" * (self.ending != "done")
         return self.outcome if self.ending in _SAYS_ENOUGH else f"Not done: {cause}"
 
@@ -252,7 +255,9 @@ def _session_summary(standing: Standing) -> Summary:
     )
 
 
-def run_summary(run: RunRecord, paths: SessionPaths | None = None, state: str = "") -> Summary:
+def run_summary(
+    run: RunRecord, paths: SessionPaths | None = None, state: RunState | None = None
+) -> Summary:
     """Summarises a run. `paths` is any of its sessions, for a record from another machine."""
     last, state = _session_of(run, paths), state or state_of(run)
     standing = Standing(last) if last else None
@@ -431,7 +436,8 @@ def cycle_cells(run: RunRecord, cycle: CycleRecord) -> dict[str, str]:
     fate = "unchecked" if cycle.is_pending else "kept" if cycle.kept else "undone"
     work = f"{count(len(cycle.files) + cycle.unlisted_files, 'file')} {fate}"
     started, ended = moment(cycle.started_at), moment(cycle.ended_at)
-    tried = "" if cycle.kept else "Tried, then undone:"
+    undone = "You undid:" if cycle.is_undone_by_user else "Tried, then undone:"
+    tried = "" if cycle.kept else undone
     is_metered = cost.tokens or (cycle.ended and cycle.runtime)
     handed_back = "Its `--done` did not stand." if cycle.objections else ""
     return {
