@@ -11,7 +11,7 @@ import typer
 from context_lifecycle.cli.current import current_session
 from context_lifecycle.cli.output import report
 from context_lifecycle.lifecycle import completion, latest, saving
-from context_lifecycle.lifecycle.progress import FLAGS, Flag, progress_from
+from context_lifecycle.lifecycle.progress import FLAGS, ProgressFlag, progress_from
 from context_lifecycle.views.document_facts import keep_ready
 
 _TYPES_AND_DEFAULTS: dict[str, tuple[Any, Any]] = {
@@ -52,7 +52,7 @@ def command(**given: Any) -> None:
     report(data, text, given["as_json"])
 
 
-def _parameter(name: str, flag: Flag) -> Parameter:
+def _parameter(name: str, flag: ProgressFlag) -> Parameter:
     kind, default = _TYPES_AND_DEFAULTS[flag.kind]
     option = typer.Option(
         name,

@@ -13,7 +13,7 @@ from context_lifecycle.errors import UsageError
 _SEE_HELP = "see `cl checkpoint --help`."
 
 
-class Flag(NamedTuple):
+class ProgressFlag(NamedTuple):
     parameter: str
     kind: Literal["required", "optional", "repeatable", "switch"]
     help: str
@@ -21,15 +21,17 @@ class Flag(NamedTuple):
 
 
 FLAGS = {
-    "--summary": Flag("summary", "required", "What is done so far."),
-    "--next": Flag("next_actions", "repeatable", "What to do next."),
-    "--tried": Flag("tried", "repeatable", "What was attempted."),
-    "--avoid": Flag("avoid", "repeatable", "What not to retry."),
-    "--blocker": Flag("blockers", "repeatable", "An obstacle."),
-    "--evidence": Flag("evidence", "repeatable", "A file, from the checkout's root.", "PATH"),
-    "--done": Flag("done", "switch", "The task is finished; runs its validation, if any."),
-    "--session": Flag("session", "optional", "Default: the current session.", "ID"),
-    "--json": Flag("as_json", "switch", "Print JSON."),
+    "--summary": ProgressFlag("summary", "required", "What is done so far."),
+    "--next": ProgressFlag("next_actions", "repeatable", "What to do next."),
+    "--tried": ProgressFlag("tried", "repeatable", "What was attempted."),
+    "--avoid": ProgressFlag("avoid", "repeatable", "What not to retry."),
+    "--blocker": ProgressFlag("blockers", "repeatable", "An obstacle."),
+    "--evidence": ProgressFlag(
+        "evidence", "repeatable", "A file, from the checkout's root.", "PATH"
+    ),
+    "--done": ProgressFlag("done", "switch", "The task is finished; runs its validation, if any."),
+    "--session": ProgressFlag("session", "optional", "Default: the current session.", "ID"),
+    "--json": ProgressFlag("as_json", "switch", "Print JSON."),
 }
 
 
