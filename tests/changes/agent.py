@@ -72,7 +72,7 @@ class Agent:
         return self.report(call)
 
     def stop(self):
-        answer = self.fire("stop", stop_hook_active=True)
+        answer = self.fire("stop", stop_hook_active=True, prompt_id=uuid.uuid4().hex)
         time.sleep(_TICK_SECONDS)
         return answer
 

@@ -63,9 +63,10 @@ def test_undo_works_in_an_odd_repository(project, agent, set_up, any_size):
 
 def test_a_file_that_a_filter_cannot_give_back_is_skipped_alone(project, agent, monkeypatch):
     monkeypatch.setattr(scan, "SMALL_INDEX_BYTES", 0)
-    project.write(".gitattributes", "README.md filter=lfs\n")
+    agent.script("true")  # a snapshot would copy the file if it knew of the filter
+    project.write(".git/info/attributes", "README.md filter=x\n")
     for key, value in (("clean", "cat"), ("smudge", "false"), ("required", "true")):
-        project.git("config", f"filter.lfs.{key}", value)
+        project.git("config", f"filter.x.{key}", value)
     agent.script(WRECK)
     undone = project.json("undo")
     assert (undone["restored"], undone["skipped"]) == (["junk", "src/app.py"], ["README.md"])

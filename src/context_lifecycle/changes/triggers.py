@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import stat
 import zlib
 
 from context_lifecycle.changes.writes import FORMATTER_SECONDS, formatted_by, is_work
@@ -147,7 +146,7 @@ def _cause(session: Session, action: Action, places: Places, marks: Mapping[str,
         if mark["skew"] != session.totals.clock_skew:
             return "after the clock was set back"
         reach = [root] if call and call.opaque else _written(action, root)
-        if _changed_between_calls(session, _files_under(reach, set(mark["ignored"])), mark):
+        if _changed_between_calls(session, reach, mark):
             return "before editing a file that someone else had changed"
     return ""
 
@@ -157,19 +156,30 @@ def _written(action: Action, root: str) -> list[str]:
     return [path for path in targets if f"{path}/".startswith(f"{root}/")]
 
 
-def _files_under(paths: list[str], ignored: set[str]) -> Iterator[tuple[str, float]]:
-    """Yields files with their times, the shallowest first, for as long as a hook can afford."""
-    for looked_at, path in enumerate(paths):
-        if looked_at >= MOST_WATCHED_FILES:
-            return
-        if path in ignored or path.endswith(("/.git", "/.context")):
-            continue
+def _newer_files(
+    paths: Iterable[str], since: float, ignored: set[str]
+) -> Iterator[tuple[str, float]]:
+    """Yields the files at or under some paths that changed after a file time, with their times.
+
+    It looks at the shallowest first, and at no more than a hook can afford.
+    """
+    folders, left = [], MOST_WATCHED_FILES
+    for path in paths:
+        if os.path.isdir(path):
+            folders.append(path)
+        elif os.path.isfile(path) and (at := os.path.getctime(path)) > since:
+            yield path, at
+    for folder in folders:
         try:
-            found = os.lstat(path)
-            if not stat.S_ISDIR(found.st_mode):
-                yield path, found.st_ctime
-            elif is_work(f"{path}/") and len(paths) < MOST_WATCHED_FILES:
-                paths += [f"{path}/{name}" for name in os.listdir(path)]
+            for entry in os.scandir(folder):
+                if (left := left - 1) < 0:
+                    return
+                if entry.path in ignored or entry.name in (".git", ".context"):
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    folders += [entry.path] if is_work(f"{entry.name}/") else []
+                elif (at := entry.stat(follow_symlinks=False).st_ctime) > since:
+                    yield entry.path, at
         except OSError:
             continue
 
@@ -181,16 +191,14 @@ def _deletes_only_scratch(action: Action, places: Places) -> bool:
     return not action.reverted_paths and all(is_scratch(effect, places) for effect in deletes)
 
 
-def _changed_between_calls(
-    session: Session, files: Iterable[tuple[str, float]], mark: Mapping[str, Any]
-) -> bool:
-    """Whether someone else has changed one of the files since the mark's snapshot.
+def _changed_between_calls(session: Session, paths: Iterable[str], mark: Mapping[str, Any]) -> bool:
+    """Whether someone else has changed a file at or under those paths since the snapshot.
 
     Without a new snapshot, their edit would be lost among the session's and undone with it.
     """
     clock = FileClock(now=session.now, leads=[mark["lead"]])
-    horizon = mark["at"] - mark["lead"] - TOLERANCE_SECONDS  # spares most files the sums below
-    recent = ((path, span) for path, at in files if at > horizon for span in clock.spans(at))
+    files = _newer_files(paths, mark["at"] - mark["lead"] - TOLERANCE_SECONDS, set(mark["ignored"]))
+    recent = ((path, span) for path, at in files for span in clock.spans(at))
     changes = [(path, start, end) for path, (start, end) in recent if end >= mark["at"]]
     if not changes:
         return False
