@@ -188,6 +188,7 @@ def test_the_projects_hooks_run_with_the_copys_tools(person, install):
     ("hook", "tries", "result"),
     [
         ("grep -q tidy a || { echo tidy > a; exit 1; }", 2, "tidy\n"),
+        ("echo tidy > a; touch hook.log", 1, "tidy\n"),
         ("echo more >> a; exit 1", 2, None),
         ("exit 1", 1, None),
         (f"echo {TOKEN} > t; git add t", 1, "a\n"),
@@ -243,6 +244,21 @@ def test_what_a_gate_leaves_is_not_work_but_what_it_reformats_is(person):
         person.in_copy(gate)
     person.cycle("git add -A; git commit -qm all")
     assert (person.on_branch(), person.git("show", "cl/job:a")) == (["a"], "tidy\n")
+
+
+def test_a_gates_own_output_is_beyond_the_commit_only_once_it_is_stale(person):
+    person.write(".git/info/exclude", "dist/\nlib/\n")
+    copy, gate = person.open(), "sleep 0.02; mkdir -p dist; cp src/* dist; touch lib/* || true"
+
+    def beyond(script):
+        person.in_copy(script)
+        copy.gather(copy.tip)
+        with copy.checking():
+            person.in_copy(gate)
+        return copy.beyond(copy.commit("Work", since=copy.tip, run=person.run_git).commit)
+
+    assert beyond("touch src/new.py") == copy.outside_git() == []
+    assert beyond("rm src/app.py; mkdir lib; touch lib/a.py") == ["dist", "lib"]
 
 
 def test_a_gate_that_is_killed_leaves_no_work(person):

@@ -131,8 +131,10 @@ class Inspector:
         return is_unfit or not names.isdisjoint(borrowed)
 
 
-def commit_with_hooks(repo: Repo, message: str, files: Callable[[], str], run: RunGit) -> str:
-    """Commits the tree that `files` gives, and returns the refusal, if there is one.
+def commit_with_hooks(
+    repo: Repo, message: str, files: Callable[[], str], run: RunGit
+) -> tuple[str, str]:
+    """Commits the tree that `files` gives. Returns it, and the refusal if there is one.
 
     A hook that changes the files and fails, as formatters do, gets one more try.
     """
@@ -142,10 +144,10 @@ def commit_with_hooks(repo: Repo, message: str, files: Callable[[], str], run: R
         tried.append(tree)
         repo.stage(tree)
         if tree == repo.id_of("HEAD^{tree}"):
-            return ""
+            return tree, ""
         if not (outcome := run(commit_command(repo.folder, message_file))):
-            return "`git commit` was interrupted."
+            return tree, "`git commit` was interrupted."
         if outcome.passed:
-            return ""
+            return tree, ""
         refusal = f"`git commit` {outcome.describe(_REFUSAL_CHARACTERS)}"
-    return refusal
+    return tried[-1], refusal

@@ -32,7 +32,7 @@ from context_lifecycle.workspace.commits import (
     commit_with_hooks,
 )
 from context_lifecycle.workspace.files import WorkingFiles, same_but_for_ticks
-from context_lifecycle.workspace.furnishing import delete, holds_tools
+from context_lifecycle.workspace.furnishing import delete, holds_tools, is_incremental
 from context_lifecycle.workspace.gathering import Gatherer, clear_locks
 from context_lifecycle.workspace.repointing import Relocation
 from context_lifecycle.workspace.repository import Repo, is_checkout
@@ -81,7 +81,7 @@ class WorkingCopy(WorkingFiles):
         self._put_back()
         self._note_leftovers()
         with self.noting() as notes:
-            notes.tip = tip
+            notes.tip, notes.gathered_at = tip, self._now()
         gatherer = self._gatherer(tip)
         if fork := gatherer.gather():
             with self.noting() as notes:
@@ -122,10 +122,16 @@ class WorkingCopy(WorkingFiles):
             repo.save(own[0])
             repo.git("reset", "--soft", since)
         before = repo.id_of("HEAD")
-        result.refusal = commit_with_hooks(repo, message, fit_tree, run)
-        if repo.id_of("HEAD") != before and inspector.offends("HEAD", self._borrowed()):
-            said = commit_message(repo.message("HEAD"))  # a hook has added something unfit
-            repo.git("reset", "--quiet", repo.commit_of(fit_tree(), before, said))
+        given, result.refusal = commit_with_hooks(repo, message, fit_tree, run)
+        if repo.id_of("HEAD") != before:
+            # A hook that passes may have reformatted the work, added to it, or left a log.
+            work = [one.name for one in repo.differences(since, given)]
+            self._note_leftovers([*work, *dict(result.left_out)])
+            tree = fit_tree()
+            is_reformatted = tree not in (given, repo.id_of("HEAD^{tree}"))
+            if is_reformatted or inspector.offends("HEAD", self._borrowed()):
+                said = commit_message(repo.message("HEAD"))
+                repo.git("reset", "--quiet", repo.commit_of(tree, before, said))
         if not result.refusal and (head := repo.id_of("HEAD")) != since:
             result.commit = head
         elsewhere = dict.fromkeys(self._in_others(), "it is in another repository")
@@ -181,7 +187,11 @@ class WorkingCopy(WorkingFiles):
 
     def outside_git(self) -> list[str]:
         """Names the run's files that no commit of the copy can hold. Builds are not among them."""
-        made = (name for name in self._extras() if not holds_tools(f"{self.folder}/{name}"))
+        tops = {name: f"{self.folder}/{name.partition('/')[0]}" for name in self._extras()}
+        builds = {
+            n for n, top in tops.items() if any(map(holds_tools, (top, f"{self.folder}/{n}")))
+        }
+        made = tops.keys() - builds - set(self.notes.outputs)
         return furnishing.outermost([*self._in_others(), *made])
 
     def unsaved(self) -> list[str]:
@@ -236,10 +246,12 @@ class WorkingCopy(WorkingFiles):
         furnisher.furnish(self._note_coming)
         coming = [name for name, since in self.notes.furnished.items() if since == _COMING]
         furnishing.exclude(Repo(self.source), self.repo, coming)
-        now = os.stat(f"{self.folder}/.git/info/exclude").st_ctime_ns  # by the disk's clock
+        now = self._now()
         with self.noting() as notes:
             notes.left_out = furnisher.left_out
-            notes.furnished |= {n: 0 if holds_tools(f"{self.folder}/{n}") else now for n in coming}
+            notes.furnished |= {
+                n: 0 if is_incremental(f"{self.folder}/{n}") else now for n in coming
+            }
         self._lend(task)
 
     def _note_coming(self, names: list[str]) -> None:

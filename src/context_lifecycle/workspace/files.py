@@ -13,7 +13,7 @@ from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.io.compact_json import dumps
 from context_lifecycle.io.files import list_names, read_bytes, read_state, write_atomic
 from context_lifecycle.workspace import furnishing, repointing
-from context_lifecycle.workspace.furnishing import Furnisher, delete, holds_packages
+from context_lifecycle.workspace.furnishing import Furnisher, delete, holds_packages, is_incremental
 from context_lifecycle.workspace.repointing import Relocation
 from context_lifecycle.workspace.repository import ABSENT, SUBMODULE, Repo
 
@@ -38,6 +38,8 @@ class Notes:
     lent: list[str] = field(default_factory=list)  # uncommitted files of the person's
     leftovers: dict[str, str] = field(default_factory=dict)  # what checks left, with its stamp
     before_check: dict[str, str] | None = None  # the work's stamps, while a check runs
+    outputs: list[str] = field(default_factory=list)  # ignored names that a check made first
+    gathered_at: int = 0  # when the agent's last turn was over
     aside: dict[str, bool] = field(default_factory=dict)  # what `only` moves, and if it exists
     rewound: list[str] = field(default_factory=list)  # where the agent reset to, and from
     kept_extras: list[str] = field(default_factory=list)  # `beyond`, after the last kept cycle
@@ -109,19 +111,28 @@ class WorkingFiles:
             return f"{found.st_size}:{found.st_mtime_ns}"
         return ""
 
+    def _stamps(self, work: Iterable[str]) -> dict[str, str]:
+        return {name: self._stamp(name) for name in (*work, *self.notes.lent)}
+
     @contextlib.contextmanager
     def checking(self) -> Iterator[None]:
         """Runs around a check. What it writes is not work, unless it reformats the agent's."""
         work = {one.name for one in self.repo.differences(self.tip, self.tree())}
+        extras = set(self._extras())
         with self.noting() as notes:
-            notes.before_check = {name: self._stamp(name) for name in (*work, *notes.lent)}
+            notes.before_check = self._stamps(work)
         try:
             yield
         finally:
             self._note_leftovers()
+            made = set(self._extras()) - extras
+            with self.noting() as notes:
+                notes.outputs = sorted(made.union(notes.outputs))
 
-    def _note_leftovers(self) -> None:
-        if (before := self.notes.before_check) is None:
+    def _note_leftovers(self, work: list[str] | None = None) -> None:
+        """Notes what changed outside `work`, or else outside the work from before the check."""
+        before = self.notes.before_check if work is None else self._stamps(work)
+        if before is None:
             return
         changed, new = self.repo.fields("ls-files", "-z", "--modified"), set(self.repo.untracked())
         with self.noting() as notes:
@@ -135,9 +146,26 @@ class WorkingFiles:
     # Checking a commit rather than the working files.
 
     def beyond(self, commit: str) -> list[str]:
-        """Names what the files hold beyond the commit and what was furnished or installed."""
+        """Names what the files hold beyond the commit and what was furnished or installed.
+
+        What the checks have just made for themselves, such as a coverage report, does not count.
+        """
+        notes = self.notes
+
+        def is_fresh(path: str) -> bool:
+            if os.path.islink(path) or not os.path.isdir(path):
+                return os.lstat(path).st_ctime_ns > notes.gathered_at
+            return is_incremental(path) or all(is_fresh(f"{path}/{n}") for n in list_names(path))
+
         changed = (prefix + name for prefix, *_, names in self._changes(commit) for name in names)
-        return furnishing.outermost([*changed, *self._extras()])
+        outputs = set(notes.outputs)
+        stale = (n for n in self._extras() if not (n in outputs and is_fresh(f"{self.folder}/{n}")))
+        return furnishing.outermost([*changed, *stale])
+
+    def _now(self) -> int:
+        """Reads the disk's clock, which can lag behind the system's."""
+        write_atomic(clock := f"{self._own}/clock", "", sync=False)
+        return os.stat(clock).st_ctime_ns
 
     def _changes(self, commit: str) -> Iterator[tuple[str, Repo, str, dict[str, bool]]]:
         """Yields each repository's prefix, commit, and differing files with whether it has them."""
@@ -188,8 +216,9 @@ class WorkingFiles:
     @contextlib.contextmanager
     def only(self, commit: str) -> Iterator[None]:
         """Runs around a check of the commit, with all that is beyond it moved away."""
-        changes, extras = list(self._changes(commit)), self._extras()
-        names = self.beyond(commit)
+        changes, extras = list(self._changes(commit)), set(self._extras())
+        changed = (prefix + name for prefix, *_, names in changes for name in names)
+        names = furnishing.outermost([*changed, *extras])
         with self.noting() as notes:
             notes.aside = {name: os.path.lexists(f"{self.folder}/{name}") for name in names}
         try:

@@ -39,7 +39,7 @@ _PACKAGE_NAMES = {
 }
 _PACKAGE_MARKS = ("pyvenv.cfg", "conda-meta")
 _BUILD_NAMES = {"build", "_build", "builddir", "dist", "target", "out", "obj", "bin", "CMakeFiles"}
-_BUILD_MARKS = ("CACHEDIR.TAG", "CMakeCache.txt", "build.ninja", "Makefile")
+_BUILD_MARKS = ("CACHEDIR.TAG", "CMakeCache.txt", "build.ninja")
 _DATA_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".log", ".txt", ".md", ".sql", ".ipynb")
 _INSTRUCTIONS = re.compile(r"(CLAUDE|AGENTS|GEMINI)(\.local|\.override)?\.md|\.mcp\.json")
 _NO_ROOM = re.compile(r"No space left|quota exceeded|File too large")
@@ -51,9 +51,14 @@ def holds_packages(path: str) -> bool:
     return is_named or any(os.path.exists(f"{path}/{mark}") for mark in _PACKAGE_MARKS)
 
 
+def is_incremental(path: str) -> bool:
+    """Tells whether a folder belongs to a build tool that knows what in it is stale."""
+    return any(os.path.exists(f"{path}/{mark}") for mark in _BUILD_MARKS)
+
+
 def holds_tools(path: str) -> bool:
     """Tells whether a folder holds packages or a build, rather than the person's data."""
-    is_build = any(os.path.exists(f"{path}/{mark}") for mark in _BUILD_MARKS)
+    is_build = is_incremental(path) or os.path.exists(f"{path}/Makefile")
     return is_build or holds_packages(path) or os.path.basename(path) in _BUILD_NAMES
 
 
