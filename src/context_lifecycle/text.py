@@ -15,15 +15,11 @@ def inert(text: str) -> str:
 
 
 def clip(text: str, characters: int) -> str:
-    return text if len(text) <= characters else text[: characters - 1] + "…"
-
-
-def clip_words(text: str, characters: int) -> str:
-    """Clips between two words, unless the last word is very long."""
+    """Returns the text's start, cut between two words unless the last one is very long."""
     if len(text) <= characters:
         return text
     gap = max(text.rfind(space, characters * 3 // 4, characters) for space in " \n")
-    return clip(text, gap + 1 if gap > 0 else characters)
+    return text[: gap if gap > 0 else characters - 1] + "…"
 
 
 def ending(text: str, characters: int) -> str:

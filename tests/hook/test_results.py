@@ -138,3 +138,13 @@ def test_a_narrower_run_clears_no_wider_failure(project, host, steps, result, pa
     assert f"Tests {result}" in said and f"{passed} passed" in said
     last = project.documents("checkpoints")[-1]["observed"]["last_test"]
     assert (last["result"], last["tally"]["passed"]) == (result, passed)
+
+
+def test_a_validation_by_day_is_tallied_and_names_a_failure_far_from_its_end(project):
+    prints = "echo 'FAILED t.py::test_far - no'; seq 100000; echo '1 failed, 2 passed in 0.1s'"
+    project.configure(workers=[{"id": "default", "validation_command": f"{prints}; exit 1"}])
+    project.quick("trust")
+    project.start()
+    refused = project.cl("checkpoint", "--summary", "all", "--done", code=None)
+    assert refused.returncode and "Failing: t.py::test_far" in refused.stderr
+    assert "1 failed, 2 passed)" in project.quick("status").stdout

@@ -159,10 +159,11 @@ def test_two_real_pytests_add_up_and_one_that_a_test_runs_does_not(tmp_path):
     (tmp_path / "inner.py").write_text("def test_inner(): assert False")
     (tmp_path / "test_a.py").write_text(
         "import subprocess, sys\n"
-        "class TestA:\n"
+        "from base import Base\n"
+        "class TestA(Base):\n"
         "    def test_outer(self): subprocess.run([sys.executable, '-m', 'pytest', 'inner.py'])\n"
-        "def test_other(): pass"
     )
+    (tmp_path / "base.py").write_text("class Base:\n    def test_other(self): pass")
     env = {"PATH": os.defpath, "PYTEST_ADDOPTS": "-qq", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     command = f"{sys.executable} -m pytest -s -k outer; {sys.executable} -m pytest -k other"
     with Collector(str(tmp_path), env) as collector:
@@ -170,7 +171,7 @@ def test_two_real_pytests_add_up_and_one_that_a_test_runs_does_not(tmp_path):
         while process.poll() is None:
             collector.poll()
             time.sleep(0.01)
-    names = ["test_a.py::TestA::test_outer", "test_a.py::test_other"]
+    names = ["test_a.py::TestA::test_outer", "test_a.py::TestA::test_other"]
     assert collector.tally().outcomes() == dict.fromkeys(names, "passed")
 
 

@@ -5,6 +5,7 @@ from pydantic import TypeAdapter
 
 from context_lifecycle.testing.tally import Tally, flaky, lesser_losses, lost_tests, new_failures
 
+MANY = " ".join(f"f::t{n}" for n in range(9))
 MARKS = {"!": "failed", "~": "skipped"}
 
 
@@ -59,6 +60,7 @@ def test_flaky(first, second, names):
         pytest.param("a b", None, "2 tests ran before, and none", "", id="no tally now"),
         pytest.param("!a ...", None, "", "", id="Go without its flag, repaired"),
         pytest.param("a b", "a", "2 ran before, 1 now. Gone: b.", "", id="deleted"),
+        pytest.param(MANY, "", "Gone: 9 test functions of f.", "", id="a whole file"),
         pytest.param("a b ?", "a ?", "2 ran before, 1 now.", "", id="deleted, unnamed"),
         pytest.param("a b", "a ~b c", "now skipped: b.", "", id="skipped, count held"),
         pytest.param("f::a g::b", "f::a ~g f::c", "now skipped: g::b.", "", id="a file skipped"),

@@ -25,7 +25,7 @@ from context_lifecycle.models.loop import MAX_BRIEF_BYTES
 from context_lifecycle.models.run import RunRecord
 from context_lifecycle.secrets import redact
 from context_lifecycle.session.state import Session
-from context_lifecycle.text import clip_words, count, ending, inert
+from context_lifecycle.text import clip, count, ending, inert
 
 _FIRST_SHARE = 5  # at first no section gets more than a fifth, so a long one cannot starve the rest
 _SHORTEST_CUT_BYTES = 80
@@ -70,10 +70,10 @@ class Section:
         if self.keeps_end:
             end = ending(text.rstrip(), len(data[-(room // 2) :].decode(errors="ignore")) - 3)
             start = data[: room - len(f"…\n{end}\n".encode())].decode(errors="ignore")
-            return f"{clip_words(text, len(start) + 1)}\n{end}\n", False
+            return f"{clip(text, len(start) + 1)}\n{end}\n", False
         whole_items = kept.rpartition(joint)[0]
         has_whole_item = self.is_list and joint in whole_items
-        return (whole_items if has_whole_item else clip_words(text, len(kept) + 1)) + "\n", False
+        return (whole_items if has_whole_item else clip(text, len(kept) + 1)) + "\n", False
 
 
 def lay_out(sections: Sequence[Section], size: int | None) -> str:

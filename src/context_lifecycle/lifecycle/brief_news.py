@@ -18,11 +18,11 @@ from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.models.run import CycleRecord, RunRecord
 from context_lifecycle.session.runs import load_run, run_of
 from context_lifecycle.testing.tally import listed
-from context_lifecycle.text import clip_words, ending, one_line
+from context_lifecycle.text import clip, ending, one_line
 
 # What the run's record says, which the agent of the last cycle never saw.
 
-_OUTPUT_CHARACTERS = 500
+_OUTPUT_CHARACTERS = 400
 _SAME_CHARACTERS = 100  # the record may hold less of a summary than its checkpoint
 
 
@@ -114,20 +114,22 @@ def verdict(command: str, result: str | None, output: str) -> str:
     if not result:
         return ""
     outcome = "gave no clear result" if result == "unknown" else result
+    if result == "failed" and output.startswith(("failed with", "timed out")):  # `cl`'s own words
+        return f"`{one_line(command)}` {shortened(output)}"
     return f"`{one_line(command)}` {outcome}. {'' if result == 'passed' else shortened(output)}"
 
 
 def shortened(output: str) -> str:
     """Keeps the first two lines, in which `cl` names the failing tests, and the end."""
-    if len(output) <= _OUTPUT_CHARACTERS:
+    if len(output) <= 2 * _OUTPUT_CHARACTERS:
         return output
     *first, rest = output.split("\n", 2)
-    start = clip_words("\n".join(first) or rest, _OUTPUT_CHARACTERS)
-    return f"{start}\n{ending(rest, _OUTPUT_CHARACTERS - min(len(start), 200))}"
+    start = clip("\n".join(first) or rest, _OUTPUT_CHARACTERS)
+    return f"{start}\n{ending(rest, _OUTPUT_CHARACTERS)}"
 
 
 def _rolled_back(run: RunRecord, cycle: CycleRecord) -> str:
-    tried = f" It tried: {clip_words(one_line(cycle.summary, 400), 200)}" if cycle.summary else ""
+    tried = f" It tried: {one_line(cycle.summary)}" if cycle.summary else ""
     failure = verdict(run.gate_command, "failed", cycle.gate_output)
     why = "The user undid them." if cycle.is_undone_by_user else f"The gate {failure}"
     return f"Cycle {cycle.number}'s changes to {listed(cycle.files)} are undone.{tried}\n  {why}"

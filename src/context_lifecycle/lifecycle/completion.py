@@ -22,7 +22,7 @@ from context_lifecycle.session.events import JournalEvent
 from context_lifecycle.session.judging import command_facts
 from context_lifecycle.session.state import Session
 from context_lifecycle.testing.collecting import Collector
-from context_lifecycle.text import one_line
+from context_lifecycle.text import ending, one_line
 
 _SHOWN_CHARACTERS = 2_000
 _STILL_SAVED = "Not done, though the progress is saved."
@@ -103,7 +103,9 @@ def as_saved(session: Session, check: Check, outcome: Outcome) -> Validation:
 def journal_result(session: Session, event: str, result: Validation, **more: Any) -> None:
     """The caller holds the lock."""
     shown = one_line(result.command, 500)
-    session.record(event, input=shown, passed=result.passed, output=result.output[-500:], **more)
+    session.record(
+        event, input=shown, passed=result.passed, output=ending(result.output, 500), **more
+    )
 
 
 def settle_claim(

@@ -16,7 +16,7 @@ from context_lifecycle.io.files import append_line, read_bytes
 from context_lifecycle.io.processes import is_running
 from context_lifecycle.secrets import redact
 from context_lifecycle.session.events import JournalEvent, parse_event
-from context_lifecycle.text import clip
+from context_lifecycle.text import clip, ending
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -250,4 +250,4 @@ def kept_output(text: str, characters: int = _OUTPUT_CHARACTERS) -> str:
     if len(text) <= _REDACTED_CHARACTERS and len(end) <= characters:
         return end
     start = end if len(text) <= _REDACTED_CHARACTERS else redact(text[:_REDACTED_CHARACTERS])
-    return f"{start[: characters // 5]}\n…\n{end[characters // 5 + 3 - characters :]}"
+    return f"{clip(start, characters // 5)}\n{ending(end, characters - characters // 5 - 1)}"

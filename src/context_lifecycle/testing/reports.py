@@ -106,10 +106,14 @@ def outcomes(suite: Element) -> Iterator[tuple[str, str]]:
 def _test_id(case: Element) -> str:
     """Returns the name that pytest's command line takes, where the report says which file."""
     file, owner, name = case.get("file", ""), case.get("classname", ""), case.get("name", "")
-    module = file.removesuffix(".py").replace("/", ".")
     if file and not owner:  # the whole file was skipped, or could not be loaded
         return file
-    if file and f"{owner}.".startswith(f"{module}."):
+    if file.endswith(".py"):
+        # An inherited test's file is its base class's, so then the module is found by its case.
+        module = file.removesuffix(".py").replace("/", ".")
+        if not f"{owner}.".startswith(f"{module}."):
+            module = re.sub(r"\.[A-Z].*", "", owner)
+            file = f"{module.replace('.', '/')}.py"
         owner = file + owner.removeprefix(module).replace(".", "::")
     return " ".join(f"{owner}::{name}".split())
 

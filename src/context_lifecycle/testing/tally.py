@@ -114,7 +114,7 @@ def lost_tests(
     has_failed = {_function(name) for name in (*start.failures, *failed_tonight)}
     sentences = []
     if now.ran < start.ran:
-        which = f" Gone: {listed(gone)}." if gone else ""
+        which = f" Gone: {listed(_by_file(gone))}." if gone else ""
         sentences.append(f"Fewer tests run: {start.ran:,} ran before, {now.ran:,} now.{which}")
     elif dropped := [name for name in gone if name in has_failed]:
         sentences.append(f"Tests that were failing are gone: {listed(dropped)}.")
@@ -142,6 +142,14 @@ def lesser_losses(start: Tally | None, now: Tally | None) -> list[str]:
             f"More tests are skipped: {start.skipped:,} before, {now.skipped:,} now.{which}"
         )
     return sentences
+
+
+def _by_file(names: list[str]) -> list[str]:
+    """Returns the names, or the files that held them if there are too many to list."""
+    files = Counter(name.partition("::")[0] for name in names)
+    if len(names) <= _NAMED_IN_A_SENTENCE or len(files) == len(names):
+        return names
+    return [f"{count(number, 'test function')} of {file}" for file, number in files.items()]
 
 
 def _no_longer_run(start: Tally, now: Tally) -> tuple[list[str], list[str]]:
