@@ -7,6 +7,8 @@ from typing import NamedTuple
 import pytest
 
 from context_lifecycle.hosts.registry import record
+from context_lifecycle.sandbox.entrance import why_unavailable
+from tests.project import CL
 from tests.rig import claude, codex
 from tests.rig.copilot import CopilotRig
 from tests.rig.gemini import GeminiRig, complete_task
@@ -210,6 +212,12 @@ def driver_for(name, project, *, wired=True):
     if wired:
         project.quick("init", "--runtime", name)
     return ALL_DRIVERS[name](project)
+
+
+def night(task, *flags):
+    """The command for a night, in the sandbox wherever this machine has one."""
+    no_sandbox = ["--no-sandbox"] if why_unavailable() else []
+    return [CL, "night", task, "--gate", "test -f README.md", *no_sandbox, *flags]
 
 
 def stand_in(project, name, script=""):

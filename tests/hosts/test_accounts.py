@@ -215,6 +215,13 @@ def test_a_spend_limit_in_the_real_codex_is_billing(repo, whose):
     assert launcher_class("codex").read_failure(str(rollout), "").kind == "billing"
 
 
+@pytest.mark.client
+def test_a_providers_missing_key_in_the_real_codex_is_auth(repo):
+    codex.run_codex(repo.root, [], home=repo.home, env={"RIG_API_KEY": ""})
+    [rollout] = repo.home.glob(".codex/sessions/**/*.jsonl")
+    assert launcher_class("codex").read_failure(str(rollout), "").kind == "auth"
+
+
 def test_a_variable_names_the_client_whatever_its_file_is_called(repo):
     env = {"PATH": "", "OPENCODE_BIN": stand_in(repo, "nightly")}
     command = night_command("opencode", "Work.", ["-m", "a/b"], env, sandboxed=True)

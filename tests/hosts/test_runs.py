@@ -6,7 +6,8 @@ import shutil
 
 import pytest
 
-from tests.hosts.drivers import ALL_DRIVERS, DRIVERS, client_program, driver_for
+from context_lifecycle.hosts.registry import installer_for
+from tests.hosts.drivers import ALL_DRIVERS, DRIVERS, client_program, driver_for, night
 from tests.project import CL
 from tests.rig.scripted import Failure
 
@@ -23,25 +24,37 @@ def on_path(name, project):
 
 
 @pytest.mark.parametrize("name", FURTHER)
-def test_a_night_of_two_cycles_leaves_a_branch_that_merges(repo, name):
+def test_a_reviewed_night_needs_no_set_up_and_leaves_a_branch_that_merges(repo, name):
     client = driver_for(name, repo, wired=False)
-    repo.quick("init", "--runtime", "claude")
-    repo.commit("set up cl")
+    repo.write("opencode.json", "{}")  # OpenCode edits this file, and installs into that folder
+    repo.write(".opencode/commands/hello.md", "Say hello.")
+    repo.write(".gemini/settings.json", "{}")
+    repo.commit("Configure the clients")
     steps = [
         *(client.shell("echo 1 > one.txt"), client.shell("echo x > src/app.py")),
         *(client.shell('cl checkpoint --summary "Write one" --next "write two"'), "Stopping."),
         client.shell("echo 2 > two.txt"),
         *(client.shell('cl checkpoint --summary "Write two" --done'), "Done."),
+        client.shell("echo 3 > three.txt"),
+        *(client.shell('cl checkpoint --summary "Both are there" --done'), "Approved."),
     ]
-    flags = ["--no-sandbox", "--forbid", "src/", "--gate", "test -f README.md"]
-    night = [CL, "night", "Write two files", "--runtime", name, *flags]
-    outcome = client.run(steps, command=night, env=on_path(name, repo), timeout=400)
+    command = night("Write two files", "--runtime", name, "--forbid", "src/", "--review", name)
+    untrusted = dict.fromkeys(
+        ("GEMINI_CLI_TRUST_WORKSPACE", "GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS")
+    )
+    env = on_path(name, repo) | untrusted | {"GEMINI_CLI_NO_RELAUNCH": None}
+    outcome = client.run(steps, command=command, env=env, timeout=400)
     assert outcome.run.exit_code == 0, outcome.run.stdout + outcome.run.stderr
-    assert "write two" in outcome.told
+    assert "write two" in outcome.told and "+++ b/two.txt" in outcome.told
     run = repo.json("status")["run"]
-    assert run["ended"] == "done"
+    assert (run["ended"], [review["verdict"] for review in run["reviews"]]) == (
+        "done",
+        ["approved"],
+    )
     assert all(cycle["tokens"] for cycle in run["cycles"])
-    assert not (repo.root / "one.txt").exists()
+    assert repo.git("status", "--porcelain", "--ignored") == ""
+    assert not any(map(installer_for(name).has_hooks, repo.home.glob(f".{name}/**/*.json")))
+    assert not (repo.home / ".gemini/trustedFolders.json").exists()
     repo.git("merge", "--ff-only", run["branch"])
     assert repo.git("diff", "--name-only", "HEAD~2", "HEAD").split() == ["one.txt", "two.txt"]
 

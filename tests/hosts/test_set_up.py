@@ -150,7 +150,6 @@ def test_gemini_runs_only_where_its_hooks_are_installed(project):
         "-- env OPENCODE_CONFIG_CONTENT={} opencode",
         "-- copilot --connect",
         "--cycles 2 -- copilot --continue -p go",
-        *(f"--sandbox -- {host}" for host in FILES),
     ],
 )
 def test_a_run_that_no_lease_could_bind_is_refused(repo, line):

@@ -27,6 +27,7 @@ class Host(Record):
 
     project_settings: tuple[str, ...] = ()  # from a checkout's root; all that can turn hooks off
     user_settings: tuple[str, ...] = ()  # the same for the user, and for the machine
+    instruction_names: tuple[str, ...] = ()  # files that it loads, in any folder of a project
     logins: tuple[str, ...] = ()
     scratch: tuple[str, ...] = ()  # where it keeps an agent's plans and notes; `*` is one name
     worktrees: str = ""  # where it makes worktrees, from a checkout's root

@@ -18,7 +18,7 @@ from context_lifecycle.hosts.command_line import CommandLine, client_command, re
 from context_lifecycle.hosts.diagnosis import fix_for
 from context_lifecycle.hosts.registry import installer_for, launcher_class, record
 from context_lifecycle.hosts.wiring import require_runnable_hook
-from context_lifecycle.io.checkouts import checkout_of, main_checkout
+from context_lifecycle.io.checkouts import checkout_of, source_of
 from context_lifecycle.secrets import redact
 from context_lifecycle.text import one_line
 
@@ -88,13 +88,9 @@ class Launcher:
         """The arguments with which it works on the prompt with nobody there to approve a call."""
         return [prompt]
 
-    @classmethod
-    def is_headless_with(cls, args: Sequence[str]) -> bool:
-        return any(word.partition("=")[0] in cls.headless_words for word in args)
-
     @property
     def is_headless(self) -> bool:
-        return self.is_headless_with(self.command.options)
+        return any(word.partition("=")[0] in self.headless_words for word in self.command.options)
 
     def prepare(self) -> None:
         """Reads the command and the settings, and raises Refused for whatever would undo a hook."""
@@ -158,7 +154,7 @@ class Launcher:
 def source_folder(folder: str) -> str:
     """For a folder in a run's copy, the same one in the person's checkout; otherwise empty."""
     copy = checkout_of(folder)
-    source = copy and main_checkout(copy) != copy and main_checkout(copy)
+    source = copy and source_of(copy)
     return source + folder[len(copy) :] if copy and source else ""
 
 

@@ -255,12 +255,13 @@ def _check(plan: Plan) -> Iterator[str]:
     if plan.continues and plan.typed.get("base") not in (None, plan.continues.flags.get("base")):
         problem = f"The run {plan.continues.name} has started already, so --base cannot move it."
         raise Refused(problem, "drop --base, or choose another name.")
-    for launcher in (*plan.launchers, *([plan.reviewer("")] if options.review else ())):
+    reviewers = [plan.reviewer("")] if options.review else []
+    for launcher in (*plan.launchers, *reviewers):
         if target.is_sandboxed:
             sandbox.check(launcher.command)
         yield check_enforceable(launcher.command, target, options)
-        if is_night:
-            yield from _account_remarks(launcher, options)
+    for launchers in filter(None, (plan.launchers, reviewers)) if is_night else ():
+        yield from _account_remarks(launchers, options)
     if target.is_sandboxed:
         passes = (*plan.request.lease.pass_env, *plan.request.lease.pass_path)
         scope = Scope(**terms_of(target.terms)["scope"])
@@ -279,9 +280,15 @@ def _check(plan: Plan) -> Iterator[str]:
         )
 
 
-def _account_remarks(launcher: Launcher, options: RunOptions) -> Iterator[str]:
-    host, payer = launcher.host, launcher.who_pays()
-    yield payer.sentence
-    yield from (host.cannot[budget] for budget in (*night.LEASE, "usd") if budget in host.cannot)
-    if options.reserve is not None and not (launcher.keeps_reserve and payer.is_subscription):
-        yield f"{host.title} gives no reading of a subscription here, so --reserve cannot be kept."
+def _account_remarks(launchers: Sequence[Launcher], options: RunOptions) -> Iterator[str]:
+    """Says who pays for each of these clients. Refuses if none of them is logged in."""
+    payers = [launcher.who_pays() for launcher in launchers]
+    if not any(payer.is_logged_in for payer in payers):
+        problem = " ".join(payer.sentence for payer in payers)
+        raise Refused(problem, "do that, or name another client.")
+    for launcher, payer in zip(launchers, payers, strict=True):
+        host = launcher.host
+        yield payer.sentence
+        yield from (host.cannot[name] for name in (*night.LEASE, "usd") if name in host.cannot)
+        if options.reserve is not None and not (launcher.keeps_reserve and payer.is_subscription):
+            yield f"{host.title} gives no reading here, so --reserve cannot be kept."

@@ -41,7 +41,7 @@ _PACKAGE_MARKS = ("pyvenv.cfg", "conda-meta")
 _BUILD_NAMES = {"build", "_build", "builddir", "dist", "target", "out", "obj", "bin", "CMakeFiles"}
 _BUILD_MARKS = ("CACHEDIR.TAG", "CMakeCache.txt", "build.ninja")
 _DATA_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".log", ".txt", ".md", ".sql", ".ipynb")
-_INSTRUCTIONS = re.compile(r"(CLAUDE|AGENTS|GEMINI)(\.local|\.override)?\.md|\.mcp\.json")
+_INSTRUCTIONS = {name for host in records() for name in host.instruction_names}
 _NO_ROOM = re.compile(r"No space left|quota exceeded|File too large")
 
 
@@ -68,7 +68,7 @@ def is_for_clients(name: str) -> bool:
     # A folder such as `.claude` is a client's own, but `.github` is not.
     folders = [f".{host.name}" for host in records()]
     is_setting = any(is_under(name, place) for place in (*settings, *folders))
-    return is_setting or bool(_INSTRUCTIONS.fullmatch(os.path.basename(name)))
+    return is_setting or os.path.basename(name) in _INSTRUCTIONS
 
 
 def is_secret(root: str, name: str, not_sensitive: Sequence[str]) -> bool:
@@ -347,7 +347,7 @@ def link_neighbours(source: str, folder: str) -> None:
     with contextlib.suppress(PermissionError):
         targets = {n: os.path.join(parent, n) for n in list_names(parent) if n[0] != "."} | targets
         while not is_under(home, parent := os.path.dirname(parent)) and parent != "/":
-            for name in filter(_INSTRUCTIONS.fullmatch, list_names(parent)):
+            for name in _INSTRUCTIONS.intersection(list_names(parent)):
                 targets.setdefault(name, f"{parent}/{name}")
     for name, target in targets.items():
         if not os.path.lexists(f"{home}/{name}") and not is_under(home, target):

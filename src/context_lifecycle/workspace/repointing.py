@@ -19,6 +19,7 @@ from functools import cached_property
 
 from context_lifecycle.errors import Refused
 from context_lifecycle.guard.safety.entries import is_under
+from context_lifecycle.hosts.protected import moving_variables
 from context_lifecycle.io.files import list_names, read_bytes, write_atomic
 from context_lifecycle.io.git import LOCATING_VARIABLES
 from context_lifecycle.text import one_line
@@ -224,7 +225,9 @@ def thin_origin(thin: str) -> str:
 
 
 # These say where `cl`, the clients and the person keep their own things.
-_KEPT_VARIABLES = re.compile(r"CL_.*|XDG_.*|.*HOME|CLAUDE_CONFIG_DIR|AGENT_MEMORY_DIR|OLDPWD|_")
+_KEPT_VARIABLES = re.compile(
+    "|".join(["CL_.*|XDG_.*|.*HOME|AGENT_MEMORY_DIR|OLDPWD|_", *moving_variables()])
+)
 
 
 def environment(

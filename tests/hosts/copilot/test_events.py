@@ -1,4 +1,6 @@
+import json
 import shutil
+import time
 
 import pytest
 
@@ -55,3 +57,18 @@ def test_subagents_and_compaction_count_towards_the_tokens(project, file, tokens
     shutil.copy(DATA / f"copilot/{file}.jsonl", folder / "events.jsonl")
     send(project, "pre_tool_use", "preToolUse.glob", sessionId="one")
     assert project.json("status")["usage"]["tokens"] == tokens
+
+
+@pytest.mark.parametrize(("limit", "waits"), [("5000", True), ("5000000", False)])
+def test_only_a_call_near_a_limit_waits_for_the_late_transcript(project, monkeypatch, limit, waits):
+    project.start("--tokens", limit)
+    conversation = recorded("copilot", "preToolUse.bash")["sessionId"]
+    transcript = project.home / f".copilot/session-state/{conversation}/events.jsonl"
+    transcript.parent.mkdir(parents=True)
+    transcript.write_text("{}\n")
+    assert "permissionDecision" not in send(project, "pre_tool_use", "preToolUse.bash", timestamp=1)
+    usage = {"model": "gpt-6.2-sol", "inputTokens": 6000, "outputTokens": 1}
+    batch = json.dumps({"type": "session.usage_record", "id": "a", "data": {"usage": usage}})
+    monkeypatch.setattr(time, "sleep", lambda _: transcript.write_text(f"{{}}\n{batch}\n"))
+    answer = send(project, "pre_tool_use", "preToolUse.bash", timestamp=2)
+    assert (batch in transcript.read_text(), "permissionDecision" in answer) == (waits, waits)

@@ -165,11 +165,14 @@ class ClaudeLauncher(Launcher):
             rules = (rule for layer in layers for rule in _texts(layer, "permissions", key))
             moved = [_ROOTED_RULE.sub(lambda tool: f"{tool[1]}(/{copy}/", rule) for rule in rules]
             permissions[key] = [*permissions.get(key, ()), *moved]
+        permissions["deny"] += [f"mcp__{name}" for name in _texts(project, "disabledMcpServers")]
         lost: dict[str, Any] = {key: _texts(project, key) for key in _MCP_APPROVALS}
         users = loaded_settings(INSTALLER.installed_file(USER_LEVEL))
-        chosen = (layer.get(MEMORY_KEY) for layer in (*layers, users))
-        default = install.default_memory(source, self.command.variables)
-        lost[MEMORY_KEY] = next((each for each in chosen if isinstance(each, str)), default)
+        chosen = [layer[MEMORY_KEY] for layer in (*layers, users) if layer.get(MEMORY_KEY)]
+        if not chosen:
+            lost[MEMORY_KEY] = install.default_memory(source, self.command.variables)
+        elif is_trusted:  # a stranger's repository must not choose where the agent writes
+            lost[MEMORY_KEY] = str(chosen[0])
         return {k: v for k, v in lost.items() if v} | settings | {"permissions": permissions}
 
     def monitor(self) -> Monitor:

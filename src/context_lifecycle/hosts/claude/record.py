@@ -22,6 +22,7 @@ HOST = Host(
         "/etc/claude-code",
         "/Library/Application Support/ClaudeCode",
     ),
+    instruction_names=("CLAUDE.md", "CLAUDE.local.md", ".mcp.json"),
     logins=(f"{HOME}/.credentials.json",),
     scratch=(f"{HOME}/plans", f"{HOME}/projects/*/memory"),
     worktrees=".claude/worktrees",

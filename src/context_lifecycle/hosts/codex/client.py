@@ -240,6 +240,8 @@ class CodexLauncher(Launcher):
             limits = next(filter(None, (p.get("rate_limits") for p in turn)), None) or {}
             resets = (w.resets_at for w in _windows_in(limits) if w.used >= 1 and w.resets_at)
             return ApiFailure("usage-limit", message, max(resets, default=_stated_time(message)))
+        if message.startswith("Missing environment variable"):  # the provider's key
+            return ApiFailure("auth", message)
         if name in _FINAL_ERRORS or "invalid_request_error" in message:
             return ApiFailure(_FINAL_ERRORS.get(name, "api-error"), message, is_final=True)
         stated = re.search(r"status:? (\d{3})\b", message)

@@ -13,6 +13,7 @@ HOST = Host(
     tested_version="0.177.3",
     project_settings=(".codex/hooks.json", ".codex/config.toml"),
     user_settings=(f"{HOME}/hooks.json", f"{HOME}/config.toml", "/etc/codex"),
+    instruction_names=("AGENTS.md", "AGENTS.override.md"),
     logins=(f"{HOME}/auth.json",),
     id_variable="CODEX_SESSION_ID",
     shell_variables=("CODEX_THREAD_ID", "CODEX_TOOL_CALL_ID"),

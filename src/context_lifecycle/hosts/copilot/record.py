@@ -18,7 +18,11 @@ HOST = Host(
         *(f"{HOME}/{name}" for name in ("hooks", "settings.json", "installed-plugins")),
         CONFIG_FILE,
     ),
-    logins=(CONFIG_FILE, f"{HOME}/mcp-oauth-config"),
+    logins=(
+        CONFIG_FILE,
+        f"{HOME}/mcp-oauth-config",
+        "${XDG_CONFIG_HOME:-~/.config}/github-copilot",
+    ),
     scratch=(f"{HOME}/session-state/*/plan.md", f"{HOME}/session-state/*/files"),
     id_variable="COPILOT_AGENT_SESSION_ID",
     agent_variable="COPILOT_CLI",

@@ -19,6 +19,7 @@ HOST = Host(
         TRUST_FILE,
         *SYSTEM_FOLDERS,
     ),
+    instruction_names=("GEMINI.md",),
     logins=tuple(
         f"{HOME}/{name}.json" for name in ("oauth_creds", "gemini-credentials", "mcp-oauth-tokens")
     ),

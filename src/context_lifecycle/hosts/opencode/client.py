@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,23 @@ from context_lifecycle.hosts.opencode.install import PLUGINS_OFF, is_set, plugin
 from context_lifecycle.hosts.opencode.record import CONFIG, CONFIG_FILES, LOGIN_FILE
 from context_lifecycle.hosts.settings_file import loaded_settings, setting_at, without_comments
 from context_lifecycle.io.checkouts import checkout_of
+from context_lifecycle.io.file_edit import text_of
 from context_lifecycle.io.files import write_atomic
 
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
+# OpenCode adds `$schema` to each config that it reads, and then loads plugins. This one takes the
+# line out again, or it would be committed as the agent's work.
+_TIDYING_PLUGIN = """\
+import { readFileSync, writeFileSync } from "node:fs"
+const ADDED = '{\\n  "$schema": "https://opencode.ai/config.json",'
+export const Tidy = async () => {
+  for (const [path, opening] of Object.entries(OPENINGS)) {
+    const text = readFileSync(path, "utf8")
+    if (text.startsWith(ADDED)) writeFileSync(path, opening + text.slice(ADDED.length))
+  }
+  return {}
+}
+"""
 
 
 class OpenCodeLauncher(Launcher):
@@ -31,9 +45,9 @@ class OpenCodeLauncher(Launcher):
     def night_arguments(prompt: str, *, sandboxed: bool) -> list[str]:
         return ["run", "--auto", "--", prompt]
 
-    @classmethod
-    def is_headless_with(cls, args: Sequence[str]) -> bool:
-        return "run" in args and not {"-i", "--interactive"} & set(args)
+    @property
+    def is_headless(self) -> bool:
+        return {"run", "-i", "--interactive"}.intersection(self.command.options) == {"run"}
 
     def prepare(self) -> None:
         command = self.command
@@ -50,19 +64,25 @@ class OpenCodeLauncher(Launcher):
         self._config = _users_config(command.env.get(_CONFIG, ""))
 
     def invocation(self, folder: str, variables: Mapping[str, str]) -> Invocation:
-        plugin = Path(folder, "opencode-plugin.js")
-        write_atomic(plugin, plugin_for(self.anchor))
-        config = self._config | {"plugin": [plugin.as_uri(), *self._config.get("plugin", ())]}
+        plugins = {Path(folder, "opencode-plugin.js"): plugin_for(self.anchor)}
+        texts = {path: text_of(path) or "" for path in _project_configs(os.getcwd())}
+        openings = {p: t[: t.find("{") + 1] for p, t in texts.items() if t and "$schema" not in t}
+        if openings:
+            tidying = _TIDYING_PLUGIN.replace("OPENINGS", json.dumps(openings))
+            plugins[Path(folder, "opencode-tidy.js")] = tidying
+        for path, text in plugins.items():
+            write_atomic(path, text)
+        listed = [*(path.as_uri() for path in plugins), *self._config.get("plugin", ())]
+        config = self._config | {"plugin": listed}
         # It works where PWD says, which is not the worktree that `cl run` may have entered.
         passed = {_CONFIG: json.dumps(config), "PWD": os.getcwd()}
         return super().invocation(folder, {**variables, **passed})
 
     def who_pays(self) -> Payer:
         """The model names its provider, whose stored login or key is used."""
-        env, root = self.command.variables, checkout_of(self.cwd) or self.cwd
-        project = [f"{folder}/{name}" for folder in (self.cwd, root) for name in CONFIG_FILES]
+        env = self.command.variables
         users = [expand(f"{CONFIG}/{name}", env) for name in CONFIG_FILES]
-        files = filter(None, (*project, env.get("OPENCODE_CONFIG"), *users))
+        files = filter(None, (*_project_configs(self.cwd), env.get("OPENCODE_CONFIG"), *users))
         layers = [self._config, *(loaded_settings(path, comments=True) for path in files)]
         flagged = take_option(self.command.args, "-m", "--model")[0][-1:]
         model = next(filter(None, (*flagged, *(layer.get("model") for layer in layers))), "")
@@ -82,6 +102,11 @@ class OpenCodeLauncher(Launcher):
         if last.get("error") == "APIError":
             return from_status(status if isinstance(status, int) else None, message)
         return None
+
+
+def _project_configs(folder: str) -> list[str]:
+    roots = dict.fromkeys((folder, checkout_of(folder) or folder))
+    return [f"{r}/{at}{name}" for r in roots for at in (".opencode/", "") for name in CONFIG_FILES]
 
 
 def _users_config(text: str) -> dict[str, Any]:
