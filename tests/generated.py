@@ -4,7 +4,7 @@ import json
 from typing import Literal, get_args, get_origin
 
 from context_lifecycle import models
-from context_lifecycle.cli.app import PANELS, build_command
+from context_lifecycle.cli.app import FURTHER_PANELS, PANELS, build_command
 from context_lifecycle.guard import catalogue as lease_catalogue
 from context_lifecycle.guard.safety import rule_ids as guard_catalogue
 from tests.hosts.promises import PAGE, hosts_page
@@ -76,7 +76,7 @@ def _usage(parameter):
 
 def _commands():
     found, sections = dict(commands()), []
-    for panel, names in PANELS.items():
+    for panel, names in (PANELS | FURTHER_PANELS).items():
         rows = []
         for path, command in ((p, found[p]) for n in names for p in found if p.split()[0] == n):
             shown = [p for p in command.params if not getattr(p, "hidden", False)]

@@ -2,8 +2,11 @@
 
 import json
 
-import jsonschema
+import jsonschemaimport re
+
 import pytest
+
+from context_lifecycle.cli.app import FURTHER_PANELS, PANELS
 import yaml
 from pydantic import BaseModel
 
@@ -61,10 +64,21 @@ def test_a_template_shows_every_field(path):
 def test_the_demo_tells_the_whole_story_and_leaves_nothing(repo):
     story = repo.cl("demo", env={"TMPDIR": str(repo.home), "CL_SESSION_ID": "not-this"}).stdout
     beats = ["allowed", "[outside-allowed", "[budget-low]", "[calls-spent]", "is saved", "Task: "]
+    beats += ["so it is undone", "5-hour limit", "does not count", "2 ran before, 3 now", "Merged"]
     places = [story.index(beat) for beat in beats]
     assert places == sorted(places)
     assert "allowed  Write src/files.py" in story
     assert list(repo.home.iterdir()) == []
+
+
+def test_the_help_opens_with_nights_and_the_whole_list_is_one_flag_away(repo):
+    def listed(*words):
+        return re.findall(r"(?m)^│ ([\w-]+)  ", repo.quick(*words).stdout)
+
+    short, whole = ([n for n in listed(flag) if n[0] != "-"] for flag in ("--help", "--help-all"))
+    assert short[0] == "night" and len(short) <= 24
+    assert whole == [name for names in (PANELS | FURTHER_PANELS).values() for name in names]
+    assert listed("night", "--help")[0] == "--gate"
 
 
 @pytest.mark.parametrize("words", ["", "run", "session start"])

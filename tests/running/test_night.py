@@ -22,7 +22,6 @@ def install(project, name, program="/usr/bin/true"):
 @pytest.fixture
 def planned(repo):
     install(repo, "claude")
-    install(repo, "codex")
 
     def dry_run(*args, **options):
         result = repo.quick("night", "--dry-run", *args, **options)
@@ -60,8 +59,8 @@ def test_flags_and_keys_override_the_defaults(repo, planned, args, config, expec
 
 
 def test_it_says_what_it_may_spend_and_passes_on_the_clients_flags(planned):
-    printed = planned("Port", "--no-sandbox", "--runtime", "codex", "--", "--model", "m")
-    assert " -- codex exec " in printed and "--model m\n" in printed
+    printed = planned("Port", "--no-sandbox", "--runtime", "claude", "--", "--model", "m")
+    assert " -- claude -p " in printed and "--model m\n" in printed
     assert "At most: $25" in printed and "12 cycles of 30 minutes" in printed
 
 

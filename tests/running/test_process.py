@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -59,8 +60,8 @@ def test_expiry_ends_every_descendant_and_no_other_process(repo):
         os.kill(int((repo.home / "stranger").read_text()), signal.SIGKILL)
     assert is_gone(repo) and is_gone(repo, "daemon")
     assert "2,000 tool calls and 50 subagents do not apply" in result.stderr
-    [checkpoint] = repo.documents("checkpoints")
-    assert "expired" in checkpoint["observed"]["failures"][0]
+    assert len(repo.documents("checkpoints")) == 1
+    assert re.search(r"(?s)Failures.*expired", repo.quick("brief").stdout, re.IGNORECASE)
 
 
 def test_streams_code_and_brief_pass_through_and_the_work_resumes(repo):
@@ -137,7 +138,7 @@ def test_a_running_session_is_not_taken_and_a_revocation_ends_the_loop(repo):
     process = started(repo, "--cycles", "3", "--grace", "0", "--", "sh", "-c", WAITS)
     session = repo.json("status")["session_id"]
     taken = repo.cl("run", "--resume", "true", env={"CL_SESSION_ID": session}, code=125)
-    assert "is still working" in taken.stderr
+    assert "is at work" in taken.stderr
     repo.cl("lease", "revoke")
     assert "after 1 cycle: its lease was revoked" in process.communicate(timeout=60)[1]
     assert [cycle["ended"] for cycle in repo.json("status")["run"]["cycles"]] == ["revoked"]

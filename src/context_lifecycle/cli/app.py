@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import copy
-import importlib.util
+import importlib
 import os
 import sys
 import traceback
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -19,20 +20,17 @@ from context_lifecycle.errors import CLError, UsageError, exit_code
 
 # Each name is a module of this package with a Typer `app` or a function `command`.
 PANELS = {
-    "Start here": (
-        *("night", "status", "tell", "stop", "report", "diff", "accept", "discard", "undo"),
-        *("usage", "demo", "init", "run"),
-    ),
-    "Sessions and leases": (
-        *("log", "snapshots", "checkpoint", "brief"),
-        *("session", "lease", "capsule"),
-    ),
-    "Workers and repositories": ("handoff", "watch", "graph", "manifest", "context"),
-    "Memory": ("memory", "lesson", "role", "distill", "mcp"),
-    "Set-up and diagnosis": (
-        *("doctor", "check", "explain", "trust", "preset"),
-        *("migrate", "uninstall", "statusline", "hook"),
-    ),
+    "The night": ("night", "tell", "stop", "demo"),
+    "The morning": ("status", "report", "diff", "accept", "discard", "undo", "log", "usage"),
+    "By day": ("init", "run", "session", "lease", "checkpoint", "memory"),
+    "Set-up": ("doctor", "trust", "uninstall"),
+}
+# Only `cl --help-all` lists these.
+FURTHER_PANELS = {
+    "More about sessions": ("brief", "snapshots", "capsule", "graph"),
+    "Workers and repositories": ("handoff", "watch", "manifest", "context"),
+    "More about memory": ("lesson", "role", "distill", "mcp"),
+    "More set-up": ("check", "explain", "preset", "migrate", "statusline", "hook"),
 }
 
 
@@ -42,41 +40,48 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
+def _print_all_help(context: typer.Context, wanted: bool) -> None:
+    if wanted:
+        for command in getattr(context.command, "commands", {}).values():
+            command.hidden = False
+        print(context.get_help())
+        raise typer.Exit
+
+
+def _switch(flag: str, callback: Callable[..., None], text: str) -> Any:
+    return typer.Option(flag, callback=callback, is_eager=True, help=text)
+
+
 def _root(
-    version: Annotated[
-        bool,
-        typer.Option(
-            "--version", callback=_print_version, is_eager=True, help="Print the version."
-        ),
-    ] = False,
+    version: Annotated[bool, _switch("--version", _print_version, "Print the version.")] = False,
+    all_: Annotated[bool, _switch("--help-all", _print_all_help, "List every command.")] = False,
 ) -> None:
-    """Give a coding agent a lease, checkpoint its work, and resume it from a short brief."""
+    """Leave a coding agent a task at night, and get a verdict that you can act on.
 
-
-def build_app(only: str = "") -> typer.Typer:
-    """The Typer app. Naming a command spares importing the others."""
-    app = typer.Typer(name="cl", no_args_is_help=True, pretty_exceptions_enable=False)
-    app.callback()(_root)
-    panels = {name: panel for panel, names in PANELS.items() for name in names}
-    for name in [only] if only in panels else [] if only == "--version" else panels:
-        if not importlib.util.find_spec(f"context_lifecycle.cli.{name}"):
-            continue
-        module = importlib.import_module(f"context_lifecycle.cli.{name}")
-        if hasattr(module, "app"):
-            is_group = module.app.info.invoke_without_command is not True
-            app.add_typer(
-                module.app, name=name, rich_help_panel=panels[name], no_args_is_help=is_group
-            )
-        else:
-            settings = getattr(module, "CONTEXT_SETTINGS", None)
-            app.command(name, rich_help_panel=panels[name], context_settings=settings)(
-                module.command
-            )
-    return app
+    Begin with: cl night "YOUR TASK" --gate "YOUR TESTS"
+    """
 
 
 def build_command(only: str = "") -> Any:
-    command = typer.main.get_command(build_app(only))
+    """Builds `cl`. Naming a command spares importing the others."""
+    app = typer.Typer(name="cl", no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback()(_root)
+    panels = {name: panel for panel, names in (PANELS | FURTHER_PANELS).items() for name in names}
+    for name in [only] if only in panels else [] if only == "--version" else panels:
+        module = importlib.import_module(f"context_lifecycle.cli.{name}")
+        shown: dict[str, Any] = {
+            "rich_help_panel": panels[name],
+            "hidden": panels[name] not in PANELS,
+        }
+        if hasattr(module, "app"):
+            is_group = module.app.info.invoke_without_command is not True
+            app.add_typer(module.app, name=name, no_args_is_help=is_group, **shown)
+        else:
+            settings = getattr(module, "CONTEXT_SETTINGS", None)
+            app.command(name, context_settings=settings, **shown)(module.command)
+    command: Any = typer.main.get_command(app)
+    if built := getattr(command, "commands", None):  # Typer would list the groups last
+        command.commands = {name: built[name] for name in panels if name in built}
     _finish_options(command)
     return command
 

@@ -18,13 +18,32 @@ from context_lifecycle.hosts.registry import record
 
 Step = tuple[str, ...]  # see `demo_agent.play`
 
+_TESTS = """\
+import unittest
+from prices import total
+
+class Prices(unittest.TestCase):
+    def test_sum(self):
+        self.assertEqual(total([40, 60]), 100)
+
+    def test_nothing(self):
+        self.assertEqual(total([]), 0)
+"""
+_ONE_MORE_TEST = """
+    def test_discount(self):
+        self.assertEqual(total([40, 60], 10), 90)
+"""
 _FILES = {
     **{f"src/{name}.py": "pass\n" for name in ("api", "billing", "files")},
     "prices.py": "def total(prices):\n    return sum(prices)\n",
-    "test_prices.py": "from prices import total\n\nassert total([40, 60]) == 100, 'wrong total'\n",
+    "test_prices.py": _TESTS,
 }
 _BROKEN = "def total(prices, discount=10):\n    return sum(prices) - discount\n"
+_HALF_MENDED = "def total(prices, discount=0):\n    return prices[0] + prices[1] - discount\n"
 _MENDED = "def total(prices, discount=0):\n    return sum(prices) - discount\n"
+_SKIPPING = _TESTS.replace(
+    "    def test_nothing", "    @unittest.skip('later')\n    def test_nothing"
+)
 
 
 def command() -> None:
@@ -64,17 +83,27 @@ def _a_lease(stage: _Stage) -> None:
 
 
 def _a_night(stage: _Stage) -> None:
-    say("\n3. A night. One cycle breaks the tests and is undone; the next waits out a usage limit.")
+    say("\n3. A night. Cycle 1 breaks the tests, and is undone. Cycle 2 waits out a usage limit,")
+    say("   skips a test and says that it is done, which is handed back. Cycle 3 earns it.")
     stage.script(
-        [("write", "prices.py", _BROKEN), _saves("Took 10 off every total")],
+        [("write", "prices.py", _BROKEN), _saves("Take 10 off every total")],
         [("usage-limit", "You've hit your 5-hour limit")],
-        [("write", "prices.py", _MENDED), _saves("Add an optional discount", "--done")],
+        [
+            ("write", "prices.py", _HALF_MENDED),
+            ("write", "test_prices.py", _SKIPPING),
+            _saves("Add an optional discount", "--done"),
+        ],
+        [
+            ("write", "prices.py", _MENDED),
+            ("write", "test_prices.py", _TESTS + _ONE_MORE_TEST),
+            _saves("Total an empty basket too", "--done"),
+        ],
     )
-    gate = ("--gate", "python -B test_prices.py")
+    gate = ("--gate", "python -B -m unittest")
     stage.cl("night", "Add a discount", *gate, "--worktree", "discount", "--no-sandbox")
-    say("\n4. The morning. You read what it changed, and can put the files back.")
+    say("\n4. The morning. You read what it changed, and take it.")
     stage.cl("diff")
-    stage.cl("undo")
+    stage.cl("accept")
 
 
 class _Stage:

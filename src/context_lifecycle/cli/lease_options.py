@@ -36,11 +36,16 @@ def parameter(name: str, row: FlagRow, panel: str, flag: str = "") -> inspect.Pa
 
 
 def standing_for(
-    command: Command, wrapper: Command, drops: Collection[str], adds: Iterable[inspect.Parameter]
+    command: Command,
+    wrapper: Command,
+    drops: Collection[str],
+    before: Iterable[inspect.Parameter] = (),
+    after: Iterable[inspect.Parameter] = (),
 ) -> Command:
-    """The wrapper, with the command's name and help, and its parameters but for those changes."""
+    """Gives the wrapper the command's name, help and parameters, with those changes."""
     own = inspect.signature(command, eval_str=True).parameters.values()
-    parameters = [*(p for p in own if p.name not in drops), *adds]
+    kept = (p.replace(kind=p.KEYWORD_ONLY) for p in own if p.name not in drops)
+    parameters = [*before, *kept, *after]
     functools.update_wrapper(wrapper, command)
     vars(wrapper)["__signature__"] = inspect.Signature(parameters)
     wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
@@ -98,4 +103,4 @@ def with_lease(command: Command, *, approves: bool = True) -> Command:
         command(lease=lease, **given)
 
     parameters = [parameter(name, row, "Lease") for name, row in _OPTIONS.items()]
-    return standing_for(command, with_flags, drops=("lease",), adds=parameters)
+    return standing_for(command, with_flags, drops=("lease",), after=parameters)

@@ -13,11 +13,11 @@ from typing import Annotated
 
 import typer
 
-from context_lifecycle.cli.lease_options import with_lease
 from context_lifecycle.cli.output import emit_json, say
 from context_lifecycle.cli.run_options import with_run_flags
 from context_lifecycle.errors import UsageError
 from context_lifecycle.guard.budgets import BUDGETS
+from context_lifecycle.lifecycle.requests import LeaseRequest
 from context_lifecycle.models.loop import FLAGS
 from context_lifecycle.run.night import MAX_TASK_BYTES, check_length, flag_words
 from context_lifecycle.run.plan import Plan, make_plan
@@ -35,10 +35,10 @@ def _of_lists(metavar: str | None, text: str, *flag: str) -> object:
     return typer.Option(*flag, metavar=metavar, help=text, rich_help_panel="A list of tasks")
 
 
-@with_lease
 @with_run_flags(is_night=True)
 def command(
     request: RunRequest,
+    lease: LeaseRequest,
     words: Annotated[list[str] | None, typer.Argument(metavar="TASK", help=_TASK_HELP)] = None,
     no_sandbox: Annotated[
         bool, typer.Option("--no-sandbox", help="Let the agent run commands with no sandbox.")
@@ -58,7 +58,7 @@ def command(
     It works in a private copy, in the sandbox: at most 12 cycles of 30 minutes, 10 hours and $25.
     With --resume, TASK is added to the task of the run that `cl status` shows.
     """
-    (given, client_args), lease = _split(words or []), request.lease
+    given, client_args = _split(words or [])
     if given is not None and lease.task:
         raise UsageError("The task is given twice.", "drop --task.")
     if (jobs is not None or only is not None or as_json) and tasks is None:

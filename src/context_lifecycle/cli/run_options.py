@@ -7,10 +7,16 @@ from typing import Any
 
 import typer
 
-from context_lifecycle.cli.lease_options import Command, FlagRow, parameter, standing_for
+from context_lifecycle.cli.lease_options import (
+    Command,
+    FlagRow,
+    parameter,
+    standing_for,
+    with_lease,
+)
 from context_lifecycle.errors import EXIT_RUN_REFUSED, CLError
 from context_lifecycle.guard.budgets import BUDGETS
-from context_lifecycle.lifecycle.requests import LeaseRequest, check_amount
+from context_lifecycle.lifecycle.requests import check_amount
 from context_lifecycle.models.loop import FLAGS, RunOptions, flag_of
 from context_lifecycle.run.output import tell
 from context_lifecycle.run.plan import parse_flags
@@ -39,7 +45,7 @@ def _check(flags: dict[str, Any]) -> None:
 
 
 def with_run_flags(*, is_night: bool) -> Callable[[Command], Command]:
-    """Turns a command's `request` parameter into the flags of a run, and a `lease` parameter."""
+    """Turns a command's `request` and `lease` parameters into the flags of a run."""
     rows: dict[str, FlagRow] = {
         key: (
             str if flag.metavar else bool,
@@ -50,23 +56,26 @@ def with_run_flags(*, is_night: bool) -> Callable[[Command], Command]:
         if is_night or not flag.is_for_nights
     }
 
+    every = rows | _CHOICES
+    first = [key for key in _MOST_NEEDED if key in every]
+    parameters = [
+        parameter(key, every[key], "Options" if key in first else "The run", flag_of(key))
+        for key in dict.fromkeys([*first, *every])
+    ]
+
     def decorate(command: Command) -> Command:
-        def with_flags(lease: LeaseRequest, **given: Any) -> None:
+        leased = with_lease(command)
+
+        def with_flags(**given: Any) -> None:
             flags = {key: value for key in rows if (value := given.pop(key)) not in (None, False)}
             choices = {key: given.pop(key) for key in _CHOICES}
             try:
                 _check(flags)
-                command(RunRequest(lease=lease, flags=flags, is_night=is_night, **choices), **given)
+                leased(request=RunRequest(flags=flags, is_night=is_night, **choices), **given)
             except (CLError, OSError) as error:  # any other code could be taken for the program's
                 tell(str(error))
                 raise typer.Exit(EXIT_RUN_REFUSED) from None
 
-        every = rows | _CHOICES
-        first = [key for key in _MOST_NEEDED if key in every]
-        parameters = [
-            parameter(key, every[key], "Most needed" if key in first else "The run", flag_of(key))
-            for key in dict.fromkeys([*first, *every])
-        ]
-        return standing_for(command, with_flags, drops=("request",), adds=parameters)
+        return standing_for(leased, with_flags, drops=("request",), before=parameters)
 
     return decorate

@@ -120,6 +120,7 @@ def _open_copy(run: Run) -> None:
         task=record.task,
         tell=tell,
         branch=record.branch,
+        folder=record.worktree or "",
         not_sensitive=plan.target.config.guard.not_sensitive,
     )
     record.worktree, record.branch, record.tip = copy.folder, copy.branch, record.tip or copy.tip
