@@ -23,22 +23,31 @@ loop:
   relaunch_command: ""        # shown by `cl session resume`; never run
   max_cycle_minutes: 0        # caps every lease; 0 is no cap
   brief_bytes: 4000           # 1000 to 10000
-  # The keys of a run. A flag of `cl run` beats a worker's key, which beats these.
-  cycles: 1                   # relaunch until done, at most this many times in all
-  grace:                      # the seconds that a process may run on after its lease
-  worktree: ""                # work in this worktree, on the branch cl/NAME; implies commit
-  worktree_setup: ""          # runs once in a new worktree, after `cl trust`
-  commit: false               # commit each kept cycle's own changes
-  validation_command: ""      # must exit 0 for the task to count as done; runs after `cl trust`
+  # The keys of a run. A flag beats a worker's key, which beats these.
   gate: ""                    # a cycle that makes this fail is undone; runs after `cl trust`
+  validation_command: ""      # must exit 0 for the task to count as done; runs after `cl trust`
+  review: ""                  # a client that must approve the work, such as codex
+  cycles: 1                   # start the agent again until it is done, at most this many times
   until: ""                   # such as "07:00" or 8h
-  total_tokens: 0             # for all cycles together; 0 is no limit
+  total_tokens: 0             # for the whole run; 0 is no limit
   total_usd: 0
   unpriced_tokens: 0          # takes the place of total_usd if the model has no price
+  worktree: ""                # work in a private copy of this name, on the branch cl/NAME
+  base: ""                    # start that branch here, not at HEAD
+  worktree_setup: ""          # runs once in a new copy, after `cl trust`
+  commit: false               # without a copy, commit each kept cycle in place
   idle_minutes: 0             # end a cycle that has been silent for this long; 0 is never
   max_wait: 6h                # how long a loop may wait for the API, in all
   notify: ""                  # runs at the end and before a long wait, after `cl trust`
+  grace:                      # the seconds that a process may run on after its lease
   sandbox: false
+  no_network: false           # true: commands in the sandbox get no network
+  pass_env: []                # secret variables that the sandbox may have, after `cl trust`
+  pass_path: []               # credential files that it may read, likewise
+  runtime: ""                 # a night's client, and any that take over: claude,codex
+  reserve:                    # the percentage of a subscription that a night leaves
+  detach: false               # true: `cl night` returns once the agent has started
+  client_args: {}             # such as {codex: [--model, NAME]}, after `cl trust`
 
 workers:
   - id: default               # a subagent of this type runs under these terms too

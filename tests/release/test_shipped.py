@@ -1,15 +1,14 @@
 """What comes in the repository stays true to the code."""
 
 import json
+import re
 
-import jsonschemaimport re
-
+import jsonschema
 import pytest
-
-from context_lifecycle.cli.app import FURTHER_PANELS, PANELS
 import yaml
 from pydantic import BaseModel
 
+from context_lifecycle.cli.app import FURTHER_PANELS, PANELS
 from context_lifecycle.models.reading import parse_document
 from tests.generated import SCHEMAS, generated_files
 from tests.project import ROOT

@@ -162,6 +162,7 @@ class Baseline(Block):
     is_instrumented: bool = Field(default=True, description="Runners are asked for a report.")
     tree: Text = Field(default="", description="The kept files, if the branch lacks some.")
     left_out: list[str] = Field(default=[], description="What the last commit could not hold.")
+    aside: list[str] = Field(default=[], description="Sentences on stashes and side branches.")
     unpublished: Text = Field(default="", description="A kept commit on its way to the branch.")
     dirty_before: list[str] | None = Field(default=None, description="The person's, in place.")
 

@@ -7,8 +7,9 @@ import os
 import select
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from context_lifecycle.config import trust
 from context_lifecycle.config.paths import RunPaths
@@ -20,7 +21,7 @@ from context_lifecycle.io.process_tree import ProcessTree, Streams
 from context_lifecycle.lifecycle import completion
 from context_lifecycle.lifecycle.completion import Check
 from context_lifecycle.models.checkpoint import Validation
-from context_lifecycle.models.run import Checked, CheckPlace, Counts, Result, RunRecord
+from context_lifecycle.models.run import Checked, CheckPlace, Counts, RunRecord
 from context_lifecycle.run.endings import end_if_signalled
 from context_lifecycle.run.output import Output, tell
 from context_lifecycle.sandbox.commands import confined
@@ -49,6 +50,31 @@ class CheckResult:
     @property
     def timed_out(self) -> bool:
         return self.outcome.exit_code is None
+
+    @property
+    def failures(self) -> Sequence[str]:
+        return self.tally.failures if self.tally else ()
+
+
+class Results(NamedTuple):
+    """How both checks came out on the same files. None: there is none, or it did not run."""
+
+    gate: CheckResult | None
+    validation: CheckResult | None = None
+
+    @property
+    def by_name(self) -> dict[str, CheckResult]:
+        return {name: result for name, result in self._asdict().items() if result}
+
+    @property
+    def checked(self) -> Checked:
+        """Gives them as a record keeps them."""
+        tallies = (result.tally for result in self.by_name.values() if result.tally)
+        checked = Checked(tests=counts_of(next(tallies, None)))
+        for name, result in self.by_name.items():
+            setattr(checked, name, "passed" if result.passed else "failed")
+            setattr(checked, f"{name}_output", result.saved.output)
+        return checked
 
 
 class Checker:
@@ -180,22 +206,7 @@ def _stream(
     return code
 
 
-def checked(gate: CheckResult | None, validation: CheckResult | None) -> Checked:
-    def word(result: CheckResult | None) -> Result | None:
-        return ("passed" if result.passed else "failed") if result else None
-
-    return Checked(
-        gate=word(gate),
-        gate_output=gate.saved.output if gate else "",
-        validation=word(validation),
-        validation_output=validation.saved.output if validation else "",
-        tests=counts_of(
-            (gate.tally if gate else None) or (validation.tally if validation else None)
-        ),
-    )
-
-
 def counts_of(tally: Tally | None) -> Counts | None:
-    return (
-        Counts(passed=tally.passed, failed=tally.failed, skipped=tally.skipped) if tally else None
-    )
+    if not tally:
+        return None
+    return Counts(passed=tally.passed, failed=tally.failed, skipped=tally.skipped)

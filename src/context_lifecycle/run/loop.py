@@ -9,6 +9,7 @@ from context_lifecycle.lifecycle import latest, opening
 from context_lifecycle.lifecycle.requests import LeaseRequest
 from context_lifecycle.models.run import Checked, CycleRecord
 from context_lifecycle.run.checks import Checker, CheckResult
+from context_lifecycle.run.claims import Claims
 from context_lifecycle.run.cycle import Agents, Work
 from context_lifecycle.run.endings import STOPPED, RunEnding, end_if_signalled, revoked
 from context_lifecycle.run.first_gate import FirstGate
@@ -26,7 +27,8 @@ class Loop:
     def __init__(self, run: Run, agents: Agents, checker: Checker) -> None:
         self._run, self._plan, self._agents, self._checker = run, run.plan, agents, checker
         self._place = workplace_of(run, checker)
-        self._judge = Judge(run, checker, self._place, Reviewer(run, agents, self._place))
+        claims = Claims(run, checker, Reviewer(run, agents, self._place))
+        self._judge = Judge(run, checker, self._place, claims)
 
     def run(self) -> RunEnding:
         """A check or a wait may also end the run, by raising RunEnded."""

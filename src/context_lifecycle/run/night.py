@@ -90,7 +90,8 @@ def night_terms(target: Target, request: RunRequest, hosts: Sequence[Host]) -> T
     if request.resume and request.lease.task:
         so_far = replace(target, lease=replace(lease, task=None)).terms.task_description
         so_far = so_far or (target.earlier.task if target.earlier else "")
-        lease = replace(lease, task=f"{so_far}\n\n{request.lease.task}".strip())
+        added = f"\n\n{request.lease.task}"  # it is there already if a refusal came between
+        lease = replace(lease, task=(so_far.removesuffix(added) + added).strip())
     if not (target.session or target.handoff):
         if not target.terms.task_description:
             fix = (

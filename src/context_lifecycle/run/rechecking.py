@@ -11,7 +11,7 @@ from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.errors import Refused
 from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.models.run import Checked, CycleRecord, RunRecord
-from context_lifecycle.run.checks import Checker, checked
+from context_lifecycle.run.checks import Checker, Results
 from context_lifecycle.run.concerns import concerns, put_own_tests_back
 from context_lifecycle.run.output import tell
 from context_lifecycle.session.runs import save_run
@@ -43,7 +43,8 @@ def check_commit(run: RunRecord, commit: str, copy: WorkingCopy | None = None) -
         copy.repo.stage(commit)  # for a check that asks Git which files there are
         try:
             gate = checker.run("gate", session, is_journalled=False)
-            return checked(gate, checker.run("validation", session, is_journalled=False))
+            validation = checker.run("validation", session, is_journalled=False)
+            return Results(gate, validation).checked
         finally:
             copy.repo.stage("HEAD")
 

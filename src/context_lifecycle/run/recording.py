@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import shlex
+import shutil
 import time
 from collections.abc import Sequence
 
@@ -31,7 +32,10 @@ from context_lifecycle.workspace.copy import copy_folder
 
 # These say how one command runs, or may hold a secret address, so no resume inherits them.
 _NOT_KEPT = ("notify", "detach")
-_ENDING = ("ended", "ended_at", "exit_code", "detail")
+_REFUSED_WITH_THE_COMMAND = (
+    *("ended", "ended_at", "exit_code", "detail", "objections", "resume_command", "flags"),
+    *("gate_command", "validation_command", "check_places", "before", "max_cycles"),
+)
 
 
 def open_record(plan: Plan, name: str) -> RunRecord:
@@ -138,18 +142,22 @@ def _resume_command(plan: Plan, name: str, more: Sequence[str] = ()) -> str:
 
 
 def take_back(run: Run) -> None:
-    """A refusal before any work leaves the earlier record's ending, or else no run at all."""
+    """After a refusal before any work, the earlier run is as it was, and a new one is gone."""
     record, earlier, copy = run.record, run.plan.continues, run.copy
     with contextlib.suppress(CLError, OSError):
         if earlier and earlier.cycles:
-            for name in _ENDING:
+            for name in _REFUSED_WITH_THE_COMMAND:
                 setattr(record, name, getattr(earlier, name))
+            record.baseline.first_tallies = earlier.baseline.first_tallies
             run.save()
             return
         if copy and record.tip == record.base and not copy.unsaved():
             copy.remove()
             git.ask_git(record.repo, "update-ref", "-d", f"refs/heads/{record.branch}", record.tip)
         remove(run.paths.record)
+        if hasattr(run, "session") and not run.plan.target.session:
+            for folder in (run.session.paths.root, run.session.paths.tmp):
+                shutil.rmtree(folder)
 
 
 def end(run: Run, ending: RunEnding, raising_flags: Sequence[str]) -> None:

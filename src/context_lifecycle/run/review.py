@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-
 from context_lifecycle.config.binding_documents import read_binding_documents
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.lifecycle import latest, leases, opening
@@ -35,8 +33,7 @@ class Reviewer:
         run.record.reviews.append(review)
         tell(f"{launcher.host.title} reviews the work.")
         try:
-            with run.copy.checking() if run.copy else contextlib.nullcontext():
-                work = agents.work(session, review, [launcher])
+            work = agents.work(session, review, [launcher])
             _read_verdict(review, reread(session), work)
         finally:
             leases.end(reread(session), archive=False)

@@ -109,9 +109,8 @@ def _open_copy(run: Run) -> None:
         if plan.options.commit and baseline.dirty_before is None:
             baseline.dirty_before = git.dirty_paths(record.repo) or []
         return
-    for other in runs.list_runs(record.anchor, read_only=True):
-        for line in clean_up(other) if os.path.isdir(other.worktree or "") else ():
-            tell(line)
+    if not plan.request.listed:  # a list does it once for all its tasks
+        clear_old_copies(record.anchor)
     run.copy = copy = open_copy(
         record.repo,
         record.name,
@@ -130,6 +129,12 @@ def _open_copy(run: Run) -> None:
     tell(f"Working in {copy.folder}, on the branch {copy.branch}.")
     os.makedirs(folder := os.path.join(copy.folder, record.folder), exist_ok=True)
     os.chdir(folder)
+
+
+def clear_old_copies(anchor: str) -> None:
+    for other in runs.list_runs(anchor, read_only=True):
+        for line in clean_up(other) if os.path.isdir(other.worktree or "") else ():
+            tell(line)
 
 
 def _set_up_copy(run: Run) -> None:
@@ -167,12 +172,8 @@ def _checker(run: Run) -> Checker:
             if own and completion.require_approval(session, own):
                 commands["validation"] = own.command
                 folder = os.path.relpath(own.folder, record.root)
-                recording.note_check(
-                    record,
-                    "validation",
-                    own.command,
-                    CheckPlace(folder=folder, seconds=own.seconds),
-                )
+                place = CheckPlace(folder=folder, seconds=own.seconds)
+                recording.note_check(record, "validation", own.command, place)
     return Checker(record, commands, run.copy, run.screen)
 
 

@@ -34,7 +34,7 @@ from context_lifecycle.run import night, output
 from context_lifecycle.run.bounds import spent_by
 from context_lifecycle.run.output import Output, tell
 from context_lifecycle.run.plan import make_plan, parse_flags
-from context_lifecycle.run.start import start
+from context_lifecycle.run.start import clear_old_copies, start
 from context_lifecycle.run.state import notify
 from context_lifecycle.run.target import Listed, RunRequest
 from context_lifecycle.run.task_file import Task
@@ -128,6 +128,7 @@ class TaskList:
                 remove(stale)
             hold_signals()
             self._process = identify(os.getpid())
+            clear_old_copies(self._anchor)
             self._take_stock()
             interrupt = self._work(on_launch)
         runs = [run for task in self.tasks if (run := self._record(task.name))]

@@ -91,7 +91,8 @@ class InCopy:
 
     def undo(self, cycles: Sequence[CycleRecord]) -> None:
         last = cycles[-1]
-        last.undone_commit = self._go_back(f"cycle-{last.number}")
+        saved = self._go_back(f"cycle-{last.number}")
+        last.undone_commit = last.undone_commit or saved
 
     def _go_back(self, label: str) -> str:
         baseline = self._record.baseline
@@ -111,7 +112,7 @@ class InCopy:
 
     def undo_review(self, session: Session) -> None:
         self.gather()
-        if self.changed_files(CycleRecord()) or git.head(self._copy.folder) != self._record.tip:
+        if self._copy.beyond(tip := self._record.tip) or git.head(self._copy.folder) != tip:
             self._go_back(f"review-{len(self._record.reviews)}")
 
 
