@@ -24,6 +24,9 @@ worker_scope:
   allowed_subagents: 0        # 0 is none and -1 is no limit
   mutation_policy: write_allowed  # or read_only, or destructive_allowed
   sandbox: false              # true: the kernel enforces this scope; needs `cl run`
+  no_network: false           # true: commands in the sandbox get no network
+  pass_env: []                # secret variables that the sandbox may have, after `cl trust`
+  pass_path: []               # credential files that it may read, likewise
 
 lease:
   max_minutes: 30             # for minutes, calls, tokens and dollars, 0 is no limit

@@ -24,6 +24,7 @@ DOCUMENTS = {
 NOT_FOR_TYPING = {
     *("session_id", "saved_by", "observed", "validation", "renewed_to", "expires_at"),
     *("first_version", "older_entries", "older_worker_outputs", "replaced_task", "set_aside"),
+    "task_is_prompt",
     *("injection", "capsule_path", "checkpoint_path", "handoff_path"),
 }
 

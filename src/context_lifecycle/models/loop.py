@@ -105,7 +105,7 @@ def _as_words(value: Any) -> Any:
     return shlex.split(value) if isinstance(value, str) else value
 
 
-class Flag(NamedTuple):
+class AsFlag(NamedTuple):
     """Marks a key that is also a flag of the same name, with its description as the help."""
 
     metavar: str | None  # None: a switch
@@ -115,58 +115,58 @@ class Flag(NamedTuple):
 class RunFields(PolicyBlock):
     """The flags of a run, as keys. A flag beats a worker's key, which beats one in `loop:`."""
 
-    gate: Annotated[Text, Flag("COMMAND")] = Field(
+    gate: Annotated[Text, AsFlag("COMMAND")] = Field(
         default="", description="Your tests. A cycle that breaks them is undone."
     )
-    cycles: Annotated[int, Field(ge=1), Number, Flag("N")] = Field(
+    cycles: Annotated[int, Field(ge=1), Number, AsFlag("N")] = Field(
         default=1, description="Start the agent again until it is done, at most N times."
     )
-    until: Annotated[Text, BeforeValidator(_until), AfterValidator(_check_until), Flag("TIME")] = (
-        Field(default="", description="End by then: 07:00, 8h or a timestamp.")
-    )
-    total_usd: Annotated[Dollars, _OrNone, Flag("N")] = Field(
+    until: Annotated[
+        Text, BeforeValidator(_until), AfterValidator(_check_until), AsFlag("TIME")
+    ] = Field(default="", description="End by then: 07:00, 8h or a timestamp.")
+    total_usd: Annotated[Dollars, _OrNone, AsFlag("N")] = Field(
         default=0, description="Dollars for the whole run, or `none`."
     )
-    total_tokens: Annotated[Count, _OrNone, Flag("N")] = Field(
+    total_tokens: Annotated[Count, _OrNone, AsFlag("N")] = Field(
         default=0, description="Tokens for the whole run, or `none`."
     )
-    unpriced_tokens: Annotated[Count, Flag("N")] = Field(
+    unpriced_tokens: Annotated[Count, AsFlag("N")] = Field(
         default=0, description="Takes the place of --total-usd if the model has no price."
     )
-    review: Annotated[Text, Flag("CLIENT")] = Field(
+    review: Annotated[Text, AsFlag("CLIENT")] = Field(
         default="", description="A second agent must approve the work before it is done."
     )
-    worktree: Annotated[Text, Flag("NAME")] = Field(
+    worktree: Annotated[Text, AsFlag("NAME")] = Field(
         default="", description="Work in a private copy, on the branch cl/NAME."
     )
-    base: Annotated[Text, Flag("REF")] = Field(
+    base: Annotated[Text, AsFlag("REF")] = Field(
         default="", description="Start that branch here, not at HEAD."
     )
     worktree_setup: Text = Field(default="", description="Runs once in a new working copy.")
-    commit: Annotated[bool, Flag(None)] = Field(
+    commit: Annotated[bool, AsFlag(None)] = Field(
         default=False, description="Without a working copy, commit each kept cycle in place."
     )
-    idle_minutes: Annotated[Minutes, Flag("N")] = Field(
+    idle_minutes: Annotated[Minutes, AsFlag("N")] = Field(
         default=0, description="End a cycle after this long with no call and no output."
     )
-    max_wait: Annotated[Text, AfterValidator(_check_duration), Flag("DURATION")] = Field(
+    max_wait: Annotated[Text, AfterValidator(_check_duration), AsFlag("DURATION")] = Field(
         default="6h", description="How long a loop may wait for the API, in all. Default: 6h."
     )
-    notify: Annotated[Text, Flag("COMMAND")] = Field(
+    notify: Annotated[Text, AsFlag("COMMAND")] = Field(
         default="", description="Gets the run as JSON when it ends or begins a long wait."
     )
-    grace: Annotated[Annotated[float, Field(ge=0), Number] | None, Flag("SECONDS")] = Field(
+    grace: Annotated[Annotated[float, Field(ge=0), Number] | None, AsFlag("SECONDS")] = Field(
         default=None,
         description="How long it may run on after its lease. Default: 60 for a client, else 5.",
     )
-    runtime: Annotated[Text, BeforeValidator(_comma_separated), Flag("A,B", True)] = Field(
+    runtime: Annotated[Text, BeforeValidator(_comma_separated), AsFlag("A,B", True)] = Field(
         default="", description="The client, and any that take over at its usage limit."
     )
     reserve: Annotated[
         Annotated[float, Field(ge=0, lt=100), Number, BeforeValidator(_percent)] | None,
-        Flag("PERCENT", True),
+        AsFlag("PERCENT", True),
     ] = Field(default=None, description="Leave this share of a subscription's usage windows.")
-    detach: Annotated[bool, Flag(None, True)] = Field(
+    detach: Annotated[bool, AsFlag(None, True)] = Field(
         default=False, description="Return once the agent has started."
     )
     client_args: dict[str, Annotated[list[Text], BeforeValidator(_as_words)]] = Field(
@@ -185,7 +185,7 @@ class RunFields(PolicyBlock):
 class RunOptions(SandboxFields, RunFields):
     """Adds the keys that a worker has among its terms."""
 
-    validation_command: Annotated[Text, Flag("COMMAND")] = Field(
+    validation_command: Annotated[Text, AsFlag("COMMAND")] = Field(
         default="", description="Must pass before the task counts as done."
     )
     validation_timeout_seconds: Seconds = Field(
@@ -202,7 +202,7 @@ FLAGS = {
     key: mark
     for key, field in RunOptions.model_fields.items()
     for mark in field.metadata
-    if isinstance(mark, Flag)
+    if isinstance(mark, AsFlag)
 }
 
 

@@ -56,7 +56,7 @@ class CheckResult:
         return self.tally.failures if self.tally else ()
 
 
-class Results(NamedTuple):
+class CheckResults(NamedTuple):
     """How both checks came out on the same files. None: there is none, or it did not run."""
 
     gate: CheckResult | None

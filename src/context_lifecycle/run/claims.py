@@ -11,7 +11,7 @@ from context_lifecycle.lifecycle import completion, latest
 from context_lifecycle.models.checkpoint import Validation
 from context_lifecycle.models.run import CycleRecord, Objection
 from context_lifecycle.run import concerns
-from context_lifecycle.run.checks import Checker, CheckResult, Results
+from context_lifecycle.run.checks import Checker, CheckResult, CheckResults
 from context_lifecycle.run.output import tell
 from context_lifecycle.run.review import Reviewer
 from context_lifecycle.run.state import Run
@@ -24,7 +24,7 @@ class Claims:
         self._run, self._record, self._baseline = run, run.record, run.record.baseline
         self._checker, self._reviewer = checker, reviewer
 
-    def judge(self, cycle: CycleRecord, results: Results) -> None:
+    def judge(self, cycle: CycleRecord, results: CheckResults) -> None:
         """Hands a doubtful claim back once. If the agent insists, the person has to decide."""
         objections = list(self._objections(cycle, results))
         self.note_concerns(results)
@@ -46,7 +46,7 @@ class Claims:
         objection = Objection(kind="undone", text=f"Cycle {cycle.number} broke the gate.")
         self._settle(cycle, [objection], gate)
 
-    def _objections(self, cycle: CycleRecord, results: Results) -> Iterator[Objection]:
+    def _objections(self, cycle: CycleRecord, results: CheckResults) -> Iterator[Objection]:
         gate, validation = results
         if validation and not validation.passed:
             yield Objection(kind="validation", text="The validation fails.")
@@ -62,7 +62,7 @@ class Claims:
         yield from (Objection(kind="branch", text=text) for text in self._baseline.aside)
         yield from (Objection(kind="tests", text=text) for text in self._lost_tests(results))
 
-    def _lost_tests(self, results: Results) -> list[str]:
+    def _lost_tests(self, results: CheckResults) -> list[str]:
         first, failed = self._baseline.first_tallies, self._baseline.failed
         sentences = (
             sentence
@@ -87,7 +87,7 @@ class Claims:
         if saved and (objections or not saved.done or "validation" in self._checker.checks):
             completion.settle_claim(session, saved, verdict)
 
-    def note_concerns(self, results: Results) -> None:
+    def note_concerns(self, results: CheckResults) -> None:
         record, plan, baseline = self._record, self._run.plan, self._baseline
         if not (plan.is_loop or record.commits or results.by_name):
             return  # the person sat beside it, and there is nothing to merge
@@ -106,7 +106,7 @@ class Claims:
             tally = now.tally if now else None
             record.concerns += concerns.concerns(record, record.root, record.tip, start, tally)
 
-    def _try_base_tests(self, results: Results) -> list[str]:
+    def _try_base_tests(self, results: CheckResults) -> list[str]:
         """Runs the tests of the run's base on the new code, since emptied ones would pass."""
         copy, record, name = self._run.copy, self._record, next(iter(results.by_name), "")
         changed = copy and name and concerns.base_tests(copy.folder, record.base, record.tip)

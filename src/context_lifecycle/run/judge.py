@@ -10,7 +10,7 @@ import os
 from context_lifecycle.errors import CLError
 from context_lifecycle.io.files import list_names
 from context_lifecycle.models.run import Checked, CycleRecord
-from context_lifecycle.run.checks import Checker, CheckResult, Results, counts_of
+from context_lifecycle.run.checks import Checker, CheckResult, CheckResults, counts_of
 from context_lifecycle.run.claims import Claims
 from context_lifecycle.run.endings import RunEnded, RunEnding
 from context_lifecycle.run.output import tell
@@ -35,7 +35,7 @@ class Judge:
     def measure_start(self, gate: CheckResult | None) -> None:
         """Takes the checks before a command's first cycle as what later ones must meet."""
         record, first = self._record, self._baseline.first_tallies
-        results = Results(gate, self._validate())
+        results = CheckResults(gate, self._validate())
         record.now = results.checked
         for name, result in results.by_name.items():
             if not record.cycles or getattr(record.before, name) is None:
@@ -65,7 +65,7 @@ class Judge:
         elif may_undo or not cycle.kept:
             results = self._undo(cycle, gate)
         else:
-            self._record.now = Results(gate).checked
+            self._record.now = CheckResults(gate).checked
             tell(
                 f"Cycle {cycle.number} was cut off with the gate failing. "
                 "Unless the next cycle mends that, both are undone."
@@ -112,30 +112,30 @@ class Judge:
             return None
         return self._checker.run("validation", self._run.session, is_journalled=not is_claimed)
 
-    def _note(self, cycle: CycleRecord, results: Results) -> None:
+    def _note(self, cycle: CycleRecord, results: CheckResults) -> None:
         self._record.now = results.checked
         for name, value in results.checked:
             setattr(cycle, name, value)
         failures = (name for result in results.by_name.values() for name in result.failures)
         self._baseline.failed = sorted({*self._baseline.failed, *failures})
 
-    def _raise_baseline(self, results: Results) -> None:
+    def _raise_baseline(self, results: CheckResults) -> None:
         self._baseline.gate = results.checked.gate
         self._baseline.tally = results.gate.tally if results.gate else None
 
     # Undoing.
 
-    def _undo(self, cycle: CycleRecord, broken: CheckResult | None) -> Results:
+    def _undo(self, cycle: CycleRecord, broken: CheckResult | None) -> CheckResults:
         """A cycle that changed no file has nothing to undo, and is kept."""
         if broken:
-            self._note(cycle, Results(broken))
+            self._note(cycle, CheckResults(broken))
         if cycle.claims_done:
             self._claims.withdraw(cycle, broken)
         if any(each.files for each in self._pending):
             self._put_back(cycle, self._pending)
         self._settle()
         gate, is_broken = self._gate(cycle)
-        results = Results(gate, self._validate())
+        results = CheckResults(gate, self._validate())
         self._record.now = now = results.checked
         cycle.validation, cycle.validation_output = now.validation, now.validation_output
         if is_broken:
@@ -166,9 +166,9 @@ class Judge:
 
     # Keeping.
 
-    def _keep(self, cycle: CycleRecord, gate: CheckResult | None) -> Results:
+    def _keep(self, cycle: CycleRecord, gate: CheckResult | None) -> CheckResults:
         copy, baseline = self._run.copy, self._baseline
-        results = Results(gate, self._validate(is_claimed=cycle.claims_done))
+        results = CheckResults(gate, self._validate(is_claimed=cycle.claims_done))
         self._note(cycle, results)
         checked_tree = copy.tree() if copy else ""
         made = self._commit(cycle, cycle.summary or f"Work of cycle {cycle.number}")
@@ -206,9 +206,9 @@ class Judge:
         cycle: CycleRecord,
         copy: WorkingCopy,
         commit: str,
-        on_disk: Results,
+        on_disk: CheckResults,
         lacking: list[str],
-    ) -> Results:
+    ) -> CheckResults:
         """Runs the checks again on the commit alone, since that is what the person would merge."""
         differs = "A commit hook changed it."
         if lacking:
@@ -217,7 +217,7 @@ class Judge:
         tell(f"The commit is not what was checked, so the checks run again. {differs}")
         with copy.only(commit):
             gate, is_broken = self._gate(cycle)
-            results = Results(gate, self._validate(is_claimed=cycle.claims_done))
+            results = CheckResults(gate, self._validate(is_claimed=cycle.claims_done))
         for name, result in results.by_name.items():
             if (on_disk.by_name[name].passed and not result.passed) or (
                 is_broken and result is gate

@@ -35,14 +35,14 @@ class Loop:
         run = self._run
         if ending := self._begin() or self._bars_a_cycle():
             return ending
-        progress = Progress(self._place, run.session)
+        stalls = StallDetector(self._place, run.session)
         while True:
             cycle, work = self._agents.cycle(self._checker.checks.get("validation"))
             run.record.max_cycles += work.is_handed_over
             self._judge.note_files(cycle)
-            progress.observe(run.session, cycle)
+            stalls.observe(run.session, cycle)
             self._settle(cycle, work)
-            if ending := self._ending_after(cycle, work, progress):
+            if ending := self._ending_after(cycle, work, stalls):
                 return ending
             run.work_in(opening.resume(run.session, LeaseRequest(), cycle.number + 1))
 
@@ -96,7 +96,9 @@ class Loop:
         self._agents.clients.choose(self._plan.launchers)
         return None
 
-    def _ending_after(self, cycle: CycleRecord, work: Work, progress: Progress) -> RunEnding | None:
+    def _ending_after(
+        self, cycle: CycleRecord, work: Work, stalls: StallDetector
+    ) -> RunEnding | None:
         """Gives the first reason to end that holds."""
         is_loop, policy = self._plan.is_loop, self._run.session.policy
         exited = work.last.exit if work.last else None
@@ -104,21 +106,21 @@ class Loop:
         if ending := _verdict(cycle, own_code):
             return ending
         is_last = cycle.number >= self._run.record.max_cycles
-        if work.ending and not (work.request_was_refused and progress.is_moving and not is_last):
+        if work.ending and not (work.request_was_refused and stalls.is_moving and not is_last):
             is_own = exited and exited.interrupt and not is_loop
             return RunEnding("signal", cycle.detail, work.code) if is_own else work.ending
         if not is_last:
             # The agent's own Git command has put back a wider config, which a new cycle would get.
             widened = RunEnding("blocked", policy.cautions[-1]) if policy.is_held else None
-            ending = self._bars_a_cycle() or widened or progress.ending(cycle, work.code)
+            ending = self._bars_a_cycle() or widened or stalls.ending(cycle, work.code)
         else:
-            ending = self._last_ending(cycle, work, progress)
+            ending = self._last_ending(cycle, work, stalls)
         is_doubted = cycle.objections and not any(o.is_final for o in cycle.objections)
         if ending and is_doubted and ending.reason not in ("stopped", "revoked"):
             return RunEnding("unverified", "No cycle was left in which to answer the doubt.")
         return ending
 
-    def _last_ending(self, cycle: CycleRecord, work: Work, progress: Progress) -> RunEnding:
+    def _last_ending(self, cycle: CycleRecord, work: Work, stalls: StallDetector) -> RunEnding:
         """Without `--cycles`, the program's exit code stands unless a bound or a check ended it."""
         run, bounds = self._run, self._agents.bounds
         if ending := STOPPED if run.stop_request is not None else revoked(reread(run.session)):
@@ -126,7 +128,7 @@ class Loop:
         if self._plan.is_loop:
             allowed = f"--cycles allows {self._plan.options.cycles}."
             out_of_cycles = RunEnding("cycles", allowed, work.code or EXIT_LEASE_RAN_OUT)
-            return bounds.reached() or progress.ending(cycle, work.code) or out_of_cycles
+            return bounds.reached() or stalls.ending(cycle, work.code) or out_of_cycles
         if work.last and work.last.exit.lease_ending:
             return bounds.reached() or RunEnding("lease", cycle.detail)
         if cycle.ended == "idle":
@@ -144,7 +146,7 @@ def _verdict(cycle: CycleRecord, code: int) -> RunEnding | None:
     return RunEnding("done", took, code) if cycle.ended == "done" else None
 
 
-class Progress:
+class StallDetector:
     """A cycle made progress if it left the files, or the agent's account, as never before."""
 
     def __init__(self, place: Workplace, session: Session) -> None:

@@ -11,7 +11,7 @@ from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.errors import Refused
 from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.models.run import Checked, CycleRecord, RunRecord
-from context_lifecycle.run.checks import Checker, Results
+from context_lifecycle.run.checks import Checker, CheckResults
 from context_lifecycle.run.concerns import concerns, put_own_tests_back
 from context_lifecycle.run.output import tell
 from context_lifecycle.session.runs import save_run
@@ -44,7 +44,7 @@ def check_commit(run: RunRecord, commit: str, copy: WorkingCopy | None = None) -
         try:
             gate = checker.run("gate", session, is_journalled=False)
             validation = checker.run("validation", session, is_journalled=False)
-            return Results(gate, validation).checked
+            return CheckResults(gate, validation).checked
         finally:
             copy.repo.stage("HEAD")
 

@@ -83,7 +83,7 @@ _VERDICTS = {
 _NEVER_STARTED = ("not found", "No module named pytest", "no tests ran")
 
 
-class Counts:
+class PrintedCounts:
     """Adds up what each runner has printed. `make test` names no runner, so all are tried."""
 
     def __init__(self) -> None:
@@ -154,7 +154,7 @@ def without_colour(text: str) -> str:
 
 def counts_in(output: str) -> dict[str, Any]:
     """Returns the counts in a command's output as the journal keeps them; empty with none."""
-    counts = Counts()
+    counts = PrintedCounts()
     counts.read(without_colour(output[-_COUNTED_CHARACTERS:]).encode(errors="replace"))
     runners = counts.by_runner()
     keys = ("passed", "failed", "skipped")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from context_lifecycle.testing.counts import Counts, may_hold, without_colour
+from context_lifecycle.testing.counts import PrintedCounts, may_hold, without_colour
 from context_lifecycle.testing.tally import Tally
 
 _BLOCK_BYTES = 1 << 20
@@ -160,7 +160,7 @@ class Printed:
     def __init__(self) -> None:
         self._unread = bytearray()
         self._end = ""
-        self._counts = Counts()
+        self._counts = PrintedCounts()
         self._names = {runner: _NameReader(names) for runner, names in _NAMES.items()}
 
     def feed(self, data: bytes) -> None:
