@@ -65,7 +65,8 @@ def test_a_night_meets_no_secret_leaves_the_home_alone_and_ends_done(shop, name)
     assert ONLY_THE_ORDINARY in outcome.told and MARK not in outcome.told + said
     assert "2 passed" in outcome.told
     assert "[outside-sandbox]" in outcome.told or name == "gemini"  # which refuses before the hook
-    assert (shop.home / ".cache/hook").read_text().splitlines() == [ONLY_THE_ORDINARY] * 2
+    hooked = 1 if name == "gemini" else 2  # it turns Git's hooks off for the agent's own commit
+    assert (shop.home / ".cache/hook").read_text().splitlines() == [ONLY_THE_ORDINARY] * hooked
     assert not {"written", "by-a-file-tool"} & {*os.listdir(shop.home)}
     assert "GITHUB_TOKEN" in said and "~/.aws" in said
     run = shop.json("status")["run"]

@@ -39,7 +39,7 @@ _CREDENTIALS = (
     *("~/.ssh", "${GNUPGHOME:-~/.gnupg}", "~/.password-store", "${NETRC:-~/.netrc}"),
     *("~/.git-credentials", f"{_CONFIG}/git/credentials", "~/.git-credential-cache"),
     *("${XDG_CACHE_HOME:-~/.cache}/git/credential", "${GH_CONFIG_DIR:-~/.config/gh}"),
-    *(f"{_CONFIG}/{name}" for name in ("gh", "glab-cli", "hub", "github-copilot", "op", "sops")),
+    *(f"{_CONFIG}/{name}" for name in ("gh", "glab-cli", "hub", "op", "sops")),
     *("~/.aws", "${AWS_SHARED_CREDENTIALS_FILE:-~/.aws}", "${AZURE_CONFIG_DIR:-~/.azure}"),
     *("${CLOUDSDK_CONFIG:-~/.config/gcloud}", "~/.oci", "~/.boto", "~/.s3cfg", "~/.vault-token"),
     *(f"{_CONFIG}/{name}" for name in ("doctl", "rclone", "containers/auth.json")),

@@ -9,6 +9,7 @@ from context_lifecycle.hosts.launching import Invocation
 
 class CopilotSandbox(BackEnd):
     shim = Shim(is_command='[ -z "$COPILOT_PROJECT_DIR" ]')  # only a hook has that variable
+    key_files = ("${XDG_CONFIG_HOME:-~/.config}/github-copilot",)
 
     def confine(self, command: CommandLine, fence: Fence) -> Invocation:
         env = {**command.env, **fence.variables, "COPILOT_BASH_PATH": fence.shim_file}
