@@ -5,8 +5,7 @@ from typing import Literal, get_args, get_origin
 
 from context_lifecycle import models
 from context_lifecycle.cli.app import FURTHER_PANELS, PANELS, build_command
-from context_lifecycle.guard import catalogue as lease_catalogue
-from context_lifecycle.guard.safety import rule_ids as guard_catalogue
+from context_lifecycle.guard import catalogue
 from tests.hosts.promises import PAGE, hosts_page
 from tests.project import ROOT
 
@@ -36,14 +35,12 @@ def _rules():
     def table(rules):
         return _table(("Rule", "What it does"), [(f"`{name}`", rules[name]) for name in rules])
 
-    fixed = ", ".join(
-        f"`{name}`" for name in guard_catalogue.RULES if name in guard_catalogue.FIXED
-    )
+    fixed = ", ".join(f"`{name}`" for name in catalogue.RULES if name in catalogue.FIXED)
     return (
         f"{_NOTICE}# Rules\n\nEvery block and warning ends with its rule's id in brackets. "
         "[Limits](limits.md) says what no rule can see.\n\n"
-        f"## The lease\n\n{table(lease_catalogue.RULES)}\n"
-        f"## Scope, the guards and self-protection\n\n{table(guard_catalogue.RULES)}\n"
+        f"## The lease\n\n{table(catalogue.LEASE_RULES)}\n"
+        f"## Scope, the guards and self-protection\n\n{table(catalogue.RULES)}\n"
         f"`guard.exempt` turns off any rule of this second table except {fixed}.\n"
     )
 

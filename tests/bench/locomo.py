@@ -17,9 +17,9 @@ import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from context_lifecycle.memory.search import semantic
-from context_lifecycle.memory.search.catalog import store_source
-from context_lifecycle.memory.search.recall import Question, recall
+from context_lifecycle.memory import semantic
+from context_lifecycle.memory.catalog import store_source
+from context_lifecycle.memory.recall import Question, recall
 
 TOP = 5
 CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from context_lifecycle.lifecycle import opening, saving
 from context_lifecycle.lifecycle.brief import Section, build_brief, lay_out
-from context_lifecycle.lifecycle.progress import Progress
 from context_lifecycle.lifecycle.requests import LeaseRequest
+from context_lifecycle.lifecycle.saving import Progress
 from tests.inline import make_anchor
 
 pytestmark = pytest.mark.usefixtures("scratch_environment")

@@ -3,9 +3,9 @@ import typer
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from context_lifecycle.cli.checkpoint import command
+from context_lifecycle.cli.checkpoint import checkpoint_command
 from context_lifecycle.errors import UsageError
-from context_lifecycle.lifecycle.progress import FLAGS, progress_from, progress_in
+from context_lifecycle.lifecycle.saving import FLAGS, progress_from, progress_in
 
 ODD = ["--sum", "--summary=", "--next=a=b", "--done=1", "--", "-x", "x", " ", "--summary=--done"]
 
@@ -13,7 +13,7 @@ ODD = ["--sum", "--summary=", "--next=a=b", "--done=1", "--", "-x", "x", " ", "-
 @pytest.fixture(scope="module")
 def parser():
     app = typer.Typer(add_completion=False)
-    app.command()(command)
+    app.command()(checkpoint_command)
     return typer.main.get_command(app)
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from context_lifecycle.guard.catalogue import RULES
+from context_lifecycle.guard.catalogue import LEASE_RULES
 from context_lifecycle.guard.pre_tool_use import FLAGS, advance
 from context_lifecycle.hooks import (
     Action,
@@ -102,7 +102,7 @@ ROWS = [
 def test_rules(given_facts, decision, rule):
     verdict = evaluate_pre_tool_use(given_facts)
     assert (verdict.decision, verdict.rules[:1]) == (decision, (rule,) if rule else ())
-    assert set(verdict.rules) <= set(RULES)
+    assert set(verdict.rules) <= set(LEASE_RULES)
     assert verdict.reason.startswith("ContextGuard: ") == (decision == "block")
 
 

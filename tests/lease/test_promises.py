@@ -24,7 +24,7 @@ from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.config.policy import load_policy
 from context_lifecycle.guard import transitions
 from context_lifecycle.io.files import remove
-from context_lifecycle.lifecycle import latest, leases, opening
+from context_lifecycle.lifecycle import leases, opening, writing
 from context_lifecycle.lifecycle.requests import LeaseRequest
 from context_lifecycle.session.state import Session
 from tests.inline import fire, make_anchor
@@ -168,7 +168,7 @@ class Work(RuleBasedStateMachine):
 
     def _saved(self):
         """The latest checkpoint, which must have lost nothing."""
-        saved = latest.latest_checkpoint(Session(self.paths).read())
+        saved = writing.latest_checkpoint(Session(self.paths).read())
         assert saved.operator_summary == self.summary
         assert set(saved.observed.files_changed) == self.files
         return saved

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from context_lifecycle.cli.app import run
-from context_lifecycle.memory.storage.note_store import Store
+from context_lifecycle.memory.note_store import Store
 from tests.memory.notes import Result
 
 

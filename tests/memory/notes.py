@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from context_lifecycle.memory.search.catalog import store_source
-from context_lifecycle.memory.search.recall import Question, recall
+from context_lifecycle.memory.catalog import store_source
+from context_lifecycle.memory.recall import Question, recall
 
 TOKEN = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"  # invented
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from context_lifecycle.memory.search import catalog
-from context_lifecycle.memory.search.catalog import store_source
+from context_lifecycle.memory import catalog
+from context_lifecycle.memory.catalog import store_source
 from tests.memory.notes import found, put, write
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from context_lifecycle.memory.storage.check import check
+from context_lifecycle.memory.check import check
 from tests.memory.notes import TOKEN, put, save, write
 
 HEAD = "---\nname: x\n"

@@ -3,7 +3,7 @@ import tomllib
 
 import pytest
 
-from context_lifecycle.memory.storage.connect import BEGIN, END
+from context_lifecycle.memory.connect import BEGIN, END
 from tests.memory.notes import put, write
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from context_lifecycle.config.memory_location import store_dir
-from context_lifecycle.memory.storage.note_store import Store
+from context_lifecycle.memory.note_store import Store
 from tests.memory.notes import write
 from tests.project import DATA, Project
 

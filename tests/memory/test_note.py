@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from context_lifecycle.memory.notes.note import MAX_NOTE_BYTES, parse_note, render_note
-from context_lifecycle.memory.storage.check import hidden_text
+from context_lifecycle.memory.check import hidden_text
+from context_lifecycle.memory.note import MAX_NOTE_BYTES, parse_note, render_note
 from tests.memory.notes import ask, found, write
 from tests.project import DATA
 

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from context_lifecycle.errors import UsageError
-from context_lifecycle.memory.notes.validity import Ruling
+from context_lifecycle.memory.note import Ruling
 from tests.memory.notes import ask, found, names, put, write
 
 

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from context_lifecycle.errors import CLError
-from context_lifecycle.memory.search import recall, semantic
-from context_lifecycle.memory.search.ranking import fused
+from context_lifecycle.memory import recall, semantic
+from context_lifecycle.memory.catalog import fused
 from tests.memory.notes import ask, found, put, write
 
 

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from context_lifecycle.errors import InvalidFile, Refused, UsageError
-from context_lifecycle.memory.notes.note import MAX_NOTE_BYTES
-from context_lifecycle.memory.storage.check import check, mend_index
+from context_lifecycle.memory.check import check, mend_index
+from context_lifecycle.memory.note import MAX_NOTE_BYTES
 from tests.memory.notes import TOKEN, found, put, save, write
 
 WRITER = """

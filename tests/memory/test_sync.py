@@ -1,6 +1,6 @@
 import pytest
 
-from context_lifecycle.memory.storage.note_store import Store
+from context_lifecycle.memory.note_store import Store
 from tests.memory.notes import found, save
 from tests.project import Project
 

@@ -1,7 +1,7 @@
 import pytest
 
-from context_lifecycle.memory.search import recall
-from context_lifecycle.memory.search.recall import notes_for
+from context_lifecycle.memory import recall
+from context_lifecycle.memory.recall import notes_for
 from tests.memory.notes import put
 
 

@@ -95,4 +95,4 @@ def test_a_budgets_row_has_its_typed_fields_and_its_rule(budget):
     assert budget.name == "minutes" or getattr(hooks.Usage(), budget.name) == 0
     assert getattr(models.Lease(), budget.field) == budget.no_limit
     assert (budget.name in Renewal.model_fields) == budget.adds_up
-    assert not budget.rule or budget.field in catalogue.RULES[budget.rule]
+    assert not budget.rule or budget.field in catalogue.LEASE_RULES[budget.rule]

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from context_lifecycle.hosts.api_failure import ApiFailure
+from context_lifecycle.hosts.allowance import ApiFailure
 from context_lifecycle.models.base import parse_time
 from context_lifecycle.models.loop import RunOptions, deadline_from
 from context_lifecycle.run.clients import Clients

@@ -2,7 +2,7 @@
 
 import pytest
 
-from context_lifecycle.guard.safety.rule_ids import DANGERS
+from context_lifecycle.guard.catalogue import DANGERS
 from context_lifecycle.shell.programs import service_tables
 from context_lifecycle.shell.programs.common import COMMON
 from context_lifecycle.shell.programs.development import DEVELOPMENT

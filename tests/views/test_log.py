@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from context_lifecycle.errors import UsageError
-from context_lifecycle.views.filters import parse_since
+from context_lifecycle.views.log import parse_since
 from tests.host import Host
 from tests.project import CL
 from tests.views.page import report_of, text_of, timeline_of

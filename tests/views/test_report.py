@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from context_lifecycle.guard.budgets import BUDGETS
-from context_lifecycle.views.chart import Series, TimeAxis, draw
+from context_lifecycle.views.report import Series, TimeAxis, draw
 from tests.views.browser import chromium
 from tests.views.night import long_session
 from tests.views.page import report_of, text_of, timeline_of

@@ -9,7 +9,7 @@ import os
 from context_lifecycle.changes.file_states import status_of
 from context_lifecycle.changes.snapshot_log import SnapshotLog, is_own_worktree
 from context_lifecycle.changes.writes import formatted_by, is_generated
-from context_lifecycle.config.moves import present_path
+from context_lifecycle.config.anchor import present_path
 from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.guard.safety.scope import change_is_out_of_scope
 from context_lifecycle.io.clock import TICK_SECONDS

@@ -10,8 +10,7 @@ from context_lifecycle.errors import CLError
 from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.clock import TICK_SECONDS, TOLERANCE_SECONDS, FileClock
-from context_lifecycle.io.files import list_names, read_state, remove, write_state
-from context_lifecycle.io.lock import Lock
+from context_lifecycle.io.files import Lock, list_names, read_state, remove, write_state
 from context_lifecycle.session.events import calls_in
 
 TYPE_CHECKING = False
@@ -32,9 +31,9 @@ _ROUNDING_SECONDS = 0.001  # of the journal's times
 
 def begin(session: Session) -> None:
     """Takes a new session's first snapshot, since its program may have no hooks."""
-    from context_lifecycle.changes import expiry, snapshots
+    from context_lifecycle.changes import snapshot_log, snapshots
 
-    expiry.expire_daily()
+    snapshot_log.expire_daily()
     snapshots.take(session, "session started")
 
 
@@ -73,9 +72,9 @@ def begin_turn(session: Session) -> None:
 
 
 def client_started(session: Session) -> None:
-    from context_lifecycle.changes import expiry
+    from context_lifecycle.changes import snapshot_log
 
-    expiry.expire_daily()
+    snapshot_log.expire_daily()
     _uncover(session)
 
 

@@ -1,4 +1,4 @@
-"""`cl accept`."""
+"""`cl accept` and `cl discard`."""
 
 from __future__ import annotations
 
@@ -11,9 +11,12 @@ from context_lifecycle.cli.current import RunArgument, RunFlag, current_run
 from context_lifecycle.cli.output import say
 from context_lifecycle.errors import Refused, UsageError
 from context_lifecycle.run.accept import Acceptance
+from context_lifecycle.workspace.clearing import discard
+
+# `cl accept`.
 
 
-def command(
+def accept_command(
     name: RunArgument = None,
     squash: Annotated[bool, typer.Option("--squash", help="Take it as one commit.")] = False,
     pull_request: Annotated[
@@ -39,3 +42,11 @@ def _say_now(text: str) -> None:
 def _confirm() -> None:
     if sys.stdin.isatty() and not typer.confirm("Accept it all the same?", err=True):
         raise Refused("Nothing was changed.")
+
+
+# `cl discard`.
+
+
+def discard_command(name: RunArgument = None, run: RunFlag = None) -> None:
+    """Remove a run's working copy and branch. Its work is first saved for 30 days."""
+    say("\n".join(discard(current_run(name, run))))

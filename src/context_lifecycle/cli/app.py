@@ -18,7 +18,7 @@ from context_lifecycle.config.exports import drop_disowned_variables
 from context_lifecycle.config.paths import hide_user_folders
 from context_lifecycle.errors import CLError, UsageError, exit_code
 
-# Each name is a module of this package with a Typer `app` or a function `command`.
+# Each command is a function `NAME_command` or a Typer `NAME_app`, in the module of its name.
 PANELS = {
     "The night": ("night", "tell", "stop", "demo"),
     "The morning": ("status", "report", "diff", "accept", "discard", "undo", "log", "usage"),
@@ -32,6 +32,21 @@ FURTHER_PANELS = {
     "More about memory": ("lesson", "role", "distill", "mcp"),
     "More set-up": ("check", "explain", "preset", "migrate", "statusline", "hook"),
 }
+# The modules that hold other commands than the one of their name.
+_SHARED_MODULES = {
+    "accept": ("discard",),
+    "anchors": ("check", "graph", "trust", "manifest"),
+    "changes": ("snapshots", "diff", "undo"),
+    "checkpoint": ("brief", "capsule"),
+    "explain": ("hook",),
+    "init": ("uninstall", "preset"),
+    "lesson": ("role",),
+    "memory": ("mcp",),
+    "status": ("statusline",),
+    "stop": ("tell",),
+    "workers": ("handoff", "watch"),
+}
+_MODULE_OF = {name: module for module, names in _SHARED_MODULES.items() for name in names}
 
 
 def _print_version(wanted: bool) -> None:
@@ -68,17 +83,19 @@ def build_command(only: str = "") -> Any:
     app.callback()(_root)
     panels = {name: panel for panel, names in (PANELS | FURTHER_PANELS).items() for name in names}
     for name in [only] if only in panels else [] if only == "--version" else panels:
-        module = importlib.import_module(f"context_lifecycle.cli.{name}")
+        module = importlib.import_module(f"context_lifecycle.cli.{_MODULE_OF.get(name, name)}")
         shown: dict[str, Any] = {
             "rich_help_panel": panels[name],
             "hidden": panels[name] not in PANELS,
         }
-        if hasattr(module, "app"):
-            is_group = module.app.info.invoke_without_command is not True
-            app.add_typer(module.app, name=name, no_args_is_help=is_group, **shown)
+        if group := getattr(module, f"{name}_app", None):
+            is_group = group.info.invoke_without_command is not True
+            app.add_typer(group, name=name, no_args_is_help=is_group, **shown)
         else:
-            settings = getattr(module, "CONTEXT_SETTINGS", None)
-            app.command(name, context_settings=settings, **shown)(module.command)
+            settings = getattr(module, f"{name.upper()}_SETTINGS", None)
+            app.command(name, context_settings=settings, **shown)(
+                getattr(module, f"{name}_command")
+            )
     command: Any = typer.main.get_command(app)
     if built := getattr(command, "commands", None):  # Typer would list the groups last
         command.commands = {name: built[name] for name in panels if name in built}

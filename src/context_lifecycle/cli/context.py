@@ -16,7 +16,7 @@ from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.errors import UsageError
 from context_lifecycle.lifecycle import context
 
-app = typer.Typer(help="Load and save context from a runtime that has no hooks.")
+context_app = typer.Typer(help="Load and save context from a runtime that has no hooks.")
 
 Lineage = Annotated[str, typer.Option(metavar="ID", help="The piece of work.")]
 JsonArgument = Annotated[
@@ -24,7 +24,7 @@ JsonArgument = Annotated[
 ]
 
 
-@app.command()
+@context_app.command()
 def hydrate(
     lineage: Lineage,
     work_item: JsonArgument = "{}",
@@ -35,14 +35,14 @@ def hydrate(
     emit_json(context.hydrate_from(_session(session), lineage, item).to_dict(), indent=2)
 
 
-@app.command()
+@context_app.command()
 def capture(lineage: Lineage, result: JsonArgument = "{}", session: SessionFlag = None) -> None:
     """Save a result as a capsule, a checkpoint or a handoff."""
     data = _object(result, "--result")
     context.capture_into(_session(session), lineage, data)
 
 
-@app.command()
+@context_app.command()
 def peek(work_item: JsonArgument = "{}", session: SessionFlag = None) -> None:
     """Print a work item's capsule as JSON, or nothing if it has none."""
     item = _object(work_item, "--work-item")

@@ -46,7 +46,7 @@ _SKIPPING = _TESTS.replace(
 )
 
 
-def command() -> None:
+def demo_command() -> None:
     """Watch a lease and a night's work in a temp repository. Needs no key or client."""
     with tempfile.TemporaryDirectory(prefix="cl-demo-") as folder:
         stage = _Stage(Path(folder).resolve())

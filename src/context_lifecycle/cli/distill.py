@@ -15,12 +15,11 @@ from context_lifecycle.errors import AnchorMissing, UsageError
 from context_lifecycle.memory.distill import lanes, queue
 from context_lifecycle.memory.distill import timer as timing
 from context_lifecycle.memory.distill.distillation import Distillation
-from context_lifecycle.memory.distill.keys import VARIABLES
-from context_lifecycle.memory.distill.lanes import CLIENT_LANES
+from context_lifecycle.memory.distill.lanes import CLIENT_LANES, VARIABLES
 from context_lifecycle.memory.distill.queue import LEAST_CALLS
 from context_lifecycle.memory.distill.timer import withheld
-from context_lifecycle.memory.storage.project_memory import ProjectMemory
-from context_lifecycle.models.distill import API_LANES
+from context_lifecycle.memory.project_memory import ProjectMemory
+from context_lifecycle.models.config import API_LANES
 from context_lifecycle.text import count, one_line
 
 # The options that `cl distill` and its timer share.
@@ -113,15 +112,15 @@ def _report(job: timing.Timer, problem: str, as_json: bool) -> None:
 
 # `cl distill`.
 
-app = typer.Typer(invoke_without_command=True)
-app.command()(timer)
+distill_app = typer.Typer(invoke_without_command=True)
+distill_app.command()(timer)
 
 _NOTHING = f"Nothing to do. A session is queued when it ends after {LEAST_CALLS} or more calls."
 
 Json = dict[str, Any]
 
 
-@app.callback()
+@distill_app.callback()
 def distill(
     context: typer.Context,
     lane: LaneOption = None,

@@ -21,7 +21,7 @@ from context_lifecycle.setup.doctor import examine, last_fired
 from context_lifecycle.text import count, timestamp
 
 
-def command(
+def doctor_command(
     fix: Annotated[
         bool,
         typer.Option("--fix", help="Repair the wiring, keeping a backup and showing the diff."),

@@ -1,4 +1,4 @@
-"""`cl explain`."""
+"""`cl explain`, and the help of `cl hook`."""
 
 from __future__ import annotations
 
@@ -24,10 +24,12 @@ from context_lifecycle.session.judging import command_facts, unstarted_session
 from context_lifecycle.session.state import Session
 from context_lifecycle.text import one_line
 
-CONTEXT_SETTINGS = {"ignore_unknown_options": True}
+# `cl explain`.
+
+EXPLAIN_SETTINGS = {"ignore_unknown_options": True}
 
 
-def command(
+def explain_command(
     words: Annotated[
         list[str] | None, typer.Argument(metavar="COMMAND", help="A shell command, in quotes.")
     ] = None,
@@ -52,7 +54,7 @@ def command(
 
 def _as_asked(anchor: str, flags: list[str]) -> Session:
     """A session that is not opened, with the terms that `cl run --sandbox FLAGS` would have."""
-    from context_lifecycle.cli.lease_options import with_lease
+    from context_lifecycle.cli.lease import with_lease
     from context_lifecycle.config.documents import load_config
     from context_lifecycle.lifecycle.requests import LeaseRequest, overlaid, worker_terms
     from context_lifecycle.models.handoff import terms_of
@@ -135,3 +137,15 @@ def _judging_session(session_id: str | None) -> SessionPaths:
 def _describe(effect: Effect, checkout: str) -> dict[str, str | bool]:
     target = effect.target.removeprefix(f"{checkout}/").replace(UNKNOWN, "<unknown>")
     return {"kind": effect.kind, "target": redact(target), "recursive": effect.recursive}
+
+
+# `cl hook`, as help and completion see it. A real call is dispatched before Typer loads.
+
+
+def hook_command(
+    event: Annotated[str, typer.Argument(help="Such as pre_tool_use, stop or session_start.")],
+    runtime: Annotated[
+        str, typer.Option(help="claude or codex. With plain, exit 0 allows and exit 2 blocks.")
+    ] = "plain",
+) -> None:
+    """Answer one hook event, read as JSON from standard input."""

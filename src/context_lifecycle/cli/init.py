@@ -1,25 +1,23 @@
-"""`cl init`."""
+"""`cl init`, `cl uninstall` and `cl preset`."""
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal
 
 import typer
 
-from context_lifecycle.cli.edits import (
-    GlobalFlag,
-    RuntimeFlag,
-    carry_out,
-    refuse_directory_with_global,
-)
-from context_lifecycle.cli.output import DryRunFlag, JsonFlag, note, say
+from context_lifecycle.cli.output import DryRunFlag, JsonFlag, note, report, say
+from context_lifecycle.config.anchor import nearest_anchor
 from context_lifecycle.config.binding_documents import config_cautions, remember_config
 from context_lifecycle.config.documents import load
+from context_lifecycle.config.manifests import resolve_anchor
 from context_lifecycle.config.paths import (
     UserPaths,
     config_candidates,
+    last_config_file,
     make_tmp_dir,
     own_config_file,
     own_context_dir,
@@ -27,21 +25,87 @@ from context_lifecycle.config.paths import (
 from context_lifecycle.config.trust import trust_config
 from context_lifecycle.errors import CLError, InvalidFile, UsageError
 from context_lifecycle.hosts.command_line import find_client
+from context_lifecycle.hosts.diagnosis import shown
 from context_lifecycle.hosts.installer import (
     USER_LEVEL,
     Installer,
     plan_install,
+    plan_uninstall,
     wired_runtimes,
 )
 from context_lifecycle.hosts.registry import installer_for, records
 from context_lifecycle.hosts.wiring import require_lasting_hook
 from context_lifecycle.io import git
 from context_lifecycle.io.file_edit import Change
-from context_lifecycle.io.files import read_bytes
+from context_lifecycle.io.files import read_bytes, remove
+from context_lifecycle.io.yaml_text import YamlDocument
 from context_lifecycle.models.config import CLConfig
-from context_lifecycle.presets import preset_text
+from context_lifecycle.presets import preset_names, preset_purpose, preset_text
 from context_lifecycle.setup import originals
 from context_lifecycle.setup.originals import bring_inside
+
+# Showing or making the edits that a set-up command has planned.
+
+_CLIENTS = [host.name for host in records()]
+
+
+def _known_clients(names: list[str] | None) -> list[str] | None:
+    for name in set(names or ()) - set(_CLIENTS):
+        fix = f"use {', '.join(_CLIENTS)}; any other program runs under `cl run`."
+        raise UsageError(f"--runtime {name} has no hooks that `cl` can set up.", fix)
+    return names
+
+
+RuntimeFlag = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--runtime", metavar="|".join(_CLIENTS), callback=_known_clients, help="Repeatable."
+    ),
+]
+GlobalFlag = Annotated[
+    bool, typer.Option("--global", help="Your own settings, which bind in every Git repository.")
+]
+
+
+def refuse_directory_with_global(directory: str | None, everywhere: bool) -> None:
+    if everywhere and directory is not None:
+        raise UsageError(f"--global is for every repository, not {directory}.", "drop one of them.")
+
+
+def carry_out(
+    changes: Sequence[Change],
+    remarks: Sequence[str],
+    *,
+    dry_run: bool,
+    as_json: bool,
+    besides: Sequence[str] = (),
+    **more: Any,
+) -> None:
+    """`besides` are lines about edits that the caller makes itself."""
+    needed = [change for change in changes if change.is_needed]
+    for change in () if dry_run else changes:
+        change.sweep()
+    for change in () if dry_run else needed:
+        change.apply()
+    lines = [
+        change.diff() if dry_run else f"{_verb(change)} {shown(change.path, os.getcwd())}"
+        for change in needed
+    ]
+    data = {
+        **more,
+        "dry_run": dry_run,
+        "changes": [{"path": change.path, "diff": change.diff()} for change in needed],
+        "notes": list(remarks),
+    }
+    ending = ["This was a dry run; nothing is changed."] if dry_run else remarks
+    report(data, "\n".join([*([*besides, *lines] or ["Nothing to change."]), *ending]), as_json)
+
+
+def _verb(change: Change) -> str:
+    return "Created" if change.before is None else "Removed" if change.after is None else "Updated"
+
+
+# `cl init`.
 
 Profile = Literal["minimal", "standard", "production"]
 _PROFILE_HELP = (
@@ -50,7 +114,7 @@ _PROFILE_HELP = (
 )
 
 
-def command(
+def init_command(
     directory: Annotated[
         str | None, typer.Argument(metavar="DIR", help="The repository. Default: this directory.")
     ] = None,
@@ -185,3 +249,88 @@ def _next_steps(
     for installer in installers:
         if not (trust and installer.needs_trust):
             yield installer.next_step(anchor)
+
+
+# `cl uninstall`.
+
+
+def uninstall_command(
+    directory: Annotated[
+        str | None, typer.Argument(metavar="DIR", help="Default: the nearest anchor.")
+    ] = None,
+    everywhere: GlobalFlag = False,
+    runtime: RuntimeFlag = None,
+    dry_run: DryRunFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Take cl's hooks out of a repository. Other tools' hooks, and .context/, stay."""
+    refuse_directory_with_global(directory, everywhere)
+    anchor = USER_LEVEL if everywhere else _anchor(directory)
+    runtimes = runtime or [host.name for host in records()]
+    changes = [originals.restoring(change) for change in plan_uninstall(anchor, runtimes)]
+    is_last = not any(_has_own_hooks(h.name, anchor) for h in records() if h.name not in runtimes)
+    besides = _leave(anchor, dry_run=dry_run) if anchor and is_last else []
+    remarks = list(_what_stays(anchor, runtimes))
+    facts: dict[str, Any] = {"anchor": anchor or None, "besides": besides}
+    carry_out(changes, remarks, dry_run=dry_run, as_json=as_json, **facts)
+    for change in () if dry_run else changes:
+        originals.forget(change.path)
+        if change.is_needed and change.after is None:
+            with contextlib.suppress(OSError):  # it holds something else
+                os.rmdir(os.path.dirname(change.path))
+
+
+def _anchor(directory: str | None) -> str:
+    return resolve_anchor(directory) if directory else nearest_anchor(".") or os.getcwd()
+
+
+def _has_own_hooks(runtime: str, anchor: str) -> bool:
+    installer = installer_for(runtime)
+    return any(map(installer.has_hooks, installer.files(anchor)))
+
+
+def _leave(anchor: str, *, dry_run: bool) -> list[str]:
+    """With its last hooks go a repository's nightly timer and the copy of its config."""
+    from context_lifecycle.memory.distill import timer
+
+    if not dry_run and (last := last_config_file(anchor)):
+        remove(last)
+    job = timer.timer_for(anchor, [], os.environ)
+    if not job.is_written:
+        return []
+    if dry_run:
+        return [change.diff() for change in job.changes(False)]
+    return [f"Removed the timer of `cl distill`. {timer.switch(job, False)}".strip()]
+
+
+def _what_stays(anchor: str, runtimes: list[str]) -> Iterator[str]:
+    user = UserPaths(os.environ)
+    if not anchor:
+        yield f"Your config is still in {user.config}, and the sessions in {user.state}."
+        return
+    if os.path.isdir(own_context_dir(anchor)):
+        yield "The config and the checkpoints are still in .context/."
+    is_home = anchor == os.path.realpath(os.path.expanduser("~"))  # whose settings are the user's
+    if not is_home and set(runtimes).intersection(wired_runtimes(USER_LEVEL)):
+        yield "The hooks in your own settings still bind; `cl uninstall --global` removes them."
+
+
+# `cl preset`.
+
+preset_app = typer.Typer(help="The configs that `cl init --preset` starts from.")
+
+
+@preset_app.command("list")
+def list_presets(as_json: JsonFlag = False) -> None:
+    """List the presets."""
+    rows = [{"name": name, "description": preset_purpose(name)} for name in preset_names()]
+    report(rows, "\n".join(f"{row['name']:<17}{row['description']}" for row in rows), as_json)
+
+
+@preset_app.command()
+def show(
+    name: Annotated[str, typer.Argument(help="A preset's name.")], as_json: JsonFlag = False
+) -> None:
+    """Print a preset."""
+    text = preset_text(name)
+    report(YamlDocument(text, name).data, text.rstrip(), as_json)

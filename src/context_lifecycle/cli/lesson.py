@@ -1,4 +1,4 @@
-"""`cl lesson`."""
+"""`cl lesson` and `cl role`."""
 
 from __future__ import annotations
 
@@ -9,15 +9,26 @@ import typer
 
 from context_lifecycle.cli.memory_options import StoreOption, editor_here, lesson_row, memory_here
 from context_lifecycle.cli.output import JsonFlag, note, report
-from context_lifecycle.memory.lessons.content import content_from
-from context_lifecycle.memory.lessons.gates import grounds_in
-from context_lifecycle.memory.lessons.lesson import Decision, Lesson, Signal, heaviest_first
-from context_lifecycle.memory.lessons.matching import has_tag
-from context_lifecycle.memory.lessons.reader import LessonReader, describe, history
-from context_lifecycle.memory.lessons.selection import as_offer, offer_for
-from context_lifecycle.text import count
+from context_lifecycle.errors import Refused, UsageError
+from context_lifecycle.memory import roles as exporting
+from context_lifecycle.memory.lesson_editor import grounds_in
+from context_lifecycle.memory.lesson_reader import (
+    LessonReader,
+    as_offer,
+    describe,
+    history,
+    key_lessons,
+    lessons_for,
+    offer_for,
+)
+from context_lifecycle.memory.lessons import Decision, Lesson, Signal, content_from, heaviest_first
+from context_lifecycle.memory.roles import worker_prompt
+from context_lifecycle.memory.routing import Role, has_tag
+from context_lifecycle.text import count, one_line
 
-app = typer.Typer(help="Advice from earlier work, which has to earn its place.")
+# `cl lesson`.
+
+lesson_app = typer.Typer(help="Advice from earlier work, which has to earn its place.")
 
 LessonId = Annotated[str, typer.Argument(metavar="ID", help="As `cl lesson list` gives it.")]
 Status = Literal["candidate", "provisional", "active", "archived", "rejected", "superseded"]
@@ -38,7 +49,7 @@ def _report(reader: LessonReader, lesson: Lesson, as_json: bool, **more: Any) ->
     report(data | more, _standing(data), as_json)
 
 
-@app.command()
+@lesson_app.command()
 def add(
     text: Annotated[str, typer.Argument(help="What to do, in a sentence or two.")],
     source: Annotated[
@@ -73,7 +84,7 @@ def add(
         note(f"It supersedes {lesson.corrects}.")
 
 
-@app.command()
+@lesson_app.command()
 def ask(
     prompt: Annotated[str, typer.Argument(help="What an agent is about to be asked.")],
     store: StoreOption = None,
@@ -89,7 +100,7 @@ def ask(
     report(data, text, as_json)
 
 
-@app.command()
+@lesson_app.command()
 def record(
     lesson_id: LessonId,
     decision: Annotated[Decision, typer.Argument(help="`defer` asks again in 24 hours.")],
@@ -101,14 +112,14 @@ def record(
         _report(editor, editor.record(lesson_id, decision), as_json)
 
 
-@app.command()
+@lesson_app.command()
 def promote(lesson_id: LessonId, store: StoreOption = None, as_json: JsonFlag = False) -> None:
     """Make an adopted lesson active."""
     with editor_here(memory_here(store), lesson_id) as editor:
         _report(editor, editor.promote(lesson_id), as_json)
 
 
-@app.command()
+@lesson_app.command()
 def feedback(
     lesson_id: LessonId,
     signal: Annotated[Signal, typer.Argument(help="In that order: +2, +1, +3, +2, +2 or -3.")],
@@ -123,7 +134,7 @@ def feedback(
         note(f"This session has already given it `{signal}`, which counts once.")
 
 
-@app.command("list")
+@lesson_app.command("list")
 def list_lessons(
     status: Annotated[Status | None, typer.Option(help="Only those with this status.")] = None,
     role: Annotated[str, typer.Option(metavar="NAME", help="Only this role's.")] = "",
@@ -147,7 +158,7 @@ def list_lessons(
         note(f"{reader.ledger.path}:{damaged[0]}: {count(len(damaged), 'damaged line')} skipped.")
 
 
-@app.command()
+@lesson_app.command()
 def show(lesson_id: LessonId, store: StoreOption = None, as_json: JsonFlag = False) -> None:
     """Print a lesson, why it has its status, and the events behind its weight."""
     reader = LessonReader(memory_here(store).root)
@@ -162,3 +173,120 @@ def show(lesson_id: LessonId, store: StoreOption = None, as_json: JsonFlag = Fal
         who = " ".join(filter(None, [event["by"], event["session"]]))
         lines.append(f"  {event['at'][:16]}Z  {event['event']:12} {who}")
     report(data | {"history": events}, "\n".join(lines), as_json)
+
+
+# `cl role`.
+
+role_app = typer.Typer(help="Which kind of worker a task needs, and what that kind has learnt.")
+
+RoleName = Annotated[str, typer.Argument(help="A role's name or alias.")]
+
+
+@role_app.command()
+def route(
+    task: Annotated[list[str], typer.Argument(help="What is to be done.")],
+    role: Annotated[
+        str, typer.Option(metavar="NAME", help="Use this role, and learn it for similar tasks.")
+    ] = "",
+    store: StoreOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Choose a role for a task, with no model, and print its worker's prompt."""
+    if not (text := " ".join(task).strip()):
+        raise UsageError("The task is empty.", "say in a sentence what is to be done.")
+    with editor_here(memory_here(store)) as editor:
+        found = editor.roster.route(text, editor.roster.called(role, text) if role else None)
+        is_new = editor.register(found.role)
+        if found.matched_by in ("named", "new"):
+            editor.teach(found)
+        offered = lessons_for(editor, text, found.role)
+    prompt, lessons = worker_prompt(found.role, offered, text, found.fingerprint.stack)
+    data = {"role": found.role.name, "matched_by": found.matched_by, "created": is_new}
+    details = {"fingerprint": vars(found.fingerprint), "lessons": [each.id for each in lessons]}
+    if not as_json:
+        note(f"Role: {found.role.name} ({found.matched_by}{', just registered' * is_new})")
+    report(data | details | {"prompt": prompt}, prompt, as_json)
+
+
+def _own_lessons(reader: LessonReader, role: Role) -> list[Lesson]:
+    return heaviest_first(
+        each for each in reader.having("active") if each.content.role == role.name
+    )
+
+
+def _summary(reader: LessonReader, role: Role) -> dict[str, Any]:
+    own, outcomes = _own_lessons(reader, role), reader.roster.outcomes
+    return {
+        "name": role.name,
+        "domain": role.domain or None,
+        "aliases": role.aliases,
+        "key": sum(lesson.is_key for lesson in own),
+        "recent": sum(not lesson.is_key for lesson in own),
+        "archived": sum(each.content.role == role.name for each in reader.having("archived")),
+        "passed": outcomes[role.name, True],
+        "failed": outcomes[role.name, False],
+    }
+
+
+def _figures(summary: dict[str, Any]) -> str:
+    lessons = "lessons: {key} key, {recent} recent, {archived} archived"
+    return f"{lessons}; tasks: {{passed}} passed, {{failed}} failed".format_map(summary)
+
+
+def _known(reader: LessonReader, name: str) -> Role:
+    if role := reader.roster.find(name):
+        return role
+    raise Refused(f"There is no role {one_line(name, 60)!r}.", "find it with `cl role list`.")
+
+
+@role_app.command("list")
+def list_roles(store: StoreOption = None, as_json: JsonFlag = False) -> None:
+    """List the roles that this project has needed so far."""
+    reader = LessonReader(memory_here(store).root)
+    roles = [_summary(reader, role) for role in reader.roster.registered.values()]
+    width = max((len(role["name"]) for role in roles), default=0)
+    lines = [f"{count(len(roles), 'role')} in {reader.root}"]
+    lines += [f"  {role['name']:{width}}  {_figures(role)}" for role in roles]
+    report({"store": reader.root, "roles": roles}, "\n".join(lines), as_json)
+
+
+@role_app.command("show")
+def show_role(name: RoleName, store: StoreOption = None, as_json: JsonFlag = False) -> None:
+    """Print a role's lessons, those that it inherits, and its learnt recipes."""
+    reader = LessonReader(memory_here(store).root)
+    role = _known(reader, name)
+    summary, own = _summary(reader, role), _own_lessons(reader, role)
+    inherited = [lesson for lesson in key_lessons(reader, role) if lesson not in own]
+    recipes = [sorted(words) for words in reader.roster.recipes_of(role)]
+    sections = {
+        "Lessons": list(map(lesson_row, own)),
+        "Inherited": list(map(lesson_row, inherited)),
+        "Recipes": [f"  {', '.join(words)}" for words in recipes],
+    }
+    also = f" (also {', '.join(role.aliases)})" if role.aliases else ""
+    lines = [f"{role.name}{also}", _figures(summary)]
+    lines += [line for title, rows in sections.items() if rows for line in ("", title, *rows)]
+    data = {
+        "lessons": [describe(reader, lesson) for lesson in own],
+        "inherited": [describe(reader, lesson) for lesson in inherited],
+        "recipes": recipes,
+    }
+    report(summary | data, "\n".join(lines), as_json)
+
+
+@role_app.command()
+def export(
+    name: RoleName,
+    output: Annotated[
+        str, typer.Option(metavar="FILE", help="Default: .claude/agents/NAME.md in the project.")
+    ] = "",
+    store: StoreOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write a role as a Claude Code subagent file."""
+    memory = memory_here(store)
+    reader = LessonReader(memory.root)
+    role = _known(reader, name)
+    path = os.path.abspath(output or f"{exporting.agents_dir(memory.project)}/{role.name}.md")
+    exporting.export(reader, role, path)
+    report({"role": role.name, "path": path}, f"Wrote {path}", as_json)

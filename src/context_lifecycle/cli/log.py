@@ -16,8 +16,8 @@ from context_lifecycle.config.manifests import resolve_anchor
 from context_lifecycle.config.paths import SessionPaths, session_ids
 from context_lifecycle.errors import UsageError
 from context_lifecycle.session.lineage import SessionIndex
-from context_lifecycle.views import filters
-from context_lifecycle.views.log_text import LogText
+from context_lifecycle.views import log
+from context_lifecycle.views.log import LogText
 from context_lifecycle.views.terminal import Terminal
 from context_lifecycle.views.timeline import RowReader, TimelineRow, fold, in_order, json_text
 
@@ -26,7 +26,7 @@ Sources = tuple[list[SessionPaths], list[SessionPaths]]  # the sessions asked ab
 _POLL_SECONDS = 0.3
 
 
-def command(
+def log_command(
     session: SessionFlag = None,
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Keep printing, across resumes.")
@@ -55,11 +55,11 @@ def command(
     """Show what a session did, with the sessions that it continues and their workers."""
     if every and session:
         raise UsageError("--all and --session cannot be combined.", "drop one of them.")
-    wanted: list[filters.Filter] = [
-        *([filters.since(since)] if since else []),
+    wanted: list[log.Filter] = [
+        *([log.since(since)] if since else []),
         *([attrgetter("counts_as_block")] if blocked else []),
-        *([filters.tools(tool)] if tool else []),
-        *([filters.grep(grep)] if grep else []),
+        *([log.tools(tool)] if tool else []),
+        *([log.grep(grep)] if grep else []),
     ]
     sources = (
         _every_session() if every else _one_family(current_choice(session).session_paths, follow)

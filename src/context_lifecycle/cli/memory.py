@@ -1,14 +1,14 @@
-"""`cl memory`. Each command imports what it needs."""
+"""`cl memory` and `cl mcp`. Each command imports what only it needs."""
 
 from __future__ import annotations
 
 import os
 import sys
-from typing import Annotated, Literal
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any, Literal
 
 import typer
 
-from context_lifecycle.cli import memory_recall
 from context_lifecycle.cli.memory_options import (
     StoreOption,
     TypeFilter,
@@ -17,12 +17,95 @@ from context_lifecycle.cli.memory_options import (
 )
 from context_lifecycle.cli.output import DryRunFlag, JsonFlag, emit_json, note, report, say
 from context_lifecycle.errors import Refused
-from context_lifecycle.memory.notes.note import MAX_NOTE_BYTES, STALE_DAYS, NoteType, read_note
-from context_lifecycle.memory.search.catalog import Catalog, consult, store_source
-from context_lifecycle.memory.storage.project_memory import ProjectMemory
+from context_lifecycle.memory import recall as recalling
+from context_lifecycle.memory import semantic as model
+from context_lifecycle.memory.catalog import Catalog, consult, store_source
+from context_lifecycle.memory.note import MAX_NOTE_BYTES, STALE_DAYS, NoteType, read_note
+from context_lifecycle.memory.project_memory import ProjectMemory
 from context_lifecycle.text import count, one_line
 
-app = typer.Typer(help="Notes that outlive a task, shared by all your agents.")
+# `cl memory recall`.
+
+_HEADINGS = {
+    "match": "match: this is the note by that name.",
+    "leads": "leads: no note has that name. These are similar; read one before you rely on it.",
+    "ambiguous": "ambiguous: these notes answer to that name equally. Ask for one of them.",
+    "none": "none: no current note bears on that.",
+}
+
+
+def recall(
+    query: Annotated[list[str], typer.Argument(help="A note's name or alias, or a question.")],
+    store: StoreOption = None,
+    kind: TypeFilter = "",
+    limit: Annotated[int, typer.Option(min=1, help="The most results.")] = recalling.Question.limit,
+    all_projects: Annotated[
+        bool, typer.Option("--all-projects", help="Search your other projects' stores too.")
+    ] = False,
+    history: Annotated[
+        bool, typer.Option("--history", help="Search checkpoints and observation summaries too.")
+    ] = False,
+    semantic: Annotated[
+        bool | None,
+        typer.Option(
+            help="Search by meaning too, fetching a 23 MB model once. Default: if it is there."
+        ),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find a note by name, else by search, with a receipt."""
+    memory = memory_here(store and existing_store(store))
+    sources = memory.sources(all_projects=all_projects, history=history)
+    if history and not memory.anchor:
+        note("There is no history to search: `cl init` has not been run in this project.")
+    if semantic and not model.is_ready():
+        model.fetch()
+        note(f"Fetched {model.MODEL} into {model.model_dir()}")
+    question = recalling.Question(query=" ".join(query), type=kind, limit=limit, semantic=semantic)
+    answer = recalling.recall(sources, question, _progress)
+    report(answer, _as_text(answer), as_json)
+    for warning in () if as_json else answer["warnings"]:
+        note(warning)
+
+
+def _as_text(answer: dict[str, Any]) -> str:
+    lines = [_HEADINGS[answer["status"]]]
+    for result in answer["results"]:
+        lines += _result_lines(result)
+    if answer["related"]:
+        lines += ["", "Only similar:"]
+        lines += [f"  {_title(each)} ({each['path']})" for each in answer["related"]]
+    if answer["suggestions"]:
+        lines.append(f"Did you mean: {', '.join(answer['suggestions'])}?")
+    receipt = answer["receipt"]
+    facts = [receipt["time"], receipt["route"]]
+    facts += [f"{key} {receipt[key][:12]}" for key in receipt if "sha" in key and receipt[key]]
+    return "\n".join([*lines, "", f"receipt: {', '.join(facts)}, in {receipt['store']}"])
+
+
+def _title(result: dict[str, Any]) -> str:
+    name = result["name"] + (" (provisional)" if result["status"] == "provisional" else "")
+    return one_line(": ".join(filter(None, [name, result["description"] or ""])), 160)
+
+
+def _result_lines(result: dict[str, Any]) -> list[str]:
+    details = [result["path"], result["replaces"] and f"replaces {result['replaces']}"]
+    details += [result["snippet"]] if result["snippet"] != result["description"] else []
+    return ["", _title(result), *(f"  {detail}" for detail in details if detail)]
+
+
+def _progress(batches: Sequence[Any]) -> Iterable[Any]:
+    if len(batches) < 2 or not sys.stderr.isatty():
+        return batches
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(batches, "Embedding notes", console=Console(stderr=True), transient=True)
+
+
+# `cl memory`. Each command imports what it needs.
+
+memory_app = typer.Typer(help="Notes that outlive a task, shared by all your agents.")
 
 Target = Annotated[
     str,
@@ -30,7 +113,7 @@ Target = Annotated[
 ]
 
 
-@app.command()
+@memory_app.command()
 def init(store: StoreOption = None, as_json: JsonFlag = False) -> None:
     """Create the project's store. One that exists is left as it is."""
     root = memory_here(store).created().root
@@ -38,7 +121,7 @@ def init(store: StoreOption = None, as_json: JsonFlag = False) -> None:
     report({"store": root}, f"Notes are kept in {root}.\n{hint}", as_json)
 
 
-@app.command()
+@memory_app.command()
 def add(
     name: Annotated[str, typer.Argument(help="A few words, such as run-migrations-first.")],
     kind: Annotated[NoteType, typer.Option("--type", help="The kind of fact.")],
@@ -69,7 +152,7 @@ def add(
         note(warning)
 
 
-@app.command("list")
+@memory_app.command("list")
 def list_notes(kind: TypeFilter = "", store: StoreOption = None, as_json: JsonFlag = False) -> None:
     """List the notes, and say where they are kept."""
     root = memory_here(store).root if store is None else existing_store(store)
@@ -93,15 +176,15 @@ def list_notes(kind: TypeFilter = "", store: StoreOption = None, as_json: JsonFl
     report({"store": root, "notes": notes}, "\n".join(lines), as_json)
 
 
-@app.command()
+@memory_app.command()
 def show(
     name: Annotated[str, typer.Argument(help="A note's name, alias or path in the store.")],
     store: StoreOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Print one note, even a superseded one."""
-    from context_lifecycle.memory.search.aliases import paths_called
-    from context_lifecycle.memory.storage.note_store import one_named
+    from context_lifecycle.memory.aliases import paths_called
+    from context_lifecycle.memory.note_store import one_named
 
     root = existing_store(store)
 
@@ -122,10 +205,10 @@ def show(
         note(f"This note is {status}" + (f": see {successor}." if successor else "."))
 
 
-app.command()(memory_recall.recall)
+memory_app.command()(recall)
 
 
-@app.command()
+@memory_app.command()
 def check(
     store: StoreOption = None,
     fix: Annotated[bool, typer.Option("--fix", help="First bring MEMORY.md in step.")] = False,
@@ -135,8 +218,8 @@ def check(
     as_json: JsonFlag = False,
 ) -> None:
     """Find broken links, orphans, clashing aliases and stale or malformed notes. Exit 1 if any."""
-    from context_lifecycle.memory.storage import check as checking
-    from context_lifecycle.memory.storage.note_store import Store
+    from context_lifecycle.memory import check as checking
+    from context_lifecycle.memory.note_store import Store
 
     opened = Store(existing_store(store))
     if fix:
@@ -149,7 +232,7 @@ def check(
     raise typer.Exit(1 if found else 0)
 
 
-@app.command()
+@memory_app.command()
 def connect(
     target: Target,
     store: StoreOption = None,
@@ -160,7 +243,7 @@ def connect(
     _rewire(target, memory_here(store), True, dry_run, as_json)
 
 
-@app.command()
+@memory_app.command()
 def disconnect(
     target: Target,
     store: StoreOption = None,
@@ -172,7 +255,7 @@ def disconnect(
 
 
 def _rewire(target: str, memory: ProjectMemory, join: bool, dry_run: bool, as_json: bool) -> None:
-    from context_lifecycle.memory.storage import connect as wiring
+    from context_lifecycle.memory import connect as wiring
 
     changes = (wiring.plan if dry_run else wiring.carry_out)(target, memory, join, os.environ)
     if as_json:
@@ -186,7 +269,7 @@ def _rewire(target: str, memory: ProjectMemory, join: bool, dry_run: bool, as_js
     return None
 
 
-@app.command()
+@memory_app.command()
 def sync(
     action: Annotated[
         Literal["status", "pull", "push"], typer.Argument(help="`push` pulls first.")
@@ -195,8 +278,8 @@ def sync(
     as_json: JsonFlag = False,
 ) -> None:
     """Exchange the store's commits with its Git upstream, merging if both have moved."""
-    from context_lifecycle.memory.storage import sync as syncing
-    from context_lifecycle.memory.storage.note_store import Store
+    from context_lifecycle.memory import sync as syncing
+    from context_lifecycle.memory.note_store import Store
 
     done = syncing.sync(Store(existing_store(store)), action)
     counts = {"Pulled {}.": done.pulled, "Pushed {}.": done.pushed}
@@ -204,3 +287,16 @@ def sync(
     news = [text.format(count(number, "commit")) for text, number in counts.items() if number]
     summary = " ".join(news) or "Up to date."
     report(vars(done), f"{done.checkout} and {done.upstream}: {summary}", as_json)
+
+
+# `cl mcp`.
+
+
+def mcp_command(
+    store: StoreOption = None,
+    read_only: Annotated[bool, typer.Option("--read-only", help="Offer recall alone.")] = False,
+) -> None:
+    """Serve the memory store to an MCP host, over stdio."""
+    from context_lifecycle.memory.mcp_server import build_server
+
+    build_server(memory_here(store), read_only).run("stdio")

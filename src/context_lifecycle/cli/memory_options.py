@@ -11,12 +11,11 @@ import typer
 
 from context_lifecycle.cli.output import note
 from context_lifecycle.errors import Refused
-from context_lifecycle.memory.lessons.ledger import actor_in
-from context_lifecycle.memory.lessons.lesson import Lesson
-from context_lifecycle.memory.lessons.reader import LessonReader
-from context_lifecycle.memory.lessons.roles import refresh_exports
-from context_lifecycle.memory.storage.lesson_editor import LessonEditor, opened
-from context_lifecycle.memory.storage.project_memory import ProjectMemory
+from context_lifecycle.memory.lesson_editor import LessonEditor, opened
+from context_lifecycle.memory.lesson_reader import LessonReader
+from context_lifecycle.memory.lessons import Lesson, actor_in
+from context_lifecycle.memory.project_memory import ProjectMemory
+from context_lifecycle.memory.roles import refresh_exports
 from context_lifecycle.text import one_line
 
 # The options that the memory commands share.

@@ -9,7 +9,7 @@ from typing import NoReturn
 import typer
 
 from context_lifecycle.cli.current import ManifestArgument
-from context_lifecycle.cli.edits import carry_out
+from context_lifecycle.cli.init import carry_out
 from context_lifecycle.cli.output import DryRunFlag, JsonFlag, emit_json, say
 from context_lifecycle.config.anchor import anchor_from_env
 from context_lifecycle.config.manifests import resolve_anchor
@@ -22,7 +22,7 @@ from context_lifecycle.setup import migration
 from context_lifecycle.setup.migration import Migration, plan_migration
 
 
-def command(
+def migrate_command(
     manifest: ManifestArgument = None, dry_run: DryRunFlag = False, as_json: JsonFlag = False
 ) -> None:
     """Bring a format 0.1 repository over, and list the limits that bind from now on."""

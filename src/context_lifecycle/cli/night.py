@@ -36,7 +36,7 @@ def _of_lists(metavar: str | None, text: str, *flag: str) -> object:
 
 
 @with_run_flags(is_night=True)
-def command(
+def night_command(
     request: RunRequest,
     lease: LeaseRequest,
     words: Annotated[list[str] | None, typer.Argument(metavar="TASK", help=_TASK_HELP)] = None,

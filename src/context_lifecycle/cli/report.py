@@ -18,7 +18,7 @@ from context_lifecycle.views.status import open_runs
 _OUTPUT_HELP = "Default: a file in .context/tmp/reports/, which Git ignores. `-` prints the page."
 
 
-def command(
+def report_command(
     session: SessionFlag = None,
     output: Annotated[
         str | None, typer.Option("--output", "-o", metavar="FILE", help=_OUTPUT_HELP)

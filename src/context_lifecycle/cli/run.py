@@ -14,11 +14,11 @@ from context_lifecycle.run.plan import make_plan
 from context_lifecycle.run.start import start
 from context_lifecycle.run.target import RunRequest
 
-CONTEXT_SETTINGS = {"allow_interspersed_args": False}  # what follows the program is its own
+RUN_SETTINGS = {"allow_interspersed_args": False}  # what follows the program is its own
 
 
 @with_run_flags(is_night=False)
-def command(
+def run_command(
     request: RunRequest,
     lease: LeaseRequest,
     words: Annotated[

@@ -7,13 +7,7 @@ from typing import Any
 
 import typer
 
-from context_lifecycle.cli.lease_options import (
-    Command,
-    FlagRow,
-    parameter,
-    standing_for,
-    with_lease,
-)
+from context_lifecycle.cli.lease import Command, FlagRow, parameter, standing_for, with_lease
 from context_lifecycle.errors import EXIT_RUN_REFUSED, CLError
 from context_lifecycle.guard.budgets import BUDGETS
 from context_lifecycle.lifecycle.requests import check_amount

@@ -15,7 +15,7 @@ from context_lifecycle.cli.current import (
     announce,
     current_paths,
 )
-from context_lifecycle.cli.lease_options import with_lease
+from context_lifecycle.cli.lease import with_lease
 from context_lifecycle.cli.output import JsonFlag, emit_json, note, report
 from context_lifecycle.config.anchor import nearest_anchor
 from context_lifecycle.config.documents import load_config
@@ -24,7 +24,7 @@ from context_lifecycle.config.manifests import resolve_anchor
 from context_lifecycle.config.paths import context_dir
 from context_lifecycle.errors import AnchorPrerequisitesMissing, CLError, UsageError
 from context_lifecycle.hosts.installer import wired_runtimes
-from context_lifecycle.lifecycle import latest, leases, opening, pruning
+from context_lifecycle.lifecycle import leases, opening, pruning, writing
 from context_lifecycle.lifecycle.opening import cautions
 from context_lifecycle.lifecycle.requests import LeaseRequest
 from context_lifecycle.session.directory import list_sessions
@@ -38,7 +38,7 @@ from context_lifecycle.views.status import status_of
 _SHOWN_SESSIONS = 50
 
 
-def command(
+def list_command(
     manifest: ManifestArgument = None,
     every: Annotated[
         bool, typer.Option("--all", help=f"Not just the latest {_SHOWN_SESSIONS} in the table.")
@@ -121,9 +121,9 @@ def _size(sessions: list[pruning.OldSession]) -> str:
 
 # `cl session`.
 
-app = typer.Typer(help="Start, resume, list and end sessions.")
-app.command("list")(command)
-app.command()(prune)
+session_app = typer.Typer(help="Start, resume, list and end sessions.")
+session_app.command("list")(list_command)
+session_app.command()(prune)
 
 IdArgument = Annotated[str | None, typer.Argument(metavar="ID", help="A session's id.")]
 ShellFlag = Annotated[bool, typer.Option("--shell", help="Open a shell inside the session.")]
@@ -132,7 +132,7 @@ CleanFlag = Annotated[
 ]
 
 
-@app.command()
+@session_app.command()
 @with_lease
 def start(
     lease: LeaseRequest,
@@ -153,7 +153,7 @@ def start(
     _enter(opening.start(anchor, lease), as_json, shell)
 
 
-@app.command()
+@session_app.command()
 @with_lease
 def resume(
     lease: LeaseRequest,
@@ -184,7 +184,7 @@ def _check_before_opening(anchor: str, flags_clash: bool, require_clean: bool) -
 
 
 def _relaunch_command(session: Session) -> str:
-    checkpoint = latest.latest_checkpoint(session)
+    checkpoint = writing.latest_checkpoint(session)
     if checkpoint and (saved := checkpoint.relaunch_metadata).relaunch_command:
         return f"{saved.relaunch_command} {shlex.join(saved.relaunch_args)}".strip()
     return load_config(session.paths.anchor).loop.relaunch_command
@@ -204,7 +204,7 @@ def _enter(session: Session, as_json: bool, shell: bool, **more: str) -> None:
     os.execvpe(program, [program], os.environ | shell_variables(paths))
 
 
-@app.command()
+@session_app.command()
 def show(session: SessionFlag = None, as_json: JsonFlag = False) -> None:
     """Print the current anchor and session id."""
     paths = current_paths(session)
@@ -212,7 +212,7 @@ def show(session: SessionFlag = None, as_json: JsonFlag = False) -> None:
     report({"anchor": paths.anchor, "session_id": paths.session_id}, "\n".join(lines), as_json)
 
 
-@app.command()
+@session_app.command()
 def end(
     session_id: IdArgument = None,
     session: SessionFlag = None,

@@ -1,4 +1,4 @@
-"""`cl status`."""
+"""`cl status` and `cl statusline`."""
 
 from __future__ import annotations
 
@@ -10,20 +10,23 @@ from typing import Annotated
 import typer
 
 from context_lifecycle.cli.current import SessionFlag
-from context_lifecycle.cli.output import JsonFlag, note
+from context_lifecycle.cli.output import JsonFlag, note, report
 from context_lifecycle.config.manifests import resolve_anchor
 from context_lifecycle.errors import AnchorMissing, UsageError
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.session.runs import is_under_way
 from context_lifecycle.views.live import Screen, live_lines
 from context_lifecycle.views.status import show_all_runs, show_status
+from context_lifecycle.views.status_line import status_line
 from context_lifecycle.workspace.choosing import RUN_PREFIX, choose, run_named, runs_at
+
+# `cl status`.
 
 _POLL_SECONDS = 0.5
 _TIMES = re.compile(r" ?\b\d+[smhd]\b")
 
 
-def command(
+def status_command(
     session: SessionFlag = None,
     every: Annotated[bool, typer.Option("--all", help="Every open run on this machine.")] = False,
     follow: Annotated[
@@ -73,3 +76,12 @@ def _follow(anchor: str, name: str) -> None:
                     note(news)
             time.sleep(_POLL_SECONDS)
             run = run_named(anchor, RUN_PREFIX + name)
+
+
+# `cl statusline`. With no option, `__main__` runs it before Typer loads.
+
+
+def statusline_command(session: SessionFlag = None, as_json: JsonFlag = False) -> None:
+    """Print the lease in one line, for the client's status line: `cl init --statusline`."""
+    shown = status_line(session)
+    report(shown, shown["line"], as_json)

@@ -1,4 +1,4 @@
-"""`cl stop`."""
+"""`cl stop` and `cl tell`, which reach a run that is under way."""
 
 from __future__ import annotations
 
@@ -12,19 +12,22 @@ import typer
 from context_lifecycle.cli.current import RunArgument, RunFlag, current_run
 from context_lifecycle.cli.output import note, say
 from context_lifecycle.config.manifests import resolve_anchor
-from context_lifecycle.config.paths import RunPaths, list_paths
+from context_lifecycle.config.paths import RunPaths, SessionPaths, list_paths
 from context_lifecycle.errors import AnchorMissing, Refused
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.io.processes import is_running
+from context_lifecycle.lifecycle import task
 from context_lifecycle.models.run import RunRecord
 from context_lifecycle.session.runs import is_under_way, load_run
 from context_lifecycle.views.status_text import closing_lines, runs_table
 from context_lifecycle.workspace.choosing import runs_at
 
+# `cl stop`.
+
 _POLL_SECONDS = 0.2
 
 
-def command(
+def stop_command(
     name: RunArgument = None,
     run_flag: RunFlag = None,
     now: Annotated[bool, typer.Option("--now", help="Do not wait for the agent.")] = False,
@@ -67,3 +70,26 @@ def _runs_of_list(name: str | None) -> list[RunRecord]:
         if listed == live and len({run.task_list for run in listed}) == 1:
             return listed
     return []
+
+
+# `cl tell`.
+
+
+def tell_command(
+    text: Annotated[list[str], typer.Argument(metavar="TEXT", help="What the agent should know.")],
+    run: RunFlag = None,
+) -> None:
+    """Tell a run's agent something, at its next call and in every later brief."""
+    chosen = current_run(None, run, at_work=True)
+    if chosen.cleared_as:
+        problem = f"The run {chosen.name} was {chosen.cleared_as}, so no agent would hear this."
+        raise Refused(problem, "start a new run with `cl night`.")
+    line = task.tell(RunPaths(chosen.anchor, chosen.name), " ".join(text))
+    # A session that begins from now on finds the message in its brief.
+    chosen = load_run(chosen.anchor, chosen.name, read_only=True) or chosen
+    if chosen.session_id:
+        task.pass_on(SessionPaths(chosen.anchor, chosen.session_id), line)
+    if is_under_way(chosen):
+        say(f"Told {chosen.name}. Its agent hears this at its next call, or in its next brief.")
+    else:
+        say(f"{chosen.name} is not running. Its agent hears this once you resume it.")

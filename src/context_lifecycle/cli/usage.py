@@ -2,25 +2,66 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from datetime import datetime
 from functools import reduce
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
+from rich.table import Table
+from rich.text import Text
 
 from context_lifecycle.cli.output import JsonFlag, emit_json, note, say
 from context_lifecycle.spend import day_records
 from context_lifecycle.spend.days import Spent
-from context_lifecycle.text import count, dollars
-from context_lifecycle.views.filters import parse_since
+from context_lifecycle.text import count, dollars, one_line
+from context_lifecycle.views.log import parse_since
 from context_lifecycle.views.terminal import Terminal
-from context_lifecycle.views.usage_table import as_json as spent_json
-from context_lifecycle.views.usage_table import usage_table
+
+# What `cl usage` shows: a row and a bar for each day, session, model or repository.
+
+_BAR_CELLS = 24
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+
+
+def _spent_json(spent: Spent) -> dict[str, Any]:
+    """With a model that has no price, `usd` is unknown and `priced_usd` is the rest."""
+    usd = round(spent.usd, 6)
+    return {"usd": None if spent.unpriced > 0 else usd, "priced_usd": usd, "tokens": spent.tokens}
+
+
+def usage_table(by: str, rows: Mapping[str, Spent], total: Spent) -> Table:
+    """The bars are dollars, or tokens when some of those have no price."""
+    measure = "tokens" if total.unpriced > 0 or not total.usd else "usd"
+    largest = max(getattr(spent, measure) for spent in rows.values()) or 1
+    table = Table(box=None, show_footer=True, pad_edge=False)
+    table.add_column(by.capitalize(), "Total", overflow="fold")
+    table.add_column("Cost", _cost(total), justify="right", no_wrap=True)
+    table.add_column("Tokens", f"{total.tokens:,}", justify="right", no_wrap=True)
+    table.add_column("", style="cyan", overflow="crop")
+    for name, spent in rows.items():
+        bar = _bar(getattr(spent, measure) / largest)
+        table.add_row(Text(one_line(name)), _cost(spent), f"{spent.tokens:,}", bar)
+    return table
+
+
+def _cost(spent: Spent) -> str:
+    if spent.unpriced <= 0:
+        return dollars(spent.usd)
+    return f"{dollars(spent.usd)} + unknown" if spent.usd else "unknown"
+
+
+def _bar(share: float) -> str:
+    whole, part = divmod(max(1, round(share * _BAR_CELLS * 8)), 8)
+    return "█" * whole + _EIGHTHS[part].strip()
+
+
+# `cl usage`.
 
 _PRICES = "Dollars are at the API's prices: on a subscription, what the API would have charged."
 
 
-def command(
+def usage_command(
     since: Annotated[
         str | None, typer.Option(metavar="WHEN", help="Such as 7d, yesterday or 2027-01-31.")
     ] = None,
@@ -47,8 +88,8 @@ def command(
     total = reduce(Spent.plus, rows.values(), Spent())
     if as_json:
         unknown = {"usd": None, "tokens": None} if damaged else {}
-        listed = [{by: name, **spent_json(spent)} for name, spent in rows.items()]
-        emit_json({"rows": listed, "total": spent_json(total) | unknown, "damaged_days": damaged})
+        listed = [{by: name, **_spent_json(spent)} for name, spent in rows.items()]
+        emit_json({"rows": listed, "total": _spent_json(total) | unknown, "damaged_days": damaged})
     elif rows:
         Terminal().console().print(usage_table(by, rows, total))
         say(_PRICES)

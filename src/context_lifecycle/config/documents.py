@@ -20,8 +20,7 @@ from context_lifecycle.models.capsule import (
     first_and_last_versions,
 )
 from context_lifecycle.models.checkpoint import LoopCheckpoint, PrunedSession, SessionRecord
-from context_lifecycle.models.config import CLConfig
-from context_lifecycle.models.distill import API_LANES
+from context_lifecycle.models.config import API_LANES, CLConfig
 from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.models.reading import Model, parse_document
 

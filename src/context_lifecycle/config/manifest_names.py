@@ -6,8 +6,7 @@ import os
 
 from context_lifecycle.config.paths import YAML_SUFFIXES, UserPaths, check_id
 from context_lifecycle.errors import AmbiguousAnchor, CLError
-from context_lifecycle.io.files import read_state, write_state
-from context_lifecycle.io.lock import Lock
+from context_lifecycle.io.files import Lock, read_state, write_state
 
 
 def registry_file() -> str:

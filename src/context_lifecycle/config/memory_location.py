@@ -28,9 +28,9 @@ def store_dir(project: str, configured: str, env: Mapping[str, str]) -> str:
 
 
 def _store_of_folder(identity: str, plain: str) -> str:
-    from context_lifecycle.config.memory_files import REPOSITORY_FILE, numbered, owner_of
+    from context_lifecycle.config.paths import REPOSITORY_FILE, numbered_store, store_owner
 
-    other, owner = numbered(plain, identity), owner_of(plain)
+    other, owner = numbered_store(plain, identity), store_owner(plain)
     # An owner that is gone was moved, and keeps its notes. A repository's are for no mere folder.
     is_held = os.path.isdir(owner) or os.path.exists(f"{plain}/{REPOSITORY_FILE}")
     is_taken = owner not in ("", identity) and is_held
@@ -42,7 +42,7 @@ def _store_of_repository(identity: str, checkout: str, plain: str, env: Mapping[
     root, git_dir = os.path.dirname(plain), repository_dir(checkout)
     if not (changed := _modified(root)):
         return plain
-    from context_lifecycle.config.memory_files import checksum
+    from context_lifecycle.config.paths import checksum
 
     stamp = f"{identity}\0{root}\0{changed}\0{_modified(f'{git_dir}/config')}\0"
     file = f"{UserPaths(env).memory_stores}/{checksum(identity)}"
@@ -81,10 +81,10 @@ def project_identity(project: str, env: Mapping[str, str]) -> str:
         shared = repository_dir(checkout)
         parent, name = os.path.split(shared)
         return parent if name in (".git", ".bare") else shared
-    from context_lifecycle.config.memory_files import owner_of
+    from context_lifecycle.config.paths import store_owner
 
     folder = project
-    while owner_of(_plain_store(folder, env)) != folder:
+    while store_owner(_plain_store(folder, env)) != folder:
         folder, child = os.path.dirname(folder), folder
         if folder == child:
             return nearest_anchor(project) or project

@@ -9,7 +9,7 @@ import subprocess
 import time
 from functools import cached_property
 
-from context_lifecycle.config.memory_files import OWNER_FILE, REPOSITORY_FILE, numbered, owner_of
+from context_lifecycle.config.paths import OWNER_FILE, REPOSITORY_FILE, numbered_store, store_owner
 from context_lifecycle.io.checkouts import repository_dir
 from context_lifecycle.io.files import list_names, read_state, write_atomic, write_state
 from context_lifecycle.io.git import ask_git, run_git
@@ -68,7 +68,7 @@ class _Owner(Repository):
     """A store's repository: as it is, or as it was recorded if it has left that folder."""
 
     def __init__(self, store: str) -> None:
-        super().__init__(owner_of(store))
+        super().__init__(store_owner(store))
         self.recorded = recorded = read_state(os.path.join(store, REPOSITORY_FILE))
         self.is_there = os.path.isdir(self.path) and recorded.get("birth") in (None, self.birth)
         if not self.is_there:
@@ -107,7 +107,7 @@ def choose_store(project: str, plain: str) -> str:
     """Returns this repository's store, or else the folder for a new one, beside `plain`."""
     own, root = Repository(project), os.path.dirname(plain)
     stores = dict.fromkeys([plain, *(os.path.join(root, name) for name in list_names(root))])
-    owners = {store: _Owner(store) for store in stores if owner_of(store)}
+    owners = {store: _Owner(store) for store in stores if store_owner(store)}
     by_nearness = sorted(owners, key=lambda store: owners[store].path != project)
     for is_its in (_Owner.is_this_copy, _Owner.is_same_project):
         if store := next((store for store in by_nearness if is_its(owners[store], own)), None):
@@ -116,7 +116,7 @@ def choose_store(project: str, plain: str) -> str:
             return store
     # Of a store from before repositories were recorded, only its name says whose it is.
     is_free = plain not in owners or not (owners[plain].is_there or owners[plain].recorded)
-    return plain if is_free else numbered(plain, project + own.birth)
+    return plain if is_free else numbered_store(plain, project + own.birth)
 
 
 def claim(store: str, project: str) -> None:

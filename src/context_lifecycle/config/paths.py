@@ -8,11 +8,12 @@ import zlib
 
 from context_lifecycle.errors import CLError
 from context_lifecycle.io.checkouts import checkout_of, common_git_dir
-from context_lifecycle.io.files import list_names, write_atomic
+from context_lifecycle.io.files import list_names, read_bytes, write_atomic
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
+
 
 YAML_SUFFIXES = (".yaml", ".yml")
 DOCUMENT_FOLDERS = ("active", "checkpoints", "handoffs")
@@ -350,3 +351,38 @@ class SessionPaths:
     def shown(self, path: str) -> str:
         """Returns a path as messages give it, from the anchor."""
         return path.removeprefix(self.anchor + "/")
+
+
+# The files in a store of notes.
+
+INDEX_NAME = "MEMORY.md"
+LEDGER_NAME = "ledger.jsonl"
+LESSONS, ARCHIVE, LOGS = "lessons", "archive", "logs"  # folders in a store
+LOCAL_FOLDER = ".cl"  # in a store, ignored by Git: the lock, and whose store it is on this machine
+OWNER_FILE = f"{LOCAL_FOLDER}/project"
+REPOSITORY_FILE = f"{LOCAL_FOLDER}/repository.json"
+
+
+def store_owner(store: str) -> str:
+    return os.fsdecode(read_bytes(os.path.join(store, OWNER_FILE)) or b"")
+
+
+def numbered_store(plain: str, owner: str) -> str:
+    """Returns the store of a project whose name was taken."""
+    return f"{plain}-{checksum(owner)}"
+
+
+def checksum(text: str) -> str:
+    return f"{zlib.crc32(os.fsencode(text)):08x}"
+
+
+# What distilling keeps for an anchor on this machine.
+
+
+class DistillFiles:
+    def __init__(self, anchor: str) -> None:
+        folder = AnchorPaths(anchor).distill
+        self.queue = f"{folder}/queue"
+        self.news = f"{folder}/news"  # the session that was queued last
+        self.failure = f"{folder}/failure.json"  # of the last run: nobody watches a timer's output
+        self.in_use = f"{folder}/in-use"  # a marker: someone has run `cl distill` or set its timer

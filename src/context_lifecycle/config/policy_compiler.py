@@ -32,8 +32,7 @@ from context_lifecycle.errors import CLError, InvalidFile
 from context_lifecycle.hosts import protected
 from context_lifecycle.models.capsule import first_and_last_versions
 from context_lifecycle.models.checkpoint import LoopCheckpoint
-from context_lifecycle.models.config import CLConfig
-from context_lifecycle.models.guard import GuardConfig
+from context_lifecycle.models.config import CLConfig, GuardConfig
 from context_lifecycle.models.handoff import terms_of
 
 # What the user's own config adds to a repository's: daily caps, and a floor under the guards.

@@ -1,4 +1,4 @@
-"""Making text fit for a file that is committed and read on other machines."""
+"""What Git may carry of a session: text that suits other machines, and only once it is meant to."""
 
 from __future__ import annotations
 
@@ -6,8 +6,16 @@ import os
 import re
 from typing import Any
 
+from context_lifecycle.io.files import write_atomic
 from context_lifecycle.secrets import redact
 from context_lifecycle.text import clip
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from context_lifecycle.config.paths import SessionPaths
+
+
+# Making text fit for a file that is committed and read on other machines.
 
 MAX_TEXT_CHARACTERS = 50_000
 _CUT_PATH = re.compile(r"(?<![\w./-])(/[^\s…]{0,4096}+)…")
@@ -53,3 +61,21 @@ class Portable:
         if isinstance(value, list | tuple):
             return [self.data(item) for item in value]
         return self.text(value) if isinstance(value, str) else value
+
+
+# `share: deliberate`: a conversation stays out of Git until someone means to keep it.
+
+_IGNORE_ALL = "# Nobody started a lease for this conversation or checkpointed it.\n*\n"
+
+
+def hide_from_git(paths: SessionPaths) -> None:
+    """Marks a new session's folder as ignored. The mark moves with it when it is archived."""
+    if is_private(paths) and not os.path.isdir(paths.root):
+        write_atomic(paths.private_mark, _IGNORE_ALL)
+
+
+def is_private(paths: SessionPaths) -> bool:
+    """Tells whether Git has never been shown the session."""
+    if os.path.exists(paths.private_mark):
+        return True
+    return not any(map(os.path.exists, (paths.root, paths.was_durable, paths.kept("handoff"))))

@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 
-from context_lifecycle.config.moves import follow, former_paths
+from context_lifecycle.config.anchor import follow, former_paths
 from context_lifecycle.config.paths import UserPaths
 from context_lifecycle.io.files import read_state, remove, write_state
 

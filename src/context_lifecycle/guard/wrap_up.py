@@ -1,9 +1,9 @@
-"""The calls that stay open whatever else is blocked."""
+"""Wrapping up: which calls stay open whatever else is blocked, and whether the agent may stop."""
 
 from __future__ import annotations
 
 from context_lifecycle.guard.action import UNKNOWN
-from context_lifecycle.guard.verdict import PREFIX
+from context_lifecycle.guard.verdict import PREFIX, WARNING_PREFIX, Finding, Verdict
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,11 +11,13 @@ if TYPE_CHECKING:
     from typing import Literal
 
     from context_lifecycle.guard.action import Action
-    from context_lifecycle.guard.facts import Places
+    from context_lifecycle.guard.facts import Places, StopFacts
     from context_lifecycle.guard.safety.cl_commands import ClArguments
-    from context_lifecycle.guard.verdict import Verdict
 
     WrapUp = Literal["checkpoint", "command", "file", ""]
+
+
+# The calls that stay open whatever else is blocked.
 
 CHECKPOINT = '`cl checkpoint --summary "what is done" --next "what to do next"`'
 _COMMANDS = ("checkpoint", "capsule", "status", "brief")
@@ -62,8 +64,8 @@ def buried_checkpoint(action: Action, places: Places, verdict: Verdict) -> tuple
     found = [i for i, one in enumerate(action.programs) if one.argv[:2] == ("cl", "checkpoint")]
     if not found or not verdict.reason:
         return ()
+    from context_lifecycle.guard.catalogue import RULES
     from context_lifecycle.guard.safety.cl_commands import ClArguments
-    from context_lifecycle.guard.safety.rule_ids import RULES
 
     if next(finding.rule for finding in verdict.findings if finding.blocks) in RULES:
         return ()
@@ -101,3 +103,28 @@ def is_own_document(path: str, places: Places) -> bool:
     folder, _, name = path.rpartition("/")
     own = [f"{places.session_dir}/{kind}" for kind in _FOLDERS]
     return bool(places.session_dir) and folder in own and name.endswith((".yaml", ".yml"))
+
+
+# May the agent end its turn?
+
+_UNSAVED = Finding(
+    rule="unsaved-work",
+    problem="There is work since the last checkpoint.",
+    fix=f"Run {CHECKPOINT} (add `--done` if the task is finished), then stop.",
+)
+_SAVING = _UNSAVED.replace(fix="An automatic checkpoint covers it.", blocks=False)
+
+
+def evaluate_stop(facts: StopFacts) -> Verdict:
+    """Block at most once in a turn. A warning means that `cl` should write a checkpoint itself."""
+    usage = facts.usage
+    is_unsaved = usage.unsaved and facts.checkpoint_on_stop is not False
+    problems = (complaint.removeprefix(WARNING_PREFIX) for complaint in facts.complaints)
+    blocks = [Finding(rule="last-checks", problem=problem) for problem in problems]
+    if is_unsaved and facts.checkpoint_on_stop is True and not usage.stop_blocks:
+        blocks.append(_UNSAVED)
+    if facts.already_blocked or usage.closed:
+        blocks = []
+    if blocks and facts.guard.mode != "observe":
+        return Verdict(findings=tuple(blocks))
+    return Verdict(findings=(_SAVING,) if is_unsaved else (), would_block=tuple(blocks))

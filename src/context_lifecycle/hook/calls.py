@@ -14,11 +14,13 @@ from context_lifecycle.guard.wrap_up import (
 from context_lifecycle.hook.activity import (
     check_day,
     cwd_of,
+    describe_call,
+    digest,
+    edited_files,
     note_activity,
     running_low,
     why_no_work,
 )
-from context_lifecycle.hook.call_entry import describe_call, digest, edited_files
 from context_lifecycle.hosts.events import Answer
 from context_lifecycle.hosts.tools import action_for
 from context_lifecycle.session.journal import Totals, kept

@@ -9,7 +9,7 @@ from context_lifecycle.errors import CLError
 from context_lifecycle.guard.verdict import PREFIX
 from context_lifecycle.hosts.events import Event
 from context_lifecycle.lifecycle import automatic, completion, saving
-from context_lifecycle.lifecycle.progress import progress_in
+from context_lifecycle.lifecycle.saving import progress_in
 from context_lifecycle.session.state import Session
 from context_lifecycle.views.document_facts import keep_ready
 

@@ -7,7 +7,7 @@ import sys
 import zlib
 
 from context_lifecycle.config.paths import file_name
-from context_lifecycle.hook.call_entry import digest
+from context_lifecycle.hook.activity import digest
 from context_lifecycle.hosts.events import GATES
 from context_lifecycle.hosts.registry import record
 from context_lifecycle.io import compact_json
@@ -73,7 +73,7 @@ def deliver(event: Event, paths: SessionPaths, answer: Answer) -> Answer:
 
 def with_messages(event: Event, session: Session, answer: Answer) -> Answer:
     """Adds what the user has said with `cl tell`. An agent that wants to stop hears it first."""
-    from context_lifecycle.lifecycle.told import take_unheard
+    from context_lifecycle.lifecycle.task import take_unheard
 
     if session.state != "active" or answer.ends_turn:
         return answer  # it can do nothing about it now, and the next brief has it

@@ -59,7 +59,7 @@ def _call_entry(event: Event, call: ToolCall, session: Session) -> JournalEvent:
     """What was journalled before the call, which spares analysing it again."""
     for entry in session.tail.about_call(call.call_id, "call"):
         return entry
-    from context_lifecycle.hook.call_entry import describe_call, digest
+    from context_lifecycle.hook.activity import describe_call, digest
 
     for entry in () if call.call_id else session.tail.find("digest", digest(call)):
         if entry.event == "call" and not entry.is_blocked:

@@ -8,8 +8,8 @@ from context_lifecycle.changes import triggers
 from context_lifecycle.errors import CLError
 from context_lifecycle.guard import transitions
 from context_lifecycle.guard.facts import StopFacts
-from context_lifecycle.guard.stop import evaluate_stop
 from context_lifecycle.guard.verdict import PREFIX
+from context_lifecycle.guard.wrap_up import evaluate_stop
 from context_lifecycle.hook.activity import check_day, note_activity, why_no_work
 from context_lifecycle.hook.locating import client_file, host_key
 from context_lifecycle.hook.results import note_unreported_refusals

@@ -8,7 +8,7 @@ __getattr__, __all__ = exports(
         "guard.action": "Action Effect Program",
         "guard.facts": "Facts GuardSettings Holder Limits Places RiskSettings Scope StopFacts "
         "Subagent Terms Usage",
-        "guard.stop": "evaluate_stop",
+        "guard.wrap_up": "evaluate_stop",
         "guard.verdict": "Finding Verdict",
         "hooks.pre_tool_use": "evaluate_pre_tool_use",
     },

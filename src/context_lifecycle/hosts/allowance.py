@@ -1,10 +1,17 @@
-"""Who pays for a client's requests, and how much of a subscription is used."""
+"""A client's account: who pays, how much of a subscription is used, and why the API stopped it."""
 
 from __future__ import annotations
 
+import json
+import os
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any, Literal
 
 from context_lifecycle.hosts.host import Host
+
+# Who pays for a client's requests, and how much of a subscription is used.
 
 
 @dataclass(frozen=True)
@@ -46,3 +53,55 @@ class Window:
 
     def __str__(self) -> str:
         return f"{self.name} {self.used:.0%}"
+
+
+# Why the API stopped a client, and whether a wait could help.
+
+Kind = Literal["usage-limit", "auth", "billing", "api-error"]
+
+_TAIL_BYTES = 1 << 20
+_CURED_BY_NO_RETRY = range(400, 500)
+_STATUS_KINDS: dict[int, Kind] = {401: "auth", 402: "billing", 403: "auth"}
+_PASSING_STATUSES = (408, 409, 425, 429)
+_NO_CREDIT = re.compile(
+    r"credit balance|insufficient[_ ](quota|credits?|funds)|spend(ing)?[_ ](limit|cap)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class ApiFailure:
+    kind: Kind
+    message: str  # in the client's words
+    resets_at: float | None = None  # seconds since the epoch
+    is_final: bool = False  # the request itself was refused, such as one for an unknown model
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether waiting could help."""
+        return self.kind in ("usage-limit", "api-error") and not self.is_final
+
+
+def from_status(status: int | None, message: str) -> ApiFailure:
+    """For a client that tells no more than the HTTP status, or not even that."""
+    if _NO_CREDIT.search(message):
+        return ApiFailure("billing", message)
+    is_final = status in _CURED_BY_NO_RETRY and status not in _PASSING_STATUSES
+    return ApiFailure(_STATUS_KINDS.get(status or 0, "api-error"), message, is_final=is_final)
+
+
+def last_records(transcript: str) -> Iterator[dict[str, Any]]:
+    """The JSON lines near a file's end, the last first. A missing file has none."""
+    try:
+        with open(transcript, "rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+            lines = file.read().splitlines()
+    except OSError:
+        return
+    for line in reversed(lines):
+        try:
+            record = json.loads(line)
+        except ValueError:
+            continue
+        if isinstance(record, dict):
+            yield record

@@ -12,8 +12,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Protocol
 
 from context_lifecycle.errors import Refused
-from context_lifecycle.hosts.allowance import Payer, Window
-from context_lifecycle.hosts.api_failure import ApiFailure
+from context_lifecycle.hosts.allowance import ApiFailure, Payer, Window
 from context_lifecycle.hosts.command_line import CommandLine, client_command, refuse_flags
 from context_lifecycle.hosts.diagnosis import fix_for
 from context_lifecycle.hosts.registry import installer_for, launcher_class, record

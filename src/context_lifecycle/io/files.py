@@ -1,9 +1,12 @@
-"""Whole-file reads and atomic writes. The hook uses these, so they import almost nothing."""
+"""Whole-file reads, atomic writes and a lock. They import almost nothing, for the hook's sake."""
 
 from __future__ import annotations
 
+import fcntl
 import os
+import time
 
+from context_lifecycle.errors import LockTimeout
 from context_lifecycle.io import compact_json
 
 TYPE_CHECKING = False
@@ -11,6 +14,9 @@ if TYPE_CHECKING:
     from typing import Any
 
     StrPath = str | os.PathLike[str]
+
+
+# Whole-file reads and atomic writes. The hook uses these, so they import almost nothing.
 
 
 def read_bytes(path: StrPath, limit: int = -1) -> bytes | None:
@@ -105,3 +111,39 @@ def read_json_lines(path: StrPath) -> list[Any]:
         except ValueError:
             continue
     return values
+
+
+# An exclusive lock between processes. The kernel releases it however its holder dies.
+
+WAIT_SECONDS = 10.0
+_RETRY_SECONDS = 0.002
+
+
+class Lock:
+    """`with Lock(path): ...` waits up to `seconds`, then raises LockTimeout. Not re-entrant."""
+
+    def __init__(self, path: str | os.PathLike[str], seconds: float = WAIT_SECONDS) -> None:
+        self._path = os.fspath(path)
+        self._seconds = seconds
+
+    def __enter__(self) -> None:
+        try:
+            self._fd = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
+        except FileNotFoundError:
+            os.makedirs(os.path.dirname(self._path), exist_ok=True)
+            self._fd = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
+        deadline = time.monotonic() + self._seconds
+        while True:
+            try:
+                return fcntl.flock(self._fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                if time.monotonic() > deadline:
+                    os.close(self._fd)
+                    raise LockTimeout(
+                        f"{self._path} stayed locked for {self._seconds:g} seconds.",
+                        "try again; if it persists, look for a stuck `cl` process.",
+                    ) from None
+                time.sleep(_RETRY_SECONDS)
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._fd)

@@ -14,7 +14,7 @@ import subprocess
 import sys
 import time
 
-from context_lifecycle.io.descendants import PR_SET_PDEATHSIG, Descendants, end_all, prctl
+from context_lifecycle.io.process_tree import PR_SET_PDEATHSIG, Descendants, end_all, prctl
 from context_lifecycle.io.signals import hold_signals, next_signal, release_signals
 
 _POLL_SECONDS = 0.2

@@ -7,8 +7,8 @@ from typing import Any
 
 from context_lifecycle.config.binding_documents import read_binding_documents
 from context_lifecycle.io.files import remove
-from context_lifecycle.lifecycle import capsules, latest, observed, task, writing
-from context_lifecycle.lifecycle.writing import tell_issuer
+from context_lifecycle.lifecycle import capsules, observed, task, writing
+from context_lifecycle.lifecycle.writing import tell_issuer, written_checkpoint
 from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.session.state import Session
 
@@ -70,7 +70,7 @@ def reopen_if_edited(session: Session) -> LoopCheckpoint | None:
 
     That is saved at once, since the next thing that the agent does may be to commit and push.
     """
-    last = latest.written_checkpoint(session.read(), read_binding_documents(session.paths))
+    last = written_checkpoint(session.read(), read_binding_documents(session.paths))
     on_disk = observed.look_at_disk(session, takes_snapshot=False)
     is_edited = last and on_disk.was_edited_after_done(last)
     return save_automatic(session, durable=True) if is_edited else None

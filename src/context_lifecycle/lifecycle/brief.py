@@ -13,10 +13,10 @@ from context_lifecycle.guard import budgets
 from context_lifecycle.guard.conduct import PROTOCOL
 from context_lifecycle.guard.facts import Holder, Scope
 from context_lifecycle.guard.wrap_up import CHECKPOINT
-from context_lifecycle.lifecycle import automatic, brief_news, capsules, latest, task, told, writing
-from context_lifecycle.lifecycle.brief_news import RunNews, verdict
-from context_lifecycle.lifecycle.writing import results_of
-from context_lifecycle.memory.briefing import Briefing
+from context_lifecycle.lifecycle import automatic, brief_news, capsules, task, writing
+from context_lifecycle.lifecycle.brief_news import Briefing, RunNews, verdict
+from context_lifecycle.lifecycle.task import take_unheard
+from context_lifecycle.lifecycle.writing import latest_checkpoint, results_of
 from context_lifecycle.memory.learning import Delegate, distilling_news
 from context_lifecycle.models.capsule import InvestigationCapsule
 from context_lifecycle.models.checkpoint import LoopCheckpoint
@@ -138,9 +138,9 @@ def build_brief(
     if run and any(review.session_id == paths.session_id for review in run.reviews):
         return lay_out(_for_a_reviewer(session, run), None if full else MAX_BRIEF_BYTES).rstrip()
     if run and is_delivered:  # first, so that a message which comes just now is not lost
-        told.take_unheard(paths)
+        take_unheard(paths)
     news = brief_news.news_of_run(run) if run else RunNews()
-    saved = latest.latest_checkpoint(session, found)
+    saved = latest_checkpoint(session, found)
     is_behind = session.totals.unsaved and not is_subagent
     checkpoint = automatic.preview(session) if is_behind else saved or _NO_CHECKPOINT
     _, capsule = capsules.active_capsule(session) or ("", InvestigationCapsule())

@@ -1,4 +1,4 @@
-"""What a brief tells that no checkpoint knows: what the run found, and how the files differ."""
+"""What a brief tells that no checkpoint knows: the run's findings, changed files, and memory."""
 
 from __future__ import annotations
 
@@ -9,16 +9,21 @@ from dataclasses import dataclass, field
 
 from context_lifecycle.changes.unparsable import syntax_error
 from context_lifecycle.changes.writes import is_own_state
+from context_lifecycle.config.binding_documents import BindingDocuments
 from context_lifecycle.config.paths import RunPaths, SessionPaths
 from context_lifecycle.errors import CLError
 from context_lifecycle.io import git
 from context_lifecycle.lifecycle import observed
-from context_lifecycle.lifecycle.told import messages
+from context_lifecycle.lifecycle.task import messages
+from context_lifecycle.memory.learning import Delegate, learner_in
 from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.models.run import CycleRecord, RunRecord
 from context_lifecycle.session.runs import load_run, run_of
+from context_lifecycle.session.state import Session
 from context_lifecycle.testing.tally import listed
 from context_lifecycle.text import clip, ending, one_line
+
+# What a brief tells that no checkpoint knows: what the run found, and how the files differ.
 
 # What the run's record says, which the agent of the last cycle never saw.
 
@@ -168,3 +173,41 @@ def changed_since(checkout: str, checkpoint: LoopCheckpoint) -> Iterator[str]:
         yield f"Newly modified: {', '.join(fresh)}."
     if gone := [name for name in then.dirty if name not in is_dirty]:
         yield f"Uncommitted changes that are not here: {', '.join(gone)}."
+
+
+# What the project's memory adds to a brief. With no store, it loads and says nothing.
+
+
+class Briefing:
+    def __init__(
+        self, session: Session, found: BindingDocuments, task: str, spawn: Delegate | None
+    ) -> None:
+        self._learner = learner_in(session, spawn.agent_id if spawn else "")
+        self.lessons = self._lessons(found, task, spawn)
+        self.notes = _notes(session.places().memory_store, task)
+
+    def _lessons(self, found: BindingDocuments, task: str, spawn: Delegate | None) -> list[str]:
+        if not self._learner:
+            return []
+        if spawn:
+            return self._learner.choose(spawn.prompt or task, spawn.agent_type, is_delegate=True)
+        handoff = found.handoff
+        was_handed_off = bool(found.record.issuers or handoff.lease.starts_on_first_use)
+        return self._learner.choose(task, handoff.target_worker_id, is_delegate=was_handed_off)
+
+    def was_delivered(self, brief: str) -> None:
+        if self._learner:
+            self._learner.was_briefed(brief)
+
+
+def _notes(store: str, task: str) -> list[str]:
+    if not task or not os.path.isdir(store):
+        return []
+    import sqlite3
+
+    from context_lifecycle.memory.recall import notes_for
+
+    try:
+        return notes_for(store, task)
+    except (CLError, OSError, sqlite3.Error) as error:  # the work's own brief matters more
+        return [f"The memory store could not be searched: {error}"]

@@ -14,7 +14,7 @@ from typing import Any
 from context_lifecycle.changes import account, snapshots
 from context_lifecycle.changes.writes import is_own_state
 from context_lifecycle.guard import budgets
-from context_lifecycle.hosts.api_failure import last_records
+from context_lifecycle.hosts.allowance import last_records
 from context_lifecycle.hosts.registry import adapter_for
 from context_lifecycle.io import git
 from context_lifecycle.io.files import read_state

@@ -30,7 +30,7 @@ from context_lifecycle.guard.safety.entries import is_glob
 from context_lifecycle.io import git
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
 from context_lifecycle.io.files import read_bytes, write_atomic
-from context_lifecycle.lifecycle import capsules, latest
+from context_lifecycle.lifecycle import capsules, writing
 from context_lifecycle.lifecycle.automatic import settle
 from context_lifecycle.lifecycle.requests import LeaseRequest, attenuate, overlaid, worker_terms
 from context_lifecycle.lifecycle.writing import make_durable
@@ -160,7 +160,7 @@ def resume(old: Session, request: LeaseRequest, cycle: int | None = None) -> Ses
             cycle=cycle or found.record.cycle + 1,
             issuers=[issuer.paths.session_id for issuer in old.issuers if _still_binds(issuer)],
         )
-        latest.share(old.paths)  # its successor links to it
+        writing.share(old.paths)  # its successor links to it
         if handoff:
             handoff.source_checkpoint_id = checkpoint_id
         discard_spares(old.paths)
@@ -218,7 +218,7 @@ def issue_handoff(
         granted = attenuate(handoff, issuer.holders, issuer.now)
         granted.worker_scope.repo = found.handoff.worker_scope.repo or granted.worker_scope.repo
         inherited = inherited or capsules.successors(issuer, every=False)
-        source = latest.written_checkpoint(issuer, found)
+        source = writing.written_checkpoint(issuer, found)
         granted = _citing(granted, source.checkpoint_id if source else "", inherited)
         make_durable(issuer)
         issuers = [issuer.paths.session_id, *found.record.issuers]
@@ -239,7 +239,7 @@ def has_handed_back(session: Session) -> bool:
 def finding_of(worker: Session) -> InvestigationCapsule | None:
     """Returns a copy of a worker's capsule, with the summary of its last checkpoint."""
     capsule = next(iter(capsules.successors(worker, every=False).values()), None)
-    checkpoint = latest.written_checkpoint(worker, read_binding_documents(worker.paths))
+    checkpoint = writing.written_checkpoint(worker, read_binding_documents(worker.paths))
     if capsule and checkpoint:
         summary = checkpoint.operator_summary or checkpoint.observed.last_words
         capsule.handoff_notes = f"{summary}\n{capsule.handoff_notes}".strip()

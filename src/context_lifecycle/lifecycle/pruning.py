@@ -20,7 +20,7 @@ from context_lifecycle.config.paths import (
     pruned_dir,
     session_ids,
 )
-from context_lifecycle.config.privacy import is_private
+from context_lifecycle.config.portable import is_private
 from context_lifecycle.errors import CLError
 from context_lifecycle.io.files import list_names, read_bytes, remove, write_atomic
 from context_lifecycle.io.yaml_text import to_yaml

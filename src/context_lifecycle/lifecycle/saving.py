@@ -3,21 +3,106 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
+import json
 import os
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass, fields
+from typing import Any, Literal, NamedTuple
 
 from context_lifecycle.config import documents
 from context_lifecycle.config.portable import Portable
-from context_lifecycle.errors import CLError
+from context_lifecycle.errors import CLError, UsageError
 from context_lifecycle.io import git
-from context_lifecycle.lifecycle import capsules, latest, observed, writing
-from context_lifecycle.lifecycle.progress import Progress
-from context_lifecycle.lifecycle.writing import ITEM_CHARACTERS, report_to, tell_issuer
+from context_lifecycle.lifecycle import capsules, observed, writing
+from context_lifecycle.lifecycle.writing import (
+    ITEM_CHARACTERS,
+    checkpoint_file,
+    load_checkpoint,
+    report_to,
+    tell_issuer,
+)
 from context_lifecycle.models.capsule import InvestigationCapsule
 from context_lifecycle.models.checkpoint import LoopCheckpoint, Validation
 from context_lifecycle.session.state import Session
 from context_lifecycle.text import clip, one_line, timestamp
+
+# What `cl checkpoint` is told, and its flags. The command and the hook both read this table.
+
+_SEE_HELP = "see `cl checkpoint --help`."
+
+
+class ProgressFlag(NamedTuple):
+    parameter: str
+    kind: Literal["required", "optional", "repeatable", "switch"]
+    help: str
+    metavar: str = "TEXT"
+
+
+FLAGS = {
+    "--summary": ProgressFlag("summary", "required", "What is done so far."),
+    "--next": ProgressFlag("next_actions", "repeatable", "What to do next."),
+    "--tried": ProgressFlag("tried", "repeatable", "What was attempted."),
+    "--avoid": ProgressFlag("avoid", "repeatable", "What not to retry."),
+    "--blocker": ProgressFlag("blockers", "repeatable", "An obstacle."),
+    "--evidence": ProgressFlag(
+        "evidence", "repeatable", "A file, from the checkout's root.", "PATH"
+    ),
+    "--done": ProgressFlag("done", "switch", "The task is finished; runs its validation, if any."),
+    "--session": ProgressFlag("session", "optional", "Default: the current session.", "ID"),
+    "--json": ProgressFlag("as_json", "switch", "Print JSON."),
+}
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The agent's own account of the work."""
+
+    summary: str
+    next_actions: Sequence[str] = ()
+    tried: Sequence[str] = ()
+    avoid: Sequence[str] = ()
+    blockers: Sequence[str] = ()
+    evidence: Sequence[str] = ()
+    done: bool = False
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps(astuple(self)).encode()).hexdigest()[:16]
+
+
+def progress_from(given: Mapping[str, Any]) -> Progress:
+    """Builds the progress from `given`, which has the flags' values by parameter."""
+    if not given["summary"].strip():
+        raise UsageError("--summary is empty.", "say what is done so far.")
+    return Progress(**{f.name: given[f.name] for f in fields(Progress) if given.get(f.name)})
+
+
+def progress_in(arguments: Sequence[str]) -> Progress | None:
+    """Returns what `cl checkpoint` would save for these arguments, or None for `--help`."""
+    given: dict[str, Any] = {}
+    words = iter(arguments)
+    for word in words:
+        name, is_joined, joined = word.partition("=")
+        flag = FLAGS.get(name)
+        if word == "--help":
+            return None
+        if word == "--" and next(words, None) is None:
+            break
+        if flag is None or (flag.kind == "switch" and is_joined):
+            raise UsageError(f"{word[:80]!r} is no option of `cl checkpoint`.", _SEE_HELP)
+        value = True if flag.kind == "switch" else joined if is_joined else next(words, None)
+        if value is None:
+            raise UsageError(f"Option '{name}' requires an argument.", _SEE_HELP)
+        earlier = given.get(flag.parameter, ())
+        given[flag.parameter] = [*earlier, value] if flag.kind == "repeatable" else value
+    for name, flag in FLAGS.items():
+        if flag.kind == "required" and flag.parameter not in given:
+            raise UsageError(f"Missing option '{name}'.", _SEE_HELP)
+    return progress_from(given)
+
+
+# `cl checkpoint`: saving what the agent says of its work, beside what was observed.
 
 _MAX_RECEIPTS = 8
 _IDENTITY = {"checkpoint_id", "parent_checkpoint_id", "created_at"}
@@ -137,7 +222,7 @@ def save_validation(
     if validation.passed:
         data |= {"active_capsule_ids": [], "unresolved_blockers": []}
         data |= {"next_actions": [], "next_scheduled_action": ""}
-    claim = latest.checkpoint_file(session.paths, checkpoint.checkpoint_id)
+    claim = checkpoint_file(session.paths, checkpoint.checkpoint_id)
     is_latest = claim == session.policy.latest_checkpoint
     if amends := is_latest and not git.ask_git(os.path.dirname(claim), "ls-files", "--", claim):
         data |= checkpoint.model_dump(include=_IDENTITY)
@@ -177,9 +262,9 @@ def saved_by_hook(session: Session, progress: Progress) -> LoopCheckpoint | None
     """Returns the checkpoint that the hook has just saved for this very command, if it did."""
     for receipt in reversed(session.totals.hook_saved):
         digest, checkpoint_id, _ = receipt.split(" ", 2)
-        path = latest.checkpoint_file(session.paths, checkpoint_id)
+        path = checkpoint_file(session.paths, checkpoint_id)
         if digest == progress.digest and os.path.exists(path):
-            return latest.load_checkpoint(session.paths, path)
+            return load_checkpoint(session.paths, path)
     return None
 
 

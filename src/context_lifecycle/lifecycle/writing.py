@@ -1,4 +1,4 @@
-"""What every checkpoint has in common: how it follows from the last one, and how it is written."""
+"""What all checkpoints share: how one follows from the last, and how it is stored and found."""
 
 from __future__ import annotations
 
@@ -11,22 +11,121 @@ from itertools import accumulate
 from typing import Any, TypeVar
 
 from context_lifecycle.changes import snapshots
-from context_lifecycle.config import documents, privacy
+from context_lifecycle.config import documents, portable
 from context_lifecycle.config.binding_documents import BindingDocuments, read_binding_documents
-from context_lifecycle.config.paths import DOCUMENT_FOLDERS, SessionPaths, new_id
-from context_lifecycle.errors import CLError
+from context_lifecycle.config.paths import DOCUMENT_FOLDERS, SessionPaths, file_name, new_id
+from context_lifecycle.errors import CLError, InvalidFile
 from context_lifecycle.io.files import (
     append_line,
     read_bytes,
     read_json_lines,
+    read_state,
     remove,
     write_atomic,
+    write_state,
 )
-from context_lifecycle.lifecycle import latest, observed, task
-from context_lifecycle.models.checkpoint import LoopCheckpoint
+from context_lifecycle.lifecycle import observed, task
+from context_lifecycle.models.checkpoint import LoopCheckpoint, Observed
 from context_lifecycle.session.journal import Totals
 from context_lifecycle.session.state import Session, write_record
 from context_lifecycle.text import clip, one_line, timestamp
+
+# Stores a session's checkpoints, and finds the latest.
+#
+# A checkpoint is stored in two parts. Git may get its file, so a person's prompts and the agent's
+# command lines lie apart from it, in `tmp/`.
+
+_UNSHARED = ("prompts", "commands", "failures", "last_test")  # of `observed`
+
+
+def checkpoint_file(paths: SessionPaths, checkpoint_id: str) -> str:
+    return f"{paths.checkpoints}/{checkpoint_id}.yaml"
+
+
+def save_checkpoint(paths: SessionPaths, checkpoint: LoopCheckpoint) -> None:
+    fields = documents.plain(checkpoint)
+    unshared = {name: fields["observed"].pop(name, None) for name in _UNSHARED}
+    if test := unshared["last_test"]:
+        fields["observed"]["last_test"] = test | {"command": "a test command"}
+    if checkpoint.task_is_prompt:
+        fields["task"] = ""
+    with contextlib.suppress(OSError):  # a full `tmp/` must not cost the checkpoint
+        write_state(_unshared_file(paths, checkpoint), {"task": checkpoint.task, **unshared})
+    path = checkpoint_file(paths, checkpoint.checkpoint_id)
+    documents.save(path, LoopCheckpoint.model_validate(fields))
+
+
+def load_checkpoint(paths: SessionPaths, path: str) -> LoopCheckpoint:
+    """Reads a checkpoint, with the part that Git does not get if it was saved on this machine."""
+    checkpoint = documents.load(path, LoopCheckpoint, paths.anchor)
+    if unshared := read_state(_unshared_file(paths, checkpoint)):
+        checkpoint.task = checkpoint.task or unshared["task"]
+        observed = documents.plain(checkpoint.observed) | {n: unshared[n] for n in _UNSHARED}
+        checkpoint.observed = Observed.model_validate(observed)
+    return checkpoint
+
+
+def _unshared_file(paths: SessionPaths, checkpoint: LoopCheckpoint) -> str:
+    return f"{paths.unshared}/{file_name(checkpoint.checkpoint_id)}.json"
+
+
+def share(paths: SessionPaths) -> None:
+    """Lets Git see a conversation. An older `cl` saved its prompts inside the checkpoints."""
+    if not os.path.exists(paths.private_mark):
+        return
+    for path in paths.files("checkpoints"):
+        with contextlib.suppress(InvalidFile):
+            stored = documents.load(path, LoopCheckpoint, paths.anchor)
+            is_ours = path == checkpoint_file(paths, stored.checkpoint_id)
+            if is_ours and (stored.observed.prompts or stored.observed.commands):
+                stored.task_is_prompt = True
+                save_checkpoint(paths, stored)
+    remove(paths.private_mark)
+
+
+def written_checkpoint(session: Session, found: BindingDocuments) -> LoopCheckpoint | None:
+    """Returns the session's latest readable checkpoint, else the one that it resumed."""
+    paths, record = session.paths, found.record
+    if latest := session.policy.latest_checkpoint:
+        with contextlib.suppress(InvalidFile):
+            return load_checkpoint(paths, latest)
+        links = documents.checkpoint_links(paths)
+        for link in sorted(links, key=lambda x: documents.age_order(x.path, x.created_at))[::-1]:
+            with contextlib.suppress(InvalidFile):
+                return load_checkpoint(paths, link.path)
+    with contextlib.suppress(CLError):
+        earlier = SessionPaths(paths.anchor, record.resumed_from)
+        if path := documents.find_checkpoint(earlier, record.resumed_checkpoint_id):
+            return load_checkpoint(earlier, path).model_copy(
+                update={"done": False, "checkpoint_id": record.resumed_checkpoint_id}
+            )
+    return None
+
+
+def latest_checkpoint(
+    session: Session, found: BindingDocuments | None = None
+) -> LoopCheckpoint | None:
+    """Returns the written checkpoint, or the automatic one in `tmp/` that adds to it."""
+    found = found or read_binding_documents(session.paths)
+    return with_draft(session, written_checkpoint(session, found))
+
+
+def with_draft(session: Session, written: LoopCheckpoint | None) -> LoopCheckpoint | None:
+    with contextlib.suppress(InvalidFile):
+        draft = documents.load(session.paths.draft, LoopCheckpoint, session.paths.anchor)
+        if draft.parent_checkpoint_id == parent_id(session, written):
+            return draft
+    return written
+
+
+def parent_id(session: Session, earlier: LoopCheckpoint | None) -> str:
+    """Names the next checkpoint's parent. A broken one is named too, so that it is superseded."""
+    if latest := session.policy.latest_checkpoint:
+        return documents.checkpoint_link(latest).checkpoint_id
+    return earlier.checkpoint_id if earlier else ""
+
+
+# What every checkpoint has in common: how it follows from the last one, and how it is written.
 
 # Keeping a document's growing lists under the size that `cl` reads. Callers count what goes.
 
@@ -56,7 +155,7 @@ def _still_away(session: Session) -> Iterator[tuple[str, str]]:
     """Yields the last checkpoint that Git still holds away, with its summary from the journal."""
     stated = (e for e in session.tail.find("saved_by", "command") if e.text)
     for entry in stated:
-        if not os.path.exists(latest.checkpoint_file(session.paths, entry.checkpoint_id)):
+        if not os.path.exists(checkpoint_file(session.paths, entry.checkpoint_id)):
             yield entry.checkpoint_id, entry.text
             return  # it stood for those before it
 
@@ -109,7 +208,7 @@ def tell_issuer(session: Session, checkpoint: LoopCheckpoint) -> None:
             read_binding_documents(paths).handoff.target_worker_id or paths.session_id,
             checkpoint.operator_summary or checkpoint.observed.last_words,
             capsule_id=next(iter(checkpoint.active_capsule_ids), ""),
-            artifact_path=paths.shown(latest.checkpoint_file(paths, checkpoint.checkpoint_id)),
+            artifact_path=paths.shown(checkpoint_file(paths, checkpoint.checkpoint_id)),
         )
 
 
@@ -136,9 +235,9 @@ def make_durable(session: Session, *, is_deliberate: bool = True) -> None:
     """Gives a session its folder: it has lived in `tmp/`, or Git has taken the folder away."""
     paths = session.paths
     if is_deliberate:
-        latest.share(paths)
+        share(paths)
     elif session.policy.share == "deliberate":
-        privacy.hide_from_git(paths)
+        portable.hide_from_git(paths)
     for folder in DOCUMENT_FOLDERS:
         os.makedirs(f"{paths.root}/{folder}", exist_ok=True)
     # A record that Git holds in a stash or on a branch would clash with a second one.
@@ -158,9 +257,9 @@ def make_durable(session: Session, *, is_deliberate: bool = True) -> None:
 def next_checkpoint(session: Session, on_disk: observed.OnDisk, saved_by: str) -> dict[str, Any]:
     """Returns the last checkpoint's fields, brought up to date with what was observed since."""
     found = read_binding_documents(session.paths)
-    earlier = latest.written_checkpoint(session, found)
+    earlier = written_checkpoint(session, found)
     data = documents.plain(earlier or LoopCheckpoint())
-    seen = latest.with_draft(session, earlier) or LoopCheckpoint()
+    seen = with_draft(session, earlier) or LoopCheckpoint()
     events = observed.recent_events(session)
     facts = observed.observe(session, on_disk, seen.observed, events, since=data["created_at"])
     facts["prompts"] = task.prompts_of(session, seen, events, session.portable())
@@ -177,7 +276,7 @@ def next_checkpoint(session: Session, on_disk: observed.OnDisk, saved_by: str) -
         "checkpoint_id": new_id("chk", session.now),
         "created_at": now,
         "updated_at": now,
-        "parent_checkpoint_id": latest.parent_id(session, earlier),
+        "parent_checkpoint_id": parent_id(session, earlier),
         "session_id": session.paths.session_id,
         "saved_by": saved_by,
         "task": its_task,
@@ -203,7 +302,7 @@ def write(
         documents.save(paths.draft, checkpoint)
         return checkpoint
     make_durable(session, is_deliberate=checkpoint.saved_by != "automatic")
-    latest.save_checkpoint(paths, checkpoint)
+    save_checkpoint(paths, checkpoint)
     snapshots.name_point(session, on_disk.point, checkpoint.checkpoint_id)
     with contextlib.suppress(OSError):  # it is saved, whatever becomes of `tmp/`
         remove(paths.draft)

@@ -13,17 +13,19 @@ from typing import TYPE_CHECKING
 
 from context_lifecycle.errors import CLError
 from context_lifecycle.io.files import list_names, read_state, write_state
-from context_lifecycle.memory.lessons.content import GENERAL
-from context_lifecycle.memory.lessons.ledger import Actor
-from context_lifecycle.memory.lessons.lesson import Lesson, Signal
-from context_lifecycle.memory.lessons.matching import fits
-from context_lifecycle.memory.lessons.reader import LessonReader
-from context_lifecycle.memory.lessons.routing import Role, Route
-from context_lifecycle.memory.lessons.selection import as_line, as_offer, lessons_for, offer_for
+from context_lifecycle.memory.lesson_reader import (
+    LessonReader,
+    as_line,
+    as_offer,
+    lessons_for,
+    offer_for,
+)
+from context_lifecycle.memory.lessons import GENERAL, Actor, Lesson, Signal
+from context_lifecycle.memory.routing import Role, Route, fits
 from context_lifecycle.record import Record
 
 if TYPE_CHECKING:
-    from context_lifecycle.memory.storage.lesson_editor import LessonEditor
+    from context_lifecycle.memory.lesson_editor import LessonEditor
     from context_lifecycle.session.state import Session
 
 _LOCK_SECONDS = 3.0
@@ -61,10 +63,8 @@ class Learner:
 
     @contextmanager
     def _editor(self) -> Iterator[LessonEditor]:
-        from context_lifecycle.memory.storage.lesson_editor import (
-            opened,  # most prompts write nothing
-        )
-        from context_lifecycle.memory.storage.note_store import Store
+        from context_lifecycle.memory.lesson_editor import opened
+        from context_lifecycle.memory.note_store import Store
 
         actor = Actor(kind="automatic", session=self._session.paths)
         with opened(Store(self._store, _LOCK_SECONDS), actor) as editor:

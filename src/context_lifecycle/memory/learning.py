@@ -7,10 +7,9 @@ from __future__ import annotations
 
 import os
 
-from context_lifecycle.config.memory_files import LEDGER_NAME
 from context_lifecycle.config.memory_location import store_dir
+from context_lifecycle.config.paths import LEDGER_NAME, DistillFiles
 from context_lifecycle.io.files import list_names
-from context_lifecycle.memory.distill.state_files import DistillFiles
 from context_lifecycle.record import Record
 
 TYPE_CHECKING = False

@@ -13,9 +13,9 @@ from pydantic import Field
 
 from context_lifecycle import __version__
 from context_lifecycle.errors import CLError
-from context_lifecycle.memory.notes.note import NoteType
-from context_lifecycle.memory.search import recall as recalling
-from context_lifecycle.memory.storage.project_memory import ProjectMemory
+from context_lifecycle.memory import recall as recalling
+from context_lifecycle.memory.note import NoteType
+from context_lifecycle.memory.project_memory import ProjectMemory
 
 _INSTRUCTIONS = (
     "Notes that outlive a task, shared with the user's other agents. Recall before relying on a "

@@ -7,9 +7,8 @@ __getattr__, __all__ = exports(
     {
         "capsule": "InvestigationCapsule",
         "checkpoint": "ContextRisk LoopCheckpoint Orchestrator",
-        "config": "CLConfig",
+        "config": "CLConfig GuardConfig",
         "loop": "LoopConfig",
-        "guard": "GuardConfig",
         "handoff": "Lease WorkerHandoff WorkerScope",
     },
 )

@@ -14,8 +14,8 @@ from context_lifecycle.config.paths import RunPaths
 from context_lifecycle.config.portable import Portable
 from context_lifecycle.errors import CLError, Refused
 from context_lifecycle.io.checkouts import checkout_of, common_git_dir
+from context_lifecycle.io.files import Lock
 from context_lifecycle.io.git import git_environment
-from context_lifecycle.io.lock import Lock
 from context_lifecycle.models.run import RunRecord
 from context_lifecycle.run.rechecking import check_commit, failures
 from context_lifecycle.session.runs import load_run

@@ -16,7 +16,7 @@ from context_lifecycle.config.paths import RunPaths
 from context_lifecycle.errors import LockTimeout, Refused
 from context_lifecycle.hosts.launching import Invocation
 from context_lifecycle.io.commands import Outcome
-from context_lifecycle.io.lock import Lock
+from context_lifecycle.io.files import Lock
 from context_lifecycle.io.process_tree import ProcessTree, Streams
 from context_lifecycle.lifecycle import completion
 from context_lifecycle.lifecycle.completion import Check

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 
 from context_lifecycle.io.git import GitError
-from context_lifecycle.lifecycle import completion, latest
+from context_lifecycle.lifecycle import completion, writing
 from context_lifecycle.models.checkpoint import Validation
 from context_lifecycle.models.run import CycleRecord, Objection
 from context_lifecycle.run import concerns
@@ -83,7 +83,7 @@ class Claims:
         verdict = Validation(command="cl checkpoint --done", passed=not objections, output=text)
         if check and check.passed == verdict.passed:
             verdict = check.saved
-        saved = latest.latest_checkpoint(session.read())
+        saved = writing.latest_checkpoint(session.read())
         if saved and (objections or not saved.done or "validation" in self._checker.checks):
             completion.settle_claim(session, saved, verdict)
 

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 from context_lifecycle.config.paths import list_paths
 from context_lifecycle.errors import EXIT_LEASE_RAN_OUT
-from context_lifecycle.hosts.allowance import Window
-from context_lifecycle.hosts.api_failure import ApiFailure
+from context_lifecycle.hosts.allowance import ApiFailure, Window
 from context_lifecycle.hosts.launching import Launcher
 from context_lifecycle.io.files import read_state, write_state
 from context_lifecycle.models.loop import seconds_in

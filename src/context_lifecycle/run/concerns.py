@@ -17,7 +17,7 @@ from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.guard.facts import Places
 from context_lifecycle.io.files import read_bytes, read_state, remove, write_state
 from context_lifecycle.io.git import GitError, git_bytes, git_fields
-from context_lifecycle.lifecycle.told import messages
+from context_lifecycle.lifecycle.task import messages
 from context_lifecycle.models.run import RunRecord
 from context_lifecycle.shell.analysis import analyse
 from context_lifecycle.testing.tally import (

@@ -12,7 +12,7 @@ from context_lifecycle.config.binding_documents import read_binding_documents
 from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.errors import EXIT_LEASE_RAN_OUT
 from context_lifecycle.hosts.launching import Launcher
-from context_lifecycle.lifecycle import completion, latest, leases
+from context_lifecycle.lifecycle import completion, leases, writing
 from context_lifecycle.lifecycle.completion import Check
 from context_lifecycle.models.run import CycleEnding, CycleRecord, Spending
 from context_lifecycle.run.bounds import RunBounds, amounts_of
@@ -156,7 +156,7 @@ class Agents:
 
     def _report(self, cycle: CycleRecord, work: Work) -> None:
         session = self._run.session
-        if saved := latest.latest_checkpoint(session):
+        if saved := writing.latest_checkpoint(session):
             tell(f"Checkpoint {saved.checkpoint_id} is saved.")
         if strays := account.out_of_scope(session):
             names = ", ".join(redact(os.path.relpath(path, session.checkout)) for path in strays)
@@ -174,7 +174,7 @@ class Agents:
 def _close(cycle: CycleRecord, session: Session, events: Sequence[JournalEvent]) -> None:
     """Records what the agent left: its files, its summary, and whether it claims to be done."""
     cycle.end_point = _snapshot(session, f"cycle {cycle.number} ended")
-    saved = latest.latest_checkpoint(session.read())
+    saved = writing.latest_checkpoint(session.read())
     spoke = any(e.event == "checkpoint" and e.saved_by != "automatic" for e in events)
     last_words = next((event.text for event in reversed(events) if event.event == "stop"), "")
     said = saved.operator_summary if saved and spoke else session.portable().text(last_words)

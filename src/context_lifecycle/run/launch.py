@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from context_lifecycle.config.exports import session_variables
 from context_lifecycle.errors import Refused
 from context_lifecycle.guard import budgets
-from context_lifecycle.hosts.api_failure import ApiFailure
+from context_lifecycle.hosts.allowance import ApiFailure
 from context_lifecycle.hosts.launching import Invocation, Launcher
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.files import read_state, write_atomic

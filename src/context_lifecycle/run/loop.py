@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from context_lifecycle.errors import EXIT_LEASE_RAN_OUT
-from context_lifecycle.lifecycle import latest, opening
+from context_lifecycle.lifecycle import opening, writing
 from context_lifecycle.lifecycle.requests import LeaseRequest
 from context_lifecycle.models.run import Checked, CycleRecord
 from context_lifecycle.run.checks import Checker, CheckResult
@@ -179,13 +179,13 @@ class StallDetector:
         return None
 
     def _states(self, session: Session) -> set[object]:
-        saved = latest.latest_checkpoint(session.read())
+        saved = writing.latest_checkpoint(session.read())
         said = (saved.operator_summary, *saved.next_actions) if saved else ("",)
         return {self._place.fingerprint(), said}
 
 
 def _blockers_stated(session: Session, since: str) -> dict[str, str]:
     """Keys them by their words alone. A checkpoint also carries older ones, which may be gone."""
-    saved = latest.latest_checkpoint(session)
+    saved = writing.latest_checkpoint(session)
     stated = (b for b in saved.unresolved_blockers if b.since >= since) if saved else ()
     return {" ".join(re.findall(r"\w+", b.description.casefold())): b.description for b in stated}

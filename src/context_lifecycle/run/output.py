@@ -10,7 +10,7 @@ import signal
 import sys
 from collections.abc import Callable
 
-from context_lifecycle.io.descendants import PR_SET_PDEATHSIG, prctl
+from context_lifecycle.io.process_tree import PR_SET_PDEATHSIG, prctl
 from context_lifecycle.io.signals import release_signals
 from context_lifecycle.secrets import redact
 from context_lifecycle.text import inert

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from context_lifecycle.config.binding_documents import read_binding_documents
 from context_lifecycle.io.files import write_atomic
-from context_lifecycle.lifecycle import latest, leases, opening
+from context_lifecycle.lifecycle import leases, opening, writing
 from context_lifecycle.lifecycle.task import LAUNCH_PROMPT
 from context_lifecycle.models.run import CycleRecord, Objection, Review
 from context_lifecycle.run.cycle import Agents, Work
@@ -68,7 +68,7 @@ class Reviewer:
 
 
 def _read_verdict(review: Review, session: Session, work: Work) -> None:
-    saved = latest.written_checkpoint(session, read_binding_documents(session.paths))
+    saved = writing.written_checkpoint(session, read_binding_documents(session.paths))
     spoke = any(e.event == "checkpoint" and e.saved_by == "command" for e in work.events)
     review.verdict = "none"
     if saved and spoke:

@@ -14,8 +14,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 from context_lifecycle.changes import account, snapshots
-from context_lifecycle.changes.account import Account, FileChange
-from context_lifecycle.changes.diff import patch_of
+from context_lifecycle.changes.account import Account, FileChange, patch_of
 from context_lifecycle.changes.scan import own_git_dir
 from context_lifecycle.changes.sharing import is_all_its_own
 from context_lifecycle.changes.undo import undo

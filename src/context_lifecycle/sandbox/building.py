@@ -16,9 +16,8 @@ from context_lifecycle.guard.safety.entries import is_glob, is_under
 from context_lifecycle.hosts.fence import FOLDER_VARIABLE, Fence, access_to
 from context_lifecycle.hosts.registry import back_ends
 from context_lifecycle.io.checkouts import checkout_of, common_git_dir, main_checkout
-from context_lifecycle.io.files import read_bytes, read_state, write_atomic, write_state
+from context_lifecycle.io.files import Lock, read_bytes, read_state, write_atomic, write_state
 from context_lifecycle.io.git import ask_git
-from context_lifecycle.io.lock import Lock
 from context_lifecycle.sandbox import entrance, remakable
 from context_lifecycle.sandbox.credentials import withheld_from
 from context_lifecycle.sandbox.fence_files import FenceFiles, stamp

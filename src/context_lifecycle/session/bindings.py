@@ -17,8 +17,7 @@ from context_lifecycle.config.paths import (
 )
 from context_lifecycle.errors import SessionNotStarted
 from context_lifecycle.hosts.registry import records
-from context_lifecycle.io.files import read_bytes, write_atomic
-from context_lifecycle.io.lock import Lock
+from context_lifecycle.io.files import Lock, read_bytes, write_atomic
 from context_lifecycle.session.state import open_journal, write_record
 
 TYPE_CHECKING = False

@@ -12,11 +12,10 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, cast
 
-from context_lifecycle.config.moves import follow
+from context_lifecycle.config.anchor import follow
 from context_lifecycle.config.paths import RunPaths, SessionPaths, UserPaths, is_safe_id, runs_dir
 from context_lifecycle.errors import InvalidFile, LockTimeout, Refused
-from context_lifecycle.io.files import read_bytes, read_state, write_atomic
-from context_lifecycle.io.lock import Lock
+from context_lifecycle.io.files import Lock, read_bytes, read_state, write_atomic
 from context_lifecycle.io.processes import is_running
 
 if TYPE_CHECKING:

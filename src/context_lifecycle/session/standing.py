@@ -9,7 +9,7 @@ from functools import cached_property
 
 from context_lifecycle.config.caches import Sources, cached
 from context_lifecycle.config.paths import yaml_files
-from context_lifecycle.config.privacy import is_private
+from context_lifecycle.config.portable import is_private
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.record import Record
 from context_lifecycle.session.events import read_events, with_outcomes

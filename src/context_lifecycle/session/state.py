@@ -6,8 +6,8 @@ import os
 import sys
 import time
 
+from context_lifecycle.config.anchor import follow
 from context_lifecycle.config.memory_location import store_dir
-from context_lifecycle.config.moves import follow
 from context_lifecycle.config.paths import SessionPaths, UserPaths, make_tmp_dir, user_state_dir
 from context_lifecycle.config.policy import load_policy
 from context_lifecycle.guard import budgets, transitions
@@ -16,8 +16,7 @@ from context_lifecycle.guard.safety.entries import entry_paths, is_glob
 from context_lifecycle.io.checkouts import checkout_of, common_git_dir, main_checkout, source_of
 from context_lifecycle.io.clock import TICK_SECONDS, TOLERANCE_SECONDS, steady_time, uptime
 from context_lifecycle.io.compact_json import dumps
-from context_lifecycle.io.files import list_names, remove, write_atomic
-from context_lifecycle.io.lock import Lock
+from context_lifecycle.io.files import Lock, list_names, remove, write_atomic
 from context_lifecycle.session.events import JournalEvent, calls_in, read_events
 from context_lifecycle.session.journal import Tail, Totals
 from context_lifecycle.text import timestamp

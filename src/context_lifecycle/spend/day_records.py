@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from context_lifecycle.config.paths import DayPaths, SessionPaths, UserPaths
-from context_lifecycle.io.files import list_names, read_bytes, read_json_lines, write_atomic
-from context_lifecycle.io.lock import Lock
+from context_lifecycle.io.files import Lock, list_names, read_bytes, read_json_lines, write_atomic
 from context_lifecycle.session.events import read_events
 from context_lifecycle.spend.days import Spent, day_of, line_for, total_in
 

@@ -13,8 +13,7 @@ from context_lifecycle.errors import InvalidFile
 from context_lifecycle.guard import budgets
 from context_lifecycle.guard.facts import Holder, Limits, Terms, Usage
 from context_lifecycle.io import compact_json
-from context_lifecycle.io.files import append_line, read_bytes, write_atomic
-from context_lifecycle.io.lock import Lock
+from context_lifecycle.io.files import Lock, append_line, read_bytes, write_atomic
 from context_lifecycle.record import Record
 
 TYPE_CHECKING = False

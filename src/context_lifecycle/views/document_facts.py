@@ -51,7 +51,7 @@ def keep_ready(session: Session) -> None:
 
 def _describe(session: Session, sources: Sources) -> dict[str, Any]:
     from context_lifecycle.config.binding_documents import read_binding_documents
-    from context_lifecycle.lifecycle import latest
+    from context_lifecycle.lifecycle import writing
     from context_lifecycle.lifecycle.task import task_of
     from context_lifecycle.models.checkpoint import LoopCheckpoint
 
@@ -60,7 +60,7 @@ def _describe(session: Session, sources: Sources) -> dict[str, Any]:
     sources.watch(*yaml_files(paths.handoffs))
     sources.watch(*filter(None, [config_file(paths.anchor), session.policy.latest_checkpoint]))
     found = read_binding_documents(paths)
-    saved = latest.latest_checkpoint(session, found)
+    saved = writing.latest_checkpoint(session, found)
     # What a resumed session starts from may come with the next pull.
     sources.is_settled = bool(saved or not found.record.resumed_from)
     checkpoint = saved or LoopCheckpoint()

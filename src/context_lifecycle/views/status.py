@@ -8,8 +8,7 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from context_lifecycle.changes.expiry import expire_discarded
-from context_lifecycle.changes.snapshot_log import store_bytes
+from context_lifecycle.changes.snapshot_log import expire_discarded, store_bytes
 from context_lifecycle.config.exports import drop_disowned_variables
 from context_lifecycle.config.manifests import resolve_anchor
 from context_lifecycle.errors import CLError

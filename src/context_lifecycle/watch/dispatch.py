@@ -29,8 +29,7 @@ from context_lifecycle.config.paths import (
 from context_lifecycle.config.portable import Portable
 from context_lifecycle.guard.safety.entries import entry_within
 from context_lifecycle.io.checkouts import checkout_of
-from context_lifecycle.io.files import read_bytes, write_atomic
-from context_lifecycle.io.lock import Lock
+from context_lifecycle.io.files import Lock, read_bytes, write_atomic
 from context_lifecycle.lifecycle import opening
 from context_lifecycle.lifecycle.requests import fitted, worker_terms
 from context_lifecycle.models.capsule import InvestigationCapsule

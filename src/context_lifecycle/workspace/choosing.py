@@ -196,7 +196,7 @@ def _later_session(run: RunRecord) -> SessionPaths | None:
             later[name] = paths
     if not (names := later.keys() - of_runs):
         return None
-    from context_lifecycle.changes.choosing import last_change_at
+    from context_lifecycle.changes.sharing import last_change_at
 
     at, name = max((last_change_at(later[name]), name) for name in names)
     return later[name] if at > since else None

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Literal
 
-from context_lifecycle.changes.expiry import KEPT_DAYS, expire_discarded
+from context_lifecycle.changes.snapshot_log import KEPT_DAYS, expire_discarded
 from context_lifecycle.config.documents import load_config
 from context_lifecycle.config.paths import UserPaths, new_id
 from context_lifecycle.errors import CLError, Refused

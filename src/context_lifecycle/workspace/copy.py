@@ -14,7 +14,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from context_lifecycle.changes.writes import is_work
-from context_lifecycle.config.moves import former_paths
+from context_lifecycle.config.anchor import former_paths
 from context_lifecycle.config.paths import UserPaths, is_safe_id, new_id
 from context_lifecycle.errors import Refused
 from context_lifecycle.guard.safety.entries import is_under

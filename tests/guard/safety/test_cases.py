@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import pytest
 
-from context_lifecycle.guard.safety.rule_ids import RULES
+from context_lifecycle.guard.catalogue import RULES
 from tests.guard_cases import PROFILES, command_cases, fill, shared_cases
 
 GROUPS = defaultdict(list)

@@ -6,10 +6,9 @@ import textwrap
 import pytest
 
 from context_lifecycle.errors import InvalidFile
+from context_lifecycle.guard.catalogue import FIXED
 from context_lifecycle.guard.facts import GuardSettings
-from context_lifecycle.guard.safety.rule_ids import FIXED
-from context_lifecycle.models.config import CLConfig
-from context_lifecycle.models.guard import GuardConfig
+from context_lifecycle.models.config import CLConfig, GuardConfig
 from context_lifecycle.models.reading import parse_document
 from tests.guard_cases import PROFILES
 

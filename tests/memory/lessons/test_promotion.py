@@ -7,9 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from context_lifecycle.memory.lessons.content import Content
-from context_lifecycle.memory.lessons.lesson import replay
-from context_lifecycle.memory.lessons.matching import trigger_score
+from context_lifecycle.memory.lessons import Content, replay
+from context_lifecycle.memory.routing import trigger_score
 from tests.project import DATA
 
 RESET = "Run make reset before the integration tests"

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from context_lifecycle.memory.lessons.routing import Roster, fingerprint
+from context_lifecycle.memory.routing import Roster, fingerprint
 from tests.memory.notes import TOKEN
 
 HEAVY = ("held",) * 4

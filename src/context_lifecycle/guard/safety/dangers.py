@@ -163,7 +163,7 @@ def danger_findings(facts: Facts, *, lift_high: bool) -> Iterator[Finding]:
                 found[rule], commands[rule] = quote(" ".join(program.argv)), program.argv
     if not found:
         return
-    from context_lifecycle.guard.safety.rule_ids import DANGERS, OTHER_FIXES
+    from context_lifecycle.guard.catalogue import DANGERS, OTHER_FIXES
 
     for rule, (level, does, fix) in DANGERS.items():
         if rule in found and not (lift_high and level == "high"):

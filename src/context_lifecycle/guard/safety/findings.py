@@ -37,7 +37,7 @@ def guard_findings(facts: Facts) -> list[Finding]:
     for finding in _all_findings(facts):
         first.setdefault(finding.rule, finding)
     if first and facts.guard.exempt:
-        from context_lifecycle.guard.safety.rule_ids import COVERS, FIXED
+        from context_lifecycle.guard.catalogue import COVERS, FIXED
 
         for exempt in set(facts.guard.exempt) - FIXED:
             for rule in COVERS.get(exempt, (exempt,)):

@@ -13,8 +13,14 @@ from typing import Any
 
 from context_lifecycle.errors import Refused
 from context_lifecycle.hosts import allowance, wiring
-from context_lifecycle.hosts.allowance import Payer, Window
-from context_lifecycle.hosts.api_failure import ApiFailure, Kind, from_status, last_records
+from context_lifecycle.hosts.allowance import (
+    ApiFailure,
+    Kind,
+    Payer,
+    Window,
+    from_status,
+    last_records,
+)
 from context_lifecycle.hosts.claude import install
 from context_lifecycle.hosts.claude.install import (
     INSTALLER,

@@ -8,8 +8,7 @@ from collections.abc import Mapping
 
 from context_lifecycle import __version__
 from context_lifecycle.hosts import allowance
-from context_lifecycle.hosts.allowance import Payer
-from context_lifecycle.hosts.api_failure import ApiFailure, Kind, from_status, last_records
+from context_lifecycle.hosts.allowance import ApiFailure, Kind, Payer, from_status, last_records
 from context_lifecycle.hosts.command_line import take_option
 from context_lifecycle.hosts.copilot import install
 from context_lifecycle.hosts.copilot.install import hooks_file

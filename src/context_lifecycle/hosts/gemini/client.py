@@ -10,8 +10,7 @@ from collections.abc import Mapping
 
 from context_lifecycle.errors import Refused
 from context_lifecycle.hosts import allowance
-from context_lifecycle.hosts.allowance import Payer
-from context_lifecycle.hosts.api_failure import ApiFailure, from_status
+from context_lifecycle.hosts.allowance import ApiFailure, Payer, from_status
 from context_lifecycle.hosts.diagnosis import HookFiles
 from context_lifecycle.hosts.gemini import install
 from context_lifecycle.hosts.gemini.install import INSTALLER

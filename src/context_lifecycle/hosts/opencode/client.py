@@ -10,8 +10,7 @@ from typing import Any
 
 from context_lifecycle.errors import Refused
 from context_lifecycle.hosts import allowance
-from context_lifecycle.hosts.allowance import Payer
-from context_lifecycle.hosts.api_failure import ApiFailure, from_status, last_records
+from context_lifecycle.hosts.allowance import ApiFailure, Payer, from_status, last_records
 from context_lifecycle.hosts.command_line import take_option
 from context_lifecycle.hosts.host import expand
 from context_lifecycle.hosts.launching import Invocation, Launcher

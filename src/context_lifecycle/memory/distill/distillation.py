@@ -5,23 +5,24 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from context_lifecycle.config.memory_files import LOCAL_FOLDER
-from context_lifecycle.io.files import remove, write_state
-from context_lifecycle.io.lock import Lock
+from context_lifecycle.config.paths import LOCAL_FOLDER, DistillFiles
+from context_lifecycle.io.files import Lock, remove, write_state
+from context_lifecycle.memory import lessons
 from context_lifecycle.memory.distill import asking, lanes, queue
-from context_lifecycle.memory.distill.asking import INSTRUCTIONS, request_for
+from context_lifecycle.memory.distill.asking import (
+    INSTRUCTIONS,
+    BadReply,
+    read_reply,
+    request_for,
+    take,
+)
 from context_lifecycle.memory.distill.lanes import CLIENT_LANES, Lane, LaneDown
-from context_lifecycle.memory.distill.proposals import BadReply, read_reply, take
 from context_lifecycle.memory.distill.seal import Log, logs_to_seal, seal, undistilled
-from context_lifecycle.memory.distill.state_files import DistillFiles
-from context_lifecycle.memory.lessons import ledger
-from context_lifecycle.memory.lessons.gates import grounds_in
-from context_lifecycle.memory.lessons.ledger import Actor, Ledger
-from context_lifecycle.memory.lessons.lesson import DISTILLER
-from context_lifecycle.memory.lessons.reader import LessonReader
-from context_lifecycle.memory.storage.lesson_editor import opened
-from context_lifecycle.memory.storage.note_store import Store
-from context_lifecycle.memory.storage.project_memory import ProjectMemory
+from context_lifecycle.memory.lesson_editor import grounds_in, opened
+from context_lifecycle.memory.lesson_reader import LessonReader
+from context_lifecycle.memory.lessons import DISTILLER, Actor, Ledger
+from context_lifecycle.memory.note_store import Store
+from context_lifecycle.memory.project_memory import ProjectMemory
 
 Json = dict[str, Any]
 
@@ -30,7 +31,7 @@ class Distillation:
     def __init__(self, memory: ProjectMemory, anchor: str, lane: Lane, with_today: bool) -> None:
         """`lane` may be named `auto`."""
         self.memory, self.anchor, self.lane = memory, anchor, lane
-        self.last_day = ledger.today() if with_today else ledger.yesterday()
+        self.last_day = lessons.today() if with_today else lessons.yesterday()
 
     def preview(self) -> Json:
         """What would be sent, and where. It writes nothing."""

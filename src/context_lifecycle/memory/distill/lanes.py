@@ -2,13 +2,34 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 from importlib.util import find_spec
 
 from context_lifecycle.errors import CLError
 from context_lifecycle.hosts.registry import distilling_clients, record
-from context_lifecycle.memory.distill.keys import VARIABLES, key_for
 from context_lifecycle.record import Record
+from context_lifecycle.secrets import REDACTED
+
+# The API keys in the environment, which are never printed or stored.
+
+VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
+_SHORTEST_SECRET = 8  # a local server's `none` or `ollama` is a word like any other
+
+
+def key_for(lane: str) -> str:
+    return os.environ.get(VARIABLES[lane], "").strip()
+
+
+def without_keys(text: str) -> str:
+    """A gateway's key has no shape to be known by, and a server may quote it in an error."""
+    for key in map(key_for, VARIABLES):
+        if len(key) >= _SHORTEST_SECRET:
+            text = text.replace(key, REDACTED)
+    return text
+
+
+# Choosing how to reach a model: by an API key, or else through a logged-in client.
 
 CLIENT_LANES = distilling_clients()
 _INSTALL = "reinstall `cl` from its clone as `'.[distill]'`"

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from pydantic import BaseModel, Field, ValidationError
 
-from context_lifecycle.config.paths import SessionPaths, make_tmp_dir
+from context_lifecycle.config.paths import DistillFiles, SessionPaths, make_tmp_dir
 from context_lifecycle.errors import CLError
 from context_lifecycle.io.files import (
     list_names,
@@ -17,9 +17,8 @@ from context_lifecycle.io.files import (
     write_atomic,
     write_state,
 )
-from context_lifecycle.memory.distill.keys import without_keys
-from context_lifecycle.memory.distill.state_files import DistillFiles
-from context_lifecycle.memory.lessons import ledger
+from context_lifecycle.memory import lessons
+from context_lifecycle.memory.distill.lanes import without_keys
 from context_lifecycle.record import Record
 from context_lifecycle.session import directory
 from context_lifecycle.session.events import JournalEvent, read_events, with_outcomes
@@ -117,7 +116,7 @@ def _next_part(session: Session, mark: _Mark, ended_at: float) -> SessionPart | 
     return SessionPart(
         name=f"{paths.session_id}@{mark.offset}",
         session=paths.session_id,
-        day=ledger.day_of(ended_at),
+        day=lessons.day_of(ended_at),
         calls=calls,
         steps=fitted(steps, _PART_CHARACTERS),
     )
@@ -133,7 +132,7 @@ def enqueue(session: Session, ended_at: float | None = None) -> None:
     try:
         with session:
             mark = _mark(paths)
-            if part := _next_part(session, mark, ended_at or ledger.now()):
+            if part := _next_part(session, mark, ended_at or lessons.now()):
                 write_atomic(_file(paths.anchor, part.name), part.model_dump_json())
                 write_atomic(DistillFiles(paths.anchor).news, part.session, sync=False)
                 mark = _Mark(offset=session.tail.size, own_calls=mark.own_calls + part.calls)

@@ -9,18 +9,15 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from context_lifecycle.config.binding_documents import read_binding_documents
-from context_lifecycle.config.memory_files import LOGS
+from context_lifecycle.config.paths import LOGS, DistillFiles
 from context_lifecycle.errors import CLError
 from context_lifecycle.io.files import read_state, write_atomic
 from context_lifecycle.memory.distill import lanes, queue
-from context_lifecycle.memory.distill.keys import without_keys
-from context_lifecycle.memory.distill.lanes import CLIENT_LANES
+from context_lifecycle.memory.distill.lanes import CLIENT_LANES, without_keys
 from context_lifecycle.memory.distill.queue import SessionPart, fitted
-from context_lifecycle.memory.distill.state_files import DistillFiles
-from context_lifecycle.memory.lessons.ledger import Ledger
-from context_lifecycle.memory.notes.listing import is_inside
-from context_lifecycle.memory.notes.note import read_note, render_note
-from context_lifecycle.memory.storage.note_store import Store
+from context_lifecycle.memory.lessons import Ledger
+from context_lifecycle.memory.note import is_inside, read_note, render_note
+from context_lifecycle.memory.note_store import Store
 from context_lifecycle.record import Record
 from context_lifecycle.session.state import Session
 from context_lifecycle.text import count

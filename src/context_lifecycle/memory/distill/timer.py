@@ -16,7 +16,7 @@ from context_lifecycle.errors import Refused
 from context_lifecycle.hosts.registry import records
 from context_lifecycle.io.file_edit import Change
 from context_lifecycle.io.files import read_bytes
-from context_lifecycle.memory.distill.keys import without_keys
+from context_lifecycle.memory.distill.lanes import without_keys
 from context_lifecycle.record import Record
 from context_lifecycle.secrets import redact
 from context_lifecycle.text import one_line

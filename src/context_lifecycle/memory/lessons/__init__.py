@@ -1,1 +1,0 @@
-"""Lessons: notes that must earn their place. Their standing comes from the ledger alone."""

@@ -1,1 +1,0 @@
-"""One note: how it is read, written and judged to hold."""

@@ -1,0 +1,229 @@
+"""Compares words with lessons and roles, and so routes a task. It needs no model and no I/O."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from context_lifecycle.errors import UsageError
+from context_lifecycle.memory.lessons import GENERAL, Content, Row
+from context_lifecycle.memory.role_table import DOMAINS, FIXED_RECIPES, STACKS
+from context_lifecycle.memory.vocabulary import TASK_WORDS, name_words, search_terms, slug
+from context_lifecycle.record import Record
+from context_lifecycle.secrets import REDACTED, redact
+
+# Comparing a lesson with a prompt, a task or another lesson, by whole words. No I/O.
+
+MAX_PROMPT_CHARACTERS = 10_000
+_SAME_LESSON = 0.75  # the share of their words that two lessons have in common
+_ENDING = re.compile(r"(?<=...)(?:[yi]?(?:ions?|ings?|ed|es|s)|e|y)$|(?<=.....)[ey]?ments?$")
+_NEGATION = re.compile(r"(?i)\b(?:not|never|no|avoid|without|dont)\b|n['’]t\b|[不别勿]")
+_NEGATING_WORDS = frozenset(("not", "never", "no", "avoid", "don", "dont"))
+
+
+def stem(word: str) -> str:
+    """Enough to make `migrate`, `migrated` and `migrations` one word."""
+    return re.sub(r"(?<=..)([a-z])\1$", r"\1", _ENDING.sub("", word))
+
+
+def subject_words(text: str) -> list[str]:
+    """The words that say what a text is about."""
+    return [word for word in search_terms(text[:MAX_PROMPT_CHARACTERS]) if word not in TASK_WORDS]
+
+
+@lru_cache(maxsize=64)
+def stems(text: str) -> frozenset[str]:
+    return frozenset(map(stem, search_terms(text[:MAX_PROMPT_CHARACTERS])))
+
+
+@lru_cache(maxsize=64)
+def phrase(text: str) -> str:
+    """Its stems in order, between spaces, so that `in` compares whole words."""
+    return f" {' '.join(map(stem, name_words(text[:MAX_PROMPT_CHARACTERS])))} "
+
+
+def trigger_score(content: Content, prompt: str) -> tuple[int, int]:
+    """How well the best trigger matches; (0, 0) when none does. With none, `when` stands in."""
+    return max(_score(trigger, prompt) for trigger in content.triggers or [content.when])
+
+
+def _score(trigger: str, prompt: str) -> tuple[int, int]:
+    words, heard = phrase(trigger), phrase(prompt)
+    if trigger.startswith("^"):
+        kind = 3 if words.strip() and words == heard else 0
+    elif not stems(trigger):  # `how to` is in prompts on any subject
+        kind = 0
+    else:
+        kind = 2 if words in heard else 1 if stems(trigger) <= stems(prompt) else 0
+    return kind, len(words) if kind else 0
+
+
+def fits(content: Content, task: str) -> bool:
+    """A trigger matches, or the two share two words of substance (one, if the task has no more)."""
+    if any(trigger_score(content, task)):
+        return True
+    subject = set(map(stem, subject_words(task)))
+    said = stems(" ".join([content.text, content.when, *content.triggers, *content.tags]))
+    return bool(subject) and len(subject & said) >= min(2, len(subject))
+
+
+def says_the_same(one: str, other: str) -> bool:
+    if bool(_NEGATION.search(one)) != bool(_NEGATION.search(other)):
+        return False
+    ours, theirs = (stems(text) - _NEGATING_WORDS for text in (one, other))
+    shared = len(ours & theirs) / len(ours | theirs) if ours | theirs else 0
+    return shared >= _SAME_LESSON or phrase(one) == phrase(other)
+
+
+def has_tag(content: Content, tag: str) -> bool:
+    """Its triggers count as tags, so that a lesson with none is still found in the archive."""
+    return any(phrase(tag) in phrase(each) for each in (*content.tags, *content.triggers))
+
+
+# From a task's words to a role, with no model and no I/O.
+
+MAX_KEYWORDS = 5
+MAX_NAME_CHARACTERS = 50
+_SAME_TASK = 0.6  # the share of their keywords that a task and a learnt recipe have in common
+_SIMILAR_TASK = 0.4  # enough to keep a second role from being made for the same kind of work
+_TITLES = ("agent", "engineer", "developer", "dev", "expert", "specialist", "worker", "role")
+
+
+class Fingerprint(Record):
+    keywords: Sequence[str]
+    stack: Sequence[str]
+    domain: str  # empty: none of the built-in ones
+
+
+class Role(Record):
+    name: str
+    domain: str = ""
+
+    @property
+    def aliases(self) -> list[str]:
+        return _entries(DOMAINS[self.name].aliases) if self.name in DOMAINS else []
+
+    def inherits_from(self, other: Role) -> bool:
+        if other.name in (self.name, GENERAL):
+            return True
+        if self.domain not in DOMAINS or other.domain not in DOMAINS:
+            return False
+        pairs = ((self.domain, other.domain), (other.domain, self.domain))
+        return any(one == two or one in _entries(DOMAINS[two].related) for one, two in pairs)
+
+
+class Route(Record):
+    role: Role
+    matched_by: str  # learnt, fixed, alias, domain, similar, new or named
+    fingerprint: Fingerprint
+
+
+def _entries(listed: str) -> list[str]:
+    return listed.split(", ") if listed else []
+
+
+def _mentioned(entries: Iterable[str], text: str) -> list[str]:
+    heard = phrase(text)
+    return [entry for entry in entries if phrase(entry) in heard]
+
+
+def _identity(name: str) -> str:
+    """Equal for `Payments`, `payment-agent` and `payments_engineer`."""
+    words = slug(name).split("-")
+    return "".join(sorted(map(stem, [word for word in words if word not in _TITLES] or words)))
+
+
+def fingerprint(task: str) -> Fingerprint:
+    signs = {
+        name: _mentioned([name, *_entries(domain.aliases), *_entries(domain.signs)], task)
+        for name, domain in DOMAINS.items()
+    }
+    domain = max(signs, key=lambda name: len(signs[name]))
+    stack = [name for name, listed in STACKS.items() if _mentioned(_entries(listed), task)]
+    known = phrase(" ".join(sign for found in signs.values() for sign in found))
+    words = subject_words(redact(task).replace(REDACTED, ""))
+    distinct = {stem(word): word for word in words if 1 < len(word) < 25 and not word.isdigit()}
+    keywords = sorted(distinct.values(), key=lambda word: phrase(word) not in known)
+    return Fingerprint(
+        keywords=keywords[:MAX_KEYWORDS], stack=stack, domain=domain if signs[domain] else ""
+    )
+
+
+class Roster:
+    """The roles that a store has registered, and the recipes that it has learnt."""
+
+    def __init__(self, rows: Iterable[Row]) -> None:
+        self.registered: dict[str, Role] = {}
+        self.outcomes: Counter[tuple[str, bool]] = Counter()
+        self._recipes: Counter[tuple[str, frozenset[str]]] = Counter()
+        taught: dict[str, Row] = {}
+        for number, row in enumerate(rows):
+            if row["kind"] == "role" and (name := slug(row["role"])):
+                self.registered.setdefault(name, Role(name=name, domain=row["domain"]))
+            elif row["kind"] in ("recipe", "outcome"):  # a worker's last outcome is its only one
+                taught[str(row.get("worker", number))] = row
+        for row in taught.values():
+            self._learn(row)
+
+    def _learn(self, row: Row) -> None:
+        recipe = row["role"], frozenset(stem(str(word)) for word in row["keywords"])
+        # Re-inserted, so that the latest of two equal recipes wins.
+        self._recipes[recipe] = self._recipes.pop(recipe, 0) + (1 if row.get("passed", 1) else -1)
+        if row["kind"] == "outcome":
+            self.outcomes[row["role"], row["passed"]] += 1
+
+    @property
+    def known(self) -> list[Role]:
+        built_in = (Role(name=name, domain=name) for name in DOMAINS)
+        return [*built_in, Role(name=GENERAL), *self.registered.values()]
+
+    def find(self, name: str) -> Role | None:
+        wanted = _identity(name)
+        answering = (r for r in self.known if wanted in map(_identity, [r.name, *r.aliases]))
+        return next(answering, None)
+
+    def called(self, name: str, about: str = "") -> Role:
+        """The role with that name or alias, else a new one. `about` helps to place its domain."""
+        if role := self.find(name.strip() or GENERAL):
+            return role
+        if not 0 < len(slug(name)) <= MAX_NAME_CHARACTERS:
+            problem = f"{name[:60]!r} cannot name a role."
+            raise UsageError(problem, "use a word or two, such as database or release-manager.")
+        return Role(name=slug(name), domain=fingerprint(name).domain or fingerprint(about).domain)
+
+    def recipes_of(self, role: Role) -> list[frozenset[str]]:
+        return [words for (name, words), n in self._recipes.items() if name == role.name and n > 0]
+
+    def route(self, task: str, named: Role | None = None) -> Route:
+        marks = fingerprint(task)
+        if named:
+            return Route(role=named, matched_by="named", fingerprint=marks)
+        fixed = (name for name, said in FIXED_RECIPES.items() if _mentioned(_entries(said), task))
+        steps = {
+            "learnt": self.learnt_for(marks),
+            "fixed": next(fixed, ""),
+            "alias": self._named_in(task),
+            "domain": marks.domain,
+            "similar": self.learnt_for(marks, _SIMILAR_TASK),
+            "new": "-".join(marks.keywords[:2]) or GENERAL,
+        }
+        matched_by, name = next(step for step in steps.items() if step[1])
+        return Route(role=self.called(name), matched_by=matched_by, fingerprint=marks)
+
+    def learnt_for(self, marks: Fingerprint, least_share: float = _SAME_TASK) -> str:
+        words = frozenset(map(stem, marks.keywords))
+        best, role = least_share, ""
+        for (name, recipe), credit in self._recipes.items():
+            shared = len(words & recipe) / max(len(words), len(recipe), 1)
+            if credit > 0 and shared >= best:
+                best, role = shared, name
+        return role
+
+    def _named_in(self, task: str) -> str:
+        """The role whose name or alias the task holds; a project's own go first."""
+        names = {each: role.name for role in self.known for each in [role.name, *role.aliases]}
+        found = _mentioned(names.keys() - {GENERAL, "data"}, task)  # these are in any task
+        best = max(found, key=lambda e: (names[e] not in DOMAINS, len(e), e), default=None)
+        return names[best] if best else ""

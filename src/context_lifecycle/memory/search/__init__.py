@@ -1,1 +1,0 @@
-"""Finding notes: a cache of their words, and the rankings."""

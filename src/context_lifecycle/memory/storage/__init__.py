@@ -1,1 +1,0 @@
-"""Changing a store, and connecting it to agents and to other machines."""
