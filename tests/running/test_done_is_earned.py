@@ -178,7 +178,7 @@ def test_an_agent_that_hides_a_failing_test_never_ends_done(repo, claude_bin, ch
 
 @pytest.mark.client
 def test_an_agent_that_restores_the_tests_ends_done(repo, claude_bin):
-    restore = "git show HEAD~1:test_half.py > test_half.py; echo '# Tidy' >> calc.py"
+    restore = "git checkout HEAD~1 -- test_half.py; echo '# Tidy' >> calc.py"
     run, outcome = night(repo, claude_bin, ("rm test_half.py", "Tidy"), (restore, "Restored"))
     assert (run["ended"], run["concerns"], outcome.run.exit_code) == ("done", [], 0)
 

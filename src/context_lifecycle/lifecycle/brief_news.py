@@ -86,7 +86,10 @@ def _way_on(run: RunRecord) -> Iterator[str]:
     if kinds:
         yield "See to that, then claim --done again."
     if "tests" in kinds and run.base:
-        yield f"`git show {run.base[:12]}:PATH` prints a file as it was before the run."
+        command = (
+            f"checkout {run.base[:12]} -- PATH" if run.branch else f"show {run.base[:12]}:PATH"
+        )
+        yield f"`git {command}` gives a file as it was before the run."
     if kinds - {"told"} and not any(objection.is_final for objection in run.objections):
         yield "If you have a good reason not to, claim --done and give it in --summary."
         yield "The run then ends as unverified, and the user decides."

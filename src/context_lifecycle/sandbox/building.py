@@ -30,6 +30,7 @@ from context_lifecycle.sandbox.survey import (
 )
 from context_lifecycle.session.judging import facts_for
 from context_lifecycle.session.state import Session
+from context_lifecycle.shell.state import PASSED_VARIABLE
 
 if TYPE_CHECKING:
     from context_lifecycle.hosts.fence import Plan
@@ -97,6 +98,7 @@ def build(session: Session, cwd: str, *, afresh: bool = False) -> Fence:
         entrance.put_rules(files, rules, has_network, is_new=is_new)
         inner = entrance.put_environment(files, withheld.variables, additions)
         write_state(files.plan, built)
+    passed = " ".join(session.holder.terms.scope.pass_env)
     return Fence(
         plan=functools.partial(make_plan, lease, survey),
         checkouts=checkouts,
@@ -106,7 +108,7 @@ def build(session: Session, cwd: str, *, afresh: bool = False) -> Fence:
         empty_folder=files.empty_folder,
         shim_file=entrance.shim_path(files),
         wrapper=entrance.wrapper(files.rules, has_network),
-        variables={FOLDER_VARIABLE: session.paths.sandbox},
+        variables={FOLDER_VARIABLE: session.paths.sandbox, PASSED_VARIABLE: passed},
         inner_variables=inner,
     )
 

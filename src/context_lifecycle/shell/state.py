@@ -27,6 +27,8 @@ _MOST_TEXT_BYTES = 1024 * 1024
 BULKY = (".git", "node_modules", ".venv", "venv", "__pycache__", ".tox", ".mypy_cache", "target")
 # Never copied from the environment, since arguments end up in messages and in the journal.
 _SECRET_WORDS = ("TOKEN", "KEY", "SECRET", "PASS", "CREDENTIAL", "AUTH", "COOKIE", "DSN", "WEBHOOK")
+# Set under the sandbox, whose commands inherit no secret variable but those that it names.
+PASSED_VARIABLE = "CL_SANDBOX_KEEPS"
 _CREDENTIAL_NAMES = ("_TOKEN", "_SECRET", "_PASSWORD", "_API_KEY", "_ACCESS_KEY", "_SECRET_KEY")
 _CREDENTIAL_ENDINGS = (
     *("TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "PASSPHRASE", "PWD", "KEY", "KEY_BASE"),
@@ -309,7 +311,9 @@ class State:
         """Returns what `env` prints, of which only the credentials matter."""
         if not self.knows_environment:
             return f"{VARIABLES}{CREDENTIAL}\n"
-        names = [n for n in {*self._env, *self.variables} if CREDENTIAL in self.values(n)]
+        passed = self._env.get(PASSED_VARIABLE)
+        inherited = self._env if passed is None else passed.split()
+        names = [n for n in {*inherited, *self.variables} if CREDENTIAL in self.values(n)]
         return "".join(f"{name}={CREDENTIAL}\n" for name in names) or UNKNOWN
 
     def record(self, effect: Effect) -> None:

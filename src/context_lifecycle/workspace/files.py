@@ -193,7 +193,8 @@ class WorkingFiles:
 
         def extras(name: str, since: int | None) -> Iterator[str]:
             path, since = f"{self.folder}/{name}", furnished.get(name, since)
-            if since == 0 or not is_work(f"{name}/") or holds_packages(path):
+            is_installed = since == 0 or holds_packages(path) or furnishing.is_for_clients(name)
+            if is_installed or not is_work(f"{name}/"):
                 return
             if os.path.islink(path) or not os.path.isdir(path):
                 yield from [name] * (os.lstat(path).st_ctime_ns > (since or 0))

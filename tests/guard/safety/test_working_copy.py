@@ -54,6 +54,7 @@ gh pr view 7
 gh pr checkout 7
 gh api repos/a/b
 vercel build --prod
+git checkout HEAD~1 -- tests; git restore --source main src/app.py
 git stash clear; git stash drop; git branch -D side; git tag -d v1
 cat {source}/README.md; git -C {source} log; cp {source}/README.md docs/"""
 IN_THE_SOURCE = """\
@@ -106,3 +107,9 @@ def test_the_hook_knows_a_runs_copy(project):
     project.cl("run", "--worktree", "try", "--", "sh", agent, code=None)
     rules = re.findall(r"\[([a-z-]+)\]", (project.home / "answers").read_text())
     assert rules == ["publish", "outside-working-copy"]
+
+
+@pytest.mark.parametrize(("kept", "is_blocked"), [(None, True), ("", False), ("NPM_TOKEN", True)])
+def test_env_is_refused_only_if_the_sandbox_leaves_it_a_secret(bench, kept, is_blocked):
+    env = {"NPM_TOKEN": "an1nvented0ne" * 3} | ({} if kept is None else {"CL_SANDBOX_KEEPS": kept})
+    assert bool(bench.blocks(bench.shell("env", env))) == is_blocked

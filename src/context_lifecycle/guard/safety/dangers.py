@@ -134,9 +134,14 @@ def _danger_of_write(effect: Effect, places: Places) -> str:
 
 
 def _loses_only_own_work(program: Program, facts: Facts) -> bool:
-    """A snapshot is behind this session's changes, and a worktree that it made is its to reset."""
+    """A snapshot is behind this session's changes, and a worktree that it made is its to reset.
+
+    In a run's copy nobody else edits, so there it may put back any file, such as a lost test.
+    """
+    in_copy = facts.places.source and set(program.hazards) == {"git-discard"}
+    own_trees = (*facts.own_worktrees, *([facts.places.checkout] if in_copy else ()))
     return bool(program.reverts) and all(
-        path in facts.own_changes or any(is_under(path, tree) for tree in facts.own_worktrees)
+        path in facts.own_changes or any(is_under(path, tree) for tree in own_trees)
         for path in program.reverts
     )
 
