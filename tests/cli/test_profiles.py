@@ -2,9 +2,9 @@
 
 import pytest
 
+from context_lifecycle.config.documents import parse_document
 from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.models.config import CLConfig
-from context_lifecycle.models.reading import parse_document
 from context_lifecycle.presets import preset_names, preset_text
 from context_lifecycle.session.state import Session
 from tests.host import Host

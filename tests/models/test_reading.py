@@ -2,10 +2,10 @@
 
 import pytest
 
+from context_lifecycle.config.documents import parse_document
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.models import CLConfig, InvestigationCapsule, LoopCheckpoint, WorkerHandoff
 from context_lifecycle.models.handoff import terms_of
-from context_lifecycle.models.reading import parse_document
 
 pytestmark = pytest.mark.usefixtures("scratch_environment")
 

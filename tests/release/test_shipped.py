@@ -9,7 +9,7 @@ import yaml
 from pydantic import BaseModel
 
 from context_lifecycle.cli.app import FURTHER_PANELS, PANELS
-from context_lifecycle.models.reading import parse_document
+from context_lifecycle.config.documents import parse_document
 from tests.generated import SCHEMAS, generated_files
 from tests.project import ROOT
 

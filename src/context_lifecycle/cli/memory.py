@@ -183,8 +183,8 @@ def show(
     as_json: JsonFlag = False,
 ) -> None:
     """Print one note, even a superseded one."""
-    from context_lifecycle.memory.aliases import paths_called
     from context_lifecycle.memory.note_store import one_named
+    from context_lifecycle.memory.recall import paths_called
 
     root = existing_store(store)
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from context_lifecycle.config import documents
 from context_lifecycle.config.binding_documents import read_binding_documents
-from context_lifecycle.config.documents import KINDS, kind_of
+from context_lifecycle.config.documents import KINDS, kind_of, parse_document
 from context_lifecycle.config.governing import governed_by
 from context_lifecycle.config.manifests import resolve_anchor
 from context_lifecycle.config.paths import YAML_SUFFIXES, SessionPaths, check_id, yaml_files
@@ -23,7 +23,6 @@ from context_lifecycle.lifecycle import completion
 from context_lifecycle.lifecycle.writing import make_durable
 from context_lifecycle.models.capsule import capsule_file
 from context_lifecycle.models.checkpoint import LoopCheckpoint
-from context_lifecycle.models.reading import parse_document
 from context_lifecycle.secrets import REDACTED, redact
 from context_lifecycle.session import directory
 from context_lifecycle.session.bindings import in_agent_shell

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pydantic import ValidationError
 
 from context_lifecycle.config.binding_documents import handoff_for
+from context_lifecycle.config.documents import describe, field_name
 from context_lifecycle.config.narrowing import narrower_scope
 from context_lifecycle.config.portable import Portable
 from context_lifecycle.errors import Refused, UsageError
@@ -19,7 +20,6 @@ from context_lifecycle.guard.safety.entries import entry_within
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.handoff import MAX_MINUTES, SandboxFields, WorkerHandoff, WorkerScope
-from context_lifecycle.models.reading import describe, field_name
 
 # A lease as the command line asks for it, laid over the terms that it starts from.
 

@@ -11,10 +11,10 @@ from collections.abc import Iterable, Iterator
 from context_lifecycle.config.paths import INDEX_NAME
 from context_lifecycle.io.files import read_bytes
 from context_lifecycle.memory import note_store
-from context_lifecycle.memory.aliases import AliasMap, all_aliases, read_alias_map
 from context_lifecycle.memory.catalog import Catalog, consult, store_source
 from context_lifecycle.memory.note import STALE_DAYS, Flaw, Note, as_day, is_listed, store_files
 from context_lifecycle.memory.note_store import Store
+from context_lifecycle.memory.recall import AliasMap, all_aliases, read_alias_map
 from context_lifecycle.memory.vocabulary import name_key
 from context_lifecycle.secrets import find_secret
 

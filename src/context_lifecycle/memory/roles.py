@@ -11,8 +11,7 @@ from context_lifecycle.io.files import list_names, read_bytes, write_atomic
 from context_lifecycle.memory.lesson_reader import LessonReader, as_line, lessons_for
 from context_lifecycle.memory.lessons import Lesson
 from context_lifecycle.memory.note import render_note
-from context_lifecycle.memory.role_table import DOMAINS, GENERAL_METHOD
-from context_lifecycle.memory.routing import Role
+from context_lifecycle.memory.routing import DOMAINS, GENERAL_METHOD, Role
 from context_lifecycle.secrets import redact
 from context_lifecycle.text import clip
 

@@ -14,6 +14,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from context_lifecycle.config import trust
+from context_lifecycle.config.documents import describe
 from context_lifecycle.errors import Refused, UsageError
 from context_lifecycle.guard.facts import Scope
 from context_lifecycle.hosts.command_line import CommandLine, recognise
@@ -23,7 +24,6 @@ from context_lifecycle.io.checkouts import checkout_of, source_of
 from context_lifecycle.lifecycle.requests import LeaseRequest, overlaid
 from context_lifecycle.models.handoff import SandboxFields, terms_of
 from context_lifecycle.models.loop import RunFields, RunOptions, deadline_from, flag_of
-from context_lifecycle.models.reading import describe
 from context_lifecycle.models.run import RunRecord
 from context_lifecycle.run import night, sandbox
 from context_lifecycle.run.enforceable import check_enforceable

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from context_lifecycle.config import documents
 from context_lifecycle.config.binding_documents import read_binding_documents
+from context_lifecycle.config.documents import parse_document
 from context_lifecycle.config.manifests import resolve_anchor
 from context_lifecycle.config.paths import SessionPaths, config_file, context_dir, is_safe_id
 from context_lifecycle.errors import AnchorMissing, InvalidFile, Refused, UsageError
@@ -23,7 +24,6 @@ from context_lifecycle.lifecycle.requests import LeaseRequest, overlaid, worker_
 from context_lifecycle.models.base import parse_time
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.handoff import WorkerHandoff
-from context_lifecycle.models.reading import parse_document
 from context_lifecycle.models.run import RunRecord
 from context_lifecycle.presets import preset_text
 from context_lifecycle.secrets import redact

@@ -14,13 +14,12 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from context_lifecycle.config.documents import KINDS, kind_of
+from context_lifecycle.config.documents import KINDS, describe, field_name, kind_of
 from context_lifecycle.config.paths import YAML_SUFFIXES, SessionPaths, own_context_dir, session_ids
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.io.yaml_text import YamlDocument, to_yaml
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.handoff import WorkerHandoff
-from context_lifecycle.models.reading import describe, field_name
 from context_lifecycle.session import directory
 
 # Where format 0.1 kept its documents, and where each belongs now.

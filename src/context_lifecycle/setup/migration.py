@@ -12,7 +12,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from context_lifecycle.config import documents
-from context_lifecycle.config.documents import KINDS
+from context_lifecycle.config.documents import KINDS, parse_document
 from context_lifecycle.config.governing import governed
 from context_lifecycle.config.paths import own_config_file, own_context_dir
 from context_lifecycle.errors import CLError, InvalidFile
@@ -26,7 +26,6 @@ from context_lifecycle.io.yaml_text import YamlDocument
 from context_lifecycle.models.base import FORMAT_VERSION
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.handoff import WorkerHandoff
-from context_lifecycle.models.reading import parse_document
 from context_lifecycle.setup import format_0_1
 from context_lifecycle.setup.format_0_1 import Placement, placements
 

@@ -2,9 +2,9 @@
 
 import re
 
+from context_lifecycle.config.documents import parse_document
 from context_lifecycle.guard.safety.cl_commands import OPEN_COMMANDS
 from context_lifecycle.models.config import CLConfig
-from context_lifecycle.models.reading import parse_document
 from context_lifecycle.shell.programs.development import DEVELOPMENT
 from tests.project import ROOT
 

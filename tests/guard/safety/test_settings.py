@@ -5,11 +5,11 @@ import textwrap
 
 import pytest
 
+from context_lifecycle.config.documents import parse_document
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.guard.catalogue import FIXED
 from context_lifecycle.guard.facts import GuardSettings
 from context_lifecycle.models.config import CLConfig, GuardConfig
-from context_lifecycle.models.reading import parse_document
 from tests.guard_cases import PROFILES
 
 OWN_RULES = """
