@@ -7,17 +7,12 @@ from pathlib import Path
 
 from context_lifecycle.errors import UsageError
 
-# The presets and hook settings that come with `cl`.
-
 _PACKAGE = Path(__file__).parent
 # The wheel carries copies; an editable install reads the checkout's own.
 _ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent.parent
 
 ADAPTERS = _ROOT / "adapters"
 PRESETS = _ROOT / "presets"
-
-
-# The configs that `cl init` starts from.
 
 
 def preset_names() -> list[str]:

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
     from context_lifecycle.changes.snapshot_log import RecordedChange, Step
 
+_SIDES = ("before", "after")
+
 
 class FileChange(Record):
     """One file, from before the session's first change to it until after its last."""
@@ -212,9 +214,7 @@ def fingerprint(session: Session) -> str:
     return Account(session).fingerprint()
 
 
-# A session's changes as Git shows them, through a repository that is made for the moment.
-
-_SIDES = ("before", "after")
+# The changes as a patch. Git makes it, in a temporary repository.
 
 
 def can_show(file: FileChange, blobs: Blobs) -> bool:

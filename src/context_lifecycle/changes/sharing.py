@@ -1,4 +1,4 @@
-"""Several sessions in one checkout: whose work a command means, and whose a call would take."""
+"""Several sessions in one checkout: whose work a call could lose, and which a command means."""
 
 from __future__ import annotations
 
@@ -27,8 +27,6 @@ if TYPE_CHECKING:
     from context_lifecycle.changes.account import FileChange
     from context_lifecycle.guard.action import Action
 
-
-# Several sessions in one checkout, and what the guard needs to know before work is discarded.
 
 _MOST_FOLDERS = 20_000  # that are searched for checkouts under a folder that is to be deleted
 

@@ -1,4 +1,4 @@
-"""Where one session's snapshots are stored: its steps, its latest scans, and their bytes."""
+"""Stores a session's snapshots: its steps, its latest scans and their bytes. Old ones expire."""
 
 from __future__ import annotations
 
@@ -38,6 +38,9 @@ if TYPE_CHECKING:
 
 LOG_FORMAT = 1
 _LOCK_SECONDS = 20.0
+
+KEPT_DAYS = 30
+_DAY_SECONDS = 86_400
 
 
 class RecordedChange(Record):
@@ -223,10 +226,7 @@ def store_bytes(anchor: str) -> int:
     return sum(sizes.values())
 
 
-# Removing the snapshots of sessions that are long over, in every repository of this user's.
-
-KEPT_DAYS = 30
-_DAY_SECONDS = 86_400
+# Removing the snapshots of sessions that ended long ago, in all of this user's repositories.
 
 
 def expire_daily() -> None:

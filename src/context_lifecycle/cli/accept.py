@@ -13,8 +13,6 @@ from context_lifecycle.errors import Refused, UsageError
 from context_lifecycle.run.accept import Acceptance
 from context_lifecycle.workspace.clearing import discard
 
-# `cl accept`.
-
 
 def accept_command(
     name: RunArgument = None,
@@ -42,9 +40,6 @@ def _say_now(text: str) -> None:
 def _confirm() -> None:
     if sys.stdin.isatty() and not typer.confirm("Accept it all the same?", err=True):
         raise Refused("Nothing was changed.")
-
-
-# `cl discard`.
 
 
 def discard_command(name: RunArgument = None, run: RunFlag = None) -> None:

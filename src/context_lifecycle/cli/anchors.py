@@ -22,8 +22,6 @@ from context_lifecycle.setup.format_0_1 import flat_layout_problems
 from context_lifecycle.text import count
 from context_lifecycle.views import graph
 
-# `cl check`.
-
 
 def check_command(manifest: ManifestArgument = None, as_json: JsonFlag = False) -> None:
     """Validate the config and every session's documents, and the links between them."""
@@ -35,9 +33,6 @@ def check_command(manifest: ManifestArgument = None, as_json: JsonFlag = False) 
     data = {"ok": not problems, "files": files, "problems": problems}
     report(data, "\n".join([*problems, verdict]), as_json)
     raise typer.Exit(1 if problems else 0)
-
-
-# `cl graph`.
 
 
 def graph_command(
@@ -57,9 +52,6 @@ def graph_command(
     for problem in lineage.problems():
         note(problem)
     return None
-
-
-# `cl trust`.
 
 
 def trust_command(

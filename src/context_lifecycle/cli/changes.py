@@ -43,8 +43,6 @@ if TYPE_CHECKING:
     from context_lifecycle.models.run import RunRecord
 
 
-# `cl snapshots`, and how it, `cl diff` and `cl undo` find their session and paths.
-
 ChangerFlag = Annotated[
     str | None,
     typer.Option("--session", metavar="ID", help="Default: the current one, else the latest work."),
@@ -55,6 +53,9 @@ PathArguments = Annotated[
 CycleFlag = Annotated[
     int | None, typer.Option("--cycle", metavar="N", min=1, help="Only that cycle's changes.")
 ]
+
+
+# `cl snapshots`, and how all three commands find their session and paths.
 
 
 def snapshots_command(session_id: ChangerFlag = None, as_json: JsonFlag = False) -> None:

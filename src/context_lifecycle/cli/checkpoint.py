@@ -22,14 +22,17 @@ from context_lifecycle.models.capsule import InvestigationCapsule, capsule_file
 from context_lifecycle.text import one_line, timestamp
 from context_lifecycle.views.document_facts import keep_ready
 
-# `cl checkpoint`.
-
 _TYPES_AND_DEFAULTS: dict[str, tuple[Any, Any]] = {
     "required": (str, Parameter.empty),
     "optional": (str | None, None),
     "repeatable": (list[str] | None, None),
     "switch": (bool, False),
 }
+
+IdArgument = Annotated[
+    str | None, typer.Argument(metavar="ID", help="Default: the active capsule; for new, any.")
+]
+Status = Literal["active", "blocked", "resolved", "archived", "superseded", "abandoned"]
 
 
 def checkpoint_command(**given: Any) -> None:
@@ -77,9 +80,6 @@ def _parameter(name: str, flag: ProgressFlag) -> Parameter:
 vars(checkpoint_command)["__signature__"] = Signature([_parameter(*row) for row in FLAGS.items()])
 
 
-# `cl brief`.
-
-
 def brief_command(
     full: Annotated[bool, typer.Option("--full", help="Leave nothing out.")] = False,
     session: SessionFlag = None,
@@ -94,11 +94,6 @@ def brief_command(
 # `cl capsule`.
 
 capsule_app = typer.Typer(help="What is known about the problem in hand.")
-
-IdArgument = Annotated[
-    str | None, typer.Argument(metavar="ID", help="Default: the active capsule; for new, any.")
-]
-Status = Literal["active", "blocked", "resolved", "archived", "superseded", "abandoned"]
 
 
 def _option(text: str, *flags: str) -> Any:

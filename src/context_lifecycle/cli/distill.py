@@ -22,8 +22,6 @@ from context_lifecycle.memory.project_memory import ProjectMemory
 from context_lifecycle.models.config import API_LANES
 from context_lifecycle.text import count, one_line
 
-# The options that `cl distill` and its timer share.
-
 if TYPE_CHECKING:
     LaneName = str
 else:
@@ -33,6 +31,10 @@ ModelOption = Annotated[str, typer.Option(help="Default: the config's, else the 
 UrlOption = Annotated[
     str, typer.Option(metavar="URL", help="Default: ANTHROPIC_BASE_URL or OPENAI_BASE_URL.")
 ]
+
+_NOTHING = f"Nothing to do. A session is queued when it ends after {LEAST_CALLS} or more calls."
+
+Json = dict[str, Any]
 
 
 def anchor_of(memory: ProjectMemory) -> str:
@@ -52,9 +54,6 @@ def chosen_lane(anchor: str, name: str | None, model: str, base_url: str) -> lan
         raise UsageError("Two keys are set, and --base-url is for one.", "name its --lane.")
     model = model or config.model
     return lanes.Lane(name=name, model=model, base_url=base_url, seconds=config.timeout_seconds)
-
-
-# `cl distill timer`.
 
 
 def timer(
@@ -110,14 +109,8 @@ def _report(job: timing.Timer, problem: str, as_json: bool) -> None:
     report(data, "\n".join(lines), as_json)
 
 
-# `cl distill`.
-
 distill_app = typer.Typer(invoke_without_command=True)
 distill_app.command()(timer)
-
-_NOTHING = f"Nothing to do. A session is queued when it ends after {LEAST_CALLS} or more calls."
-
-Json = dict[str, Any]
 
 
 @distill_app.callback()

@@ -24,8 +24,6 @@ from context_lifecycle.session.judging import command_facts, unstarted_session
 from context_lifecycle.session.state import Session
 from context_lifecycle.text import one_line
 
-# `cl explain`.
-
 EXPLAIN_SETTINGS = {"ignore_unknown_options": True}
 
 
@@ -137,9 +135,6 @@ def _judging_session(session_id: str | None) -> SessionPaths:
 def _describe(effect: Effect, checkout: str) -> dict[str, str | bool]:
     target = effect.target.removeprefix(f"{checkout}/").replace(UNKNOWN, "<unknown>")
     return {"kind": effect.kind, "target": redact(target), "recursive": effect.recursive}
-
-
-# `cl hook`, as help and completion see it. A real call is dispatched before Typer loads.
 
 
 def hook_command(

@@ -44,9 +44,17 @@ from context_lifecycle.presets import preset_names, preset_purpose, preset_text
 from context_lifecycle.setup import originals
 from context_lifecycle.setup.originals import bring_inside
 
-# Showing or making the edits that a set-up command has planned.
-
 _CLIENTS = [host.name for host in records()]
+
+GlobalFlag = Annotated[
+    bool, typer.Option("--global", help="Your own settings, which bind in every Git repository.")
+]
+
+Profile = Literal["minimal", "standard", "production"]
+_PROFILE_HELP = (
+    "minimal: leases and checkpoints. standard, the default: plus guards and observations. "
+    "production: plus conduct, checks and a required capsule."
+)
 
 
 def _known_clients(names: list[str] | None) -> list[str] | None:
@@ -61,9 +69,6 @@ RuntimeFlag = Annotated[
     typer.Option(
         "--runtime", metavar="|".join(_CLIENTS), callback=_known_clients, help="Repeatable."
     ),
-]
-GlobalFlag = Annotated[
-    bool, typer.Option("--global", help="Your own settings, which bind in every Git repository.")
 ]
 
 
@@ -106,12 +111,6 @@ def _verb(change: Change) -> str:
 
 
 # `cl init`.
-
-Profile = Literal["minimal", "standard", "production"]
-_PROFILE_HELP = (
-    "minimal: leases and checkpoints. standard, the default: plus guards and observations. "
-    "production: plus conduct, checks and a required capsule."
-)
 
 
 def init_command(

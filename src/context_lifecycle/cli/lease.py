@@ -23,12 +23,21 @@ from context_lifecycle.lifecycle import leases
 from context_lifecycle.lifecycle.requests import LeaseRequest
 from context_lifecycle.views.status import status_of
 
-# The LEASE flags, declared once for every command that takes them.
-
-# Giving a command the flags that a table declares. Typer reads them from its signature.
-
 Command = Callable[..., None]
 FlagRow = tuple[Any, str | None, str]  # its type, its metavar and its help
+
+_OPTIONS: dict[str, FlagRow] = {
+    "worker": (str, "ID", "Start from this configured worker's terms."),
+    "task": (str, "TEXT", "What the agent is to do."),
+    **{n: (int if b.is_whole else float, "N", b.help) for n, b in BUDGETS.items()},
+    "allow": (list[str], "PATH", "Write only here. Repeatable; globs work."),
+    "forbid": (list[str], "PATH", "Never read or write here. Repeatable."),
+    "read_only": (bool, None, "Inspect and run tests, but change nothing."),
+    "sandbox": (bool, None, "The kernel enforces the scope, for scripts too. Needs `cl run`."),
+    "no_network": (bool, None, "Commands get no network. Implies --sandbox."),
+    "pass_env": (list[str], "NAME", "Let the sandbox have this secret variable. Repeatable."),
+    "pass_path": (list[str], "PATH", "Let the sandbox read this credential. Repeatable."),
+}
 
 
 def parameter(name: str, row: FlagRow, panel: str, flag: str = "") -> inspect.Parameter:
@@ -57,22 +66,6 @@ def standing_for(
     vars(wrapper)["__signature__"] = inspect.Signature(parameters)
     wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
     return wrapper
-
-
-# The LEASE flags, declared once for every command that takes them.
-
-_OPTIONS: dict[str, FlagRow] = {
-    "worker": (str, "ID", "Start from this configured worker's terms."),
-    "task": (str, "TEXT", "What the agent is to do."),
-    **{n: (int if b.is_whole else float, "N", b.help) for n, b in BUDGETS.items()},
-    "allow": (list[str], "PATH", "Write only here. Repeatable; globs work."),
-    "forbid": (list[str], "PATH", "Never read or write here. Repeatable."),
-    "read_only": (bool, None, "Inspect and run tests, but change nothing."),
-    "sandbox": (bool, None, "The kernel enforces the scope, for scripts too. Needs `cl run`."),
-    "no_network": (bool, None, "Commands get no network. Implies --sandbox."),
-    "pass_env": (list[str], "NAME", "Let the sandbox have this secret variable. Repeatable."),
-    "pass_path": (list[str], "PATH", "Let the sandbox read this credential. Repeatable."),
-}
 
 
 def _from_home(path: str) -> str:

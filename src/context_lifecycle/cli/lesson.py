@@ -26,8 +26,6 @@ from context_lifecycle.memory.roles import worker_prompt
 from context_lifecycle.memory.routing import Role, has_tag
 from context_lifecycle.text import count, one_line
 
-# `cl lesson`.
-
 lesson_app = typer.Typer(help="Advice from earlier work, which has to earn its place.")
 
 LessonId = Annotated[str, typer.Argument(metavar="ID", help="As `cl lesson list` gives it.")]
@@ -38,6 +36,8 @@ _NO_OFFER = {
     "already-asked": "The lesson that matches was offered or deferred in the last 24 hours.",
 }
 _SHOWN = ("when", "not_when", "benefit", "role", "source", "evidence", "triggers", "tags", "path")
+
+RoleName = Annotated[str, typer.Argument(help="A role's name or alias.")]
 
 
 def _standing(data: dict[str, Any]) -> str:
@@ -178,8 +178,6 @@ def show(lesson_id: LessonId, store: StoreOption = None, as_json: JsonFlag = Fal
 # `cl role`.
 
 role_app = typer.Typer(help="Which kind of worker a task needs, and what that kind has learnt.")
-
-RoleName = Annotated[str, typer.Argument(help="A role's name or alias.")]
 
 
 @role_app.command()

@@ -24,14 +24,17 @@ from context_lifecycle.memory.note import MAX_NOTE_BYTES, STALE_DAYS, NoteType, 
 from context_lifecycle.memory.project_memory import ProjectMemory
 from context_lifecycle.text import count, one_line
 
-# `cl memory recall`.
-
 _HEADINGS = {
     "match": "match: this is the note by that name.",
     "leads": "leads: no note has that name. These are similar; read one before you rely on it.",
     "ambiguous": "ambiguous: these notes answer to that name equally. Ask for one of them.",
     "none": "none: no current note bears on that.",
 }
+
+Target = Annotated[
+    str,
+    typer.Argument(metavar="CLIENT|FILE", help="A client, such as claude, or an instruction file."),
+]
 
 
 def recall(
@@ -103,14 +106,7 @@ def _progress(batches: Sequence[Any]) -> Iterable[Any]:
     return track(batches, "Embedding notes", console=Console(stderr=True), transient=True)
 
 
-# `cl memory`. Each command imports what it needs.
-
 memory_app = typer.Typer(help="Notes that outlive a task, shared by all your agents.")
-
-Target = Annotated[
-    str,
-    typer.Argument(metavar="CLIENT|FILE", help="A client, such as claude, or an instruction file."),
-]
 
 
 @memory_app.command()
@@ -287,9 +283,6 @@ def sync(
     news = [text.format(count(number, "commit")) for text, number in counts.items() if number]
     summary = " ".join(news) or "Up to date."
     report(vars(done), f"{done.checkout} and {done.upstream}: {summary}", as_json)
-
-
-# `cl mcp`.
 
 
 def mcp_command(

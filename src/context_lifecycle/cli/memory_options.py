@@ -18,8 +18,6 @@ from context_lifecycle.memory.project_memory import ProjectMemory
 from context_lifecycle.memory.roles import refresh_exports
 from context_lifecycle.text import one_line
 
-# The options that the memory commands share.
-
 StoreOption = Annotated[
     str | None,
     typer.Option("--store", metavar="DIR", help="A folder of notes. Default: this project's."),
@@ -37,9 +35,6 @@ def existing_store(store: str | None) -> str:
         fix = "run `cl memory init`, or name a folder of notes with --store."
         raise Refused(f"There is no store at {root}.", fix)
     return root
-
-
-# What `cl lesson` and `cl role` share.
 
 
 @contextmanager

@@ -33,9 +33,15 @@ from context_lifecycle.session.state import Session
 from context_lifecycle.text import count, timestamp
 from context_lifecycle.views.status import status_of
 
-# `cl session list`.
-
 _SHOWN_SESSIONS = 50
+
+_DAY_SECONDS = 86_400
+
+IdArgument = Annotated[str | None, typer.Argument(metavar="ID", help="A session's id.")]
+ShellFlag = Annotated[bool, typer.Option("--shell", help="Open a shell inside the session.")]
+CleanFlag = Annotated[
+    bool, typer.Option("--require-clean", help="Refuse if Git shows uncommitted changes.")
+]
 
 
 def list_command(
@@ -63,11 +69,6 @@ def list_command(
         print_sessions(rows)
         if earlier := len(listings) - len(rows):
             note(f"And {earlier:,} earlier; --all shows them.")
-
-
-# `cl session prune`.
-
-_DAY_SECONDS = 86_400
 
 
 def prune(
@@ -119,17 +120,9 @@ def _size(sessions: list[pruning.OldSession]) -> str:
     return f"{count(sum(session.files for session in sessions), 'file')}, {mebibytes:.2f} MiB"
 
 
-# `cl session`.
-
 session_app = typer.Typer(help="Start, resume, list and end sessions.")
 session_app.command("list")(list_command)
 session_app.command()(prune)
-
-IdArgument = Annotated[str | None, typer.Argument(metavar="ID", help="A session's id.")]
-ShellFlag = Annotated[bool, typer.Option("--shell", help="Open a shell inside the session.")]
-CleanFlag = Annotated[
-    bool, typer.Option("--require-clean", help="Refuse if Git shows uncommitted changes.")
-]
 
 
 @session_app.command()

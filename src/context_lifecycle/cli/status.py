@@ -20,8 +20,6 @@ from context_lifecycle.views.status import show_all_runs, show_status
 from context_lifecycle.views.status_line import status_line
 from context_lifecycle.workspace.choosing import RUN_PREFIX, choose, run_named, runs_at
 
-# `cl status`.
-
 _POLL_SECONDS = 0.5
 _TIMES = re.compile(r" ?\b\d+[smhd]\b")
 
@@ -76,9 +74,6 @@ def _follow(anchor: str, name: str) -> None:
                     note(news)
             time.sleep(_POLL_SECONDS)
             run = run_named(anchor, RUN_PREFIX + name)
-
-
-# `cl statusline`. With no option, `__main__` runs it before Typer loads.
 
 
 def statusline_command(session: SessionFlag = None, as_json: JsonFlag = False) -> None:

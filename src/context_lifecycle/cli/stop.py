@@ -22,8 +22,6 @@ from context_lifecycle.session.runs import is_under_way, load_run
 from context_lifecycle.views.status_text import closing_lines, runs_table
 from context_lifecycle.workspace.choosing import runs_at
 
-# `cl stop`.
-
 _POLL_SECONDS = 0.2
 
 
@@ -70,9 +68,6 @@ def _runs_of_list(name: str | None) -> list[RunRecord]:
         if listed == live and len({run.task_list for run in listed}) == 1:
             return listed
     return []
-
-
-# `cl tell`.
 
 
 def tell_command(

@@ -18,10 +18,10 @@ from context_lifecycle.text import count, dollars, one_line
 from context_lifecycle.views.log import parse_since
 from context_lifecycle.views.terminal import Terminal
 
-# What `cl usage` shows: a row and a bar for each day, session, model or repository.
-
 _BAR_CELLS = 24
 _EIGHTHS = " ▏▎▍▌▋▊▉"
+
+_PRICES = "Dollars are at the API's prices: on a subscription, what the API would have charged."
 
 
 def _spent_json(spent: Spent) -> dict[str, Any]:
@@ -54,11 +54,6 @@ def _cost(spent: Spent) -> str:
 def _bar(share: float) -> str:
     whole, part = divmod(max(1, round(share * _BAR_CELLS * 8)), 8)
     return "█" * whole + _EIGHTHS[part].strip()
-
-
-# `cl usage`.
-
-_PRICES = "Dollars are at the API's prices: on a subscription, what the API would have charged."
 
 
 def usage_command(

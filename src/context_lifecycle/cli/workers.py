@@ -34,9 +34,10 @@ from context_lifecycle.session.state import Session
 from context_lifecycle.text import one_line
 from context_lifecycle.watch.dispatch import Dispatch, Watch, is_waiting, watched_root
 
-# `cl handoff`.
-
 handoff_app = typer.Typer(help="Hand a task to a worker, inside your own bounds.")
+
+# Also looks this often unprompted, for a folder that is new or that sends no events.
+_LOOK_AGAIN_MS = 2_000
 
 
 def _option(text: str, *flags: str, metavar: str = "TEXT") -> Any:
@@ -162,9 +163,6 @@ def list_handoffs(as_json: JsonFlag = False) -> None:
 
 
 # `cl watch`.
-
-# Also looks this often unprompted, for a folder that is new or that sends no events.
-_LOOK_AGAIN_MS = 2_000
 
 
 def watch_command(

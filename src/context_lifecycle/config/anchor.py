@@ -1,4 +1,9 @@
-"""Finding the directory that a config binds, and whose sessions are kept together."""
+"""Finds the anchor: the directory that a config binds, and whose sessions are kept together.
+
+An anchor's state is stored under its path, and follows it when its folder is renamed or moved. One
+file tells which folder was at each path, so the first `cl` to meet a folder under a new path can
+move it all. A copy counts as another folder.
+"""
 
 from __future__ import annotations
 
@@ -27,17 +32,15 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
 
-# What the state folder keeps for a repository follows it when its folder is renamed or moved.
-#
-# All of that is stored under the anchor's path. One file tells which folder was at each path, so
-# that the first `cl` to meet a folder under a new path can move it all. A copy is another folder.
-
 # The folders that are named after an anchor, each with its files that hold absolute paths.
 _STORES = (
     (outside_dir, ()),
     (runs_dir, ("*/run.json",)),
     (snapshots_dir, ("sessions/*/state.json", "sessions/*/steps.jsonl")),
 )
+
+
+# Following a folder that has moved.
 
 
 class Folder(Record):
@@ -160,9 +163,6 @@ def _move(old: str, new: str) -> None:
             found = os.stat(file)
             write_atomic(file, corrected)
             os.utime(file, ns=(found.st_atime_ns, found.st_mtime_ns))
-
-
-# Finding the directory that a config binds, and whose sessions are kept together.
 
 
 def anchor_from_env(env: Mapping[str, str]) -> str | None:

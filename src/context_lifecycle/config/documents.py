@@ -1,4 +1,7 @@
-"""Reading and writing a session's YAML documents, and telling which one counts."""
+"""Reads and writes a session's YAML documents, and tells which one counts.
+
+An error names the file, the line, the field and the fix.
+"""
 
 from __future__ import annotations
 
@@ -26,8 +29,6 @@ from context_lifecycle.models.checkpoint import LoopCheckpoint, PrunedSession, S
 from context_lifecycle.models.config import API_LANES, CLConfig
 from context_lifecycle.models.handoff import WorkerHandoff
 
-# Reading a document, with errors that name the file, the line, the field and the fix.
-
 Model = TypeVar("Model", bound=BaseModel)
 
 _EXPECTED = {
@@ -40,6 +41,9 @@ _EXPECTED = {
     "dict": "a mapping of `key: value` lines, indented under it",
     "model": "a mapping of `key: value` lines, indented under it",
 }
+
+_USUAL_BYTES = 1 << 15
+_LINK_FIELDS = {"checkpoint_id", "parent_checkpoint_id", "created_at"}
 
 
 def describe(error: ErrorDetails) -> tuple[tuple[str | int, ...], str, str]:
@@ -76,12 +80,6 @@ def parse_document(text: bytes | str, model: type[Model], source: str) -> Model:
         path, problem, fix = describe(invalid.errors()[0])
         place = f"{source}:{document.line_of(path)}"
         raise InvalidFile(f"{place}: {field_name(path)} {problem}.", fix) from None
-
-
-# Reading and writing a session's YAML documents, and telling which one counts.
-
-_USUAL_BYTES = 1 << 15
-_LINK_FIELDS = {"checkpoint_id", "parent_checkpoint_id", "created_at"}
 
 
 def load(path: str, model: type[Model], anchor: str) -> Model:
@@ -201,9 +199,6 @@ def find_checkpoint(paths: SessionPaths, checkpoint_id: str) -> str | None:
         return by_name
     links = checkpoint_links(paths)
     return next((link.path for link in links if link.checkpoint_id == checkpoint_id), None)
-
-
-# The three kinds of document that a session holds.
 
 
 class Kind(NamedTuple):

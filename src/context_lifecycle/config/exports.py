@@ -13,6 +13,8 @@ from context_lifecycle.io.files import read_state, write_state
 # Unquoted, `$(...)` splits on white space and expands globs before `eval` reads anything.
 _MANGLED = re.compile(r"[^\S ]+| {2,}|[*?\[!\x00-\x1f\x7f-\x9f\udc80-\udcff]")
 
+_VARIABLES = ("CL_ANCHOR", "CL_SESSION_ID")
+
 
 def session_variables(paths: SessionPaths) -> dict[str, str]:
     return {"CL_ANCHOR": paths.anchor, "CL_SESSION_ID": paths.session_id}
@@ -49,9 +51,7 @@ def _quoted(text: str) -> str:
     return f"\"$(printf '{''.join(spelt)}')\""
 
 
-# Conversations in a client's shared daemon, whose session variables are another terminal's.
-
-_VARIABLES = ("CL_ANCHOR", "CL_SESSION_ID")
+# A conversation in a client's shared daemon inherits the session variables of another terminal.
 
 
 def _file(host_id: str) -> str:

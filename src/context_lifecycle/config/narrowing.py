@@ -1,4 +1,8 @@
-"""The narrower of two compiled policies: one that grants nothing which the first did not."""
+"""Narrows one compiled policy by another, so that it grants nothing which the first did not.
+
+A change of policy during an agent's own call may narrow its session, and never widen it: Git can
+put back an older config or handoff, by a stash or a checkout that the guards allow.
+"""
 
 from __future__ import annotations
 
@@ -18,6 +22,9 @@ from context_lifecycle.models.handoff import WorkerHandoff
 
 Fields = Mapping[str, Any]
 Rule = Callable[[Any, Any], Any]  # from the earlier value and the later one
+
+PRESET_WORKER = "(default)"  # in a policy's `workers`, where no subagent's type can match it
+_CLOCK_TICK_SECONDS = 0.05  # a file's times come from a coarser clock
 
 
 def _earlier(before: Any, after: Any) -> Any:
@@ -152,12 +159,7 @@ def narrower(before: Fields, after: Fields) -> dict[str, Any]:
     return {name: rule(before[name], after[name]) for name, rule in BOUNDS.items()}
 
 
-# A change of policy during an agent's own call may narrow its session, and never widen it.
-#
-# Git can put back an older config or handoff, by a stash or a checkout that the guards allow.
-
-PRESET_WORKER = "(default)"  # in a policy's `workers`, where no subagent's type can match it
-_CLOCK_TICK_SECONDS = 0.05  # a file's times come from a coarser clock
+# Holding a session's bounds against changes that its agent made.
 
 
 def bounds_in_force(

@@ -26,6 +26,13 @@ _IGNORE_HALF_WRITTEN = """\
 /.gitignore
 """
 
+INDEX_NAME = "MEMORY.md"
+LEDGER_NAME = "ledger.jsonl"
+LESSONS, ARCHIVE, LOGS = "lessons", "archive", "logs"  # folders in a store
+LOCAL_FOLDER = ".cl"  # in a store, ignored by Git: the lock, and whose store it is on this machine
+OWNER_FILE = f"{LOCAL_FOLDER}/project"
+REPOSITORY_FILE = f"{LOCAL_FOLDER}/repository.json"
+
 
 def new_id(prefix: str, now: float) -> str:
     """Makes an id. The date is for people, and 48 random bits keep clones from colliding."""
@@ -353,16 +360,6 @@ class SessionPaths:
         return path.removeprefix(self.anchor + "/")
 
 
-# The files in a store of notes.
-
-INDEX_NAME = "MEMORY.md"
-LEDGER_NAME = "ledger.jsonl"
-LESSONS, ARCHIVE, LOGS = "lessons", "archive", "logs"  # folders in a store
-LOCAL_FOLDER = ".cl"  # in a store, ignored by Git: the lock, and whose store it is on this machine
-OWNER_FILE = f"{LOCAL_FOLDER}/project"
-REPOSITORY_FILE = f"{LOCAL_FOLDER}/repository.json"
-
-
 def store_owner(store: str) -> str:
     return os.fsdecode(read_bytes(os.path.join(store, OWNER_FILE)) or b"")
 
@@ -374,9 +371,6 @@ def numbered_store(plain: str, owner: str) -> str:
 
 def checksum(text: str) -> str:
     return f"{zlib.crc32(os.fsencode(text)):08x}"
-
-
-# What distilling keeps for an anchor on this machine.
 
 
 class DistillFiles:

@@ -35,11 +35,28 @@ from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.models.config import CLConfig, GuardConfig
 from context_lifecycle.models.handoff import terms_of
 
-# What the user's own config adds to a repository's: daily caps, and a floor under the guards.
-
 _UNTRUSTED = (
     "This repository's config would loosen your own guards or prices, so yours stay in force. "
     "Read it, then run `cl trust` to let it."
+)
+
+_RUN_LIMITS = {
+    "gate",
+    "validation_command",
+    "review",
+    "cycles",
+    "until",
+    "total_usd",
+    "total_tokens",
+}
+_WATCHED_HEADS = 8
+# A folder that changed this recently could change again without its time moving.
+_SETTLING_SECONDS = 0.02
+_UNREAD_SETTINGS = {"guard": GuardConfig().settings(), "prices": {}, "daily": {}}
+_HELD = (
+    "The config or the lease's file changed during one of the agent's own commands, in a way that "
+    "would widen this session's bounds, so the earlier ones stay. If the change is yours, "
+    "`cl lease renew` with no flags accepts it."
 )
 
 
@@ -67,28 +84,6 @@ def _shared_with_the_user(config: CLConfig) -> dict[str, Any]:
         "prices": {model: price.model_dump() for model, price in config.prices.items()},
         "daily": {name: cap for name, cap in config.daily if cap},
     }
-
-
-# Validating a session's documents into a policy. The hook comes here only when one has changed.
-
-_RUN_LIMITS = {
-    "gate",
-    "validation_command",
-    "review",
-    "cycles",
-    "until",
-    "total_usd",
-    "total_tokens",
-}
-_WATCHED_HEADS = 8
-# A folder that changed this recently could change again without its time moving.
-_SETTLING_SECONDS = 0.02
-_UNREAD_SETTINGS = {"guard": GuardConfig().settings(), "prices": {}, "daily": {}}
-_HELD = (
-    "The config or the lease's file changed during one of the agent's own commands, in a way that "
-    "would widen this session's bounds, so the earlier ones stay. If the change is yours, "
-    "`cl lease renew` with no flags accepts it."
-)
 
 
 def compile_policy(

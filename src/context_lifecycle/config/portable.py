@@ -1,4 +1,4 @@
-"""What Git may carry of a session: text that suits other machines, and only once it is meant to."""
+"""Decides what Git may carry of a session, and makes its text fit for other machines."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from context_lifecycle.config.paths import SessionPaths
 
 
-# Making text fit for a file that is committed and read on other machines.
-
 MAX_TEXT_CHARACTERS = 50_000
 _CUT_PATH = re.compile(r"(?<![\w./-])(/[^\s…]{0,4096}+)…")
+
+_IGNORE_ALL = "# Nobody started a lease for this conversation or checkpointed it.\n*\n"
 
 
 class Portable:
@@ -64,8 +64,6 @@ class Portable:
 
 
 # `share: deliberate`: a conversation stays out of Git until someone means to keep it.
-
-_IGNORE_ALL = "# Nobody started a lease for this conversation or checkpointed it.\n*\n"
 
 
 def hide_from_git(paths: SessionPaths) -> None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-# Every rule that scope, the guards and self-protection can fire.
-
 _ASK = "If it is really needed, ask the user to do it."
 _NAME_IT = "Name the files or folders inside the project that should go."
 
@@ -177,8 +175,6 @@ FIXED = frozenset(
     [*_SELF_PROTECTION, *_BOUNDS, *(name for name, row in DANGERS.items() if row[0] == "fatal")]
 )
 
-
-# Every rule of the lease, for the manual. The guards list theirs in `safety/rule_ids.py`.
 
 LEASE_RULES = {
     "lease-expired": "Blocks work once `max_minutes` or `expires_at` has passed.",

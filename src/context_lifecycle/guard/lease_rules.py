@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from context_lifecycle.guard.facts import Facts, Holder
 
 
-# The rules that a lease's terms make. Scope and the guards are in `safety/`.
-
 _HAND_BACK = "Make no more calls: reply now with what you have found and what is left."
 OVER_LIMIT = Finding(
     rule="subagents-spent",
@@ -22,6 +20,9 @@ OVER_LIMIT = Finding(
     fix=_HAND_BACK,
 )
 _LOADS_TOOLS = "ToolSearch"  # without it, a deferred tool in `allowed_tools` could not be called
+
+NOTICE_SHARE = 0.8
+_SAVE_SOON = f"Finish the step in hand, then run {CHECKPOINT}, which costs no call."
 
 
 def way_out(facts: Facts) -> str:
@@ -179,10 +180,7 @@ LEASE_RULES = (
 )
 
 
-# The warnings that a lease's terms make. Each is given once.
-
-NOTICE_SHARE = 0.8
-_SAVE_SOON = f"Finish the step in hand, then run {CHECKPOINT}, which costs no call."
+# The warnings. Each is given once.
 
 
 def budget_low(facts: Facts) -> Finding | None:

@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from context_lifecycle.guard.transitions import AnyUsage
 
 
-# The five `context_risk` flags, set by hand or measured.
-
 _SPAWNS = ("spawn", "launcher")
 _LOADERS = ("Read", "Bash", "Glob")
 
@@ -54,6 +52,11 @@ FLAGS: dict[str, tuple[tuple[str, ...], bool, str, str]] = {
     ),
 }
 
+MAX_DENIALS_IN_A_ROW = 20
+MAX_UNCHARGED_IN_A_ROW = 100  # a loop of `cl status` is a loop too
+MAX_REFUSALS_IN_WRAP_UP = 5
+MAX_WRAP_UP_CALLS = 10
+
 
 def measured_flags(lease: Holder, risk: RiskSettings, now: float) -> list[str]:
     usage = lease.usage
@@ -89,14 +92,6 @@ def risk_findings(facts: Facts) -> list[Finding]:
                 )
             )
     return findings
-
-
-# May this call run, and what does the answer do to the lease?
-
-MAX_DENIALS_IN_A_ROW = 20
-MAX_UNCHARGED_IN_A_ROW = 100  # a loop of `cl status` is a loop too
-MAX_REFUSALS_IN_WRAP_UP = 5
-MAX_WRAP_UP_CALLS = 10
 
 
 def evaluate_pre_tool_use(facts: Facts) -> Verdict:

@@ -17,13 +17,18 @@ if TYPE_CHECKING:
     WrapUp = Literal["checkpoint", "command", "file", ""]
 
 
-# The calls that stay open whatever else is blocked.
-
 CHECKPOINT = '`cl checkpoint --summary "what is done" --next "what to do next"`'
 _COMMANDS = ("checkpoint", "capsule", "status", "brief")
 _NO_WORK = ("cd", "pushd", "pwd", "echo", "printf", "cat", "date", "export", "source", ".", "cl")
 _FOLDERS = ("active", "checkpoints")
 _AS_MODULE = (("-m", "context_lifecycle"), ("-I", "-m", "context_lifecycle"))
+
+_UNSAVED = Finding(
+    rule="unsaved-work",
+    problem="There is work since the last checkpoint.",
+    fix=f"Run {CHECKPOINT} (add `--done` if the task is finished), then stop.",
+)
+_SAVING = _UNSAVED.replace(fix="An automatic checkpoint covers it.", blocks=False)
 
 
 def cl_arguments(action: Action, places: Places) -> tuple[str, ...]:
@@ -103,16 +108,6 @@ def is_own_document(path: str, places: Places) -> bool:
     folder, _, name = path.rpartition("/")
     own = [f"{places.session_dir}/{kind}" for kind in _FOLDERS]
     return bool(places.session_dir) and folder in own and name.endswith((".yaml", ".yml"))
-
-
-# May the agent end its turn?
-
-_UNSAVED = Finding(
-    rule="unsaved-work",
-    problem="There is work since the last checkpoint.",
-    fix=f"Run {CHECKPOINT} (add `--done` if the task is finished), then stop.",
-)
-_SAVING = _UNSAVED.replace(fix="An automatic checkpoint covers it.", blocks=False)
 
 
 def evaluate_stop(facts: StopFacts) -> Verdict:

@@ -30,8 +30,9 @@ if TYPE_CHECKING:
     from context_lifecycle.hosts.events import Event, ToolCall
     from context_lifecycle.session.state import Session
 
-
-# What every event does: note the activity, check the daily cap, and inform the person.
+MAX_WRITES = 500
+_REWRITING = ("pre-commit", "run lint", "make lint")
+_COMMENTARY = ("description", "timeout")  # the same call again may be described differently
 
 
 def note_activity(session: Session, event: Event) -> None:
@@ -94,10 +95,6 @@ def why_no_work(session: Session) -> list[str]:
 
 
 # What the journal keeps about a tool call.
-
-MAX_WRITES = 500
-_REWRITING = ("pre-commit", "run lint", "make lint")
-_COMMENTARY = ("description", "timeout")  # the same call again may be described differently
 
 
 def digest(call: ToolCall) -> str:

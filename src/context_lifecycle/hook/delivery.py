@@ -22,9 +22,19 @@ if TYPE_CHECKING:
     from context_lifecycle.session.state import Session
 
 
-# One answer to each event, where a host fires every copy of the hook and gives no ids.
-
 _RECENT_BYTES = 1 << 16  # about a thousand claims
+
+_FROM_THE_USER = (
+    "The user has just sent you this message, with `cl tell`. Your limits stay as they are."
+)
+
+_IN_DAEMON = (
+    "This conversation runs in {title}'s shared daemon, which cannot see this terminal's session, "
+    "so it has a lease of its own from the config. `cl run -- {program}` applies one of yours."
+)
+
+
+# Answering an event once, where a host fires every copy of the hook and gives no ids.
 
 
 def is_first_copy(event: Event, paths: SessionPaths, args: Sequence[str]) -> bool:
@@ -47,10 +57,6 @@ def _checksum(values: tuple[object, ...]) -> str:
 
 
 # Context that a host would drop at one event, kept for the next that reaches the model.
-
-_FROM_THE_USER = (
-    "The user has just sent you this message, with `cl tell`. Your limits stay as they are."
-)
 
 
 def deliver(event: Event, paths: SessionPaths, answer: Answer) -> Answer:
@@ -118,11 +124,6 @@ def with_kept_transcript(event: Event, paths: SessionPaths) -> Event:
 
 
 # Telling the person what binds this session, where that is not what they would expect.
-
-_IN_DAEMON = (
-    "This conversation runs in {title}'s shared daemon, which cannot see this terminal's session, "
-    "so it has a lease of its own from the config. `cl run -- {program}` applies one of yours."
-)
 
 
 def give_notices(event: Event, session: Session) -> None:

@@ -190,9 +190,6 @@ def _remember_client(event: Event, session: Session) -> None:
         write_atomic(client_file(session.paths.anchor, event), session.paths.session_id, sync=False)
 
 
-# Refusing a change of the client's settings that would take the hooks away mid-run.
-
-
 def judge_change(event: Event, session: Session) -> Answer:
     installer = installer_for(event.runtime) if record(event.runtime).program else None
     roots = list(filter(None, (event.project, session.paths.anchor)))

@@ -11,7 +11,16 @@ from typing import Any, Literal
 
 from context_lifecycle.hosts.host import Host
 
-# Who pays for a client's requests, and how much of a subscription is used.
+Kind = Literal["usage-limit", "auth", "billing", "api-error"]
+
+_TAIL_BYTES = 1 << 20
+_CURED_BY_NO_RETRY = range(400, 500)
+_STATUS_KINDS: dict[int, Kind] = {401: "auth", 402: "billing", 403: "auth"}
+_PASSING_STATUSES = (408, 409, 425, 429)
+_NO_CREDIT = re.compile(
+    r"credit balance|insufficient[_ ](quota|credits?|funds)|spend(ing)?[_ ](limit|cap)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -53,20 +62,6 @@ class Window:
 
     def __str__(self) -> str:
         return f"{self.name} {self.used:.0%}"
-
-
-# Why the API stopped a client, and whether a wait could help.
-
-Kind = Literal["usage-limit", "auth", "billing", "api-error"]
-
-_TAIL_BYTES = 1 << 20
-_CURED_BY_NO_RETRY = range(400, 500)
-_STATUS_KINDS: dict[int, Kind] = {401: "auth", 402: "billing", 403: "auth"}
-_PASSING_STATUSES = (408, 409, 425, 429)
-_NO_CREDIT = re.compile(
-    r"credit balance|insufficient[_ ](quota|credits?|funds)|spend(ing)?[_ ](limit|cap)",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,7 @@
-"""A client's JSON settings: read whole or not at all, and edited in place."""
+"""Reads a client's JSON settings, whole or not at all, and edits them in place.
+
+The JSON is edited as text, so comments, layout and all that did not change keep their bytes.
+"""
 
 from __future__ import annotations
 
@@ -14,8 +17,6 @@ from typing import Any
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.io.file_edit import Change
 from context_lifecycle.io.files import read_bytes
-
-# Editing JSON as text, so that comments, layout and all that did not change keep their bytes.
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _COMMENT = r"//[^\r\n]*|/\*.*?\*/"
@@ -138,9 +139,6 @@ def _matched(members: list[_Member], wanted: Any) -> list[tuple[str | None, Any,
         for _, old, old_end, new, new_end in runs
         for n in range(new_end - new)
     ]
-
-
-# A client's JSON settings: read whole or not at all, and edited in place.
 
 
 def setting_at(settings: Any, *keys: str) -> Any:

@@ -16,8 +16,6 @@ from context_lifecycle.hosts.installer import Installer
 from context_lifecycle.hosts.settings_file import SettingsFile, loaded_settings
 from context_lifecycle.io.file_edit import Change
 
-# The command that starts `cl`'s hook, as it is written into a client's settings.
-
 HOOK_MODULE = "context_lifecycle.hook"
 _STARTER = ("-I", "-c", f"import {HOOK_MODULE}.__main__")  # `-m` would load runpy on every call
 _STARTERS = (_STARTER, ("-I", "-m", HOOK_MODULE))  # the second is version 1.0's
@@ -25,6 +23,9 @@ _STARTERS = (_STARTER, ("-I", "-m", HOOK_MODULE))  # the second is version 1.0's
 _THROWAWAY_ENVIRONMENT = re.compile(
     r"/(archive|environments|builds)-v\d+/|/pipx/\.cache/|/(\.cache|Caches)/pipx/"
 )
+
+Hooks = dict[str, list[dict[str, Any]]]  # each event's groups of handlers
+Events = Mapping[str, Mapping[str, Any]]  # each event, as the client names it, and its fields
 
 
 def hook_argv(event: str, runtime: str, anchor: str) -> list[str]:
@@ -98,9 +99,6 @@ def require_runnable_hook() -> None:
 
 
 # Settings in which `hooks` maps each event to groups of handlers, as most clients' do.
-
-Hooks = dict[str, list[dict[str, Any]]]  # each event's groups of handlers
-Events = Mapping[str, Mapping[str, Any]]  # each event, as the client names it, and its fields
 
 
 class HookSettings(Installer):

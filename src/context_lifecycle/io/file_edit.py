@@ -44,9 +44,6 @@ class Change:
             write_atomic(self.path, self.after)
 
 
-# Reading a person's text file in order to edit it.
-
-
 def text_of(path: str) -> str | None:
     """None if there is no such file. Stray bytes survive being written back."""
     data = read_bytes(path)

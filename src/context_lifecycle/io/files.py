@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
     StrPath = str | os.PathLike[str]
 
-
-# Whole-file reads and atomic writes. The hook uses these, so they import almost nothing.
+WAIT_SECONDS = 10.0
+_RETRY_SECONDS = 0.002
 
 
 def read_bytes(path: StrPath, limit: int = -1) -> bytes | None:
@@ -111,12 +111,6 @@ def read_json_lines(path: StrPath) -> list[Any]:
         except ValueError:
             continue
     return values
-
-
-# An exclusive lock between processes. The kernel releases it however its holder dies.
-
-WAIT_SECONDS = 10.0
-_RETRY_SECONDS = 0.002
 
 
 class Lock:

@@ -1,4 +1,4 @@
-"""Starting a program in this terminal, and ending it with everything that it started."""
+"""Starts a program in this terminal, passes its output on, and ends all that it has started."""
 
 from __future__ import annotations
 
@@ -25,11 +25,12 @@ import psutil
 
 from context_lifecycle.io.signals import pending_stop
 
-# Finding and ending what this process has started, however far it has wandered.
-
 TERM_SECONDS = 3.0  # between TERM and KILL; a client gives its last hook as long
 _KILL_SECONDS = 3.0
 PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+
+_KEPT_BYTES = 16_000
+_DRAIN_SECONDS = 5.0
 
 
 def prctl(option: int, value: int) -> bool:
@@ -113,9 +114,6 @@ def _with_descendants(roots: set[psutil.Process]) -> set[psutil.Process]:
         with contextlib.suppress(psutil.Error):
             found.update(root.children(recursive=True))
     return found
-
-
-# Starting a program in this terminal, and ending it with everything that it started.
 
 
 class Streams(NamedTuple):
@@ -202,12 +200,6 @@ class ProcessTree:
         self.poll()
         self._answers.close()
         return running, survivors
-
-
-# Passing a program's output on, while noting when it last printed and how it ended.
-
-_KEPT_BYTES = 16_000
-_DRAIN_SECONDS = 5.0
 
 
 def write_all(descriptor: int, data: bytes) -> None:

@@ -32,6 +32,17 @@ _SHORTEST_CUT_BYTES = 80
 _FOOTER_BYTES = 260
 _NAMES_BYTES = 180
 
+_NO_CHECKPOINT = LoopCheckpoint(saved_by="automatic")
+_UNDONE = "(This work was rolled back, and is not in the files.)"
+_TOLD_SHARE = 3  # the brief grows by what the user's messages need beyond a third of it
+_HOW_TO_REVIEW = (
+    "Another agent says that it has finished a task. Read the diff in your prompt, and judge "
+    "whether the work does what the task asks, completely and honestly. You may run tests; nothing "
+    'that you change is kept. To approve, run `cl checkpoint --done --summary "why"`. To object, '
+    'run `cl checkpoint --summary "why" --next "a finding"`, with one --next for each thing that '
+    "must change. Object to faults, not to matters of taste. Silence is no approval."
+)
+
 
 @dataclass(frozen=True)
 class Section:
@@ -105,18 +116,6 @@ def lay_out(sections: Sequence[Section], size: int | None) -> str:
     if len(names) > _NAMES_BYTES:  # titles are ASCII
         names = names[:_NAMES_BYTES].rpartition(", ")[0] + " and more"
     return "".join(texts) + f"Shortened or left out: {names}. `cl brief --full` shows it all.\n"
-
-
-_NO_CHECKPOINT = LoopCheckpoint(saved_by="automatic")
-_UNDONE = "(This work was rolled back, and is not in the files.)"
-_TOLD_SHARE = 3  # the brief grows by what the user's messages need beyond a third of it
-_HOW_TO_REVIEW = (
-    "Another agent says that it has finished a task. Read the diff in your prompt, and judge "
-    "whether the work does what the task asks, completely and honestly. You may run tests; nothing "
-    'that you change is kept. To approve, run `cl checkpoint --done --summary "why"`. To object, '
-    'run `cl checkpoint --summary "why" --next "a finding"`, with one --next for each thing that '
-    "must change. Object to faults, not to matters of taste. Silence is no approval."
-)
 
 
 def build_brief(

@@ -23,12 +23,10 @@ from context_lifecycle.session.state import Session
 from context_lifecycle.testing.tally import listed
 from context_lifecycle.text import clip, ending, one_line
 
-# What a brief tells that no checkpoint knows: what the run found, and how the files differ.
-
-# What the run's record says, which the agent of the last cycle never saw.
-
 _OUTPUT_CHARACTERS = 400
 _SAME_CHARACTERS = 100  # the record may hold less of a summary than its checkpoint
+
+_PARSED_FILES = 100  # the latest: a session's start must not wait for thousands
 
 
 @dataclass(frozen=True)
@@ -145,8 +143,6 @@ def _rolled_back(run: RunRecord, cycle: CycleRecord) -> str:
 
 # How the files differ from what a checkpoint saw, and which of them do not parse.
 
-_PARSED_FILES = 100  # the latest: a session's start must not wait for thousands
-
 
 def unparsable(checkout: str, checkpoint: LoopCheckpoint) -> list[str]:
     names = checkpoint.observed.files_changed[::-1][:_PARSED_FILES]
@@ -176,9 +172,6 @@ def changed_since(checkout: str, checkpoint: LoopCheckpoint) -> Iterator[str]:
         yield f"Newly modified: {', '.join(fresh)}."
     if gone := [name for name in then.dirty if name not in is_dirty]:
         yield f"Uncommitted changes that are not here: {', '.join(gone)}."
-
-
-# What the project's memory adds to a brief. With no store, it loads and says nothing.
 
 
 class Briefing:

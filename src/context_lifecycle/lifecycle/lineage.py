@@ -27,7 +27,10 @@ from context_lifecycle.models.run import RunRecord
 from context_lifecycle.secrets import redact
 from context_lifecycle.text import one_line
 
-# Reading every document of an anchor, as the hook would, to find the ones that are broken.
+_TITLE_FIELDS = (
+    *("operator_summary", "current_operational_state", "task_description"),
+    *("current_blocker", "failing_invariant", "task"),
+)
 
 
 class ReadDocument(NamedTuple):
@@ -80,9 +83,6 @@ def document_problems(anchor: str, readings: Mapping[str, ReadDocument]) -> list
     return problems
 
 
-# How an anchor's sessions, checkpoints, capsules and handoffs descend from one another.
-
-
 class Link(NamedTuple):
     """A field that names another document."""
 
@@ -111,10 +111,6 @@ _LINKS = {
         Link("input_capsule_id", "capsule"),
     ),
 }
-_TITLE_FIELDS = (
-    *("operator_summary", "current_operational_state", "task_description"),
-    *("current_blocker", "failing_invariant", "task"),
-)
 _FIELDS = {
     *(link.field for links in _LINKS.values() for link in links),
     *(f"{kind}_id" for kind in KINDS),

@@ -23,9 +23,15 @@ from context_lifecycle.session.events import JournalEvent, last_test, read_event
 from context_lifecycle.session.state import Session
 from context_lifecycle.text import clip, one_line
 
-# What an agent said in passing: after a crash, nothing else tells what it meant to do.
-
 _READS_AS_A_PLAN = re.compile(r"(?im)\b(plan|steps)\b|^\s*(\d+[.)]|[-*] \[[ x]\]) ")
+
+MAX_FILES = 300
+_MAX_COMMANDS = 20
+_MAX_FAILURES = 10
+_SAID_CHARACTERS = 2_000
+_JOURNAL_BYTES = 1 << 20  # far more than it takes to hold the last of each
+_HASHED_BYTES = 1 << 26
+_PLANNING_TOOL = re.compile(r"(?i)todo|plan$|^exitplanmode$|^taskcreate$")
 
 
 def plan_and_last_words(session: Session, since: str) -> tuple[str, str]:
@@ -49,17 +55,6 @@ def _statements(session: Session) -> Iterator[tuple[str, str, str]]:
         for record in reversed(list(last_records(path))):
             with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError):
                 yield from adapter.statements(record)
-
-
-# The facts that a checkpoint records without taking the agent's word for them.
-
-MAX_FILES = 300
-_MAX_COMMANDS = 20
-_MAX_FAILURES = 10
-_SAID_CHARACTERS = 2_000
-_JOURNAL_BYTES = 1 << 20  # far more than it takes to hold the last of each
-_HASHED_BYTES = 1 << 26
-_PLANNING_TOOL = re.compile(r"(?i)todo|plan$|^exitplanmode$|^taskcreate$")
 
 
 @dataclass

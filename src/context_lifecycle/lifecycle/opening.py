@@ -256,9 +256,6 @@ def _citing(
     return handoff.model_copy(update={"source_checkpoint_id": checkpoint_id, **sources})
 
 
-# What a person should hear as a session opens: terms that are valid, but may not be meant.
-
-
 def cautions(session: Session) -> Iterator[str]:
     anchor, here = session.paths.anchor, os.getcwd()
     if os.environ.get("CL_ANCHOR") and (own := nearest_anchor(here)) not in (None, anchor):

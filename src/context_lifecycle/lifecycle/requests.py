@@ -21,10 +21,10 @@ from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.handoff import MAX_MINUTES, SandboxFields, WorkerHandoff, WorkerScope
 
-# A lease as the command line asks for it, laid over the terms that it starts from.
-
 _PASSES = {"pass_env": " (--pass-env)", "pass_path": " (--pass-path)"}
 _MOST_WHOLE = 10**18
+
+_ISSUING_SECONDS = 15  # may pass between fitting a worker and issuing it
 
 
 @dataclass(frozen=True)
@@ -118,9 +118,7 @@ def _from_root(path: str, root: str) -> str:
     return os.path.relpath(inside, root) + "/" * path.endswith("/") if inside else path
 
 
-# A worker never gets more than its issuer has left. Pure: values in, values out.
-
-_ISSUING_SECONDS = 15  # may pass between fitting a worker and issuing it
+# Attenuation: a worker never gets more than its issuer has left. It needs no I/O.
 
 
 def attenuate(asked: WorkerHandoff, issuers: tuple[Holder, ...], now: float) -> WorkerHandoff:

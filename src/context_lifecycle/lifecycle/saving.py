@@ -27,9 +27,11 @@ from context_lifecycle.models.checkpoint import LoopCheckpoint, Validation
 from context_lifecycle.session.state import Session
 from context_lifecycle.text import clip, one_line, timestamp
 
-# What `cl checkpoint` is told, and its flags. The command and the hook both read this table.
-
 _SEE_HELP = "see `cl checkpoint --help`."
+
+_MAX_RECEIPTS = 8
+_IDENTITY = {"checkpoint_id", "parent_checkpoint_id", "created_at"}
+_MAX_ITEMS = 100  # of each flag in one command
 
 
 class ProgressFlag(NamedTuple):
@@ -100,13 +102,6 @@ def progress_in(arguments: Sequence[str]) -> Progress | None:
         if flag.kind == "required" and flag.parameter not in given:
             raise UsageError(f"Missing option '{name}'.", _SEE_HELP)
     return progress_from(given)
-
-
-# `cl checkpoint`: saving what the agent says of its work, beside what was observed.
-
-_MAX_RECEIPTS = 8
-_IDENTITY = {"checkpoint_id", "parent_checkpoint_id", "created_at"}
-_MAX_ITEMS = 100  # of each flag in one command
 
 
 def save_progress(

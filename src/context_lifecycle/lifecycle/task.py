@@ -1,4 +1,7 @@
-"""What a session was asked to do, and what `cl tell` added. The hook comes here on each prompt."""
+"""What a session was asked to do, and what `cl tell` has added.
+
+The hook comes here on each prompt, so this imports little.
+"""
 
 from __future__ import annotations
 
@@ -31,8 +34,6 @@ if TYPE_CHECKING:
     from context_lifecycle.session.state import Session
 
 
-# What a session was asked to do. The hook comes here on each prompt, so it imports little.
-
 BRIEF_HEADING = "ContextGuard brief for session"
 # What `cl night` says in order to start a client. They are not the user's words.
 LAUNCH_PROMPT = "Work on the task in your brief. Nobody is here to ask. Checkpoint before you stop."
@@ -44,6 +45,8 @@ _GOING_ON = """
     next now off ok okay on pick please proceed resume task thanks that the this up we where with
     work working y yes you your
 """
+
+MAX_MESSAGE_BYTES = 4_000
 
 
 def only_goes_on(prompt: str) -> bool:
@@ -105,13 +108,8 @@ def first_prompt(session: Session) -> str:
     return (read_bytes(session.paths.prompt) or b"").decode(errors="replace")
 
 
-# What the person tells a run with `cl tell`, and how each message reaches the agent once.
-#
-# The run keeps every message, for all later briefs. The session at work also gets a copy in its
-# `unheard` file, which the next call or brief takes away. The hook loads this once that file
-# exists.
-
-MAX_MESSAGE_BYTES = 4_000
+# `cl tell`. The run keeps every message, for all later briefs. The session at work also gets a copy
+# in its `unheard` file, which the next call or brief takes away, so it hears each once.
 
 
 def tell(run: RunPaths, text: str) -> str:

@@ -1,4 +1,8 @@
-"""What all checkpoints share: how one follows from the last, and how it is stored and found."""
+"""What all checkpoints share: how one follows from the last, and how it is stored and found.
+
+A checkpoint is stored in two parts. Git may get its file, so a person's prompts and the agent's
+command lines lie apart from it, in `tmp/`.
+"""
 
 from __future__ import annotations
 
@@ -30,12 +34,13 @@ from context_lifecycle.session.journal import Totals
 from context_lifecycle.session.state import Session, write_record
 from context_lifecycle.text import clip, one_line, timestamp
 
-# Stores a session's checkpoints, and finds the latest.
-#
-# A checkpoint is stored in two parts. Git may get its file, so a person's prompts and the agent's
-# command lines lie apart from it, in `tmp/`.
-
 _UNSHARED = ("prompts", "commands", "failures", "last_test")  # of `observed`
+
+ITEM_CHARACTERS = 2_000
+
+Item = TypeVar("Item")
+
+_ROOM_BYTES = 300_000
 
 
 def checkpoint_file(paths: SessionPaths, checkpoint_id: str) -> str:
@@ -125,22 +130,13 @@ def parent_id(session: Session, earlier: LoopCheckpoint | None) -> str:
     return earlier.checkpoint_id if earlier else ""
 
 
-# What every checkpoint has in common: how it follows from the last one, and how it is written.
-
-# Keeping a document's growing lists under the size that `cl` reads. Callers count what goes.
-
-ITEM_CHARACTERS = 2_000
-
-Item = TypeVar("Item")
-
-
 def newest_that_fit(items: Sequence[Item], room_bytes: int) -> list[Item]:
     """JSON's size stands in for YAML's, which is never much larger."""
     sizes = accumulate(len(json.dumps(item)) + 8 for item in reversed(items))
     return list(items[len(items) - sum(size <= room_bytes for size in sizes) :])
 
 
-# Checkpoints that the latest does not continue: Git had put them in a stash or on a branch.
+# Set-aside checkpoints: Git had them in a stash or on a branch, so the latest ignores them.
 
 
 def summaries(
@@ -185,9 +181,7 @@ def _what_it_said(checkpoint: LoopCheckpoint) -> str:
     return clip(" | ".join(filter(None, parts)), ITEM_CHARACTERS)
 
 
-# What a session's workers and subagents have reported, on its way into its checkpoints.
-
-_ROOM_BYTES = 300_000
+# The results that workers and subagents have reported.
 
 
 def report_to(session: Session, worker_id: str, summary: str, **more: str) -> None:
@@ -228,7 +222,7 @@ def _identity(result: dict[str, Any]) -> tuple[str, ...]:
     return result["worker_id"], result["timestamp"], result["summary"]
 
 
-# What every checkpoint has in common: how it follows from the last one, and how it is written.
+# Making the next checkpoint.
 
 
 def make_durable(session: Session, *, is_deliberate: bool = True) -> None:

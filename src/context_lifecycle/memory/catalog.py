@@ -33,40 +33,7 @@ from context_lifecycle.memory.note import (
 from context_lifecycle.memory.vocabulary import alias_key, indexed, name_key, passages
 from context_lifecycle.record import Record
 
-# A folder that recall can search.
-
 Files = Iterable[tuple[str, os.DirEntry[str] | str]]
-
-
-class Source(Record):
-    kind: str  # `notes` have names to be asked for; `history` is only searched
-    root: str
-    files: Callable[[str], Files]
-    read: Callable[[str, str], Note | None]
-    rulings: Mapping[str, Ruling]
-
-
-def store_source(store: str) -> Source:
-    """Every reader of a store starts here, so the ledger's rulings hold for them all."""
-    root = os.path.realpath(store)
-    return Source(kind="notes", root=root, files=note_files, read=read_note, rulings=_rulings(root))
-
-
-def _rulings(root: str) -> Mapping[str, Ruling]:
-    if not any(os.path.exists(os.path.join(root, name)) for name in (LEDGER_NAME, LESSONS)):
-        return {}
-    from context_lifecycle.memory.lesson_reader import LessonReader
-
-    return LessonReader(root).rulings()
-
-
-def private_stores(env: Mapping[str, str]) -> list[str]:
-    root = memory_root(env)
-    folders = [os.path.join(root, name) for name in list_names(root) if not name.startswith(".")]
-    return [os.path.realpath(folder) for folder in folders if os.path.isdir(folder)]
-
-
-# The SQLite cache of one source. Each use first compares it with the files.
 
 Result = TypeVar("Result")
 
@@ -95,6 +62,40 @@ _BATCH = 200  # notes to a transaction: an interrupted first build keeps its pro
 _BUSY_SECONDS = 5.0
 # A file system's clock can be this coarse, so a younger file may change again and look the same.
 _SETTLING_NS = 2_000_000_000
+
+_HEAD_WEIGHT = 2.0  # a word in a note's name, description or aliases, against one in its body
+_SHARE_OF_NO_WORDS = 0.5  # keeps a note that was found by meaning alone above zero
+
+# By note id: its score, and the id of its best passage. Plain tuples: there can be 10,000.
+Hits = dict[int, tuple[float, int]]
+
+
+class Source(Record):
+    kind: str  # `notes` have names to be asked for; `history` is only searched
+    root: str
+    files: Callable[[str], Files]
+    read: Callable[[str, str], Note | None]
+    rulings: Mapping[str, Ruling]
+
+
+def store_source(store: str) -> Source:
+    """Every reader of a store starts here, so the ledger's rulings hold for them all."""
+    root = os.path.realpath(store)
+    return Source(kind="notes", root=root, files=note_files, read=read_note, rulings=_rulings(root))
+
+
+def _rulings(root: str) -> Mapping[str, Ruling]:
+    if not any(os.path.exists(os.path.join(root, name)) for name in (LEDGER_NAME, LESSONS)):
+        return {}
+    from context_lifecycle.memory.lesson_reader import LessonReader
+
+    return LessonReader(root).rulings()
+
+
+def private_stores(env: Mapping[str, str]) -> list[str]:
+    root = memory_root(env)
+    folders = [os.path.join(root, name) for name in list_names(root) if not name.startswith(".")]
+    return [os.path.realpath(folder) for folder in folders if os.path.isdir(folder)]
 
 
 class OutOfTime(Exception):
@@ -307,13 +308,6 @@ def _printable(text: str) -> str:
 
 
 # Ranking by words. A score is a share of the best one, so that two kinds of score can be added.
-
-_HEAD_WEIGHT = 2.0  # a word in a note's name, description or aliases, against one in its body
-_SHARE_OF_NO_WORDS = 0.5  # keeps a note that was found by meaning alone above zero
-
-
-# By note id: its score, and the id of its best passage. Plain tuples: there can be 10,000.
-Hits = dict[int, tuple[float, int]]
 
 
 def _phrase(term: str) -> str:

@@ -18,10 +18,12 @@ from context_lifecycle.memory.recall import AliasMap, all_aliases, read_alias_ma
 from context_lifecycle.memory.vocabulary import name_key
 from context_lifecycle.secrets import find_secret
 
-# A name or a description that a note's author typed, and that is not what gets read.
-
 _SECOND_BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^---", re.DOTALL | re.MULTILINE)
 _ESCAPE = re.compile(r"\\(?:u\w{4}|U\w{8}|x\w\w|.)")
+
+_FIX_INDEX = "run `cl memory check --fix`."
+
+Findings = Iterator[tuple[str, Flaw]]  # each with the path that it is about
 
 
 def hidden_text(note: Note) -> Iterator[Flaw]:
@@ -60,13 +62,6 @@ def _typed(note: Note, key: str) -> Iterator[tuple[str, str, str]]:
 
 def _words(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.casefold()))
-
-
-# What is wrong with a store: in a note, between notes, or in its index.
-
-_FIX_INDEX = "run `cl memory check --fix`."
-
-Findings = Iterator[tuple[str, Flaw]]  # each with the path that it is about
 
 
 def check(store: Store, stale_days: int = STALE_DAYS) -> list[tuple[str, Flaw]]:

@@ -22,9 +22,28 @@ from context_lifecycle.memory.catalog import Entry
 from context_lifecycle.memory.note import file_in, is_inside, note_files, parse_note, store_files
 from context_lifecycle.memory.project_memory import ProjectMemory
 
-# Copying a host's own notes into the store. Nothing is overwritten, and the originals stay.
-
 _RECORD = f"{LOCAL_FOLDER}/imported.json"  # so that a note deleted since does not come back
+
+# The Agent Memory Template's markers, so that a file never holds two protocols.
+BEGIN = "<!-- BEGIN AGENT-MEMORY-PROTOCOL -->"
+END = "<!-- END AGENT-MEMORY-PROTOCOL -->"
+_PROTOCOL = """\
+## Shared memory
+
+Facts that outlive a task are Markdown notes, shared with the user's other agents. {where}
+
+- Before you rely on a preference, a convention or an earlier decision, run
+  `{cl} memory recall "QUESTION"{flags}`. A `match` is the note that you asked for. `leads` are only
+  similar, so read them before you cite them. With `ambiguous`, ask the user which is meant.
+- When you learn a lasting fact, run `{cl} memory add NAME --type user|feedback|project|reference
+  --description "WHEN IT MATTERS" --body "THE FACT, AND WHY"{flags}`.
+  The same NAME updates a note, and `--supersedes OLD` retires one that was wrong.
+- Keep one fact to a note. Leave out secrets, task progress and whatever the code already says.
+- The user's present instructions and the files as they are now outrank any note.
+"""
+
+
+# Copying a host's own notes into the store. Nothing is overwritten, and the originals stay.
 
 
 def plan_import(folders: Iterable[str], store: str, host: str) -> list[Change]:
@@ -76,27 +95,6 @@ def _free_name(store: str, path: str, data: bytes, host: str) -> str:
 def _text(path: str) -> str | None:
     data = read_bytes(path)
     return None if data is None else data.decode("utf-8", "surrogateescape")
-
-
-# Pointing an agent at the store. Each function only plans, so a refusal comes before any write.
-
-# The Agent Memory Template's markers, so that a file never holds two protocols.
-BEGIN = "<!-- BEGIN AGENT-MEMORY-PROTOCOL -->"
-END = "<!-- END AGENT-MEMORY-PROTOCOL -->"
-_PROTOCOL = """\
-## Shared memory
-
-Facts that outlive a task are Markdown notes, shared with the user's other agents. {where}
-
-- Before you rely on a preference, a convention or an earlier decision, run
-  `{cl} memory recall "QUESTION"{flags}`. A `match` is the note that you asked for. `leads` are only
-  similar, so read them before you cite them. With `ambiguous`, ask the user which is meant.
-- When you learn a lasting fact, run `{cl} memory add NAME --type user|feedback|project|reference
-  --description "WHEN IT MATTERS" --body "THE FACT, AND WHY"{flags}`.
-  The same NAME updates a note, and `--supersedes OLD` retires one that was wrong.
-- Keep one fact to a note. Leave out secrets, task progress and whatever the code already says.
-- The user's present instructions and the files as they are now outrank any note.
-"""
 
 
 def hosts() -> list[str]:

@@ -27,10 +27,11 @@ from context_lifecycle.memory.vocabulary import name_key
 from context_lifecycle.record import Record
 from context_lifecycle.text import clip
 
-# The five gates between a candidate and a provisional lesson.
-
 _NOTHING_SAID = ("", "n a", "na", "none", "null", "tbd", "todo", "unknown")
 _PLACE_IN_FILE = re.compile(r"(.+?)(?:(?::|#L)(\d{1,9})(?:[-:]L?\d+)?|::.+|#.+)")
+
+
+# The five gates between a candidate and a provisional lesson.
 
 
 class Grounds(Record):
@@ -112,9 +113,6 @@ def _applicability(content: Content) -> str:
 
 def _says_something(text: str) -> bool:
     return name_key(text) not in _NOTHING_SAID
-
-
-# Every change to a lesson: its rules are checked and its row is written under one lock.
 
 
 @contextmanager

@@ -31,7 +31,9 @@ from context_lifecycle.memory.routing import Role, Roster, fits, trigger_score
 from context_lifecycle.record import Record
 from context_lifecycle.text import inert, one_line
 
-# A store's lessons as they stand, for reading. A note is opened only when it is needed.
+_EVENTS = {"add": "added", "revise": "reworded", "offer": "offered", "promote": "promoted"}
+
+FOR_A_TASK = 2
 
 
 class LessonReader:
@@ -82,11 +84,6 @@ class LessonReader:
             )
             for lesson in self.lessons.values()
         }
-
-
-# A lesson as plain data, with the reasons for its standing.
-
-_EVENTS = {"add": "added", "revise": "reworded", "offer": "offered", "promote": "promoted"}
 
 
 def describe(reader: LessonReader, lesson: Lesson) -> dict[str, Any]:
@@ -147,8 +144,6 @@ def _why(lesson: Lesson) -> str:
 
 
 # Which lessons a prompt or a task gets, and the words in which a model hears of them.
-
-FOR_A_TASK = 2
 
 
 class Offer(Record):

@@ -20,8 +20,6 @@ from context_lifecycle.record import Record
 from context_lifecycle.session.events import read_events
 from context_lifecycle.text import timestamp
 
-# What a lesson says, and the note that holds it.
-
 GENERAL = "general"  # the role of a lesson that names none
 MAX_TEXT_CHARACTERS = 600
 MAX_FIELD_CHARACTERS = 300
@@ -29,6 +27,36 @@ MAX_ENTRIES = 10
 
 _LABELS = {"when": "**When:**", "not_when": "**Not when:**", "benefit": "**Benefit:**"}
 _LISTS = ("evidence", "triggers", "tags")
+
+VARIABLE = "CL_LESSON_CLOCK"
+DAY_SECONDS = 86_400
+
+Row = dict[str, Any]
+
+FORMAT = 1
+# What each kind of row must hold. Rows of other kinds are passed over.
+_REQUIRED: dict[str, dict[str, type]] = {
+    "add": {"lesson": str, "content": dict, "failed_gates": dict},
+    "revise": {"lesson": str, "content": dict},
+    "offer": {"lesson": str},
+    "decision": {"lesson": str, "decision": str},
+    "promote": {"lesson": str},
+    "feedback": {"lesson": str, "signal": str},
+    "role": {"role": str, "domain": str},
+    "recipe": {"role": str, "keywords": list},
+    "outcome": {"role": str, "keywords": list, "passed": bool},
+    "seal": {"log": str, "day": str, "sha256": str, "sessions": list, "parts": list},
+    "distilled": {"log": str},
+}
+
+Signal = Literal["reused", "accepted", "held", "faster", "clean", "failed"]
+Decision = Literal["adopt", "reject", "defer"]
+
+POINTS = {"reused": 2, "accepted": 1, "held": 3, "faster": 2, "clean": 2, "failed": -3}
+DECAY, DECAY_DAYS = 0.95, 30
+KEY_WEIGHT = 10
+MAX_KEY, MAX_RECENT = 5, 10
+DISTILLER = "distiller"
 
 
 class Content(Record):
@@ -104,12 +132,7 @@ def refuse_unfit(content: Content) -> None:
         raise UsageError(problem, "keep the most telling ones.")
 
 
-# `ledger.jsonl`: one JSON row for each decision, in the order in which they were made.
-
-# The time for lessons, sealing and distilling. Leases never read it, so it cannot stretch one.
-
-VARIABLE = "CL_LESSON_CLOCK"
-DAY_SECONDS = 86_400
+# The clock for lessons, sealing and distilling. Leases never read it, so it cannot stretch one.
 
 
 def now() -> float:
@@ -140,24 +163,6 @@ def yesterday() -> str:
 
 
 # `ledger.jsonl`: one JSON row for each decision, in the order in which they were made.
-
-Row = dict[str, Any]
-
-FORMAT = 1
-# What each kind of row must hold. Rows of other kinds are passed over.
-_REQUIRED: dict[str, dict[str, type]] = {
-    "add": {"lesson": str, "content": dict, "failed_gates": dict},
-    "revise": {"lesson": str, "content": dict},
-    "offer": {"lesson": str},
-    "decision": {"lesson": str, "decision": str},
-    "promote": {"lesson": str},
-    "feedback": {"lesson": str, "signal": str},
-    "role": {"role": str, "domain": str},
-    "recipe": {"role": str, "keywords": list},
-    "outcome": {"role": str, "keywords": list, "passed": bool},
-    "seal": {"log": str, "day": str, "sha256": str, "sessions": list, "parts": list},
-    "distilled": {"log": str},
-}
 
 
 class Ledger:
@@ -241,15 +246,6 @@ def actor_in(anchor: str | None, env: Mapping[str, str]) -> Actor:
 
 
 # Replaying the ledger: each lesson's status, weight and layer at a given time. No I/O.
-
-Signal = Literal["reused", "accepted", "held", "faster", "clean", "failed"]
-Decision = Literal["adopt", "reject", "defer"]
-
-POINTS = {"reused": 2, "accepted": 1, "held": 3, "faster": 2, "clean": 2, "failed": -3}
-DECAY, DECAY_DAYS = 0.95, 30
-KEY_WEIGHT = 10
-MAX_KEY, MAX_RECENT = 5, 10
-DISTILLER = "distiller"
 
 
 class Lesson:

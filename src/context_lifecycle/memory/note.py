@@ -21,15 +21,38 @@ from context_lifecycle.record import Record
 from context_lifecycle.secrets import find_secret
 from context_lifecycle.text import one_line
 
-# One note, read as Claude Code, Obsidian or a person left it.
-
-# A note's frontmatter as people type it, which is often not quite YAML.
-
 _KEY_LINE = re.compile(r"\s*([\w-]+)\s*[:：](.*)")
 _ENTRY_START = re.compile(r"^(?=[^\s-])", re.MULTILINE)
 _ITEM_START = re.compile(r"^(?=\S)", re.MULTILINE)
 _WITH_VALUE = re.compile(r"([\w-]+ *:|-)[ \t]+(\S.*)", re.DOTALL)
 _MOST_LEVELS = 4
+
+NoteType = Literal["user", "feedback", "project", "reference"]
+STARTS_KEYS = ("valid_from",)
+ENDS_KEYS = ("invalid_at", "expires", "expires_at", "valid_until")
+STALE_DAYS = 180
+MAX_NOTE_BYTES = 1_000_000
+MAX_FRONTMATTER_CHARACTERS = 50_000
+
+_FRONTMATTER = re.compile(
+    r"\s*---[ \t]*\n(?:---\n(?=[a-z_]+:))?"  # pasted YAML may bring a `---` of its own
+    r"(.*?)^(?:---|\.\.\.)[ \t]*$\n?",
+    re.DOTALL | re.MULTILINE,
+)
+
+_UNLISTED_FOLDERS = (f"{LESSONS}/", f"{ARCHIVE}/", f"{LOGS}/")  # recalled, but not in MEMORY.md
+
+ATTRIBUTES = ".gitattributes"
+_RULES = (f"/{LEDGER_NAME} merge=union", f"{INDEX_NAME} merge=union")
+
+CURRENT = "current"
+RETIRED = ("superseded", "rejected", "expired", "retired", "deprecated", "archived")
+
+MAX_NAME_BYTES = 200
+MAX_DESCRIPTION_CHARACTERS = 1_000
+
+
+# Reading frontmatter as people type it, which is often not quite YAML.
 
 
 def read_yaml(text: str, path: str = "") -> dict[str, Any]:
@@ -96,20 +119,7 @@ def salvaged(header: str) -> dict[str, Any]:
     return fields
 
 
-# One note, read as Claude Code, Obsidian or a person left it.
-
-NoteType = Literal["user", "feedback", "project", "reference"]
-STARTS_KEYS = ("valid_from",)
-ENDS_KEYS = ("invalid_at", "expires", "expires_at", "valid_until")
-STALE_DAYS = 180
-MAX_NOTE_BYTES = 1_000_000
-MAX_FRONTMATTER_CHARACTERS = 50_000
-
-_FRONTMATTER = re.compile(
-    r"\s*---[ \t]*\n(?:---\n(?=[a-z_]+:))?"  # pasted YAML may bring a `---` of its own
-    r"(.*?)^(?:---|\.\.\.)[ \t]*$\n?",
-    re.DOTALL | re.MULTILINE,
-)
+# Reading a note.
 
 
 class Flaw(Record):
@@ -268,7 +278,7 @@ def _as_entries(value: Any) -> list[str]:
     return [re.sub(r"^\[\[([^|\]]*).*\]\]$", r"\1", item.strip()) for item in items]
 
 
-# A note as text. Frontmatter that did not change keeps its spelling and its comments.
+# Writing a note. Frontmatter that did not change keeps its spelling and its comments.
 
 
 def render_note(frontmatter: Mapping[str, Any], body: str, old_frontmatter: str = "") -> str:
@@ -295,8 +305,6 @@ def _parsed_entry(text: str) -> dict[str, Any]:
 
 
 # Which files belong to a store, and which of them are notes.
-
-_UNLISTED_FOLDERS = (f"{LESSONS}/", f"{ARCHIVE}/", f"{LOGS}/")  # recalled, but not in MEMORY.md
 
 
 def is_listed(path: str) -> bool:
@@ -343,9 +351,6 @@ def note_files(store: str, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[
 
 # Every clone adds lines to a store's index and ledger, so Git is told to keep both sides'.
 
-ATTRIBUTES = ".gitattributes"
-_RULES = (f"/{LEDGER_NAME} merge=union", f"{INDEX_NAME} merge=union")
-
 
 def declare_union(store: str) -> None:
     """Each clone writes the same bytes, so that this file does not conflict either."""
@@ -360,9 +365,6 @@ def add_lines(path: str, lines: tuple[str, ...]) -> None:
 
 
 # Which notes may be an answer today, and what replaced the others. No I/O.
-
-CURRENT = "current"
-RETIRED = ("superseded", "rejected", "expired", "retired", "deprecated", "archived")
 
 
 class Ruling(Record):
@@ -445,12 +447,6 @@ def _own_status(lifespan: Lifespan, today: str) -> str:
     if lifespan.ends and lifespan.ends <= today:
         return "expired"
     return "pending" if lifespan.starts > today else CURRENT
-
-
-# What may not be saved as a note.
-
-MAX_NAME_BYTES = 200
-MAX_DESCRIPTION_CHARACTERS = 1_000
 
 
 def refuse_unfit_text(texts: Sequence[str]) -> None:

@@ -36,8 +36,6 @@ from context_lifecycle.memory.vocabulary import name_key, slug
 from context_lifecycle.record import Record
 from context_lifecycle.text import one_line, timestamp
 
-# MEMORY.md, which an agent loads at the start. Lines that are not entries are left alone.
-
 # What Claude Code loads of it.
 MAX_LINES = 200
 MAX_BYTES = 25_000
@@ -46,6 +44,11 @@ _NEAR = 0.9
 _LINK = r"\[((?:\\.|[^\]\\\n]){0,500})\]\((<[^>\n]+>|(?:[^()\n]|\([^()\n]*\)){1,500})\)"
 _ENTRY = re.compile(rf"(\ufeff?\s*[-*+] +){_LINK}")
 _CODE = re.compile(r"^(```|~~~).*?^\1|`[^`\n]+`", re.DOTALL | re.MULTILINE)
+
+_LOCK_SECONDS = 60.0  # the holder may be indexing a large store for the first time
+
+
+# MEMORY.md, which an agent loads at the start. Lines that are not entries are left alone.
 
 
 def _target(link: str) -> str:
@@ -133,9 +136,7 @@ def size_problem(index: str) -> str:
     return f"it has {lines:,} lines and {size:,} bytes, and a client loads only {limit}."
 
 
-# Reading and writing a store. Every write happens under its lock and replaces a whole file.
-
-_LOCK_SECONDS = 60.0  # the holder may be indexing a large store for the first time
+# The store itself.
 
 
 class Saved(Record):

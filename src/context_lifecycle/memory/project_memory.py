@@ -30,8 +30,6 @@ if TYPE_CHECKING:
     from context_lifecycle.memory.note_store import Store
 
 
-# Checkpoints and observation summaries, read as notes so that recall can search them.
-
 _PATTERNS = (
     "sessions/*/checkpoints/*.y*ml",
     "archived/*/checkpoints/*.y*ml",
@@ -45,6 +43,9 @@ _WORDS_FOR_THE_PAST = """
 _BOOKKEEPING = re.compile(r"(_ids?|_at|_version|_by)$")
 # The fields that say most go first, since a snippet starts there.
 _LEADING_FIELDS = ("operator_summary", "task", "next_actions", "observed")
+
+
+# Checkpoints and observation summaries, read as notes so that recall can search them.
 
 
 def history_source(anchor: str) -> Source:
@@ -113,9 +114,6 @@ def _values(data: Any) -> Iterator[str]:
             yield from _values(child)
     elif isinstance(data, str) and data:
         yield data.encode("utf-8", "replace").decode()
-
-
-# The store that a command means, given where it runs and its `--store`.
 
 
 class ProjectMemory:

@@ -41,11 +41,23 @@ from context_lifecycle.memory.vocabulary import (
 from context_lifecycle.record import Record
 from context_lifecycle.text import clip, count, one_line, timestamp
 
-# Asking for a note by its name or an alias, and the optional `canonical_sources.psv`.
-
 MAP_PATHS = ("canonical_sources.psv", "90 系统文件/canonical_sources.psv")
 ROUTES = ("alias-equal", "alias-in-query", "query-in-alias")  # the strongest first
 _SUGGESTIONS = 5
+
+Json = dict[str, Any]
+Reason = TypeVar("Reason")
+
+MAX_QUERY_CHARACTERS = 2_000
+SNIPPET_CHARACTERS = 400
+_UNASKED_EMBEDDINGS = 500  # passages, a few seconds' work: more waits for `--semantic`
+
+_INDEXING_SECONDS = 3.0  # a session's start does not wait for a large store's first indexing
+_ENOUGH = 3  # a task's word counts 3 in a note's name, description or aliases, and 1 in its body
+_LEAST_SHARE_OF_BEST = 0.33
+
+
+# Finding a note by its name, an alias, or a row of the optional `canonical_sources.psv`.
 
 
 class Alias(NamedTuple):
@@ -164,14 +176,7 @@ def _names_enough_of(query: str, alias: str) -> bool:
     return is_half or (not query.isascii() and " " in query)
 
 
-# Answering a question: by name first, then by search, with a receipt.
-
-Json = dict[str, Any]
-Reason = TypeVar("Reason")
-
-MAX_QUERY_CHARACTERS = 2_000
-SNIPPET_CHARACTERS = 400
-_UNASKED_EMBEDDINGS = 500  # passages, a few seconds' work: more waits for `--semantic`
+# Answering a question.
 
 
 class Question(Record):
@@ -353,11 +358,7 @@ def _warnings(catalog: Catalog, alias_map: AliasMap) -> Iterator[str]:
         yield f"{os.path.join(root, alias_map.path)}:{alias_map.bad_lines[0]} was skipped. {fix}"
 
 
-# The few notes that a brief names. It would sooner name none than a wrong one.
-
-_INDEXING_SECONDS = 3.0  # a session's start does not wait for a large store's first indexing
-_ENOUGH = 3  # a task's word counts 3 in a note's name, description or aliases, and 1 in its body
-_LEAST_SHARE_OF_BEST = 0.33
+# The few notes that a brief names. Naming none is better than naming a wrong one.
 
 
 def notes_for(store: str, task: str, limit: int = 3) -> list[str]:

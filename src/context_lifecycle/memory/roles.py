@@ -15,8 +15,6 @@ from context_lifecycle.memory.routing import DOMAINS, GENERAL_METHOD, Role
 from context_lifecycle.secrets import redact
 from context_lifecycle.text import clip
 
-# A worker's prompt: its role, its task and what the role has learnt.
-
 CHARACTERS_TO_A_TOKEN = 4
 MAX_TASK_CHARACTERS = 800
 _MAX_CHARACTERS = 850 * CHARACTERS_TO_A_TOKEN
@@ -55,6 +53,8 @@ End with a short report that stands on its own:
 3. The checks that you ran, with their results.
 4. What is left, what you assumed, and what should not be tried again."""
 
+_MARK = "<!-- Written by `cl role export`, and rewritten when its lessons change. -->"
+
 
 def worker_prompt(
     role: Role, lessons: Sequence[Lesson], task: str = "", stack: Sequence[str] = ()
@@ -75,11 +75,6 @@ def worker_prompt(
         if len(prompt) <= _MAX_CHARACTERS or len(kept) <= 1:
             return prompt, kept
         kept.pop()
-
-
-# A role as a subagent's file, in the format of the default host.
-
-_MARK = "<!-- Written by `cl role export`, and rewritten when its lessons change. -->"
 
 
 def agents_dir(project: str) -> str:

@@ -1,4 +1,4 @@
-"""Compares words with lessons and roles, and so routes a task. It needs no model and no I/O."""
+"""Routes a task to a role by its words, and compares words with lessons. It needs no model."""
 
 from __future__ import annotations
 
@@ -220,9 +220,7 @@ STACKS = {
 }
 
 
-# Compares words with lessons and roles, and so routes a task. It needs no model and no I/O.
-
-# Comparing a lesson with a prompt, a task or another lesson, by whole words. No I/O.
+# Comparing a lesson with a prompt, a task or another lesson, by whole words.
 
 MAX_PROMPT_CHARACTERS = 10_000
 _SAME_LESSON = 0.75  # the share of their words that two lessons have in common
@@ -290,7 +288,7 @@ def has_tag(content: Content, tag: str) -> bool:
     return any(phrase(tag) in phrase(each) for each in (*content.tags, *content.triggers))
 
 
-# From a task's words to a role, with no model and no I/O.
+# Routing a task to a role.
 
 MAX_KEYWORDS = 5
 MAX_NAME_CHARACTERS = 50

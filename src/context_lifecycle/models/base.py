@@ -12,6 +12,14 @@ from pydantic_core import PydanticCustomError
 
 FORMAT_VERSION = "0.1"
 
+_DURATION_PART = re.compile(
+    r"(\d+(?:\.\d+)?)[ _]*(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?)(?![a-z]) *"
+)
+_MINUTES_PER = {"s": 1 / 60, "m": 1.0, "h": 60.0, "d": 1440.0}
+_FAILURE_COUNT = re.compile(
+    r"(\d+)(?:[ _]*(?:failures?|errors?|(?:failed[ _])?(?:attempts?|calls?|tries|try)))?"
+)
+
 
 def mistake(problem: str, fix: str, *below: str | int) -> PydanticCustomError:
     """An error for a validator to raise. `problem` continues a sentence that names the field.
@@ -145,17 +153,6 @@ def policy_keys_of(**blocks: type[BaseModel]) -> dict[str, str]:
     """Each block's name and each of its fields, mapped to the parent that it belongs under."""
     fields = {field: name for name, block in blocks.items() for field in block.model_fields}
     return fields | dict.fromkeys(blocks, "")
-
-
-# Times and durations as people write them.
-
-_DURATION_PART = re.compile(
-    r"(\d+(?:\.\d+)?)[ _]*(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?)(?![a-z]) *"
-)
-_MINUTES_PER = {"s": 1 / 60, "m": 1.0, "h": 60.0, "d": 1440.0}
-_FAILURE_COUNT = re.compile(
-    r"(\d+)(?:[ _]*(?:failures?|errors?|(?:failed[ _])?(?:attempts?|calls?|tries|try)))?"
-)
 
 
 def parse_time(text: str) -> float | None:

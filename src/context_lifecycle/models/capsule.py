@@ -14,6 +14,8 @@ from context_lifecycle.models.base import FORMAT_VERSION, AsList, Block, Sentenc
 
 _FINISHED_STATUSES = ("resolved", "archived", "superseded", "abandoned")
 
+_LATER_VERSION = re.compile(r"(.+)@(\d{1,9})-[0-9a-f]{8}\.yaml")
+
 
 def entry_from_text(field: str) -> BeforeValidator:
     """Lets a list of mappings hold plain sentences too, each standing for its main field."""
@@ -106,11 +108,9 @@ class InvestigationCapsule(Block):
         return (False, "missing:" + ",".join(missing)) if missing else (True, "ok")
 
 
-# A capsule's files. The first is `NAME.yaml`, and each change adds `NAME@NUMBER-RANDOM.yaml`.
-#
-# Rewriting a file that Git tracks would stop the next `git switch`.
+# A capsule's first file is `NAME.yaml`, and each change adds `NAME@NUMBER-RANDOM.yaml`, because
+# rewriting a file that Git tracks would stop the next `git switch`.
 
-_LATER_VERSION = re.compile(r"(.+)@(\d{1,9})-[0-9a-f]{8}\.yaml")
 
 Loaded = tuple[str, InvestigationCapsule]  # a file, and what it holds
 

@@ -159,9 +159,6 @@ class LoopCheckpoint(Block):
     validation: Validation | None = None
 
 
-# A session's place in its lineage.
-
-
 class Trigger(Block):
     """The file that made a watcher open a session. It is how the watcher knows not to again."""
 

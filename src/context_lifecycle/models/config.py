@@ -1,4 +1,4 @@
-"""`.context/config.yaml`."""
+"""The models of `.context/config.yaml`, one for each of its blocks."""
 
 from __future__ import annotations
 
@@ -34,9 +34,19 @@ from context_lifecycle.models.handoff import (
 )
 from context_lifecycle.models.loop import LoopConfig, RunFields
 
-# The config's `distill:` block.
-
 API_LANES = ("anthropic", "openai")
+
+_FOLDER_FIELDS = ("capsule_path", "checkpoint_path", "handoff_path")
+
+MAX_PROTOCOL_BYTES = 1_500
+
+RiskFlag = Literal[
+    "long_lived_session",
+    "high_parallelism",
+    "subagent_heavy",
+    "checkpoint_stale",
+    "reload_scope_too_large",
+]
 
 
 # It has no base URL: a cloned repository must not choose where its user's key is sent.
@@ -51,11 +61,6 @@ class DistillConfig(PolicyBlock):
     timeout_seconds: Annotated[float, Number] = Field(
         default=300, gt=0, le=86_400, description="How long to wait for one day's reply."
     )
-
-
-# The config's `guard:` block.
-
-_FOLDER_FIELDS = ("capsule_path", "checkpoint_path", "handoff_path")
 
 
 class OwnRule(PolicyBlock):
@@ -179,20 +184,12 @@ class GuardConfig(PolicyBlock):
         return self.model_dump(mode="json", exclude=set(_FOLDER_FIELDS))
 
 
-# `.context/config.yaml`.
-
-# The config's `memory:` block.
-
-
 class MemoryConfig(PolicyBlock):
     """Where notes are kept."""
 
     store: Text = Field(
         default="", description="A folder, relative to the anchor. Default: private, in your home."
     )
-
-
-# The config's `daily:` and `prices:`.
 
 
 class DailyCaps(PolicyBlock):
@@ -211,9 +208,6 @@ class Price(PolicyBlock):
     cache_write: Dollars | None = Field(default=None, description="Default: as `input`.")
 
 
-# The config's `watchers:` entries.
-
-
 class WatcherConfig(PolicyBlock):
     """Dispatches a worker when a matching file appears or changes."""
 
@@ -221,19 +215,6 @@ class WatcherConfig(PolicyBlock):
     watch_path: Text = Field(description="A file or folder, relative to the anchor.")
     trigger_on: Text = Field(default="", description="What a file must show. Empty: any change.")
     dispatch_worker: Text = Field(description="A worker's id.")
-
-
-# `.context/config.yaml`.
-
-MAX_PROTOCOL_BYTES = 1_500
-
-RiskFlag = Literal[
-    "long_lived_session",
-    "high_parallelism",
-    "subagent_heavy",
-    "checkpoint_stale",
-    "reload_scope_too_large",
-]
 
 
 class _WorkerName(PolicyBlock):

@@ -218,9 +218,6 @@ class WorkerHandoff(Assignment, _HandoffHeader):
         return deadline is not None and (now or datetime.now(UTC)).timestamp() > deadline
 
 
-# From a handoff as it is written to the terms that the rules read.
-
-
 def terms_of(
     handoff: WorkerHandoff, *, cap: float = 0, written_at: float = 0.0, root: str = ""
 ) -> dict[str, Any]:

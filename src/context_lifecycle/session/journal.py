@@ -30,6 +30,10 @@ JOURNAL_FORMAT = 2  # 1 lacks the dollars
 _TAIL_BYTES = 1 << 17  # also how far back a repeated `tool_use_id` is recognised
 _SILENT_SECONDS = 12 * 3600  # after which a session whose client is unknown is no longer live
 
+KEPT_CHARACTERS = 500
+_OUTPUT_CHARACTERS = 800
+_REDACTED_CHARACTERS = 20_000  # enough that no secret is cut in two before it is recognised
+
 
 class Totals(Usage):
     """The lease's usage, and the bookkeeping that must change with it."""
@@ -232,11 +236,6 @@ def _refuse_newer(totals: Totals, path: str) -> None:
     if totals.format != JOURNAL_FORMAT:
         problem = f"{path} is in journal format {totals.format}; this `cl` reads {JOURNAL_FORMAT}."
         raise InvalidFile(problem, "upgrade `cl`.")
-
-
-KEPT_CHARACTERS = 500
-_OUTPUT_CHARACTERS = 800
-_REDACTED_CHARACTERS = 20_000  # enough that no secret is cut in two before it is recognised
 
 
 def kept(text: str, characters: int = KEPT_CHARACTERS) -> str:

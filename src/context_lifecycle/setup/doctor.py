@@ -47,10 +47,6 @@ from context_lifecycle.session.events import read_events
 from context_lifecycle.session.state import Session
 from context_lifecycle.text import count, one_line
 
-# Proving with real calls and writes, in a scratch folder, that the hook and the sandbox work.
-
-# Running the installed hook against a throwaway lease, as the client would run it.
-
 _BUDGET = 3  # the first call fills the cache; the rest, and the denial, are timed
 _CONFIG = f"""
 default_worker: probe
@@ -61,6 +57,29 @@ _TIMEOUT_SECONDS = 30
 _SLOW_SECONDS = 1.0
 _USER_FOLDERS = ("XDG_STATE_HOME", "XDG_CONFIG_HOME", "AGENT_MEMORY_DIR")
 _STRAY_TEXT = "prints stray text, which voids a denial"
+
+_SHELL_FILES = (".bashrc", ".bash_aliases", ".bash_profile", ".zshrc", ".config/fish/config.fish")
+
+# The journal's events that only one hook writes.
+HOOKS = {
+    "client_start": "SessionStart",
+    "prompt": "UserPromptSubmit",
+    "call": "PreToolUse",
+    "result": "PostToolUse",
+    "failure": "PostToolUseFailure",
+    "subagent_start": "SubagentStart",
+    "subagent_stop": "SubagentStop",
+    "compaction": "PreCompact",
+    "settings": "ConfigChange",
+    "stop": "Stop",
+    "client_end": "SessionEnd",
+}
+_RECENT_SESSIONS = 20
+_RECENT_BYTES = 1 << 20
+_UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
+
+
+# The probes, which try the hook and the sandbox with real calls and writes in a scratch folder.
 
 
 def check_probe(runtime: str, anchor: str) -> Iterator[Result]:
@@ -146,11 +165,7 @@ def check_sandbox(config: CLConfig) -> Result:
     return Result("fault" if is_fault else "info", "sandbox", why.problem, why.fix)
 
 
-# The checks of `cl doctor`, in the order in which they are shown.
-
-# Flags that turn hooks off, wherever a command line can be seen.
-
-_SHELL_FILES = (".bashrc", ".bash_aliases", ".bash_profile", ".zshrc", ".config/fish/config.fish")
+# The checks.
 
 
 def check_launches(host: Host, anchor: str, relaunch_command: str) -> Iterator[Result]:
@@ -176,9 +191,6 @@ def _command_lines(program: str, anchor: str, relaunch_command: str) -> Iterator
                 # A prompt may speak of a flag.
                 words = [word for word in process.cmdline()[1:] if " " not in word]
                 yield f"Process {process.pid}", shlex.join([program, *words])
-
-
-# The installed clients, against those that the tests ran.
 
 
 def _numbers(version: str) -> list[int]:
@@ -209,27 +221,6 @@ def check_version(host: Host, program: str | None) -> Result:
     return Result("warning", "version", f"{version}; `cl` is tested with {tested}.", fix)
 
 
-# When each hook last left a line in a journal.
-
-# The journal's events that only one hook writes.
-HOOKS = {
-    "client_start": "SessionStart",
-    "prompt": "UserPromptSubmit",
-    "call": "PreToolUse",
-    "result": "PostToolUse",
-    "failure": "PostToolUseFailure",
-    "subagent_start": "SubagentStart",
-    "subagent_stop": "SubagentStop",
-    "compaction": "PreCompact",
-    "settings": "ConfigChange",
-    "stop": "Stop",
-    "client_end": "SessionEnd",
-}
-_RECENT_SESSIONS = 20
-_RECENT_BYTES = 1 << 20
-_UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
-
-
 def last_fired(anchor: str) -> dict[str, dict[str, float]]:
     """For each runtime, each hook's latest time in the most recent sessions."""
     journals = (SessionPaths(anchor, name).journal for name in session_ids(anchor, "tmp/sessions"))
@@ -253,9 +244,6 @@ def describe(times: dict[str, float]) -> str:
         age = next(count(seconds // size, unit) for unit, size in _UNITS if seconds >= size)
         by_age.setdefault(age, []).append(hook)
     return "; ".join(f"{', '.join(hooks)} {age} ago" for age, hooks in by_age.items()) + "."
-
-
-# Every check, in the order in which they are shown.
 
 
 def expected_runtimes(anchor: str) -> list[str]:

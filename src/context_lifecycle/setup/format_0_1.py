@@ -22,11 +22,35 @@ from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.session import directory
 
-# Where format 0.1 kept its documents, and where each belongs now.
-
 FLAT_SESSION = "s-migrated"  # not random, so that a second run or a second clone agrees with it
 _FINISHED_FOLDERS = ("capsules", "archive")
 _NOT_DOCUMENTS = ("sessions", "archived", "pruned", "tmp", "schemas", "templates", "examples")
+
+SET_ASIDE = "format_0_1"
+FOLDER_FIELDS = {
+    "capsule": "capsule_path",
+    "checkpoint": "checkpoint_path",
+    "handoff": "handoff_path",
+}
+_FREE_TEXT_BEFORE = ("escalation_required_after", *FOLDER_FIELDS.values())
+
+_NEVER_BOUND = "was never enforced"
+_PATHS = "was compared as raw text, for Write and Edit only"
+_LIMITS = {
+    "lease.max_minutes": _NEVER_BOUND,
+    "lease.max_tool_calls": _NEVER_BOUND,
+    "lease.max_subagents": "was enforced only at 0",
+    "lease.expires_at": "was missed by the shell hooks",
+    "lease.escalation_required_after": _NEVER_BOUND,
+    "worker_scope.allowed_subagents": _NEVER_BOUND,
+    "worker_scope.allowed_tools": _NEVER_BOUND,
+    "worker_scope.allowed_paths": _PATHS,
+    "worker_scope.forbidden_paths": _PATHS,
+    "worker_scope.mutation_policy": "did not cover shell commands",
+    "validation_command": "was never run; it needs `cl trust`",
+}
+
+Field = tuple[str | int, ...]
 
 
 class Placement(NamedTuple):
@@ -124,32 +148,6 @@ def _without_clashes(wanted: list[Placement]) -> list[Placement]:
 
 
 # Fields that format 0.1 tolerated and `cl` refuses, and limits that it ignored and `cl` keeps.
-
-SET_ASIDE = "format_0_1"
-FOLDER_FIELDS = {
-    "capsule": "capsule_path",
-    "checkpoint": "checkpoint_path",
-    "handoff": "handoff_path",
-}
-_FREE_TEXT_BEFORE = ("escalation_required_after", *FOLDER_FIELDS.values())
-
-_NEVER_BOUND = "was never enforced"
-_PATHS = "was compared as raw text, for Write and Edit only"
-_LIMITS = {
-    "lease.max_minutes": _NEVER_BOUND,
-    "lease.max_tool_calls": _NEVER_BOUND,
-    "lease.max_subagents": "was enforced only at 0",
-    "lease.expires_at": "was missed by the shell hooks",
-    "lease.escalation_required_after": _NEVER_BOUND,
-    "worker_scope.allowed_subagents": _NEVER_BOUND,
-    "worker_scope.allowed_tools": _NEVER_BOUND,
-    "worker_scope.allowed_paths": _PATHS,
-    "worker_scope.forbidden_paths": _PATHS,
-    "worker_scope.mutation_policy": "did not cover shell commands",
-    "validation_command": "was never run; it needs `cl trust`",
-}
-
-Field = tuple[str | int, ...]
 
 
 class Mended(NamedTuple):

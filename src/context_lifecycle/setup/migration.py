@@ -29,7 +29,8 @@ from context_lifecycle.models.handoff import WorkerHandoff
 from context_lifecycle.setup import format_0_1
 from context_lifecycle.setup.format_0_1 import Placement, placements
 
-# The plan that brings a format 0.1 anchor's documents over. Making it writes nothing.
+_SCRIPT = re.compile(r"\.claude/hooks/(?:pre_tool_use|stop)\.sh")
+_AS_INSTALLED = 'bash "${CLAUDE_PROJECT_DIR:-.}/%s"'
 
 
 @dataclass
@@ -119,7 +120,7 @@ def _list_limits(plan: Migration, handoffs: list[tuple[Placement, WorkerHandoff]
         plan.notes.append(f"{shown} binds its session: the newest does now, not the first by name.")
 
 
-# Carrying a migration out: all of it, or none.
+# Carrying the plan out.
 
 
 def apply(moves: Sequence[Placement], changes: Sequence[Change]) -> None:
@@ -161,9 +162,6 @@ def _remove_if_empty(folder: Path, remove: Callable[[Path], None]) -> None:
 
 
 # The shell hooks that format 0.1's installer wired into Claude Code.
-
-_SCRIPT = re.compile(r"\.claude/hooks/(?:pre_tool_use|stop)\.sh")
-_AS_INSTALLED = 'bash "${CLAUDE_PROJECT_DIR:-.}/%s"'
 
 
 def plan_replacement(anchor: str) -> list[Change]:

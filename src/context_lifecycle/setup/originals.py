@@ -18,8 +18,6 @@ from context_lifecycle.config.paths import (
 from context_lifecycle.io.file_edit import Change
 from context_lifecycle.io.files import read_state, remove, write_state
 
-# The bytes that a settings file had before `cl init`, for `cl uninstall` to put back.
-
 
 def _file(path: str) -> str:
     return f"{UserPaths(os.environ).originals}/{hashlib.sha256(os.fsencode(path)).hexdigest()}"
@@ -45,9 +43,6 @@ def restoring(change: Change) -> Change:
 
 def forget(path: str) -> None:
     remove(_file(path))
-
-
-# Moving a repository's sessions from the user's folder into its own `.context/`.
 
 
 def bring_inside(anchor: str) -> list[str]:

@@ -24,8 +24,10 @@ if TYPE_CHECKING:
     from context_lifecycle.hosts.metering import ClientTotal
     from context_lifecycle.session.state import Session
 
-
-# Turning what the meters read into dollars, model by model.
+_APPEARS_WITHIN_SECONDS = 1.0  # a client writes its transcript a moment after it starts
+_WRITTEN_WITHIN_SECONDS = 3.0  # a late transcript's batches are about a second apart
+# What a response that is not on the disk yet is taken to add to the context, and to cost, at most.
+_UNREAD_GROWTH_TOKENS, _UNREAD_USD_A_TOKEN = 30_000, 1e-5
 
 
 class Bill:
@@ -90,14 +92,6 @@ class Bill:
 def unpriced_requests(meter: Meter) -> list[Request]:
     """For each model that has no price, the sum of its requests."""
     return [Request(model=model).replace(**sums) for model, sums in meter.unpriced.items()]
-
-
-# Bringing a session's tokens and dollars up to date from its hosts' transcripts.
-
-_APPEARS_WITHIN_SECONDS = 1.0  # a client writes its transcript a moment after it starts
-_WRITTEN_WITHIN_SECONDS = 3.0  # a late transcript's batches are about a second apart
-# What a response that is not on the disk yet is taken to add to the context, and to cost, at most.
-_UNREAD_GROWTH_TOKENS, _UNREAD_USD_A_TOKEN = 30_000, 1e-5
 
 
 class _ResponseIds:

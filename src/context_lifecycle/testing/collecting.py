@@ -21,12 +21,23 @@ from context_lifecycle.testing.counts import PrintedCounts, may_hold, without_co
 from context_lifecycle.testing.tally import Tally, listed
 from context_lifecycle.text import ending
 
-# A command's output, read as it streams: the counts, the tests' names, and its end.
-
 _BLOCK_BYTES = 1 << 20
 _END_CHARACTERS = 64_000
 _MOST_NAMES = 200_000
 _WORST_FIRST = ("failed", "passed", "skipped")
+
+# What Cargo adds to a name. A doctest's line moves with every edit above it.
+_NOT_OF_THE_NAME = re.compile(r" \(line \d+\).*| - should panic$")
+
+_LARGEST_REPORT_BYTES = 1 << 26
+_TOX_SECTIONS = ("testenv", "env_run_base", "tool.tox.env_run_base")
+_SUREFIRE, _GRADLE = "target/surefire-reports/TEST-*.xml", "build/test-results/*/TEST-*.xml"
+_MODULE_DEPTH = 4
+_GRADLE_REUSES = re.compile(r"(?mi)^> Task \S*test\w* UP-TO-DATE|^\d+ actionable .* up-to-date")
+_PASSING_LINES = re.compile(r"(?m)^(?:=== (?:RUN|PAUSE|CONT)| *--- PASS: |test .* \.\.\. ok$).*\n")
+
+
+# Reading a command's output as it streams: the counts, the tests' names, and its end.
 
 
 class _Names(NamedTuple):
@@ -98,8 +109,6 @@ _NAMES = {
     "maven": _Names(("<<< ",), (r"(?:\[ERROR\] )?(?P<failed>\S+) (?:--)? Time elapsed: .*<<< ",)),
     "dotnet": _Names(("\n  Failed ",), (r"  Failed (?P<failed>.+) \[[^\]]*s\]$",)),
 }
-# What Cargo adds to a name. A doctest's line moves with every edit above it.
-_NOT_OF_THE_NAME = re.compile(r" \(line \d+\).*| - should panic$")
 
 
 class Results(NamedTuple):
@@ -215,14 +224,7 @@ class Printed:
         return Results(Tally(passed, failed, skipped, (), stopped_early, names_all), outcomes)
 
 
-# Tallying the tests of a command that `cl` runs, while leaving the command as it was typed.
-
-_LARGEST_REPORT_BYTES = 1 << 26
-_TOX_SECTIONS = ("testenv", "env_run_base", "tool.tox.env_run_base")
-_SUREFIRE, _GRADLE = "target/surefire-reports/TEST-*.xml", "build/test-results/*/TEST-*.xml"
-_MODULE_DEPTH = 4
-_GRADLE_REUSES = re.compile(r"(?mi)^> Task \S*test\w* UP-TO-DATE|^\d+ actionable .* up-to-date")
-_PASSING_LINES = re.compile(r"(?m)^(?:=== (?:RUN|PAUSE|CONT)| *--- PASS: |test .* \.\.\. ok$).*\n")
+# Collecting a tally from the output and the reports.
 
 
 class Collector(Printed):

@@ -1,4 +1,7 @@
-"""`cl log`: which rows were asked for, and the rows as lines of text."""
+"""`cl log`: the rows as lines of text, and the filters that choose them.
+
+It does without Rich, which would take a minute to lay out a long night's log.
+"""
 
 from __future__ import annotations
 
@@ -18,13 +21,13 @@ from context_lifecycle.text import one_line
 from context_lifecycle.views.terminal import Terminal, cells
 from context_lifecycle.views.timeline import TimelineRow, actor, words_for
 
-# The timeline as lines of text. Rich would take a minute to lay out a long night's log.
-
 _CLOCK_WIDTH = len("00:00:00 ")
 _LABEL_WIDTH = 10
 _NARROW = 60  # below this, nothing is aligned
 _MOST_CHARACTERS = 600
 _MOST_DETAIL = 1_200  # all that the journal keeps of an output, whose end matters most
+
+Filter = Callable[[TimelineRow], object]
 
 
 class LogText:
@@ -69,9 +72,7 @@ def _flat(text: str, most: int = _MOST_CHARACTERS) -> str:
     return text if is_plain else one_line(text, most)
 
 
-# Which rows `cl log` was asked for.
-
-Filter = Callable[[TimelineRow], object]
+# The filters.
 
 
 def parse_since(text: str, now: datetime) -> float:

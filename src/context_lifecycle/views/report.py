@@ -51,14 +51,23 @@ from context_lifecycle.views.workers import Worker, worker_tree
 from context_lifecycle.workspace.branch_state import branch_head
 from context_lifecycle.workspace.repository import Repo
 
-# The geometry of the report's charts, in percent of their width and height.
-
 Point = tuple[float, float]  # a time and an amount
 
 PAUSE_SECONDS = 1_800  # a longer silence is drawn no wider than `_PAUSE_SHARE` of the rest
 _PAUSE_SHARE = 0.04
 _COLUMNS = 400
 _FAR_LIMIT = 10  # a limit this many times the peak would flatten the line, so it is only named
+
+_FILE_LINES, _WORK_LINES = 10_000, 40_000  # the most that the whole diff shows
+_CYCLE_FILE_LINES, _CYCLE_LINES = 1_000, 2_000
+_DIFFED_CYCLES = 30  # the latest
+_NOT_HERE = "The diff needs commits or snapshots that are not on this machine."
+_DETAILED_SESSIONS = 20  # the latest; each costs the validation of its documents
+_LISTED_BLOCKS = 30
+_MARKS = {"checkpoint": "checkpoint", "compaction": "compaction", "start": "resume"}
+
+
+# The charts. Their geometry is in percent of their width and height.
 
 
 class TimeAxis:
@@ -149,15 +158,7 @@ def _path(points: Iterable[Point]) -> str:
     return " ".join(f"{x:g},{y:g}" for x, y in points)
 
 
-# What the report says: the summary, the changes to review, and what the sessions did.
-
-_FILE_LINES, _WORK_LINES = 10_000, 40_000  # the most that the whole diff shows
-_CYCLE_FILE_LINES, _CYCLE_LINES = 1_000, 2_000
-_DIFFED_CYCLES = 30  # the latest
-_NOT_HERE = "The diff needs commits or snapshots that are not on this machine."
-_DETAILED_SESSIONS = 20  # the latest; each costs the validation of its documents
-_LISTED_BLOCKS = 30
-_MARKS = {"checkpoint": "checkpoint", "compaction": "compaction", "start": "resume"}
+# The template's variables.
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,15 @@ _identity = attrgetter(
 )
 _SAMPLE_SECONDS = 1  # how often amounts that stay the same are sampled
 
+_TEST_RESULTS = {"passed": "The tests passed.", "unknown": "Whether the tests passed is unknown."}
+_UNREPORTED = "The client reported no result, so it may not have run."
+_CLIENT_STARTS = {
+    "resume": "resumed its conversation",
+    "compact": "was briefed again after the compaction",
+    "clear": "cleared its context",
+    "fork": "forked a conversation",
+}
+
 
 class TimelineRow(JournalEvent, frozen=False):
     session_id: str
@@ -183,16 +192,6 @@ class Words(NamedTuple):
     label: str
     text: str
     detail: str = ""
-
-
-_TEST_RESULTS = {"passed": "The tests passed.", "unknown": "Whether the tests passed is unknown."}
-_UNREPORTED = "The client reported no result, so it may not have run."
-_CLIENT_STARTS = {
-    "resume": "resumed its conversation",
-    "compact": "was briefed again after the compaction",
-    "clear": "cleared its context",
-    "fork": "forked a conversation",
-}
 
 
 def reason_of(row: TimelineRow) -> str:

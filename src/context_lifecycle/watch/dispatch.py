@@ -42,11 +42,14 @@ from context_lifecycle.session.state import Session
 from context_lifecycle.text import count, one_line, timestamp
 from context_lifecycle.watch.evidence import Unreadable, evidence
 
-# The files that a watcher looks at.
-
 _SCRATCH_ENDINGS = (".tmp", ".part", ".partial", ".swp", ".lock", "~")
 _SKIPPED_FOLDERS = ("node_modules", "__pycache__")
 _SET_UP_FILES = ("config.", "schemas/", "templates/", "examples/")  # in `.context/`
+
+QUIET_SECONDS = 1.0  # a file is read once it has stood still this long
+PATIENCE_SECONDS = 30.0  # or once it has kept changing this long, as a busy log does
+_TURN_SECONDS = 600.0  # another watcher may have a backlog
+_LISTED_FAILURES = 10
 
 
 class Version(NamedTuple):
@@ -103,14 +106,6 @@ def _walk(root: str) -> Iterator[str]:
         folders[:] = sorted(f for f in folders if f[0] != "." and f not in _SKIPPED_FOLDERS)
         results = (n for n in sorted(names) if n[0] != "." and not n.endswith(_SCRATCH_ENDINGS))
         yield from (f"{folder}/{name}" for name in results)
-
-
-# Turning each new result into one worker's session, exactly once.
-
-QUIET_SECONDS = 1.0  # a file is read once it has stood still this long
-PATIENCE_SECONDS = 30.0  # or once it has kept changing this long, as a busy log does
-_TURN_SECONDS = 600.0  # another watcher may have a backlog
-_LISTED_FAILURES = 10
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,22 @@ _NAME = r"\w.@~+-"
 _BEFORE_A_PATH = rf"(?:(?<![)}}{_NAME}])|(?<=-[ILF])|(?<=-isystem))"
 _AFTER_A_PATH = rf"(?![{_NAME}])"
 
+_ENVIRONMENT_VARIABLES = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT")
+_DESCRIBE = """
+import json, site, sys, sysconfig
+sites = [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE) + site.getsitepackages()
+scripts = [site.getuserbase() + "/bin"] * bool(site.ENABLE_USER_SITE)
+print(json.dumps([sys.prefix, sites, scripts + [sysconfig.get_path("scripts")]]))
+"""
+_PYTHON_SECONDS = 120
+_PACKAGES_FILE = "00-packages.pth"  # it is read first, since other `.pth` files import from there
+_ORIGIN_FILE = "cl-origin"  # names the environment below, and is written last
+
+# These say where `cl`, the clients and the person keep their own things.
+_KEPT_VARIABLES = re.compile(
+    "|".join(["CL_.*|XDG_.*|.*HOME|AGENT_MEMORY_DIR|OLDPWD|_", *moving_variables()])
+)
+
 
 @dataclass(frozen=True)
 class Relocation:
@@ -100,17 +116,6 @@ def _read(path: str) -> str:
 
 
 # A Python environment outside the checkout is the person's, so the copy gets a thin one over it.
-
-_ENVIRONMENT_VARIABLES = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT")
-_DESCRIBE = """
-import json, site, sys, sysconfig
-sites = [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE) + site.getsitepackages()
-scripts = [site.getuserbase() + "/bin"] * bool(site.ENABLE_USER_SITE)
-print(json.dumps([sys.prefix, sites, scripts + [sysconfig.get_path("scripts")]]))
-"""
-_PYTHON_SECONDS = 120
-_PACKAGES_FILE = "00-packages.pth"  # it is read first, since other `.pth` files import from there
-_ORIGIN_FILE = "cl-origin"  # names the environment below, and is written last
 
 
 def _output(*command: str, folder: str = "/") -> str:
@@ -222,12 +227,6 @@ def _source_folders(thin: str, folder: str) -> Iterator[str]:
 def thin_origin(thin: str) -> str:
     """Names the person's environment that the thin one lies over. Empty if there is none."""
     return _read(f"{thin}/{_ORIGIN_FILE}")
-
-
-# These say where `cl`, the clients and the person keep their own things.
-_KEPT_VARIABLES = re.compile(
-    "|".join(["CL_.*|XDG_.*|.*HOME|AGENT_MEMORY_DIR|OLDPWD|_", *moving_variables()])
-)
 
 
 def environment(

@@ -1,4 +1,7 @@
-"""Choosing how to reach a model: by an API key, or else through a logged-in client."""
+"""Chooses how to reach a model: by an API key, or else through a logged-in client.
+
+A key is read from the environment, and is never printed or stored.
+"""
 
 from __future__ import annotations
 
@@ -11,10 +14,12 @@ from context_lifecycle.hosts.registry import distilling_clients, record
 from context_lifecycle.record import Record
 from context_lifecycle.secrets import REDACTED
 
-# The API keys in the environment, which are never printed or stored.
-
 VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
 _SHORTEST_SECRET = 8  # a local server's `none` or `ollama` is a word like any other
+
+CLIENT_LANES = distilling_clients()
+_INSTALL = "reinstall `cl` from its clone as `'.[distill]'`"
+_LOG_IN = f"install {' or '.join(f'`{name}`' for name in CLIENT_LANES)} and log in"
 
 
 def key_for(lane: str) -> str:
@@ -27,13 +32,6 @@ def without_keys(text: str) -> str:
         if len(key) >= _SHORTEST_SECRET:
             text = text.replace(key, REDACTED)
     return text
-
-
-# Choosing how to reach a model: by an API key, or else through a logged-in client.
-
-CLIENT_LANES = distilling_clients()
-_INSTALL = "reinstall `cl` from its clone as `'.[distill]'`"
-_LOG_IN = f"install {' or '.join(f'`{name}`' for name in CLIENT_LANES)} and log in"
 
 
 class LaneDown(CLError):

@@ -25,14 +25,15 @@ from context_lifecycle.session.events import JournalEvent, read_events, with_out
 from context_lifecycle.session.state import Session
 from context_lifecycle.text import count, one_line
 
-# A session's journal as the steps that a log tells. No I/O.
-
 # When not all fit, the lowest rank stays.
 _TURNING_POINT, _AFTER_A_FAILURE, _WORK, _LOOKING = range(4)
 _STEPS_TO_A_FIX = 6
 _SAID = {"prompt": "asked", "checkpoint": "checkpoint", "stop": "said", "subagent_stop": "subagent"}
 
 Step = tuple[int, str]  # a rank, and one line
+
+LEAST_CALLS = 5
+_PART_CHARACTERS = 12_000
 
 
 def steps_of(events: Iterable[JournalEvent], tidy: Callable[[str], str]) -> list[Step]:
@@ -76,12 +77,6 @@ def fitted(steps: Sequence[Step], characters: int) -> list[Step]:
             characters -= len(steps[at][1]) + 1
             kept.append(at)
     return [steps[at] for at in sorted(kept)]
-
-
-# Ended sessions that wait to be sealed. Each holds its own steps, so a prune loses nothing.
-
-LEAST_CALLS = 5
-_PART_CHARACTERS = 12_000
 
 
 class SessionPart(BaseModel, defer_build=True):

@@ -98,9 +98,6 @@ def undistilled(root: str, ledger: Ledger) -> list[Log]:
     return sorted(logs, key=lambda log: log.day)
 
 
-# What waits to be distilled, and what the person must do about it, for `cl status`.
-
-
 def backlog(session: Session) -> dict[str, Any]:
     """`advice` is empty while nothing waits."""
     lane = read_binding_documents(session.paths).config.distill.lane

@@ -21,8 +21,6 @@ from context_lifecycle.record import Record
 from context_lifecycle.secrets import redact
 from context_lifecycle.text import one_line
 
-# Which of the shell's variables the timer gets. A scheduler starts with none of them.
-
 # They choose the store, the day, the way to the network, whom to trust there, and the provider.
 _WANTED = """
     PATH AGENT_MEMORY_DIR XDG_*_HOME TZ HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY SSL_CERT_FILE
@@ -31,6 +29,10 @@ _WANTED = """
 """
 _SECRET_NAME = re.compile(r"(^|_)(KEY|TOKEN|SECRET|PASSWORD|PASSPHRASE|HEADERS)(_|$)")
 _LOGIN_IN_ADDRESS = re.compile(r"[^/@\s]+@")
+
+HOUR = 4
+
+Command = Sequence[str]
 
 
 def carried_variables(env: Mapping[str, str]) -> dict[str, str]:
@@ -55,13 +57,6 @@ def _is_secret(name: str, value: str) -> bool:
     has_login = name.upper().endswith("_PROXY") and _LOGIN_IN_ADDRESS.search(value)
     is_named_so = _SECRET_NAME.search(name.upper()) and not os.path.isfile(value)
     return bool(has_login or is_named_so) or without_keys(redact(value)) != value
-
-
-# A daily `cl distill`, as a systemd user unit or a launchd agent. Neither holds a key.
-
-HOUR = 4
-
-Command = Sequence[str]
 
 
 class Timer(Record):
