@@ -161,7 +161,7 @@ def _with_kept_flags(typed: RunRequest, earlier: RunRecord | None) -> RunRequest
     """A run's flags last through a resume, as if they were given again."""
     if not earlier:
         return typed
-    kept = dict(earlier.flags)
+    kept = earlier.flags | ({"worktree": earlier.name} if earlier.branch else {})
     if (deadline_from(str(kept.get("until", "")), time.time()) or 0) <= time.time():
         kept.pop("until", None)  # a date that has passed
     if earlier.is_night and not typed.is_night:

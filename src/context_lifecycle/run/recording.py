@@ -49,10 +49,9 @@ def open_record(plan: Plan, name: str) -> RunRecord:
         remove(paths.log)
     if record.ended in ("done", "unverified"):
         record.objections = []  # further work has a new claim, which gets its own hearing
-    flags = {**request.flags, **({"worktree": options.worktree} if options.worktree else {})}
     record.flags = {
         key: redact(value) if isinstance(value, str) else value
-        for key, value in flags.items()
+        for key, value in request.flags.items()
         if key not in _NOT_KEPT
     }
     record.is_night, record.no_sandbox = request.is_night, request.no_sandbox

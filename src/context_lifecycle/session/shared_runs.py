@@ -17,6 +17,7 @@ from context_lifecycle.config.paths import SessionPaths, is_safe_id, session_ids
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.git import ask_git
+from context_lifecycle.models.base import parse_time
 from context_lifecycle.models.loop import flag_of
 from context_lifecycle.models.run import Amounts, RunRecord
 from context_lifecycle.session.state import Session
@@ -71,7 +72,8 @@ def _joined(own: RunRecord, paths: SessionPaths) -> RunRecord:
 def _upgraded(old: RunRecord, paths: SessionPaths) -> RunRecord:
     """Fills in what a record of version 1.0 lacks."""
     fields = old.model_dump(exclude=_LOCAL - {"command"})
-    run = RunRecord.model_validate({"flags": fields.pop("kept_flags", {}), **fields})
+    flags = fields.pop("kept_flags", {})
+    run = RunRecord.model_validate(fields | {"flags": flags})
     name = (run.branch or "").removeprefix("cl/")
     run.name, run.anchor = name if is_safe_id(name) else run.run_id, paths.anchor
     run.is_night = run.resume_command.startswith("cl night")
@@ -89,16 +91,25 @@ def _upgraded(old: RunRecord, paths: SessionPaths) -> RunRecord:
         cycle.is_pending = False
     repo = checkout_of(paths.anchor) if os.path.exists(paths.journal) and run.branch else None
     if repo and (tip := ask_git(repo, "rev-parse", "-q", "--verify", f"refs/heads/cl/{run.name}")):
-        run.repo, run.worktree = repo, old.worktree and os.path.expanduser(old.worktree)
-        run.base = ask_git(repo, "merge-base", "HEAD", tip) or tip
-        run.base_branch = ask_git(repo, "symbolic-ref", "-q", "--short", "HEAD") or ""
-        run.tip = tip
-        first = next((cycle.commit for cycle in run.cycles if cycle.commit), "")
-        if first and run.base == tip:  # it has been merged, which hides where it began
-            run.base = (
-                ask_git(repo, "rev-parse", "-q", "--verify", "--end-of-options", f"{first}^") or tip
-            )
+        run.repo, run.tip, run.worktree = repo, tip, os.path.expanduser(old.worktree or "")
+        _find_commits(run)
     return run
+
+
+def _find_commits(run: RunRecord) -> None:
+    """Version 1.0 did not record where a branch began, and let an agent's commits onto it."""
+    repo, own = run.repo, [cycle.commit for cycle in run.cycles if cycle.commit]
+    run.base = ask_git(repo, "merge-base", "HEAD", run.tip) or run.tip
+    run.base_branch = ask_git(repo, "symbolic-ref", "-q", "--short", "HEAD") or ""
+    if own and run.base == run.tip:  # it has been merged, which hides where it began
+        parent = ask_git(repo, "rev-parse", "-q", "--verify", "--end-of-options", f"{own[0]}^")
+        run.base = parent or run.tip
+    for cycle in (cycle for cycle in run.cycles if cycle.is_pending):
+        log = ask_git(repo, "log", "--first-parent", "--format=%H %ct", f"{run.base}..{run.tip}")
+        began = int(parse_time(cycle.started_at) or 0)
+        commits = (line.split() for line in (log or "").splitlines())
+        checked = next((one for one, at in commits if one in own or int(at) < began), run.base)
+        run.baseline.unpublished = checked if checked != run.tip else ""  # a resume moves it back
 
 
 def _newest_parts(paths: SessionPaths, only: str = "") -> Iterator[RunRecord]:
