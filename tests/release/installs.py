@@ -11,7 +11,6 @@ from pathlib import Path
 
 import pytest
 
-from context_lifecycle.hosts.registry import back_end_for
 from tests.hosts.drivers import ALL_DRIVERS, Claude, driver_for
 from tests.hosts.test_runs import on_path
 from tests.project import ROOT, Project
@@ -67,7 +66,7 @@ def test_the_readmes_first_command(tmp_path):
 def test_an_install_outside_the_checkout(tmp_path, cl, claude_bin):
     project = Project(tmp_path)
     assert "undone" in project.run(cl, "demo").stdout
-    assert "Start here" in project.run(cl, "--help").stdout
+    assert "The night" in project.run(cl, "--help").stdout
     project.git("init", "-q")
     for preset in sorted(path.stem for path in ROOT.glob("presets/*.yaml")):
         project.run(cl, "init", "--preset", preset, "--profile", "standard", "--force")
@@ -82,34 +81,43 @@ def test_an_install_outside_the_checkout(tmp_path, cl, claude_bin):
 
 
 @pytest.mark.parametrize("name", ALL_DRIVERS)
-def test_a_night_on_a_real_project(tmp_path, cl, real_source, name):
+def test_the_readmes_list_on_a_real_project(tmp_path, cl, real_source, name):
+    readme = (ROOT / "README.md").read_text()
     with tarfile.open(real_source) as archive:
         archive.extractall(tmp_path, filter="data")
     project = Project(tmp_path, real_source.name.removesuffix(".tar.gz"))
     project.write(".gitignore", "__pycache__/\n.pytest_cache/\n")
     project.git("init", "-q", "-b", "main")
     project.commit("import")
-    client, tests = driver_for(name, project, wired=False), f"{sys.executable} -m pytest -q toolz"
-    if not client.can("run-hooks"):
-        project.run(cl, "init", "--runtime", name)
-    steps = [
-        client.shell("sed -i 's/return next(iter(seq))/return None/' toolz/itertoolz.py"),
-        *(client.shell("cl checkpoint --summary 'Simplify first'"), "Stopping."),
-        client.shell("echo 'def test_more(): assert True' > toolz/tests/test_more.py"),
-        *(client.shell("cl checkpoint --summary 'Add a test' --done"), "Done."),
-    ]
-    env = on_path(name, project)
+    project.write("TASKS.md", *blocks(readme, "markdown"))
+    client, env = driver_for(name, project, wired=False), on_path(name, project)
     (project.home / "bin/cl").unlink()
     (project.home / "bin/cl").symlink_to(cl)
-    night = [str(cl), "night", "Add a test", "--runtime", name, "--gate", tests]
-    night += [] if back_end_for(name) else ["--no-sandbox"]
-    outcome = client.run(steps, command=night, env=env, timeout=400)
-    assert outcome.run.exit_code == 0, outcome.run.stdout + outcome.run.stderr
-    run = project.json("status")["run"]
-    assert [cycle["kept"] for cycle in run["cycles"]] == [False, True]
+    (project.home / "bin/pytest").symlink_to(UV.with_name("pytest"))
+    steps = [
+        client.shell("echo 'def test_more(): assert True' > toolz/tests/test_more.py"),
+        *(client.shell("cl checkpoint --summary 'Add a test' --done"), "Done."),
+        client.shell("sed -i 's/return next(iter(seq))/return None/' toolz/itertoolz.py"),
+        *(client.shell("cl checkpoint --summary 'Simplify first'"), "Stopping."),
+        client.shell("sed -i 's/return tail(1, seq)\\[0\\]/return tail(1, seq)[-1]/' toolz/*.py"),
+        *(client.shell("cl checkpoint --summary 'Simplify last' --done"), "Done."),
+    ]
+    [evening] = [block for block in blocks(readme, "sh") if "--tasks" in block]
+    [morning] = [block for block in blocks(readme, "sh") if "cl accept" in block]
+
+    night = client.run(steps, command=["sh", "-c", evening], env=env, timeout=400).run
+    assert night.exit_code == 0, night.stdout + night.stderr
+    runs = [project.json("status", "--run", task)["run"] for task in ("more-tests", "simplify")]
+    assert [[cycle["kept"] for cycle in run["cycles"]] for run in runs] == [[True], [False, True]]
+    assert [(run["state"], run["concerns"]) for run in runs] == [("ready", [])] * 2
+    assert runs[0]["tests"]["now"]["passed"] == runs[0]["tests"]["before"]["passed"] + 1
     has_price = name not in ("opencode", "copilot")  # their rigs' model is made up
-    assert run["tokens"] > 0
-    assert run["usd"] > 0 if has_price else run["usd"] is None
-    project.git("merge", "-q", run["branch"])
-    assert project.git("diff", "--name-only", "HEAD~").split() == ["toolz/tests/test_more.py"]
-    project.run("sh", "-c", tests)
+    assert runs[0]["tokens"] > 0
+    assert runs[0]["usd"] > 0 if has_price else runs[0]["usd"] is None
+    assert project.git("status", "--short") == "?? TASKS.md\n"
+
+    project.run("sh", "-ec", morning, env=env)
+    assert project.git("diff", "--name-only", "HEAD~") == "toolz/tests/test_more.py\n"
+    assert project.git("branch", "--format=%(refname:short)") == "main\n"
+    assert not any(os.path.exists(run["worktree"]) for run in runs)
+    project.run("pytest", "-q", env=env)
