@@ -17,6 +17,7 @@ SCHEMAS = {
     "worker_scope": models.WorkerScope,
     "lease": models.Lease,
 }
+_STORE = "[--store DIR]"
 _NOTICE = "<!-- Generated from the code by `python -m tests.generated`. -->\n"
 
 
@@ -71,21 +72,47 @@ def _usage(parameter):
     return text if parameter.required else f"[{text}]"
 
 
+def _flags(command):
+    return [_usage(p) for p in command.params if not getattr(p, "hidden", False)]
+
+
 def _commands():
     found, sections = dict(commands()), []
+    lease = list(filter(_is_lease_flag, found["session start"].params))
+    # Flags that several commands share are spelt out once.
+    groups = {"LEASE": list(map(_usage, lease)), "WORK": ["[--run NAME]", "[--session ID]"]}
+    common = {"[--json]", *groups["LEASE"], *groups["WORK"]}
+    for name, one, other in (
+        ("RUN", "run", "night"),
+        ("NOTES", "capsule new", "capsule update"),
+    ):
+        shared = set(_flags(found[other])) - common
+        groups[name] = [f for f in _flags(found[one]) if f in shared and f.startswith("[--")]
     for panel, names in (PANELS | FURTHER_PANELS).items():
         rows = []
         for path, command in ((p, found[p]) for n in names for p in found if p.split()[0] == n):
-            shown = [p for p in command.params if not getattr(p, "hidden", False)]
-            words = ["[LEASE]" if _is_lease_flag(p) else _usage(p) for p in shown]
-            usage = " ".join(["cl", path, *dict.fromkeys(words)])
-            rows.append((f"`{usage}`", " ".join(command.help.split("\n\n")[0].split())))
-        sections.append(f"## {panel}\n\n{_table(('Command', 'Purpose'), rows)}")
-    lease = filter(_is_lease_flag, found["session start"].params)
-    rows = [(f"`{_usage(p).strip('[]')}`", p.help) for p in lease]
-    sections.append(f"## LEASE\n\n{_table(('Flag', 'Meaning'), rows)}")
-    intro = "`cl COMMAND --help` explains each flag. [Reference](reference.md) has the exit codes."
-    return f"{_NOTICE}# Commands\n\n{intro}\n\n" + "\n".join(sections)
+            words = [flag for flag in _flags(command) if flag not in ("[--json]", _STORE)]
+            for name, flags in groups.items():
+                if set(flags) <= set(words):
+                    words = [*(word for word in words if word not in flags), f"[{name}]"]
+            words.sort(key=lambda word: word.lstrip("[").startswith("-- "))
+            purpose = " ".join(command.help.split("\n\n")[0].split())
+            rows.append(f"- `{' '.join(['cl', path, *words])}`: {purpose}\n")
+        sections.append(f"## {panel}\n\n{''.join(rows)}")
+    rows = [f"- `{_usage(p).strip('[]')}`: {p.help}\n" for p in lease]
+    sections.append(f"## LEASE\n\n{''.join(rows)}")
+
+    def listed(paths):
+        return ", ".join(f"`{path}`" for path in dict.fromkeys(paths))
+
+    no_json = listed(path for path in found if "[--json]" not in _flags(found[path]))
+    stores = listed(path.split()[0] for path in found if _STORE in _flags(found[path]))
+    meanings = (f"- {name} is `{' '.join(groups[name])}`.\n" for name in groups if name != "LEASE")
+    intro = (
+        f"`cl COMMAND --help` explains each flag. All take `--json`, except {no_json}. "
+        f"Those under {stores} take `--store DIR`.\n\n{''.join(meanings)}"
+    )
+    return f"{_NOTICE}# Commands\n\n{intro}\n" + "\n".join(sections)
 
 
 def generated_files():

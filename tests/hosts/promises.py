@@ -9,8 +9,8 @@ from tests.project import ROOT
 PAGE = "docs/hosts.md"
 # The keys that a record may have under `cannot`, besides the budgets' names.
 PROMISES = {
-    "subagent-terms": "A subagent is briefed, and bound by its worker's terms",
-    "subagent-tokens": "A worker's token and dollar limits bind its subagents",
+    "subagent-terms": "A subagent is briefed, and held to its worker's terms",
+    "subagent-tokens": "A worker's token and dollar limits hold for its subagents",
     "compaction": "The brief comes again after compaction",
     "end-turn": "A closed lease ends the turn",
     "timeout-denies": "A call is refused when its hook hangs",

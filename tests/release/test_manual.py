@@ -61,7 +61,7 @@ def test_the_readme(repo):
     ]
     run = follow(repo, readme, steps)
     assert "2 passed" in run.told() and "[outside-allowed-paths]" in run.told()
-    assert "[lease-expired]" in run.stderr and "blocked, with exit code 2" in run.stdout
+    assert "[lease-expired]" in run.stderr and "exit code 2\n" in run.stdout
     assert "Add a lock" in run.told()
     [first_night] = repo.git("branch", "--list", "cl/*", "--format=%(refname:short)").split()
     assert repo.git("diff", "--name-only", f"main...{first_night}") == "tests/test_new.py\n"
