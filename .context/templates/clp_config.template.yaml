@@ -1,7 +1,7 @@
 # Copy this to .context/config.yaml and run `cl check`. Every field is optional.
 clp_version: "0.1"
 repo: ""                      # this repository's name
-default_worker: default       # its terms bind any session that has no handoff
+default_worker: default       # its terms apply to any session that has no handoff
 
 guard:
   mode: enforce               # observe: record what would be blocked, and block nothing
@@ -58,7 +58,7 @@ workers:
     max_context_tokens: 0
     max_usd: 0                # dollars at the API's prices, such as 5 or $5
     allowed_subagents: 50     # for subagents, 0 is none and -1 is no limit
-    max_subagents: -1         # the smaller of the two binds
+    max_subagents: -1         # the smaller of the two applies
     mutation_policy: write_allowed  # or read_only, or destructive_allowed
     allowed_paths: []         # folders or globs that it may write; empty is anywhere
     forbidden_paths: []       # no read, no write

@@ -31,7 +31,7 @@ orchestrator:
   active_capsule_ids: []
   active_worker_ids: []
   next_allowed_action: ""
-  context_risk:               # these bind while this is the session's latest checkpoint
+  context_risk:               # these apply while this is the session's latest checkpoint
     long_lived_session: false      # warns on any tool
     high_parallelism: false        # blocks spawns
     subagent_heavy: false          # warns on spawns

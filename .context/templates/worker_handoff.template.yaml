@@ -1,5 +1,5 @@
-# Binds the session in whose folder it lies: .context/sessions/<session id>/handoffs/.
-# Of several, the newest binds. `cl session start` and `cl handoff issue` write these for you.
+# Limits the session in whose folder it lies: .context/sessions/<session id>/handoffs/.
+# Of several, the newest applies. `cl session start` and `cl handoff issue` write these for you.
 handoff_id: ""
 schema_version: "0.1"
 created_at: ""                # ISO 8601; if empty, the file's time
@@ -34,7 +34,7 @@ lease:
   max_tokens: 0
   max_context_tokens: 0
   max_usd: 0
-  max_subagents: 0            # the smaller of this and allowed_subagents binds
+  max_subagents: 0            # the smaller of this and allowed_subagents applies
   expires_at: ""              # if empty, created_at plus max_minutes
   starts_on_first_use: false  # true: the minutes run from the first call
   escalation_required_after: ""  # such as 20m, or 3 failures

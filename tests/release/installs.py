@@ -93,7 +93,8 @@ def test_the_readmes_list_on_a_real_project(tmp_path, cl, real_source, name):
     client, env = driver_for(name, project, wired=False), on_path(name, project)
     (project.home / "bin/cl").unlink()
     (project.home / "bin/cl").symlink_to(cl)
-    (project.home / "bin/pytest").symlink_to(UV.with_name("pytest"))
+    runner = f'#!/bin/sh\nexec {sys.executable} -m pytest "$@"\n'  # toolz is not installed
+    project.write(project.home / "bin/pytest", runner).chmod(0o755)
     steps = [
         client.shell("echo 'def test_more(): assert True' > toolz/tests/test_more.py"),
         *(client.shell("cl checkpoint --summary 'Add a test' --done"), "Done."),

@@ -212,7 +212,7 @@ def test_a_branch_with_no_config_is_bound_by_the_last_one_seen(history):
     history.git("switch", "-q", "bare")
     agent = Agent(history)
     agent.fire("session_start", source="startup")
-    assert "the last config that was seen here binds" in agent.told
+    assert "the last config that was seen here applies" in agent.told
     assert not agent.may_write()
     history.quick("uninstall")
     assert Agent(history).may_write()

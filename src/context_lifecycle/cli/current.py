@@ -34,7 +34,7 @@ ManifestArgument = Annotated[
     str | None,
     typer.Argument(
         metavar="MANIFEST",
-        help="A directory, its config file or a registered name. Default: the nearest anchor.",
+        help="A folder with a config, that config, or a registered name. Default: the nearest.",
     ),
 ]
 

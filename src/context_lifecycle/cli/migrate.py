@@ -25,7 +25,7 @@ from context_lifecycle.setup.migration import Migration, plan_migration
 def migrate_command(
     manifest: ManifestArgument = None, dry_run: DryRunFlag = False, as_json: JsonFlag = False
 ) -> None:
-    """Bring a format 0.1 repository over, and list the limits that bind from now on."""
+    """Bring a format 0.1 repository over, and list the limits that apply from now on."""
     here = os.getcwd()  # format 0.1 needed no config, so any `.context/` marks an anchor
     anchor = resolve_anchor(
         manifest or anchor_from_env(os.environ) or nearest(here, ".context") or here
@@ -58,7 +58,7 @@ def migrate_command(
         problems=[],
     )
     if plan.limits and not as_json:
-        title = "These limits bind from now on, and did not or not fully before:"
+        title = "These limits apply from now on, and did not or not fully before:"
         say("\n  ".join([f"\n{title}", *plan.limits]))
 
 

@@ -103,14 +103,14 @@ def config_cautions(anchor: str, config: CLConfig) -> Iterator[str]:
     elif path == last_config_file(anchor):
         yield (
             f"{_OWN_CONFIG} is gone, perhaps with a change of branch, so the last config that "
-            "was seen here binds. Restore it, or run `cl init` or `cl uninstall`."
+            "was seen here applies. Restore it, or run `cl init` or `cl uninstall`."
         )
     elif not config.model_fields_set:
         name = path.removeprefix(f"{anchor}/")
         yield f"{name} is empty, so no conversation has a lease. Run `cl init --force`."
     if config.worker("default") and not config.default_worker:
         yield (
-            "The worker `default` binds no conversation, since the config has no "
+            "The worker `default` is never used, since the config has no "
             "`default_worker`. Add the line `default_worker: default`."
         )
 

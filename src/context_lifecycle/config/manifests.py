@@ -34,7 +34,7 @@ def resolve_anchor(manifest: str | None = None) -> str:
         return anchor
     fix = "run `cl init` there."
     if os.path.lexists(UserPaths(os.environ).config_file):
-        fix = f"go into a Git repository, where your own config binds, or {fix}"
+        fix = f"go into a Git repository, where your own config applies, or {fix}"
     raise AnchorMissing(f"No .context/config.yaml is at or above {cwd}.", fix)
 
 

@@ -21,7 +21,7 @@ from context_lifecycle.io.checkouts import checkout_of, source_of
 from context_lifecycle.secrets import redact
 from context_lifecycle.text import one_line
 
-_TURNS_OFF = "turns hooks off, so no lease would bind it"
+_TURNS_OFF = "turns hooks off, so no lease would hold"
 _MOVES_AWAY = "moves the work to a process that this lease cannot reach"
 _CONTINUES = "keeps the old context, and each cycle needs a fresh one"
 _ANSWER_SECONDS = 30

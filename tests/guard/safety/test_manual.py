@@ -1,4 +1,4 @@
-"""What docs/guards.md shows is what the code does."""
+"""What docs/guards.md and CONTRIBUTING.md show is what the code does."""
 
 import re
 
@@ -10,20 +10,21 @@ from tests.project import ROOT
 
 MANUAL = (ROOT / "docs/guards.md").read_text(encoding="utf-8")
 EXAMPLES = dict(re.findall(r"(?s)```(\w+)\n(.*?)\n```", MANUAL))
+CONTRIBUTING = (ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8")
 
 
 def test_the_examples_are_real(bench):
     guard = parse_document(EXAMPLES["yaml"], CLConfig, "guards.md").guard.settings()
     assert bench.blocks("sudo sh -c 'terraform -chdir=x apply'", **guard) == ["no-apply"]
     assert EXAMPLES["text"] == bench.verdict("git reset --hard").reason
-    assert EXAMPLES["python"] == f'"shfmt": "{DEVELOPMENT["shfmt"]}",'
+    assert f'\n"shfmt": "{DEVELOPMENT["shfmt"]}",\n' in CONTRIBUTING
 
 
 def test_the_allow_list_is_complete():
-    table = MANUAL.partition("| Open to an agent |")[2].partition("\n\n")[0]
-    listed = set()
-    for commands, subcommands in re.findall(r"\| (`.*) \| (.*) \|", table):
-        for command in re.findall(r"`(\w+)`", commands):
-            names = re.findall(r"`(\w+)`", subcommands) or [""]
-            listed |= {f"{command} {name}".strip() for name in names}
+    items = MANUAL.partition("an allow-list too.\n\n")[2].partition("\n\n")[0]
+    listed = {
+        f"{command} {name}".strip()
+        for command, names in re.findall(r"`(\w+) ?([\w|]*)`", items)
+        for name in names.split("|")
+    }
     assert listed == set(OPEN_COMMANDS)

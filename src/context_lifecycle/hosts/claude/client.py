@@ -126,7 +126,7 @@ class ClaudeLauncher(Launcher):
         self.keeps_reserve = self.loops and self.is_headless and is_plain
         self._settings = _users_settings(given[-1]) if given else {}
         if self._settings.get("disableAllHooks"):
-            raise Refused("--settings has `disableAllHooks`, so no lease would bind.", "drop it.")
+            raise Refused("--settings has `disableAllHooks`, so no lease would hold.", "drop it.")
         if given and (why := why_discarded(self._settings, command.head)):
             problem = f"Claude Code would discard --settings, and the hooks with it: {why}."
             raise Refused(problem, "correct that value.")

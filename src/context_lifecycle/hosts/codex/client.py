@@ -145,7 +145,7 @@ class CodexLauncher(Launcher):
         passed = [hook for hook in listed if hook["source"] == "sessionFlags"]
         if len(passed) < len(INSTALLER.events):
             raise Refused(
-                "This Codex does not take `cl`'s hooks, so no lease would bind it.",
+                "This Codex does not take `cl`'s hooks, so no lease would hold.",
                 "update Codex; if it is managed, ask its administrator to allow hooks.",
             )
         # Codex lists nothing of an untrusted project, which the command itself may yet trust.
@@ -273,7 +273,7 @@ def _refuse_switching_off(overrides: list[str], disabled: list[str]) -> None:
         if not all(features.get(name, True) for name in _FEATURE_NAMES):
             culprits.append(f"-c {override}")
     for culprit in culprits:
-        raise Refused(f"`codex {culprit}` turns hooks off, so no lease would bind it.", "drop it.")
+        raise Refused(f"`codex {culprit}` turns hooks off, so no lease would hold.", "drop it.")
 
 
 def _hook_settings(hooks: dict[str, Any]) -> list[str]:

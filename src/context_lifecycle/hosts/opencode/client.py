@@ -51,7 +51,7 @@ class OpenCodeLauncher(Launcher):
     def prepare(self) -> None:
         command = self.command
         if is_set(PLUGINS_OFF, command.variables):
-            problem = f"{PLUGINS_OFF} turns every plugin off, so no lease would bind OpenCode."
+            problem = f"{PLUGINS_OFF} turns every plugin off, so no lease would hold OpenCode."
             raise Refused(problem, f"run `unset {PLUGINS_OFF}`.")
         if list(command.args[:1]) == ["attach"]:
             problem = "`opencode attach` works in a server that this lease cannot reach."
