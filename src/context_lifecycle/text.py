@@ -1,8 +1,14 @@
-"""Small text helpers that both the hook and the command line need."""
+"""Small helpers for text, and for paths as text, that both the hook and the command line need."""
 
 from __future__ import annotations
 
 import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+MOST_LISTED = 8  # the names that one sentence gives
 
 # C0 and C1 controls, and the marks that reorder a line.
 _CONTROLS = [*range(0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
@@ -41,6 +47,13 @@ def count(number: float, noun: str) -> str:
     return f"{digits} {noun}{'' if digits == '1' else 's'}"
 
 
+def listed(names: Sequence[str]) -> str:
+    """Returns the first names, and how many more there are."""
+    more = len(names) - MOST_LISTED
+    shown = ", ".join(one_line(name) for name in names[:MOST_LISTED])
+    return f"{shown} and {more:,} more" if more > 0 else shown
+
+
 def dollars(amount: float) -> str:
     """`$1,200.50`; an amount under a cent keeps its digits, so that it never reads as nothing."""
     return f"${amount:,.2f}" if amount >= 0.01 or not amount else f"${max(amount, 0.0001):.4f}"
@@ -50,3 +63,8 @@ def timestamp(seconds: float) -> str:
     """ISO 8601 in UTC, to the millisecond, so that text order is time order."""
     whole, milliseconds = divmod(int(seconds * 1000), 1000)
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(whole)) + f".{milliseconds:03}Z"
+
+
+def is_under(path: str, folder: str) -> bool:
+    """Tells whether `path` is `folder` or lies below it, by their spelling alone."""
+    return bool(folder) and (path == folder or path.startswith(folder.rstrip("/") + "/"))

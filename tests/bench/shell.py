@@ -26,7 +26,6 @@ START_UP = """
 import importlib.machinery, json, os, sys, time
 from context_lifecycle.guard import action
 from context_lifecycle.guard import facts
-from context_lifecycle.guard import places
 from context_lifecycle.guard import verdict
 start = time.perf_counter()
 from context_lifecycle.guard.safety.findings import guard_findings

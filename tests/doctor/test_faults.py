@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from context_lifecycle.hosts.installer import installer_for
-from context_lifecycle.hosts.registry import records
+from context_lifecycle.hosts.registry import client_hosts
 from tests.project import ROOT
 
 
@@ -137,7 +137,9 @@ def test_versions(wired, repo, version, status, said):
 
 
 def test_the_tested_versions_are_the_ones_that_the_tests_install():
-    assert all(f"@{host.tested_version}" in (ROOT / "tests/run").read_text() for host in records())
+    assert all(
+        f"@{host.tested_version}" in (ROOT / "tests/run").read_text() for host in client_hosts()
+    )
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pytest
 
-from context_lifecycle.hosts.registry import record
+from context_lifecycle.hosts.registry import host_for
 from context_lifecycle.sandbox.entrance import why_unavailable
 from tests.project import CL
 from tests.rig import claude, codex
@@ -31,7 +31,7 @@ class Driver:
         self.project = project
 
     def can(self, promise):
-        return promise not in record(self.name).cannot
+        return promise not in host_for(self.name).cannot
 
     def wait(self):
         """The calls that wait for a subagent."""

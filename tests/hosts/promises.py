@@ -3,7 +3,7 @@
 import re
 
 from context_lifecycle.guard.budgets import BUDGETS
-from context_lifecycle.hosts.registry import back_end_for, records
+from context_lifecycle.hosts.registry import back_end_for, client_hosts
 from tests.project import ROOT
 
 PAGE = "docs/hosts.md"
@@ -27,7 +27,7 @@ def limits_of(host):
 
 
 def _table():
-    hosts, notes = records(), []
+    hosts, notes = client_hosts(), []
 
     def cell(host, key):
         if not (why := limits_of(host).get(key)):

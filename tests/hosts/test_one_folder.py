@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from context_lifecycle.hosts.registry import records
+from context_lifecycle.hosts.registry import client_hosts
 from tests.hosts import test_scenarios as scenarios
 from tests.hosts.drivers import Outcome
 from tests.project import ROOT
@@ -126,7 +126,7 @@ def texts_in_code(file):
 
 def test_no_code_outside_the_hosts_names_one():
     # A model's name, such as claude-sonnet-5, is not a host's.
-    names = "|".join(host.name for host in records())
+    names = "|".join(host.name for host in client_hosts())
     pattern = re.compile(rf"({names})(?!-(\d|sonnet|opus|haiku))", re.IGNORECASE)
     exempt = (PACKAGE / "hosts", *(PACKAGE / name for name in MIGRATION))
     files = [f for f in PACKAGE.rglob("*.py") if not any(map(f.is_relative_to, exempt))]

@@ -3,7 +3,7 @@
 import pytest
 
 from context_lifecycle.guard.budgets import BUDGETS
-from context_lifecycle.hosts.registry import records
+from context_lifecycle.hosts.registry import client_hosts
 from tests.hosts.promises import PROMISES
 from tests.hosts.recorded import UNDER_COPILOT, fire, recorded, refusal
 
@@ -146,4 +146,4 @@ def test_an_unknown_client_is_judged_and_the_user_is_told_once(project):
 
 
 def test_the_table_of_hosts_shows_whatever_a_record_rules_out():
-    assert {key for host in records() for key in host.cannot} <= {*PROMISES, *BUDGETS}
+    assert {key for host in client_hosts() for key in host.cannot} <= {*PROMISES, *BUDGETS}

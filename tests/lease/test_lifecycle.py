@@ -42,13 +42,16 @@ def test_after_a_night_the_notice_comes_near_the_end_of_the_new_grant(tmp_path):
 
 
 def test_a_renewal_during_a_resume_leaves_one_session_working(tmp_path):
-    old, settle = opening.start(make_anchor(tmp_path), LeaseRequest()).paths, opening.settle
+    old, settle = (
+        opening.start(make_anchor(tmp_path), LeaseRequest()).paths,
+        opening.save_unsaved_work,
+    )
 
     def renew_meanwhile(session, **options):
         leases.renew(Session(old), LeaseRequest())
         return settle(session, **options)
 
-    with mock.patch.object(opening, "settle", renew_meanwhile):
+    with mock.patch.object(opening, "save_unsaved_work", renew_meanwhile):
         new = opening.resume(Session(old), LeaseRequest()).paths
     assert [bool(denial(paths, "Read", file_path="a")) for paths in (old, new)] == [True, False]
 

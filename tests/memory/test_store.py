@@ -12,7 +12,7 @@ from tests.memory.notes import TOKEN, found, put, save, write
 
 WRITER = """
 import sys
-from context_lifecycle.memory.storage.note_store import Store
+from context_lifecycle.memory.note_store import Store
 
 store, who = Store(sys.argv[1]), sys.argv[2]
 for n in range(int(sys.argv[3])):

@@ -15,8 +15,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from context_lifecycle.guard.facts import Places
-from context_lifecycle.guard.safety.entries import is_under, name_matches
+from context_lifecycle.guard.safety.entries import name_matches
 from context_lifecycle.shell.analysis import analyse
+from context_lifecycle.text import is_under
 
 TREE = ("a.txt", "b c.txt", "one/a.txt", "one/d.log", "one/two/a.txt", "three/e.txt")
 WORDS = {

@@ -17,6 +17,7 @@ from context_lifecycle.guard.safety.scope import change_is_out_of_scope
 from context_lifecycle.io.git import git_bytes, git_environment
 from context_lifecycle.record import Record
 from context_lifecycle.session.state import Session
+from context_lifecycle.text import is_under
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -197,7 +198,7 @@ def _still_changed(files: Iterable[FileChange]) -> list[FileChange]:
 
 def is_within(path: str, paths: Collection[str]) -> bool:
     """No paths at all stand for every file."""
-    return not paths or any(f"{path}/".startswith(f"{p.rstrip('/')}/") for p in paths)
+    return not paths or any(is_under(path, folder) for folder in paths)
 
 
 def changed_files(session: Session, since: str = "", *, own_only: bool = False) -> list[FileChange]:
@@ -228,7 +229,7 @@ def patch_of(files: Sequence[FileChange], blobs: Blobs, checkout: str, *options:
         return git_bytes(folder, *arguments, timeout=None)
 
 
-def show(files: Sequence[FileChange], blobs: Blobs, checkout: str, *options: str) -> None:
+def show_patch(files: Sequence[FileChange], blobs: Blobs, checkout: str, *options: str) -> None:
     """On standard output, coloured and paged as the user has set Git up."""
     with _repository(files, blobs, checkout) as folder:
         subprocess.run(["git", "-C", folder, *_arguments(*options)], env=git_environment())

@@ -6,7 +6,7 @@ import itertools
 import math
 import os
 
-from context_lifecycle.changes.file_states import status_of
+from context_lifecycle.changes.file_states import lstat_or_none
 from context_lifecycle.changes.snapshot_log import SnapshotLog, is_own_worktree
 from context_lifecycle.changes.writes import formatted_by, is_generated
 from context_lifecycle.config.anchor import present_path
@@ -17,7 +17,7 @@ from context_lifecycle.record import Record
 from context_lifecycle.session.events import NEVER, OWN_COMMANDS, calls_in, read_events
 from context_lifecycle.session.journal import Tail
 from context_lifecycle.session.state import Session
-from context_lifecycle.text import one_line
+from context_lifecycle.text import is_under, one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Claim(Record):
     is_command: bool = False  # a gate, a validation or a commit hook, and not the agent
 
     def names(self, path: str) -> bool:
-        return any(path == name or path.startswith(f"{name}/") for name in self.named)
+        return any(is_under(path, name) for name in self.named)
 
     def reaches(self, path: str, root: str) -> bool:
         is_spared = self.only_tests and not is_generated(path, root)
@@ -81,7 +81,7 @@ def claims_since(
         claims = [claim for call in calls for claim in _of_call(call, totals, paths.anchor)]
         claims += [*_of_runs(events, totals), *_of_own_commands(events)]
     # A `cl run` that is killed journals no end, but leaves its folder, which has the time.
-    left = None if totals.has_running_client else status_of(paths.run)
+    left = None if totals.has_running_client else lstat_or_none(paths.run)
     killed_at = left.st_mtime + totals.clock_skew if left else NEVER
     ends = (killed_at if c.start < killed_at < c.end else c.end + _ROUNDING_SECONDS for c in claims)
     return [
@@ -238,7 +238,7 @@ class Authors:
     def _spans(self, path: str, was_listed: bool, is_gone: bool) -> Iterator[Span]:
         """Yields the times at which the file may have last changed."""
         earliest, clock = self._since - TICK_SECONDS, self._clock
-        found, folders = None if is_gone else status_of(path), list(self._folders_above(path))
+        found, folders = None if is_gone else lstat_or_none(path), list(self._folders_above(path))
         is_folder = bool(found) and os.path.isdir(path)
         spans = clock.spans(found.st_ctime) if found and not is_folder else []
         yield from (span for span in spans if span[1] >= earliest)
@@ -254,7 +254,7 @@ class Authors:
 
     def _folders_above(self, path: str) -> Iterator[os.stat_result]:
         while (path := os.path.dirname(path)).startswith(self._root) and path != "/":
-            if found := status_of(path):
+            if found := lstat_or_none(path):
                 yield found
 
 

@@ -118,7 +118,7 @@ class FileState(Record):
 ABSENT = FileState()
 
 
-def status_of(path: str) -> os.stat_result | None:
+def lstat_or_none(path: str) -> os.stat_result | None:
     try:
         return os.lstat(path)
     except OSError:
@@ -135,7 +135,7 @@ def content_of(path: str) -> bytes | None:
     return read_bytes(path, MAX_FILE_BYTES + 1)
 
 
-class Keeper:
+class FileKeeper:
     """Turns files into states for one snapshot, and keeps their bytes as far as limits allow."""
 
     def __init__(self, blobs: Blobs, is_sensitive: Callable[[str], bool], kept_before: int) -> None:
@@ -151,7 +151,7 @@ class Keeper:
         self, path: str, known: FileState | None = None, is_recent: Callable[[float], bool] = bool
     ) -> FileState:
         """`known` spares reading it again, unless its time is too recent to prove anything."""
-        found = status_of(path) if self._is_real(os.path.dirname(path)) else None
+        found = lstat_or_none(path) if self._is_real(os.path.dirname(path)) else None
         if not found or not (stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode)):
             return ABSENT
         if self.spelling(path) != path:

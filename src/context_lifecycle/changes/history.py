@@ -17,8 +17,8 @@ from context_lifecycle.changes.file_states import (
     OVER_LIMIT,
     FileState,
     content_of,
+    lstat_or_none,
     stamp_of,
-    status_of,
 )
 from context_lifecycle.changes.scan import SUBMODULE_MODE, folders_below, list_commit, parse_listing
 from context_lifecycle.changes.snapshot_log import RecordedChange
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
     from context_lifecycle.changes.authors import Attribution, Authors
-    from context_lifecycle.changes.file_states import Blobs, Keeper
+    from context_lifecycle.changes.file_states import Blobs, FileKeeper
     from context_lifecycle.changes.scan import Scan, TreeEntry
 
 
@@ -76,7 +76,9 @@ def _differing(root: str, *commits: str) -> set[str]:
     return set(git_fields(root, "diff", *options, *commits, "--"))
 
 
-def committed_states(scan: Scan, names: Collection[str], keeper: Keeper) -> dict[str, FileState]:
+def committed_states(
+    scan: Scan, names: Collection[str], keeper: FileKeeper
+) -> dict[str, FileState]:
     """Copies those files as they were on disk at the scan, so that Git may now forget them."""
     gone = FileState(mode=stat.S_IFREG, unkept=f"no longer to be had from commit {scan.head[:10]}")
     try:
@@ -196,7 +198,7 @@ class Comparison:
     """Finds what a session changed between two scans. `new` gains the files that it had to read."""
 
     def __init__(
-        self, old: Scan, new: Scan, keeper: Keeper, authors: Authors, left_out: Collection[str]
+        self, old: Scan, new: Scan, keeper: FileKeeper, authors: Authors, left_out: Collection[str]
     ) -> None:
         """`left_out` are folders that another scan covers, or none should."""
         self._old, self.new, self._keeper, self._authors = old, new, keeper, authors
@@ -281,7 +283,7 @@ class Comparison:
         return self._keeper.spelling(path) != path or not os.path.lexists(path)
 
     def _changed_lately(self, name: str) -> bool:
-        found = status_of(self._path(name))
+        found = lstat_or_none(self._path(name))
         return not found or self._authors.is_recent(found.st_ctime)
 
     def _never_kept(self) -> Iterator[RecordedChange]:
@@ -292,7 +294,7 @@ class Comparison:
         pairs = {
             name: (_ignored(old.ignored.get(name, ""), name), _ignored(stamp, name))
             for name in {*old.ignored, *new.ignored, *inside} - new.files.keys()
-            if (stamp := stamp_of(status_of(self._path(name)))) != old.ignored.get(name, "")
+            if (stamp := stamp_of(lstat_or_none(self._path(name)))) != old.ignored.get(name, "")
             and (name in old.ignored or self._changed_lately(name))
         }
         for name in set(old.nested) ^ set(new.nested):
@@ -331,7 +333,7 @@ def _sparing_only_copies(
     def may_be_moved(change: RecordedChange) -> bool:
         if not change.after.blob or change.after.blob in restorable:
             return False
-        found = status_of(change.path) if had_folder else None
+        found = lstat_or_none(change.path) if had_folder else None
         is_old = found and not is_recent(found.st_mtime)
         return bool(is_old) or change.after.stamp.rpartition(":")[0] in sizes_and_times
 

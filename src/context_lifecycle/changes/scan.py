@@ -8,10 +8,10 @@ import os
 import re
 import stat
 
-from context_lifecycle.changes.file_states import LINK_MODE, FileState, stamp_of, status_of
+from context_lifecycle.changes.file_states import LINK_MODE, FileState, lstat_or_none, stamp_of
 from context_lifecycle.changes.writes import is_work
 from context_lifecycle.io.checkouts import checkout_of, common_git_dir, main_checkout
-from context_lifecycle.io.files import read_bytes
+from context_lifecycle.io.files import read_text
 from context_lifecycle.io.git import GitError, git_bytes, git_fields
 from context_lifecycle.record import Record
 
@@ -19,7 +19,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
-    from context_lifecycle.changes.file_states import Keeper
+    from context_lifecycle.changes.file_states import FileKeeper
     from context_lifecycle.io.clock import FileClock
 
 # Up to about 5,000 files, each is looked at, which finds what Git calls clean but would not give
@@ -97,12 +97,12 @@ def parse_listing(listing: bytes) -> dict[str, TreeEntry]:
 
 
 def scan_checkout(
-    root: str, earlier: Scan | None, keeper: Keeper, clock: FileClock, left_out: Iterable[str]
+    root: str, earlier: Scan | None, keeper: FileKeeper, clock: FileClock, left_out: Iterable[str]
 ) -> Scan:
     """Looks at a checkout, except under the folders `left_out`. Raises GitError."""
     is_git = checkout_of(root) == root
     keeper.roots.add(root)
-    index = stamp_of(status_of(f"{own_git_dir(root)}/index")) if is_git else ""
+    index = stamp_of(lstat_or_none(f"{own_git_dir(root)}/index")) if is_git else ""
     head, listed = _parse_status(_status(root) if is_git else _plain_status(root))
     skipped = folders_below(root, left_out)
 
@@ -123,7 +123,7 @@ def scan_checkout(
         umask=earlier.umask if earlier else _umask(),
         files={},
         dirty=dirty,
-        ignored={name: stamp_of(status_of(f"{root}/{name}")) for name in ignored},
+        ignored={name: stamp_of(lstat_or_none(f"{root}/{name}")) for name in ignored},
     )
     committed: dict[str, TreeEntry] = {}
     if is_git and _is_small(scan):
@@ -156,7 +156,7 @@ def own_git_dir(root: str) -> str:
     """Finds the Git folder that holds the checkout's HEAD and index."""
     if os.path.isdir(f"{root}/.git"):
         return f"{root}/.git"
-    pointer = os.fsdecode(read_bytes(f"{root}/.git") or b"")
+    pointer = read_text(f"{root}/.git")
     return os.path.join(root, pointer.removeprefix("gitdir:").strip())
 
 
@@ -200,7 +200,7 @@ def _parse_status(lines: Iterable[str]) -> tuple[str, dict[str, list[str]]]:
 
 def _is_planted(root: str, name: str) -> bool:
     """A client's sandbox holds the place of a missing dotfile with an empty, read-only one."""
-    found = status_of(f"{root}/{name}") if "/." in f"/{name}" else None
+    found = lstat_or_none(f"{root}/{name}") if "/." in f"/{name}" else None
     return bool(found and not found.st_size and not found.st_mode & 0o222)
 
 
@@ -210,12 +210,12 @@ def _umask() -> int:
 
 
 def _is_small(scan: Scan) -> bool:
-    index = status_of(f"{own_git_dir(scan.root)}/index")
+    index = lstat_or_none(f"{own_git_dir(scan.root)}/index")
     return not index or index.st_size <= SMALL_INDEX_BYTES
 
 
 def _kept_listing(
-    scan: Scan, earlier: Scan | None, keeper: Keeper
+    scan: Scan, earlier: Scan | None, keeper: FileKeeper
 ) -> tuple[str, dict[str, TreeEntry]]:
     """Keeps the list too, so that what changed can be told even if the commit is pruned."""
     if not scan.head:
@@ -231,11 +231,11 @@ def _kept_listing(
     return keeper.keep(FileState(), listing).blob, parse_listing(listing)
 
 
-def _unlike(scan: Scan, committed: Mapping[str, TreeEntry], keeper: Keeper) -> Iterator[str]:
+def _unlike(scan: Scan, committed: Mapping[str, TreeEntry], keeper: FileKeeper) -> Iterator[str]:
     """Yields the committed files that have another size, mode or spelling on disk."""
     ignores_case = os.path.lexists(f"{scan.root}/.GIT")
     for name, entry in committed.items():
-        found = status_of(path := f"{scan.root}/{name}")
+        found = lstat_or_none(path := f"{scan.root}/{name}")
         on_disk = (found.st_size, found.st_mode) if found else None
         is_alike = on_disk == (entry.size, entry.mode(scan.umask))
         is_respelled = ignores_case and keeper.spelling(path) != path
@@ -272,7 +272,7 @@ def _empty_folders(scan: Scan) -> list[str]:
 
 
 def _declared(root: str) -> list[str]:
-    text = os.fsdecode(read_bytes(f"{root}/.gitmodules") or b"")
+    text = read_text(f"{root}/.gitmodules")
     return re.findall(r'(?m)^\s*path\s*=\s*"?(.+?)"?\s*$', text)
 
 

@@ -7,7 +7,7 @@ import os
 from collections import defaultdict
 
 from context_lifecycle.changes.account import Account
-from context_lifecycle.changes.file_states import content_of
+from context_lifecycle.changes.file_states import content_of, name_of
 from context_lifecycle.changes.snapshot_log import SnapshotLog, Step
 from context_lifecycle.changes.snapshots import is_behind
 from context_lifecycle.changes.writes import is_work
@@ -88,7 +88,6 @@ def _own_changes(session: Session, dirty: set[str]) -> Iterator[str]:
 
 def is_all_its_own(file: FileChange) -> bool:
     """Whether every uncommitted change that the file has now is the session's."""
-    from context_lifecycle.changes.file_states import name_of
 
     if file.holds_others_work or file.after.unkept:
         return False

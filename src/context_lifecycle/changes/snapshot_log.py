@@ -13,6 +13,7 @@ from context_lifecycle.changes.scan import Scan
 from context_lifecycle.config.paths import AnchorPaths, SessionPaths, UserPaths, snapshots_dir
 from context_lifecycle.config.portable import is_private
 from context_lifecycle.errors import CLError, InvalidFile
+from context_lifecycle.io.clock import DAY_SECONDS
 from context_lifecycle.io.files import (
     Lock,
     append_line,
@@ -40,7 +41,6 @@ LOG_FORMAT = 1
 _LOCK_SECONDS = 20.0
 
 KEPT_DAYS = 30
-_DAY_SECONDS = 86_400
 
 
 class RecordedChange(Record):
@@ -236,7 +236,7 @@ def expire_daily() -> None:
     with contextlib.suppress(OSError):
         if os.path.isdir(folder) and read_bytes(mark) != today:
             write_atomic(mark, today, sync=False)
-            expire()
+            expire_snapshots()
 
 
 def expire_discarded() -> None:
@@ -244,11 +244,11 @@ def expire_discarded() -> None:
     folder = UserPaths(os.environ).discarded
     for path in (f"{folder}/{name}" for name in list_names(folder)):
         with contextlib.suppress(OSError):
-            if time.time() - os.path.getmtime(path) > KEPT_DAYS * _DAY_SECONDS:
+            if time.time() - os.path.getmtime(path) > KEPT_DAYS * DAY_SECONDS:
                 shutil.rmtree(path)
 
 
-def expire() -> None:
+def expire_snapshots() -> None:
     expire_discarded()
     folder = UserPaths(os.environ).snapshots
     for store in (f"{folder}/{name}" for name in list_names(folder)):
@@ -278,7 +278,7 @@ def _is_needed(log: SnapshotLog) -> bool:
     standing = Standing(SessionPaths(log.anchor, log.session_id))
     times = [step.at for step in log.steps() if step.point] or [os.path.getmtime(log.folder)]
     last_active = max(*times, standing.totals.at if standing.totals else 0.0)
-    if time.time() - last_active < KEPT_DAYS * _DAY_SECONDS or standing.has_running_client:
+    if time.time() - last_active < KEPT_DAYS * DAY_SECONDS or standing.has_running_client:
         return True
     return _is_unfinished_task(standing)
 

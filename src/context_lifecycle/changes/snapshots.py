@@ -8,7 +8,7 @@ import stat
 import time
 
 from context_lifecycle.changes.authors import Authors, claims_since
-from context_lifecycle.changes.file_states import OUTSIDE, FileState, Keeper, status_of
+from context_lifecycle.changes.file_states import OUTSIDE, FileKeeper, FileState, lstat_or_none
 from context_lifecycle.changes.history import Comparison
 from context_lifecycle.changes.scan import scan_checkout
 from context_lifecycle.changes.snapshot_log import LogState, RecordedChange, SnapshotLog, Step
@@ -107,7 +107,7 @@ class Snapshot:
         self.keeps = log.is_private and session.policy.snapshots
         self._places = session.places()
         self._left_out = (self._places.memory_store, self._places.user_state_dir)
-        self.keeper = Keeper(
+        self.keeper = FileKeeper(
             blobs or log.blobs(keeps=self.keeps), self._is_sensitive, self._old.kept_bytes
         )
         self.keeper.exempt.update(self._old.undo_targets)
@@ -180,7 +180,7 @@ class Snapshot:
 
 def is_behind(paths: SessionPaths, log: SnapshotLog) -> bool:
     """Whether the session may have changed files since its log's last step."""
-    journal = status_of(paths.journal)
+    journal = lstat_or_none(paths.journal)
     has_gone_on = log.may_have_more or (journal and journal.st_mtime > log.written_at)
     state = log.state() if has_gone_on else None
     return bool(state and (state.undo_targets or _own_claims(paths, log, state)))

@@ -12,6 +12,7 @@ from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.clock import TICK_SECONDS, TOLERANCE_SECONDS, FileClock
 from context_lifecycle.io.files import Lock, list_names, read_state, remove, write_state
 from context_lifecycle.session.events import calls_in
+from context_lifecycle.text import is_under, one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -111,7 +112,7 @@ def _reached(action: Action, places: Places) -> set[str]:
     targets = {*changing, *action.folders}
     paths = {t.partition(UNKNOWN)[0] for t in targets if t.startswith("/")}
     folders = {p if os.path.isdir(p) else os.path.dirname(p) for p in paths} - {places.checkout}
-    found = (checkout_of(f) for f in folders if not f"{f}/".startswith(f"{places.memory_store}/"))
+    found = (checkout_of(f) for f in folders if not is_under(f, places.memory_store))
     return {places.checkout, *(root for root in found if root and root != places.home)}
 
 
@@ -134,10 +135,11 @@ def _cause(session: Session, action: Action, places: Places, marks: Mapping[str,
     if not session.policy.snapshots:
         return ""
     if action.discards_files and not _deletes_only_scratch(action, places):
-        from context_lifecycle.session.journal import kept
-        from context_lifecycle.text import one_line
+        from context_lifecycle.session.journal import journal_text
 
-        return f"before {one_line(kept(action.command or action.tool), _SUBJECT_CHARACTERS)}"
+        return (
+            f"before {one_line(journal_text(action.command or action.tool), _SUBJECT_CHARACTERS)}"
+        )
     call = session.tail.last("event", "call")
     for root, file in marks.items():
         if not (mark := read_state(file)):  # the snapshot failed
@@ -152,7 +154,7 @@ def _cause(session: Session, action: Action, places: Places, marks: Mapping[str,
 
 def _written(action: Action, root: str) -> list[str]:
     targets = (effect.target for effect in action.effects if effect.kind == "write")
-    return [path for path in targets if f"{path}/".startswith(f"{root}/")]
+    return [path for path in targets if is_under(path, root)]
 
 
 def _newer_files(
@@ -208,7 +210,7 @@ def _changed_between_calls(session: Session, paths: Iterable[str], mark: Mapping
 
 def _explains(call: CallTimes, path: str, start: float, end: float) -> bool:
     asked = call.asked
-    is_named = any(f"{path}/".startswith(f"{name}/") for name in asked.writes)
+    is_named = any(is_under(path, name) for name in asked.writes)
     if not is_named and (asked.only_tests or not asked.opaque):
         return False
     until = formatted_by(call) if is_named else call.end

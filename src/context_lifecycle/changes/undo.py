@@ -12,8 +12,8 @@ from context_lifecycle.changes.account import Account, FileChange, is_within
 from context_lifecycle.changes.file_states import (
     ONLY_COPY,
     Blobs,
+    FileKeeper,
     FileState,
-    Keeper,
     content_of,
     name_of,
 )
@@ -159,7 +159,7 @@ def _with_bytes_from_git(files: Sequence[FileChange], snapshot: Snapshot) -> lis
 
 
 def _plan(
-    files: Sequence[FileChange], keeper: Keeper, undone: Undone, *, force: bool
+    files: Sequence[FileChange], keeper: FileKeeper, undone: Undone, *, force: bool
 ) -> list[FileChange]:
     """Lists the files to put back, each with what is there now as its `after`."""
     plan = []
@@ -174,7 +174,9 @@ def _plan(
     return _unobstructed(plan, keeper, undone)
 
 
-def _unobstructed(plan: Sequence[FileChange], keeper: Keeper, undone: Undone) -> list[FileChange]:
+def _unobstructed(
+    plan: Sequence[FileChange], keeper: FileKeeper, undone: Undone
+) -> list[FileChange]:
     leaving = {file.path for file in plan if not file.before.mode}
     written = (file.path for file in plan if file.before.mode)
     blocked = {path: why for path in written if (why := _obstacle(path, leaving, keeper))}
@@ -194,7 +196,7 @@ def _objection(file: FileChange, now: FileState, blobs: Blobs, *, force: bool) -
     return CHANGED_SINCE if not now.same_as(file.after) else CHANGED_TOO if file.is_shared else ""
 
 
-def _obstacle(path: str, leaving: Collection[str], keeper: Keeper) -> str:
+def _obstacle(path: str, leaving: Collection[str], keeper: FileKeeper) -> str:
     """Returns what is in the way of a file, and would stay so after the undo's own removals."""
     spelled = keeper.spelling(path)
     if spelled != path and spelled not in leaving and os.path.isfile(path):
@@ -236,7 +238,7 @@ def _empty_folders(account: Account, to: str) -> set[str]:
 
 
 def _apply(
-    plan: Sequence[FileChange], keeper: Keeper, undone: Undone, kept_folders: Collection[str]
+    plan: Sequence[FileChange], keeper: FileKeeper, undone: Undone, kept_folders: Collection[str]
 ) -> None:
     """Removals come first, since a file may have to take a folder's place, or a folder a file's."""
     for file in sorted(plan, key=lambda file: bool(file.before.mode)):
@@ -258,7 +260,7 @@ def _apply(
     undone.restored.sort()
 
 
-def _respell(folder: str, keeper: Keeper) -> None:
+def _respell(folder: str, keeper: FileKeeper) -> None:
     """Gives folders their old names back, on a disk where only the case of those has changed."""
     while (spelled := keeper.spelling(folder)) != folder:
         if os.path.basename(spelled) != os.path.basename(folder):

@@ -7,7 +7,7 @@ import sys
 
 from context_lifecycle.guard.verdict import WARNING_PREFIX
 from context_lifecycle.io.files import read_bytes
-from context_lifecycle.session.journal import kept
+from context_lifecycle.session.journal import journal_text
 from context_lifecycle.text import one_line
 
 TYPE_CHECKING = False
@@ -144,8 +144,8 @@ def _is_template(text: str, language: str) -> bool:
 def syntax_errors(paths: Sequence[str], checkout: str) -> list[str]:
     errors = {path.removeprefix(f"{checkout}/"): syntax_error(path) for path in paths}
     return [
-        f"{WARNING_PREFIX}{one_line(kept(f'{name} {error}'), 500)}. Mend it before you go on, "
-        "unless it is meant to be so. [unparsable-file]"
+        f"{WARNING_PREFIX}{one_line(journal_text(f'{name} {error}'), 500)}. "
+        "Mend it before you go on, unless it is meant to be so. [unparsable-file]"
         for name, error in errors.items()
         if error
     ]

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from context_lifecycle.changes import sharing, snapshot_log
-from context_lifecycle.changes.account import Account, can_show, is_within, patch_of, show
+from context_lifecycle.changes.account import Account, can_show, is_within, patch_of, show_patch
 from context_lifecycle.changes.sharing import others_at_work
 from context_lifecycle.changes.snapshot_log import SnapshotLog, is_own_worktree
 from context_lifecycle.changes.undo import Undone, no_snapshots, require_snapshots, undo
@@ -22,12 +22,12 @@ from context_lifecycle.cli.output import DryRunFlag, JsonFlag, emit_json, note, 
 from context_lifecycle.config.manifests import resolve_anchor
 from context_lifecycle.config.paths import SessionPaths, is_safe_id
 from context_lifecycle.errors import AnchorMissing, Refused, SessionNotStarted
-from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.git import git_environment
+from context_lifecycle.session.bindings import exported_session_id
 from context_lifecycle.session.runs import is_under_way
 from context_lifecycle.session.state import Session
-from context_lifecycle.text import count, one_line, timestamp
+from context_lifecycle.text import count, is_under, one_line, timestamp
 from context_lifecycle.workspace.branch_state import branch_head, commit_named
 from context_lifecycle.workspace.choosing import (
     RUN_PREFIX,
@@ -60,7 +60,7 @@ CycleFlag = Annotated[
 
 def snapshots_command(session_id: ChangerFlag = None, as_json: JsonFlag = False) -> None:
     """List the points that `cl diff --since` and `cl undo --to` can go back to."""
-    snapshot_log.expire()
+    snapshot_log.expire_snapshots()
     try:
         session = changing_session(changing_work(session_id))
         require_snapshots(session)
@@ -142,7 +142,7 @@ def _named(anchor: str, named: str | None) -> Chosen | None:
     try:
         return named_choice(anchor, os.environ, named)
     except SessionNotStarted:
-        name = named or os.environ.get("CL_SESSION_ID", "").strip()
+        name = named or exported_session_id(os.environ)
         if is_safe_id(name) and SnapshotLog.find(anchor, name):
             return Chosen(paths=SessionPaths(anchor, name), is_named=True)
         raise
@@ -165,7 +165,7 @@ def absolute_paths(session: Session, given: Sequence[str] | None) -> list[str]:
     paths, here = [], checkout_of(os.getcwd())
     for path in map(_located, given or ()):
         paths.append(path)
-        if here and f"{path}/".startswith(f"{here}/"):
+        if here and is_under(path, here):
             paths.append(session.checkout + path.removeprefix(here))
     return paths
 
@@ -209,7 +209,7 @@ def diff_command(
         about = {"session_id": session.paths.session_id, "not_kept": unkept}
         return emit_json({"files": listed, **about, "gaps": account.gaps()})
     if files and sys.stdout.isatty():
-        show(files, account.blobs, session.checkout, *options)
+        show_patch(files, account.blobs, session.checkout, *options)
     elif files:
         sys.stdout.buffer.write(patch_of(files, account.blobs, session.checkout, *options))
         sys.stdout.flush()
@@ -306,7 +306,7 @@ def undo_command(
         may_ask = os.isatty(0) and os.isatty(1) and not (dry_run or force or as_json)
         only_certain = may_ask and not _agrees(run_undo(dry_run=True).seen_from(session.checkout))
         undone = run_undo(dry_run=dry_run, only_certain=only_certain).seen_from(session.checkout)
-        is_here = f"{os.getcwd()}/".startswith(f"{session.checkout}/")
+        is_here = is_under(os.getcwd(), session.checkout)
         name, where, flags = session.paths.session_id, f" in {session.checkout}" * (not is_here), []
         if undone.restored and is_own_worktree(session.checkout):
             undone.gaps.append("Only the working copy's files change, and not the run's branch.")

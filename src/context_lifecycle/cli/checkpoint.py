@@ -20,7 +20,7 @@ from context_lifecycle.lifecycle.saving import FLAGS, ProgressFlag, progress_fro
 from context_lifecycle.lifecycle.writing import make_durable
 from context_lifecycle.models.capsule import InvestigationCapsule, capsule_file
 from context_lifecycle.text import one_line, timestamp
-from context_lifecycle.views.document_facts import keep_ready
+from context_lifecycle.views.document_facts import fill_status_caches
 
 _TYPES_AND_DEFAULTS: dict[str, tuple[Any, Any]] = {
     "required": (str, Parameter.empty),
@@ -45,7 +45,7 @@ def checkpoint_command(**given: Any) -> None:
     )
     if awaits_validation and saved.saved_by != "subagent":
         saved = completion.validate_and_complete(current, saved)
-    keep_ready(current)
+    fill_status_caches(current)
     paths = current.paths
     file = writing.checkpoint_file(paths, saved.checkpoint_id)
     data = {

@@ -14,7 +14,7 @@ from pathlib import Path
 from context_lifecycle.cli.output import say
 from context_lifecycle.errors import EXIT_LEASE_RAN_OUT, CLError
 from context_lifecycle.hosts import stand_in
-from context_lifecycle.hosts.registry import record
+from context_lifecycle.hosts.registry import host_for
 
 Step = tuple[str, ...]  # see `demo_agent.play`
 
@@ -110,7 +110,7 @@ class _Stage:
     """A repository with a home of its own, where the scripted agent is the only client."""
 
     def __init__(self, folder: Path) -> None:
-        host = record(stand_in.RUNTIME)
+        host = host_for(stand_in.RUNTIME)
         self.program, self._folder, self._repo = host.program, folder, folder / "repo"
         self._script = folder / "script.json"
         path = os.pathsep.join([str(folder / "bin"), *os.get_exec_path()])

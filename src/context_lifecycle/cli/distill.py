@@ -15,7 +15,7 @@ from context_lifecycle.errors import AnchorMissing, UsageError
 from context_lifecycle.memory.distill import lanes, queue
 from context_lifecycle.memory.distill import timer as timing
 from context_lifecycle.memory.distill.distillation import Distillation
-from context_lifecycle.memory.distill.lanes import CLIENT_LANES, VARIABLES
+from context_lifecycle.memory.distill.lanes import CLIENT_LANES, KEY_VARIABLES
 from context_lifecycle.memory.distill.queue import LEAST_CALLS
 from context_lifecycle.memory.distill.timer import withheld
 from context_lifecycle.memory.project_memory import ProjectMemory
@@ -48,9 +48,9 @@ def chosen_lane(anchor: str, name: str | None, model: str, base_url: str) -> lan
     name = name or config.lane
     ready = lanes.candidates(name)
     if base_url and (ready or [name])[0] in CLIENT_LANES:  # the log would go somewhere else
-        fix = f"set {' or '.join(VARIABLES.values())}, to any word if the server needs no key."
+        fix = f"set {' or '.join(KEY_VARIABLES.values())}, to any word if the server needs no key."
         raise UsageError("--base-url is for the anthropic and openai lanes.", fix)
-    if base_url and len(VARIABLES.keys() & ready) > 1:
+    if base_url and len(KEY_VARIABLES.keys() & ready) > 1:
         raise UsageError("Two keys are set, and --base-url is for one.", "name its --lane.")
     model = model or config.model
     return lanes.Lane(name=name, model=model, base_url=base_url, seconds=config.timeout_seconds)
@@ -70,7 +70,7 @@ def timer(
     ready = next(iter(lanes.candidates(wanted)), "")
     # Without its key the timer must fail, not send the log to some other model.
     given = {
-        "--lane": ready if ready in VARIABLES else lane,
+        "--lane": ready if ready in KEY_VARIABLES else lane,
         "--model": model,
         "--base-url": base_url,
     }
@@ -87,7 +87,7 @@ def timer(
     if action == "on" and (secrets := withheld(os.environ)):
         lend = "; ".join(map(job.share_key.format, secrets))
         note(f"Secrets are not stored. To lend yours to the timer, run this at each login: {lend}")
-    if action == "on" and ready in VARIABLES:
+    if action == "on" and ready in KEY_VARIABLES:
         note(f"Or use a logged-in client, with --lane {' or '.join(CLIENT_LANES)}.")
 
 

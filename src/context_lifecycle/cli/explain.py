@@ -16,13 +16,12 @@ from context_lifecycle.config.policy import terms_from
 from context_lifecycle.errors import AnchorMissing, UsageError
 from context_lifecycle.guard.action import UNKNOWN, Effect
 from context_lifecycle.guard.pre_tool_use import evaluate_pre_tool_use
-from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.secrets import redact
 from context_lifecycle.session import directory
 from context_lifecycle.session.judging import command_facts, unstarted_session
 from context_lifecycle.session.state import Session
-from context_lifecycle.text import one_line
+from context_lifecycle.text import is_under, one_line
 
 EXPLAIN_SETTINGS = {"ignore_unknown_options": True}
 
@@ -137,6 +136,7 @@ def _describe(effect: Effect, checkout: str) -> dict[str, str | bool]:
     return {"kind": effect.kind, "target": redact(target), "recursive": effect.recursive}
 
 
+# Only help and completion see this. `__main__` answers a real call before Typer loads.
 def hook_command(
     event: Annotated[str, typer.Argument(help="Such as pre_tool_use, stop or session_start.")],
     runtime: Annotated[

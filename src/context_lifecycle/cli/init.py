@@ -33,18 +33,18 @@ from context_lifecycle.hosts.installer import (
     plan_uninstall,
     wired_runtimes,
 )
-from context_lifecycle.hosts.registry import installer_for, records
+from context_lifecycle.hosts.registry import client_hosts, installer_for
 from context_lifecycle.hosts.wiring import require_lasting_hook
 from context_lifecycle.io import git
 from context_lifecycle.io.file_edit import Change
-from context_lifecycle.io.files import read_bytes, remove
+from context_lifecycle.io.files import read_text, remove
 from context_lifecycle.io.yaml_text import YamlDocument
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.presets import preset_names, preset_purpose, preset_text
 from context_lifecycle.setup import originals
 from context_lifecycle.setup.originals import bring_inside
 
-_CLIENTS = [host.name for host in records()]
+_CLIENTS = [host.name for host in client_hosts()]
 
 GlobalFlag = Annotated[
     bool, typer.Option("--global", help="Your own settings, which bind in every Git repository.")
@@ -138,7 +138,7 @@ def init_command(
     """Set a repository up, or with --global all of them: a config, and a client's hooks."""
     refuse_directory_with_global(directory, everywhere)
     anchor = USER_LEVEL if everywhere else _existing_directory(directory or ".")
-    runtimes = runtime or wired_runtimes(anchor) or [h.name for h in records() if h.is_default]
+    runtimes = runtime or wired_runtimes(anchor) or [h.name for h in client_hosts() if h.is_default]
     installers = [installer_for(name) for name in dict.fromkeys(runtimes)]
     granters = _granters(installers) if trust else {}
     wanted = preset_text(preset or "default", profile or "standard")
@@ -174,7 +174,7 @@ def _plan_config(
         path = own_config_file(anchor) or config_candidates(anchor)[0]
     if not os.path.lexists(path):
         return [Change(path, None, wanted)], []
-    current, remarks = os.fsdecode(read_bytes(path) or b""), []
+    current, remarks = read_text(path), []
     if current != wanted and force:
         return [Change(_backup_name(path), None, current), Change(path, current, wanted)], []
     if current != wanted and was_chosen:
@@ -204,7 +204,7 @@ def _take_over(anchor: str) -> list[str]:
 
 
 def _other_clients(anchor: str, runtimes: list[str]) -> Iterator[str]:
-    for host in records():
+    for host in client_hosts():
         if host.name not in runtimes and find_client(host.name):
             flags = f"{'' if anchor else '--global '}--runtime {host.name}"
             yield f"{host.title} is installed too, and not set up. `cl init {flags}` does that."
@@ -214,7 +214,7 @@ def _granters(installers: list[Installer]) -> dict[Installer, str]:
     """Each client that has to trust its hooks, with its program."""
     needy = [installer for installer in installers if installer.needs_trust]
     if not needy:
-        names = (host.name for host in records() if installer_for(host.name).needs_trust)
+        names = (host.name for host in client_hosts() if installer_for(host.name).needs_trust)
         fix = f"add `--runtime {'|'.join(names)}`."
         raise UsageError("--trust is for a client that has to trust its hooks.", fix)
     return {installer: installer.trusting_program() for installer in needy}
@@ -223,7 +223,7 @@ def _granters(installers: list[Installer]) -> dict[Installer, str]:
 def _about_the_status_line(installers: list[Installer], anchor: str) -> Iterator[str]:
     able = [installer for installer in installers if installer.has_status_line]
     if not able:
-        names = (host.name for host in records() if installer_for(host.name).has_status_line)
+        names = (host.name for host in client_hosts() if installer_for(host.name).has_status_line)
         yield f"The status line was NOT set: it needs `--runtime {'|'.join(names)}`."
     for taken in filter(None, (installer.foreign_status_line(anchor) for installer in able)):
         yield f"The status line was NOT set: {taken} has one. Yours can call `cl statusline`."
@@ -265,9 +265,11 @@ def uninstall_command(
     """Take cl's hooks out of a repository. Other tools' hooks, and .context/, stay."""
     refuse_directory_with_global(directory, everywhere)
     anchor = USER_LEVEL if everywhere else _anchor(directory)
-    runtimes = runtime or [host.name for host in records()]
+    runtimes = runtime or [host.name for host in client_hosts()]
     changes = [originals.restoring(change) for change in plan_uninstall(anchor, runtimes)]
-    is_last = not any(_has_own_hooks(h.name, anchor) for h in records() if h.name not in runtimes)
+    is_last = not any(
+        _has_own_hooks(h.name, anchor) for h in client_hosts() if h.name not in runtimes
+    )
     besides = _leave(anchor, dry_run=dry_run) if anchor and is_last else []
     remarks = list(_what_stays(anchor, runtimes))
     facts: dict[str, Any] = {"anchor": anchor or None, "besides": besides}

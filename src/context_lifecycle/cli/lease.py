@@ -19,6 +19,7 @@ from context_lifecycle.guard import budgets
 from context_lifecycle.guard.budgets import BUDGETS
 from context_lifecycle.guard.facts import pass_flags
 from context_lifecycle.io.checkouts import checkout_of
+from context_lifecycle.io.files import from_home
 from context_lifecycle.lifecycle import leases
 from context_lifecycle.lifecycle.requests import LeaseRequest
 from context_lifecycle.views.status import status_of
@@ -51,14 +52,14 @@ def parameter(name: str, row: FlagRow, panel: str, flag: str = "") -> inspect.Pa
     )
 
 
-def standing_for(
+def with_signature_of(
     command: Command,
     wrapper: Command,
     drops: Collection[str],
     before: Iterable[inspect.Parameter] = (),
     after: Iterable[inspect.Parameter] = (),
 ) -> Command:
-    """Gives the wrapper the command's name, help and parameters, with those changes."""
+    """Gives the wrapper the command's name, help and parameters, from which Typer makes flags."""
     own = inspect.signature(command, eval_str=True).parameters.values()
     kept = (p.replace(kind=p.KEYWORD_ONLY) for p in own if p.name not in drops)
     parameters = [*before, *kept, *after]
@@ -68,12 +69,11 @@ def standing_for(
     return wrapper
 
 
-def _from_home(path: str) -> str:
+def _passed_path(path: str) -> str:
     """Spells a path in the home with `~`, so that the terms hold on another machine."""
     if not path.strip():
         raise UsageError("--pass-path needs a path.", "check for an unset variable.")
-    home, whole = os.path.expanduser("~/"), os.path.abspath(os.path.expanduser(path))
-    return f"~/{whole.removeprefix(home)}" if whole.startswith(home) else whole
+    return from_home(os.path.abspath(os.path.expanduser(path)))
 
 
 def _approve(passes: list[str]) -> None:
@@ -94,7 +94,7 @@ def with_lease(command: Command, *, approves: bool = True) -> Command:
     def with_flags(**given: Any) -> None:
         flags = {name: given.pop(name) for name in _OPTIONS}
         flags |= {name: tuple(flags[name] or ()) for name in ("allow", "forbid", "pass_env")}
-        flags["pass_path"] = tuple(map(_from_home, flags["pass_path"] or ()))
+        flags["pass_path"] = tuple(map(_passed_path, flags["pass_path"] or ()))
         flags["sandbox"] |= flags["no_network"]
         amounts = {name: n for name in BUDGETS if (n := flags.pop(name)) is not None}
         lease = LeaseRequest(budgets=amounts, **flags)
@@ -103,7 +103,7 @@ def with_lease(command: Command, *, approves: bool = True) -> Command:
         command(lease=lease, **given)
 
     parameters = [parameter(name, row, "Lease") for name, row in _OPTIONS.items()]
-    return standing_for(command, with_flags, drops=("lease",), after=parameters)
+    return with_signature_of(command, with_flags, drops=("lease",), after=parameters)
 
 
 # `cl lease`.

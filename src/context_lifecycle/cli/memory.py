@@ -22,6 +22,7 @@ from context_lifecycle.memory import semantic as model
 from context_lifecycle.memory.catalog import Catalog, consult, store_source
 from context_lifecycle.memory.note import MAX_NOTE_BYTES, STALE_DAYS, NoteType, read_note
 from context_lifecycle.memory.project_memory import ProjectMemory
+from context_lifecycle.memory.recall import paths_called
 from context_lifecycle.text import count, one_line
 
 _HEADINGS = {
@@ -180,7 +181,6 @@ def show(
 ) -> None:
     """Print one note, even a superseded one."""
     from context_lifecycle.memory.note_store import one_named
-    from context_lifecycle.memory.recall import paths_called
 
     root = existing_store(store)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import typer
 
-from context_lifecycle.cli.lease import Command, FlagRow, parameter, standing_for, with_lease
+from context_lifecycle.cli.lease import Command, FlagRow, parameter, with_lease, with_signature_of
 from context_lifecycle.errors import EXIT_RUN_REFUSED, CLError
 from context_lifecycle.guard.budgets import BUDGETS
 from context_lifecycle.lifecycle.requests import check_amount
@@ -70,6 +70,6 @@ def with_run_flags(*, is_night: bool) -> Callable[[Command], Command]:
                 tell(str(error))
                 raise typer.Exit(EXIT_RUN_REFUSED) from None
 
-        return standing_for(leased, with_flags, drops=("request",), before=parameters)
+        return with_signature_of(leased, with_flags, drops=("request",), before=parameters)
 
     return decorate

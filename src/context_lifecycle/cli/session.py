@@ -24,9 +24,11 @@ from context_lifecycle.config.manifests import resolve_anchor
 from context_lifecycle.config.paths import context_dir
 from context_lifecycle.errors import AnchorPrerequisitesMissing, CLError, UsageError
 from context_lifecycle.hosts.installer import wired_runtimes
+from context_lifecycle.io.clock import DAY_SECONDS
 from context_lifecycle.lifecycle import leases, opening, pruning, writing
 from context_lifecycle.lifecycle.opening import cautions
 from context_lifecycle.lifecycle.requests import LeaseRequest
+from context_lifecycle.session.bindings import exported_session_id
 from context_lifecycle.session.directory import list_sessions
 from context_lifecycle.session.lineage import SessionIndex
 from context_lifecycle.session.state import Session
@@ -35,7 +37,6 @@ from context_lifecycle.views.status import status_of
 
 _SHOWN_SESSIONS = 50
 
-_DAY_SECONDS = 86_400
 
 IdArgument = Annotated[str | None, typer.Argument(metavar="ID", help="A session's id.")]
 ShellFlag = Annotated[bool, typer.Option("--shell", help="Open a shell inside the session.")]
@@ -86,8 +87,8 @@ def prune(
     anchor = resolve_anchor(manifest)
     if not os.path.isdir(context_dir(anchor)):
         raise AnchorPrerequisitesMissing(f"{anchor} has no .context/.", "check the path.")
-    cutoff = max(0, time.time() - retain_days * _DAY_SECONDS)
-    current = os.environ.get("CL_SESSION_ID", "").strip()
+    cutoff = max(0, time.time() - retain_days * DAY_SECONDS)
+    current = exported_session_id(os.environ)
     old = pruning.old_sessions(anchor, cutoff, include_archived=include_archived, current=current)
     going = [session for session in old if not session.kept_because]
     kept = [session for session in old if session.kept_because]

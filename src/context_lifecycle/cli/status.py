@@ -76,6 +76,7 @@ def _follow(anchor: str, name: str) -> None:
             run = run_named(anchor, RUN_PREFIX + name)
 
 
+# With no option, `__main__` runs it before Typer loads.
 def statusline_command(session: SessionFlag = None, as_json: JsonFlag = False) -> None:
     """Print the lease in one line, for the client's status line: `cl init --statusline`."""
     shown = status_line(session)

@@ -29,7 +29,7 @@ from context_lifecycle.lifecycle.requests import LeaseRequest, overlaid, worker_
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.secrets import redact
 from context_lifecycle.session import directory
-from context_lifecycle.session.bindings import in_agent_shell
+from context_lifecycle.session.bindings import exported_session_id, in_agent_shell
 from context_lifecycle.session.state import Session
 from context_lifecycle.text import one_line
 from context_lifecycle.watch.dispatch import Dispatch, Watch, is_waiting, watched_root
@@ -101,7 +101,7 @@ def issue(
 
 def _is_unnamed(session_id: str | None) -> bool:
     """A person asks, from outside any session."""
-    is_named = session_id is not None or os.environ.get("CL_SESSION_ID", "").strip()
+    is_named = session_id is not None or exported_session_id(os.environ)
     return not is_named and not in_agent_shell(os.environ)
 
 
@@ -181,7 +181,7 @@ def watch_command(
             "The config has no watchers.",
             "add one under `watchers:`; `cl preset show ci-investigator` has an example.",
         )
-    is_in_session = os.environ.get("CL_SESSION_ID", "").strip() or in_agent_shell(os.environ)
+    is_in_session = exported_session_id(os.environ) or in_agent_shell(os.environ)
     issuer = current_paths(may_begin=True) if is_in_session else None
     rounds = _Rounds(
         Watch(anchor, issuer, note, with_command=bool(worker_command)), worker_command, as_json

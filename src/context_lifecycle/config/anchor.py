@@ -24,8 +24,16 @@ from context_lifecycle.config.paths import (
 from context_lifecycle.errors import CLError
 from context_lifecycle.io.checkouts import SOURCE_FILE, checkout_of, common_git_dir, main_checkout
 from context_lifecycle.io.compact_json import dumps
-from context_lifecycle.io.files import Lock, read_bytes, read_state, write_atomic, write_state
+from context_lifecycle.io.files import (
+    Lock,
+    read_bytes,
+    read_state,
+    read_text,
+    write_atomic,
+    write_state,
+)
 from context_lifecycle.record import Record
+from context_lifecycle.text import is_under
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -79,12 +87,12 @@ def former_paths(anchor: str) -> tuple[str, ...]:
 def present_path(path: str, anchor: str) -> str:
     """Returns where a file is now, given its path in a journal, which is never rewritten."""
     for former in () if path.startswith(f"{anchor}/") else former_paths(anchor):
-        if f"{path}/".startswith(f"{former}/"):
+        if is_under(path, former):
             return anchor + path.removeprefix(former)
     return path
 
 
-def follow(anchor: str, *, has_state: bool = False) -> str:
+def follow_move(anchor: str, *, has_state: bool = False) -> str:
     """Fetches the anchor's state from its former path, if it has moved. Returns the anchor.
 
     `has_state` says that something is being stored for it, so that it must be known from now on.
@@ -142,7 +150,7 @@ def _move(old: str, new: str) -> None:
     files = [user.manifests, *glob.glob(f"{glob.escape(user.trust)}/*")]
     # A working copy stays where it is, since its environments hold its path.
     for file in glob.glob(f"{glob.escape(user.worktrees)}/*/*/*/.git/{SOURCE_FILE}"):
-        if f"{(source := os.fsdecode(read_bytes(file) or b''))}/".startswith(f"{old}/"):
+        if is_under(source := read_text(file), old):
             write_atomic(file, new + source.removeprefix(old))
     for store, patterns in _STORES:
         if os.path.isdir(store(old)):
@@ -171,7 +179,7 @@ def anchor_from_env(env: Mapping[str, str]) -> str | None:
         return None
     for spelling in (named, named.strip()):
         if os.path.isdir(spelling):
-            return follow(os.path.realpath(spelling))
+            return follow_move(os.path.realpath(spelling))
     raise CLError(
         f"CL_ANCHOR names {named}, which is not a directory.",
         "run `unset CL_ANCHOR CL_SESSION_ID`, or start a new session.",
@@ -190,7 +198,7 @@ def configured_anchor(start: str) -> str | None:
         while not _has_config(folder) and folder != "/":
             folder = os.path.dirname(folder)
         if _has_config(folder):
-            return follow(folder)
+            return follow_move(folder)
     return None
 
 
@@ -201,7 +209,7 @@ def _has_config(folder: str) -> bool:
 def users_anchor(start: str) -> str | None:
     """Finds the repository around `start`, if the user's config binds it or once did."""
     checkout = checkout_of(os.path.realpath(start))
-    anchor = checkout and follow(main_checkout(checkout))
+    anchor = checkout and follow_move(main_checkout(checkout))
     if not anchor or (config := config_file(anchor)) == preset_config_file(anchor):
         return None
     return anchor if config or is_kept_outside(anchor) else None

@@ -46,7 +46,7 @@ _USUAL_BYTES = 1 << 15
 _LINK_FIELDS = {"checkpoint_id", "parent_checkpoint_id", "created_at"}
 
 
-def describe(error: ErrorDetails) -> tuple[tuple[str | int, ...], str, str]:
+def describe_mistake(error: ErrorDetails) -> tuple[tuple[str | int, ...], str, str]:
     """A validation error as the field's path, the problem and the fix."""
     context: dict[str, Any] = error.get("ctx", {})
     path, kind = error["loc"], error["type"]
@@ -77,7 +77,7 @@ def parse_document(text: bytes | str, model: type[Model], source: str) -> Model:
     try:
         return model.model_validate({} if document.data is None else document.data)
     except ValidationError as invalid:
-        path, problem, fix = describe(invalid.errors()[0])
+        path, problem, fix = describe_mistake(invalid.errors()[0])
         place = f"{source}:{document.line_of(path)}"
         raise InvalidFile(f"{place}: {field_name(path)} {problem}.", fix) from None
 

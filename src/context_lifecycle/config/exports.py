@@ -7,7 +7,7 @@ import os
 import re
 
 from context_lifecycle.config.paths import SessionPaths, UserPaths, is_safe_id
-from context_lifecycle.hosts.registry import conversation_id, records
+from context_lifecycle.hosts.registry import client_hosts, conversation_id
 from context_lifecycle.io.files import read_state, write_state
 
 # Unquoted, `$(...)` splits on white space and expands globs before `eval` reads anything.
@@ -22,7 +22,7 @@ def session_variables(paths: SessionPaths) -> dict[str, str]:
 
 def _terminal_variables() -> list[str]:
     """Returns the variables that keep a client in its terminal, unless the user has set them."""
-    names = (name for host in records() for name in host.terminal_variables)
+    names = (name for host in client_hosts() for name in host.terminal_variables)
     return [name for name in names if not os.environ.get(name)]
 
 

@@ -5,9 +5,15 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.config.anchor import nearest_anchor
-from context_lifecycle.config.paths import UserPaths
+from context_lifecycle.config.paths import (
+    REPOSITORY_FILE,
+    UserPaths,
+    checksum,
+    numbered_store,
+    store_owner,
+)
 from context_lifecycle.io.checkouts import checkout_of, repository_dir
-from context_lifecycle.io.files import read_bytes, write_atomic
+from context_lifecycle.io.files import read_text, write_atomic
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,7 +34,6 @@ def store_dir(project: str, configured: str, env: Mapping[str, str]) -> str:
 
 
 def _store_of_folder(identity: str, plain: str) -> str:
-    from context_lifecycle.config.paths import REPOSITORY_FILE, numbered_store, store_owner
 
     other, owner = numbered_store(plain, identity), store_owner(plain)
     # An owner that is gone was moved, and keeps its notes. A repository's are for no mere folder.
@@ -42,11 +47,10 @@ def _store_of_repository(identity: str, checkout: str, plain: str, env: Mapping[
     root, git_dir = os.path.dirname(plain), repository_dir(checkout)
     if not (changed := _modified(root)):
         return plain
-    from context_lifecycle.config.paths import checksum
 
     stamp = f"{identity}\0{root}\0{changed}\0{_modified(f'{git_dir}/config')}\0"
     file = f"{UserPaths(env).memory_stores}/{checksum(identity)}"
-    kept = os.fsdecode(read_bytes(file) or b"")
+    kept = read_text(file)
     if kept.startswith(stamp):
         return os.path.join(root, kept.removeprefix(stamp))
     from context_lifecycle.config.memory_owners import choose_store
@@ -81,7 +85,6 @@ def project_identity(project: str, env: Mapping[str, str]) -> str:
         shared = repository_dir(checkout)
         parent, name = os.path.split(shared)
         return parent if name in (".git", ".bare") else shared
-    from context_lifecycle.config.paths import store_owner
 
     folder = project
     while store_owner(_plain_store(folder, env)) != folder:

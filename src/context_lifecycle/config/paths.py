@@ -8,7 +8,7 @@ import zlib
 
 from context_lifecycle.errors import CLError
 from context_lifecycle.io.checkouts import checkout_of, common_git_dir
-from context_lifecycle.io.files import list_names, read_bytes, write_atomic
+from context_lifecycle.io.files import list_names, read_text, write_atomic
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -361,7 +361,7 @@ class SessionPaths:
 
 
 def store_owner(store: str) -> str:
-    return os.fsdecode(read_bytes(os.path.join(store, OWNER_FILE)) or b"")
+    return read_text(os.path.join(store, OWNER_FILE))
 
 
 def numbered_store(plain: str, owner: str) -> str:

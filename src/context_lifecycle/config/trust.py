@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 
-from context_lifecycle.config.anchor import follow, former_paths
+from context_lifecycle.config.anchor import follow_move, former_paths
 from context_lifecycle.config.paths import UserPaths
 from context_lifecycle.io.files import read_state, remove, write_state
 
@@ -36,7 +36,7 @@ def approver(anchor: str, command: str) -> str:
 def approve(anchor: str, command: str, by: Approver) -> None:
     if by == "person" or not approver(anchor, command):
         write_state(_file(anchor, command), {"by": by, "anchor": anchor})
-        follow(anchor, has_state=True)
+        follow_move(anchor, has_state=True)
 
 
 def withdraw(anchor: str, command: str) -> None:

@@ -155,6 +155,7 @@ _BOUNDS = {
     "unreadable-call": "Is too large or too deeply nested to check.",
 }
 
+# The rules of scope, the guards and self-protection.
 RULES = {
     **_BOUNDS,
     "search-crosses-forbidden": "Warns of a wide search that may reach into a forbidden path.",

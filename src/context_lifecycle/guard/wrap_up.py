@@ -111,7 +111,10 @@ def is_own_document(path: str, places: Places) -> bool:
 
 
 def evaluate_stop(facts: StopFacts) -> Verdict:
-    """Block at most once in a turn. A warning means that `cl` should write a checkpoint itself."""
+    """Decides whether the agent may end its turn. It blocks at most once in a turn.
+
+    A warning means that `cl` should write a checkpoint itself.
+    """
     usage = facts.usage
     is_unsaved = usage.unsaved and facts.checkpoint_on_stop is not False
     problems = (complaint.removeprefix(WARNING_PREFIX) for complaint in facts.complaints)

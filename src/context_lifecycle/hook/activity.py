@@ -17,7 +17,7 @@ from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.processes import identify
 from context_lifecycle.secrets import redact
 from context_lifecycle.session.events import JournalEvent
-from context_lifecycle.session.journal import kept
+from context_lifecycle.session.journal import journal_text
 from context_lifecycle.spend import days
 
 TYPE_CHECKING = False
@@ -140,7 +140,7 @@ def describe_call(call: ToolCall, action: Action, places: Places) -> JournalEven
         digest=digest(call),
         tool=call.tool[:200],
         kind=action.kind,
-        input=kept(subject),
+        input=journal_text(subject),
         writes=[redact(path) for path in written[:MAX_WRITES]],
         worktrees=action.new_worktrees,
         tests="unknown" if runs_tests else "",

@@ -23,8 +23,8 @@ from context_lifecycle.hook.activity import (
 )
 from context_lifecycle.hosts.events import Answer
 from context_lifecycle.hosts.tools import action_for
-from context_lifecycle.session.journal import Totals, kept
-from context_lifecycle.session.judging import facts_for
+from context_lifecycle.session.journal import Totals, journal_text
+from context_lifecycle.session.judging import facts_for, git_facts
 from context_lifecycle.spend.counting import count_usage
 
 TYPE_CHECKING = False
@@ -101,8 +101,6 @@ def _facts_from_disk(session: Session, action: Action, cwd: str) -> dict[str, An
     """Gathers the facts that may take Git some time, which is done before the lock."""
     found: dict[str, Any] = {**triggers.work_at_risk(session, action)}
     if action.concerns_git or session.is_sandboxed:
-        from context_lifecycle.session.judging import git_facts
-
         found |= git_facts(session, action)
     if session.is_sandboxed:
         from context_lifecycle.sandbox.calls import fence_facts
@@ -145,7 +143,7 @@ def _journal(
         agent=event.agent_id,
         decision=verdict.decision,
         rules=list(dict.fromkeys(finding.rule for finding in fired)),
-        reason=kept(verdict.reason or " ".join(finding.text for finding in fired)),
+        reason=journal_text(verdict.reason or " ".join(finding.text for finding in fired)),
         would_block=bool(verdict.would_block),
         wrap_up=bool(wrap_up_kind(facts.action, facts.places)),
     )

@@ -11,7 +11,7 @@ from context_lifecycle.hosts.events import Event
 from context_lifecycle.lifecycle import automatic, completion, saving
 from context_lifecycle.lifecycle.saving import progress_in
 from context_lifecycle.session.state import Session
-from context_lifecycle.views.document_facts import keep_ready
+from context_lifecycle.views.document_facts import fill_status_caches
 
 
 def save_for_agent(event: Event, session: Session, args: Sequence[str]) -> list[str]:
@@ -29,7 +29,7 @@ def save_for_agent(event: Event, session: Session, args: Sequence[str]) -> list[
             saved = saving.save_progress(session, progress, done=done, by_hook=True)
     except (CLError, OSError) as error:
         return [f"{PREFIX}The checkpoint was not saved. {error}"]
-    keep_ready(session)
+    fill_status_caches(session)
     text = f"{PREFIX}Checkpoint {saved.checkpoint_id} is saved."
     if awaits_validation and not event.agent_id and os.path.isdir(session.paths.run):
         return [f"{text} `cl` validates the task now, or else once you have stopped."]
@@ -40,13 +40,13 @@ def save_for_agent(event: Event, session: Session, args: Sequence[str]) -> list[
 
 def save_draft(session: Session) -> None:
     automatic.save_automatic(session, durable=False)
-    keep_ready(session)
+    fill_status_caches(session)
 
 
 def save_unasked(session: Session) -> None:
     """The lease has closed on an agent that would not checkpoint."""
     try:
-        automatic.settle(session, at_least_one=True)
+        automatic.save_unsaved_work(session, at_least_one=True)
     except (CLError, OSError) as error:
         session.notices.append(f"The automatic checkpoint was not saved. {error}")
 

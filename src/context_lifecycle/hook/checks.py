@@ -8,7 +8,7 @@ import time
 from context_lifecycle.guard.safety.entries import Entries
 from context_lifecycle.guard.verdict import WARNING_PREFIX
 from context_lifecycle.io.files import read_state, write_state
-from context_lifecycle.session.journal import kept
+from context_lifecycle.session.journal import journal_text
 from context_lifecycle.text import inert, one_line
 
 TYPE_CHECKING = False
@@ -72,11 +72,14 @@ def _run(session: Session, check: Check, files: list[str]) -> str:
         session.record(
             "check",
             session.totals.replace(checked=session.totals.checked or is_current),
-            input=kept(command),
+            input=journal_text(command),
             passed=outcome.passed,
-            output="" if outcome.passed else kept(outcome.describe(400)),
+            output="" if outcome.passed else journal_text(outcome.describe(400)),
         )
-    return failure and f"{WARNING_PREFIX}The check `{one_line(kept(command))}` {inert(failure)}"
+    return (
+        failure
+        and f"{WARNING_PREFIX}The check `{one_line(journal_text(command))}` {inert(failure)}"
+    )
 
 
 def _with_files(command: str, names: Sequence[str]) -> str:
@@ -95,5 +98,6 @@ def _with_files(command: str, names: Sequence[str]) -> str:
 def _mention_untrusted(session: Session, command: str) -> None:
     with session:
         if "untrusted-check" not in session.totals.told:
-            text = f"The check `{one_line(kept(command))}` will not run until you run `cl trust`."
+            shown = one_line(journal_text(command))
+            text = f"The check `{shown}` will not run until you run `cl trust`."
             session.notice(text, told=(*session.totals.told, "untrusted-check"))

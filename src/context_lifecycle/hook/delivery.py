@@ -9,7 +9,7 @@ import zlib
 from context_lifecycle.config.paths import file_name
 from context_lifecycle.hook.activity import digest
 from context_lifecycle.hosts.events import GATES
-from context_lifecycle.hosts.registry import record
+from context_lifecycle.hosts.registry import host_for
 from context_lifecycle.io import compact_json
 from context_lifecycle.io.files import append_line, read_json_lines, remove
 
@@ -130,7 +130,7 @@ def give_notices(event: Event, session: Session) -> None:
     """At a conversation's start, and once more when work begins. A subagent's are not shown."""
     cautions = {f"caution:{zlib.crc32(ascii(c).encode()):08x}": c for c in session.policy.cautions}
     if event.name == "session_start" and event.source != "compact":
-        host = record(event.runtime)
+        host = host_for(event.runtime)
         session.notices += cautions.values()
         if event.is_in_daemon:
             session.notices.append(_IN_DAEMON.format(title=host.title, program=host.program))

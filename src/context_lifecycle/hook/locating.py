@@ -18,6 +18,7 @@ from context_lifecycle.session.bindings import (
     bind,
     bound_session,
     existing_session,
+    exported_session_id,
     session_for_host,
 )
 
@@ -56,7 +57,7 @@ def anchor_for(event: Event, installed_at: str) -> str | None:
 
 def locate(event: Event, installed_at: str) -> SessionPaths | None:
     anchor = anchor_for(event, installed_at)
-    named = os.environ.get("CL_SESSION_ID", "").strip()
+    named = exported_session_id(os.environ)
     if named and not anchor:
         problem = f"CL_SESSION_ID names {named}, but CL_ANCHOR is unset and no anchor is near."
         raise AnchorMissing(problem, "run `unset CL_SESSION_ID`, or set CL_ANCHOR.")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from context_lifecycle.hosts.events import Answer
 from context_lifecycle.hosts.registry import adapter_for
-from context_lifecycle.session.events import OUTCOMES
-from context_lifecycle.session.journal import kept_output
+from context_lifecycle.session.events import CALL_OUTCOMES
+from context_lifecycle.session.journal import journal_output
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ def note_result(event: Event, session: Session) -> Answer:
     if not event.call:
         return Answer()
     with session:
-        lines = session.tail.about_call(event.call.call_id, "call", *OUTCOMES)
+        lines = session.tail.about_call(event.call.call_id, "call", *CALL_OUTCOMES)
         if lines and lines[0].event in ("result", "failure"):
             return Answer()  # another copy of the hook was here first
         call = _call_entry(event, event.call, session)
@@ -100,7 +100,7 @@ def _journal(session: Session, event: Event, call: JournalEvent, outcome: str) -
         agent=event.agent_id,
         tests=tests,
         tally=tally,
-        output=kept_output(event.output) if session.policy.observations else "",
+        output=journal_output(event.output) if session.policy.observations else "",
     )
     if has_failed and event.agent_id:
         from context_lifecycle.hook.subagents import note_subagent_failure
@@ -138,6 +138,6 @@ def note_unreported_refusals(event: Event, session: Session) -> None:
 
 
 def _note_refusal(session: Session, event: Event, call_id: str, why: str) -> None:
-    for last in session.tail.about_call(call_id, "call", *OUTCOMES)[:1]:
+    for last in session.tail.about_call(call_id, "call", *CALL_OUTCOMES)[:1]:
         if last.event == "call" and not last.is_blocked:
             _journal(session, event.replace(output=why), last, "refused")

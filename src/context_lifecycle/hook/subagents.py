@@ -6,7 +6,7 @@ from context_lifecycle.guard.lease_rules import OVER_LIMIT
 from context_lifecycle.hook.activity import note_activity
 from context_lifecycle.hosts.events import Answer
 from context_lifecycle.memory.learning import Delegate, awaited_prompt, ended_well, learner_in
-from context_lifecycle.session.journal import kept
+from context_lifecycle.session.journal import journal_text
 from context_lifecycle.session.state import with_entry_links
 from context_lifecycle.session.subagents import admit, as_subagent, load_agent, save_agent
 from context_lifecycle.spend.counting import count_usage, unpriced_requests
@@ -54,7 +54,7 @@ def stop_subagent(event: Event, session: Session) -> Answer:
             session.totals.replace(live_subagents=live),
             agent=agent.agent_id,
             agent_type=agent.agent_type,
-            text=kept(event.text),
+            text=journal_text(event.text),
         )
         if agent.admitted and as_subagent(session, agent).worker:
             from context_lifecycle.lifecycle.writing import report_to

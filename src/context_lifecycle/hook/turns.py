@@ -14,12 +14,12 @@ from context_lifecycle.hook.activity import check_day, note_activity, why_no_wor
 from context_lifecycle.hook.locating import client_file, host_key
 from context_lifecycle.hook.results import note_unreported_refusals
 from context_lifecycle.hosts.events import Answer, Event
-from context_lifecycle.hosts.registry import adapter_for, installer_for, record
+from context_lifecycle.hosts.registry import adapter_for, host_for, installer_for
 from context_lifecycle.io.files import append_line, remove, write_atomic
 from context_lifecycle.lifecycle import task
 from context_lifecycle.memory.learning import learner_in
 from context_lifecycle.session.bindings import bind, bound_session
-from context_lifecycle.session.journal import kept
+from context_lifecycle.session.journal import journal_text
 from context_lifecycle.session.state import Session
 from context_lifecycle.session.subagents import all_agents, save_agent
 from context_lifecycle.spend.counting import count_usage, give_up_conversation
@@ -123,9 +123,9 @@ def judge_stop(event: Event, session: Session) -> Answer:
         session.record(
             "stop",
             totals.replace(stop_blocks=totals.stop_blocks + bool(reason), batch_refusals=0),
-            text=kept(event.text, _LAST_WORDS_CHARACTERS),
+            text=journal_text(event.text, _LAST_WORDS_CHARACTERS),
             decision="block" if reason else "",
-            reason=kept(reason),
+            reason=journal_text(reason),
         )
     triggers.end_turn(session)
     if verdict.decision == "warn":
@@ -191,7 +191,8 @@ def _remember_client(event: Event, session: Session) -> None:
 
 
 def judge_change(event: Event, session: Session) -> Answer:
-    installer = installer_for(event.runtime) if record(event.runtime).program else None
+    """Refuses a change of the client's settings that would take the hooks away mid-run."""
+    installer = installer_for(event.runtime) if host_for(event.runtime).program else None
     roots = list(filter(None, (event.project, session.paths.anchor)))
     under_run = os.path.exists(session.paths.run)
     harm = installer and installer.harm_in(event.file, roots, hooks_were_passed=under_run)

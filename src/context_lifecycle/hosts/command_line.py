@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from context_lifecycle.errors import Refused, UsageError
-from context_lifecycle.hosts.registry import record, records
+from context_lifecycle.hosts.registry import client_hosts, host_for
 
 # Programs that start their first operand, with the words that may come before it.
 _LAUNCHERS = {
@@ -50,7 +50,7 @@ def recognise(command: Sequence[str], env: Mapping[str, str]) -> CommandLine:
     own_env = _untied(env)
     for at in _program_positions(command):
         spellings = (command[at], os.path.realpath(shutil.which(command[at]) or "/"))
-        for host in records():
+        for host in client_hosts():
             pattern = "|".join(filter(None, (f"(^|/){host.program}$", host.program_pattern)))
             if any(re.search(pattern, spelling) for spelling in spellings):
                 # `npm exec` keeps the options for itself unless `--` comes first.
@@ -61,7 +61,7 @@ def recognise(command: Sequence[str], env: Mapping[str, str]) -> CommandLine:
 
 def client_command(runtime: str, args: Sequence[str], env: Mapping[str, str]) -> CommandLine:
     """A command for that client, whatever the file that NAME_BIN names is called."""
-    host, variable = record(runtime), f"{runtime.upper()}_BIN"
+    host, variable = host_for(runtime), f"{runtime.upper()}_BIN"
     if not (found := find_client(runtime, env)):
         if named := env.get(variable):
             raise Refused(f"{variable} names {named}, which is not an executable.", "correct it.")
@@ -72,7 +72,7 @@ def client_command(runtime: str, args: Sequence[str], env: Mapping[str, str]) ->
 
 def _untied(env: Mapping[str, str]) -> dict[str, str]:
     """Without the variables that tie a process to the client that `cl` itself was started from."""
-    inherited = {name for host in records() for name in host.variables}
+    inherited = {name for host in client_hosts() for name in host.variables}
     return {name: value for name, value in env.items() if name not in inherited}
 
 
@@ -123,6 +123,6 @@ def refuse_flags(program: CommandLine, flags: Mapping[str, str]) -> None:
 
 def find_client(runtime: str, env: Mapping[str, str] = os.environ) -> str | None:
     """NAME_BIN, such as CLAUDE_BIN, names one that is not on PATH."""
-    program = env.get(f"{runtime.upper()}_BIN") or record(runtime).program
+    program = env.get(f"{runtime.upper()}_BIN") or host_for(runtime).program
     found = shutil.which(program, path=env.get("PATH"))
     return found and os.path.abspath(found)

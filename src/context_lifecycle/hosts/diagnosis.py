@@ -14,6 +14,7 @@ from context_lifecycle.errors import CLError, InvalidFile
 from context_lifecycle.hosts import wiring
 from context_lifecycle.hosts.installer import USER_LEVEL, Installer
 from context_lifecycle.hosts.wiring import anchor_in, is_in_a_cache, is_this_cl
+from context_lifecycle.io.files import from_home
 
 REWIRE = "run `cl doctor --fix`."
 
@@ -47,10 +48,7 @@ def fault(check: str, error: CLError) -> Result:
 
 
 def shown(path: str, anchor: str) -> str:
-    home = os.path.expanduser("~")
-    if path.startswith(f"{anchor}/"):
-        return os.path.relpath(path)
-    return f"~{path[len(home) :]}" if path.startswith(f"{home}/") else path
+    return os.path.relpath(path) if path.startswith(f"{anchor}/") else from_home(path)
 
 
 def fix_for(installer: Installer, path: str, anchor: str) -> str:

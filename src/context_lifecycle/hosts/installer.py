@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.hosts.host import Host, expand
-from context_lifecycle.hosts.registry import installer_for, records
+from context_lifecycle.hosts.registry import client_hosts, installer_for
 from context_lifecycle.io.checkouts import checkout_of, common_git_dir
 from context_lifecycle.io.file_edit import Change
 from context_lifecycle.io.files import read_bytes
@@ -153,5 +153,5 @@ def plan_uninstall(anchor: str, runtimes: Iterable[str]) -> list[Change]:
 
 def wired_runtimes(anchor: str) -> list[str]:
     """The clients whose settings, the project's or the user's, hold any of `cl`'s hooks."""
-    installers = (installer_for(host.name) for host in records())
+    installers = (installer_for(host.name) for host in client_hosts())
     return [i.host.name for i in installers if any(map(i.has_hooks, i.all_files(anchor)))]

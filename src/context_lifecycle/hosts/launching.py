@@ -15,7 +15,7 @@ from context_lifecycle.errors import Refused
 from context_lifecycle.hosts.allowance import ApiFailure, Payer, Window
 from context_lifecycle.hosts.command_line import CommandLine, client_command, refuse_flags
 from context_lifecycle.hosts.diagnosis import fix_for
-from context_lifecycle.hosts.registry import installer_for, launcher_class, record
+from context_lifecycle.hosts.registry import host_for, installer_for, launcher_class
 from context_lifecycle.hosts.wiring import require_runnable_hook
 from context_lifecycle.io.checkouts import checkout_of, source_of
 from context_lifecycle.secrets import redact
@@ -75,7 +75,7 @@ class Launcher:
         self, command: CommandLine, anchor: str, cwd: str = ".", *, loops: bool = False
     ) -> None:
         self.command, self.anchor, self.cwd = command, anchor, os.path.realpath(cwd)
-        self.host, self.loops = record(command.runtime), loops
+        self.host, self.loops = host_for(command.runtime), loops
         refuse_flags(command, dict.fromkeys(self.host.hooks_off_flags, _TURNS_OFF))
         refuse_flags(command, dict.fromkeys(self.host.remote_flags, _MOVES_AWAY))
         if loops:

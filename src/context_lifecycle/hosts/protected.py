@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from context_lifecycle.hosts.host import expand, variable_in
-from context_lifecycle.hosts.registry import records
+from context_lifecycle.hosts.registry import client_hosts
 
 
 def host_places(anchor: str, env: Mapping[str, str]) -> dict[str, Any]:
-    hosts = records()
+    hosts = client_hosts()
     found = {
         "host_settings": (name for host in hosts for name in host.project_settings),
         "host_files": _with_targets(settings_paths(anchor, env)),
@@ -29,14 +29,14 @@ def host_places(anchor: str, env: Mapping[str, str]) -> dict[str, Any]:
 
 def settings_paths(anchor: str, env: Mapping[str, str]) -> list[str]:
     """Every client's settings, by the names under which it looks for them."""
-    hosts = records()
+    hosts = client_hosts()
     in_project = [f"{anchor}/{name}" for host in hosts for name in host.project_settings]
     return [*in_project, *_both_ways((t for host in hosts for t in host.user_settings), env)]
 
 
 def moving_variables() -> list[str]:
     """The variables on which those places depend."""
-    templates = (t for h in records() for t in (*h.user_settings, *h.logins, *h.scratch))
+    templates = (t for h in client_hosts() for t in (*h.user_settings, *h.logins, *h.scratch))
     return sorted({"HOME", *filter(None, map(variable_in, templates))})
 
 

@@ -29,7 +29,7 @@ def _module(runtime: str, name: str) -> ModuleType:
     return __import__(f"{__package__}.{folder}.{name}", fromlist=[name])
 
 
-def record(runtime: str) -> Host:
+def host_for(runtime: str) -> Host:
     host: Host = _module(runtime, "record").HOST
     return host
 
@@ -51,24 +51,24 @@ def launcher_class(runtime: str) -> type[Launcher]:
 
 def back_end_for(runtime: str) -> BackEnd | None:
     """How the host's commands are put in the sandbox; None if its folder has no `sandbox.py`."""
-    if not os.path.exists(f"{_FOLDER}/{record(runtime).name}/sandbox.py"):
+    if not os.path.exists(f"{_FOLDER}/{host_for(runtime).name}/sandbox.py"):
         return None
     back_end: BackEnd = _module(runtime, "sandbox").BACK_END
     return back_end
 
 
 def back_ends() -> list[BackEnd]:
-    return list(filter(None, (back_end_for(host.name) for host in records())))
+    return list(filter(None, (back_end_for(host.name) for host in client_hosts())))
 
 
-def records() -> list[Host]:
+def client_hosts() -> list[Host]:
     """The clients that `cl` can set up and start."""
-    return [host for host in map(record, RUNTIMES) if host.program]
+    return [host for host in map(host_for, RUNTIMES) if host.program]
 
 
 def distilling_clients() -> list[str]:
     """The clients whose model `cl distill` can ask."""
-    return [host.name for host in records() if host.distill_variables]
+    return [host.name for host in client_hosts() if host.distill_variables]
 
 
 def conversation_id(env: Mapping[str, str]) -> str:
@@ -76,7 +76,7 @@ def conversation_id(env: Mapping[str, str]) -> str:
 
     Where one client was started from another, the default host is taken to be the outer one.
     """
-    hosts = sorted(records(), key=lambda host: host.is_default)
+    hosts = sorted(client_hosts(), key=lambda host: host.is_default)
     return next(filter(None, (env.get(host.id_variable) for host in hosts)), "")
 
 
@@ -87,7 +87,7 @@ def caller(runtime: str, payload: Payload, env: Mapping[str, str]) -> str:
     """
     for name in RUNTIMES:
         is_near = name != runtime and f"{name.upper()}_PROJECT_DIR" in env
-        borrows = is_near and runtime in record(name).runs_hooks_of
+        borrows = is_near and runtime in host_for(name).runs_hooks_of
         if borrows and adapter_for(name).recognises(payload, env):
             return name
     return "unknown" if adapter_for(runtime).is_foreign(payload, env) else runtime

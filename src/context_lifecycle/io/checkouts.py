@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from context_lifecycle.io.files import read_bytes
+from context_lifecycle.io.files import read_bytes, read_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,15 +40,15 @@ def common_git_dir(checkout: str) -> str:
     dot_git = os.path.join(checkout, ".git")
     if os.path.isdir(dot_git):
         return dot_git
-    pointer = os.fsdecode(read_bytes(dot_git) or b"").removeprefix("gitdir:").strip()
+    pointer = read_text(dot_git).removeprefix("gitdir:").strip()
     own = os.path.join(checkout, pointer)
-    shared = os.fsdecode(read_bytes(os.path.join(own, "commondir")) or b"").strip()
+    shared = read_text(os.path.join(own, "commondir")).strip()
     return os.path.realpath(os.path.join(own, shared))
 
 
 def source_of(checkout: str) -> str:
     """The person's checkout that a run's working copy was made from. Empty for any other."""
-    return os.fsdecode(read_bytes(f"{common_git_dir(checkout)}/{SOURCE_FILE}") or b"")
+    return read_text(f"{common_git_dir(checkout)}/{SOURCE_FILE}")
 
 
 def repository_dir(checkout: str) -> str:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # The kernel stamps a file with the time of its last tick, so a file's times lag by up to this.
 TICK_SECONDS = 0.011
+DAY_SECONDS = 86_400
 TOLERANCE_SECONDS = 2.5  # clocks that differ by less count as one
 _COARSEST_SECONDS = 2.0  # FAT keeps a file's times to two seconds; HFS+ and exFAT to one
 _LONGEST_PAUSE_SECONDS = 3600.0  # two uptimes that differ by more may be two machines'

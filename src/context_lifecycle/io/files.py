@@ -28,6 +28,11 @@ def read_bytes(path: StrPath, limit: int = -1) -> bytes | None:
         return None
 
 
+def read_text(path: StrPath, limit: int = -1) -> str:
+    """Returns the file's text, decoded as paths are. A missing file is an empty one."""
+    return os.fsdecode(read_bytes(path, limit) or b"")
+
+
 def last_line_with(path: StrPath, needle: bytes) -> bytes:
     """The last line that holds `needle`, if it is near the end of the file; else empty."""
     with open(path, "rb") as file:
@@ -38,6 +43,12 @@ def last_line_with(path: StrPath, needle: bytes) -> bytes:
             if found and (b"\n" in before or not start):
                 return before.rpartition(b"\n")[2] + found + after.partition(b"\n")[0]
     return b""
+
+
+def from_home(path: str) -> str:
+    """Spells a path in the user's home with `~`."""
+    home = os.path.expanduser("~/")
+    return f"~/{path.removeprefix(home)}" if path.startswith(home) else path
 
 
 def list_names(folder: StrPath) -> list[str]:
@@ -114,7 +125,10 @@ def read_json_lines(path: StrPath) -> list[Any]:
 
 
 class Lock:
-    """`with Lock(path): ...` waits up to `seconds`, then raises LockTimeout. Not re-entrant."""
+    """An exclusive lock between processes. The kernel releases it however its holder dies.
+
+    `with Lock(path): ...` waits up to `seconds`, then raises LockTimeout. It is not re-entrant.
+    """
 
     def __init__(self, path: str | os.PathLike[str], seconds: float = WAIT_SECONDS) -> None:
         self._path = os.fspath(path)

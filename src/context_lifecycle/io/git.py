@@ -103,6 +103,11 @@ def head(checkout: str) -> str:
     return ask_git(checkout, "rev-parse", "--verify", "-q", "HEAD") or ""
 
 
+def current_branch(checkout: str) -> str:
+    """Returns the branch that is checked out, or nothing if HEAD is detached."""
+    return ask_git(checkout, "branch", "--show-current") or ""
+
+
 def paths_committed_since(checkout: str, commit: str) -> list[str]:
     names = ask_git(
         checkout, "diff", "--name-only", "-z", "--no-renames", "--end-of-options", commit, "HEAD"

@@ -208,7 +208,10 @@ def write_all(descriptor: int, data: bytes) -> None:
 
 
 class OutputTap:
-    """Give `stdout` and `stderr` to the program. Where ours is a terminal, it gets one too."""
+    """Passes a program's output on, and notes when it last printed and how its output ended.
+
+    Give `stdout` and `stderr` to the program. Where ours is a terminal, it gets one too.
+    """
 
     def __init__(
         self,

@@ -57,7 +57,7 @@ def has_unsaved_work(session: Session) -> bool:
     return bool(totals.unsaved or os.path.exists(paths.draft) or (has_read and was_asked_for))
 
 
-def settle(session: Session, *, at_least_one: bool = False) -> LoopCheckpoint | None:
+def save_unsaved_work(session: Session, *, at_least_one: bool = False) -> LoopCheckpoint | None:
     """Makes unsaved work durable, however the session stopped. Returns what it wrote, if any."""
     session.read()
     if has_unsaved_work(session) or (at_least_one and not session.policy.latest_checkpoint):

@@ -147,7 +147,7 @@ def build_brief(
     main_task = task.task_of(session, found, saved) or checkpoint.task
     own_task = handoff.task_description if worker else ""
     resumed = f", resumed from {found.record.resumed_from}" if found.record.resumed_from else ""
-    aside = writing.summaries(session, found, saved)
+    aside = writing.set_aside_summaries(session, found, saved)
     memory = Briefing(session, found, own_task or main_task, spawn)
     conduct = found.config.conduct
     if is_delivered and not is_subagent:

@@ -20,8 +20,7 @@ from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.models.run import CycleRecord, RunRecord
 from context_lifecycle.session.runs import load_run, run_of
 from context_lifecycle.session.state import Session
-from context_lifecycle.testing.tally import listed
-from context_lifecycle.text import clip, ending, one_line
+from context_lifecycle.text import clip, ending, listed, one_line
 
 _OUTPUT_CHARACTERS = 400
 _SAME_CHARACTERS = 100  # the record may hold less of a summary than its checkpoint
@@ -31,7 +30,7 @@ _PARSED_FILES = 100  # the latest: a session's start must not wait for thousands
 
 @dataclass(frozen=True)
 class RunNews:
-    """Lines for the brief. In each list the newest comes first."""
+    """What the run's record says and the last agent never saw. Each list has the newest first."""
 
     rules: list[str] = field(default_factory=list)  # what `cl` does once the agent has stopped
     told: list[str] = field(default_factory=list)
@@ -175,6 +174,8 @@ def changed_since(checkout: str, checkpoint: LoopCheckpoint) -> Iterator[str]:
 
 
 class Briefing:
+    """What the project's memory adds to a brief. With no store, it loads and says nothing."""
+
     def __init__(
         self, session: Session, found: BindingDocuments, task: str, spawn: Delegate | None
     ) -> None:

@@ -25,7 +25,7 @@ from context_lifecycle.models.capsule import capsule_file
 from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.secrets import REDACTED, redact
 from context_lifecycle.session import directory
-from context_lifecycle.session.bindings import in_agent_shell
+from context_lifecycle.session.bindings import exported_session_id, in_agent_shell
 from context_lifecycle.session.state import Session
 from context_lifecycle.text import timestamp
 
@@ -69,7 +69,7 @@ def peek(work_item: Mapping[str, Any]) -> Document | None:
 
 def exported_session() -> SessionPaths | None:
     """Finds the session in `CL_SESSION_ID`. A runtime may choose one that a capture then makes."""
-    session_id = os.environ.get("CL_SESSION_ID", "").strip()
+    session_id = exported_session_id(os.environ)
     return SessionPaths(resolve_anchor(), session_id) if session_id else None
 
 

@@ -20,7 +20,7 @@ from context_lifecycle.errors import CLError, InvalidFile, Refused
 from context_lifecycle.guard import budgets
 from context_lifecycle.guard.facts import Holder
 from context_lifecycle.io.files import write_atomic
-from context_lifecycle.lifecycle.automatic import settle
+from context_lifecycle.lifecycle.automatic import save_unsaved_work
 from context_lifecycle.lifecycle.requests import LeaseRequest, attenuate, overlaid, worker_terms
 from context_lifecycle.lifecycle.writing import make_durable
 from context_lifecycle.memory.learning import note_session_end
@@ -140,7 +140,7 @@ def wind_down(session: Session, *, at_least_one: bool = False) -> None:
     with contextlib.suppress(CLError, OSError):  # the checkpoint matters more
         count_last_usage(session)
     triggers.end_work(session)
-    settle(session, at_least_one=at_least_one)
+    save_unsaved_work(session, at_least_one=at_least_one)
     if session.totals.tool_calls:
         refresh_summary(session)
         note_session_end(session)

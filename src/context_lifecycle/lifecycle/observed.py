@@ -35,7 +35,10 @@ _PLANNING_TOOL = re.compile(r"(?i)todo|plan$|^exitplanmode$|^taskcreate$")
 
 
 def plan_and_last_words(session: Session, since: str) -> tuple[str, str]:
-    """Reads both from the transcript, after that time. A host's to-do list outranks prose."""
+    """Reads both from the transcript, after that time. A host's to-do list outranks prose.
+
+    After a crash, nothing else tells what the agent meant to do.
+    """
     said: dict[str, list[str]] = {"todos": [], "todo": [], "words": []}
     for at, kind, text in _statements(session):
         if text.strip() and (not at or at > since):
@@ -103,7 +106,7 @@ def look_at_disk(session: Session, *, takes_snapshot: bool) -> OnDisk:
         put_back=set(relative({file.path for file in work.touched()}.difference(changed))),
         out_of_scope=relative(work.out_of_scope()),
         git={
-            "branch": git.ask_git(checkout, "branch", "--show-current") or "",
+            "branch": git.current_branch(checkout),
             "head": git.head(checkout),
             "dirty": dirty[:MAX_FILES],
         },

@@ -31,7 +31,7 @@ from context_lifecycle.io import git
 from context_lifecycle.io.checkouts import checkout_of, main_checkout
 from context_lifecycle.io.files import read_bytes, write_atomic
 from context_lifecycle.lifecycle import capsules, writing
-from context_lifecycle.lifecycle.automatic import settle
+from context_lifecycle.lifecycle.automatic import save_unsaved_work
 from context_lifecycle.lifecycle.requests import LeaseRequest, attenuate, overlaid, worker_terms
 from context_lifecycle.lifecycle.writing import make_durable
 from context_lifecycle.models.capsule import InvestigationCapsule
@@ -146,7 +146,7 @@ def resume(old: Session, request: LeaseRequest, cycle: int | None = None) -> Ses
             problem = f"{old_id} was already resumed as {later[0]}."
             raise Refused(problem, f"run `cl session resume {later[0]}`.")
         old.record("closed", old.after("resume"), cause="resumed")
-    checkpoint = settle(old, at_least_one=True)
+    checkpoint = save_unsaved_work(old, at_least_one=True)
     with old:
         if directory.successors(anchor, old_id):
             raise Refused(f"{old_id} has just been resumed by another command.")
@@ -160,7 +160,7 @@ def resume(old: Session, request: LeaseRequest, cycle: int | None = None) -> Ses
             cycle=cycle or found.record.cycle + 1,
             issuers=[issuer.paths.session_id for issuer in old.issuers if _still_binds(issuer)],
         )
-        writing.share(old.paths)  # its successor links to it
+        writing.share_with_git(old.paths)  # its successor links to it
         if handoff:
             handoff.source_checkpoint_id = checkpoint_id
         discard_spares(old.paths)
@@ -257,6 +257,7 @@ def _citing(
 
 
 def cautions(session: Session) -> Iterator[str]:
+    """Yields what a person should hear as a session opens: valid terms that may not be meant."""
     anchor, here = session.paths.anchor, os.getcwd()
     if os.environ.get("CL_ANCHOR") and (own := nearest_anchor(here)) not in (None, anchor):
         yield f"This session is in {anchor}, not in {own}. Is CL_ANCHOR left from earlier work?"

@@ -22,6 +22,7 @@ from context_lifecycle.config.paths import (
 )
 from context_lifecycle.config.portable import is_private
 from context_lifecycle.errors import CLError
+from context_lifecycle.io.clock import DAY_SECONDS
 from context_lifecycle.io.files import list_names, read_bytes, remove, write_atomic
 from context_lifecycle.io.yaml_text import to_yaml
 from context_lifecycle.models.base import parse_time
@@ -120,7 +121,7 @@ def _reasons_to_keep(anchor: str, standings: list[Standing]) -> Iterator[tuple[s
 
 
 def _has_expired(standing: Standing) -> bool:
-    return 0 < standing.last_active < time.time() - KEPT_DAYS * 86_400
+    return 0 < standing.last_active < time.time() - KEPT_DAYS * DAY_SECONDS
 
 
 def expire_conversations(anchor: str, current: str) -> None:
@@ -177,5 +178,5 @@ def _leave_trace(paths: SessionPaths) -> None:
         fields = documents.plain(record) | {"session_id": paths.session_id, "held": sorted(held)}
         trace = PrunedSession.model_validate(fields).model_dump(exclude_defaults=True)
         write_atomic(f"{pruned_dir(paths.anchor)}/{paths.session_id}.yaml", to_yaml(trace))
-        # Git would take an emptied folder for a renamed one: see `lifecycle.end`.
+        # Git would take an emptied folder for a renamed one: see `leases.end`.
         write_atomic(f"{os.path.dirname(paths.root)}/.gitkeep", "")

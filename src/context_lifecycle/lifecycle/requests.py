@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pydantic import ValidationError
 
 from context_lifecycle.config.binding_documents import handoff_for
-from context_lifecycle.config.documents import describe, field_name
+from context_lifecycle.config.documents import describe_mistake, field_name
 from context_lifecycle.config.narrowing import narrower_scope
 from context_lifecycle.config.portable import Portable
 from context_lifecycle.errors import Refused, UsageError
@@ -20,6 +20,7 @@ from context_lifecycle.guard.safety.entries import entry_within
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.models.handoff import MAX_MINUTES, SandboxFields, WorkerHandoff, WorkerScope
+from context_lifecycle.text import is_under
 
 _PASSES = {"pass_env": " (--pass-env)", "pass_path": " (--pass-path)"}
 _MOST_WHOLE = 10**18
@@ -106,7 +107,7 @@ def overlaid(
     try:
         return WorkerHandoff.model_validate(data)
     except ValidationError as invalid:
-        path, problem, fix = describe(invalid.errors()[0])
+        path, problem, fix = describe_mistake(invalid.errors()[0])
         raise UsageError(f"{field_name(path)} {problem}.", fix) from None
 
 
@@ -114,7 +115,7 @@ def _from_root(path: str, root: str) -> str:
     """A path inside the checkout is stored relative to it, so that it holds in any clone."""
     if not os.path.isabs(path):
         return path
-    inside = next((p for p in (path, os.path.realpath(path)) if f"{p}/".startswith(f"{root}/")), "")
+    inside = next((p for p in (path, os.path.realpath(path)) if is_under(p, root)), "")
     return os.path.relpath(inside, root) + "/" * path.endswith("/") if inside else path
 
 

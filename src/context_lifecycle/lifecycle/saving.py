@@ -41,6 +41,7 @@ class ProgressFlag(NamedTuple):
     metavar: str = "TEXT"
 
 
+# The flags of `cl checkpoint`. The command and the hook both read this table.
 FLAGS = {
     "--summary": ProgressFlag("summary", "required", "What is done so far."),
     "--next": ProgressFlag("next_actions", "repeatable", "What to do next."),

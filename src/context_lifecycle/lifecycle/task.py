@@ -20,7 +20,7 @@ from context_lifecycle.io.files import (
     write_atomic,
 )
 from context_lifecycle.secrets import redact
-from context_lifecycle.session.journal import Totals, kept
+from context_lifecycle.session.journal import Totals, journal_text
 from context_lifecycle.text import inert, timestamp
 
 TYPE_CHECKING = False
@@ -55,7 +55,7 @@ def only_goes_on(prompt: str) -> bool:
 
 def note_prompt(session: Session, prompt: str) -> bool:
     """Journals a prompt, under the caller's lock. True means a cleared context has a new task."""
-    prompt = kept(prompt, _PROMPT_CHARACTERS)
+    prompt = journal_text(prompt, _PROMPT_CHARACTERS)
     replaces = _is_first_since_clear(session) and not only_goes_on(prompt)
     is_new_task = replaces or session.totals.done
     if is_new_task or not os.path.exists(session.paths.prompt):

@@ -40,7 +40,7 @@ ITEM_CHARACTERS = 2_000
 
 Item = TypeVar("Item")
 
-_ROOM_BYTES = 300_000
+_RESULTS_BYTES = 300_000
 
 
 def checkpoint_file(paths: SessionPaths, checkpoint_id: str) -> str:
@@ -74,7 +74,7 @@ def _unshared_file(paths: SessionPaths, checkpoint: LoopCheckpoint) -> str:
     return f"{paths.unshared}/{file_name(checkpoint.checkpoint_id)}.json"
 
 
-def share(paths: SessionPaths) -> None:
+def share_with_git(paths: SessionPaths) -> None:
     """Lets Git see a conversation. An older `cl` saved its prompts inside the checkpoints."""
     if not os.path.exists(paths.private_mark):
         return
@@ -131,7 +131,7 @@ def parent_id(session: Session, earlier: LoopCheckpoint | None) -> str:
 
 
 def newest_that_fit(items: Sequence[Item], room_bytes: int) -> list[Item]:
-    """JSON's size stands in for YAML's, which is never much larger."""
+    """Keeps a growing list under the size that `cl` reads. JSON's size stands in for YAML's."""
     sizes = accumulate(len(json.dumps(item)) + 8 for item in reversed(items))
     return list(items[len(items) - sum(size <= room_bytes for size in sizes) :])
 
@@ -139,7 +139,7 @@ def newest_that_fit(items: Sequence[Item], room_bytes: int) -> list[Item]:
 # Set-aside checkpoints: Git had them in a stash or on a branch, so the latest ignores them.
 
 
-def summaries(
+def set_aside_summaries(
     session: Session, found: BindingDocuments, written: LoopCheckpoint | None
 ) -> dict[str, str]:
     """Maps each set-aside checkpoint's id to what it said. `written` may know of some already."""
@@ -214,7 +214,7 @@ def results_of(
     results = [documents.plain(result) for result in earlier.latest_worker_outputs]
     known = set(map(_identity, results))
     results += [r for r in read_json_lines(session.paths.outputs) if _identity(r) not in known]
-    kept = newest_that_fit(results, _ROOM_BYTES)
+    kept = newest_that_fit(results, _RESULTS_BYTES)
     return kept, earlier.older_worker_outputs + len(results) - len(kept)
 
 
@@ -229,7 +229,7 @@ def make_durable(session: Session, *, is_deliberate: bool = True) -> None:
     """Gives a session its folder: it has lived in `tmp/`, or Git has taken the folder away."""
     paths = session.paths
     if is_deliberate:
-        share(paths)
+        share_with_git(paths)
     elif session.policy.share == "deliberate":
         portable.hide_from_git(paths)
     for folder in DOCUMENT_FOLDERS:
@@ -279,7 +279,7 @@ def next_checkpoint(session: Session, on_disk: observed.OnDisk, saved_by: str) -
         "orchestrator_cycle_id": str(found.record.cycle),
         "latest_worker_outputs": results,
         "older_worker_outputs": dropped,
-        "set_aside": summaries(session, found, earlier),
+        "set_aside": set_aside_summaries(session, found, earlier),
         "observed": facts,
     }
 

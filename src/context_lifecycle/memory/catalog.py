@@ -71,6 +71,8 @@ Hits = dict[int, tuple[float, int]]
 
 
 class Source(Record):
+    """A folder that recall can search."""
+
     kind: str  # `notes` have names to be asked for; `history` is only searched
     root: str
     files: Callable[[str], Files]

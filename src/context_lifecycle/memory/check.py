@@ -27,6 +27,7 @@ Findings = Iterator[tuple[str, Flaw]]  # each with the path that it is about
 
 
 def hidden_text(note: Note) -> Iterator[Flaw]:
+    """Finds a name or a description that was typed, and is not what gets read."""
     if note.flaw("broken-yaml"):  # which is the reason, and is reported
         return
     for key in ("name", "description"):
@@ -75,7 +76,10 @@ def mend_index(store: Store, *, adds_orphans: bool = True) -> None:
     def mend(catalog: Catalog) -> None:
         checked = _Check(store, catalog)
         dead = [path for path, _ in checked.dead_entries(INDEX_NAME)]
-        paths = [*note_store.repeated(store.index()), *(checked.orphans() if adds_orphans else ())]
+        paths = [
+            *note_store.repeated_entries(store.index()),
+            *(checked.orphans() if adds_orphans else ()),
+        ]
         listed = [entry for path in paths if path not in dead for entry in catalog.entries(path)]
         store.update_index(listed, dead)
 

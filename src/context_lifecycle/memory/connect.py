@@ -73,7 +73,7 @@ def plan_import(folders: Iterable[str], store: str, host: str) -> list[Change]:
         theirs = _text(os.path.join(source, INDEX_NAME)) if targets else None
         index = note_store.with_lines_of(index, theirs or "", targets)
         listed = set(note_store.file_links(index))
-        index = note_store.updated(index, [e for e in entries if e.path not in listed], ())
+        index = note_store.updated_index(index, [e for e in entries if e.path not in listed], ())
     if not imported:
         return []
     record = os.path.join(store, _RECORD)
@@ -99,7 +99,7 @@ def _text(path: str) -> str | None:
 
 def hosts() -> list[str]:
     """Those that can be connected by name."""
-    return [host.name for host in registry.records()]
+    return [host.name for host in registry.client_hosts()]
 
 
 def plan(target: str, memory: ProjectMemory, connect: bool, env: Mapping[str, str]) -> list[Change]:

@@ -9,9 +9,9 @@ from typing import Any
 
 from context_lifecycle.config.paths import ARCHIVE, LESSONS
 from context_lifecycle.errors import Refused
+from context_lifecycle.io.clock import DAY_SECONDS
 from context_lifecycle.io.files import list_names
 from context_lifecycle.memory.lessons import (
-    DAY_SECONDS,
     KEY_WEIGHT,
     MAX_KEY,
     MAX_RECENT,
@@ -37,6 +37,8 @@ FOR_A_TASK = 2
 
 
 class LessonReader:
+    """A store's lessons as they stand. A note is opened only when it is needed."""
+
     def __init__(self, root: str) -> None:
         self.root = root
         self.ledger = Ledger(root)
@@ -87,6 +89,7 @@ class LessonReader:
 
 
 def describe(reader: LessonReader, lesson: Lesson) -> dict[str, Any]:
+    """Returns the lesson as plain data, with the reasons for its standing."""
     is_edited = reader.is_edited(lesson)
     why = _why(lesson)
     if is_edited:

@@ -13,11 +13,13 @@ from typing import Any, Literal
 
 from context_lifecycle.config.paths import LEDGER_NAME, SessionPaths
 from context_lifecycle.errors import InvalidFile, UsageError
+from context_lifecycle.io.clock import DAY_SECONDS
 from context_lifecycle.io.files import read_bytes
 from context_lifecycle.memory.note import Note, declare_union, file_in, refuse_unfit_text
 from context_lifecycle.memory.vocabulary import name_key
 from context_lifecycle.record import Record
 from context_lifecycle.session.events import read_events
+from context_lifecycle.spend.days import day_of
 from context_lifecycle.text import timestamp
 
 GENERAL = "general"  # the role of a lesson that names none
@@ -28,14 +30,13 @@ MAX_ENTRIES = 10
 _LABELS = {"when": "**When:**", "not_when": "**Not when:**", "benefit": "**Benefit:**"}
 _LISTS = ("evidence", "triggers", "tags")
 
-VARIABLE = "CL_LESSON_CLOCK"
-DAY_SECONDS = 86_400
+CLOCK_VARIABLE = "CL_LESSON_CLOCK"
 
 Row = dict[str, Any]
 
-FORMAT = 1
+LEDGER_FORMAT = 1
 # What each kind of row must hold. Rows of other kinds are passed over.
-_REQUIRED: dict[str, dict[str, type]] = {
+_ROW_FIELDS: dict[str, dict[str, type]] = {
     "add": {"lesson": str, "content": dict, "failed_gates": dict},
     "revise": {"lesson": str, "content": dict},
     "offer": {"lesson": str},
@@ -136,22 +137,17 @@ def refuse_unfit(content: Content) -> None:
 
 
 def now() -> float:
-    if not (stated := os.environ.get(VARIABLE, "").strip()):
+    if not (stated := os.environ.get(CLOCK_VARIABLE, "").strip()):
         return time.time()
     try:
         return seconds_of(stated)
     except ValueError:
-        problem = f"{VARIABLE} is {stated[:40]!r}, which is not a time."
+        problem = f"{CLOCK_VARIABLE} is {stated[:40]!r}, which is not a time."
         raise UsageError(problem, "unset it, or write it as 2030-01-31T09:00Z.") from None
 
 
 def seconds_of(stamp: str) -> float:
     return datetime.fromisoformat(stamp).timestamp()
-
-
-def day_of(seconds: float) -> str:
-    """The ISO date in local time, since a person's day ends at their own midnight."""
-    return time.strftime("%Y-%m-%d", time.localtime(seconds))
 
 
 def today() -> str:
@@ -182,11 +178,13 @@ class Ledger:
     def _parse(self, line: bytes) -> Row | None:
         try:
             row: Row = json.loads(line)
-            if row["format"] > FORMAT:
-                problem = f"{self.path} is in format {row['format']}; this `cl` reads {FORMAT}."
+            if row["format"] > LEDGER_FORMAT:
+                problem = (
+                    f"{self.path} is in format {row['format']}; this `cl` reads {LEDGER_FORMAT}."
+                )
                 raise InvalidFile(problem, "upgrade `cl`.")
             seconds_of(row["at"])
-            required = {"by": str, **_REQUIRED.get(row["kind"], {})}
+            required = {"by": str, **_ROW_FIELDS.get(row["kind"], {})}
             is_whole = all(isinstance(row[key], kind) for key, kind in required.items())
         except (ValueError, KeyError, TypeError, RecursionError):
             return None
@@ -197,8 +195,8 @@ class Ledger:
 
     def append(self, kind: str, by: str, **fields: Any) -> None:
         """The caller has held the store's lock since it read this ledger."""
-        row = {"format": FORMAT, "at": timestamp(now()), "kind": kind, "by": by}
-        required = _REQUIRED[kind]
+        row = {"format": LEDGER_FORMAT, "at": timestamp(now()), "kind": kind, "by": by}
+        required = _ROW_FIELDS[kind]
         row |= {key: value for key, value in fields.items() if value != "" or key in required}
         line = json.dumps(row, separators=(",", ":"))
         if not self.rows:

@@ -15,7 +15,7 @@ from typing import Any, Literal
 from context_lifecycle.config.paths import ARCHIVE, INDEX_NAME, LEDGER_NAME, LESSONS, LOGS
 from context_lifecycle.errors import InvalidFile, Refused, UsageError
 from context_lifecycle.io.files import read_bytes, write_atomic
-from context_lifecycle.io.yaml_text import to_yaml
+from context_lifecycle.io.yaml_text import YamlDocument, to_yaml
 from context_lifecycle.memory.vocabulary import fold, name_words, slug
 from context_lifecycle.record import Record
 from context_lifecycle.secrets import find_secret
@@ -43,7 +43,7 @@ _FRONTMATTER = re.compile(
 _UNLISTED_FOLDERS = (f"{LESSONS}/", f"{ARCHIVE}/", f"{LOGS}/")  # recalled, but not in MEMORY.md
 
 ATTRIBUTES = ".gitattributes"
-_RULES = (f"/{LEDGER_NAME} merge=union", f"{INDEX_NAME} merge=union")
+_UNION_RULES = (f"/{LEDGER_NAME} merge=union", f"{INDEX_NAME} merge=union")
 
 CURRENT = "current"
 RETIRED = ("superseded", "rejected", "expired", "retired", "deprecated", "archived")
@@ -63,7 +63,6 @@ def read_yaml(text: str, path: str = "") -> dict[str, Any]:
 
 
 def _parsed(text: str, path: str = "") -> Any:
-    from context_lifecycle.io.yaml_text import YamlDocument  # a warm recall parses no YAML
 
     return YamlDocument(text, path).data
 
@@ -76,7 +75,7 @@ def _parses(text: str) -> bool:
     return True
 
 
-def entries(header: str) -> list[str]:
+def frontmatter_entries(header: str) -> list[str]:
     """Each top-level key, with the lines below it."""
     return _ENTRY_START.split(header)
 
@@ -86,7 +85,7 @@ def repaired(header: str) -> str:
     if re.search(r"&([\w-]+)\s(?s:.*)\*\1\b", header):  # its entries depend on each other
         return ""
     spaced = re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(2), header)
-    text = "".join(_quoted(entry, _MOST_LEVELS) for entry in entries(spaced))
+    text = "".join(_quoted(entry, _MOST_LEVELS) for entry in frontmatter_entries(spaced))
     return text if _parses(text) and isinstance(_parsed(text), dict) else ""
 
 
@@ -290,7 +289,7 @@ def render_note(frontmatter: Mapping[str, Any], body: str, old_frontmatter: str 
 
 def _respell(frontmatter: Mapping[str, Any], old: str) -> str:
     pending, parts = dict(frontmatter), []
-    for entry in entries(old):
+    for entry in frontmatter_entries(old):
         before = _parsed_entry(entry)
         after = {key: pending.pop(key) for key in before if key in pending}
         parts.append(entry if after == before else to_yaml(after) if after else "")
@@ -354,7 +353,7 @@ def note_files(store: str, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[
 
 def declare_union(store: str) -> None:
     """Each clone writes the same bytes, so that this file does not conflict either."""
-    add_lines(file_in(store, ATTRIBUTES), _RULES)
+    add_lines(file_in(store, ATTRIBUTES), _UNION_RULES)
 
 
 def add_lines(path: str, lines: tuple[str, ...]) -> None:

@@ -36,9 +36,9 @@ from context_lifecycle.memory.vocabulary import name_key, slug
 from context_lifecycle.record import Record
 from context_lifecycle.text import one_line, timestamp
 
-# What Claude Code loads of it.
-MAX_LINES = 200
-MAX_BYTES = 25_000
+# How much of MEMORY.md Claude Code loads.
+MAX_INDEX_LINES = 200
+MAX_INDEX_BYTES = 25_000
 _NEAR = 0.9
 
 _LINK = r"\[((?:\\.|[^\]\\\n]){0,500})\]\((<[^>\n]+>|(?:[^()\n]|\([^()\n]*\)){1,500})\)"
@@ -68,7 +68,7 @@ def wiki_links(text: str) -> Iterator[str]:
         yield link[1].strip().removesuffix("\\")
 
 
-def updated(index: str, listed: Iterable[Entry], dropped: Collection[str]) -> str:
+def updated_index(index: str, listed: Iterable[Entry], dropped: Collection[str]) -> str:
     """The index with one line for each `listed` note, and none for the `dropped` paths."""
     newline = "\r\n" if "\r\n" in index else "\n"
     pending = {entry.path: entry for entry in listed}
@@ -108,7 +108,7 @@ def with_lines_of(index: str, other: str, new_paths: Mapping[str, str]) -> str:
     return index + gap + "".join(line + newline for line in added)
 
 
-def repeated(index: str) -> list[str]:
+def repeated_entries(index: str) -> list[str]:
     """The notes that have more than one line."""
     entries = filter(None, map(_ENTRY.match, index.splitlines()))
     counts = Counter(_target(entry[3]) for entry in entries)
@@ -130,9 +130,9 @@ def size_problem(index: str) -> str:
     """Empty until the index nears the size past which Claude Code stops reading it."""
     loaded = re.sub(r"(?sm)\A---\r?\n.*?^---\r?\n|^<!--.*?-->\r?\n?", "", index)
     lines, size = len(loaded.splitlines()), len(loaded.encode("utf-8", "replace"))
-    if lines < MAX_LINES * _NEAR and size < MAX_BYTES * _NEAR:
+    if lines < MAX_INDEX_LINES * _NEAR and size < MAX_INDEX_BYTES * _NEAR:
         return ""
-    limit = f"{MAX_LINES} lines or {MAX_BYTES // 1000} KB"
+    limit = f"{MAX_INDEX_LINES} lines or {MAX_INDEX_BYTES // 1000} KB"
     return f"it has {lines:,} lines and {size:,} bytes, and a client loads only {limit}."
 
 
@@ -234,7 +234,7 @@ class Store:
     def update_index(self, listed: Iterable[Entry], dropped: Collection[str] = ()) -> None:
         with self.locked():
             before = self.index()
-            if (after := updated(before, listed, dropped)) != before:
+            if (after := updated_index(before, listed, dropped)) != before:
                 declare_union(self.root)
                 write_atomic(self.file(INDEX_NAME), after)
 

@@ -78,7 +78,7 @@ def worker_prompt(
 
 
 def agents_dir(project: str) -> str:
-    [host] = (host for host in registry.records() if host.is_default)
+    [host] = (host for host in registry.client_hosts() if host.is_default)
     return os.path.join(project, host.subagent_folders[0])
 
 

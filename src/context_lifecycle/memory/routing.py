@@ -229,7 +229,7 @@ _NEGATION = re.compile(r"(?i)\b(?:not|never|no|avoid|without|dont)\b|n['’]t\b|
 _NEGATING_WORDS = frozenset(("not", "never", "no", "avoid", "don", "dont"))
 
 
-def stem(word: str) -> str:
+def word_stem(word: str) -> str:
     """Enough to make `migrate`, `migrated` and `migrations` one word."""
     return re.sub(r"(?<=..)([a-z])\1$", r"\1", _ENDING.sub("", word))
 
@@ -241,13 +241,13 @@ def subject_words(text: str) -> list[str]:
 
 @lru_cache(maxsize=64)
 def stems(text: str) -> frozenset[str]:
-    return frozenset(map(stem, search_terms(text[:MAX_PROMPT_CHARACTERS])))
+    return frozenset(map(word_stem, search_terms(text[:MAX_PROMPT_CHARACTERS])))
 
 
 @lru_cache(maxsize=64)
 def phrase(text: str) -> str:
     """Its stems in order, between spaces, so that `in` compares whole words."""
-    return f" {' '.join(map(stem, name_words(text[:MAX_PROMPT_CHARACTERS])))} "
+    return f" {' '.join(map(word_stem, name_words(text[:MAX_PROMPT_CHARACTERS])))} "
 
 
 def trigger_score(content: Content, prompt: str) -> tuple[int, int]:
@@ -270,7 +270,7 @@ def fits(content: Content, task: str) -> bool:
     """A trigger matches, or the two share two words of substance (one, if the task has no more)."""
     if any(trigger_score(content, task)):
         return True
-    subject = set(map(stem, subject_words(task)))
+    subject = set(map(word_stem, subject_words(task)))
     said = stems(" ".join([content.text, content.when, *content.triggers, *content.tags]))
     return bool(subject) and len(subject & said) >= min(2, len(subject))
 
@@ -338,7 +338,7 @@ def _mentioned(entries: Iterable[str], text: str) -> list[str]:
 def _identity(name: str) -> str:
     """Equal for `Payments`, `payment-agent` and `payments_engineer`."""
     words = slug(name).split("-")
-    return "".join(sorted(map(stem, [word for word in words if word not in _TITLES] or words)))
+    return "".join(sorted(map(word_stem, [word for word in words if word not in _TITLES] or words)))
 
 
 def fingerprint(task: str) -> Fingerprint:
@@ -350,7 +350,9 @@ def fingerprint(task: str) -> Fingerprint:
     stack = [name for name, listed in STACKS.items() if _mentioned(_entries(listed), task)]
     known = phrase(" ".join(sign for found in signs.values() for sign in found))
     words = subject_words(redact(task).replace(REDACTED, ""))
-    distinct = {stem(word): word for word in words if 1 < len(word) < 25 and not word.isdigit()}
+    distinct = {
+        word_stem(word): word for word in words if 1 < len(word) < 25 and not word.isdigit()
+    }
     keywords = sorted(distinct.values(), key=lambda word: phrase(word) not in known)
     return Fingerprint(
         keywords=keywords[:MAX_KEYWORDS], stack=stack, domain=domain if signs[domain] else ""
@@ -374,7 +376,7 @@ class Roster:
             self._learn(row)
 
     def _learn(self, row: Row) -> None:
-        recipe = row["role"], frozenset(stem(str(word)) for word in row["keywords"])
+        recipe = row["role"], frozenset(word_stem(str(word)) for word in row["keywords"])
         # Re-inserted, so that the latest of two equal recipes wins.
         self._recipes[recipe] = self._recipes.pop(recipe, 0) + (1 if row.get("passed", 1) else -1)
         if row["kind"] == "outcome":
@@ -419,7 +421,7 @@ class Roster:
         return Route(role=self.called(name), matched_by=matched_by, fingerprint=marks)
 
     def learnt_for(self, marks: Fingerprint, least_share: float = _SAME_TASK) -> str:
-        words = frozenset(map(stem, marks.keywords))
+        words = frozenset(map(word_stem, marks.keywords))
         best, role = least_share, ""
         for (name, recipe), credit in self._recipes.items():
             shared = len(words & recipe) / max(len(words), len(recipe), 1)

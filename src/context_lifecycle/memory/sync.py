@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from context_lifecycle.config.paths import INDEX_NAME, own_config_file
 from context_lifecycle.errors import CLError, Refused
 from context_lifecycle.io.files import Lock
-from context_lifecycle.io.git import ask_git, dirty_paths, run_git
+from context_lifecycle.io.git import ask_git, current_branch, dirty_paths, run_git
 from context_lifecycle.memory.check import mend_index
 from context_lifecycle.memory.note import ATTRIBUTES, add_lines
 from context_lifecycle.memory.note_store import Store
@@ -125,7 +125,7 @@ class _Git:
 
     def upstream(self) -> tuple[str, str, str]:
         """The branch, its remote, and its ref there."""
-        branch = ask_git(self.checkout, "symbolic-ref", "--short", "-q", "HEAD")
+        branch = current_branch(self.checkout)
         if not branch:
             fix = f"finish any rebase, or run `{self.typed} switch BRANCH`."
             raise Refused(f"{self.checkout} is not on a branch, so it has no upstream.", fix)

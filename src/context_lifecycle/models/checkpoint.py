@@ -171,7 +171,7 @@ class Trigger(Block):
 
 
 class SessionRecord(Block):
-    """`session.yaml`: written once, so that clones never disagree about it."""
+    """`session.yaml`: a session's place in its lineage. It is written once, so clones agree."""
 
     session_id: Text = ""
     schema_version: Version = FORMAT_VERSION

@@ -19,7 +19,7 @@ from context_lifecycle.io.git import git_environment
 from context_lifecycle.models.run import RunRecord
 from context_lifecycle.run.rechecking import check_commit, failures
 from context_lifecycle.session.runs import load_run
-from context_lifecycle.testing.tally import listed
+from context_lifecycle.text import listed
 from context_lifecycle.views.summary import run_summary
 from context_lifecycle.workspace.branch_state import branch_head, merge_work, state_of
 from context_lifecycle.workspace.clearing import clear, editing

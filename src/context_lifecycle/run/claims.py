@@ -15,8 +15,8 @@ from context_lifecycle.run.checks import Checker, CheckResult, CheckResults
 from context_lifecycle.run.output import tell
 from context_lifecycle.run.review import Reviewer
 from context_lifecycle.run.state import Run
-from context_lifecycle.testing.tally import listed, lost_tests
-from context_lifecycle.text import count, one_line
+from context_lifecycle.testing.tally import lost_tests
+from context_lifecycle.text import count, listed, one_line
 
 
 class Claims:

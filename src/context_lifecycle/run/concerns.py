@@ -20,19 +20,13 @@ from context_lifecycle.io.git import GitError, git_bytes, git_fields
 from context_lifecycle.lifecycle.task import messages
 from context_lifecycle.models.run import RunRecord
 from context_lifecycle.shell.analysis import analyse
-from context_lifecycle.testing.tally import (
-    Tally,
-    is_test_file,
-    is_test_module,
-    lesser_losses,
-    listed,
-)
-from context_lifecycle.text import count
+from context_lifecycle.testing.tally import Tally, is_test_file, is_test_module, lesser_losses
+from context_lifecycle.text import count, listed
+from context_lifecycle.workspace.files import unticked
 from context_lifecycle.workspace.repository import Repo
 
 _READ_BYTES = 1 << 20
 _MOST_FILES_READ = 50
-_TICKED = re.compile(r"(?m)^(\s*(?:[-*+]|\d+[.)]) +)\[[xX]\]")
 _BUILT_SUFFIXES = (".o", ".obj", ".a", ".so", ".dylib", ".dll", ".exe", ".class", ".pyc", ".rlib")
 _BUILT_FOLDER = re.compile(
     r"(?:^|/)(?:node_modules|__pycache__|\.venv|\.tox|\.next|dist|htmlcov|CMakeFiles|[^/]*\.egg-info"
@@ -114,7 +108,7 @@ def concerns(
 def _no_work(work: _Work) -> Iterator[str]:
     def only_ticks(name: str) -> bool:
         before, after = work.before(name), work.after(name)
-        return before != after and _TICKED.sub(r"\1[ ]", before) == _TICKED.sub(r"\1[ ]", after)
+        return before != after and unticked(before) == unticked(after)
 
     if not work.changes:
         yield "Nothing was changed."

@@ -11,7 +11,7 @@ from context_lifecycle.guard import budgets
 from context_lifecycle.guard.budgets import BUDGETS
 from context_lifecycle.hosts.command_line import CommandLine
 from context_lifecycle.hosts.host import expand
-from context_lifecycle.hosts.registry import record, records
+from context_lifecycle.hosts.registry import client_hosts, host_for
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.files import list_names
 from context_lifecycle.lifecycle.requests import worker_terms
@@ -29,7 +29,7 @@ _RUN_TOTALS = {"total_tokens": "tokens", "total_usd": "usd"}
 def check_enforceable(command: CommandLine, target: Target, options: RunOptions) -> str:
     """Refuse a limit that would not bind. Returns a remark on any backstop that lapses."""
     name, terms, asked = command.name, target.terms, target.lease.budgets
-    cannot = record(command.runtime).cannot if command.runtime else _WITHOUT_HOOKS
+    cannot = host_for(command.runtime).cannot if command.runtime else _WITHOUT_HOOKS
     limits = {b: n for b in BUDGETS if b in cannot and (n := _limit(terms, b)) is not None}
     session = None if target.lease.worker else target.session
     lapsed = [
@@ -51,7 +51,7 @@ def check_enforceable(command: CommandLine, target: Target, options: RunOptions)
         raise Refused(
             f"{name} has no hooks, so `cl` cannot enforce {', '.join(refused.values())} on it.",
             "bound it with --minutes and paths alone, or name a client as the program: "
-            + ", ".join(host.program for host in records())
+            + ", ".join(host.program for host in client_hosts())
             + ".",
         )
     if not command.runtime:
@@ -64,7 +64,7 @@ def check_enforceable(command: CommandLine, target: Target, options: RunOptions)
 
 def _check_subagent_terms(runtime: str, target: Target) -> None:
     """Refuses a run in which a subagent would slip the terms of the worker that is named for it."""
-    host, cannot = record(runtime), record(runtime).cannot
+    host, cannot = host_for(runtime), host_for(runtime).cannot
     if not host.subagent_kinds or target.terms.amounts.get("subagents") == 0:
         return
     folders = (os.path.join(target.anchor, expand(f, os.environ)) for f in host.subagent_folders)

@@ -15,8 +15,7 @@ from context_lifecycle.run.output import tell
 from context_lifecycle.run.state import Run
 from context_lifecycle.sandbox.commands import confined, in_overlay
 from context_lifecycle.sandbox.credentials import withheld_from
-from context_lifecycle.testing.tally import listed
-from context_lifecycle.text import count
+from context_lifecycle.text import count, listed
 from context_lifecycle.workspace.copy import WorkingCopy
 from context_lifecycle.workspace.furnishing import INCLUDE_FILE
 

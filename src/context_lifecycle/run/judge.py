@@ -17,8 +17,8 @@ from context_lifecycle.run.output import tell
 from context_lifecycle.run.state import Run
 from context_lifecycle.run.workplace import Workplace
 from context_lifecycle.secrets import redact
-from context_lifecycle.testing.tally import flaky, listed, new_failures
-from context_lifecycle.text import one_line
+from context_lifecycle.testing.tally import flaky, new_failures
+from context_lifecycle.text import listed, one_line
 from context_lifecycle.workspace.copy import WorkingCopy
 
 _MAX_FILES = 200  # in the record; `cl diff --cycle` has them all

@@ -12,7 +12,7 @@ from context_lifecycle.errors import Refused, UsageError
 from context_lifecycle.guard.budgets import BUDGETS
 from context_lifecycle.hosts.command_line import find_client
 from context_lifecycle.hosts.host import Host
-from context_lifecycle.hosts.registry import records
+from context_lifecycle.hosts.registry import client_hosts
 from context_lifecycle.lifecycle.task import LAUNCH_PROMPT
 from context_lifecycle.models.loop import FLAGS, RunOptions, flag_of
 from context_lifecycle.run import sandbox
@@ -67,7 +67,7 @@ def prompt_for(task: str) -> str:
 
 
 def client_named(name: str, flag: str) -> Host:
-    hosts = {host.name: host for host in records()}
+    hosts = {host.name: host for host in client_hosts()}
     if name not in hosts:
         raise UsageError(f"{flag} {name} is no client.", f"use one of {', '.join(hosts)}.")
     return hosts[name]
@@ -78,9 +78,9 @@ def clients_for(runtime: str, target: Target) -> list[Host]:
     if named := runtime or (target.earlier.runtime if target.earlier else ""):
         names = dict.fromkeys(name.strip() for name in named.split(","))
         return [client_named(name, "--runtime") for name in names]
-    if installed := [host for host in records() if find_client(host.name)]:
+    if installed := [host for host in client_hosts() if find_client(host.name)]:
         return [max(installed, key=lambda host: host.is_default)]
-    programs = ", ".join(host.program for host in records())
+    programs = ", ".join(host.program for host in client_hosts())
     raise Refused("No agent's client is on PATH.", f"install one of {programs}.")
 
 

@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from context_lifecycle.config import trust
-from context_lifecycle.config.documents import describe
+from context_lifecycle.config.documents import describe_mistake
 from context_lifecycle.errors import Refused, UsageError
 from context_lifecycle.guard.facts import Scope
 from context_lifecycle.hosts.command_line import CommandLine, recognise
@@ -90,7 +90,7 @@ def parse_flags(flags: Flags) -> RunOptions:
     try:
         return RunOptions.model_validate(flags)
     except ValidationError as invalid:
-        (key, *_), problem, fix = describe(invalid.errors()[0])
+        (key, *_), problem, fix = describe_mistake(invalid.errors()[0])
         raise UsageError(f"{flag_of(str(key))} {flags[str(key)]} {problem}.", fix) from None
 
 

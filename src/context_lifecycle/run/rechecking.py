@@ -9,13 +9,13 @@ from context_lifecycle.config import trust
 from context_lifecycle.config.documents import load_config
 from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.errors import Refused
-from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.models.run import Checked, CycleRecord, RunRecord
 from context_lifecycle.run.checks import Checker, CheckResults
 from context_lifecycle.run.concerns import concerns, put_own_tests_back
 from context_lifecycle.run.output import tell
 from context_lifecycle.session.runs import save_run
 from context_lifecycle.session.state import Session
+from context_lifecycle.text import is_under
 from context_lifecycle.workspace.branch_state import branch_head, merge, state_of, with_parents
 from context_lifecycle.workspace.choosing import cycle_numbered
 from context_lifecycle.workspace.clearing import checked_out_at, copy_of, editing, reopen_copy

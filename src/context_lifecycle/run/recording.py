@@ -84,7 +84,7 @@ def _new_record(plan: Plan, name: str) -> RunRecord:
         folder=_here(plan),
         lease=plan.request.stored_lease,
         base=plan.base,
-        base_branch=repo and (git.ask_git(repo, "symbolic-ref", "-q", "--short", "HEAD") or ""),
+        base_branch=repo and git.current_branch(repo),
         session_id=session.paths.session_id if session else "",
         started_at=timestamp(now),
     )

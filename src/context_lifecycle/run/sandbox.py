@@ -14,7 +14,7 @@ from context_lifecycle.errors import Refused
 from context_lifecycle.guard.facts import Scope
 from context_lifecycle.hosts.command_line import CommandLine
 from context_lifecycle.hosts.launching import Invocation
-from context_lifecycle.hosts.registry import back_end_for, record
+from context_lifecycle.hosts.registry import back_end_for, host_for
 from context_lifecycle.io.files import remove, write_state
 from context_lifecycle.io.git import ask_git
 from context_lifecycle.sandbox import entrance
@@ -30,7 +30,7 @@ def why_unavailable(runtime: str) -> Refused | None:
     """Why this host, or with no name a plain process, cannot be sandboxed on this machine."""
     if not back_end_for(runtime):
         return Refused(
-            f"`cl` has no sandbox for {record(runtime).title}.",
+            f"`cl` has no sandbox for {host_for(runtime).title}.",
             "run it without one, or use another client.",
         )
     return entrance.why_unavailable()

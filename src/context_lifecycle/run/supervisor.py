@@ -15,7 +15,7 @@ from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.errors import CLError
 from context_lifecycle.guard import budgets
 from context_lifecycle.guard.pre_tool_use import MAX_REFUSALS_IN_WRAP_UP
-from context_lifecycle.hosts.registry import record
+from context_lifecycle.hosts.registry import host_for
 from context_lifecycle.io.process_tree import ProcessTree
 from context_lifecycle.io.signals import next_signal, pending_stop
 from context_lifecycle.lifecycle.completion import awaits_validation
@@ -75,7 +75,7 @@ class LeaseWatch:
         totals = session.totals
         # Where no hook can end a turn, each further refusal is another paid request.
         is_stuck = totals.closed and totals.refusals > MAX_REFUSALS_IN_WRAP_UP
-        self.ignores_denials = bool(is_stuck) and "end-turn" in record(totals.runtime).cannot
+        self.ignores_denials = bool(is_stuck) and "end-turn" in host_for(totals.runtime).cannot
         is_over = session.state != "active"
         if is_over or not session.policy.problem:
             self._ending = (session.ending or "The session was closed.") if is_over else ""

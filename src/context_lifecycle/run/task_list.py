@@ -40,8 +40,7 @@ from context_lifecycle.run.target import Listed, RunRequest
 from context_lifecycle.run.task_file import Task
 from context_lifecycle.secrets import redact
 from context_lifecycle.session.runs import holding, is_under_way, list_runs, load_run, save_run
-from context_lifecycle.testing.tally import listed
-from context_lifecycle.text import count, one_line, timestamp
+from context_lifecycle.text import count, listed, one_line, timestamp
 from context_lifecycle.views.live import live_lines
 from context_lifecycle.views.page import write_runs_page
 from context_lifecycle.views.status_text import needs_of, runs_table

@@ -12,16 +12,22 @@ from typing import TYPE_CHECKING
 from context_lifecycle.config.paths import SessionPaths, session_ids
 from context_lifecycle.guard.action import Action
 from context_lifecycle.guard.facts import Facts
-from context_lifecycle.guard.safety.entries import is_glob, is_under
+from context_lifecycle.guard.safety.entries import is_glob
 from context_lifecycle.hosts.fence import FOLDER_VARIABLE, Fence, access_to
 from context_lifecycle.hosts.registry import back_ends
 from context_lifecycle.io.checkouts import checkout_of, common_git_dir, main_checkout
-from context_lifecycle.io.files import Lock, read_bytes, read_state, write_atomic, write_state
+from context_lifecycle.io.files import (
+    Lock,
+    read_state,
+    read_text,
+    write_atomic,
+    write_state,
+)
 from context_lifecycle.io.git import ask_git
 from context_lifecycle.sandbox import entrance, remakable
 from context_lifecycle.sandbox.credentials import withheld_from
 from context_lifecycle.sandbox.fence_files import FenceFiles, stamp
-from context_lifecycle.sandbox.plan import ScopeMatcher, Survey, make_plan
+from context_lifecycle.sandbox.plan import ScopeMatcher, Survey, plan_sandbox
 from context_lifecycle.sandbox.survey import (
     Contents,
     first_look,
@@ -31,6 +37,7 @@ from context_lifecycle.sandbox.survey import (
 from context_lifecycle.session.judging import facts_for
 from context_lifecycle.session.state import Session
 from context_lifecycle.shell.state import PASSED_VARIABLE
+from context_lifecycle.text import is_under
 
 if TYPE_CHECKING:
     from context_lifecycle.hosts.fence import Plan
@@ -48,7 +55,7 @@ def preview(session: Session, cwd: str) -> Plan:
         lease, looks, withheld_from(session, os.environ, even_unsandboxed=True).paths
     )
     yet_to_be_made = map(os.path.realpath, remakable.caches_to_make(os.environ, checkouts))
-    return make_plan(lease, survey.replace(caches=(*survey.caches, *yet_to_be_made)))
+    return plan_sandbox(lease, survey.replace(caches=(*survey.caches, *yet_to_be_made)))
 
 
 def build(session: Session, cwd: str, *, afresh: bool = False) -> Fence:
@@ -65,13 +72,13 @@ def build(session: Session, cwd: str, *, afresh: bool = False) -> Fence:
         looks = {c: looks[c] if c in looks else first_look(lease, c) for c in checkouts}
         withheld = withheld_from(session, os.environ).and_earlier(earlier)
         survey = take_survey(lease, looks, withheld.paths)
-        plan = make_plan(lease, survey)
+        plan = plan_sandbox(lease, survey)
         if made := _make_folders(_allowed_and_out_of_reach(lease, plan)):
             looks[lease.places.checkout] |= untracked(
                 *(path for path in made if is_under(path, lease.places.checkout))
             )
             survey = take_survey(lease, looks, withheld.paths)
-            plan = make_plan(lease, survey)
+            plan = plan_sandbox(lease, survey)
         has_network = not any(scope.no_network for scope in lease.scopes)
         # A program that looks for its login expects an empty file sooner than an error.
         stand_ins = dict.fromkeys(withheld.paths, files.empty_file)
@@ -100,7 +107,7 @@ def build(session: Session, cwd: str, *, afresh: bool = False) -> Fence:
         write_state(files.plan, built)
     passed = " ".join(session.holder.terms.scope.pass_env)
     return Fence(
-        plan=functools.partial(make_plan, lease, survey),
+        plan=functools.partial(plan_sandbox, lease, survey),
         checkouts=checkouts,
         shared=(*survey.git_dirs, *survey.caches),
         has_network=has_network,
@@ -192,7 +199,7 @@ def _git_settings(plan: Plan, survey: Survey, files: FenceFiles) -> dict[str, st
     ]
     config = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     own = ask_git(survey.checkouts[0], "config", "--path", "core.excludesFile")
-    users = os.fsdecode(read_bytes(own or f"{config}/git/ignore") or b"")
+    users = read_text(own or f"{config}/git/ignore")
     write_atomic(files.excludes, "\n".join([users, *ignored, ""]), sync=False)
     quoted = re.sub(r'(["\\])', r"\\\1", files.excludes)
     write_atomic(files.git_config, f'[core]\nexcludesFile = "{quoted}"\n', sync=False)

@@ -6,11 +6,11 @@ import os
 import sys
 
 from context_lifecycle.errors import CLError
-from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.guard.verdict import Finding
 from context_lifecycle.hosts.fence import access_to
 from context_lifecycle.io.files import read_state
 from context_lifecycle.sandbox.fence_files import FenceFiles, held_mounts, stamp
+from context_lifecycle.text import is_under
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

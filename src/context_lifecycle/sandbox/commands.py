@@ -11,7 +11,6 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from context_lifecycle.config.paths import context_dir
-from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.hosts.launching import Invocation
 from context_lifecycle.io.checkouts import common_git_dir, main_checkout, source_of
 from context_lifecycle.io.files import write_atomic
@@ -21,6 +20,7 @@ from context_lifecycle.sandbox.credentials import withheld_from
 from context_lifecycle.sandbox.fence_files import FenceFiles
 from context_lifecycle.sandbox.plan import hiding
 from context_lifecycle.session.state import Session
+from context_lifecycle.text import is_under
 
 if TYPE_CHECKING:
     from context_lifecycle.hosts.fence import Plan

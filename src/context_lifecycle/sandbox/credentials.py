@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 from context_lifecycle.config import trust
 from context_lifecycle.guard.facts import Scope, pass_flags
-from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.hosts.host import expand
-from context_lifecycle.hosts.registry import back_ends, records
-from context_lifecycle.io.files import list_names, read_bytes
+from context_lifecycle.hosts.registry import back_ends, client_hosts
+from context_lifecycle.io.files import list_names, read_text
 from context_lifecycle.sandbox.remakable import matches
 from context_lifecycle.secrets import find_secret, redact
 from context_lifecycle.session.state import Session
+from context_lifecycle.text import is_under
 
 # Only whole words and their endings count, so TOKENIZERS_PARALLELISM and MAX_TOKENS are ordinary.
 _SECRET_NAME = re.compile(
@@ -117,7 +117,7 @@ def withheld(
     links = (f"{os.path.realpath(os.path.dirname(p))}/{os.path.basename(p)}" for p in given)
     given_back = (*_resolved(given), *filter(os.path.islink, links))
     named = (path for name in (*names, "DOCKER_HOST") for path in _named_file(env.get(name, "")))
-    settings = [*settings, *(expand(t, env) for host in records() for t in host.user_settings)]
+    settings = [*settings, *(expand(t, env) for host in client_hosts() for t in host.user_settings)]
     places = tuple(
         path
         for path in _resolved([*_usual_places(env), *named, *filter(_holds_a_key, settings)])
@@ -180,12 +180,12 @@ def _holds_a_key(path: str) -> bool:
 
 def _text(path: str) -> str:
     is_readable = os.path.isfile(path) and os.access(path, os.R_OK)
-    return os.fsdecode(read_bytes(path) or b"") if is_readable else ""
+    return read_text(path) if is_readable else ""
 
 
 def _usual_places(env: Mapping[str, str]) -> Iterator[str]:
     """A variable moves a place, and the usual one may still hold a credential."""
-    logins = [template for host in records() for template in host.logins]
+    logins = [template for host in client_hosts() for template in host.logins]
     logins += [template for back_end in back_ends() for template in back_end.key_files]
     for template in (*_CREDENTIALS, *logins):
         for variables in (env, {"HOME": env.get("HOME", "")}):

@@ -16,10 +16,11 @@ from typing import TYPE_CHECKING, Literal
 
 from context_lifecycle.guard.action import Action, Effect
 from context_lifecycle.guard.facts import Facts, Holder, Scope, Terms
-from context_lifecycle.guard.safety.entries import Entries, is_under
+from context_lifecycle.guard.safety.entries import Entries
 from context_lifecycle.guard.safety.findings import guard_findings
 from context_lifecycle.hosts.fence import access_to
 from context_lifecycle.record import Record
+from context_lifecycle.text import is_under
 
 if TYPE_CHECKING:
     from context_lifecycle.hosts.fence import Access, Holes, Plan
@@ -53,7 +54,7 @@ class Survey(Record):
     credentials: tuple[str, ...] = ()
 
 
-def make_plan(lease: Facts, survey: Survey, holes: Holes = "any") -> Plan:
+def plan_sandbox(lease: Facts, survey: Survey, holes: Holes = "any") -> Plan:
     """Parents come first. Of `lease`, the scopes, the places and the guard's settings count."""
     planner = _Planner(lease, survey, holes)
     for crowd in _CROWDS:

@@ -11,7 +11,7 @@ from fnmatch import fnmatch
 
 from context_lifecycle.guard.safety.dangers import GENERATED
 from context_lifecycle.hosts.host import expand
-from context_lifecycle.hosts.registry import records
+from context_lifecycle.hosts.registry import client_hosts
 from context_lifecycle.io.files import list_names
 
 CACHES_VARIABLE = "CL_SANDBOX_CACHES"
@@ -91,7 +91,7 @@ def environments(env: Mapping[str, str], checkouts: Sequence[str]) -> Iterator[s
     for home in {expand(template, env) for template in _CACHE_HOMES}:
         found = map(os.path.dirname, matches(home, (*_ENVIRONMENTS, *_ANY_VENV)))
         yield from (path for path in found if not any(tag in path for tag in own))
-        yield from (f"{home}/{host.name}" for host in records())
+        yield from (f"{home}/{host.name}" for host in client_hosts())
         for clone in map(os.path.dirname, matches(home, ["pre-commit/repo*/"])):
             # pre-commit installs a hook's environment in its clone, when the hook first runs.
             is_installed = matches(clone, ["*env-*"])

@@ -13,14 +13,14 @@ from context_lifecycle.config.memory_location import cache_root, memory_root
 from context_lifecycle.config.paths import UserPaths, context_dir
 from context_lifecycle.errors import Refused
 from context_lifecycle.guard.facts import Facts, Places
-from context_lifecycle.guard.safety.entries import is_under
-from context_lifecycle.hosts.registry import records
+from context_lifecycle.hosts.registry import client_hosts
 from context_lifecycle.io.checkouts import checkout_of, common_git_dir, main_checkout, source_of
-from context_lifecycle.io.files import list_names, read_bytes
+from context_lifecycle.io.files import list_names, read_text
 from context_lifecycle.io.git import ask_git
 from context_lifecycle.sandbox import remakable
 from context_lifecycle.sandbox.plan import Kind, ScopeMatcher, Survey, guarded, with_parents
 from context_lifecycle.sandbox.remakable import matches
+from context_lifecycle.text import is_under
 
 Contents = dict[str, Kind]
 _PLACEHOLDERS = ("/.gitkeep", "/.keep", "/.gitignore")
@@ -195,7 +195,7 @@ def take_survey(
                 *map(common_git_dir, sources),
             ]
         ),
-        shut=_existing(f"{root}/.{host.name}" for root in checkouts for host in records()),
+        shut=_existing(f"{root}/.{host.name}" for root in checkouts for host in client_hosts()),
     )
 
 
@@ -268,7 +268,7 @@ def _worktrees(checkouts: Iterable[str]) -> set[str]:
     for checkout in (c for c in checkouts if checkout_of(c) == c):
         found.append(main_checkout(checkout))
         for pointer in matches(common_git_dir(checkout), ["worktrees/*/gitdir"]):
-            dot_git = os.fsdecode(read_bytes(pointer) or b"").strip()
+            dot_git = read_text(pointer).strip()
             found.append(os.path.dirname(os.path.join(os.path.dirname(pointer), dot_git)))
     return {*_existing(found)}
 

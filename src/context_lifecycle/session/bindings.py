@@ -16,7 +16,7 @@ from context_lifecycle.config.paths import (
     new_id,
 )
 from context_lifecycle.errors import SessionNotStarted
-from context_lifecycle.hosts.registry import records
+from context_lifecycle.hosts.registry import client_hosts
 from context_lifecycle.io.files import Lock, read_bytes, write_atomic
 from context_lifecycle.session.state import open_journal, write_record
 
@@ -26,8 +26,12 @@ if TYPE_CHECKING:
 
 
 def in_agent_shell(env: Mapping[str, str]) -> bool:
-    marks = (name for host in records() for name in (host.agent_variable, host.id_variable))
+    marks = (name for host in client_hosts() for name in (host.agent_variable, host.id_variable))
     return any(env.get(name) for name in ("CL_BRIEF_FILE", *marks))
+
+
+def exported_session_id(env: Mapping[str, str]) -> str:
+    return env.get("CL_SESSION_ID", "").strip()
 
 
 def existing_session(anchor: str, session_id: str, named_by: str) -> SessionPaths:

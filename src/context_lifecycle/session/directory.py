@@ -18,7 +18,12 @@ from context_lifecycle.errors import CLError, SessionNotStarted
 from context_lifecycle.hosts import registry
 from context_lifecycle.io.files import read_bytes
 from context_lifecycle.io.processes import identify
-from context_lifecycle.session.bindings import bound_session, existing_session, in_agent_shell
+from context_lifecycle.session.bindings import (
+    bound_session,
+    existing_session,
+    exported_session_id,
+    in_agent_shell,
+)
 from context_lifecycle.session.lineage import SessionIndex
 from context_lifecycle.session.standing import Standing
 from context_lifecycle.session.state import Session
@@ -85,7 +90,7 @@ def named_session(
     """Finds the session that a flag, the environment or the host's own id names."""
     if session_id is not None:
         return existing_session(anchor, session_id, "The command")
-    if from_env := env.get("CL_SESSION_ID", "").strip():
+    if from_env := exported_session_id(env):
         return existing_session(anchor, from_env, "CL_SESSION_ID")
     conversation = registry.conversation_id(env)
     bound = bound_session(anchor, conversation) if conversation else None
@@ -103,7 +108,9 @@ def _session_of_parent_client(anchor: str, env: Mapping[str, str]) -> SessionPat
         if is_safe_id(session_id := named.decode(errors="replace")):
             session = Session(SessionPaths(anchor, session_id)).read()
             is_same_process = session.totals.client == identify(parent.pid)
-            if is_same_process and env.get(registry.record(session.totals.runtime).agent_variable):
+            if is_same_process and env.get(
+                registry.host_for(session.totals.runtime).agent_variable
+            ):
                 return session.paths
     return None
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Mapping, Sequence
     from typing import Any, Self
 
-OUTCOMES = ("result", "failure", "refused")  # the lines that say what came of a call
+CALL_OUTCOMES = ("result", "failure", "refused")  # the lines that say what came of a call
 OWN_COMMANDS = ("check", "validation", "gate")  # run by `cl`, which so knows their exit code
 NEVER = float("inf")  # the time of an end that has not come
 _ENDS_A_TURN = ("stop", "prompt", "subagent_stop")  # of the agent that the line is about
@@ -73,7 +73,7 @@ class JournalEvent(Record, frozen=False):
     cause: str = ""
     totals: Mapping[str, Any] | None = None  # if the reader was asked for them; see `Totals.of`
     # Not in the file: `with_outcomes` sets these on a call.
-    outcome: str = ""  # one of OUTCOMES
+    outcome: str = ""  # one of CALL_OUTCOMES
     unreported: bool = False  # its turn ended and the host had said nothing of it
 
     @classmethod
@@ -198,7 +198,7 @@ def calls_in(events: Iterable[JournalEvent]) -> list[CallTimes]:
     answered: list[CallTimes] = []
     for event in events:
         key = event.call or event.digest
-        if event.event in OUTCOMES and (call := awaited.get(key)):
+        if event.event in CALL_OUTCOMES and (call := awaited.get(key)):
             if not event.was_refused:  # a refusal is inferred, so a late result overrules it
                 del awaited[key]
             call.outcome = event
@@ -241,7 +241,7 @@ def with_outcomes(events: Iterable[JournalEvent]) -> list[JournalEvent]:
                 asked.tally = outcome.tally
         elif call.turn_ended_at < NEVER and not asked.outcome:
             asked.unreported = True
-    return [e for e in events if e.event not in OUTCOMES or (e.call or e.digest) not in joined]
+    return [e for e in events if e.event not in CALL_OUTCOMES or (e.call or e.digest) not in joined]
 
 
 def last_test(

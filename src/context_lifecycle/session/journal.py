@@ -238,12 +238,12 @@ def _refuse_newer(totals: Totals, path: str) -> None:
         raise InvalidFile(problem, "upgrade `cl`.")
 
 
-def kept(text: str, characters: int = KEPT_CHARACTERS) -> str:
+def journal_text(text: str, characters: int = KEPT_CHARACTERS) -> str:
     """Returns the text as the journal may hold it: short, and with no secret."""
     return clip(redact(text[:_REDACTED_CHARACTERS]), characters)
 
 
-def kept_output(text: str, characters: int = _OUTPUT_CHARACTERS) -> str:
+def journal_output(text: str, characters: int = _OUTPUT_CHARACTERS) -> str:
     """Keeps a little of the start and more of the end, where a program says what went wrong."""
     end = redact(text[-_REDACTED_CHARACTERS:])
     if len(text) <= _REDACTED_CHARACTERS and len(end) <= characters:

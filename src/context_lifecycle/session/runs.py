@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, cast
 
-from context_lifecycle.config.anchor import follow
+from context_lifecycle.config.anchor import follow_move
 from context_lifecycle.config.paths import RunPaths, SessionPaths, UserPaths, is_safe_id, runs_dir
 from context_lifecycle.errors import InvalidFile, LockTimeout, Refused
 from context_lifecycle.io.files import Lock, read_bytes, read_state, write_atomic
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def save_run(run: RunRecord) -> None:
-    follow(run.anchor, has_state=True)
+    follow_move(run.anchor, has_state=True)
     fields = run.model_dump(mode="json")
     write_atomic(
         RunPaths(run.anchor, run.name).record, json.dumps(fields | {"seal": _seal(fields)})

@@ -16,7 +16,7 @@ from context_lifecycle.config import documents
 from context_lifecycle.config.paths import SessionPaths, is_safe_id, session_ids
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.io.checkouts import checkout_of
-from context_lifecycle.io.git import ask_git
+from context_lifecycle.io.git import ask_git, current_branch
 from context_lifecycle.models.base import parse_time
 from context_lifecycle.models.loop import flag_of
 from context_lifecycle.models.run import Amounts, RunRecord
@@ -100,7 +100,7 @@ def _find_commits(run: RunRecord) -> None:
     """Version 1.0 did not record where a branch began, and let an agent's commits onto it."""
     repo, own = run.repo, [cycle.commit for cycle in run.cycles if cycle.commit]
     run.base = ask_git(repo, "merge-base", "HEAD", run.tip) or run.tip
-    run.base_branch = ask_git(repo, "symbolic-ref", "-q", "--short", "HEAD") or ""
+    run.base_branch = current_branch(repo)
     if own and run.base == run.tip:  # it has been merged, which hides where it began
         parent = ask_git(repo, "rev-parse", "-q", "--verify", "--end-of-options", f"{own[0]}^")
         run.base = parent or run.tip

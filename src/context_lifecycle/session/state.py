@@ -6,7 +6,7 @@ import os
 import sys
 import time
 
-from context_lifecycle.config.anchor import follow
+from context_lifecycle.config.anchor import follow_move
 from context_lifecycle.config.memory_location import store_dir
 from context_lifecycle.config.paths import SessionPaths, UserPaths, make_tmp_dir, user_state_dir
 from context_lifecycle.config.policy import load_policy
@@ -310,7 +310,7 @@ def open_journal(paths: SessionPaths, now: float, *, clock_runs: bool = True) ->
     """Writes a new session's first line."""
     make_tmp_dir(paths.anchor)
     os.makedirs(paths.tmp, exist_ok=True)
-    follow(paths.anchor, has_state=True)
+    follow_move(paths.anchor, has_state=True)
     at = round(now, 3)
     totals = Totals(lines=1, at=at, started_at=at if clock_runs else 0.0)
     totals = totals.replace(uptime=uptime(), order_skew=_order_skew(now))

@@ -9,7 +9,7 @@ from collections import Counter
 from context_lifecycle.guard import budgets
 from context_lifecycle.io.files import read_state, write_atomic, write_state
 from context_lifecycle.session.events import JournalEvent, read_events, with_outcomes
-from context_lifecycle.session.journal import kept_output
+from context_lifecycle.session.journal import journal_output
 from context_lifecycle.text import count, dollars, one_line, timestamp
 
 TYPE_CHECKING = False
@@ -71,7 +71,7 @@ def _items(event: JournalEvent, checkout: str) -> list[tuple[str, str]]:
     if event.kind == "shell":
         items.append(("Commands", subject))
     if event.has_failed:
-        items.append(("Failures", f"{subject}: {one_line(kept_output(event.output, 180))}"))
+        items.append(("Failures", f"{subject}: {one_line(journal_output(event.output, 180))}"))
     title = {"prompt": "Prompts", "checkpoint": "Checkpoints", "stop": "Replies"}.get(event.event)
     return [(title, one_line(event.text))] if title and event.text else items
 

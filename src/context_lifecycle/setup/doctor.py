@@ -36,21 +36,21 @@ from context_lifecycle.hosts.command_line import find_client
 from context_lifecycle.hosts.diagnosis import Gate, Result, fault, fix_for, shown
 from context_lifecycle.hosts.host import Host
 from context_lifecycle.hosts.installer import USER_LEVEL, exclusion, wired_runtimes
-from context_lifecycle.hosts.registry import installer_for, record, records
+from context_lifecycle.hosts.registry import client_hosts, host_for, installer_for
 from context_lifecycle.hosts.wiring import is_this_cl
 from context_lifecycle.io import git
-from context_lifecycle.io.files import read_bytes, write_atomic
+from context_lifecycle.io.files import read_text, write_atomic
 from context_lifecycle.models.config import CLConfig
 from context_lifecycle.sandbox import entrance
 from context_lifecycle.session import directory
 from context_lifecycle.session.events import read_events
 from context_lifecycle.session.state import Session
-from context_lifecycle.text import count, one_line
+from context_lifecycle.text import count, is_under, one_line
 
-_BUDGET = 3  # the first call fills the cache; the rest, and the denial, are timed
-_CONFIG = f"""
+_PROBE_CALLS = 3  # the first call fills the cache; the rest, and the denial, are timed
+_PROBE_CONFIG = f"""
 default_worker: probe
-workers: [{{id: probe, max_tool_calls: {_BUDGET}}}]
+workers: [{{id: probe, max_tool_calls: {_PROBE_CALLS}}}]
 snapshots: false
 """
 _TIMEOUT_SECONDS = 30
@@ -95,13 +95,13 @@ def _probe(gate: Gate, name: str, fix: str) -> Iterator[Result]:
     seconds = []
     with tempfile.TemporaryDirectory() as scratch:
         anchor = os.path.realpath(scratch)
-        write_atomic(config_candidates(anchor)[0], _CONFIG, sync=False)
+        write_atomic(config_candidates(anchor)[0], _PROBE_CONFIG, sync=False)
         elsewhere = dict.fromkeys(_USER_FOLDERS, f"{anchor}/state")
         env = {**os.environ, **elsewhere, "CL_ANCHOR": anchor, "CL_SESSION_ID": ""}
-        for number in range(_BUDGET + 1):
+        for number in range(_PROBE_CALLS + 1):
             try:
                 took, answer = _timed(gate.argv, env, anchor, gate.payload(anchor, number))
-                flaw = _flaw(gate, answer, must_deny=number == _BUDGET)
+                flaw = _flaw(gate, answer, must_deny=number == _PROBE_CALLS)
             except subprocess.TimeoutExpired:
                 flaw = f"gave no answer in {_TIMEOUT_SECONDS} seconds"
             if flaw:
@@ -112,7 +112,9 @@ def _probe(gate: Gate, name: str, fix: str) -> Iterator[Result]:
             seconds.append(took)
         bare = min(_timed([sys.executable, "-I", "-c", "pass"], env, anchor)[0] for _ in range(2))
     yield Result(
-        "ok", "probe", f"A lease of {_BUDGET} calls let {_BUDGET} pass and denied the next."
+        "ok",
+        "probe",
+        f"A lease of {_PROBE_CALLS} calls let {_PROBE_CALLS} pass and denied the next.",
     )
     median = statistics.median(seconds[1:])
     message = f"{median * 1000:.0f} ms a call; Python alone starts in {bare * 1000:.0f} ms."
@@ -169,6 +171,7 @@ def check_sandbox(config: CLConfig) -> Result:
 
 
 def check_launches(host: Host, anchor: str, relaunch_command: str) -> Iterator[Result]:
+    """Looks for flags that turn hooks off, wherever a command line can be seen."""
     patterns = installer_for(host.name).hooks_off_patterns
     for source, line in _command_lines(host.program, anchor, relaunch_command):
         flags = "|".join([*map(re.escape, host.hooks_off_flags), *patterns(line)])
@@ -181,13 +184,13 @@ def _command_lines(program: str, anchor: str, relaunch_command: str) -> Iterator
     yield "`loop.relaunch_command`", relaunch_command
     for name in _SHELL_FILES:
         with contextlib.suppress(OSError):
-            text = os.fsdecode(read_bytes(os.path.expanduser(f"~/{name}")) or b"")
+            text = read_text(os.path.expanduser(f"~/{name}"))
             aliases = re.findall(rf"^\s*alias {program}[= ].*", text, re.MULTILINE)
             yield from ((f"An alias in ~/{name}", alias) for alias in aliases)
     for process in psutil.process_iter(["name"]):
         with contextlib.suppress(psutil.Error):
             is_client = process.info["name"] in (program, f"{program}.exe")
-            if is_client and f"{process.cwd()}/".startswith(f"{anchor}/"):
+            if is_client and is_under(process.cwd(), anchor):
                 # A prompt may speak of a flag.
                 words = [word for word in process.cmdline()[1:] if " " not in word]
                 yield f"Process {process.pid}", shlex.join([program, *words])
@@ -225,7 +228,7 @@ def last_fired(anchor: str) -> dict[str, dict[str, float]]:
     """For each runtime, each hook's latest time in the most recent sessions."""
     journals = (SessionPaths(anchor, name).journal for name in session_ids(anchor, "tmp/sessions"))
     recent = sorted(filter(os.path.isfile, journals), key=os.path.getmtime)[-_RECENT_SESSIONS:]
-    fired: dict[str, dict[str, float]] = {host.name: {} for host in records()}
+    fired: dict[str, dict[str, float]] = {host.name: {} for host in client_hosts()}
     for path in recent:
         offset = max(0, os.path.getsize(path) - _RECENT_BYTES)
         for event in read_events(path, offset, with_totals=True):
@@ -235,7 +238,7 @@ def last_fired(anchor: str) -> dict[str, dict[str, float]]:
     return fired
 
 
-def describe(times: dict[str, float]) -> str:
+def describe_firings(times: dict[str, float]) -> str:
     if not times:
         return "No hook has fired here yet."
     by_age: dict[str, list[str]] = {}
@@ -256,7 +259,7 @@ def expected_runtimes(anchor: str) -> list[str]:
         is_named = any(map(installer.is_named_in, (own, users)))
         return is_named or bool(exclusion(anchor, add=[], drop=[own]))
 
-    return [host.name for host in records() if host.name in wired or was_wired(host.name)]
+    return [host.name for host in client_hosts() if host.name in wired or was_wired(host.name)]
 
 
 def examine(anchor: str, fired: Mapping[str, dict[str, float]]) -> Iterator[Result]:
@@ -273,7 +276,7 @@ def examine(anchor: str, fired: Mapping[str, dict[str, float]]) -> Iterator[Resu
         message = "No hooks are wired here, so only `cl run` enforces a lease."
         yield Result("fault", "wiring", message, "run `cl init`, or `cl init --global`.")
     for runtime in runtimes:
-        host, program = record(runtime), find_client(runtime)
+        host, program = host_for(runtime), find_client(runtime)
         checks = list(installer_for(runtime).check_client(anchor, program))
         can_start = not any(r.check == "interpreter" and r.status == "fault" for r in checks)
         results = (
@@ -281,7 +284,7 @@ def examine(anchor: str, fired: Mapping[str, dict[str, float]]) -> Iterator[Resu
             *checks,
             *check_launches(host, anchor, config.loop.relaunch_command),
             *(check_probe(runtime, anchor) if can_start else ()),
-            Result("info", "last fired", describe(fired.get(runtime, {}))),
+            Result("info", "last fired", describe_firings(fired.get(runtime, {}))),
         )
         yield from (replace(result, runtime=runtime) for result in results)
 

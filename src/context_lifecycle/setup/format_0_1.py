@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from context_lifecycle.config.documents import KINDS, describe, field_name, kind_of
+from context_lifecycle.config.documents import KINDS, describe_mistake, field_name, kind_of
 from context_lifecycle.config.paths import YAML_SUFFIXES, SessionPaths, own_context_dir, session_ids
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.io.yaml_text import YamlDocument, to_yaml
@@ -197,7 +197,7 @@ def _errors(data: Any, model: type[BaseModel]) -> list[ErrorDetails]:
 
 
 def _harmless(error: ErrorDetails) -> Field | None:
-    field, problem, fix = describe(error)
+    field, problem, fix = describe_mistake(error)
     if field and field[-1] in _FREE_TEXT_BEFORE:
         return field
     if problem != "is not a known field":

@@ -46,7 +46,7 @@ def forget(path: str) -> None:
 
 
 def bring_inside(anchor: str) -> list[str]:
-    """Conversations that are under way carry on there. Returns what to tell the user."""
+    """Moves the sessions from the user's folder into `.context/`, and says so. They carry on."""
     outside = outside_dir(anchor)
     if not os.path.isdir(outside):
         return []

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.guard.action import UNKNOWN, Effect
-from context_lifecycle.guard.safety.entries import alternatives, is_glob, is_under, without_private
+from context_lifecycle.guard.safety.entries import alternatives, is_glob, without_private
+from context_lifecycle.text import is_under
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

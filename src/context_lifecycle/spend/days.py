@@ -42,6 +42,7 @@ class Spent(Record):
 
 
 def day_of(seconds: float) -> str:
+    """Returns the ISO date in local time, since a person's day ends at their own midnight."""
     return time.strftime("%Y-%m-%d", time.localtime(seconds))
 
 

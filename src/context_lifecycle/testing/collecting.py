@@ -18,8 +18,8 @@ from xml.etree.ElementTree import Element, ParseError
 from context_lifecycle.secrets import redact
 from context_lifecycle.testing import reports
 from context_lifecycle.testing.counts import PrintedCounts, may_hold, without_colour
-from context_lifecycle.testing.tally import Tally, listed
-from context_lifecycle.text import ending
+from context_lifecycle.testing.tally import Tally
+from context_lifecycle.text import ending, listed
 
 _BLOCK_BYTES = 1 << 20
 _END_CHARACTERS = 64_000

@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 
-from context_lifecycle.io.files import read_bytes
+from context_lifecycle.io.files import read_text
 
 # A file, what it holds if the project has tests, and the command that runs them. The first wins.
 _NPM_TEST = r'"test"\s*:\s*"(?!echo )'
@@ -46,7 +46,7 @@ def no_gate_remark(folder: str) -> str:
     remark = "There is no gate, so nothing will be checked."
     for name, sign, command in _TEST_COMMANDS:
         path = f"{folder}/{name}"
-        if os.path.isfile(path) and re.search(sign, os.fsdecode(read_bytes(path) or b"")):
+        if os.path.isfile(path) and re.search(sign, read_text(path)):
             tools = (
                 n
                 for (lock, old), n in _THROUGH.items()

@@ -9,14 +9,13 @@ import base64
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from context_lifecycle.secrets import redact
-from context_lifecycle.text import count, one_line
+from context_lifecycle.text import MOST_LISTED, count, listed
 
 _KEPT_FAILURES = 200
-_NAMED_IN_A_SENTENCE = 8
 # pytest's parameters and Go's subtests hold paths, random values and positions.
 _PARAMETERS = re.compile(r"\[.*|(::(?:Test|Fuzz)\w*)/.*")
 # A runner finds these by their names. The other files of a test folder only support them.
@@ -65,13 +64,6 @@ def is_test_module(path: str) -> bool:
 
 def is_test_file(path: str) -> bool:
     return is_test_module(path) or bool(_IN_A_TEST_FOLDER.search(path))
-
-
-def listed(names: Sequence[str]) -> str:
-    """Returns the first names, and how many more there are."""
-    more = len(names) - _NAMED_IN_A_SENTENCE
-    shown = ", ".join(one_line(name) for name in names[:_NAMED_IN_A_SENTENCE])
-    return f"{shown} and {more:,} more" if more > 0 else shown
 
 
 def new_failures(before: Tally | None, first: Tally | None, second: Tally | None) -> list[str]:
@@ -147,7 +139,7 @@ def lesser_losses(start: Tally | None, now: Tally | None) -> list[str]:
 def _by_file(names: list[str]) -> list[str]:
     """Returns the names, or the files that held them if there are too many to list."""
     files = Counter(name.partition("::")[0] for name in names)
-    if len(names) <= _NAMED_IN_A_SENTENCE or len(files) == len(names):
+    if len(names) <= MOST_LISTED or len(files) == len(names):
         return names
     return [f"{count(number, 'test function')} of {file}" for file, number in files.items()]
 

@@ -42,7 +42,7 @@ def earlier_sessions(paths: SessionPaths) -> list[str]:
     return list(cached(paths, "earlier", read)["ids"])
 
 
-def keep_ready(session: Session) -> None:
+def fill_status_caches(session: Session) -> None:
     """Fills the caches after a checkpoint, so that the next `cl status` need not load Pydantic."""
     with contextlib.suppress(CLError, OSError):
         standing = Standing.of(session.read())

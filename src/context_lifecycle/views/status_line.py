@@ -8,7 +8,7 @@ import sys
 
 from context_lifecycle.config.anchor import find_anchor
 from context_lifecycle.errors import CLError
-from context_lifecycle.session.bindings import bound_session, existing_session
+from context_lifecycle.session.bindings import bound_session, existing_session, exported_session_id
 from context_lifecycle.session.state import Session
 from context_lifecycle.text import clip, one_line
 from context_lifecycle.views.gauges import Gauge, gauges_of
@@ -51,7 +51,7 @@ def _find_session(session_id: str | None) -> SessionPaths | None:
     anchor = next(filter(None, anchors), None)
     if not anchor:
         return None
-    if named := session_id or os.environ.get("CL_SESSION_ID", "").strip():
+    if named := session_id or exported_session_id(os.environ):
         return existing_session(anchor, named, "--session" if session_id else "CL_SESSION_ID")
     if payload.get("session_id"):
         return bound_session(anchor, str(payload["session_id"]))

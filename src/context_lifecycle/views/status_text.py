@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from context_lifecycle.guard.pre_tool_use import FLAGS
+from context_lifecycle.io.files import from_home
 from context_lifecycle.secrets import redact
 from context_lifecycle.session.standing import Standing
 from context_lifecycle.session.state import Session
@@ -54,7 +54,7 @@ def summary_lines(out: Terminal, summary: Summary, lease_state: str) -> Iterator
     names = [out.paint(summary.name, "strong"), out.paint(state, _TONES.get(state, "strong"))]
     yield "  ".join([*names, out.paint(session, "quiet")]).rstrip()
     copy = (
-        f"{_from_home(run.worktree)}, {size(taken)}"
+        f"{from_home(run.worktree)}, {size(taken)}"
         if run and run.worktree and (taken := copy_bytes(run))
         else ""
     )
@@ -116,7 +116,7 @@ def machine_lines(out: Terminal, summaries: Sequence[Summary]) -> Iterator[str]:
     for summary in summaries:
         repos.setdefault(summary.run.repo if summary.run else "", []).append(summary)
     for number, (repo, runs) in enumerate(repos.items()):
-        yield "\n" * bool(number) + out.paint(inert(_from_home(repo)), "strong")
+        yield "\n" * bool(number) + out.paint(inert(from_home(repo)), "strong")
         for summary in runs:
             taken = copy_bytes(summary.run) if summary.run else 0
             spent = summary.cost.in_dollars if summary.cost.usd else ""
@@ -128,11 +128,6 @@ def machine_lines(out: Terminal, summaries: Sequence[Summary]) -> Iterator[str]:
             yield from _labelled(out, [Fact("  task", task), needs])
             for _, command, _ in summary.commands[:1]:
                 yield from _command_lines(out, "  next", f"cd {shlex.quote(repo)} && {command}")
-
-
-def _from_home(path: str) -> str:
-    home = os.path.expanduser("~/")
-    return f"~/{path.removeprefix(home)}" if path.startswith(home) else path
 
 
 def _labelled(out: Terminal, facts: Iterable[Fact]) -> Iterator[str]:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from context_lifecycle.config.paths import RunPaths, SessionPaths, is_safe_id
 from context_lifecycle.hosts import registry
 from context_lifecycle.io.files import read_json_lines
-from context_lifecycle.io.git import ask_git
+from context_lifecycle.io.git import current_branch
 from context_lifecycle.record import Record
 from context_lifecycle.secrets import redact
 from context_lifecycle.session.lineage import SessionIndex
@@ -374,7 +374,7 @@ def _run_commands(
         review = f"cl diff {chosen}" if standing and standing.has_journal else "git log --stat"
         choices = [("", review if ending == "done" else resume)]
     elif summary.state == "ready":
-        is_elsewhere = run.base_branch not in ("", ask_git(run.repo, "branch", "--show-current"))
+        is_elsewhere = run.base_branch not in ("", current_branch(run.repo))
         switch = f"git switch {shlex.quote(run.base_branch)} && " if is_elsewhere else ""
         choices = [("", "" if cannot_merge else f"{switch}cl accept {name}"), report, discard]
     elif ending == "unverified":
@@ -390,7 +390,7 @@ def _resume_command(standing: Standing) -> str:
     """Returns a command that starts an agent, as `cl session resume` does not."""
     name = shlex.quote(standing.paths.session_id)
     runtime = standing.session.totals.runtime or description_of(standing.session).runtime
-    hosts = (h for h in registry.records() if (h.name == runtime if runtime else h.is_default))
+    hosts = (h for h in registry.client_hosts() if (h.name == runtime if runtime else h.is_default))
     program = next((host.program for host in hosts), "")
     if not program:
         return f'eval "$(cl session resume {name})"'

@@ -17,13 +17,13 @@ from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.errors import InvalidFile
 from context_lifecycle.guard.transitions import CLOSINGS
 from context_lifecycle.guard.verdict import PREFIX, WARNING_PREFIX
-from context_lifecycle.hosts.registry import records
+from context_lifecycle.hosts.registry import client_hosts
 from context_lifecycle.models.base import parse_time
 from context_lifecycle.models.checkpoint import LoopCheckpoint
 from context_lifecycle.secrets import redact
 from context_lifecycle.session import lineage
 from context_lifecycle.session.events import (
-    OUTCOMES,
+    CALL_OUTCOMES,
     OWN_COMMANDS,
     EventReader,
     JournalEvent,
@@ -36,7 +36,7 @@ from context_lifecycle.views.workers import short_id
 FOLD_SECONDS = 60
 _LOADED_CHECKPOINTS = 50  # the latest; the earlier ones are shown by their id and time
 _HIDDEN = ("bookkeeping", "worker_use", "wait_end", "run_bounds_lifted")
-_FOLDED = ("call", *OUTCOMES, "check", "notice", "settings")
+_FOLDED = ("call", *CALL_OUTCOMES, "check", "notice", "settings")
 _identity = attrgetter(
     *("session_id", "agent", "event", "digest", "reason", "outcome", "output", "text", "input")
 )
@@ -200,7 +200,7 @@ def reason_of(row: TimelineRow) -> str:
 
 @functools.cache
 def _short_name(tool: str) -> str:
-    return min((tool.removeprefix(host.tool_namespace) for host in records()), key=len)
+    return min((tool.removeprefix(host.tool_namespace) for host in client_hosts()), key=len)
 
 
 def _call(row: TimelineRow) -> Words:
@@ -271,7 +271,7 @@ def _other(row: TimelineRow) -> Words:
 
 
 _WORDING: dict[str, Callable[[TimelineRow], Words]] = {
-    **dict.fromkeys(("call", *OUTCOMES), _call),
+    **dict.fromkeys(("call", *CALL_OUTCOMES), _call),
     **dict.fromkeys(OWN_COMMANDS, _check),
     "start": _start,
     "client_start": _client_start,

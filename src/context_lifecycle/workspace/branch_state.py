@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.io.git import GitError, ask_git, git_bytes, git_fields
-from context_lifecycle.session.runs import is_under_way
+from context_lifecycle.session.runs import is_under_way, load_run
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -81,8 +81,6 @@ def conflicts(run: RunRecord) -> list[str]:
 def merge_work(run: RunRecord, onto: str, work: str) -> tuple[str, list[str]]:
     """Merges a run's commit into one of the person's, as `merge` does."""
     if run.after:
-        from context_lifecycle.session.runs import load_run
-
         # Squashed, the work that it stands on is no ancestor, and would conflict with itself.
         earlier = (load_run(run.anchor, name, read_only=True) for name in run.after)
         squashed = [each.tip for each in earlier if each and state_of(each) == "merged"]

@@ -19,7 +19,7 @@ from context_lifecycle.io.checkouts import common_git_dir
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.models.run import RunRecord
 from context_lifecycle.session.runs import holding, is_under_way, load_run, save_run
-from context_lifecycle.testing.tally import listed
+from context_lifecycle.text import listed
 from context_lifecycle.workspace.branch_state import branch_head, state_of
 from context_lifecycle.workspace.copy import WorkingCopy, open_copy
 from context_lifecycle.workspace.repository import Repo, is_checkout

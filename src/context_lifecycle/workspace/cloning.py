@@ -12,7 +12,7 @@ from collections import defaultdict
 from itertools import count
 
 from context_lifecycle.io.checkouts import common_git_dir
-from context_lifecycle.io.files import list_names, read_bytes
+from context_lifecycle.io.files import list_names, read_text
 from context_lifecycle.workspace.repointing import Relocation
 from context_lifecycle.workspace.repository import SUBMODULE, Repo, is_checkout
 
@@ -84,7 +84,7 @@ def check_out(source: Repo, repo: Repo, relocation: Relocation) -> None:
 
 def _add_objects(theirs: str, ours: str) -> None:
     """Adds the objects that are missing. Borrowed ones too: the owner's `gc` could drop them."""
-    for line in os.fsdecode(read_bytes(f"{theirs}/info/alternates") or b"").splitlines():
+    for line in read_text(f"{theirs}/info/alternates").splitlines():
         if line and not line.startswith("#"):
             _add_objects(os.path.join(theirs, line), ours)
     for folder, folders, names in os.walk(theirs):

@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 
 from context_lifecycle.changes.writes import is_own_state
 from context_lifecycle.guard.facts import Places
-from context_lifecycle.guard.safety.entries import Entries, is_under
+from context_lifecycle.guard.safety.entries import Entries
 from context_lifecycle.io.checkouts import main_checkout
 from context_lifecycle.io.commands import Outcome
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.secrets import redact, secrets_in
-from context_lifecycle.text import inert
+from context_lifecycle.text import inert, is_under
 from context_lifecycle.workspace.furnishing import is_secret
 from context_lifecycle.workspace.repository import ABSENT, LINK, SUBMODULE, Difference, Repo
 

@@ -17,12 +17,10 @@ from context_lifecycle.changes.writes import is_work
 from context_lifecycle.config.anchor import former_paths
 from context_lifecycle.config.paths import UserPaths, is_safe_id, new_id
 from context_lifecycle.errors import Refused
-from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.io import git
 from context_lifecycle.io.checkouts import SOURCE_FILE, checkout_of, main_checkout, source_of
 from context_lifecycle.io.files import list_names, write_atomic
-from context_lifecycle.testing.tally import listed
-from context_lifecycle.text import one_line
+from context_lifecycle.text import is_under, listed, one_line
 from context_lifecycle.workspace import cloning, furnishing, repointing
 from context_lifecycle.workspace.commits import (
     Committed,

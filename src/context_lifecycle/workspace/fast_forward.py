@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from context_lifecycle.errors import Refused
 from context_lifecycle.io import git
 from context_lifecycle.io.files import read_state, remove, write_state
-from context_lifecycle.testing.tally import listed
+from context_lifecycle.text import listed
 from context_lifecycle.workspace.repository import ABSENT, SUBMODULE, Repo
 
 # While one of these is in Git's folder, another Git command has yet to finish.

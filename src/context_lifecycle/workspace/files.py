@@ -9,20 +9,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 
 from context_lifecycle.changes.writes import is_work
-from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.io.compact_json import dumps
-from context_lifecycle.io.files import list_names, read_bytes, read_state, write_atomic
+from context_lifecycle.io.files import list_names, read_state, read_text, write_atomic
+from context_lifecycle.text import is_under
 from context_lifecycle.workspace import furnishing, repointing
 from context_lifecycle.workspace.furnishing import Furnisher, delete, holds_packages, is_incremental
 from context_lifecycle.workspace.repointing import Relocation
 from context_lifecycle.workspace.repository import ABSENT, SUBMODULE, Repo
 
-_TICKED_BOX = re.compile(rb"(?m)^(\s*(?:[-*+]|\d+[.)]) )\[[xX]\]")
+_TICKED_BOX = re.compile(r"(?m)^(\s*(?:[-*+]|\d+[.)]) +)\[[xX]\]")
+
+
+def unticked(text: str) -> str:
+    return _TICKED_BOX.sub(r"\1[ ]", text)
 
 
 def same_but_for_ticks(*paths: str) -> bool:
     """Ticking a plan's boxes is no change: a commit of the plan would stop the person's merge."""
-    texts = (_TICKED_BOX.sub(rb"\1[ ]", read_bytes(path) or b"") for path in paths)
+    texts = (unticked(read_text(path)) for path in paths)
     return all(map(os.path.isfile, paths)) and len(set(texts)) == 1
 
 

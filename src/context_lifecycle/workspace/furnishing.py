@@ -17,12 +17,11 @@ from dataclasses import dataclass, field
 from context_lifecycle.changes.writes import is_work
 from context_lifecycle.errors import Refused
 from context_lifecycle.guard.facts import Places
-from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.guard.safety.sensitive import is_sensitive
-from context_lifecycle.hosts.registry import records
+from context_lifecycle.hosts.registry import client_hosts
 from context_lifecycle.io.checkouts import common_git_dir
-from context_lifecycle.io.files import list_names, read_bytes, write_atomic
-from context_lifecycle.text import one_line
+from context_lifecycle.io.files import list_names, read_bytes, read_text, write_atomic
+from context_lifecycle.text import is_under, one_line
 from context_lifecycle.workspace.cloning import forbid_pushes
 from context_lifecycle.workspace.repointing import Relocation, relink
 from context_lifecycle.workspace.repository import Repo, is_checkout
@@ -41,7 +40,7 @@ _PACKAGE_MARKS = ("pyvenv.cfg", "conda-meta")
 _BUILD_NAMES = {"build", "_build", "builddir", "dist", "target", "out", "obj", "bin", "CMakeFiles"}
 _BUILD_MARKS = ("CACHEDIR.TAG", "CMakeCache.txt", "build.ninja")
 _DATA_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".log", ".txt", ".md", ".sql", ".ipynb")
-_INSTRUCTIONS = {name for host in records() for name in host.instruction_names}
+_INSTRUCTIONS = {name for host in client_hosts() for name in host.instruction_names}
 _NO_ROOM = re.compile(r"No space left|quota exceeded|File too large")
 
 
@@ -64,9 +63,9 @@ def holds_tools(path: str) -> bool:
 
 def is_for_clients(name: str) -> bool:
     """Tells whether a client reads its settings, skills or instructions there."""
-    settings = [setting for host in records() for setting in host.project_settings]
+    settings = [setting for host in client_hosts() for setting in host.project_settings]
     # A folder such as `.claude` is a client's own, but `.github` is not.
-    folders = [f".{host.name}" for host in records()]
+    folders = [f".{host.name}" for host in client_hosts()]
     is_setting = any(is_under(name, place) for place in (*settings, *folders))
     return is_setting or os.path.basename(name) in _INSTRUCTIONS
 
@@ -288,7 +287,7 @@ def exclude(source: Repo, repo: Repo, names: Iterable[str]) -> None:
             shown += [name] if is_whole else files
     patterns = (re.sub(r"([*?\[\\ ])", r"\\\1", name).replace("\n", "?") for name in shown)
     path = f"{repo.git_dir}/info/exclude"
-    lines = [*os.fsdecode(read_bytes(path) or b"").splitlines(), *(f"/{p}" for p in patterns)]
+    lines = [*read_text(path).splitlines(), *(f"/{p}" for p in patterns)]
     write_atomic(path, "".join(f"{line}\n" for line in dict.fromkeys(lines)), sync=False)
 
 

@@ -18,11 +18,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from context_lifecycle.errors import Refused
-from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.hosts.protected import moving_variables
-from context_lifecycle.io.files import list_names, read_bytes, write_atomic
+from context_lifecycle.io.files import list_names, read_bytes, read_text, write_atomic
 from context_lifecycle.io.git import LOCATING_VARIABLES
-from context_lifecycle.text import one_line
+from context_lifecycle.text import is_under, one_line
 
 _SNIFFED_BYTES = 8_000
 _NAME = r"\w.@~+-"
@@ -80,7 +79,7 @@ class Relocation:
         elif path.endswith(".pyc") and "/__pycache__/" in path:
             os.unlink(path)
         elif os.path.isfile(path) and b"\0" not in (read_bytes(path, _SNIFFED_BYTES) or b""):
-            old, found = _read(path), os.stat(path)
+            old, found = read_text(path), os.stat(path)
             if self.text(old) != old:
                 write_atomic(path, self.script(old), sync=False)
                 os.utime(path, ns=(found.st_atime_ns, found.st_mtime_ns))
@@ -109,10 +108,6 @@ def relink(path: str, target: str) -> None:
     with contextlib.suppress(FileNotFoundError):
         os.unlink(path)
     os.symlink(target, path)
-
-
-def _read(path: str) -> str:
-    return os.fsdecode(read_bytes(path) or b"")
 
 
 # A Python environment outside the checkout is the person's, so the copy gets a thin one over it.
@@ -149,7 +144,7 @@ def make_thin_environment(source: str, thin: str, relocation: Relocation) -> Non
         return
     prefix, sites, scripts = json.loads(described)
     origin, sites = os.path.realpath(prefix), list(filter(os.path.isdir, sites))
-    if is_under(origin, source) or _read(f"{thin}/{_ORIGIN_FILE}") == origin:
+    if is_under(origin, source) or read_text(f"{thin}/{_ORIGIN_FILE}") == origin:
         return
     loaders = {os.path.basename(path): path for path in _loaders(sites[::-1], relocation)}
     is_environment = any(os.path.exists(f"{origin}/{n}") for n in ("pyvenv.cfg", "conda-meta"))
@@ -190,8 +185,8 @@ def _loaders(sites: list[str], relocation: Relocation) -> Iterator[str]:
 def _loader_text(path: str) -> str:
     """Reads a loader. The folders that a `.pth` file lists are made absolute."""
     if not path.endswith(".pth"):
-        return _read(path)
-    site, lines = os.path.dirname(path), filter(None, _read(path).splitlines())
+        return read_text(path)
+    site, lines = os.path.dirname(path), filter(None, read_text(path).splitlines())
     return "\n".join(
         line if re.match(r"#|import\s", line) else os.path.realpath(os.path.join(site, line))
         for line in lines
@@ -204,9 +199,9 @@ def _copy_scripts(folder: str, thin: str, relocation: Relocation, *, links_other
         theirs, ours = f"{folder}/{name}", f"{thin}/bin/{name}"
         if not (os.path.isfile(theirs) and os.access(theirs, os.R_OK | os.X_OK)):
             continue
-        start = os.fsdecode(read_bytes(theirs, _SNIFFED_BYTES) or b"")
+        start = read_text(theirs, _SNIFFED_BYTES)
         if found := re.match(r"#!(?:/bin/sh\n'''exec' .*python.*\n' '''|.*python.*)\n", start):
-            script = f"#!{thin}/bin/python\n{_read(theirs)[found.end() :]}"
+            script = f"#!{thin}/bin/python\n{read_text(theirs)[found.end() :]}"
             write_atomic(ours, relocation.adding(thin, thin).script(script), sync=False)
             os.chmod(ours, 0o755)
         elif links_others:
@@ -218,15 +213,17 @@ def _source_folders(thin: str, folder: str) -> Iterator[str]:
     site = _site_of(thin)
     for name in list_names(site):
         if name.endswith(".pth"):
-            yield from (p for p in _read(f"{site}/{name}").splitlines() if is_under(p, folder))
+            yield from (p for p in read_text(f"{site}/{name}").splitlines() if is_under(p, folder))
         elif name.startswith(("__editable__", "_editable_impl")) and name.endswith(".py"):
-            packages = re.findall(rf"['\"]({re.escape(folder)}/[^'\"]+)", _read(f"{site}/{name}"))
+            packages = re.findall(
+                rf"['\"]({re.escape(folder)}/[^'\"]+)", read_text(f"{site}/{name}")
+            )
             yield from (os.path.dirname(p.removesuffix("/__init__.py")) for p in packages)
 
 
 def thin_origin(thin: str) -> str:
     """Names the person's environment that the thin one lies over. Empty if there is none."""
-    return _read(f"{thin}/{_ORIGIN_FILE}")
+    return read_text(f"{thin}/{_ORIGIN_FILE}")
 
 
 def environment(

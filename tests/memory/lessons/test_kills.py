@@ -5,11 +5,11 @@ import time
 
 WRITER = """
 import itertools, sys
-from context_lifecycle.memory.lessons.actor import Actor
-from context_lifecycle.memory.storage.lesson_editor import opened
-from context_lifecycle.memory.lessons.content import Content
-from context_lifecycle.memory.lessons.gates import Grounds
-from context_lifecycle.memory.storage.note_store import Store
+from context_lifecycle.memory.lessons import Actor
+from context_lifecycle.memory.lesson_editor import opened
+from context_lifecycle.memory.lessons import Content
+from context_lifecycle.memory.lesson_editor import Grounds
+from context_lifecycle.memory.note_store import Store
 
 for number in itertools.count():
     with opened(Store(sys.argv[1]), Actor(kind="person")) as book:

@@ -9,7 +9,6 @@ from context_lifecycle.guard.facts import ELSEWHERE
 from context_lifecycle.guard.safety.entries import (
     checkout_holding,
     is_glob,
-    is_under,
     loosely,
     name_matches,
     quote,
@@ -17,6 +16,7 @@ from context_lifecycle.guard.safety.entries import (
 )
 from context_lifecycle.guard.safety.scope import is_scratch
 from context_lifecycle.guard.verdict import Finding
+from context_lifecycle.text import is_under
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

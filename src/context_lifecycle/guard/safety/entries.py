@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.guard.action import UNKNOWN
-from context_lifecycle.text import one_line
+from context_lifecycle.text import is_under, one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,11 +19,6 @@ if TYPE_CHECKING:
 _PRIVATE = ("/private/etc/", "/private/var/", "/private/tmp/")
 _MOST_ALTERNATIVES = 256
 VERBS = {"read": "reads", "search": "searches", "write": "writes", "delete": "removes"}
-
-
-def is_under(path: str, folder: str) -> bool:
-    """Whether `path` is `folder` or lies below it."""
-    return bool(folder) and (path == folder or path.startswith(folder.rstrip("/") + "/"))
 
 
 def without_private(path: str) -> str:

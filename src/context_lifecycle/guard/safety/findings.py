@@ -4,14 +4,7 @@ from __future__ import annotations
 
 from context_lifecycle.guard.action import Effect
 from context_lifecycle.guard.facts import ELSEWHERE
-from context_lifecycle.guard.safety.entries import (
-    VERBS,
-    Entries,
-    is_under,
-    name_matches,
-    quote,
-    show,
-)
+from context_lifecycle.guard.safety.entries import VERBS, Entries, name_matches, quote, show
 from context_lifecycle.guard.safety.protection import protection_findings
 from context_lifecycle.guard.safety.scope import (
     change_is_out_of_scope,
@@ -21,6 +14,7 @@ from context_lifecycle.guard.safety.scope import (
 from context_lifecycle.guard.safety.sensitive import is_sensitive, sensitive_findings
 from context_lifecycle.guard.verdict import Finding
 from context_lifecycle.secrets import find_secret, secrets_in
+from context_lifecycle.text import is_under
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,17 +2,11 @@
 
 from __future__ import annotations
 
-from context_lifecycle.guard.safety.entries import (
-    VERBS,
-    checkout_holding,
-    is_under,
-    loosely,
-    quote,
-    show,
-)
+from context_lifecycle.guard.safety.entries import VERBS, checkout_holding, loosely, quote, show
 from context_lifecycle.guard.safety.scope import is_always_open, is_scratch
 from context_lifecycle.guard.verdict import Finding
 from context_lifecycle.guard.wrap_up import is_own_document
+from context_lifecycle.text import is_under
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -9,13 +9,13 @@ from context_lifecycle.guard.safety.entries import (
     checkout_holding,
     entry_paths,
     is_glob,
-    is_under,
     known_folder,
     quote,
     show,
 )
 from context_lifecycle.guard.verdict import Finding
 from context_lifecycle.guard.wrap_up import is_own_document
+from context_lifecycle.text import is_under
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from context_lifecycle.guard.action import Effect
-from context_lifecycle.guard.safety.entries import VERBS, Entries, is_under, loosely, show
+from context_lifecycle.guard.safety.entries import VERBS, Entries, loosely, show
 from context_lifecycle.guard.safety.scope import is_scratch
 from context_lifecycle.guard.verdict import Finding
+from context_lifecycle.text import is_under
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from context_lifecycle.hosts.copilot.record import CONFIG_FILE, HOME, HOST, PROJ
 from context_lifecycle.hosts.diagnosis import REWIRE, Gate, Result, fault, fix_for, shown
 from context_lifecycle.hosts.host import expand
 from context_lifecycle.hosts.installer import USER_LEVEL, Installer
-from context_lifecycle.hosts.registry import record
+from context_lifecycle.hosts.registry import host_for
 from context_lifecycle.hosts.settings_file import SettingsFile, loaded_settings
 from context_lifecycle.hosts.wiring import hook_argv, is_own_command, unaltered_words
 from context_lifecycle.io.checkouts import checkout_of
@@ -109,7 +109,7 @@ INSTALLER = CopilotHooks()
 
 def switches_in(folder: str, env: Mapping[str, str]) -> Iterator[Refused]:
     """It obeys the switch in the settings of the hosts whose hooks it runs, too."""
-    borrowed = (name for host in HOST.runs_hooks_of for name in record(host).project_settings)
+    borrowed = (name for host in HOST.runs_hooks_of for name in host_for(host).project_settings)
     names, roots = (*PROJECT_SETTINGS, *borrowed), (folder, checkout_of(folder) or folder)
     users = (expand(template, env) for template in (f"{HOME}/settings.json", CONFIG_FILE))
     for path in dict.fromkeys([*(f"{root}/{name}" for root in roots for name in names), *users]):

@@ -20,7 +20,7 @@ from context_lifecycle.errors import CLError, Refused, UsageError
 from context_lifecycle.guard.safety.protection import SESSION_VARIABLES
 from context_lifecycle.hosts.allowance import from_status
 from context_lifecycle.hosts.launching import Distiller
-from context_lifecycle.hosts.registry import launcher_class, record, records
+from context_lifecycle.hosts.registry import client_hosts, host_for, launcher_class
 from context_lifecycle.io.commands import run_limited
 from context_lifecycle.io.files import Lock, remove, write_state
 from context_lifecycle.memory import lessons
@@ -90,7 +90,7 @@ Reply with one JSON object and nothing else. Either list may be empty.
 
 _MAX_TOKENS = 16_000
 _ABOUT_THIS_REQUEST = (400, 413, 422)
-_WHOLE = ("end_turn", "stop", "stop_sequence")
+_WHOLE_REPLY = ("end_turn", "stop", "stop_sequence")
 _ENDINGS = {
     "max_tokens": "the reply was cut off",
     "length": "the reply was cut off",
@@ -160,7 +160,7 @@ def read_reply(reply: str) -> Proposals:
     return proposals
 
 
-def take(proposals: Proposals, editor: LessonEditor, grounds: Grounds, log: str) -> Json:
+def take_proposals(proposals: Proposals, editor: LessonEditor, grounds: Grounds, log: str) -> Json:
     """What became of each. One that is refused does not hold up the others."""
     taken: Json = {"lessons": [], "notes": [], "refused": []}
     everything: list[ProposedLesson | ProposedNote] = [*proposals.lessons, *proposals.notes]
@@ -251,15 +251,15 @@ def ask_api(lane: Lane, request: str) -> str:
     except (AttributeError, LookupError, TypeError, ValueError):  # the SDKs do not validate
         raise BadReply(f"the server's answer is not in the {lane.name} format.") from None
     except Exception as error:  # the two SDKs' errors share no base
-        raise _failure(error) from None
-    if ending not in _WHOLE:
+        raise _api_failure(error) from None
+    if ending not in _WHOLE_REPLY:
         problem = _ENDINGS.get(ending, f"the reply ended with {one_line(ending, 40)!r}")
         said = f": {_shown(text)}" if ending == "refusal" and text.strip() else "."
         raise BadReply(problem + said)
     return text
 
 
-def _failure(error: Exception) -> CLError:
+def _api_failure(error: Exception) -> CLError:
     """A spent quota comes as a 429 from one maker and a 400 from the other. No wait mends it."""
     status, said = getattr(error, "status_code", None), _shown(str(error))
     kind = from_status(status, str(error)).kind
@@ -282,12 +282,12 @@ def _shown(text: str) -> str:
 # Asking a model through a client, in an empty folder, with no tools and no hooks.
 
 
-def _run(lane: Lane, folder: str, args: Sequence[str], stdin: str = "") -> tuple[str, str]:
+def _run_client(lane: Lane, folder: str, args: Sequence[str], stdin: str = "") -> tuple[str, str]:
     """The client's output, and what went wrong if it failed."""
     Path(folder, "in").write_text(stdin, "utf-8")
-    ties = {*SESSION_VARIABLES, *(name for host in records() for name in host.variables)}
+    ties = {*SESSION_VARIABLES, *(name for host in client_hosts() for name in host.variables)}
     unset = [word for name in sorted(ties) for word in ("-u", name)]
-    program = os.path.abspath(shutil.which(record(lane.name).program) or lane.name)
+    program = os.path.abspath(shutil.which(host_for(lane.name).program) or lane.name)
     command = shlex.join(["/usr/bin/env", *unset, program, *args])
     outcome = run_limited(f"{command} <in >out", folder, lane.seconds)
     last_words = outcome.output.strip().rpartition("\n")[2]  # a client may first repeat the prompt
@@ -306,12 +306,12 @@ def _distiller(name: str) -> Distiller:
 def is_logged_in(name: str) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         lane = Lane(name=name, seconds=_PROBE_SECONDS)
-        return not _run(lane, folder, _distiller(name).login_status)[1]
+        return not _run_client(lane, folder, _distiller(name).login_status)[1]
 
 
 def ask_client(lane: Lane, request: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
-        run = functools.partial(_run, lane, folder)
+        run = functools.partial(_run_client, lane, folder)
         try:
             reply, trouble = _distiller(lane.name).ask(
                 run, folder, lane.model, INSTRUCTIONS, request
@@ -319,7 +319,7 @@ def ask_client(lane: Lane, request: str) -> str:
         except (AttributeError, LookupError, TypeError, ValueError):
             raise BadReply(f"`{lane.name}` printed something other than its JSON.") from None
     if trouble:
-        raise LaneDown(f"`{lane.name}` failed: {one_line(redact(without_keys(trouble)), 300)}")
+        raise LaneDown(f"`{lane.name}` failed: {_shown(trouble)}")
     return reply
 
 
@@ -404,7 +404,7 @@ class Distillation:
         proposals = read_reply(ask(lane, request_for(log, LessonReader(store.root))))
         with opened(store, Actor(kind=DISTILLER)) as editor:
             grounds = grounds_in(self.anchor, editor.ledger, [self.anchor, store.root])
-            taken = take(proposals, editor, grounds.replace(is_confined=True), log.path)
+            taken = take_proposals(proposals, editor, grounds.replace(is_confined=True), log.path)
             editor.write("distilled", log=log.path, lane=lane.name, model=lane.model)
         return taken
 

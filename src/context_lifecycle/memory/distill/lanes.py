@@ -10,11 +10,11 @@ import shutil
 from importlib.util import find_spec
 
 from context_lifecycle.errors import CLError
-from context_lifecycle.hosts.registry import distilling_clients, record
+from context_lifecycle.hosts.registry import distilling_clients, host_for
 from context_lifecycle.record import Record
 from context_lifecycle.secrets import REDACTED
 
-VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
+KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
 _SHORTEST_SECRET = 8  # a local server's `none` or `ollama` is a word like any other
 
 CLIENT_LANES = distilling_clients()
@@ -23,12 +23,12 @@ _LOG_IN = f"install {' or '.join(f'`{name}`' for name in CLIENT_LANES)} and log 
 
 
 def key_for(lane: str) -> str:
-    return os.environ.get(VARIABLES[lane], "").strip()
+    return os.environ.get(KEY_VARIABLES[lane], "").strip()
 
 
 def without_keys(text: str) -> str:
     """A gateway's key has no shape to be known by, and a server may quote it in an error."""
-    for key in map(key_for, VARIABLES):
+    for key in map(key_for, KEY_VARIABLES):
         if len(key) >= _SHORTEST_SECRET:
             text = text.replace(key, REDACTED)
     return text
@@ -47,8 +47,8 @@ class Lane(Record):
 
 def candidates(wanted: str) -> list[str]:
     """The lanes that look usable, best first. This starts nothing and sends nothing."""
-    found = [name for name in VARIABLES if key_for(name) and find_spec(name)]
-    found += (name for name in CLIENT_LANES if shutil.which(record(name).program))
+    found = [name for name in KEY_VARIABLES if key_for(name) and find_spec(name)]
+    found += (name for name in CLIENT_LANES if shutil.which(host_for(name).program))
     return [name for name in found if wanted in ("auto", name)]
 
 
@@ -56,8 +56,8 @@ def what_to_do(wanted: str) -> str:
     """What the person must do when no lane is ready."""
     if wanted in CLIENT_LANES:
         return f"install `{wanted}` and log in."
-    names = [name for name in VARIABLES if wanted in ("auto", name)]
-    variables = " or ".join(VARIABLES[name] for name in names)
+    names = [name for name in KEY_VARIABLES if wanted in ("auto", name)]
+    variables = " or ".join(KEY_VARIABLES[name] for name in names)
     steps = [] if any(map(key_for, names)) else [f"set {variables}"]
     steps += [] if all(map(find_spec, names)) else [_INSTALL]
     return " and ".join(steps) + (f", or {_LOG_IN}." if wanted == "auto" else ".")

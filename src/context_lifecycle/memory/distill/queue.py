@@ -23,6 +23,7 @@ from context_lifecycle.record import Record
 from context_lifecycle.session import directory
 from context_lifecycle.session.events import JournalEvent, read_events, with_outcomes
 from context_lifecycle.session.state import Session
+from context_lifecycle.spend.days import day_of
 from context_lifecycle.text import count, one_line
 
 # When not all fit, the lowest rank stays.
@@ -111,7 +112,7 @@ def _next_part(session: Session, mark: _Mark, ended_at: float) -> SessionPart | 
     return SessionPart(
         name=f"{paths.session_id}@{mark.offset}",
         session=paths.session_id,
-        day=lessons.day_of(ended_at),
+        day=day_of(ended_at),
         calls=calls,
         steps=fitted(steps, _PART_CHARACTERS),
     )

@@ -99,7 +99,7 @@ def undistilled(root: str, ledger: Ledger) -> list[Log]:
 
 
 def backlog(session: Session) -> dict[str, Any]:
-    """`advice` is empty while nothing waits."""
+    """Says what waits to be distilled, for `cl status`. `advice` is empty while nothing waits."""
     lane = read_binding_documents(session.paths).config.distill.lane
     try:
         return _backlog(session.paths.anchor, session.places().memory_store, lane)

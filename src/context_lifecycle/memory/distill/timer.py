@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from context_lifecycle.errors import Refused
-from context_lifecycle.hosts.registry import records
+from context_lifecycle.hosts.registry import client_hosts
 from context_lifecycle.io.file_edit import Change
 from context_lifecycle.io.files import read_bytes
 from context_lifecycle.memory.distill.lanes import without_keys
@@ -36,6 +36,7 @@ Command = Sequence[str]
 
 
 def carried_variables(env: Mapping[str, str]) -> dict[str, str]:
+    """Returns the shell's variables that the timer gets. A scheduler starts with none."""
     return {name: env[name] for name in _wanted(env) if not _is_secret(name, env[name])}
 
 
@@ -45,7 +46,7 @@ def withheld(env: Mapping[str, str]) -> list[str]:
 
 
 def _wanted(env: Mapping[str, str]) -> list[str]:
-    patterns = " ".join([_WANTED, *(host.distill_variables for host in records())]).split()
+    patterns = " ".join([_WANTED, *(host.distill_variables for host in client_hosts())]).split()
     named = (name for name in sorted(env) if env[name] and name.isidentifier())
     return [name for name in named if any(fnmatchcase(name.upper(), p) for p in patterns)]
 

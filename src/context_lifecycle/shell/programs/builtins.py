@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.guard.action import UNKNOWN
-from context_lifecycle.guard.safety.entries import checkout_holding, is_under
+from context_lifecycle.guard.safety.entries import checkout_holding
 from context_lifecycle.shell.lexer import unescape
 from context_lifecycle.shell.options import Options
 from context_lifecycle.shell.paths import real
 from context_lifecycle.shell.syntax import UNSET
+from context_lifecycle.text import is_under
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

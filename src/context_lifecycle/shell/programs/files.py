@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.guard.action import UNKNOWN
-from context_lifecycle.guard.safety.entries import is_under
 from context_lifecycle.guard.safety.sensitive import is_template
 from context_lifecycle.shell.expand import with_home
 from context_lifecycle.shell.options import Options
 from context_lifecycle.shell.paths import absolute
 from context_lifecycle.shell.programs.rows import ROLES, apply_row
 from context_lifecycle.shell.state import Found
+from context_lifecycle.text import is_under
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 
 from context_lifecycle.guard.action import UNKNOWN, Rewrite
-from context_lifecycle.guard.safety.entries import checkout_holding, is_glob, is_under, name_matches
+from context_lifecycle.guard.safety.entries import checkout_holding, is_glob, name_matches
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.shell.options import Options
 from context_lifecycle.shell.paths import locate, real
 from context_lifecycle.shell.programs.rows import ROLES, apply_row, find_row
 from context_lifecycle.shell.syntax import CREDENTIAL
+from context_lifecycle.text import is_under
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

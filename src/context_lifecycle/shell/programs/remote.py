@@ -9,10 +9,11 @@ from __future__ import annotations
 
 from context_lifecycle.guard.action import UNKNOWN
 from context_lifecycle.guard.facts import ELSEWHERE
-from context_lifecycle.guard.safety.entries import VERBS, is_under
+from context_lifecycle.guard.safety.entries import VERBS
 from context_lifecycle.guard.safety.scope import is_scratch
 from context_lifecycle.shell.paths import absolute
 from context_lifecycle.shell.syntax import CREDENTIAL, UNSET
+from context_lifecycle.text import is_under
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
