@@ -30,7 +30,7 @@ from context_lifecycle.guard import verdict
 start = time.perf_counter()
 from context_lifecycle.guard.safety.findings import guard_findings
 from context_lifecycle.shell.paths import path_effects
-here = places.Places(anchor=os.getcwd(), checkout=os.getcwd())
+here = facts.Places(anchor=os.getcwd(), checkout=os.getcwd())
 if sys.argv[1]:
     from context_lifecycle.shell.analysis import analyse
     call = analyse(sys.argv[1], tool="Bash", cwd=os.getcwd(), places=here, env={})
