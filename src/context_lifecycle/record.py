@@ -49,7 +49,7 @@ class Record(Namespace):
         return type(self)(**vars(self) | changes)
 
     def given(self) -> dict[str, Any]:
-        """The fields that differ from their defaults."""
+        """Returns the fields that differ from their defaults."""
         defaults = type(self)
         return {k: v for k, v in vars(self).items() if v != getattr(defaults, k, ...)}
 

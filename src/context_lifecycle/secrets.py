@@ -136,7 +136,7 @@ def _is_placeholder(random_part: str) -> bool:
 
 
 def secrets_in(text: str) -> Iterator[tuple[str, str]]:
-    """The kind and the value of each real-looking secret."""
+    """Yields the kind and the value of each real-looking secret."""
     for kind, pattern in _patterns(text):
         values = _re().findall(pattern, text)
         placeholders = set(filter(_is_placeholder, set(values)))
@@ -144,12 +144,12 @@ def secrets_in(text: str) -> Iterator[tuple[str, str]]:
 
 
 def find_secret(text: str) -> str | None:
-    """The kind of the first secret in the text, such as `a GitHub token`; never its value."""
+    """Names the kind of the text's first secret, such as `a GitHub token`; never its value."""
     return next((kind for kind, _ in secrets_in(text)), None)
 
 
 def redact(text: str) -> str:
-    """The text without anything that may be a secret."""
+    """Returns the text without anything that may be a secret."""
     if "\x1b" in text:  # colour may split a secret, or join one to the word before it
         pieces = _re().split(r"\x1b(?:\[[0-?]*[@-~]|\(B)?", text)
         redacted = redact("".join(map(_without_shapes, pieces)))

@@ -16,7 +16,7 @@ _VISIBLE = {code: ascii(chr(code))[1:-1] for code in _CONTROLS if chr(code) not 
 
 
 def inert(text: str) -> str:
-    """Spell out whatever a terminal would obey. Newlines and tabs stay."""
+    """Spells out whatever a terminal would obey. Newlines and tabs stay."""
     return text.translate(_VISIBLE)
 
 
@@ -42,7 +42,7 @@ def one_line(text: str, characters: int = 200) -> str:
 
 
 def count(number: float, noun: str) -> str:
-    """`1 call`, `2,000 calls`, `0.5 minutes`."""
+    """Spells an amount with its noun: `1 call`, `2,000 calls`, `0.5 minutes`."""
     digits = f"{number:,.2f}".rstrip("0").rstrip(".")
     return f"{digits} {noun}{'' if digits == '1' else 's'}"
 
@@ -55,12 +55,12 @@ def listed(names: Sequence[str]) -> str:
 
 
 def dollars(amount: float) -> str:
-    """`$1,200.50`; an amount under a cent keeps its digits, so that it never reads as nothing."""
+    """Spells `$1,200.50`. An amount under a cent keeps its digits, so it never reads as nothing."""
     return f"${amount:,.2f}" if amount >= 0.01 or not amount else f"${max(amount, 0.0001):.4f}"
 
 
 def timestamp(seconds: float) -> str:
-    """ISO 8601 in UTC, to the millisecond, so that text order is time order."""
+    """Returns ISO 8601 in UTC, to the millisecond, so that text order is time order."""
     whole, milliseconds = divmod(int(seconds * 1000), 1000)
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(whole)) + f".{milliseconds:03}Z"
 

@@ -230,7 +230,7 @@ def patch_of(files: Sequence[FileChange], blobs: Blobs, checkout: str, *options:
 
 
 def show_patch(files: Sequence[FileChange], blobs: Blobs, checkout: str, *options: str) -> None:
-    """On standard output, coloured and paged as the user has set Git up."""
+    """Prints the patch, coloured and paged as the user has set Git up."""
     with _repository(files, blobs, checkout) as folder:
         subprocess.run(["git", "-C", folder, *_arguments(*options)], env=git_environment())
 

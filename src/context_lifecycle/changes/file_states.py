@@ -51,7 +51,7 @@ class Blobs:
         self._in_memory: dict[str, bytes] = {}
 
     def holds(self, name: str) -> bool:
-        """Whether `put` would have nothing to add."""
+        """Tells whether `put` would have nothing to add."""
         return name in self._in_memory or os.path.exists(f"{self._folders[-1]}/{name}")
 
     def put(self, name: str, data: bytes) -> None:

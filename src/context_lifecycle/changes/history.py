@@ -44,7 +44,7 @@ _BRINGS_IN = ("rebase", "pull", "merge", "commit (merge)", "checkout", "reset")
 
 
 def _git(scan: Scan, *args: str, given: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
-    """A submodule's commits outlive its folder."""
+    """Runs Git for the scan, even if its folder has gone: a submodule's commits outlive that."""
     if checkout_of(scan.root) == scan.root:
         return git_bytes(scan.root, *args, given=given, env=env)
     return git_bytes(scan.git_dir, "--git-dir=.", "--work-tree=.", *args, given=given, env=env)
@@ -317,7 +317,7 @@ def _is_ignored(name: str, scan: Scan) -> bool:
 
 
 def _is_alike(before: FileState, after: FileState) -> bool:
-    """Whether they are of one type, and both executable or neither."""
+    """Tells whether they are of one type, and both executable or neither."""
     return before.mode & ~0o7677 == after.mode & ~0o7677
 
 

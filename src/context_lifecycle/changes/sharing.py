@@ -87,7 +87,7 @@ def _own_changes(session: Session, dirty: set[str]) -> Iterator[str]:
 
 
 def is_all_its_own(file: FileChange) -> bool:
-    """Whether every uncommitted change that the file has now is the session's."""
+    """Tells whether every uncommitted change that the file has now is the session's."""
 
     if file.holds_others_work or file.after.unkept:
         return False
@@ -114,7 +114,7 @@ def _unsaved_checkouts(session: Session, trees: Iterable[str]) -> Iterator[str]:
 
 
 def _has_unsaved_work(folder: str) -> bool:
-    """Whether it has changed or new files, or commits that only it holds."""
+    """Tells whether it has changed or new files, or commits that only it holds."""
     if checkout_of(folder) != folder:
         return False
     if any(map(is_work, git.dirty_paths(folder) or ())):

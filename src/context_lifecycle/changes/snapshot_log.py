@@ -211,7 +211,7 @@ def stores(anchor: str) -> tuple[str, str]:
 
 
 def is_own_worktree(checkout: str) -> bool:
-    """Whether `cl run --worktree` made it, so that nobody else works there."""
+    """Tells whether `cl run --worktree` made it, so that nobody else works there."""
     return checkout.startswith(f"{os.path.realpath(UserPaths(os.environ).worktrees)}/")
 
 

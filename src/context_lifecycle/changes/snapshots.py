@@ -179,7 +179,7 @@ class Snapshot:
 
 
 def is_behind(paths: SessionPaths, log: SnapshotLog) -> bool:
-    """Whether the session may have changed files since its log's last step."""
+    """Tells whether the session may have changed files since its log's last step."""
     journal = lstat_or_none(paths.journal)
     has_gone_on = log.may_have_more or (journal and journal.st_mtime > log.written_at)
     state = log.state() if has_gone_on else None

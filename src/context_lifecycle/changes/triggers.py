@@ -193,7 +193,7 @@ def _deletes_only_scratch(action: Action, places: Places) -> bool:
 
 
 def _changed_between_calls(session: Session, paths: Iterable[str], mark: Mapping[str, Any]) -> bool:
-    """Whether someone else has changed a file at or under those paths since the snapshot.
+    """Tells whether someone else has changed a file at or under those paths since the snapshot.
 
     Without a new snapshot, their edit would be lost among the session's and undone with it.
     """

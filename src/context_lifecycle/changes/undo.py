@@ -269,7 +269,7 @@ def _respell(folder: str, keeper: FileKeeper) -> None:
 
 
 def _is_still(file: FileChange) -> bool:
-    """Whether it is as the plan found it, and no link leads the write elsewhere."""
+    """Tells whether it is as the plan found it, and no link leads the write elsewhere."""
     folder = os.path.dirname(file.path)
     if os.path.realpath(folder) != folder:
         return False

@@ -117,7 +117,7 @@ _PARSERS = {
 
 
 def syntax_error(path: str) -> str:
-    """Empty when the file parses, or is not one that can be judged."""
+    """Returns nothing when the file parses, or is not one that can be judged."""
     language, parse = _PARSERS.get(os.path.splitext(path)[1].lower(), ("", None))
     try:
         data = read_bytes(path, MAX_BYTES + 1) if parse and os.path.isfile(path) else None

@@ -35,7 +35,7 @@ _GENERATED_MARKS = (b"@generated", b"DO NOT EDIT")
 
 
 def is_generated(path: str, root: str) -> bool:
-    """Whether it is a test's snapshot or a tool's output, and not what a person would write."""
+    """Tells whether it is a test's snapshot or a tool's output, which no person would write."""
     folders = path.removeprefix(root).split("/")[:-1]
     if path.endswith(tuple(_GENERATED_ENDS.split())):
         return True

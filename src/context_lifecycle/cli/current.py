@@ -83,7 +83,7 @@ def current_session(session_id: str | None = None, *, may_begin: bool = False) -
 
 
 def announce(paths: SessionPaths, as_json: bool, **more: Any) -> None:
-    """Print a session that was just opened: `export` lines for `eval`, or JSON."""
+    """Prints a session that was just opened: `export` lines for `eval`, or JSON."""
     if as_json:
         names = {"session_id": paths.session_id, "manifest_name": os.path.basename(paths.anchor)}
         emit_json({"anchor": paths.anchor, **names, **more})

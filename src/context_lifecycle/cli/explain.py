@@ -50,7 +50,7 @@ def explain_command(
 
 
 def _as_asked(anchor: str, flags: list[str]) -> Session:
-    """A session that is not opened, with the terms that `cl run --sandbox FLAGS` would have."""
+    """Returns an unopened session with the terms that `cl run --sandbox FLAGS` would have."""
     from context_lifecycle.cli.lease import with_lease
     from context_lifecycle.config.documents import load_config
     from context_lifecycle.lifecycle.requests import LeaseRequest, overlaid, worker_terms
@@ -118,7 +118,7 @@ def _explain_command(session: Session, text: str, as_json: bool) -> None:
 
 
 def _judging_session(session_id: str | None) -> SessionPaths:
-    """The session at work here; failing that, the terms that a new one would get."""
+    """Returns the session at work here; failing that, the terms that a new one would get."""
     try:
         anchor = resolve_anchor()
     except AnchorMissing:

@@ -168,7 +168,7 @@ def _existing_directory(directory: str) -> str:
 def _plan_config(
     anchor: str, wanted: str, *, force: bool, was_chosen: bool
 ) -> tuple[list[Change], list[str]]:
-    """The edits, and what to say of a config that stays."""
+    """Returns the edits, and what to say of a config that stays."""
     path = UserPaths(os.environ).config_file
     if anchor:
         path = own_config_file(anchor) or config_candidates(anchor)[0]
@@ -211,7 +211,7 @@ def _other_clients(anchor: str, runtimes: list[str]) -> Iterator[str]:
 
 
 def _granters(installers: list[Installer]) -> dict[Installer, str]:
-    """Each client that has to trust its hooks, with its program."""
+    """Returns each client that has to trust its hooks, with its program."""
     needy = [installer for installer in installers if installer.needs_trust]
     if not needy:
         names = (host.name for host in client_hosts() if installer_for(host.name).needs_trust)
@@ -291,7 +291,7 @@ def _has_own_hooks(runtime: str, anchor: str) -> bool:
 
 
 def _leave(anchor: str, *, dry_run: bool) -> list[str]:
-    """With its last hooks go a repository's nightly timer and the copy of its config."""
+    """Removes the nightly timer and the config's copy, as a repository's last hooks go."""
     from context_lifecycle.memory.distill import timer
 
     if not dry_run and (last := last_config_file(anchor)):

@@ -89,7 +89,7 @@ def _approve(passes: list[str]) -> None:
 
 
 def with_lease(command: Command, *, approves: bool = True) -> Command:
-    """Turn a command's `lease: LeaseRequest` parameter into the LEASE flags."""
+    """Turns a command's `lease: LeaseRequest` parameter into the LEASE flags."""
 
     def with_flags(**given: Any) -> None:
         flags = {name: given.pop(name) for name in _OPTIONS}

@@ -105,7 +105,7 @@ def _one_family(paths: SessionPaths, follow: bool) -> Callable[[], Sources]:
 def _batches(
     sources: Callable[[], Sources], follow: bool
 ) -> Iterator[tuple[list[TimelineRow], set[str]]]:
-    """All that there is; then, if following, whatever is added."""
+    """Yields all the rows that exist and then, if following, whatever is added."""
     readers: dict[str, RowReader] = {}
     while True:
         own, others = sources()

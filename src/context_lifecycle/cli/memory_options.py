@@ -39,7 +39,7 @@ def existing_store(store: str | None) -> str:
 
 @contextmanager
 def editor_here(memory: ProjectMemory, about: str | None = None) -> Iterator[LessonEditor]:
-    """The lessons, open for a change. A mistyped id, `about`, creates no store."""
+    """Opens the lessons for a change. A mistyped id, `about`, creates no store."""
     if about is not None:
         LessonReader(memory.root).get(about)
     with opened(memory.created(), actor_in(memory.anchor, os.environ)) as editor:

@@ -63,7 +63,7 @@ def migrate_command(
 
 
 def _refuse(plan: Migration, dry_run: bool, as_json: bool) -> NoReturn:
-    """The new hooks would block every call on a file that they cannot read."""
+    """Exits, since the new hooks would block every call on a file that they cannot read."""
     advice = "Nothing was changed. Mend or remove these files, then run `cl migrate` again:"
     if as_json:
         nothing: dict[str, list[str]] = {key: [] for key in ("moves", "limits", "changes")}

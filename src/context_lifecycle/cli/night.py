@@ -147,7 +147,7 @@ def _limits(plan: Plan, for_each: str) -> Iterator[str]:
 
 
 def _split(words: list[str]) -> tuple[str | None, list[str]]:
-    """The task, if there is one, and the client's own arguments."""
+    """Returns the task, if there is one, and the client's own arguments."""
     has_task = bool(words) and not re.fullmatch(r"--?\w[\w-]*(=.*)?", words[0])
     task, rest = (words[0], words[1:]) if has_task else (None, words)
     if rest and not rest[0].startswith("-"):

@@ -19,7 +19,7 @@ def say(text: str = "") -> None:
 
 
 def note(text: str) -> None:
-    """A remark for the person, kept out of output that a program may be reading."""
+    """Prints a remark for the person, outside the output that a program may be reading."""
     print(inert(text), file=sys.stderr)
 
 

@@ -100,7 +100,7 @@ def issue(
 
 
 def _is_unnamed(session_id: str | None) -> bool:
-    """A person asks, from outside any session."""
+    """Tells whether a person is asking, from outside any session."""
     is_named = session_id is not None or exported_session_id(os.environ)
     return not is_named and not in_agent_shell(os.environ)
 
@@ -199,7 +199,7 @@ def watch_command(
 
 
 def _on_each_change(anchor: str, config: CLConfig) -> Iterator[CLConfig]:
-    """The config as it stands. While it is broken nothing is dispatched, and nothing is lost."""
+    """Yields the config as it changes. A broken one dispatches nothing, and loses nothing."""
     import watchfiles
 
     def roots() -> list[str]:
@@ -237,7 +237,7 @@ class _Rounds:
         self._is_first = True  # then workers may be left over from before a crash
 
     def play(self, config: CLConfig, *, even_if_quiet: bool = False) -> int:
-        """Dispatch, then run the workers one at a time. Returns the first failing exit code."""
+        """Dispatches, then runs the workers one at a time. Returns the first failing exit code."""
         dispatched, runs = [], []
         for dispatch in self._watch.look(config):
             dispatched.append(asdict(dispatch))

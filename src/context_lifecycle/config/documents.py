@@ -47,7 +47,7 @@ _LINK_FIELDS = {"checkpoint_id", "parent_checkpoint_id", "created_at"}
 
 
 def describe_mistake(error: ErrorDetails) -> tuple[tuple[str | int, ...], str, str]:
-    """A validation error as the field's path, the problem and the fix."""
+    """Returns a validation error as the field's path, the problem and the fix."""
     context: dict[str, Any] = error.get("ctx", {})
     path, kind = error["loc"], error["type"]
     if kind == "mistake":
@@ -70,7 +70,7 @@ def field_name(path: tuple[str | int, ...]) -> str:
 
 
 def parse_document(text: bytes | str, model: type[Model], source: str) -> Model:
-    """Validate YAML text. `source` is the name that errors give the file."""
+    """Validates YAML text. `source` is the name that errors give the file."""
     document = YamlDocument(text, source)
     if document.data is None and getattr(model, "needs_content", False):
         raise InvalidFile(f"{source} is empty.", "write its terms, or delete it.")

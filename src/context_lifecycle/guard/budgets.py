@@ -95,7 +95,7 @@ BUDGETS = {budget.name: budget for budget in _ROWS}
 
 
 def started_at(holder: Holder, now: float) -> float:
-    """When the clock would have started, had it never been paused."""
+    """Tells when the clock would have started, had it never been paused."""
     usage = holder.usage
     return max(usage.started_at or now, holder.terms.limits.counted_from) + usage.paused_seconds
 
@@ -128,14 +128,14 @@ def left(holder: Holder, budget: str, now: float) -> float | None:
 
 
 def measured(holder: Holder, budget: str, now: float) -> float | None:
-    """What was used, or None when that is unknown."""
+    """Returns what was used, or None when that is unknown."""
     is_unread = BUDGETS[budget].from_transcript and not holder.usage.tokens
     is_unpriced = budget == "usd" and holder.usage.unpriced
     return None if is_unread or is_unpriced else used(holder, budget, now)
 
 
 def payers(holders: tuple[Holder, ...], budget: str) -> tuple[Holder, ...]:
-    """Of a lease and its issuers (the later holders), those whom its use is charged to."""
+    """Picks those of a lease and its issuers (the later holders) that its use is charged to."""
     return holders if BUDGETS[budget].adds_up else holders[:1]
 
 
@@ -145,7 +145,7 @@ def least_left(holders: tuple[Holder, ...], budget: str, now: float) -> float | 
 
 
 def describe_left(holders: tuple[Holder, ...], now: float) -> str:
-    """Such as `12 minutes, 3 tool calls`; empty when nothing is limited."""
+    """Says what is left, such as `12 minutes, 3 tool calls`; empty when nothing is limited."""
     amounts = ((budget, least_left(holders, budget.name, now)) for budget in _ROWS)
     return ", ".join(budget.spell(amount) for budget, amount in amounts if amount is not None)
 
@@ -156,7 +156,7 @@ def needs_transcript(holders: tuple[Holder, ...]) -> bool:
 
 
 def endings(holder: Holder, now: float, *, timed: bool = True, issuer: bool = False) -> list[str]:
-    """Why this lease allows no more work: keys of HALTS and of BUDGETS.
+    """Tells why this lease allows no more work: keys of HALTS and of BUDGETS.
 
     An issuer's context and troubles are its own, and do not end its workers' leases.
     """
@@ -181,7 +181,7 @@ def first_ending(
 
 
 def describe_ending(holder: Holder, cause: str, now: float) -> str:
-    """The rest of a sentence that begins `This lease`."""
+    """Returns the rest of a sentence that begins `This lease`."""
     if cause in HALTS:
         return HALTS[cause]
     most = limit(holder, cause, now) or 0
@@ -193,7 +193,7 @@ def describe_ending(holder: Holder, cause: str, now: float) -> str:
 
 
 def describe_cap(day: Holder) -> str:
-    """Which of a day's caps is reached, as a sentence; empty while none is."""
+    """Tells which of a day's caps is reached, as a sentence; empty while none is."""
     for cause in endings(day, 0):
         return f"The daily cap for all sessions together {describe_ending(day, cause, 0)}."
     return ""

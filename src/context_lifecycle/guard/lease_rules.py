@@ -232,7 +232,7 @@ def day_low(facts: Facts) -> Finding | None:
 
 
 def _is_low(holder: Holder, budget: str, now: float) -> bool:
-    """Measured against the last grant, and not against all that came before it."""
+    """Compares what is left with the last grant, and not with all that came before it."""
     most, before = (
         budgets.limit(holder, budget, now),
         (holder.usage.renewed_at or {}).get(budget, 0),

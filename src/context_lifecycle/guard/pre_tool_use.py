@@ -95,7 +95,7 @@ def risk_findings(facts: Facts) -> list[Finding]:
 
 
 def evaluate_pre_tool_use(facts: Facts) -> Verdict:
-    """Run every rule on one tool call."""
+    """Runs every rule on one tool call."""
     kind = wrap_up_kind(facts.action, facts.places)
     verdict = _judge_wrap_up(facts, kind) if kind else _judge_work(facts)
     if facts.guard.mode != "observe":
@@ -152,7 +152,7 @@ def _judge_wrap_up(facts: Facts, kind: str) -> Verdict:
 
 
 def advance(usage: AnyUsage, facts: Facts, verdict: Verdict, *, new_batch: bool = True) -> AnyUsage:
-    """The lease's totals after a verdict. `new_batch` is false for a refusal's batch siblings."""
+    """Returns the totals after a verdict. `new_batch` is false for a refusal's batch siblings."""
     active = _state(facts) == "active"
     if verdict.decision == "block":
         return usage if facts.subagent else _after_denial(usage, active, new_batch)

@@ -32,7 +32,7 @@ _SAVING = _UNSAVED.replace(fix="An automatic checkpoint covers it.", blocks=Fals
 
 
 def cl_arguments(action: Action, places: Places) -> tuple[str, ...]:
-    """The arguments of a lone, literal `cl` command. `./cl` could be any script, so it is none."""
+    """Returns the arguments of a lone, literal `cl` command. `./cl` could be any script."""
     program, *rest = action.literal_argv or ("",)
     if program != "cl" and program not in places.own_program:
         return ()
@@ -42,7 +42,7 @@ def cl_arguments(action: Action, places: Places) -> tuple[str, ...]:
 
 
 def wrap_up_kind(action: Action, places: Places) -> WrapUp:
-    """Which kind of wrap-up a call is; empty for work."""
+    """Tells which kind of wrap-up a call is; empty for work."""
     if action.kind == "finish":
         return "command"
     if action.kind == "file":
@@ -62,7 +62,7 @@ def wrap_up_kind(action: Action, places: Places) -> WrapUp:
 
 
 def buried_checkpoint(action: Action, places: Places, verdict: Verdict) -> tuple[str, ...]:
-    """The arguments of a `cl checkpoint` that is part of a command which the lease refuses.
+    """Returns the arguments of a `cl checkpoint` that is part of a command which the lease refuses.
 
     A command that only a guard refuses is left out: the agent will mend it and send it again.
     """
@@ -83,7 +83,7 @@ def buried_checkpoint(action: Action, places: Places, verdict: Verdict) -> tuple
 
 
 def rest_refused(action: Action, verdict: Verdict, outcome: Sequence[str]) -> str:
-    """The denial of such a command: what became of the checkpoint, and which part is at fault."""
+    """Words the denial: what became of the checkpoint, and which part is at fault."""
     from context_lifecycle.guard.safety.entries import quote
 
     names = (
@@ -104,7 +104,7 @@ def _names_another_session(line: ClArguments, places: Places) -> bool:
 
 
 def is_own_document(path: str, places: Places) -> bool:
-    """One of this session's capsule or checkpoint files."""
+    """Tells whether it is one of this session's capsule or checkpoint files."""
     folder, _, name = path.rpartition("/")
     own = [f"{places.session_dir}/{kind}" for kind in _FOLDERS]
     return bool(places.session_dir) and folder in own and name.endswith((".yaml", ".yml"))

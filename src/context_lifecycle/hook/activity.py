@@ -36,7 +36,7 @@ _COMMENTARY = ("description", "timeout")  # the same call again may be described
 
 
 def note_activity(session: Session, event: Event) -> None:
-    """Bring the totals in hand up to date. The next journal line saves them."""
+    """Brings the totals in hand up to date. The next journal line saves them."""
     totals = session.totals
     client = identify(int(event.client_pid)) if event.client_pid.isdigit() else ""
     session.totals = totals.replace(
@@ -51,7 +51,7 @@ def note_activity(session: Session, event: Event) -> None:
 
 
 def _checkout(session: Session, event: Event) -> str:
-    """Empty when it is the anchor's own, so that moving the repository changes nothing."""
+    """Returns nothing for the anchor's own, so that moving the repository changes nothing."""
     anchor, folder = session.paths.anchor, event.project or event.cwd
     checkout = checkout_of(os.path.realpath(folder)) if folder else None
     if not checkout or checkout == (checkout_of(anchor) or anchor):
@@ -64,7 +64,7 @@ def cwd_of(session: Session, event: Event) -> str:
 
 
 def check_day(session: Session, event: Event) -> dict[str, Any]:
-    """Move the lease in or out of the cap's hold, and return the facts about today."""
+    """Moves the lease in or out of the cap's hold, and returns the facts about today."""
     has_usage = event.runtime != "plain" or event.transcript
     try:
         day = days.today(session.policy.daily) if session.policy.daily and has_usage else None
@@ -81,7 +81,7 @@ def running_low(verdict: Verdict) -> list[str]:
 
 
 def why_no_work(session: Session) -> list[str]:
-    """Why no work can be done, and the way on."""
+    """Tells why no work can be done, and the way on."""
     if session.policy.problem:
         return [f"{PREFIX}All work is blocked. {session.policy.problem}"]
     if session.state == "active" or session.policy.guard.mode == "observe":
@@ -105,7 +105,7 @@ def digest(call: ToolCall) -> str:
 
 
 def edited_files(action: Action, places: Places) -> list[str]:
-    """The files of the work that a call writes or deletes."""
+    """Returns the files of the work that a call writes or deletes."""
     effects = (e for e in action.effects if e.kind in ("write", "delete"))
     real = (e.target for e in effects if UNKNOWN not in e.target and not is_scratch(e, places))
     store = f"{places.memory_store}/"

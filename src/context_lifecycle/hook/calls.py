@@ -79,7 +79,7 @@ def _with_checkpoint(
     *,
     was_open: bool,
 ) -> Answer:
-    """Save the checkpoint that the call asks for, or one unasked if the call closed the lease."""
+    """Saves the checkpoint that the call asks for, or one unasked if the call closed the lease."""
     action, places = facts.action, facts.places
     is_checkpoint = not verdict.reason and wrap_up_kind(action, places) == "checkpoint"
     buried = () if is_checkpoint else buried_checkpoint(action, places, verdict)

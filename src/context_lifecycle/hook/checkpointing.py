@@ -15,7 +15,7 @@ from context_lifecycle.views.document_facts import fill_status_caches
 
 
 def save_for_agent(event: Event, session: Session, args: Sequence[str]) -> list[str]:
-    """Save the `cl checkpoint` that has these arguments, and say what became of it."""
+    """Saves the `cl checkpoint` that has these arguments, and says what became of it."""
     try:
         progress = progress_in(args)
         if progress is None:
@@ -44,7 +44,7 @@ def save_draft(session: Session) -> None:
 
 
 def save_unasked(session: Session) -> None:
-    """The lease has closed on an agent that would not checkpoint."""
+    """Saves a checkpoint when the lease has closed on an agent that would not save one."""
     try:
         automatic.save_unsaved_work(session, at_least_one=True)
     except (CLError, OSError) as error:
@@ -52,7 +52,7 @@ def save_unasked(session: Session) -> None:
 
 
 def reopen_if_edited(session: Session) -> list[str]:
-    """A call may have changed files after `--done`."""
+    """Marks the task unfinished if a call has changed files after `--done`."""
     try:
         reopened = automatic.reopen_if_edited(session)
     except (CLError, OSError) as error:
@@ -63,7 +63,7 @@ def reopen_if_edited(session: Session) -> list[str]:
 
 
 def begin_task(session: Session) -> list[str]:
-    """The first prompt since the context was cleared asks for other work."""
+    """Starts a new task, which the first prompt since the context was cleared asks for."""
     try:
         automatic.begin_task(session)
     except (CLError, OSError) as error:

@@ -25,7 +25,7 @@ _MAX_FILES = 200
 
 
 def run_checks(session: Session, edited: Sequence[str], *, stopping: bool = False) -> list[str]:
-    """Run those that are due, outside the lock. Returns the failures, worded for the model."""
+    """Runs those that are due, outside the lock. Returns the failures, worded for the model."""
     outcomes = (_run(session, check, files) for check, files in _due(session, edited, stopping))
     return list(filter(None, outcomes))
 

@@ -96,7 +96,7 @@ def _file(event: Event, paths: SessionPaths, tool: str) -> str:
 
 
 def _take(file: str) -> list[str]:
-    """Renamed first, so that of two results that arrive together one delivers it."""
+    """Takes the held context. It renames the file first, so only one of two results gets it."""
     taken = f"{file}.{os.getpid()}"
     try:
         os.rename(file, taken)
@@ -127,7 +127,7 @@ def with_kept_transcript(event: Event, paths: SessionPaths) -> Event:
 
 
 def give_notices(event: Event, session: Session) -> None:
-    """At a conversation's start, and once more when work begins. A subagent's are not shown."""
+    """Tells the user at a conversation's start and when work begins, but not in a subagent."""
     cautions = {f"caution:{zlib.crc32(ascii(c).encode()):08x}": c for c in session.policy.cautions}
     if event.name == "session_start" and event.source != "compact":
         host = host_for(event.runtime)

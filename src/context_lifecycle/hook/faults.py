@@ -71,7 +71,7 @@ def _wrap_up(event: Event, installed_at: str) -> Answer | None:
 
 
 def _keeps_failing(event: Event) -> bool:
-    """Counted outside the journal, which may be the very thing that is broken."""
+    """Counts the failures outside the journal, which may be the very thing that is broken."""
     if not event.host_id:
         return False
     name = f"cl-faults-{os.getuid()}-{zlib.crc32(ascii(event.host_id).encode()):08x}"

@@ -29,7 +29,7 @@ def note_result(event: Event, session: Session) -> Answer:
 
 
 def _look_at_effects(event: Event, session: Session, call: JournalEvent) -> list[str]:
-    """What the model should hear of. Each check is loaded only if the call gives it cause."""
+    """Returns what the model should hear. A check is loaded only if the call gives it cause."""
     written = call.writes
     context: list[str] = []
     if session.is_sandboxed and call.kind == "shell":
@@ -56,7 +56,7 @@ def _look_at_effects(event: Event, session: Session, call: JournalEvent) -> list
 
 
 def _call_entry(event: Event, call: ToolCall, session: Session) -> JournalEvent:
-    """What was journalled before the call, which spares analysing it again."""
+    """Returns what was journalled before the call, which spares analysing it again."""
     for entry in session.tail.about_call(call.call_id, "call"):
         return entry
     from context_lifecycle.hook.activity import describe_call, digest
@@ -125,7 +125,7 @@ def end_batch(event: Event, session: Session) -> Answer:
 
 
 def note_unreported_refusals(event: Event, session: Session) -> None:
-    """At a turn's end, for a host that tells of a refusal only in its transcript."""
+    """Journals the refusals at a turn's end, for a host that tells them only in its transcript."""
     adapter = adapter_for(event.runtime)
     if not adapter.hides_refusals:
         return

@@ -134,7 +134,7 @@ def judge_stop(event: Event, session: Session) -> Answer:
 
 
 def _last_checks(session: Session) -> list[str]:
-    """Whatever was put off while the agent worked."""
+    """Runs the checks that were put off while the agent worked."""
     complaints = []
     if session.totals.owes_git_check:
         from context_lifecycle.hook.out_of_scope import report_strays

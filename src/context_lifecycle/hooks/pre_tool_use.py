@@ -9,7 +9,7 @@ from context_lifecycle.hosts.protected import host_places
 
 
 def evaluate_pre_tool_use(facts: Facts) -> Verdict:
-    """Run every rule on one tool call. The clients' settings and logins are protected too."""
+    """Runs every rule on one tool call. The clients' settings and logins are protected too."""
     places = facts.places
     known = host_places(places.anchor, {"HOME": places.home})
     return pre_tool_use.evaluate_pre_tool_use(

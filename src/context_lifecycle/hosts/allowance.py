@@ -78,7 +78,7 @@ class ApiFailure:
 
 
 def from_status(status: int | None, message: str) -> ApiFailure:
-    """For a client that tells no more than the HTTP status, or not even that."""
+    """Classifies a failure, for a client that tells at most the HTTP status."""
     if _NO_CREDIT.search(message):
         return ApiFailure("billing", message)
     is_final = status in _CURED_BY_NO_RETRY and status not in _PASSING_STATUSES
@@ -86,7 +86,7 @@ def from_status(status: int | None, message: str) -> ApiFailure:
 
 
 def last_records(transcript: str) -> Iterator[dict[str, Any]]:
-    """The JSON lines near a file's end, the last first. A missing file has none."""
+    """Yields the JSON lines near a file's end, the last first. A missing file has none."""
     try:
         with open(transcript, "rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))

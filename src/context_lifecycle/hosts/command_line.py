@@ -71,7 +71,7 @@ def client_command(runtime: str, args: Sequence[str], env: Mapping[str, str]) ->
 
 
 def _untied(env: Mapping[str, str]) -> dict[str, str]:
-    """Without the variables that tie a process to the client that `cl` itself was started from."""
+    """Drops the variables that tie a process to the client that `cl` itself was started from."""
     inherited = {name for host in client_hosts() for name in host.variables}
     return {name: value for name, value in env.items() if name not in inherited}
 
@@ -99,7 +99,7 @@ def _require_executable(word: str) -> None:
 
 
 def take_option(args: Sequence[str], *names: str) -> tuple[list[str], list[str]]:
-    """An option's values, in any spelling, and the arguments without it."""
+    """Returns an option's values, in any spelling, and the arguments without it."""
     values, rest, words = [], [], iter(args)
     for word in words:
         name, has_value, value = word.partition("=")

@@ -77,7 +77,7 @@ def check_program(program: str, named_in: str, fix: str) -> Result:
 
 
 def check_own_file(installer: Installer, path: str, words: list[str], anchor: str) -> list[Result]:
-    """For an intact file of `cl`'s own, whose hooks start these words."""
+    """Checks an intact file of `cl`'s own, whose hooks start these words."""
     name, fix = shown(path, anchor), fix_for(installer, path, anchor)
     wired = Result("ok", "wiring", f"All hooks are wired in {name}.")
     if os.path.realpath(set_up_for := anchor_in(words) or anchor) != anchor:
@@ -147,7 +147,7 @@ class HookFiles:
         return fix_for(self.installer, path, self.anchor)
 
     def check(self) -> Iterator[Result]:
-        """Whether the hooks are all there, as `cl` wrote them, and can start."""
+        """Tells whether the hooks are all there, as `cl` wrote them, and can start."""
         yield from _check_wiring(self)
         for path, program in {(h.file, w[0]): 0 for h in self.handlers if (w := self.words(h))}:
             yield check_program(program, self.name(path), self.fix_for(path))
@@ -212,7 +212,7 @@ def _flaws(files: HookFiles, handler: Handler, wanted: Mapping[str, Any]) -> Ite
 
 
 def pre_tool_use_gates(files: HookFiles, shell: str) -> Iterator[Gate]:
-    """For a client whose payloads and answers are those of `hosts.events`."""
+    """Returns the gates of a client whose payloads and answers are those of `hosts.events`."""
     for handler in {h.command: h for h in files.copies_of("PreToolUse")}.values():
         if words := files.words(handler):
             argv = [shell, "-c", handler.command]

@@ -94,36 +94,36 @@ class Adapter(Protocol):
     def render(self, name: str, answer: Answer) -> Reply: ...
 
     def is_foreign(self, payload: Payload, env: Mapping[str, str]) -> bool:
-        """Whether an unknown client has fired a hook from this host's settings."""
+        """Tells whether an unknown client has fired a hook from this host's settings."""
         return False
 
     def recognises(self, payload: Payload, env: Mapping[str, str]) -> bool:
-        """Whether this host has fired a hook from another host's settings."""
+        """Tells whether this host has fired a hook from another host's settings."""
         return False
 
     def read_usage(self, line: bytes) -> Reading | None:
-        """What one line of a transcript says was used."""
+        """Returns what one line of a transcript says was used."""
         return None
 
     def subagent_transcripts(self, event: Event) -> Iterator[str]:
         return filter(None, [event.agent_transcript])
 
     def statements(self, record: Any) -> Iterator[tuple[str, str, str]]:
-        """The time, kind (`todos`, one more `todo`, or `words`) and text of what the agent said."""
+        """Yields the time, kind (`todos`, one more `todo`, or `words`) and text of each one."""
         return iter(())
 
     def refusal(self, transcript: str, call_id: str) -> str:
-        """What the host told the model instead of running a call; empty if it ran it."""
+        """Returns what the host told the model instead of running a call; empty if it ran it."""
         return ""
 
 
 def text_at(payload: Payload, *keys: str) -> str:
-    """The first of these fields that holds text."""
+    """Returns the first of these fields that holds text."""
     return next((v for key in keys if isinstance(v := payload.get(key), str) and v), "")
 
 
 def common_event(name: str, payload: Payload) -> Event:
-    """The fields that most clients name alike."""
+    """Returns the fields that most clients name alike."""
     response = payload.get("tool_response")
     return Event(
         name=name,
@@ -142,7 +142,7 @@ def common_event(name: str, payload: Payload) -> Event:
 
 
 def occasion_of(name: str, payload: Payload) -> str:
-    """For a host whose payloads have no time. Its calls have ids, which tell their copies apart."""
+    """Identifies an event whose payload has no time. Calls have ids, which tell copies apart."""
     if name in GATES or name.startswith("post_tool"):
         return ""
     return f"{time.time() // _OCCASION_SECONDS:.0f}-{zlib.crc32(ascii(payload).encode()):08x}"
@@ -163,7 +163,7 @@ def _tool_call(payload: Payload) -> ToolCall:
 
 
 def _output(response: object) -> str:
-    """The text in a tool's response, whatever its shape."""
+    """Returns the text in a tool's response, whatever its shape."""
     if isinstance(response, dict):
         is_a_write = "structuredPatch" in response  # its `content` is the input again
         response = [] if is_a_write else [response.get(key) for key in _OUTPUT_KEYS]
@@ -179,7 +179,7 @@ def with_exit_code(event: Event, code: int) -> Event:
 
 
 def common_answer(name: str, answer: Answer) -> dict[str, Any]:
-    """The keys that Claude Code and Codex accept. `allow` would skip their own prompts."""
+    """Returns the keys that Claude Code and Codex accept. `allow` would skip their own prompts."""
     body: dict[str, Any] = {}
     specific = {"additionalContext": "\n".join(answer.context)} if answer.context else {}
     if answer.block and name in GATES:

@@ -59,7 +59,7 @@ def variable_in(template: str) -> str:
 
 
 def expand(template: str, env: Mapping[str, str]) -> str:
-    """`~/a` or `${VARIABLE:-~/a}/b`, as a shell reads them."""
+    """Expands `~/a` or `${VARIABLE:-~/a}/b` as a shell does."""
     if variable := variable_in(template):
         default, _, rest = template.partition(":-")[2].partition("}")
         template = (env.get(variable) or default) + rest

@@ -22,7 +22,7 @@ _EXCLUDED_BY = "# cl: names this machine's interpreter"
 
 
 def exclusion(anchor: str, *, add: list[str], drop: list[str]) -> list[Change]:
-    """The edit to Git's own exclude list, which is not a tracked file."""
+    """Returns the edit to Git's own exclude list, which is not a tracked file."""
     checkout = anchor and checkout_of(anchor)
     if not checkout:
         return []
@@ -64,15 +64,15 @@ class Installer(Protocol):
 
     @abstractmethod
     def has_hooks(self, path: str) -> bool:
-        """Whether the file holds any of `cl`'s hooks. Never raises for a broken one."""
+        """Tells whether the file holds any of `cl`'s hooks. Never raises for a broken one."""
 
     @abstractmethod
     def check_client(self, anchor: str, program: str | None) -> Iterator[Result]:
-        """What `cl doctor` reports of the hooks, and of whatever would turn them off."""
+        """Returns what `cl doctor` reports of the hooks, and of whatever would turn them off."""
 
     @abstractmethod
     def gates(self, anchor: str) -> Iterator[Gate]:
-        """The installed hooks that judge calls."""
+        """Returns the installed hooks that judge calls."""
 
     def files(self, anchor: str) -> list[str]:
         if anchor == USER_LEVEL:
@@ -83,11 +83,11 @@ class Installer(Protocol):
         return self.files(anchor)[0]
 
     def all_files(self, anchor: str) -> list[str]:
-        """Every file that the client takes hooks from: the project's, then the user's."""
+        """Returns every file that the client takes hooks from: the project's, then the user's."""
         return list(dict.fromkeys([*self.files(anchor), *self.files(USER_LEVEL)]))
 
     def is_named_in(self, path: str) -> bool:
-        """Whether a file that may be broken seems to hold `cl`'s hooks."""
+        """Tells whether a file that may be broken seems to hold `cl`'s hooks."""
         is_readable = os.path.isfile(path) and os.access(path, os.R_OK)
         return is_readable and f"--runtime {self.host.name}".encode() in (read_bytes(path) or b"")
 
@@ -95,15 +95,15 @@ class Installer(Protocol):
         return f"The hooks for `{self.host.program}` are set up. `cl doctor` proves that they work."
 
     def foreign_status_line(self, anchor: str) -> str:
-        """The file that sets a status line which is not `cl`'s."""
+        """Returns the file that sets a status line which is not `cl`'s."""
         return ""
 
     def trusting_program(self) -> str:
-        """What `grant_trust` needs. It is asked for first, so that a refusal changes nothing."""
+        """Returns what `grant_trust` needs. It is asked first, so a refusal changes nothing."""
         return ""
 
     def grant_trust(self, program: str, anchor: str) -> str:
-        """Have the client trust the installed hooks, and say so in a sentence."""
+        """Has the client trust the installed hooks, and says so in a sentence."""
         return self.next_step(anchor)
 
     def hooks_off_patterns(self, command_line: str) -> list[str]:
@@ -111,23 +111,23 @@ class Installer(Protocol):
         return []
 
     def harm_in(self, file: str, roots: Sequence[str], *, hooks_were_passed: bool) -> str:
-        """What a changed settings file would do to a running client; empty if it may be loaded."""
+        """Says what a changed settings file would do to a running client; empty if harmless."""
         return ""
 
     def instruction_files(self, env: Mapping[str, str]) -> list[str]:
-        """Where `cl memory connect` tells the agent of the store: the one that it loads first."""
+        """Lists the files in which `cl memory connect` may name the store, the loaded one first."""
         return [expand(self.instructions, env)] if self.instructions else []
 
     def own_note_folders(
         self, project: str, store: str, state_file: str, env: Mapping[str, str]
     ) -> list[str]:
-        """Where the client kept notes before it was connected to the store."""
+        """Tells where the client kept notes before it was connected to the store."""
         return []
 
     def memory_changes(
         self, project: str, store: str, state_file: str, connect: bool, env: Mapping[str, str]
     ) -> list[Change]:
-        """The edits to its settings that connect it to the store, or that undo that."""
+        """Returns the edits to its settings that connect it to the store, or that undo that."""
         return []
 
 
@@ -152,6 +152,6 @@ def plan_uninstall(anchor: str, runtimes: Iterable[str]) -> list[Change]:
 
 
 def wired_runtimes(anchor: str) -> list[str]:
-    """The clients whose settings, the project's or the user's, hold any of `cl`'s hooks."""
+    """Returns the clients whose settings, the project's or the user's, hold any of `cl`'s hooks."""
     installers = (installer_for(host.name) for host in client_hosts())
     return [i.host.name for i in installers if any(map(i.has_hooks, i.all_files(anchor)))]

@@ -56,7 +56,7 @@ class Monitor:
         return output
 
     def windows(self, transcript: str) -> list[Window]:
-        """The latest reading of each of the subscription's windows."""
+        """Returns the latest reading of each of the subscription's windows."""
         return []
 
 
@@ -84,7 +84,7 @@ class Launcher:
 
     @staticmethod
     def night_arguments(prompt: str, *, sandboxed: bool) -> list[str]:
-        """The arguments with which it works on the prompt with nobody there to approve a call."""
+        """Returns the arguments with which it works on the prompt and asks nobody for approval."""
         return [prompt]
 
     @property
@@ -95,7 +95,7 @@ class Launcher:
         """Reads the command and the settings, and raises Refused for whatever would undo a hook."""
 
     def invocation(self, folder: str, variables: Mapping[str, str]) -> Invocation:
-        """What to start in the current directory, which may be a run's copy by now.
+        """Returns what to start in the current directory, which may be a run's copy by now.
 
         `folder` is the session's own, to write in; `variables` name the session.
         """
@@ -103,7 +103,7 @@ class Launcher:
         return Invocation(argv, {**self.command.env, **variables})
 
     def lacking_flag(self) -> str:
-        """The flag that would let it run the calls that it refused."""
+        """Returns the flag that would let it run the calls that it refused."""
         return self.approving_flag
 
     def who_pays(self) -> Payer:
@@ -111,7 +111,7 @@ class Launcher:
         return Payer("")
 
     def ask_windows(self) -> list[Window]:
-        """The subscription's windows, if the client can tell them without asking a model."""
+        """Returns the subscription's windows, if the client can tell without asking a model."""
         return []
 
     def monitor(self) -> Monitor:
@@ -123,7 +123,7 @@ class Launcher:
         return None
 
     def failure(self, code: int, transcript: str, output: str) -> ApiFailure | None:
-        """Why the API stopped a launch that exited with this code, if it did."""
+        """Tells why the API stopped a launch that exited with this code, if it did."""
         try:
             found = self.read_failure(transcript, output) if code else None
         except FORMAT_ERRORS:
@@ -131,7 +131,7 @@ class Launcher:
         return found and replace(found, message=one_line(redact(found.message), 500))
 
     def ask_client(self, *args: str) -> str:
-        """What the client prints for these arguments; empty if it does not answer."""
+        """Returns what the client prints for these arguments; empty if it does not answer."""
         with contextlib.suppress(OSError, subprocess.TimeoutExpired):
             argv, env = [*self.command.head, *args], self.command.env
             done = subprocess.run(
@@ -141,7 +141,7 @@ class Launcher:
         return ""
 
     def refuse_dead_hooks(self) -> None:
-        """For a host that runs the installed hooks beside ours, and denies if one cannot start."""
+        """Refuses installed hooks that cannot start, for a host that would then deny every call."""
         for installer in map(installer_for, (self.host.name, *self.host.runs_hooks_of)):
             for gate in installer.gates(self.anchor):
                 if not shutil.which(gate.program):
@@ -151,7 +151,7 @@ class Launcher:
 
 
 def source_folder(folder: str) -> str:
-    """For a folder in a run's copy, the same one in the person's checkout; otherwise empty."""
+    """Maps a folder in a run's copy to the same one in the person's checkout; else it is empty."""
     copy = checkout_of(folder)
     source = copy and source_of(copy)
     return source + folder[len(copy) :] if copy and source else ""

@@ -108,7 +108,7 @@ class Meter:
     def advance(
         self, read_usage: Callable[[bytes], Reading | None], counted: ResponseIds
     ) -> tuple[list[tuple[int, Request]], ClientTotal | None]:
-        """Read the lines that are new and whole.
+        """Reads the lines that are new and whole.
 
         Returns the requests to charge, each with 1, or with -1 to take back an earlier figure for
         the same response; and the client's own total, if it gave one.
@@ -166,7 +166,7 @@ class Meter:
     def _step(
         self, reading: Reading, requests: list[dict[str, Any]], counted: ResponseIds
     ) -> tuple[Sequence[Any], Sequence[Any]]:
-        """The counts before and after a line: of its thread if it gives them, else its response."""
+        """Returns the counts before and after a line: its thread's if given, or its response's."""
         own, key = reading.counts, reading.response_id
         before: Sequence[Any]
         if reading.running:

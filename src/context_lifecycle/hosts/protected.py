@@ -28,14 +28,14 @@ def host_places(anchor: str, env: Mapping[str, str]) -> dict[str, Any]:
 
 
 def settings_paths(anchor: str, env: Mapping[str, str]) -> list[str]:
-    """Every client's settings, by the names under which it looks for them."""
+    """Returns every client's settings, by the names under which it looks for them."""
     hosts = client_hosts()
     in_project = [f"{anchor}/{name}" for host in hosts for name in host.project_settings]
     return [*in_project, *_both_ways((t for host in hosts for t in host.user_settings), env)]
 
 
 def moving_variables() -> list[str]:
-    """The variables on which those places depend."""
+    """Returns the variables on which those places depend."""
     templates = (t for h in client_hosts() for t in (*h.user_settings, *h.logins, *h.scratch))
     return sorted({"HOME", *filter(None, map(variable_in, templates))})
 

@@ -50,7 +50,7 @@ def launcher_class(runtime: str) -> type[Launcher]:
 
 
 def back_end_for(runtime: str) -> BackEnd | None:
-    """How the host's commands are put in the sandbox; None if its folder has no `sandbox.py`."""
+    """Returns what puts the host's commands in the sandbox; None if it has no `sandbox.py`."""
     if not os.path.exists(f"{_FOLDER}/{host_for(runtime).name}/sandbox.py"):
         return None
     back_end: BackEnd = _module(runtime, "sandbox").BACK_END
@@ -62,17 +62,17 @@ def back_ends() -> list[BackEnd]:
 
 
 def client_hosts() -> list[Host]:
-    """The clients that `cl` can set up and start."""
+    """Returns the clients that `cl` can set up and start."""
     return [host for host in map(host_for, RUNTIMES) if host.program]
 
 
 def distilling_clients() -> list[str]:
-    """The clients whose model `cl distill` can ask."""
+    """Returns the clients whose model `cl distill` can ask."""
     return [host.name for host in client_hosts() if host.distill_variables]
 
 
 def conversation_id(env: Mapping[str, str]) -> str:
-    """How a client names its conversation in the agent's shell. Empty in any other shell.
+    """Tells how a client names its conversation in the agent's shell. Empty in any other shell.
 
     Where one client was started from another, the default host is taken to be the outer one.
     """
@@ -81,7 +81,7 @@ def conversation_id(env: Mapping[str, str]) -> str:
 
 
 def caller(runtime: str, payload: Payload, env: Mapping[str, str]) -> str:
-    """The host that fired a hook which was installed for `runtime`.
+    """Returns the host that fired a hook which was installed for `runtime`.
 
     One that runs another's hooks also sets NAME_PROJECT_DIR, so no other record has to be loaded.
     """

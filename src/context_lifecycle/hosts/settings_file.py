@@ -25,7 +25,7 @@ _DECODER = json.JSONDecoder()
 
 
 def without_comments(text: str) -> str:
-    """Each becomes white space of its own length, so that positions and line numbers hold."""
+    """Turns each comment into as much white space, so that positions and line numbers hold."""
 
     def blanked(found: re.Match[str]) -> str:
         return found[0] if found[0][0] == '"' else re.sub(r"[^\r\n]", " ", found[0])
@@ -45,7 +45,7 @@ class _Member:
 
 
 def edited(text: str, wanted: Any) -> str:
-    """`text`, which is valid, changed as little as it takes to hold `wanted`.
+    """Changes `text`, which is valid, as little as it takes to hold `wanted`.
 
     Taking out an entry that was appended gives back the text as it was.
     """
@@ -104,7 +104,7 @@ class _Editor:
         return members
 
     def _gaps(self, container: _Member, members: list[_Member]) -> list[tuple[str, str]]:
-        """What lies before each member: up to its comma, and after it."""
+        """Returns what lies before each member: up to its comma, and after it."""
         gaps, at = [], container.value_start + 1
         for member in members:
             comma = self.plain.find(",", at, member.start)
@@ -123,7 +123,7 @@ class _Editor:
 
 
 def _matched(members: list[_Member], wanted: Any) -> list[tuple[str | None, Any, int | None]]:
-    """Each wanted key and value, with the number of the member that it continues."""
+    """Returns each wanted key and value, with the number of the member that it continues."""
     if isinstance(wanted, dict):
         last = {member.key: at for at, member in enumerate(members)}  # of twins, the last counts
         kept = [
@@ -142,14 +142,14 @@ def _matched(members: list[_Member], wanted: Any) -> list[tuple[str | None, Any,
 
 
 def setting_at(settings: Any, *keys: str) -> Any:
-    """The value under these nested keys; None if any is missing, or holds no table."""
+    """Returns the value under these nested keys; None if any is missing, or holds no table."""
     for key in keys:
         settings = settings.get(key) if isinstance(settings, dict) else None
     return settings
 
 
 def loaded_settings(path: str, *, comments: bool = False) -> dict[str, Any]:
-    """Empty for a broken file, which a client passes by too."""
+    """Returns nothing for a broken file, which a client passes by too."""
     with contextlib.suppress(InvalidFile, OSError):
         return SettingsFile(path, comments=comments).data
     return {}
@@ -181,7 +181,7 @@ class SettingsFile:
         return self._text is not None
 
     def change(self) -> Change:
-        """The edit to make. A file that the edit leaves empty is removed, unless it is a link."""
+        """Plans the edit. A file that the edit leaves empty is removed, unless it is a link."""
         if self.data == self._loaded:
             return Change(self.path, self._text, self._text)
         body = f"{self._body}{{}}\n".lstrip() if self._is_blank else self._body

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 def _texts(call: ToolCall, keys: str) -> list[str]:
-    """The texts under these arguments, each of which may be a list."""
+    """Returns the texts under these arguments, each of which may be a list."""
     given = (call.input.get(key) for key in keys.split())
     values = (value for one in given for value in (one if isinstance(one, list) else [one]))
     return [value for value in values if isinstance(value, str)]

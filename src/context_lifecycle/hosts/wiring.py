@@ -29,13 +29,13 @@ Events = Mapping[str, Mapping[str, Any]]  # each event, as the client names it, 
 
 
 def hook_argv(event: str, runtime: str, anchor: str) -> list[str]:
-    """An upgrade in place does not change it. Hooks for all of a user's work name no anchor."""
+    """Returns a command that survives an upgrade. Hooks for all of a user's work name no anchor."""
     where = ["--anchor", anchor] if anchor else []
     return [sys.executable, *_STARTER, event, "--runtime", runtime, *where]
 
 
 def portable_argv(event: str, runtime: str) -> list[str]:
-    """For settings that are copied by hand, and can be committed."""
+    """Returns the command for settings that are copied by hand, and can be committed."""
     return ["cl", "hook", event, "--runtime", runtime]
 
 
@@ -45,12 +45,12 @@ def is_own_command(command: str) -> bool:
 
 
 def are_alike(one: list[str], other: list[str]) -> bool:
-    """Whether two unaltered commands differ at most in how they have Python start the hook."""
+    """Tells whether two unaltered commands differ at most in how Python starts the hook."""
     return one[:1] + one[4:] == other[:1] + other[4:]
 
 
 def unaltered_words(command: str, event: str, runtime: str) -> list[str]:
-    """The command's words, if it is one that `cl` writes for that event and nothing more."""
+    """Returns the command's words, if it is exactly one that `cl` writes for that event."""
     try:
         words = shlex.split(command)
     except ValueError:
@@ -66,7 +66,7 @@ def anchor_in(words: list[str]) -> str:
 
 
 def is_this_cl(program: str) -> bool:
-    """`cl` from PATH, or this environment's Python under any of its names."""
+    """Tells whether it is `cl` from PATH, or this environment's Python under any of its names."""
     folder, name = os.path.split(program)
     is_beside = folder == os.path.dirname(sys.executable)
     return program == "cl" or bool(is_beside and re.fullmatch(r"python[\d.]*", name))
@@ -77,7 +77,7 @@ def is_in_a_cache(program: str) -> bool:
 
 
 def require_lasting_hook() -> None:
-    """For hooks that are written into settings, and have to outlive this command."""
+    """Requires a hook that outlives this command, since it is written into settings."""
     if is_in_a_cache(sys.executable):
         raise CLError(
             f"This `cl` runs from a cache ({sys.prefix}), so its hooks would die when that is "
@@ -109,14 +109,14 @@ class HookSettings(Installer):
     timeout_unit = "seconds"
 
     def hook_name(self, event: str) -> str:
-        """What `cl hook` calls the client's event."""
+        """Returns what `cl hook` calls the client's event."""
         return snake_case(event)
 
     def command(self, event: str, anchor: str) -> str:
         return shlex.join(hook_argv(self.hook_name(event), self.host.name, anchor))
 
     def words(self, event: str, command: str) -> list[str]:
-        """The command's words, if it is one that `cl` writes for that event and nothing more."""
+        """Returns the command's words, if it is exactly one that `cl` writes for that event."""
         return unaltered_words(command, self.hook_name(event), self.host.name)
 
     def hooks(self, anchor: str) -> Hooks:
@@ -185,7 +185,7 @@ def is_own(handler: object) -> bool:
 
 
 def _groups(settings: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
-    """Every well-formed group of handlers, with its event."""
+    """Returns every well-formed group of handlers, with its event."""
     hooks = settings.get("hooks")
     events = hooks.items() if isinstance(hooks, dict) else ()
     groups = [(e, group) for e, listed in events if isinstance(listed, list) for group in listed]
@@ -193,7 +193,7 @@ def _groups(settings: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
 
 
 def own_handlers(settings: dict[str, Any]) -> Hooks:
-    """`cl`'s handlers in a client's settings, by event."""
+    """Returns `cl`'s handlers in a client's settings, by event."""
     found: Hooks = {}
     for event, group in _groups(settings):
         for handler in filter(is_own, group["hooks"]):
@@ -202,7 +202,7 @@ def own_handlers(settings: dict[str, Any]) -> Hooks:
 
 
 def own_positions(settings: dict[str, Any]) -> list[tuple[str, int, int]]:
-    """The event, group index and handler index of each."""
+    """Returns the event, group index and handler index of each."""
     return [
         (event, next(n for n, other in enumerate(settings["hooks"][event]) if other is group), at)
         for event, group in _groups(settings)

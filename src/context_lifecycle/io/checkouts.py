@@ -14,7 +14,7 @@ SOURCE_FILE = "cl/source"  # in a working copy's Git directory, where no agent m
 
 
 def nearest(start: str, marker: str, counts: Callable[[str], bool] = os.path.lexists) -> str | None:
-    """The closest directory at or above `start` that holds a `marker` which `counts`."""
+    """Returns the closest directory at or above `start` that holds a `marker` which `counts`."""
     folder = start
     while not counts(os.path.join(folder, marker)):
         folder, child = os.path.dirname(folder), folder
@@ -24,7 +24,7 @@ def nearest(start: str, marker: str, counts: Callable[[str], bool] = os.path.lex
 
 
 def checkout_of(path: str) -> str | None:
-    """The root of the checkout or worktree that holds `path`."""
+    """Returns the root of the checkout or worktree that holds `path`."""
     return nearest(path, ".git", _is_git)
 
 
@@ -36,7 +36,7 @@ def _is_git(dot_git: str) -> bool:
 
 
 def common_git_dir(checkout: str) -> str:
-    """The Git directory that a checkout shares with its worktrees."""
+    """Returns the Git directory that a checkout shares with its worktrees."""
     dot_git = os.path.join(checkout, ".git")
     if os.path.isdir(dot_git):
         return dot_git
@@ -47,17 +47,17 @@ def common_git_dir(checkout: str) -> str:
 
 
 def source_of(checkout: str) -> str:
-    """The person's checkout that a run's working copy was made from. Empty for any other."""
+    """Returns the checkout that a run's working copy was made from; empty for any other."""
     return read_text(f"{common_git_dir(checkout)}/{SOURCE_FILE}")
 
 
 def repository_dir(checkout: str) -> str:
-    """The Git directory that stands for the repository: for a working copy, its source's."""
+    """Returns the repository's Git directory. For a working copy, that is its source's."""
     return common_git_dir(source_of(checkout) or checkout)
 
 
 def main_checkout(checkout: str) -> str:
-    """The checkout that a linked worktree or a working copy belongs to; any other is its own."""
+    """Returns the checkout that a linked worktree or a working copy belongs to, else itself."""
     checkout = source_of(checkout) or checkout
     parent, name = os.path.split(common_git_dir(checkout))
     return parent if name == ".git" else checkout

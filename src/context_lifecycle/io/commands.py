@@ -32,7 +32,7 @@ class Outcome:
         return self.exit_code == 0
 
     def describe(self, characters: int) -> str:
-        """How it failed, and the end of its output."""
+        """Tells how it failed, and the end of its output."""
         timed_out = f"timed out and was ended after {count(self.seconds, 'second')}"
         verdict = timed_out if self.exit_code is None else f"failed with exit code {self.exit_code}"
         end = ending(self.output.strip(), characters)

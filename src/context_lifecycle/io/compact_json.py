@@ -45,7 +45,7 @@ def loads(data: bytes) -> Any:
 
 
 def dumps(value: object, *, sort_keys: bool = False) -> str:
-    """In ASCII, with no spaces."""
+    """Returns JSON in ASCII, with no spaces."""
     encode = _json.make_encoder(
         None, _refuse, _json.encode_basestring_ascii, None, ":", ",", sort_keys, False, True
     )

@@ -33,7 +33,7 @@ class Change:
         return "\n".join(lines)
 
     def sweep(self) -> None:
-        """Remove what an earlier attempt, which was killed, left half written beside the file."""
+        """Removes what an earlier attempt, which was killed, left half written beside the file."""
         for part in Path(self.path).resolve().parent.glob(f".{'[0-9a-f]' * 12}.part"):
             remove(part)
 
@@ -45,7 +45,7 @@ class Change:
 
 
 def text_of(path: str) -> str | None:
-    """None if there is no such file. Stray bytes survive being written back."""
+    """Returns None if there is no such file. Stray bytes survive being written back."""
     data = read_bytes(path)
     if data and b"\0" in data:
         raise InvalidFile(f"{path} is not UTF-8 text.", "save it as UTF-8.")

@@ -20,7 +20,7 @@ _RETRY_SECONDS = 0.002
 
 
 def read_bytes(path: StrPath, limit: int = -1) -> bytes | None:
-    """The file's first `limit` bytes, or None when there is no such file."""
+    """Returns the file's first `limit` bytes, or None when there is no such file."""
     try:
         with open(path, "rb") as file:
             return file.read(limit)
@@ -34,7 +34,7 @@ def read_text(path: StrPath, limit: int = -1) -> str:
 
 
 def last_line_with(path: StrPath, needle: bytes) -> bytes:
-    """The last line that holds `needle`, if it is near the end of the file; else empty."""
+    """Returns the last line that holds `needle`, if it is near the end of the file; else empty."""
     with open(path, "rb") as file:
         size = file.seek(0, os.SEEK_END)
         for reach in (1 << 16, 1 << 23):
@@ -52,7 +52,7 @@ def from_home(path: str) -> str:
 
 
 def list_names(folder: StrPath) -> list[str]:
-    """The sorted names in a folder; a missing folder is an empty one."""
+    """Returns the sorted names in a folder; a missing folder is an empty one."""
     try:
         return sorted(os.listdir(folder))
     except (FileNotFoundError, NotADirectoryError):
@@ -60,7 +60,7 @@ def list_names(folder: StrPath) -> list[str]:
 
 
 def write_atomic(path: StrPath, data: bytes | str, *, sync: bool = True) -> None:
-    """Replace a file so that readers see all of the old content or all of the new.
+    """Replaces a file so that readers see all of the old content or all of the new.
 
     A symlink is written through and the mode is kept. `sync=False` is for what can be rebuilt.
     """
@@ -90,7 +90,7 @@ def remove(path: StrPath) -> None:
 
 
 def read_state(path: StrPath) -> dict[str, Any]:
-    """One of `cl`'s own JSON side files; empty when it is missing or damaged."""
+    """Returns one of `cl`'s own JSON side files; empty when it is missing or damaged."""
     try:
         state = compact_json.loads(read_bytes(path) or b"{}")
     except ValueError:
@@ -103,7 +103,7 @@ def write_state(path: StrPath, state: dict[str, Any]) -> None:
 
 
 def append_line(path: StrPath, line: str) -> None:
-    """One write, so that lines from several processes never interleave."""
+    """Appends in one write, so that lines from several processes never interleave."""
     data = line.encode() + b"\n"
     descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
     try:
@@ -114,7 +114,7 @@ def append_line(path: StrPath, line: str) -> None:
 
 
 def read_json_lines(path: StrPath) -> list[Any]:
-    """The distinct, readable lines of a small JSONL side file."""
+    """Returns the distinct, readable lines of a small JSONL side file."""
     values = []
     for line in dict.fromkeys((read_bytes(path) or b"").splitlines()):
         try:

@@ -33,7 +33,7 @@ def git_environment(folder: str = "") -> dict[str, str]:
 def run_git(
     folder: str | os.PathLike[str], *args: str, timeout: float = TIMEOUT_SECONDS
 ) -> subprocess.CompletedProcess[str]:
-    """Run Git in `folder` without prompting, and without taking the index lock just to look."""
+    """Runs Git in `folder` without prompting, and without taking the index lock just to look."""
     return subprocess.run(
         ["git", "-C", os.fspath(folder), *args],
         stdin=subprocess.DEVNULL,
@@ -52,7 +52,7 @@ def git_bytes(
     env: Mapping[str, str] | None = None,
     timeout: float | None = TIMEOUT_SECONDS,
 ) -> bytes:
-    """Git's output exactly as it is, or GitError with Git's own reason."""
+    """Returns Git's output exactly as it is, or GitError with Git's own reason."""
     try:
         result = subprocess.run(
             ["git", "-C", folder, *args],
@@ -80,12 +80,12 @@ def git_bytes(
 
 
 def git_fields(folder: str, *args: str) -> list[str]:
-    """The output of a command that was given `-z`."""
+    """Returns the output of a command that was given `-z`."""
     return os.fsdecode(git_bytes(folder, *args)).split("\0")[:-1]
 
 
 def ask_git(folder: str | os.PathLike[str], *args: str) -> str | None:
-    """Git's output, or None when it has no answer: no repository, no such commit, no Git."""
+    """Returns Git's output, or None if it has no answer: no repository, no such commit, no Git."""
     try:
         result = run_git(folder, *args)
     except (OSError, subprocess.TimeoutExpired):
@@ -94,7 +94,7 @@ def ask_git(folder: str | os.PathLike[str], *args: str) -> str | None:
 
 
 def dirty_paths(checkout: str) -> list[str] | None:
-    """Modified, staged, deleted and untracked files, relative to the checkout's root."""
+    """Returns modified, staged, deleted and untracked files, relative to the checkout's root."""
     status = ask_git(checkout, "status", "--porcelain", "-z", "--no-renames", "-uall")
     return None if status is None else [entry[3:] for entry in status.split("\0") if entry]
 

@@ -89,7 +89,7 @@ class Descendants:
 
 
 def end_all(find: Callable[[], list[psutil.Process]]) -> tuple[int, list[int]]:
-    """TERM, then KILL. Returns how many were running, and the ids of any that still are."""
+    """Sends TERM, then KILL. Returns how many were running, and the ids of any that still are."""
     running = find()
     send(running, signal.SIGTERM)
     send(running, signal.SIGCONT)
@@ -160,7 +160,7 @@ class ProcessTree:
             raise OSError(-self._pid, os.strerror(-self._pid))
 
     def poll(self) -> int | None:
-        """The program's exit code as a shell gives it, once it has one."""
+        """Returns the program's exit code as a shell gives it, once it has one."""
         if self._code is None and select.select([self._answers], [], [], 0)[0]:
             code = int(self._answers.readline() or -signal.SIGKILL)  # the keeper itself was killed
             self._code = code if code >= 0 else 128 - code
@@ -183,7 +183,7 @@ class ProcessTree:
         return process.pid == self._pid or is_wrapped
 
     def end_started_at(self, is_meant: Callable[[float], bool]) -> None:
-        """End what the program started at such a time, and leave the program itself."""
+        """Ends what the program started at such a time, and leaves the program itself."""
 
         def find() -> list[psutil.Process]:
             return [p for p in self._living() if p.pid != self._pid and is_meant(p.create_time())]

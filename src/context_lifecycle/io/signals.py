@@ -22,7 +22,7 @@ class Received(NamedTuple):
 
 
 def _held() -> set[signal.Signals]:
-    """What is ignored, as under `nohup`, stays ignored."""
+    """Returns the signals to hold. One that is ignored, as under `nohup`, stays ignored."""
     return {n for n in (*_STOPPING, *_ALSO_HELD) if signal.getsignal(n) != signal.SIG_IGN}
 
 
@@ -33,12 +33,12 @@ def hold_signals() -> None:
 
 
 def release_signals() -> None:
-    """For a child, which inherits the hold."""
+    """Lifts the hold in a child, which inherits it."""
     signal.pthread_sigmask(signal.SIG_UNBLOCK, (*_STOPPING, *_ALSO_HELD))
 
 
 def next_signal(seconds: float) -> Received | None:
-    """Wait that long at most; a child's exit ends the wait too."""
+    """Waits that long at most; a child's exit ends the wait too."""
     if sys.platform == "linux":
         info = signal.sigtimedwait(_held(), seconds)
         number, from_terminal = (info.si_signo, info.si_code > 0) if info else (0, False)
@@ -53,5 +53,5 @@ def next_signal(seconds: float) -> Received | None:
 
 
 def pending_stop() -> signal.Signals | None:
-    """A request to stop that came while no program was running to receive it. It stays pending."""
+    """Returns a request to stop that came while no program was running. It stays pending."""
     return next(iter(signal.sigpending() & set(_STOPPING)), None)

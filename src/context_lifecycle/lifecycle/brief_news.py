@@ -45,7 +45,7 @@ class RunNews:
     undone_summaries: list[str] = field(default_factory=list)
 
     def undid(self, summary: str) -> bool:
-        """Whether that is what a rolled-back cycle said of itself."""
+        """Tells whether that is what a rolled-back cycle said of itself."""
         return one_line(summary, _SAME_CHARACTERS) in self.undone_summaries
 
 

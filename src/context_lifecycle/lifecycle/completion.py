@@ -64,7 +64,7 @@ def needs_validation(session: Session) -> bool:
 
 
 def awaits_validation(events: Sequence[JournalEvent]) -> bool:
-    """Whether the agent's last word among these was a `--done` that nothing has tested."""
+    """Tells whether the agent's last word among these was a `--done` that nothing has tested."""
     for event in reversed(events):
         if event.event == "validation":
             return False
@@ -82,7 +82,7 @@ def refuse_unsafe(session: Session, command: str) -> None:
 
 
 def require_approval(session: Session, check: Check) -> str:
-    """Who approved it. Raises Refused if it may not run."""
+    """Tells who approved it. Raises Refused if it may not run."""
     approver = trust.approver(session.paths.anchor, check.command)
     if not approver:
         raise Refused(
@@ -101,7 +101,7 @@ def as_saved(session: Session, check: Check, outcome: Outcome) -> Validation:
 
 
 def journal_result(session: Session, event: str, result: Validation, **more: Any) -> None:
-    """The caller holds the lock."""
+    """Journals a gate's or a validation's result. The caller holds the lock."""
     shown = one_line(result.command, 500)
     session.record(
         event, input=shown, passed=result.passed, output=ending(result.output, 500), **more
@@ -111,7 +111,7 @@ def journal_result(session: Session, event: str, result: Validation, **more: Any
 def settle_claim(
     session: Session, checkpoint: LoopCheckpoint, validation: Validation, **more: Any
 ) -> LoopCheckpoint:
-    """The task is done, or is not, as the validation says."""
+    """Marks the task done or not done, as the validation says."""
     with session:
         checkpoint = saving.save_validation(session, checkpoint, validation)
         failures = session.totals.failures + (not validation.passed)
@@ -125,7 +125,7 @@ def settle_claim(
 
 
 def validate_and_complete(session: Session, checkpoint: LoopCheckpoint) -> LoopCheckpoint:
-    """Mark a saved checkpoint done if the validation passes; raise Refused if it does not."""
+    """Marks a saved checkpoint done if the validation passes, and raises Refused if not."""
     problem, check = read_binding_documents(session.read().paths).problem, validation_of(session)
     if problem or not check:
         raise Refused(f"{_STILL_SAVED} {problem or 'Its validation has gone; claim it again.'}")

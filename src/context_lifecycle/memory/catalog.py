@@ -129,7 +129,7 @@ class Catalog:
         return Validity(terms, self.paths_named, time.strftime("%Y-%m-%d"), self.source.rulings)
 
     def entries(self, path: str | None = None) -> list[Entry]:
-        """Every note, or the one at `path`."""
+        """Returns every note, or the one at `path`."""
         query = "SELECT path, sha256, name, description, type FROM notes"
         if path is None:
             rows = self.db.execute(f"{query} ORDER BY path")
@@ -138,7 +138,7 @@ class Catalog:
         return [Entry(os.fsdecode(row[0]), *row[1:]) for row in rows]
 
     def paths_named(self, name: str) -> list[str]:
-        """The note at that path, else those with that name or file name."""
+        """Returns the note at that path, else those with that name or file name."""
         for path in (f"{name}.md", name):
             if path in self.ids:
                 return [path]
@@ -156,12 +156,12 @@ class Catalog:
         return str(row[0]) if row else ""
 
     def troubles(self) -> list[tuple[str, str]]:
-        """The notes that could not be read in full, each with the reason."""
+        """Returns the notes that could not be read in full, each with the reason."""
         rows = self.db.execute("SELECT path, trouble FROM notes WHERE trouble != '' ORDER BY 1")
         return [(os.fsdecode(path), trouble) for path, trouble in rows]
 
     def refresh(self, deadline: float) -> None:
-        """Catch up with the files, and leave a read open, so that no other process moves a row."""
+        """Catches up with the files, and leaves a read open, so no other process moves a row."""
         self.db.executescript(_SCHEMA)
         stamps = dict(self._stamps())
         self.db.execute("BEGIN")
@@ -186,11 +186,11 @@ class Catalog:
         self.db.execute("BEGIN")
 
     def _version(self) -> int:
-        """It changes when another process writes."""
+        """Returns a number that changes when another process writes."""
         return int(self.db.execute("PRAGMA data_version").fetchone()[0])
 
     def _load(self) -> dict[str, int]:
-        """Fill `ids`, and give each cached file's stamp."""
+        """Fills `ids`, and returns each cached file's stamp."""
         stamps, self.ids = {}, {}
         for raw, stamp, number in self.db.execute("SELECT path, stamp, id FROM notes"):
             path = raw.decode(*_FILE_NAMES)
@@ -198,7 +198,7 @@ class Catalog:
         return stamps
 
     def _stamps(self) -> Iterator[tuple[str, int]]:
-        """A number that changes when a file does; 0 for a file that is too young to tell."""
+        """Yields a number that changes when a file does; 0 for a file that is too young to tell."""
         settled = time.time_ns() - _SETTLING_NS
         for path, file in self.source.files(self.source.root):
             try:
@@ -257,7 +257,7 @@ class Catalog:
 
 
 def id_range(note: int) -> tuple[int, int]:
-    """The first and the last id that a note's passages can have."""
+    """Returns the first and the last id that a note's passages can have."""
     return note << PASSAGE_BITS, ((note + 1) << PASSAGE_BITS) - 1
 
 
@@ -267,7 +267,7 @@ def cache_file(source: Source) -> str:
 
 
 def consult(source: Source, ask: Callable[[Catalog], Result], seconds: float = math.inf) -> Result:
-    """Put a question to an up-to-date catalog. Damage can show mid-query, so `ask` may run again.
+    """Puts a question to an up-to-date catalog. Damage can show mid-query, so `ask` may run again.
 
     A corrupt cache is rebuilt. One that cannot be written is brought up to date in memory.
     """
@@ -327,7 +327,7 @@ def best_passages(scores: Sequence[tuple[int, float]]) -> Hits:
 
 
 def by_words(catalog: Catalog, terms: Sequence[str]) -> Hits:
-    """BM25 of a note's best passage and of the whole note, in equal parts.
+    """Returns BM25 of a note's best passage and of the whole note, in equal parts.
 
     The first rewards words that stand together, the second a subject that runs through the note.
     """
@@ -343,7 +343,7 @@ def by_words(catalog: Catalog, terms: Sequence[str]) -> Hits:
 
 
 def fused(words: Hits, meaning: Hits, least_meaning: float) -> Hits:
-    """The mean of the two scores, the second spread over 0 to 1 as the first already is.
+    """Returns the mean of the two scores, the second spread over 0 to 1 as the first already is.
 
     Every note is nearest to something, so one that shares no word needs `least_meaning`.
     """
@@ -384,6 +384,6 @@ def ranked(catalog: Catalog, hits: Hits) -> Iterator[tuple[str, float]]:
 
 
 def holders(catalog: Catalog, term: str, column: str = "") -> list[int]:
-    """The notes that hold a term: anywhere, or in the column `head` or `body`."""
+    """Returns the notes that hold a term: anywhere, or in the column `head` or `body`."""
     query = f"SELECT rowid FROM note_words WHERE {column or 'note_words'} MATCH ?"
     return [note for (note,) in catalog.db.execute(query, [_phrase(term)])]

@@ -40,7 +40,7 @@ def hidden_text(note: Note) -> Iterator[Flaw]:
 
 
 def _typed(note: Note, key: str) -> Iterator[tuple[str, str, str]]:
-    """Each place where it is written, with what would hide it there and the fix for that."""
+    """Yields each place where it is written, with what would hide it there and the fix for that."""
     header, line = note.frontmatter_text, rf"""(?im)^( *)["']?{key}["']? *:(.*)"""
     margin = min((len(m[1]) for m in re.finditer(r"(?m)^( *)[^\s#]", header)), default=0)
     own = [found[2].strip() for found in re.finditer(line, header) if len(found[1]) == margin]
@@ -71,7 +71,7 @@ def check(store: Store, stale_days: int = STALE_DAYS) -> list[tuple[str, Flaw]]:
 
 
 def mend_index(store: Store, *, adds_orphans: bool = True) -> None:
-    """Leave one line for each note, and none for those that are gone or no longer current."""
+    """Leaves one line for each note, and none for those that are gone or no longer current."""
 
     def mend(catalog: Catalog) -> None:
         checked = _Check(store, catalog)

@@ -47,7 +47,7 @@ Facts that outlive a task are Markdown notes, shared with the user's other agent
 
 
 def plan_import(folders: Iterable[str], store: str, host: str) -> list[Change]:
-    """Stopped anywhere, it can be planned again."""
+    """Plans the copies. If they are stopped at any point, they can be planned again."""
     real = map(os.path.realpath, folders)
     sources = [
         f for f in real if f != store and not is_inside(store, f) and not is_inside(f, store)
@@ -85,7 +85,7 @@ def plan_import(folders: Iterable[str], store: str, host: str) -> list[Change]:
 
 
 def _free_name(store: str, path: str, data: bytes, host: str) -> str:
-    """Its own, unless a different file has that: then both are kept."""
+    """Returns the file's own name, or a new one if a different file has that."""
     stem, suffix = os.path.splitext(path)
     numbered = (f"{stem}-{host}-{n}{suffix}" for n in itertools.count(2))
     names = itertools.chain([path, f"{stem}-{host}{suffix}"], numbered)
@@ -98,12 +98,12 @@ def _text(path: str) -> str | None:
 
 
 def hosts() -> list[str]:
-    """Those that can be connected by name."""
+    """Returns those that can be connected by name."""
     return [host.name for host in registry.client_hosts()]
 
 
 def plan(target: str, memory: ProjectMemory, connect: bool, env: Mapping[str, str]) -> list[Change]:
-    """The edits that connect a host or an instruction file, or that undo that."""
+    """Returns the edits that connect a host or an instruction file, or that undo that."""
     if target in hosts():
         changes = _host_changes(target, memory, connect, env)
     elif not re.search(r"[./]", target) and not os.path.isfile(target):
@@ -158,7 +158,7 @@ def _protocol(memory: ProjectMemory, cl: str, is_global: bool) -> str:
 
 
 def _block_change(path: str, store: str, block: str | None) -> Change:
-    """Put the block in an instruction file, or with None take it out. All else stays as it is."""
+    """Puts the block in an instruction file, or with None takes it out. All else stays."""
     if block and is_inside(store, path):
         raise Refused(f"{path} lies in the store.", "name an instruction file outside it.")
     before = text_of(path)

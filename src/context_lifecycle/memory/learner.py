@@ -71,7 +71,7 @@ class Learner:
             yield editor
 
     def choose(self, task: str, worker: str = "", *, is_delegate: bool = False) -> list[str]:
-        """A brief's lines. A subagent or a handoff has a role, as has a worker named after one."""
+        """Returns a brief's lines. Subagents, handoffs and workers named after a role have one."""
         with self._harmless():
             roster = self._reader.roster
             named = roster.find(worker) if worker else None
@@ -85,7 +85,7 @@ class Learner:
         return [as_line(lesson) for lesson in self._chosen]
 
     def was_briefed(self, brief: str) -> None:
-        """The brief has reached the agent, with those of the chosen lessons that had room."""
+        """Notes which of the chosen lessons had room in the brief that reached the agent."""
         self._heard = self._heard.replace(told=())
         if self._route:
             role = self._route.role.name
@@ -95,7 +95,7 @@ class Learner:
             self._hear([lesson for lesson in self._chosen if lesson.id in brief], self._task)
 
     def _hear(self, lessons: Sequence[Lesson], task: str) -> None:
-        """Being inherited is not reuse, or a key lesson would keep itself key."""
+        """Credits the lessons that fit as reused. Crediting inherited ones would keep them key."""
         heard = self._heard
         apt = [e.id for e in lessons if e.content.role == heard.role or fits(e.content, task)]
         fresh = [name for name in apt if name not in heard.reused]
@@ -107,7 +107,7 @@ class Learner:
                 editor.credit(fresh, "reused")
 
     def on_prompt(self, prompt: str) -> list[str]:
-        """What was withdrawn, the active lessons that are news, and one provisional offer."""
+        """Tells of withdrawn lessons, active ones that are news, and one provisional offer."""
         lines: list[str] = []
         with self._harmless():
             reader, told = self._reader, self._heard.told
@@ -126,7 +126,7 @@ class Learner:
         return lines
 
     def validated(self, passed: bool) -> None:
-        """A pass bears out what the session reused, through its subagents too, or adopted."""
+        """Credits a pass to the lessons that the session or its subagents reused or adopted."""
         states = (read_state(f"{self._folder}/{name}") for name in list_names(self._folder))
         reused = [name for state in states for name in state.get("reused", ())]
         with self._harmless():
@@ -139,7 +139,7 @@ class Learner:
             self._finish(passed, [*reused, *adopted], "held")
 
     def reported(self, went_well: bool) -> None:
-        """A subagent has ended. Nothing has checked its work, so it earns the least."""
+        """Credits a subagent's lessons. Nothing has checked its work, so they earn the least."""
         with self._harmless():
             self._finish(went_well, self._heard.reused, "accepted")
 

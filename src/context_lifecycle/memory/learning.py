@@ -29,14 +29,14 @@ class Delegate(Record):
 
 
 def awaited_prompt(session: Session) -> str:
-    """The oldest spawn that has no agent yet: a host does not say which one an agent answers."""
+    """Returns the oldest spawn with no agent yet: no host says which one an agent answers."""
     spawns = (e for e in session.tail.find("kind", "spawn") if not e.is_blocked)
     waiting = [spawn.input for spawn in spawns][: session.totals.reserved_subagents]
     return waiting[-1] if waiting else ""
 
 
 def ended_well(session: Session, agent_id: str, last_words: str) -> bool:
-    """It gave a report, and its last call neither failed nor was refused."""
+    """Tells whether it gave a report, and its last call neither failed nor was refused."""
     entries = session.tail.find("agent", agent_id)
     last = next((e for e in entries if e.event in ("call", "result", "failure")), None)
     is_stuck = last and (last.event == "failure" or last.is_blocked)
@@ -44,7 +44,7 @@ def ended_well(session: Session, agent_id: str, last_words: str) -> bool:
 
 
 def learner_in(session: Session, agent_id: str = "") -> Learner | None:
-    """The session's main agent, or one of its subagents."""
+    """Returns the session's main agent, or one of its subagents."""
     if not (store := _store_with_ledger(session)):
         return None
     from context_lifecycle.memory.learner import Learner
@@ -53,14 +53,14 @@ def learner_in(session: Session, agent_id: str = "") -> Learner | None:
 
 
 def note_session_end(session: Session) -> None:
-    """Queue it even if nobody distils yet, so that the first run finds pruned sessions too."""
+    """Queues it even if nobody distils yet, so that the first run finds pruned sessions too."""
     from context_lifecycle.memory.distill.queue import enqueue
 
     enqueue(session)
 
 
 def distilling_news(session: Session) -> str:
-    """A line for the brief of the first session to start after another was queued."""
+    """Returns a line for the brief of the first session to start after another was queued."""
     if not _uses_distilling(session):
         return ""
     from context_lifecycle.memory.distill.queue import news_for
@@ -69,7 +69,7 @@ def distilling_news(session: Session) -> str:
 
 
 def distilling_status(session: Session) -> dict[str, Any]:
-    """`distill` in `cl status`. Only `advice` is printed."""
+    """Returns `distill` for `cl status`. Only `advice` is printed."""
     if _uses_distilling(session):
         from context_lifecycle.memory.distill.seal import backlog
 

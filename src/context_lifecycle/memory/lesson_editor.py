@@ -42,7 +42,7 @@ class Grounds(Record):
     is_confined: bool = False  # to those folders
 
     def resolves(self, cited: str) -> bool:
-        """Whether `PATH`, `PATH:LINE`, `PATH::TEST` or `PATH#PART` names a file, and its line."""
+        """Tells whether `PATH`, `PATH:LINE`, `PATH::TEST` or `PATH#PART` names a real place."""
         place = _PLACE_IN_FILE.fullmatch(cited)
         readings = [(cited, 0), *([(place[1], int(place[2] or 0))] if place else [])]
         for name, line in readings if "\0" not in cited else ():
@@ -67,7 +67,7 @@ def _has_line(path: str, line: int) -> bool:
 
 
 def failed_gates(content: Content, grounds: Grounds, rivals: Iterable[Lesson]) -> dict[str, str]:
-    """Each gate that it fails, with the reason."""
+    """Returns each gate that it fails, with the reason."""
     reasons = {
         **unfounded(content.source, content.evidence, grounds),
         "duplicate": _duplicate(content.text, rivals),
@@ -78,7 +78,7 @@ def failed_gates(content: Content, grounds: Grounds, rivals: Iterable[Lesson]) -
 
 
 def unfounded(source: str, evidence: Sequence[str], grounds: Grounds) -> dict[str, str]:
-    """The same for the first two gates, which hold for a distilled note too."""
+    """Returns the same for the first two gates, which hold for a distilled note too."""
     reasons = {"real_work": _real_work(source, grounds), "evidence": _evidence(evidence, grounds)}
     return {gate: reason for gate, reason in reasons.items() if reason}
 
@@ -129,7 +129,7 @@ class LessonEditor(LessonReader):
         self.store, self.actor = store, actor
 
     def write(self, kind: str, **fields: Any) -> None:
-        """Append a row, and move the notes whose layer it changes."""
+        """Appends a row, and moves the notes whose layer it changes."""
         self.ledger.append(kind, self.actor.kind, session=self.actor.session_id, **fields)
         self.refresh()
         for lesson in self.lessons.values():
@@ -142,13 +142,13 @@ class LessonEditor(LessonReader):
             self.paths[lesson.id] = path
 
     def register(self, role: Role) -> bool:
-        """Whether it is new."""
+        """Registers the role, and returns whether it is new."""
         if is_new := role.name not in self.roster.registered:
             self.write("role", role=role.name, domain=role.domain)
         return is_new
 
     def teach(self, route: Route) -> None:
-        """Send tasks like this one to the same role from now on."""
+        """Sends tasks like this one to the same role from now on."""
         keywords = list(route.fingerprint.keywords)
         if keywords and route.role.name != self.roster.learnt_for(route.fingerprint):
             self.write("recipe", role=route.role.name, keywords=keywords)
@@ -236,7 +236,7 @@ class LessonEditor(LessonReader):
         return self.lessons[lesson.id]
 
     def feedback(self, lesson_id: str, signal: Signal) -> bool:
-        """Whether it counted. Only a person can give one signal twice in a session."""
+        """Records a signal and says if it counted. Only a person can repeat one in a session."""
         lesson = self._current(lesson_id)
         given = (
             row for row in lesson.rows if row.get("signal") == signal and row["by"] != "person"
@@ -248,7 +248,7 @@ class LessonEditor(LessonReader):
         return True
 
     def credit(self, lesson_ids: Iterable[str], signal: Signal) -> None:
-        """Feedback for those of them that still stand."""
+        """Gives feedback to those of the lessons that still stand."""
         standing = {lesson.id for lesson in self.having("provisional", "active", "archived")}
         for lesson_id in sorted(standing.intersection(lesson_ids)):
             self.feedback(lesson_id, signal)

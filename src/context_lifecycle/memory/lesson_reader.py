@@ -76,7 +76,7 @@ class LessonReader:
         return self.written(lesson).advice != lesson.content.advice
 
     def rulings(self) -> dict[str, Ruling]:
-        """What recall is to believe of each lesson's note. The archive stays within its reach."""
+        """Gives recall the status of each lesson's note. The archive stays within its reach."""
         named_as_lessons = (path for name, path in self.paths.items() if is_lesson_id(name))
         # One that the ledger does not know was forged, or its writer was killed.
         return dict.fromkeys(named_as_lessons, Ruling(status="candidate")) | {
@@ -155,7 +155,7 @@ class Offer(Record):
 
 
 def offer_for(reader: LessonReader, prompt: str) -> Offer:
-    """The provisional lesson with the best trigger. Those that tie take turns, a day apart."""
+    """Offers the provisional lesson with the best trigger. Ties take turns, a day apart."""
     scores = {each: trigger_score(each.content, prompt) for each in reader.having("provisional")}
     matching = [each for each, score in scores.items() if any(score) and not reader.is_edited(each)]
     if not matching:
@@ -168,7 +168,7 @@ def offer_for(reader: LessonReader, prompt: str) -> Offer:
 
 
 def lessons_for(reader: LessonReader, task: str, role: Role | None = None) -> list[Lesson]:
-    """The two heaviest that fit the task. For a role, its own stand in, and its key ones follow."""
+    """Picks the two heaviest that fit the task. A role fills up with its own, then key ones."""
     active = heaviest_first(reader.having("active"))
     fitting = [lesson for lesson in active if fits(lesson.content, task)]
     if role is None:
@@ -179,7 +179,7 @@ def lessons_for(reader: LessonReader, task: str, role: Role | None = None) -> li
 
 
 def key_lessons(reader: LessonReader, role: Role) -> list[Lesson]:
-    """The role's own, then those that it inherits from related roles."""
+    """Returns the role's own, then those that it inherits from related roles."""
     roster = reader.roster
     keys = heaviest_first(lesson for lesson in reader.having("active") if lesson.is_key)
     related = (each for each in keys if role.inherits_from(roster.called(each.content.role)))

@@ -93,7 +93,7 @@ class Content(Record):
 
 
 def content_from(data: Mapping[str, Any]) -> Content:
-    """Tidied, from a ledger row or from what was typed. `a; b` is two triggers."""
+    """Tidies a ledger row, or what was typed, into a Content. `a; b` is two triggers."""
     fields: dict[str, Any] = {}
     for key in Content.__annotations__.keys() & data.keys():
         if key not in _LISTS:
@@ -107,7 +107,7 @@ def content_from(data: Mapping[str, Any]) -> Content:
 
 
 def as_written(note: Note, recorded: Content) -> Content:
-    """What the note says now, where a person may have reworded it."""
+    """Returns what the note says now, where a person may have reworded it."""
     labels = "|".join(map(re.escape, _LABELS.values()))
     # The first line is the lesson's text, even if it looks like a label.
     text, *rest = re.split(f"\n({labels})", note.body.strip())
@@ -316,7 +316,7 @@ def is_lesson_id(name: str) -> bool:
 
 
 def replay(rows: Iterable[Row], now: float, present: Container[str]) -> dict[str, Lesson]:
-    """By id, oldest first. `present` are the ids whose notes have not been deleted."""
+    """Returns the lessons by id, oldest first. `present` are the ids whose notes still exist."""
     lessons: dict[str, Lesson] = {}
     for row in rows:
         name = str(row.get("lesson"))
@@ -339,7 +339,7 @@ def replay(rows: Iterable[Row], now: float, present: Container[str]) -> dict[str
 
 
 def heaviest_first(lessons: Iterable[Lesson]) -> list[Lesson]:
-    """Among equals, the one that was used or added last."""
+    """Sorts by weight. Among equals, the one that was used or added last comes first."""
     return sorted(lessons, key=lambda lesson: (lesson.weight, lesson.used_at))[::-1]
 
 

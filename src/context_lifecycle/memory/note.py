@@ -76,12 +76,12 @@ def _parses(text: str) -> bool:
 
 
 def frontmatter_entries(header: str) -> list[str]:
-    """Each top-level key, with the lines below it."""
+    """Returns each top-level key, with the lines below it."""
     return _ENTRY_START.split(header)
 
 
 def repaired(header: str) -> str:
-    """Valid YAML that says all that was typed, such as `Rule: one coat`; empty if there is none."""
+    """Returns valid YAML that says all that was typed, such as `Rule: one coat`, or nothing."""
     if re.search(r"&([\w-]+)\s(?s:.*)\*\1\b", header):  # its entries depend on each other
         return ""
     spaced = re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(2), header)
@@ -103,7 +103,7 @@ def _quoted(entry: str, levels: int) -> str:
 
 
 def salvaged(header: str) -> dict[str, Any]:
-    """What broken YAML still says line by line: a note that is marked superseded must stay so."""
+    """Reads broken YAML line by line, since a note that is marked superseded must stay so."""
     fields: dict[str, Any] = {}
     key = ""
     for line in header.splitlines():
@@ -147,12 +147,12 @@ class Note(Record):
         return {str(key).lower(): value for key, value in pairs if value not in (None, "")}
 
     def text(self, *keys: str) -> str:
-        """The first of these fields that is filled in, as one line."""
+        """Returns the first of these fields that is filled in, as one line."""
         fields = self.fields
         return next(filter(None, (_as_line(fields.get(key, "")) for key in keys)), "")
 
     def entries(self, *keys: str) -> list[str]:
-        """These fields as one list, whether typed as a list, as `a; b` or as `[[a]]`."""
+        """Returns these fields as one list, whether typed as a list, as `a; b` or as `[[a]]`."""
         fields = self.fields
         found = (entry for key in keys for entry in _as_entries(fields.get(key)))
         return list(dict.fromkeys(filter(None, found)))
@@ -186,7 +186,7 @@ def stem(path: str) -> str:
 
 
 def as_day(text: str) -> str:
-    """The ISO date that a year-first date or time falls on; empty for anything else."""
+    """Returns the ISO date that a year-first date or time falls on; empty for anything else."""
     parts = re.match(r"(\d{4})[-/.年]?(\d\d?+)[-/.月]?(\d\d?)", text)
     try:
         return datetime.date(*map(int, parts.groups())).isoformat() if parts else ""
@@ -195,7 +195,7 @@ def as_day(text: str) -> str:
 
 
 def read_note(store: str, path: str) -> Note | None:
-    """None when the file is gone. Whatever else is wrong with it is in `flaws`."""
+    """Returns None when the file is gone. Whatever else is wrong with it is in `flaws`."""
     try:
         with open(os.path.join(store, path), "rb") as file:
             data = file.read(MAX_NOTE_BYTES + 1)
@@ -311,13 +311,13 @@ def is_listed(path: str) -> bool:
 
 
 def is_inside(store: str, path: str) -> bool:
-    """Whether a path relative to the store stays in it, symlinks and `..` resolved."""
+    """Tells whether a path relative to the store stays in it, symlinks and `..` resolved."""
     root = os.path.join(os.path.realpath(store), "")
     return "\0" not in path and os.path.realpath(os.path.join(root, path)).startswith(root)
 
 
 def file_in(store: str, path: str) -> str:
-    """The absolute path of one of the store's files."""
+    """Returns the absolute path of one of the store's files."""
     if not is_inside(store, path):
         problem = f"{os.path.join(store, path)} leads outside the store."
         raise Refused(problem, "replace the link with a real file or folder.")
@@ -325,7 +325,7 @@ def file_in(store: str, path: str) -> str:
 
 
 def store_files(store: str, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Every visible file, by relative path. A link out of the store could name any private file."""
+    """Yields each visible file's relative path. A link out could name any private file."""
     try:
         entries = list(os.scandir(os.path.join(store, prefix)))
     except OSError:
@@ -426,14 +426,14 @@ class Validity:
         return not self.of(path).is_retired
 
     def chain(self, path: str) -> list[str]:
-        """The note, then each note that replaced the one before."""
+        """Returns the note, then each note that replaced the one before."""
         chain = [path]
         while (successor := self.of(chain[-1]).replaced_by) and successor not in chain:
             chain.append(successor)
         return chain
 
     def answer_for(self, path: str) -> str | None:
-        """The note itself or its latest replacement; None when neither is current."""
+        """Returns the note itself or its latest replacement; None when neither is current."""
         if path not in self._rulings:
             return path
         latest = self.chain(path)[-1]

@@ -52,7 +52,7 @@ _LOCK_SECONDS = 60.0  # the holder may be indexing a large store for the first t
 
 
 def _target(link: str) -> str:
-    """The relative path that a link names; empty for an address or a heading."""
+    """Returns the relative path that a link names; empty for an address or a heading."""
     link = re.sub(r'\s+"[^"]*"$', "", link.strip()).strip("<>").partition("#")[0]
     is_local = link and not re.match(r"[A-Za-z][\w+.-]*:|[/~]", link)
     return os.path.normpath(unquote(link)) if is_local else ""
@@ -69,7 +69,7 @@ def wiki_links(text: str) -> Iterator[str]:
 
 
 def updated_index(index: str, listed: Iterable[Entry], dropped: Collection[str]) -> str:
-    """The index with one line for each `listed` note, and none for the `dropped` paths."""
+    """Returns the index with one line for each `listed` note, and none for the `dropped` paths."""
     newline = "\r\n" if "\r\n" in index else "\n"
     pending = {entry.path: entry for entry in listed}
     gone, lines = {*dropped, *pending}, []
@@ -86,7 +86,7 @@ def updated_index(index: str, listed: Iterable[Entry], dropped: Collection[str])
 
 
 def with_lines_of(index: str, other: str, new_paths: Mapping[str, str]) -> str:
-    """The index, then what another one adds to it. `new_paths` is where that one's notes lie now.
+    """Adds another index's lines to this one. `new_paths` is where that one's notes lie now.
 
     An entry for a note that is not among them is left out.
     """
@@ -109,7 +109,7 @@ def with_lines_of(index: str, other: str, new_paths: Mapping[str, str]) -> str:
 
 
 def repeated_entries(index: str) -> list[str]:
-    """The notes that have more than one line."""
+    """Returns the notes that have more than one line."""
     entries = filter(None, map(_ENTRY.match, index.splitlines()))
     counts = Counter(_target(entry[3]) for entry in entries)
     return [path for path, lines in counts.items() if path and lines > 1]
@@ -127,7 +127,7 @@ def _line(entry: Entry, bullet: str = "- ", title: str = "") -> str:
 
 
 def size_problem(index: str) -> str:
-    """Empty until the index nears the size past which Claude Code stops reading it."""
+    """Returns nothing until the index nears the size past which Claude Code stops reading it."""
     loaded = re.sub(r"(?sm)\A---\r?\n.*?^---\r?\n|^<!--.*?-->\r?\n?", "", index)
     lines, size = len(loaded.splitlines()), len(loaded.encode("utf-8", "replace"))
     if lines < MAX_INDEX_LINES * _NEAR and size < MAX_INDEX_BYTES * _NEAR:
@@ -178,7 +178,7 @@ class Store:
 
     @classmethod
     def of_project(cls, project: str, configured: str, env: Mapping[str, str]) -> Store:
-        """The project's store, created if need be. Its name is then taken, on this machine."""
+        """Opens the project's store, created if need be. Its name is then taken on this machine."""
         while True:
             store = cls(store_dir(project, configured, env))
             with store.locked():
@@ -193,12 +193,12 @@ class Store:
                 return store
 
     def file(self, path: str) -> str:
-        """The absolute path of one of the store's files."""
+        """Returns the absolute path of one of the store's files."""
         return file_in(self.root, path)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Hold the store's lock, to read and then write as one step. Re-entrant."""
+        """Holds the store's lock, to read and then write as one step. It is re-entrant."""
         if self._is_locked:
             yield
             return
@@ -224,7 +224,7 @@ class Store:
         return read_note(self.root, path)
 
     def notes(self, folder: str = "") -> list[Note]:
-        """Every note in the store, or in one folder of it, read from disk."""
+        """Returns every note in the store, or in one folder of it, read from disk."""
         paths = sorted(path for path, _ in note_files(self.root, os.path.join(folder, "")))
         return [note for path in paths if (note := read_note(self.root, path))]
 
@@ -250,7 +250,7 @@ class Store:
         metadata: Mapping[str, Any] | None = None,
         folder: str = "",
     ) -> Saved:
-        """Create a note, or update the one of that name. What is not given stays as it was.
+        """Creates a note, or updates the one of that name. What is not given stays as it was.
 
         Aliases and `supersedes` add to the note's own. A `metadata` value of None removes its key.
         """
@@ -312,14 +312,14 @@ class Store:
         return note
 
     def sweep(self, folder: str = "") -> None:
-        """Remove what a killed writer left half done, which Git would report. Needs the lock."""
+        """Removes what a killed writer left half done, which Git would report. Needs the lock."""
         for name in list_names(os.path.join(self.root, folder)):
             if name.endswith(".part") and re.fullmatch(r"\.[0-9a-f]{12}\.part", name):
                 remove(self.file(os.path.join(folder, name)))
 
 
 def one_named(catalog: Catalog, name: str, paths: Sequence[str]) -> str:
-    """The one path among those that a name leads to."""
+    """Returns the one path among those that a name leads to."""
     if not paths:
         problem = f"No note in {catalog.source.root} is named {one_line(name)!r}."
         raise Refused(problem, "find its name with `cl memory list` or `cl memory recall`.")
@@ -332,7 +332,7 @@ def one_named(catalog: Catalog, name: str, paths: Sequence[str]) -> str:
 def _plan(
     catalog: Catalog, name: str, folder: str, supersedes: Sequence[str]
 ) -> tuple[str, list[str], dict[str, list[str]]]:
-    """Where the note goes, the notes that it replaces, and the `supersedes` lists to rewrite."""
+    """Returns the note's path, the notes that it replaces, and `supersedes` lists to rewrite."""
     prefix = os.path.join(folder, "")
     named = dict.fromkeys([*catalog.paths_named(prefix + name), *catalog.paths_named(name)])
     same = [path for path in named if (path.startswith(prefix) if folder else is_listed(path))]

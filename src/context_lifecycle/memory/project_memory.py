@@ -108,7 +108,7 @@ def _parsed(note: Note) -> Any:
 
 
 def _values(data: Any) -> Iterator[str]:
-    """What was said, without the field names that every checkpoint shares."""
+    """Yields what was said, without the field names that every checkpoint shares."""
     if isinstance(data, dict | list):
         for child in data.values() if isinstance(data, dict) else data:
             yield from _values(child)
@@ -131,7 +131,7 @@ class ProjectMemory:
         return store_dir(self.project, self.configured, self._env)
 
     def created(self) -> Store:
-        """The store, made if need be, for writing."""
+        """Returns the store, made if need be, for writing."""
         from context_lifecycle.memory.note_store import Store
 
         return Store.of_project(self.project, self.configured, self._env)

@@ -104,7 +104,7 @@ def _as_file_name(text: str) -> str:
 def _select(
     catalog: Catalog, alias_map: AliasMap, clause: str, values: Sequence[str]
 ) -> list[Alias]:
-    """The notes' own names and aliases that an SQL clause picks, and all those of the map."""
+    """Returns the names and aliases that an SQL clause picks, and all those of the map."""
     paths = catalog.paths
     rows = catalog.db.execute(f"SELECT text, key, note FROM names {clause}", values)
     own = [Alias(text, key, paths[number]) for text, key, number in rows if number in paths]
@@ -116,14 +116,14 @@ def all_aliases(catalog: Catalog, alias_map: AliasMap) -> list[Alias]:
 
 
 def overlapping_aliases(catalog: Catalog, alias_map: AliasMap, query: str) -> list[Alias]:
-    """A short list that holds whatever `best_aliases` could choose."""
+    """Returns a short list that holds whatever `best_aliases` could choose."""
     return _select(
         catalog, alias_map, "WHERE instr(?, key) OR instr(key, ?)", [alias_key(query)] * 2
     )
 
 
 def resembling_aliases(catalog: Catalog, alias_map: AliasMap, query: str) -> list[Alias]:
-    """A short list for `similar_aliases`: those that share most runs of three letters."""
+    """Returns a short list for `similar_aliases`: those that share most runs of three letters."""
     key = alias_key(query)
     runs = [key[start : start + 3] for start in range(len(key) - 2)][:24]
     shared = " + ".join(["length(key) * -0.001", *["(instr(key, ?) > 0)"] * len(runs)])
@@ -131,14 +131,14 @@ def resembling_aliases(catalog: Catalog, alias_map: AliasMap, query: str) -> lis
 
 
 def paths_called(catalog: Catalog, name: str) -> list[str]:
-    """The notes with exactly that path or name, else that alias."""
+    """Returns the notes with exactly that path or name, else that alias."""
     aliases = overlapping_aliases(catalog, read_alias_map(catalog.source.root), name)
     equal = {alias.path for alias in aliases if alias.key and alias.key == alias_key(name)}
     return catalog.paths_named(name) or sorted(equal)
 
 
 def best_aliases(query: str, aliases: Sequence[Alias]) -> tuple[str, list[Alias]]:
-    """The strongest route that reaches any alias, and the aliases that tie on it."""
+    """Returns the strongest route that reaches any alias, and the aliases that tie on it."""
     key = alias_key(query)
     if equal := [alias for alias in aliases if key and alias.key == key]:
         return ROUTES[0], equal
@@ -154,7 +154,7 @@ def best_aliases(query: str, aliases: Sequence[Alias]) -> tuple[str, list[Alias]
 
 
 def similar_aliases(query: str, aliases: Iterable[Alias]) -> list[str]:
-    """For a miss: the names that are spelt most like the query or one of its words."""
+    """Suggests, after a miss, the names that are spelt most like the query or its words."""
     texts = {alias.key: alias.text for alias in aliases}
     key = alias_key(query)
     near = difflib.get_close_matches(key, texts, _SUGGESTIONS, cutoff=0.6)
@@ -200,7 +200,7 @@ class _Findings(Record):
 def recall(
     sources: Sequence[Source], question: Question, progress: semantic.ProgressBar = iter
 ) -> Json:
-    """The answer that `cl memory recall --json` prints. The first source is the project's own."""
+    """Returns what `cl memory recall --json` prints. The first source is the project's own."""
     query = question.query.encode("utf-8", "replace").decode()
     if not query.strip() or len(query) > MAX_QUERY_CHARACTERS:
         problem = f"A query has 1 to {MAX_QUERY_CHARACTERS:,} characters."
@@ -308,7 +308,7 @@ class _Answers:
     def first(
         self, found: Iterable[tuple[str, Reason]], terms: Sequence[str]
     ) -> list[tuple[Json, Reason]]:
-        """Distinct answers, and one more than the limit: it may show a tie, or repeat a match."""
+        """Returns one more distinct answer than the limit, to show a tie or replace a match."""
         results: dict[str, tuple[Json, Reason]] = {}
         for each, reason in found:
             if (path := self.path_for(each)) and path not in results:
@@ -334,7 +334,7 @@ class _Answers:
 
 
 def _snippet(passage: str, terms: Sequence[str]) -> str:
-    """The stretch of a passage, from the start of a sentence, that holds most of the terms."""
+    """Returns the stretch of a passage, from a sentence's start, that holds most of the terms."""
     text = " ".join(passage.split())
     if len(text) <= SNIPPET_CHARACTERS:
         return text
@@ -362,7 +362,7 @@ def _warnings(catalog: Catalog, alias_map: AliasMap) -> Iterator[str]:
 
 
 def notes_for(store: str, task: str, limit: int = 3) -> list[str]:
-    """One short line for each current note that bears on the task. Lexical only."""
+    """Returns one short line for each current note that bears on the task. Lexical only."""
     terms = [term for term in search_terms(task[:MAX_QUERY_CHARACTERS]) if term not in TASK_WORDS]
     if not terms or not os.path.isdir(store):
         return []

@@ -59,7 +59,7 @@ _MARK = "<!-- Written by `cl role export`, and rewritten when its lessons change
 def worker_prompt(
     role: Role, lessons: Sequence[Lesson], task: str = "", stack: Sequence[str] = ()
 ) -> tuple[str, list[Lesson]]:
-    """The prompt, and those of the lessons that there was room for."""
+    """Returns the prompt, and those of the lessons that there was room for."""
     method = DOMAINS[role.domain].method if role.domain in DOMAINS else GENERAL_METHOD
     opening = f"You are the {role.name} worker on this project, with one task to see through."
     head = [

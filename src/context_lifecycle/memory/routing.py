@@ -230,12 +230,12 @@ _NEGATING_WORDS = frozenset(("not", "never", "no", "avoid", "don", "dont"))
 
 
 def word_stem(word: str) -> str:
-    """Enough to make `migrate`, `migrated` and `migrations` one word."""
+    """Stems just enough to make `migrate`, `migrated` and `migrations` one word."""
     return re.sub(r"(?<=..)([a-z])\1$", r"\1", _ENDING.sub("", word))
 
 
 def subject_words(text: str) -> list[str]:
-    """The words that say what a text is about."""
+    """Returns the words that say what a text is about."""
     return [word for word in search_terms(text[:MAX_PROMPT_CHARACTERS]) if word not in TASK_WORDS]
 
 
@@ -246,12 +246,12 @@ def stems(text: str) -> frozenset[str]:
 
 @lru_cache(maxsize=64)
 def phrase(text: str) -> str:
-    """Its stems in order, between spaces, so that `in` compares whole words."""
+    """Returns its stems in order, between spaces, so that `in` compares whole words."""
     return f" {' '.join(map(word_stem, name_words(text[:MAX_PROMPT_CHARACTERS])))} "
 
 
 def trigger_score(content: Content, prompt: str) -> tuple[int, int]:
-    """How well the best trigger matches; (0, 0) when none does. With none, `when` stands in."""
+    """Scores the best trigger; (0, 0) when none matches. With no triggers, `when` stands in."""
     return max(_score(trigger, prompt) for trigger in content.triggers or [content.when])
 
 
@@ -267,7 +267,7 @@ def _score(trigger: str, prompt: str) -> tuple[int, int]:
 
 
 def fits(content: Content, task: str) -> bool:
-    """A trigger matches, or the two share two words of substance (one, if the task has no more)."""
+    """Tells whether a trigger matches, or they share two words (one, if the task has no more)."""
     if any(trigger_score(content, task)):
         return True
     subject = set(map(word_stem, subject_words(task)))
@@ -336,7 +336,7 @@ def _mentioned(entries: Iterable[str], text: str) -> list[str]:
 
 
 def _identity(name: str) -> str:
-    """Equal for `Payments`, `payment-agent` and `payments_engineer`."""
+    """Returns the same key for `Payments`, `payment-agent` and `payments_engineer`."""
     words = slug(name).split("-")
     return "".join(sorted(map(word_stem, [word for word in words if word not in _TITLES] or words)))
 
@@ -393,7 +393,7 @@ class Roster:
         return next(answering, None)
 
     def called(self, name: str, about: str = "") -> Role:
-        """The role with that name or alias, else a new one. `about` helps to place its domain."""
+        """Returns the role of that name or alias, else a new one. `about` helps find its domain."""
         if role := self.find(name.strip() or GENERAL):
             return role
         if not 0 < len(slug(name)) <= MAX_NAME_CHARACTERS:
@@ -430,7 +430,7 @@ class Roster:
         return role
 
     def _named_in(self, task: str) -> str:
-        """The role whose name or alias the task holds; a project's own go first."""
+        """Returns the role whose name or alias the task holds; a project's own go first."""
         names = {each: role.name for role in self.known for each in [role.name, *role.aliases]}
         found = _mentioned(names.keys() - {GENERAL, "data"}, task)  # these are in any task
         best = max(found, key=lambda e: (names[e] not in DOMAINS, len(e), e), default=None)

@@ -53,7 +53,7 @@ def is_ready() -> bool:
 
 
 def fetch() -> None:
-    """Download the model, with a progress bar. Only a person's request leads here."""
+    """Downloads the model, with a progress bar. Only a person's request leads here."""
     if not _is_installed():
         fix = "reinstall `cl` from its clone with it, as in `uv tool install '.[semantic]'`."
         raise CLError("Semantic search needs an extra that is not installed.", fix)
@@ -85,7 +85,7 @@ class Embedder:
         self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer  # 1.0
 
     def __call__(self, text: str) -> NDArray[Any]:
-        """A unit vector. One at a time: in a quantised model, texts in a batch interfere."""
+        """Embeds one text as a unit vector. In a quantised model, texts in a batch interfere."""
         import numpy
 
         ids = numpy.array([self._tokenizer.encode(text).ids], dtype=numpy.int64)
@@ -100,12 +100,12 @@ def embedder(folder: str) -> Embedder:
 
 
 def backlog(catalog: Catalog) -> int:
-    """How many passages have no vector yet."""
+    """Tells how many passages have no vector yet."""
     return int(catalog.db.execute("SELECT count(*) - count(vector) FROM passages").fetchone()[0])
 
 
 def by_meaning(catalog: Catalog, query: str, progress: ProgressBar = iter) -> Hits:
-    """Each note's highest cosine with the query."""
+    """Returns each note's highest cosine with the query."""
     import numpy
 
     embed = embedder(model_dir())

@@ -71,7 +71,7 @@ def sync(store: Store, action: str) -> Synced:
 
 
 def _merge(git: _Git, store: Store) -> None:
-    """Join two lines of history. If that fails, the clone is left as it was."""
+    """Joins two lines of history. If that fails, the clone is left as it was."""
     add_lines(git.own_file("info/attributes"), _UNION)
     try:
         git.run("merge", "--no-ff", "--no-commit", *_FROM_UPSTREAM)
@@ -124,7 +124,7 @@ class _Git:
         return os.path.join(self.checkout, self.run("rev-parse", "--git-path", name))
 
     def upstream(self) -> tuple[str, str, str]:
-        """The branch, its remote, and its ref there."""
+        """Returns the branch, its remote, and its ref there."""
         branch = current_branch(self.checkout)
         if not branch:
             fix = f"finish any rebase, or run `{self.typed} switch BRANCH`."
@@ -148,7 +148,7 @@ class _Git:
             raise Refused(f"{self.checkout} is dirty, with uncommitted changes: {shown}.", fix)
 
     def distance(self, remote: str, branch: str) -> tuple[int, int]:
-        """How many commits the clone is ahead of its upstream, and behind it."""
+        """Tells how many commits the clone is ahead of its upstream, and behind it."""
         if not ask_git(self.checkout, "rev-parse", "-q", "--verify", "@{upstream}"):
             raise self.no_upstream(remote, branch)
         counts = self.run("rev-list", "--left-right", "--count", "HEAD...@{upstream}")

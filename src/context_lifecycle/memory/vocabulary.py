@@ -35,7 +35,7 @@ def fold(text: str) -> str:
 
 
 def name_words(text: str) -> list[str]:
-    """The words by which names are compared. Each Chinese character is one."""
+    """Returns the words by which names are compared. Each Chinese character is one."""
     words: list[str] = []
     for run, word in _WORD.findall(fold(text)):
         words += [word] if word else run
@@ -43,12 +43,12 @@ def name_words(text: str) -> list[str]:
 
 
 def name_key(text: str) -> str:
-    """Equal for two spellings of one name, such as `Run tests` and `run-tests`."""
+    """Returns the same key for two spellings of one name, such as `Run tests` and `run-tests`."""
     return " ".join(name_words(text))
 
 
 def alias_key(text: str) -> str:
-    """The same without Chinese particles, which come and go between two askings."""
+    """Returns the key without Chinese particles, which come and go between two askings."""
     words = name_words(text)
     kept = [word for word in words if word not in _PARTICLES]
     return " ".join(kept if len(kept) > 1 else words)
@@ -63,7 +63,7 @@ def _pairs(run: str) -> list[str]:
 
 
 def indexed(text: str) -> str:
-    """Text as the search index takes it: Chinese as characters and as pairs of them."""
+    """Returns text as the search index takes it: Chinese as characters and as pairs of them."""
     text = re.sub(r"\x1b\[[\d;]*m", "", text)  # the colours of pasted terminal output
     return " ".join(
         word or " ".join([*run, *_pairs(run)]) for run, word in _WORD.findall(fold(text))
@@ -71,7 +71,7 @@ def indexed(text: str) -> str:
 
 
 def search_terms(query: str) -> list[str]:
-    """The query's distinct words, without those that say nothing of its subject."""
+    """Returns the query's distinct words, without those that say nothing of its subject."""
     terms: list[str] = []
     for run, word in _WORD.findall(fold(query)):
         terms += _pairs(run) or [run or word]

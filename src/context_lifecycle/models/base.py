@@ -22,7 +22,7 @@ _FAILURE_COUNT = re.compile(
 
 
 def mistake(problem: str, fix: str, *below: str | int) -> PydanticCustomError:
-    """An error for a validator to raise. `problem` continues a sentence that names the field.
+    """Makes an error for a validator. `problem` continues a sentence that names the field.
 
     `below` leads from the value being validated down to the field at fault.
     """
@@ -56,7 +56,7 @@ def _as_list(value: Any) -> Any:
 
 
 def _as_entry(value: Any) -> Any:
-    """One name, path or glob. Anything that could only ever match nothing is refused."""
+    """Reads one name, path or glob. Anything that could only ever match nothing is refused."""
     value = _as_text(value)
     if not isinstance(value, str):
         return value
@@ -150,7 +150,7 @@ class PolicyBlock(Block):
 
 
 def policy_keys_of(**blocks: type[BaseModel]) -> dict[str, str]:
-    """Each block's name and each of its fields, mapped to the parent that it belongs under."""
+    """Maps each block's name and each of its fields to the parent that it belongs under."""
     fields = {field: name for name, block in blocks.items() for field in block.model_fields}
     return fields | dict.fromkeys(blocks, "")
 
@@ -166,7 +166,7 @@ def parse_time(text: str) -> float | None:
 
 
 def parse_minutes(text: str) -> float | None:
-    """The minutes in `45m`, `2 hours`, `1h 30m` or `PT20M`; None for anything else."""
+    """Returns the minutes in `45m`, `2 hours`, `1h 30m` or `PT20M`; None for anything else."""
     tidy = text.strip().lower().removeprefix("pt")
     if not tidy or _DURATION_PART.sub("", tidy):
         return None
@@ -174,7 +174,7 @@ def parse_minutes(text: str) -> float | None:
 
 
 def parse_failures(text: str) -> int | None:
-    """The count in `3` or `3 failures`; None for anything else."""
+    """Returns the count in `3` or `3 failures`; None for anything else."""
     found = _FAILURE_COUNT.fullmatch(text.strip().lower())
     return int(found[1]) if found else None
 

@@ -87,7 +87,7 @@ class InvestigationCapsule(Block):
         return hashlib.sha256(content.encode()).hexdigest()[:16]
 
     def with_warnings_of(self, others: Iterable[InvestigationCapsule]) -> InvestigationCapsule:
-        """A copy that also has what they say to keep to, not to retry, and was tried."""
+        """Returns a copy that also has what they say to keep to, not to retry, and was tried."""
         merged = self.model_copy(deep=True)
         for other in others:
             for own, theirs in zip(merged._warnings(), other._warnings(), strict=True):
@@ -134,21 +134,21 @@ def next_file(last: CapsuleFile) -> str:
 
 
 def last_versions(paths: Iterable[str]) -> list[str]:
-    """One file for each capsule."""
+    """Returns one file for each capsule."""
     files = sorted(map(capsule_file, paths))
     numbered = {file.name: file for file in files if file.number > 1}
     return [f.path for f in files if numbered.get(f.name, f) == f]
 
 
 def first_and_last_versions(paths: Iterable[str]) -> list[str]:
-    """The files that `current_versions` chooses among."""
+    """Returns the files that `current_versions` chooses among."""
     paths = list(paths)
     firsts = [path for path in paths if capsule_file(path).number == 1]
     return list(dict.fromkeys([*firsts, *last_versions(paths)]))
 
 
 def current_versions(loaded: Iterable[Loaded]) -> list[Loaded]:
-    """Each capsule's last version; or its first, if that was edited by hand afterwards."""
+    """Returns each capsule's last version; or its first, if that was edited by hand afterwards."""
     by_path = dict(loaded)
     firsts = {file.name: file.path for file in map(capsule_file, by_path) if file.number == 1}
     current = []

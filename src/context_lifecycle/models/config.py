@@ -180,7 +180,7 @@ class GuardConfig(PolicyBlock):
         return ids
 
     def settings(self) -> dict[str, Any]:
-        """The fields of `GuardSettings`, as JSON values."""
+        """Returns the fields of `GuardSettings`, as JSON values."""
         return self.model_dump(mode="json", exclude=set(_FOLDER_FIELDS))
 
 
@@ -344,7 +344,7 @@ class CLConfig(Block):
         return next((worker for worker in self.workers if worker.id == name), None)
 
     def worker_hint(self, name: str) -> str:
-        """The fix for a worker id that does not exist."""
+        """Returns the fix for a worker id that does not exist."""
         ids = [worker.id for worker in self.workers]
         near = difflib.get_close_matches(name, ids, n=1) or ids
         return f"use {' or '.join(near)}." if near else "add it under `workers:` in the config."

@@ -221,7 +221,7 @@ class WorkerHandoff(Assignment, _HandoffHeader):
 def terms_of(
     handoff: WorkerHandoff, *, cap: float = 0, written_at: float = 0.0, root: str = ""
 ) -> dict[str, Any]:
-    """Plain data, for the policy cache. `cap` is the config's most minutes for any lease."""
+    """Returns plain data for the policy cache. `cap` is the config's most minutes for a lease."""
     scope = Scope(
         **handoff.worker_scope.model_dump(exclude={"allowed_subagents", "repo"}),
         readable_paths=handoff.input_artifacts,

@@ -49,7 +49,7 @@ def seconds_in(duration: str) -> float | None:
 
 
 def deadline_from(until: str, now: float) -> float | None:
-    """When `07:00` next comes round, `8h` has passed, or a timestamp falls. Times are local."""
+    """Tells when `07:00` next comes, `8h` has passed, or a timestamp falls. Times are local."""
     text = until.strip().lower()
     if (clock := _CLOCK_TIME.fullmatch(text)) and (clock[2] or clock[4]):
         hour, minute, second = (int(digits or 0) for digits in clock.groups()[:3])

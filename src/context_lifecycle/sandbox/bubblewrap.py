@@ -46,7 +46,7 @@ _IN_A_CONTAINER = (
 
 
 def rules(plan: Plan, *, has_network: bool, stand_ins: Mapping[str, str]) -> bytes:
-    """The arguments, as `--args` reads them. The network is left to the entrance.
+    """Returns the arguments, as `--args` reads them. The network is left to the entrance.
 
     `stand_ins` maps a hidden file to the one that shows in its place. Others cannot be opened.
     """
@@ -68,7 +68,7 @@ def rules(plan: Plan, *, has_network: bool, stand_ins: Mapping[str, str]) -> byt
 
 
 def entrance(rules_file: str, *, has_network: bool, is_tied: bool = False) -> str:
-    """A line of shell that runs "$@" in a new sandbox. Without the network it has a loopback."""
+    """Returns shell text that runs "$@" in a new sandbox. With no network it has a loopback."""
     options = " --unshare-net" * (not has_network) + " --die-with-parent" * is_tied
     return f"exec {_started(rules_file, options)}\n"
 
@@ -78,7 +78,7 @@ def _started(rules_file: str, options: str = "") -> str:
 
 
 def joining(holder: str, *, has_network: bool) -> str:
-    """A line of shell that runs "$@" in the sandbox that the process `holder` keeps open.
+    """Returns a line of shell that runs "$@" in the sandbox that the process `holder` keeps open.
 
     Whoever joins a user namespace has every capability in it, and root keeps them over exec.
     """
@@ -88,7 +88,7 @@ def joining(holder: str, *, has_network: bool) -> str:
 
 
 def joining_network(holder: str, rules_file: str) -> str:
-    """A line of shell that runs "$@" in a new sandbox, on the holder's private loopback."""
+    """Returns a line of shell that runs "$@" in a new sandbox, on the holder's private loopback."""
     return f"exec {_nsenter(holder)} --net {_started(rules_file)}\n"
 
 
@@ -118,6 +118,6 @@ def why_missing() -> Refused | None:
 
 
 def remedy() -> str:
-    """What to do when bubblewrap is there and cannot start."""
+    """Returns what to do when bubblewrap is there and cannot start."""
     fixes = (fix for name, off, fix in _SWITCHES if read_bytes(f"/proc/sys/{name}", 1) == off)
     return next(fixes, _IN_A_CONTAINER)

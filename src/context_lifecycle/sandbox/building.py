@@ -48,7 +48,7 @@ _NO_SIGNING = {"commit.gpgSign": "false", "tag.gpgSign": "false"}
 
 
 def preview(session: Session, cwd: str) -> Plan:
-    """The plan for what exists now. Nothing is written."""
+    """Returns the plan for what exists now. Nothing is written."""
     lease, checkouts = _lease(session, cwd, ())
     looks = {checkout: first_look(lease, checkout) for checkout in checkouts}
     survey = take_survey(
@@ -132,11 +132,11 @@ def withhold_more(session: Session) -> None:
 
 
 def _lease(session: Session, cwd: str, visited: Sequence[str]) -> tuple[Facts, list[str]]:
-    """The terms, and the checkouts that the session works in."""
+    """Returns the terms, and the checkouts that the session works in."""
     own = session.checkout
 
     def may_open(checkout: str) -> bool:
-        """Whether it is not across the line between a run's copy and the person's checkouts."""
+        """Tells whether it stays on this side of the line between a copy and the checkouts."""
         is_related = main_checkout(checkout) == main_checkout(own)
         return not is_related or common_git_dir(checkout) == common_git_dir(own)
 
@@ -158,7 +158,7 @@ def _placeholders(checkouts: Iterable[str]) -> list[str]:
 
 
 def remove_placeholders(paths: SessionPaths) -> None:
-    """Those that are still empty, unless another sandbox here has them mounted."""
+    """Removes those that are still empty, unless another sandbox here has them mounted."""
     others = (SessionPaths(paths.anchor, name) for name in session_ids(paths.anchor))
     if any(os.path.exists(FenceFiles(other.sandbox).client) for other in others):
         return
@@ -168,7 +168,7 @@ def remove_placeholders(paths: SessionPaths) -> None:
 
 
 def _allowed_and_out_of_reach(lease: Facts, plan: Plan) -> Iterator[str]:
-    """Allowed folders that the agent could not make, since their parent is read-only."""
+    """Yields allowed folders that the agent could not make, since their parent is read-only."""
     matcher = ScopeMatcher(lease)
     for scope in lease.scopes:
         for entry in (e for e in scope.allowed_paths if e.endswith("/") and not is_glob(e)):
@@ -212,12 +212,12 @@ def _git_settings(plan: Plan, survey: Survey, files: FenceFiles) -> dict[str, st
 
 
 def _escaped(path: str) -> str:
-    """The path as one of Git's patterns."""
+    """Returns the path as one of Git's patterns."""
     return re.sub(r"([*?\[\\ ])", r"\\\1", path)
 
 
 def _watched(plan: Plan, survey: Survey) -> list[str]:
-    """The folders through which the fence runs. A new name in one may need fencing."""
+    """Returns the folders through which the fence runs. A new name in one may need fencing."""
     roots = survey.checkouts
     inside = (path for path in plan if any(is_under(os.path.dirname(path), c) for c in roots))
     folders = {*roots, *map(os.path.dirname, inside)} - {*survey.git_dirs}

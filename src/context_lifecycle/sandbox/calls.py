@@ -74,7 +74,7 @@ def fence_facts(
 
 
 def _is_inside(client: Mapping[str, Any]) -> bool:
-    """Whether `cl run` started this client, and its commands still go through the shim."""
+    """Tells whether `cl run` started this client, and its commands still go through the shim."""
     variables, shim = dict(client["variables"]), client["shim"]
     if variables.pop("PATH", ""):  # a launcher may add to it, so long as no bash comes first
         shells = (f"{folder}/bash" for folder in os.environ.get("PATH", "").split(":"))

@@ -56,7 +56,7 @@ def confined(
 
 
 def confined_line(session: Session, command: str, folder: str) -> str:
-    """The same for a shell command that inherits this process's environment."""
+    """Confines a shell command that inherits this process's environment."""
     if not session.is_sandboxed:
         return command
     inside = confined(session, ["/bin/sh", "-c", command], folder, os.environ)

@@ -130,7 +130,7 @@ def withheld(
 def withheld_from(
     session: Session, env: Mapping[str, str], *, even_unsandboxed: bool = False
 ) -> Withheld:
-    """The same for a session's terms. Nothing is withheld from one that has no sandbox."""
+    """Returns what a session's terms withhold, which is nothing if it has no sandbox."""
     if not (session.is_sandboxed or even_unsandboxed):
         return Withheld((), (), ())
     scopes = [holder.terms.scope for holder in session.holders]
@@ -140,7 +140,7 @@ def withheld_from(
 
 
 def approved_passes(scopes: Sequence[Scope], anchor: str) -> tuple[set[str], set[str]]:
-    """The variables and the paths that every sandboxed scope passes, and this user has approved."""
+    """Returns the variables and paths that every sandboxed scope passes and this user approved."""
     own, fenced = scopes[0], [scope for scope in scopes if scope.sandbox]
 
     def is_granted(flag: str) -> bool:
@@ -154,7 +154,7 @@ def approved_passes(scopes: Sequence[Scope], anchor: str) -> tuple[set[str], set
 
 
 def secret_names(variables: Mapping[str, str]) -> list[str]:
-    """The variables that hold a secret, by their name or by the shape of their value."""
+    """Returns the variables that hold a secret, by their name or by the shape of their value."""
     found = {name for name, value in variables.items() if _is_secret(name.upper(), value)}
     if any(name.startswith("GIT_CONFIG_VALUE_") for name in found):
         found.add("GIT_CONFIG_COUNT")  # Git stops at a setting that has no value
@@ -193,7 +193,7 @@ def _usual_places(env: Mapping[str, str]) -> Iterator[str]:
 
 
 def _named_file(value: str) -> Iterator[str]:
-    """The file or socket that a variable names. A program, such as an askpass, is no credential."""
+    """Yields the file or socket that a variable names, but not a program such as an askpass."""
     path = value.removeprefix("unix://")
     if not os.path.isabs(path) or not os.path.exists(path):
         return

@@ -106,12 +106,12 @@ def why_unproved(words: Sequence[str], closed: str) -> Refused | None:
 
 
 def extended(env: Mapping[str, str], additions: Mapping[str, str]) -> dict[str, str]:
-    """The variables that `additions` names, each with that text after what it had."""
+    """Returns the variables that `additions` names, each with that text after what it had."""
     return {name: f"{env.get(name, '')} {text}".strip() for name, text in additions.items()}
 
 
 def environment_script(withheld: Sequence[str], variables: Mapping[str, str]) -> str:
-    """Shell text that takes the secrets out of the environment, and adds `variables` to it."""
+    """Returns shell text that takes the secrets out of the environment and adds `variables`."""
     exports = (f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
     odd = [word for name in withheld if not _unsetting([name]) for word in ("-u", name)]
     through = f'set -- {shlex.join(["env", *odd])} "$@"\n' * bool(odd)
@@ -142,7 +142,7 @@ def put_environment(
 
 
 def shim_path(files: FenceFiles) -> str:
-    """The shim by way of a link: a checkout's path may hold what PATH or a client splits at."""
+    """Returns a link to the shim: a checkout's path may hold what PATH or a client splits at."""
     name = f"{zlib.crc32(os.fsencode(files.shim)):08x}{zlib.adler32(os.fsencode(files.shim)):08x}"
     return f"{UserPaths(os.environ).shims}/{name}/{os.path.basename(files.shim)}"
 

@@ -71,7 +71,7 @@ def plan_sandbox(lease: Facts, survey: Survey, holes: Holes = "any") -> Plan:
 
 
 def hiding(plan: Plan, hidden: Sequence[str], shown: Sequence[str]) -> Plan:
-    """The plan with those paths hidden, but for what is `shown` inside them. Parents come first."""
+    """Hides those paths in the plan, but for what is `shown` inside them. Parents come first."""
     entries = dict(plan)
     for path in (path for path in hidden if access_to(plan, path) != "deny"):
         holes = [hole for hole in shown if is_under(hole, path) and access_to(plan, hole) != "deny"]
@@ -104,7 +104,7 @@ class ScopeMatcher:
         return any(entries.below(folder) for entries in self.forbidden)
 
     def names_below(self, folder: str) -> bool:
-        """Whether a forbidden entry spells out a path below the folder."""
+        """Tells whether a forbidden entry spells out a path below the folder."""
         spelt = (entries.below(folder, surely=True) for entries in self.forbidden)
         return any(spelt) and not self.forbids(folder)
 
@@ -116,7 +116,7 @@ class ScopeMatcher:
 
 
 def guarded(lease: Facts, paths: Iterable[str]) -> Iterator[str]:
-    """Those that the hook would not let be written, whatever the scope. Few are, hence batches."""
+    """Yields those that the hook protects under any scope. They are few, hence the batches."""
     lifts = all(scope.mutation_policy == "destructive_allowed" for scope in lease.scopes)
     scope = Scope(mutation_policy="destructive_allowed") if lifts else Scope()
     places = lease.places.replace(session_dir="")  # the hook saves its documents, from outside
@@ -154,7 +154,7 @@ class _Planner:
             self._wanted[folders.get(path, path)] = "read"
 
     def is_tracked(self, path: str) -> bool:
-        """Whether Git tracks the path, or anything below it."""
+        """Tells whether Git tracks the path, or anything below it."""
         return path in self._visible and any(is_under(path, c) for c in self._survey.checkouts)
 
     def _is_folder(self, path: str) -> bool:
@@ -162,7 +162,7 @@ class _Planner:
         return is_listed or path in self._children
 
     def _judge(self, path: str, *, is_own: bool) -> None:
-        """What each path would get by itself, before any folder is closed."""
+        """Returns what each path would get by itself, before any folder is closed."""
         is_own = is_own or path in self._own
         self._wanted[path] = access = self._access(path, is_own=is_own)
         if access != "deny" and path not in self._sealed:
@@ -191,7 +191,7 @@ class _Planner:
         return folder in self.roots or self._scope.allows(folder)
 
     def _settle(self, path: str, crowd: float, plan: dict[str, Access]) -> Access:
-        """The access to a path. What differs from it below is added to the plan."""
+        """Returns the access to a path. What differs from it below is added to the plan."""
         access = self._wanted[path]
         children = {
             child: self._settle(child, crowd, plan)

@@ -54,7 +54,7 @@ def is_relayed(args: Sequence[str]) -> bool:
 
 
 def intercept(args: Sequence[str], folder: str) -> int | None:
-    """The exit code of a command that cannot run here; None for one that can."""
+    """Returns the exit code of a command that cannot run here; None for one that can."""
     # Hooks and MCP servers inherit the sandbox's variable too, but run outside it.
     if not os.path.isdir(folder) or os.access(folder, os.W_OK) or args[1:] == ["--help"]:
         return None

@@ -84,7 +84,7 @@ class _Relay:
             write_state(f"{FenceFiles(self._paths.sandbox).relay}/{request['id']}", reply)
 
     def _judge(self, args: list[str], cwd: str) -> None:
-        """As the hook would, which cannot see a `cl` that a script runs."""
+        """Judges the command as the hook would, which cannot see a `cl` that a script runs."""
         from context_lifecycle.guard.safety.cl_commands import cl_findings
         from context_lifecycle.session.judging import command_facts
         from context_lifecycle.session.state import Session

@@ -48,7 +48,7 @@ _ANY_VENV = ("*/pyvenv.cfg", "*/*/pyvenv.cfg")
 
 
 def is_output(path: str) -> bool:
-    """Whether a path that Git ignores is a folder of a build's output, packages or a cache."""
+    """Tells whether an ignored path is a folder of a build's output, packages or a cache."""
     if not os.path.isdir(path):
         return False
     name = os.path.basename(path).removeprefix(".")
@@ -57,12 +57,12 @@ def is_output(path: str) -> bool:
 
 
 def is_leftover(path: str) -> bool:
-    """Whether a build or a test run leaves this among the sources, and has to replace it."""
+    """Tells whether a build or a test run leaves this among the sources, and has to replace it."""
     return path.endswith(_OUTPUT_FILES)
 
 
 def caches_to_make(env: Mapping[str, str], checkouts: Sequence[str]) -> list[str]:
-    """The caches that are made before a run, since the home takes no new folder during one."""
+    """Lists the caches to make before a run, since the home takes no new folder during one."""
     named = [*_CACHE_HOMES[:2], "~/.npm", *env.get(CACHES_VARIABLE, "").split(":")]
     is_gradle_project = any(matches(checkout, _GRADLE_PROJECT) for checkout in checkouts)
     if is_gradle_project or os.path.isdir(expand(_GRADLE_HOME, env)):
@@ -71,7 +71,7 @@ def caches_to_make(env: Mapping[str, str], checkouts: Sequence[str]) -> list[str
 
 
 def caches(env: Mapping[str, str], checkouts: Sequence[str]) -> list[str]:
-    """Every cache that is writable if it exists."""
+    """Returns every cache that is writable if it exists."""
     others = (expand(template, env) for template in (*_CACHE_HOMES, *_OTHER_CACHES))
     return [*caches_to_make(env, checkouts), *others]
 
@@ -83,7 +83,7 @@ def gradle_options(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def environments(env: Mapping[str, str], checkouts: Sequence[str]) -> Iterator[str]:
-    """Other projects' environments in the caches, and the code that clients keep there.
+    """Yields other projects' environments in the caches, and the code that clients keep there.
 
     Each is named alone, so that the folder around them still takes a new one.
     """

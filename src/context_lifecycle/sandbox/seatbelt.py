@@ -34,7 +34,7 @@ _LOOPBACK_ONLY = (
 
 
 def rules(plan: Plan, *, has_network: bool, stand_ins: Mapping[str, str]) -> bytes:
-    """The profile. Seatbelt cannot show one file in place of another, so `stand_ins` go unused."""
+    """Returns the profile. Seatbelt cannot swap one file for another, so it ignores `stand_ins`."""
     lines = [*_START, *(() if has_network else _LOOPBACK_ONLY)]
     hidden = [f"{path}/" for path, access in plan.items() if access == "deny"]
     for path, access in plan.items():
@@ -55,7 +55,7 @@ def _quoted(path: str) -> str:
 
 
 def entrance(rules_file: str, *, has_network: bool, is_tied: bool = False) -> str:
-    """A line of shell that runs "$@" under the profile. No process stays between to be tied."""
+    """Returns shell text that runs "$@" under the profile. No process stays between to be tied."""
     words = [shutil.which("sandbox-exec") or "sandbox-exec", "-f", rules_file]
     return f'exec {shlex.join(words)} "$@"\n'
 

@@ -141,7 +141,7 @@ def _kind(path: str, listed_as: Kind) -> Kind | None:
 
 
 def first_look(lease: Facts, checkout: str) -> Contents:
-    """What is there when the lease begins. Only what Git tracks is added to it later."""
+    """Returns what is there when the lease begins. Only what Git tracks is added to it later."""
     scope, worktrees = ScopeMatcher(lease), _worktrees([checkout])
 
     def enters(nested: str) -> bool:
@@ -207,7 +207,7 @@ def _scratch(places: Places) -> Iterator[str]:
 
 
 def _beside_copies(checkouts: Iterable[str]) -> Iterator[str]:
-    """A run's own Python environment and build folder. The links there lead to the person's."""
+    """Lists a run's own Python environment and build folder, whose links lead to the person's."""
     for parent in map(os.path.dirname, filter(source_of, checkouts)):
         beside = (f"{parent}/{name}" for name in list_names(parent) if name.startswith("."))
         yield from (path for path in beside if os.path.isdir(path) and not os.path.islink(path))
@@ -263,7 +263,7 @@ def _untracked_hooks(checkout: str) -> list[str]:
 
 
 def _worktrees(checkouts: Iterable[str]) -> set[str]:
-    """Every checkout of the same repositories."""
+    """Returns every checkout of the same repositories."""
     found = []
     for checkout in (c for c in checkouts if checkout_of(c) == c):
         found.append(main_checkout(checkout))
@@ -274,7 +274,7 @@ def _worktrees(checkouts: Iterable[str]) -> set[str]:
 
 
 def _granted(scope: ScopeMatcher, checkouts: set[str]) -> tuple[str, ...]:
-    """What the lease allows outside the repository."""
+    """Returns what the lease allows outside the repository."""
 
     def enters(folder: str) -> bool:
         is_on_the_way = scope.may_allow_below(folder) and not scope.allows(folder)

@@ -76,7 +76,7 @@ def bind(paths: SessionPaths, host_id: str) -> None:
 
 
 def session_for_host(anchor: str, host_id: str) -> SessionPaths:
-    """The host's own session, made on first sight. Until it does some work it lives in `tmp/`."""
+    """Returns the host's own session, made on first sight. It lives in `tmp/` until it works."""
     paths = bound_session(anchor, host_id)
     if paths and os.path.exists(paths.journal):
         return paths

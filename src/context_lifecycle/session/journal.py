@@ -121,7 +121,7 @@ class Totals(Usage):
         return self.replace(run_deadline=0, run_tokens=0, run_usd=0, run_unpriced_tokens=0)
 
     def tighter_than(self, limits: Limits) -> dict[str, float]:
-        """The bounds of the whole run that come before a lease's own limits."""
+        """Returns the bounds of the whole run that come before a lease's own limits."""
         falls_back = self.unpriced and self.run_unpriced_tokens
         bounds = (
             ("expires_at", self.run_deadline and self.run_deadline - self.paused_seconds),
@@ -200,7 +200,7 @@ class Tail:
         return events[::-1]
 
     def has_ever(self, key: str, value: str) -> bool:
-        """Whether any line of the whole journal holds this value under this key."""
+        """Tells whether any line of the whole journal holds this value under this key."""
         whole = self._data if len(self._data) >= self.size else read_bytes(self.path) or b""
         return f'"{key}":{compact_json.dumps(value)}'.encode() in whole
 
@@ -223,7 +223,7 @@ class Tail:
 
 
 def _fits(name: str, value: object) -> bool:
-    """Whether a value is of its field's kind. A damaged name would silently zero a counter."""
+    """Tells whether a value suits its field. A damaged name would silently zero a counter."""
     default = {} if name == "renewed_at" else getattr(Totals, name, None)
     if isinstance(default, int | float):
         return isinstance(value, int | float) and value >= 0

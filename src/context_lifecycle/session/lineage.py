@@ -44,7 +44,7 @@ def ancestry(paths: SessionPaths) -> list[SessionPaths]:
 
 
 def began_elsewhere(paths: SessionPaths) -> bool:
-    """Whether its past is known only from its checkpoints, as in a fresh clone."""
+    """Tells whether its past is known only from its checkpoints, as in a fresh clone."""
     first = next(EventReader(paths.journal, with_totals=True).read(), None)
     totals = Totals.of(first)
     return not totals or totals.halted == "journal-lost"

@@ -117,7 +117,7 @@ class Session:
         self.now, self._uptime = self.totals.now, uptime()
 
     def _was_during_a_call(self, file_times: Sequence[float]) -> bool:
-        """Whether a call of its own or of a worker's may have changed a file unseen just then."""
+        """Tells whether its own or a worker's call may have changed a file unseen just then."""
         workers = (SessionPaths(self.paths.anchor, n) for n in list_names(self.paths.descendants))
         for tail in (self.tail, *(Tail(worker.journal) for worker in workers)):
             moments = [at + (tail.totals or Totals()).clock_skew for at in file_times]
@@ -291,7 +291,7 @@ def _links(entries: Sequence[str], places: Places, root: str = "") -> Iterator[t
 
 
 def _made_at(path: str) -> float:
-    """When the newest link on the way to a path was made."""
+    """Tells when the newest link on the way to a path was made."""
     newest = 0.0
     while path.strip("/"):
         if os.path.islink(path):

@@ -68,7 +68,7 @@ def all_agents(session: Session) -> list[Agent]:
 
 
 def admit(session: Session, agent_id: str, agent_type: str) -> Agent:
-    """Count an agent the first time that it is seen, however it was launched."""
+    """Counts an agent the first time that it is seen, however it was launched."""
     known, totals = load_agent(session, agent_id), session.totals
     if known and known.live:
         return known

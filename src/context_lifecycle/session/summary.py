@@ -81,7 +81,7 @@ def _name(path: str, checkout: str) -> str:
 
 
 def _code(text: str) -> str:
-    """A code span, in which Markdown and HTML are only text."""
+    """Returns a code span, in which Markdown and HTML are only text."""
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}" if "`" in text else f"`{text or ' '}`"
 

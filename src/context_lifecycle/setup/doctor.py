@@ -225,7 +225,7 @@ def check_version(host: Host, program: str | None) -> Result:
 
 
 def last_fired(anchor: str) -> dict[str, dict[str, float]]:
-    """For each runtime, each hook's latest time in the most recent sessions."""
+    """Maps each runtime to each hook's latest time in the most recent sessions."""
     journals = (SessionPaths(anchor, name).journal for name in session_ids(anchor, "tmp/sessions"))
     recent = sorted(filter(os.path.isfile, journals), key=os.path.getmtime)[-_RECENT_SESSIONS:]
     fired: dict[str, dict[str, float]] = {host.name: {} for host in client_hosts()}
@@ -250,7 +250,7 @@ def describe_firings(times: dict[str, float]) -> str:
 
 
 def expected_runtimes(anchor: str) -> list[str]:
-    """Those that are wired, and those whose file has been deleted or broken since it was."""
+    """Lists the wired runtimes, and those whose file has since been deleted or broken."""
     wired = wired_runtimes(anchor)
 
     def was_wired(runtime: str) -> bool:

@@ -60,7 +60,7 @@ class Placement(NamedTuple):
 
 
 def placements(anchor: str, own_folders: Mapping[str, str]) -> list[Placement]:
-    """Every format 0.1 document. `own_folders` are the config's `guard.*_path` values, by kind."""
+    """Places each format 0.1 document. `own_folders` are the config's `guard.*_path`, by kind."""
     context = Path(own_context_dir(anchor))
     flat = Path(_flat_session(anchor).root)
     finished = context / "archived" / f"{FLAT_SESSION}-finished" / "active"
@@ -157,7 +157,7 @@ class Mended(NamedTuple):
 
 
 def mended(text: str, model: type[BaseModel], source: str) -> Mended:
-    """Move what cannot bind to a top-level `format_0_1:` block.
+    """Moves what cannot bind to a top-level `format_0_1:` block.
 
     A misspelt limit or a bad value stays put: only its author knows what it was meant to be.
     """
@@ -207,7 +207,7 @@ def _harmless(error: ErrorDetails) -> Field | None:
 
 
 def _without_lines(text: str, numbers: list[int]) -> str:
-    """Drop each numbered line, with the value that continues below it."""
+    """Drops each numbered line, with the value that continues below it."""
     kept, depth = [], None
     for number, line in enumerate(text.splitlines(keepends=True), start=1):
         indent = len(line) - len(line.lstrip(" "))

@@ -92,7 +92,7 @@ def _own_folders(plan: Migration, config: str) -> dict[str, str]:
 
 
 def _mend(plan: Migration, source: Path, target: Path, model: type[BaseModel]) -> BaseModel | None:
-    """The document as it will be read, or None if it will not be."""
+    """Returns the document as it will be read, or None if it will not be."""
     before, shown = source.read_bytes().decode(errors="surrogateescape"), plan.shown(source)
     try:
         text, set_aside, kept_comments = format_0_1.mended(before, model, shown)

@@ -35,7 +35,7 @@ def remember(change: Change, *, had_hooks: bool) -> None:
 
 
 def restoring(change: Change) -> Change:
-    """The uninstalling edit, made exact if the file is still as it was installed."""
+    """Returns the uninstalling edit, made exact if the file is still as it was installed."""
     known = read_state(_file(change.path))
     is_untouched = change.is_needed and known.get("installed") == change.before
     return replace(change, after=known["original"]) if known and is_untouched else change

@@ -58,7 +58,7 @@ def analyse(command: str, *, tool: str, cwd: str, places: Places, env: Mapping[s
 
 
 def follow(command: str, *, tool: str, cwd: str, places: Places, env: Mapping[str, str]) -> Action:
-    """`analyse` without its safety net."""
+    """Does what `analyse` does, but may raise."""
     encoded = os.fsencode(encodable(command[: MOST_BYTES + 1]))
     if len(encoded) > MOST_BYTES:
         raise TooComplex("it is longer than 1 MB")
@@ -166,7 +166,7 @@ class Walk(State):
         return stdin or ""
 
     def _stage(self, stages: Sequence[Node], index: int, stdin: str | None) -> str:
-        """A simple command. What it shows of an environment file depends on those after it."""
+        """Follows a simple command. Later stages decide what it shows of an environment file."""
         before = self.reads_for
         if not before and _mentions_env_file(stages[index]):
             from context_lifecycle.shell.env_names import what_is_shown
@@ -277,7 +277,7 @@ class Walk(State):
     def _redirect(
         self, node: Node, stdin: str | None, argv: Sequence[str] = ()
     ) -> tuple[str | None, list[tuple[str, bool]]]:
-        """The command's input, and the files that take its output, with whether they append."""
+        """Returns the command's input, and its output files with whether they are appended to."""
         outputs = []
         for redirect in node.redirects:
             operator = redirect.operator

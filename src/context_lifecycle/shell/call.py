@@ -102,7 +102,7 @@ class Call:
         hidden: bool = True,
         **details: Any,
     ) -> None:
-        """An effect on a file, or on all below a folder. A copy's content is its `source`'s."""
+        """Records an effect on a file or a whole folder. A copy has its `source`'s content."""
         model = self.path(source or word)
         follow = details.get("follow", True) or word.endswith("/")
         if os.path.isfile(model) or (not follow and os.path.islink(model)):
@@ -138,7 +138,7 @@ class Call:
         return self.shell.disk.written_text(self.path(word))
 
     def search(self, word: str, **details: Any) -> None:
-        """Look for something in a file or below a folder, printing little of it."""
+        """Looks for something in a file or below a folder, printing little of it."""
         folder = self.is_folder(word)
         if isinstance(word, Found) and (folder or not word.by_glob):
             details["swept_from"] = word.swept_from
@@ -150,7 +150,7 @@ class Call:
             self.touch("read", word, **details)
 
     def peek(self, word: str) -> None:
-        """An argument that counts as read only if it names something."""
+        """Records an argument that counts as read only if it names something."""
         word = word.partition("::")[0]
         path = self.path(word)
         in_settings = path.startswith(f"{self.shell.places.home}/.") and word.startswith("/")
@@ -182,7 +182,7 @@ class Call:
             self.shell.record(Effect(kind="fetch", target=url))
 
     def change_state(self, folder: str = "") -> None:
-        """A change that names no file: to the repository in `folder`, or else anywhere."""
+        """Records a change that names no file: to the repository in `folder`, or else anywhere."""
         target = real(self.path(folder)) if folder else self.name
         self.shell.record(Effect(kind="state", target=target))
 
@@ -199,14 +199,14 @@ class Call:
             self.touch("search", ".")  # a program that is run in a folder works on it
 
     def run(self, argv: Sequence[str]) -> None:
-        """Run another program in a process of its own."""
+        """Runs another program in a process of its own."""
         if argv:
             mark, wrappers = self._begin_child(len(argv))
             self.output = self.shell.run_argv(argv, self.stdin)
             self._end_child(mark, wrappers)
 
     def run_text(self, code: str, arguments: Sequence[str] = ()) -> None:
-        """Run shell code in a shell of its own."""
+        """Runs shell code in a shell of its own."""
         if code.startswith(DOWNLOADED):
             self.hazards.append("run-download")
             self.unknown()

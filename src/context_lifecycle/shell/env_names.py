@@ -36,7 +36,7 @@ _LONGEST_SCRIPT = 200
 
 
 def what_is_shown(stages: Sequence[Node]) -> str:
-    """Of what the first stage reads: a `count`, its `names`, or nothing if values may show."""
+    """Tells what shows of the first stage's input: a `count`, its `names`, or else nothing."""
     for stage in stages:
         argv = _words(stage)
         if argv[:1] and argv[0] in _RUN_ELSEWHERE:  # what counts is the command that it ends in
@@ -82,7 +82,7 @@ def _words(stage: Node) -> list[str]:
 
 
 def _keeps_lines(name: str, args: list[str]) -> bool:
-    """Whether each line that it passes on still begins with its name."""
+    """Tells whether each line that it passes on still begins with its name."""
     options = Options(args, "-e -n" if name in ("head", "tail") else "-e")
     cuts = options.has("-o --only-matching --output -c --bytes -r --replace -z")
     return name in _WHOLE_LINES and not cuts and not (name == "uniq" and options.operands[1:])

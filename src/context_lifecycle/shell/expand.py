@@ -38,7 +38,7 @@ _MODIFIERS: dict[str, Callable[[str], str]] = {
 
 
 def text_of(word: Word, shell: State, stdin: str | None = None) -> str:
-    """The word as one string, as in an assignment or a heredoc."""
+    """Returns the word as one string, as in an assignment or a heredoc."""
     return "".join(" ".join(_values(part, shell, stdin)) for part in word)
 
 
@@ -156,14 +156,14 @@ def _parameter(part: Part, shell: State) -> Sequence[str]:
 
 
 def _modified(value: str, modifiers: list[str], shell: State) -> str:
-    """zsh's `$f:h` and `${f:t:r}`."""
+    """Applies zsh's modifiers, as in `$f:h` and `${f:t:r}`."""
     for modifier in modifiers if UNKNOWN not in value else ():
         value = _MODIFIERS[modifier](absolute(value, shell.cwd) if modifier in "aA" else value)
     return value
 
 
 def _edited(value: str, edit: str) -> str:
-    """`${f%.py}`, `${f##*/}` and `${f/old/new}`."""
+    """Applies an edit such as `${f%.py}`, `${f##*/}` or `${f/old/new}`."""
     operator, longest = edit[0], edit[1:2] == edit[0]
     pattern = edit[1 + longest :]
     if operator == "/":

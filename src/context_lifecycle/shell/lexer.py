@@ -32,7 +32,7 @@ _MIDDLES = ("then", "elif", "else", "do")
 
 
 def unescape(text: str) -> str:
-    """Backslash escapes as `$'...'`, `printf` and `echo -e` read them."""
+    """Reads backslash escapes as `$'...'`, `printf` and `echo -e` do."""
     if "\\" not in text:
         return text
 
@@ -81,14 +81,14 @@ class WordReader:
         return text[start:end]
 
     def name(self) -> str:
-        """Letters, digits and underscores."""
+        """Returns letters, digits and underscores."""
         start = self.at
         while (one := self.peek()).isascii() and (one.isalnum() or one == "_"):
             self.at += 1
         return self.text[start : self.at]
 
     def take(self, pattern: str) -> str:
-        """For the rarer syntax only, since loading `re` would slow every call of the hook."""
+        """Matches a pattern, for rare syntax only, since loading `re` would slow every call."""
         import re
 
         match = re.compile(pattern).match(self.text, self.at)
@@ -106,7 +106,7 @@ class WordReader:
         return found
 
     def until(self, end: str) -> str:
-        """The text up to `end`, which is left unread."""
+        """Returns the text up to `end`, which is left unread."""
         start, found = self.at, self.text.find(end, self.at)
         self.at = len(self.text) if found < 0 else found
         return self.text[start : self.at]
@@ -164,7 +164,7 @@ class WordReader:
             parts.append(self._expansion(quoted=False))
 
     def quoted(self, closer: str) -> Word:
-        """The inside of double quotes, or with no closer the body of a heredoc."""
+        """Returns the inside of double quotes, or with no closer the body of a heredoc."""
         parts: Word = []
         pieces: list[str] = []
         while True:
@@ -221,7 +221,7 @@ class WordReader:
         return re.sub(r"\\([$`\\])", r"\1", self.take(r"(?s)(?:[^`\\]++|\\.)*+"))
 
     def arithmetic(self) -> Part | None:
-        """`((...))`, unless it is one subshell that starts with another."""
+        """Reads `((...))`, unless it is one subshell that starts with another."""
         if self.peek(2) != "((":
             return None
         ahead, open_count = self.peek(_ARITHMETIC_LOOKAHEAD), 0
@@ -235,7 +235,7 @@ class WordReader:
         return None
 
     def _inside(self, opener: str, closer: str, *, quoted: bool = False) -> Word:
-        """Up to the bracket that closes one already read."""
+        """Reads up to the bracket that closes one already read."""
         self.nest(1)
         parts: Word = []
         open_count = 1
@@ -317,7 +317,7 @@ class _Lexer(WordReader):
         return outline.tree(broken=self.broken)
 
     def _next(self, *, lines: bool = False) -> str:
-        """The next character that is not a blank or in a comment."""
+        """Returns the next character that is not a blank or in a comment."""
         while True:
             character = self.peek()
             if character in (" ", "\t"):

@@ -86,7 +86,7 @@ class Options:
         self._names = {name for name, _ in self.given}
 
     def has(self, names: str) -> bool:
-        """Whether any of the space-separated options was given."""
+        """Tells whether any of the space-separated options was given."""
         return not self._names.isdisjoint(names.split())
 
     def values(self, names: str) -> list[str]:

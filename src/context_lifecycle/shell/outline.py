@@ -58,7 +58,7 @@ class Outline:
             self.add(";")
 
     def close(self, token: str) -> Node:
-        """Add a closing token. The node that is returned takes its redirects."""
+        """Adds a closing token. The node that is returned takes its redirects."""
         if token != ")" and token != "esac":
             self.end_command()
         self.add(token)
@@ -121,7 +121,7 @@ class Outline:
 
 
 def load_binding(package: str) -> Any:
-    """A package's compiled `_binding`. Its `__init__` would import `typing` and much more."""
+    """Loads a package's compiled `_binding`. Its `__init__` would import `typing` and more."""
     name = f"{package}._binding"
     if name in sys.modules:
         return sys.modules[name]

@@ -15,7 +15,7 @@ _HEADERS = ("*** Add File", "*** Update File", "*** Delete File", "*** Move to")
 
 
 def read_patch(text: str, *, cwd: str, places: Places) -> tuple[tuple[Effect, ...], str]:
-    """The effects of a `*** Begin Patch` patch, and the text that it adds."""
+    """Returns the effects of a `*** Begin Patch` patch, and the text that it adds."""
     changes: dict[tuple[EffectKind, str], None] = {}
     added = []
     updating = ""
@@ -40,7 +40,7 @@ def read_patch(text: str, *, cwd: str, places: Places) -> tuple[tuple[Effect, ..
 
 
 def diff_paths(text: str, strip: int) -> list[str]:
-    """The files that a unified diff names, less `strip` leading folders."""
+    """Returns the files that a unified diff names, less `strip` leading folders."""
     paths = []
     lines = text.split("\n")
     for line, following in pairwise(lines):

@@ -27,7 +27,7 @@ def encodable(text: str) -> str:
 
 
 def absolute(path: str, cwd: str) -> str:
-    """Joined but not normalised, since `link/..` is not `.`."""
+    """Joins without normalising, since `link/..` is not `.`."""
     path = path.partition("\0")[0]
     if len(path) > LONGEST_PATH:  # no system call takes it, but a tool may tidy it first
         path = os.path.normpath(path)[:LONGEST_PATH]
@@ -45,7 +45,7 @@ def real(path: str) -> str:
 
 
 def locate(kind: EffectKind, path: str, places: Places, *, follow: bool = True) -> Effect:
-    """An effect on an absolute path. Without `follow`, a final symlink is itself the target."""
+    """Makes an effect on an absolute path. Without `follow`, a final symlink is the target."""
     if path.startswith(UNKNOWN):
         return Effect(kind=kind, target=path)
     named = "/" + os.path.normpath(path).lstrip("/")
@@ -71,7 +71,7 @@ def _expand_home(path: str, places: Places) -> str:
 def path_effects(
     kind: EffectKind, raw_path: str, *, cwd: str, places: Places, recursive: bool = False
 ) -> tuple[Effect, ...]:
-    """What a file tool does to the path that it was given."""
+    """Returns what a file tool does to the path that it was given."""
     path = absolute(_expand_home(raw_path.replace(UNKNOWN, "?"), places), cwd)
     # A tool may or may not tidy `link/..` before it opens the file, so both readings count.
     readings = (path, os.path.normpath(path)) if "/.." in path else (path,)
@@ -85,7 +85,7 @@ def path_effects(
 def search_effects(
     kind: EffectKind, *, path: str, pattern: str, cwd: str, places: Places
 ) -> tuple[Effect, ...]:
-    """What a search of `path` for the files that match `pattern` looks at."""
+    """Returns what a search of `path` for the files that match `pattern` looks at."""
     root = absolute(_expand_home(path or ".", places), cwd)
     if os.path.isfile(root):
         return path_effects("read" if kind == "search" else kind, root, cwd=cwd, places=places)

@@ -41,7 +41,7 @@ _MOST_PASSES = 300
 
 
 def suggests_credential(name: str) -> bool:
-    """Whether a variable whose value cannot be seen is named as credentials are."""
+    """Tells whether a variable whose value cannot be seen is named as credentials are."""
     name = name.upper().rstrip("_")
     fits = any(one.endswith(_CREDENTIAL_ENDINGS) for one in (name, name.removesuffix("S")))
     return fits and "PUBLI" not in name and name not in ("PWD", "OLDPWD")
@@ -87,7 +87,7 @@ class Disk:
             path = os.path.dirname(path)
 
     def make(self, path: str, *, is_folder: bool = False) -> None:
-        """Let later globs and searches find a path that the command writes."""
+        """Lets later globs and searches find a path that the command writes."""
         folder, _, name = path.rpartition("/")
         self._made.setdefault(folder, {})[name] = is_folder
 
@@ -101,7 +101,7 @@ class Disk:
         return self.texts.get(os.path.normpath(path), UNKNOWN)
 
     def text(self, path: str) -> str:
-        """A small regular file's content, such as a patch's."""
+        """Returns a small regular file's content, such as a patch's."""
         is_readable = self.is_here and os.path.isfile(path) and self._names_left >= 0
         if os.path.normpath(path) in self.texts or not is_readable:
             return self.written_text(path)
@@ -114,7 +114,7 @@ class Disk:
         return text
 
     def names(self, folder: str) -> list[tuple[str, bool]]:
-        """Each name in a folder, and whether it is itself a real folder."""
+        """Returns each name in a folder, and whether it is itself a real folder."""
         if self._names_left < 0 or not self.is_here:
             return []
         if folder not in self._listings:
@@ -141,7 +141,7 @@ class Disk:
                     queue.append(f"{parent}{name}/")
 
     def files_below(self, folder: str, *, hidden: bool = True) -> tuple[list[str], bool]:
-        """Some paths below the folder, and whether there were more."""
+        """Returns some paths below the folder, and whether there were more."""
         found: list[str] = []
         for path, is_folder in self.walk(folder, hidden=hidden):
             if len(found) == _MOST_LISTED:
@@ -151,7 +151,7 @@ class Disk:
         return found, self._names_left < 0
 
     def glob(self, pattern: str, cwd: str) -> list[str]:
-        """What the shell would expand the pattern to. `**` is deep, as in zsh."""
+        """Returns what the shell would expand the pattern to. `**` is deep, as in zsh."""
         found = [""]
         parts = pattern.split("/")
         for index, part in enumerate(parts):
@@ -221,7 +221,7 @@ class State:
         self._undo: list[tuple[str, Sequence[str] | None]] = []
 
     def run(self, node: Node, stdin: str | None) -> str:
-        """Follow a command. Returns what it prints."""
+        """Follows a command. Returns what it prints."""
         raise NotImplementedError
 
     def run_text(self, code: str, stdin: str | None = None) -> str:
@@ -252,7 +252,7 @@ class State:
             raise TooComplex("it expands to too much work")
 
     def passes(self, values: Sequence[str]) -> Iterator[str]:
-        """A loop's values, for as long as they can be afforded; one more stands for the rest."""
+        """Yields a loop's values while they can be afforded; one more stands for the rest."""
         values = list(dict.fromkeys(values)) or [UNKNOWN]
         for index, value in enumerate(values):
             if values[index + 1 : index + 2] and (index == _MOST_PASSES or self._is_nearly_spent()):
@@ -278,7 +278,7 @@ class State:
         return len(self._undo)
 
     def restore(self, mark: int, end: int | None = None) -> None:
-        """Forget the assignments since a mark, as the end of a subshell does."""
+        """Forgets the assignments since a mark, as the end of a subshell does."""
         for name, values in reversed(self._undo[mark:end]):
             if values is None:
                 self.variables.pop(name, None)

@@ -81,7 +81,7 @@ class Node:
 
 
 def plain(word: Word) -> str:
-    """The text of a word with no quoting or expansion, as a keyword must be; else nothing."""
+    """Returns the text of a word with no quoting or expansion, as a keyword is; else nothing."""
     bare = len(word) == 1 and word[0].kind == "text" and not word[0].quoted
     return word[0].text if bare else ""
 

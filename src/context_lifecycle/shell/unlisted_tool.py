@@ -85,14 +85,14 @@ def _words(name: str) -> list[str]:
 
 
 def _subject(key: str) -> list[str]:
-    """The words of an argument's name that say what it is: `pathInProject` is a path."""
+    """Returns the words of an argument's name that say what it is: `pathInProject` is a path."""
     words = _words(key) or [""]
     is_qualified = len(words) > 2 and words[1] in ("in", "to") and words[2] not in _LEFT_OUT
     return words[:1] if is_qualified and words[0] in _PATHS | _COMMANDS else words
 
 
 def _arguments(given: Mapping[str, object], depth: int = 0) -> Iterator[Argument]:
-    """Every argument, those of nested objects too."""
+    """Yields every argument, those of nested objects too."""
     for key, value in given.items():
         yield _subject(key), value
         for item in value if isinstance(value, list) else [value]:

@@ -56,7 +56,7 @@ class Bill:
                 self._add(meter, request.model, 0, usd, -request.tokens)
 
     def settle(self, main: Meter, conversation: Sequence[Meter], total: ClientTotal) -> None:
-        """Charge what the client counted and no line showed, such as a web search's request."""
+        """Charges what the client counted and no line showed, such as a web search's request."""
         if not total.requests or (main.since and main.inherited is None):
             return  # there is no telling how much of it an earlier session paid for
         totals = zip(self.worth(total), main.inherited or (0, 0, 0), strict=True)
@@ -71,7 +71,7 @@ class Bill:
             self._add(main, model, tokens, usd if is_priced else 0.0, 0)
 
     def worth(self, total: ClientTotal) -> tuple[int, int, float]:
-        """Its tokens, cached tokens and dollars. The config's prices beat the client's."""
+        """Returns its tokens, cached tokens and dollars. The config's prices beat the client's."""
         requests, usd = total.requests, total.usd
         if usd is None or any(self.prices.override(request.model) for request in requests):
             usd = sum(self._cost(request) or 0.0 for request in requests)
@@ -90,7 +90,7 @@ class Bill:
 
 
 def unpriced_requests(meter: Meter) -> list[Request]:
-    """For each model that has no price, the sum of its requests."""
+    """Sums up the requests of each model that has no price."""
     return [Request(model=model).replace(**sums) for model, sums in meter.unpriced.items()]
 
 
@@ -155,7 +155,7 @@ def count_usage(session: Session, event: Event, *, inherits: bool = False) -> di
 
 
 def count_last_usage(session: Session) -> None:
-    """For when the client has gone, perhaps without a last hook."""
+    """Counts what is left once the client has gone, perhaps without a last hook."""
     with session:
         before = session.totals
         for name, state in read_state(session.paths.meters).items():
@@ -181,7 +181,7 @@ def give_up_conversation(session: Session, transcript: str) -> None:
 def _find_transcripts(
     meters: dict[str, Meter], event: Event, adapter: Adapter, *, inherits: bool
 ) -> Meter | None:
-    """Give each of the event's transcripts a meter. Returns the main one's."""
+    """Gives each of the event's transcripts a meter. Returns the main one's."""
     conversation = os.path.basename(event.transcript)
     for path in filter(None, (event.transcript, *adapter.subagent_transcripts(event))):
         name = os.path.basename(path)  # entering a worktree moves the file
@@ -202,7 +202,7 @@ def _read(
     due: Meter | None,
     past: Meter | None,
 ) -> str:
-    """Advance every meter, and say what could not be read.
+    """Advances every meter, and says what could not be read.
 
     `due` must exist by now. Whatever `past` already holds was paid for by an earlier session.
     """

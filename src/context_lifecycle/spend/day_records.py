@@ -51,7 +51,7 @@ def _is_entry(value: Any) -> bool:
 
 
 def sums(day: Day, by: str, since: float = 0.0) -> dict[str, Spent]:
-    """What was spent under each `day`, `session`, `model` or `repo`."""
+    """Returns what was spent under each `day`, `session`, `model` or `repo`."""
     totals: defaultdict[str, list[Any]] = defaultdict(lambda: [0, 0.0, 0])
     for entry in day.entries:
         if entry["at"] >= since:
@@ -63,7 +63,7 @@ def sums(day: Day, by: str, since: float = 0.0) -> dict[str, Spent]:
 
 
 def rebuild(name: str) -> Spent:
-    """Keep the lines that can be read, and take the rest from the sessions' own journals.
+    """Keeps the lines that can be read, and takes the rest from the sessions' own journals.
 
     The damaged file is kept beside the new one.
     """
@@ -93,7 +93,7 @@ def _lost_entries(day: Day, paths: DayPaths) -> Iterator[dict[str, Any]]:
 
 
 def _spent_on(day: str, paths: SessionPaths) -> tuple[float, Spent]:
-    """When a session last worked in that day, and how far its own totals rose in it."""
+    """Tells when a session last worked in that day, and how far its own totals rose in it."""
     at, before, after = 0.0, Spent(), Spent()
     for event in read_events(paths.journal, with_totals=True):
         if event.totals and day_of(event.at) <= day:

@@ -62,7 +62,7 @@ def total_in(line: bytes) -> Spent | None:
 
 
 def _read_total(paths: DayPaths) -> Spent | None:
-    """None when the day is damaged, or is gone although a session had spent in it."""
+    """Returns None when the day is damaged, or is gone although a session had spent in it."""
     try:
         with open(paths.journal, "rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - _LONGEST_LINE_BYTES))
@@ -72,7 +72,7 @@ def _read_total(paths: DayPaths) -> Spent | None:
 
 
 def post(session: Session, models: Mapping[str, Spent]) -> None:
-    """Add to today. Without a cap, a folder that cannot be written costs only `cl usage`."""
+    """Adds to today. Without a cap, a folder that cannot be written costs only `cl usage`."""
     if not models:
         return
     try:
@@ -104,7 +104,7 @@ def _append(session: Session, models: Mapping[str, Spent]) -> None:
 
 
 def today(caps: Mapping[str, Any]) -> Holder:
-    """The day as a lease whose limits are the caps."""
+    """Returns the day as a lease whose limits are the caps."""
     paths = DayPaths(os.environ, day_of(time.time()))
     with Lock(paths.lock):
         total = _read_total(paths)
@@ -115,5 +115,5 @@ def today(caps: Mapping[str, Any]) -> Holder:
 
 
 def spent_cap(caps: Mapping[str, Any] | None) -> str:
-    """Which cap is reached, as a sentence; empty while none is."""
+    """Tells which cap is reached, as a sentence; empty while none is."""
     return budgets.describe_cap(today(caps)) if caps else ""

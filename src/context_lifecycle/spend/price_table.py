@@ -41,7 +41,7 @@ _LONGEST_SECONDS = 30 * 86_400
 
 
 def extended(table: bytes, models: Sequence[str], file: str) -> bytes:
-    """The table with a row for each of these models too, saved if it can be."""
+    """Returns the table with a row for each of these models too, saved if it can be."""
     now = datetime.now(UTC)
     if not table:
         table, models = _header(now), [*(model.id for model in _makers_models()), *models]

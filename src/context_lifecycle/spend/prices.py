@@ -44,7 +44,7 @@ class PriceList:
         return ModelRates(**fields) if fields else None
 
     def prepare(self, models: Iterable[str]) -> None:
-        """Make sure that the table has a row for each, so that no later call waits for one."""
+        """Makes sure that the table has a row for each, so that no later call waits for one."""
         file = UserPaths(os.environ).prices
         self._table = self._table or _current_table(file)
         if missing := [model for model in models if not self._row(model)]:
@@ -57,7 +57,7 @@ class PriceList:
 
 
 def _current_table(file: str) -> bytes:
-    """Empty once the library has changed, or a price that it dates has come due."""
+    """Returns nothing once the library has changed, or a price that it dates has come due."""
     try:
         table = read_bytes(file) or b""
         header: dict[str, Any] = compact_json.loads(table.partition(b"\n")[0])

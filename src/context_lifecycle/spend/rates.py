@@ -37,14 +37,14 @@ def _rate(rates: Rates, kind: str, prompt: int) -> float:
 
 
 def plain_name(model: str) -> str:
-    """Without its provider, its context marker or its date: `claude-opus-5-5`."""
+    """Returns without its provider, its context marker or its date: `claude-opus-5-5`."""
     name = model.lower().rpartition("/")[2].partition("[")[0].partition("@")[0]
     stem, _, last = name.rpartition("-")
     return stem if len(last) == len("YYYYMMDD") and last.isdigit() else name
 
 
 def makers_name(model: str) -> str:
-    """The plain name, without what Amazon Bedrock puts around it."""
+    """Returns the plain name, without what Amazon Bedrock puts around it."""
     name = plain_name(model)
     for maker in ("anthropic.", "openai."):
         if maker in name:

@@ -186,7 +186,7 @@ def _shows(result: str, line: str) -> bool:
 
 
 def covers(later: Mapping[str, Any] | None, earlier: Mapping[str, Any] | None) -> bool:
-    """Whether a run with the `later` counts was as wide as one with the `earlier` counts."""
+    """Tells whether a run with the `later` counts was as wide as one with the `earlier` counts."""
     if not earlier:
         return True
     if not later or not set(earlier["runner"].split()) <= set(later["runner"].split()):

@@ -51,7 +51,7 @@ class Gauge(Record):
 
 
 def figure(budget: Budget, amount: float, *, short: bool = False) -> str:
-    """An amount to stand beside its budget's label."""
+    """Returns an amount to stand beside its budget's label."""
     if budget.unit == "minute":
         return duration(amount * 60)
     if budget.unit == "dollar":
@@ -101,7 +101,7 @@ def standing_gauges(standing: Standing) -> dict[str, Gauge]:
 
 
 def duration(seconds: float) -> str:
-    """The two largest units: `45s`, `12m 5s`, `7h 20m`, `3d 4h`."""
+    """Returns the two largest units: `45s`, `12m 5s`, `7h 20m`, `3d 4h`."""
     minutes, second = divmod(max(0, round(seconds)), 60)
     hours, minute = divmod(minutes, 60)
     day, hour = divmod(hours, 24)
@@ -126,7 +126,7 @@ def clock_time(at: float) -> str:
 
 
 def windows_use(run: RunRecord) -> str:
-    """Such as `claude 5-hour: 82% used, resets 05:00:00`."""
+    """Describes the windows, as in `claude 5-hour: 82% used, resets 05:00:00`."""
     return "; ".join(
         f"{window.runtime} {window.name}: {window.percent:.0f}% used"
         + (f", resets {clock_time(moment(window.resets_at))}" if window.resets_at else "")
@@ -135,13 +135,13 @@ def windows_use(run: RunRecord) -> str:
 
 
 def size(taken: int) -> str:
-    """`12 kB`, `4.5 MB`, `1.2 GB`."""
+    """Spells bytes as `12 kB`, `4.5 MB` or `1.2 GB`."""
     unit, name = next(u for u in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1, "B")) if taken >= u[0])
     return f"{float(f'{taken / unit:.3g}'):g} {name}"
 
 
 def abbreviated(number: float) -> str:
-    """`950`, `2,000`, `12.5k`, `1.2M`."""
+    """Spells a number as `950`, `2,000`, `12.5k` or `1.2M`."""
     if number < 10_000:
         return f"{number:,.0f}"
     rounded = float(f"{number:.3g}")

@@ -76,7 +76,7 @@ def _flat(text: str, most: int = _MOST_CHARACTERS) -> str:
 
 
 def parse_since(text: str, now: datetime) -> float:
-    """A duration, a time of day or a date. Local, as the log is, unless it says otherwise."""
+    """Reads a duration, a time of day or a date. It is local time unless it says otherwise."""
     tidy = text.strip().lower().removesuffix("ago").strip()
     if (minutes := parse_minutes(tidy)) is not None:
         return now.timestamp() - minutes * 60

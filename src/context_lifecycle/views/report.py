@@ -113,7 +113,7 @@ class Chart:
 
 
 def draw(budget: Budget, sessions: Sequence[Series], axis: TimeAxis) -> Chart | None:
-    """None when nothing was measured."""
+    """Returns None when nothing was measured."""
     drawn = [series for series in sessions if series.points]
     peak = max((amount for series in drawn for _, amount in series.points), default=0)
     if not peak:

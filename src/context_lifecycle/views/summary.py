@@ -456,7 +456,7 @@ def cycle_cells(run: RunRecord, cycle: CycleRecord) -> dict[str, str]:
 
 
 def _waits(cycle: CycleRecord) -> str:
-    """Such as `Waited 2h 10m for a usage limit, 15s for the API.`"""
+    """Describes the waits, as in `Waited 2h 10m for a usage limit, 15s for the API.`"""
     seconds: dict[str, float] = {}
     for wait in cycle.waits:
         cause = "a usage limit" if wait.reason == "usage-limit" else "the API"

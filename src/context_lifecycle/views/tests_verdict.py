@@ -64,7 +64,7 @@ def of_run(run: RunRecord) -> TestsVerdict | None:
 
 
 def _counts(run: RunRecord) -> str:
-    """Such as `216 ran before, 253 now (2 failed, 1 skipped)`. Empty if none was counted."""
+    """Spells the counts, if any: `216 ran before, 253 now (2 failed, 1 skipped)`."""
     before, now = _ran(run.before.tests), _ran(run.now.tests)
     if not (tests := run.now.tests) or not (before or now):
         return ""

@@ -175,7 +175,7 @@ def fold(rows: Iterable[TimelineRow]) -> list[TimelineRow]:
 
 
 def json_text(value: object) -> str:
-    """ASCII only, so that no terminal obeys any of it."""
+    """Returns JSON in ASCII only, so that no terminal obeys any of it."""
     try:
         return to_json(value, ensure_ascii=True).decode()  # several times as fast as `json`
     except PydanticSerializationError:  # a lone surrogate
@@ -313,7 +313,7 @@ def words_for(row: TimelineRow) -> Words:
 
 
 def actor(row: TimelineRow, own_sessions: set[str]) -> str:
-    """Empty for the main agent of the sessions that were asked about."""
+    """Returns nothing for the main agent of the sessions that were asked about."""
     session = "" if row.session_id in own_sessions else f"session {short_id(row.session_id)}"
     if not row.agent:
         return session

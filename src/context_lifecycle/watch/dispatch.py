@@ -62,7 +62,7 @@ class Version(NamedTuple):
 
 
 def version_of(path: str) -> Version | None:
-    """None for anything but a regular file: a link such as `latest.xml` would count twice."""
+    """Returns None unless it is a regular file: a link such as `latest.xml` would count twice."""
     try:
         found = os.lstat(path)
     except OSError:
@@ -84,7 +84,7 @@ def watched_root(anchor: str, watcher: WatcherConfig) -> str:
 
 
 def from_checkout(anchor: str, path: str) -> str:
-    """As scopes and evidence name a file."""
+    """Names a file as scopes and evidence do."""
     return os.path.relpath(path, checkout_of(anchor) or anchor)
 
 
@@ -136,7 +136,7 @@ class Watch:
         self._records: dict[str, SessionRecord] = {}
 
     def look(self, config: CLConfig) -> Iterator[Dispatch]:
-        """Judge every file that has changed since the last look, the oldest first."""
+        """Judges every file that has changed since the last look, the oldest first."""
         fresh = [
             (version, path, watcher)
             for watcher in config.watchers
@@ -222,7 +222,7 @@ class Watch:
         return f"{AnchorPaths(self.anchor).recovered}/{session_id}"
 
     def _workers(self) -> list[tuple[SessionPaths, Trigger]]:
-        """Every session that a watcher has opened. A record never changes, so it is read once."""
+        """Lists the sessions that watchers opened. A record never changes, so it is read once."""
         found = []
         for session_id in session_ids(self.anchor, "sessions", "archived"):
             paths = SessionPaths(self.anchor, session_id)
@@ -233,7 +233,7 @@ class Watch:
         return found
 
     def _latest(self, trigger: Trigger) -> dict[str, Trigger]:
-        """The last dispatch on this file, by session: several if clones were merged."""
+        """Returns the last dispatch on this file, by session: several if clones were merged."""
         self._workers()
         pruned = documents.pruned_sessions(self.anchor, skipping=self._records)
         self._records |= {gone.session_id: gone for gone in pruned}
@@ -261,7 +261,7 @@ class Watch:
         return _described(worker, trigger)
 
     def owed_runs(self) -> list[Dispatch]:
-        """The workers that a watcher meant to run and that never started, the oldest first."""
+        """Lists the workers that a watcher meant to run and that never started, oldest first."""
         owed = [
             _described(paths, trigger)
             for paths, trigger in self._workers()

@@ -61,7 +61,7 @@ class _Reading(NamedTuple):
 
 
 def evidence(trigger: str, name: str, content: bytes, seen: int = 0) -> list[str]:
-    """The lines that show `trigger`; none if the file does not.
+    """Returns the lines that show `trigger`; none if the file does not.
 
     The first `seen` bytes were dispatched on already, so only what a log has gained counts.
     """
@@ -98,7 +98,7 @@ def _spellings(word: str) -> str:
 
 
 def _shows(pattern: re.Pattern[str], line: str) -> bool | None:
-    """None if the line does not mention it; False if only to say that there is none."""
+    """Returns None if the line does not mention it; False if only to say that there is none."""
     words = _NEW_WORD.sub(" ", _TEST_NAME.sub("test", line))
     found = list(pattern.finditer(words))
     if not found or _PASSING_LINE.match(line) or _PASSED_AT_THE_END.search(line):

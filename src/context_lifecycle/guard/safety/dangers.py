@@ -74,7 +74,7 @@ def _any_matches(names: Sequence[str], globs: Sequence[str]) -> bool:
 
 
 def _can_be_made_again(effect: Effect, places: Places) -> bool:
-    """Whether it is a cache or a build's output, by the names that are its own.
+    """Tells whether it is a cache or a build's output, by the names that are its own.
 
     The folders that it shares with the checkout or the home, such as `/tmp`, say nothing.
     """
@@ -134,7 +134,7 @@ def _danger_of_write(effect: Effect, places: Places) -> str:
 
 
 def _loses_only_own_work(program: Program, facts: Facts) -> bool:
-    """A snapshot is behind this session's changes, and a worktree that it made is its to reset.
+    """Tells whether a snapshot holds all that is lost, or the session made that worktree.
 
     In a run's copy nobody else edits, so there it may put back any file, such as a lost test.
     """

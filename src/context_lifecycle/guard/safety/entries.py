@@ -27,7 +27,7 @@ def without_private(path: str) -> str:
 
 
 def loosely(path: str) -> str:
-    """A path as a denial compares it: a Mac opens one file under all of these spellings."""
+    """Spells a path as a denial compares it: a Mac opens one file under all these spellings."""
     if not path.isascii():
         from unicodedata import normalize
 
@@ -54,7 +54,7 @@ def name_matches(name: str, pattern: str) -> bool:
 
 
 def alternatives(text: str) -> list[str]:
-    """`*.{js,ts}` as `*.js` and `*.ts`."""
+    """Expands `*.{js,ts}` into `*.js` and `*.ts`."""
     done: list[str] = []
     pending = [(text, 0)]
     while pending:
@@ -73,7 +73,7 @@ def alternatives(text: str) -> list[str]:
 
 
 def checkout_holding(path: str, places: Places) -> str:
-    """The innermost checkout of this repository that holds the path, or nothing."""
+    """Returns the innermost checkout of this repository that holds the path, or nothing."""
     holders = [c for c in (places.checkout, *places.other_checkouts) if is_under(path, c)]
     root = max(holders, key=len, default="")
     for name in places.host_worktrees if root else ():
@@ -83,7 +83,7 @@ def checkout_holding(path: str, places: Places) -> str:
 
 
 def fold(path: str, places: Places) -> str:
-    """The same file in the checkout being worked in, if it lies in another of the repository."""
+    """Maps a file in another checkout of the repository to the same one in this checkout."""
     root = checkout_holding(path, places)
     return places.checkout + path[len(root) :] if root else path
 
@@ -101,13 +101,13 @@ def _spellings(entry: str) -> list[str]:
 
 
 def entry_paths(entry: str, places: Places, root: str = "") -> list[str]:
-    """The entry as absolute paths or globs."""
+    """Returns the entry as absolute paths or globs."""
     texts = (places.home + t[1:] if is_under(t, "~") else t for t in _spellings(entry))
     return [os.path.normpath(os.path.join(root or places.checkout, text)) for text in texts]
 
 
 def _advance(pattern: Sequence[str], parts: Sequence[str], *, of_glob: bool = False) -> set[int]:
-    """How far into the pattern the parts can lead. Its length is a match; nothing is a miss."""
+    """Tells how far into the pattern the parts lead. Its length is a match; nothing is a miss."""
     end = len(pattern)
     states = {0}
     for part in (*parts, None):
@@ -148,12 +148,12 @@ class Entries:
         return _split(loosely(path) if self._denies else path)
 
     def covering(self, path: str) -> str:
-        """The first entry that covers the path, or nothing."""
+        """Returns the first entry that covers the path, or nothing."""
         parts = self._parts(path)
         return next((entry for entry, pattern in self._patterns if _covers(pattern, parts)), "")
 
     def below(self, folder: str, *, surely: bool = False) -> str:
-        """The first entry that may match below the folder; `surely` wants it spelt out so far."""
+        """Finds an entry that may match below the folder; `surely` wants it spelt out so far."""
         parts = self._parts(folder)
         for entry, pattern in self._patterns:
             if not surely and _advance(pattern, parts):
@@ -164,7 +164,7 @@ class Entries:
 
 
 def known_folder(path: str) -> str:
-    """The folder that holds a path with an unknown part, as far as it is known."""
+    """Returns the folder that holds a path with an unknown part, as far as it is known."""
     return path.partition(UNKNOWN)[0].rpartition("/")[0]
 
 
@@ -203,7 +203,7 @@ def quote(text: str) -> str:
 
 
 def show(path: str, places: Places) -> str:
-    """A path as short as it can be said."""
+    """Returns a path as short as it can be said."""
     for folder, short in ((places.checkout, ""), (places.home, "~/")):
         if is_under(path, folder):
             return quote(short + path[len(folder) + 1 :] or ".")

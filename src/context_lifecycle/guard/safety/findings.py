@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 def guard_findings(facts: Facts) -> list[Finding]:
-    """The first finding of each rule that fires, blocks before warnings."""
+    """Returns the first finding of each rule that fires, blocks before warnings."""
     first: dict[str, Finding] = {}
     for finding in _all_findings(facts):
         first.setdefault(finding.rule, finding)
@@ -40,7 +40,7 @@ def guard_findings(facts: Facts) -> list[Finding]:
 
 
 def _all_findings(facts: Facts) -> Iterator[Finding]:
-    """Ordered so that the first block's fix is not refused by a later rule."""
+    """Yields the findings in an order in which no later rule refuses the first block's fix."""
     action, places, guard = facts.action, facts.places, facts.guard
     lift_high = all(scope.mutation_policy == "destructive_allowed" for scope in facts.scopes)
     if action.unreadable:

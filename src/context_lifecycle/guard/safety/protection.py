@@ -72,7 +72,7 @@ class _Protected:
 
 
 def _changes_source(effect: Effect, places: Places) -> bool:
-    """Whether it changes the person's checkout, of which this session has a copy."""
+    """Tells whether it changes the person's checkout, of which this session has a copy."""
     path = effect.target
     return (
         effect.kind in ("write", "delete", "state")

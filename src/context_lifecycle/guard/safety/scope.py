@@ -31,7 +31,7 @@ _ASK = "If the task needs it, record that with `cl checkpoint --blocker` and tel
 
 
 def is_scratch(effect: Effect, places: Places) -> bool:
-    """A temp folder or a sink. The repository and home keep their rules even under temp."""
+    """Tells whether it is a temp folder or a sink. A repository or a home under temp is not."""
     path = effect.target
     kept = [places.checkout, places.anchor, places.source, *places.other_checkouts]
     if any(is_under(path, folder) for folder in kept):
@@ -195,7 +195,7 @@ def open_folders(scopes: Sequence[Scope], places: Places) -> list[str]:
 
 
 def change_is_out_of_scope(path: str, scopes: Sequence[Scope], places: Places) -> bool:
-    """Whether a write to the path, absolute or relative to the checkout, would be refused."""
+    """Tells whether a write to the path, absolute or relative to the checkout, would be refused."""
     target = path if path.startswith("/") else f"{places.checkout}/{path}"
     effect = Effect(kind="write", target=target.rstrip("/"))
     return any(finding.blocks for finding in scope_findings((effect,), scopes, places))

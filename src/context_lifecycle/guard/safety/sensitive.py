@@ -72,13 +72,13 @@ def is_template(path: str) -> bool:
 
 
 def _is_a_setting(path: str, name: str) -> bool:
-    """Of a file in a folder of keys."""
+    """Tells whether a file in a folder of keys holds settings rather than a key."""
     in_settings = path.rpartition("/")[0].endswith(("/config.d", "/configurations"))
     return in_settings or name.startswith(_OPEN_IN_VAULTS) or name.endswith(".conf")
 
 
 def _holds(path: str, effect: Effect, places: Places) -> str:
-    """What kind of secret a file of this name keeps, or nothing."""
+    """Returns what kind of secret a file of this name keeps, or nothing."""
     path = loosely(path)
     name = path.rpartition("/")[2].rstrip("*~")
     for backup in (".bak", ".old", ".orig", ".backup"):
@@ -108,7 +108,7 @@ def _holds(path: str, effect: Effect, places: Places) -> str:
 
 
 def is_sensitive(path: str, places: Places, not_sensitive: Sequence[str]) -> bool:
-    """Whether the guard would refuse to let this file be read."""
+    """Tells whether the guard would refuse to let this file be read."""
     return any(sensitive_findings([Effect(kind="read", target=path)], places, not_sensitive))
 
 

@@ -185,7 +185,7 @@ class ClaudeLauncher(Launcher):
         return StreamMonitor() if self.keeps_reserve else Monitor()
 
     def who_pays(self) -> Payer:
-        """In the client's own order. `auth status` would miss a key in the project's settings."""
+        """Looks in the client's own order. `auth status` misses a key in a project's settings."""
         files = [*_project_files(self.cwd), INSTALLER.installed_file(USER_LEVEL)]
         layers = [*map(loaded_settings, reversed(files)), self._settings]
         env = self.command.variables
@@ -269,13 +269,13 @@ def _hooks(anchor: str) -> wiring.Hooks:
 
 
 def _project_files(folder: str) -> list[str]:
-    """The project's settings for a client that starts in this folder, the most binding first."""
+    """Lists the project's settings for a client that starts here, the most binding first."""
     at_the_root = INSTALLER.installed_file(main_checkout(checkout_of(folder) or folder))
     return list(dict.fromkeys([at_the_root, *INSTALLER.files(folder)]))
 
 
 def _project_state(folder: str, env: Mapping[str, str]) -> dict[str, Any]:
-    """What Claude Code remembers of a project. Trust in a folder covers all that is below it."""
+    """Returns what Claude Code remembers of a project. Trust in a folder covers all below it."""
     state, root = (
         loaded_settings(expand(_STATE_FILE, env)),
         main_checkout(checkout_of(folder) or folder),
@@ -286,13 +286,13 @@ def _project_state(folder: str, env: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _texts(settings: Mapping[str, Any], *keys: str) -> list[str]:
-    """A list's texts alone: any other value would have the client discard the hooks with it."""
+    """Keeps only a list's texts: any other value would have the client discard the hooks too."""
     listed = setting_at(settings, *keys)
     return [each for each in listed if isinstance(each, str)] if isinstance(listed, list) else []
 
 
 def _windows_in(info: Mapping[str, Any]) -> dict[str, Window]:
-    """The event's own figures are of the window that binds most, which overage pays past."""
+    """Reads the windows. The event's own figures are of the tightest, which overage pays past."""
     binding = info.get("rateLimitType") or "usage"
     readings = {binding: info} | (info.get("unifiedWindows") or {})
     found = {}

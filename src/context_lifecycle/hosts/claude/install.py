@@ -131,7 +131,7 @@ class ClaudeSettings(HookSettings):
     def own_note_folders(
         self, project: str, store: str, state_file: str, env: Mapping[str, str]
     ) -> list[str]:
-        """The folder that the user chose, or else its default one."""
+        """Returns the folder that the user chose, or else its default one."""
         local = _local_settings(project)
         is_connected = _is_connected(project, store)
         chosen = [
@@ -174,7 +174,7 @@ def _is_own_status_line(entry: object) -> bool:
 
 
 def ticking_status_line() -> dict[str, object]:
-    """For one run, whose clock has to move while the client is idle."""
+    """Returns a status line for one run, whose clock has to move while the client is idle."""
     return {"type": "command", "command": _STATUS_COMMAND, "refreshInterval": _REFRESH_SECONDS}
 
 
@@ -200,7 +200,7 @@ def managed_switches() -> Iterator[Refused]:
 
 
 def why_discarded(settings: dict[str, Any], program: Sequence[str] = ()) -> str:
-    """Empty if they load. The client, when given, has the last word."""
+    """Returns nothing if they load. The client, when given, has the last word."""
     for path, (wanted, types) in _TYPES.items():
         block, _, key = path.rpartition(".")
         holder = settings.get(block) if block else settings
@@ -282,7 +282,7 @@ def _reach(files: HookFiles) -> Iterator[Result]:
 
 
 def default_memory(project: str, env: Mapping[str, str]) -> str:
-    """The folder in which Claude Code keeps a project's notes; empty if that cannot be told."""
+    """Returns the folder in which Claude Code keeps a project's notes; empty if unknown."""
     checkout, projects = checkout_of(project), f"{expand(HOME, env)}/projects"
     name = re.sub(r"[^A-Za-z0-9]", "-", main_checkout(checkout) if checkout else project)
     if len(name) <= _LONGEST_NAME:

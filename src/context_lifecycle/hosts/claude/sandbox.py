@@ -92,7 +92,7 @@ def _check_network(fence: Fence, layers: list[dict[str, Any]]) -> None:
 
 
 def _for_its_own_sandbox(fence: Fence, layers: list[dict[str, Any]]) -> dict[str, list[str]]:
-    """They count only if the user has it on. A denial there has no holes, so none may hold one."""
+    """Returns settings for Claude Code's own sandbox, if that is on. Its denials allow no holes."""
     plan = fence.plan("none")
     opened = (
         os.path.realpath(os.path.expanduser(str(folder)))

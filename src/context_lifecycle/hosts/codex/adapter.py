@@ -132,7 +132,7 @@ ADAPTER = CodexAdapter()
 
 
 def _failure(event: Event, payload: Payload) -> str | None:
-    """How a call failed. A command's exit code is only in the rollout, written just before."""
+    """Tells how a call failed. An exit code is only in the rollout, written just before."""
     response = payload.get("tool_response")
     if isinstance(response, dict) and response.get("isError") is True:
         return ""

@@ -184,7 +184,7 @@ class CodexLauncher(Launcher):
         return read_config(expand(f"{HOME}/{name}.toml", self.command.variables))
 
     def _account_settings(self) -> list[str]:
-        """Those that choose the provider. The server takes no profile, so it is read here."""
+        """Returns the provider's settings. The server takes no profile, so it is read here."""
         profiles = take_option(self._args, "-p", "--profile")[0]
         layer = self._user_config(f"{profiles[-1]}.config") if profiles else {}
         keys = [key for key in ("model_provider", "model_providers") if key in layer]
@@ -215,7 +215,7 @@ class CodexLauncher(Launcher):
         return allowance.unknown_payer(self.host)
 
     def ask_windows(self) -> list[Window]:
-        """Only the main limit: the others are for models that this run may never use."""
+        """Asks only for the main limit: the others are for models that this run may never use."""
         with contextlib.suppress(CLError, *FORMAT_ERRORS):  # the first response will tell
             if self.who_pays().is_subscription:
                 with self._server(self._account_settings()) as server:
@@ -227,7 +227,7 @@ class CodexLauncher(Launcher):
         return RolloutMonitor()
 
     def lacking_flag(self) -> str:
-        """With that one, it still refuses what it takes for dangerous, such as `rm -rf`."""
+        """Returns the flag. Codex still refuses what it takes for dangerous, like `rm -rf`."""
         may_edit = any(mode in word for word in self.command.options for mode in _EDITING_MODES)
         return "" if may_edit else "--sandbox workspace-write"
 
@@ -258,7 +258,7 @@ LAUNCHER: type[Launcher] = CodexLauncher
 
 
 def _parsed(override: str) -> dict[str, Any]:
-    """Empty for a value that Codex would take as a plain string."""
+    """Returns nothing for a value that Codex would take as a plain string."""
     try:
         parsed = tomllib.loads(override)
     except tomllib.TOMLDecodeError:
@@ -285,7 +285,7 @@ def config_flags(settings: Sequence[str]) -> list[str]:
 
 
 def toml_value(value: Any) -> str:
-    """On one line, as `-c` takes it. TOML spells its scalars as JSON does."""
+    """Spells the value on one line, as `-c` takes it. TOML spells its scalars as JSON does."""
     if isinstance(value, dict):
         return "{" + ",".join(f"{toml_value(k)}={toml_value(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list):
@@ -294,7 +294,7 @@ def toml_value(value: Any) -> str:
 
 
 def _windows_in(limits: Mapping[str, Any]) -> list[Window]:
-    """One limit's windows, in the rollout's spelling or the server's. Credits pay past them."""
+    """Reads one limit's windows, as the rollout or the server has them. Credits pay past them."""
 
     def either(table: Mapping[str, Any] | None, *keys: str) -> Any:
         return next((table[key] for key in keys if table and key in table), None)
@@ -312,7 +312,7 @@ def _windows_in(limits: Mapping[str, Any]) -> list[Window]:
 
 
 def _stated_time(message: str) -> float | None:
-    """The end of the minute that the message names. It is local, and has no date if it is today."""
+    """Returns the end of the minute that the message names: local, with no date if today."""
     if not (found := _TRY_AGAIN.search(message)):
         return None
     day = found[1] + found[2] if found[1] else datetime.now().strftime("%b %d, %Y")

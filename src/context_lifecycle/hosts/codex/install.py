@@ -70,7 +70,7 @@ class CodexSettings(HookSettings):
         raise CLError(problem, "install it first.")
 
     def grant_trust(self, program: str, anchor: str) -> str:
-        """The project and the hooks that `cl init` wrote, and no other hook."""
+        """Trusts the project and the hooks that `cl init` wrote, and no other hook."""
         installed = self.handlers_in(self.installed_file(anchor))
         commands = {h["command"] for handlers in installed.values() for h in handlers}
         with codex_server([program], anchor or os.path.expanduser("~")) as server:
@@ -101,7 +101,7 @@ class CodexSettings(HookSettings):
         return [r"--disable[ =]hooks", r"features\.hooks ?= ?false"]
 
     def instruction_files(self, env: Mapping[str, str]) -> list[str]:
-        """The user's own, the one that it loads first. A non-empty override hides the other."""
+        """Lists the user's own, the loaded one first. A non-empty override hides the other."""
         plain, override = (expand(f"{HOME}/{n}", env) for n in ("AGENTS.md", "AGENTS.override.md"))
         return [override, plain] if (text_of(override) or "").strip() else [plain, override]
 
@@ -124,7 +124,7 @@ class CodexServer:
         return [hook for hook in listing["hooks"] if wiring.is_own(hook)]
 
     def save(self, key: str, value: Json) -> None:
-        """Add to a table in the user's `config.toml`."""
+        """Adds to a table in the user's `config.toml`."""
         edit = {"keyPath": key, "mergeStrategy": "upsert", "value": value}
         self.ask("config/batchWrite", {"edits": [edit]})
 
@@ -181,7 +181,7 @@ def codex_server(
 
 
 def hook_keys(path: str, settings: Json) -> Iterator[tuple[str, str]]:
-    """The event of each of `cl`'s hooks in a file, and the name that Codex gives it."""
+    """Yields the event of each of `cl`'s hooks in a file, and the name that Codex gives it."""
     for event, group, at in wiring.own_positions(settings):
         yield event, f"{path}:{wiring.snake_case(event)}:{group}:{at}"
 
@@ -259,7 +259,7 @@ def _trust(files: HookFiles, personal: dict[str, Any], program: str | None) -> R
 
 
 def _ask_codex(program: str) -> dict[str, set[str]]:
-    """For each event, the state of each copy of its hook."""
+    """Asks Codex for the state of each copy of each event's hook."""
     states: dict[str, set[str]] = {}
     with codex_server([program], os.getcwd()) as server:
         for hook in server.own_hooks():

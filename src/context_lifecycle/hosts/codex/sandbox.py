@@ -132,7 +132,7 @@ def _settings(users: Permissions, fence: Fence) -> list[str]:
 
 
 def _entries(users: Permissions, fence: Fence) -> dict[str, Access]:
-    """For each path, the narrower of the plan and the user's own. Codex takes only what exists."""
+    """Gives each path that exists the narrower of the plan's access and the user's own."""
     plan, granted = _without_glob_names(fence), dict(users.paths)
     if "write" in granted.values():
         unhidden = (path for path in fence.shared if access_to(granted, path) != "deny")
@@ -194,7 +194,7 @@ def _users_permissions(command: CommandLine) -> Permissions:
 def _merged_config(
     command: CommandLine, cwd: str, profiles: Sequence[str], overrides: Sequence[str]
 ) -> Json:
-    """As Codex itself merges it. Its server takes neither a profile nor --ignore-user-config."""
+    """Merges the config as Codex does. Its server takes no profile or --ignore-user-config."""
     home = expand(HOME, command.variables)
     layered = read_config(f"{home}/{profiles[-1]}.config.toml") if profiles else {}
     settings = [*(f"{key}={toml_value(layered[key])}" for key in _KEYS if key in layered)]
@@ -217,7 +217,7 @@ def _merged_config(
 
 
 def _merged(base: Json, over: Json) -> Json:
-    """Table by table, without the nulls that stand for unset keys."""
+    """Merges table by table, without the nulls that stand for unset keys."""
     merged = dict(base)
     for key, value in over.items():
         if isinstance(value, dict):
@@ -252,7 +252,7 @@ def _for_mode(mode: str, config: Json) -> Json:
 
 
 def _flattened(name: str, profiles: Json) -> Json:
-    """With what it extends. Ours cannot extend it: on one path, Codex lets `write` beat `read`."""
+    """Inlines what a profile extends. Ours cannot extend it, as Codex lets `write` beat `read`."""
     profile = _BUILT_IN.get(name) or profiles.get(name)
     if profile is None:
         problem = f"Codex's config names the permission profile {name!r}, and does not define it."

@@ -135,7 +135,7 @@ def hooks_file(anchor: str) -> dict[str, Any]:
 
 
 def own_handlers(data: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
-    """`cl`'s handlers in a hooks file, each with its event."""
+    """Returns `cl`'s handlers in a hooks file, each with its event."""
     hooks = data.get("hooks")
     lists = hooks.items() if isinstance(hooks, dict) else ()
     found = ((e, one) for e, listed in lists if isinstance(listed, list) for one in listed)
@@ -155,7 +155,7 @@ def _without_own(path: str) -> SettingsFile:
 
 
 def _intact(data: dict[str, Any]) -> dict[str, list[str]]:
-    """Each event whose handler is as `cl` writes it, with the words of its command."""
+    """Returns each event whose handler is as `cl` writes it, with the words of its command."""
     return {
         event: words
         for event, found in own_handlers(data)

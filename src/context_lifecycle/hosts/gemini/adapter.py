@@ -131,7 +131,7 @@ def _first_transcript(event: Event) -> str:
 
 
 def _typed(prompt: str) -> str:
-    """Without other hooks' context. The reason for blocking a stop comes back as a prompt too."""
+    """Strips other hooks' context from a prompt. A blocked stop's reason comes as a prompt too."""
     if prompt.startswith("<hook_context>"):
         prompt = prompt.partition("</hook_context>")[2].lstrip()
     return "" if prompt.startswith(PREFIX) else prompt

@@ -97,7 +97,7 @@ INSTALLER = GeminiSettings()
 
 
 def setting_in_files(folder: str, env: Mapping[str, str], *keys: str) -> Iterator[tuple[str, Any]]:
-    """A setting in each file that has it, the most binding first."""
+    """Yields a setting in each file that has it, the most binding first."""
     system = env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH")
     machine = [system] if system else [f"{each}/settings.json" for each in SYSTEM_FOLDERS]
     project = [f"{folder}/.gemini/settings.json"] if folder else []

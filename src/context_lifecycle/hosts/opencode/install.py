@@ -91,7 +91,7 @@ def plugin_with(command: list[str]) -> str:
 
 
 def command_in(plugin: str) -> list[str]:
-    """Empty if it cannot be made out."""
+    """Returns nothing if it cannot be made out."""
     with contextlib.suppress(ValueError, IndexError):
         return list(map(str, json.loads(_COMMAND.findall(plugin)[0])))
     return []

@@ -161,7 +161,7 @@ def read_reply(reply: str) -> Proposals:
 
 
 def take_proposals(proposals: Proposals, editor: LessonEditor, grounds: Grounds, log: str) -> Json:
-    """What became of each. One that is refused does not hold up the others."""
+    """Returns what became of each. One that is refused does not hold up the others."""
     taken: Json = {"lessons": [], "notes": [], "refused": []}
     everything: list[ProposedLesson | ProposedNote] = [*proposals.lessons, *proposals.notes]
     for proposal in everything:
@@ -227,7 +227,7 @@ def _anthropic(lane: Lane, request: str) -> tuple[str, str]:
 
 
 def _openai(lane: Lane, request: str) -> tuple[str, str]:
-    """Chat Completions, since that is what compatible servers offer."""
+    """Asks through Chat Completions, since that is what compatible servers offer."""
     from openai import OpenAI
 
     key, url = key_for(lane.name), lane.base_url or None
@@ -283,7 +283,7 @@ def _shown(text: str) -> str:
 
 
 def _run_client(lane: Lane, folder: str, args: Sequence[str], stdin: str = "") -> tuple[str, str]:
-    """The client's output, and what went wrong if it failed."""
+    """Returns the client's output, and what went wrong if it failed."""
     Path(folder, "in").write_text(stdin, "utf-8")
     ties = {*SESSION_VARIABLES, *(name for host in client_hosts() for name in host.variables)}
     unset = [word for name in sorted(ties) for word in ("-u", name)]
@@ -333,7 +333,7 @@ class Distillation:
         self.last_day = lessons.today() if with_today else lessons.yesterday()
 
     def preview(self) -> Json:
-        """What would be sent, and where. It writes nothing."""
+        """Returns what would be sent, and where. It writes nothing."""
         reader = LessonReader(self.memory.root)
         parts = [*queue.queued(self.anchor), *queue.crashed(self.anchor)]
         logs = undistilled(reader.root, reader.ledger)

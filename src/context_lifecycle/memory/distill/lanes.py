@@ -46,14 +46,14 @@ class Lane(Record):
 
 
 def candidates(wanted: str) -> list[str]:
-    """The lanes that look usable, best first. This starts nothing and sends nothing."""
+    """Returns the lanes that look usable, best first. This starts nothing and sends nothing."""
     found = [name for name in KEY_VARIABLES if key_for(name) and find_spec(name)]
     found += (name for name in CLIENT_LANES if shutil.which(host_for(name).program))
     return [name for name in found if wanted in ("auto", name)]
 
 
 def what_to_do(wanted: str) -> str:
-    """What the person must do when no lane is ready."""
+    """Returns what the person must do when no lane is ready."""
     if wanted in CLIENT_LANES:
         return f"install `{wanted}` and log in."
     names = [name for name in KEY_VARIABLES if wanted in ("auto", name)]

@@ -38,7 +38,7 @@ _PART_CHARACTERS = 12_000
 
 
 def steps_of(events: Iterable[JournalEvent], tidy: Callable[[str], str]) -> list[Step]:
-    """Each call among `events` has been joined with its outcome."""
+    """Turns events into ranked steps. Each call has been joined with its outcome."""
     steps: list[Step] = []
     watched = 0
     for event in events:
@@ -71,7 +71,7 @@ def _told(event: JournalEvent) -> Iterator[Step]:
 
 
 def fitted(steps: Sequence[Step], characters: int) -> list[Step]:
-    """Those that fit, in their order. The first stays, and among equals the later ones."""
+    """Returns those that fit, in their order. The first stays, and among equals the later ones."""
     kept = []
     for at in sorted(range(len(steps)), key=lambda at: (at > 0, steps[at][0], -at)):
         if len(steps[at][1]) < characters:
@@ -146,19 +146,19 @@ def _stopped_sessions(anchor: str) -> Iterator[Session]:
 
 
 def enqueue_crashed(anchor: str) -> None:
-    """A client that was killed never said that its session had ended."""
+    """Queues the sessions whose client was killed, and so never said that they had ended."""
     for session in _stopped_sessions(anchor):
         enqueue(session, session.totals.at)
 
 
 def crashed(anchor: str) -> list[SessionPart]:
-    """What `enqueue_crashed` would add."""
+    """Returns what `enqueue_crashed` would add."""
     parts = (_next_part(s, _mark(s.paths), s.totals.at) for s in _stopped_sessions(anchor))
     return list(filter(None, parts))
 
 
 def queued(anchor: str) -> list[SessionPart]:
-    """In the order in which they ended."""
+    """Lists the queued parts in the order in which they ended."""
     folder, parts = DistillFiles(anchor).queue, {}
     for name in list_names(folder):
         try:
@@ -180,7 +180,7 @@ def dequeue(anchor: str, part: SessionPart) -> None:
 
 
 def news_for(paths: SessionPaths) -> str:
-    """A line for the first session to start after another was queued."""
+    """Returns a line for the first session to start after another was queued."""
     news = DistillFiles(paths.anchor).news
     if read_bytes(news) in (None, paths.session_id.encode()):
         return ""

@@ -64,7 +64,7 @@ def _log_of(day: str, parts: Sequence[SessionPart]) -> Log:
 
 
 def seal(store: Store, anchor: str, last_day: str) -> list[Log]:
-    """Seal the queued days up to `last_day`. A run that is killed midway is safe to repeat."""
+    """Seals the queued days up to `last_day`. A run that is killed midway is safe to repeat."""
     with store.locked():
         ledger, parts = Ledger(store.root), queue.queued(anchor)
         logs = logs_to_seal(parts, ledger, last_day)
@@ -87,7 +87,7 @@ def seal(store: Store, anchor: str, last_day: str) -> list[Log]:
 
 
 def undistilled(root: str, ledger: Ledger) -> list[Log]:
-    """The sealed logs that no model has read, oldest first. Deleting one withdraws it."""
+    """Returns the sealed logs that no model has read, oldest first. Deleting one withdraws it."""
     done = {row["log"] for row in ledger.of_kind("distilled")}
     rows = {row["log"]: row for row in ledger.of_kind("seal") if row["log"] not in done}
     logs = [

@@ -41,7 +41,7 @@ def carried_variables(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def withheld(env: Mapping[str, str]) -> list[str]:
-    """A run by hand has these, and the timer's file must not."""
+    """Lists the secret variables that a run by hand has, and the timer's file must not."""
     return [name for name in _wanted(env) if _is_secret(name, env[name])]
 
 
@@ -91,7 +91,7 @@ def _text_of(path: str) -> str | None:
 def timer_for(
     anchor: str, options: Sequence[str], env: Mapping[str, str], platform: str = sys.platform
 ) -> Timer:
-    """Each project has its own. `options` are passed to `cl distill`."""
+    """Returns this project's own timer. `options` are passed to `cl distill`."""
     folder = re.sub(r"[^A-Za-z0-9]+", "-", os.path.basename(anchor))[:40]
     name = f"cl-distill-{folder}-{hashlib.sha256(os.fsencode(anchor)).hexdigest()[:8]}"
     argv = [sys.executable, "-I", "-m", "context_lifecycle", "distill", *options]
@@ -104,7 +104,7 @@ def timer_for(
 
 
 def _unit_word(text: str) -> str:
-    """Quoted as systemd.syntax(7) has it, with `%` kept from being a specifier."""
+    """Quotes a word as systemd.syntax(7) has it, with `%` kept from being a specifier."""
     escaped = re.sub(r'[\\"\0-\x1f]', lambda found: f"\\x{ord(found[0]):02x}", text)
     return f'"{escaped.replace("%", "%%")}"'
 
@@ -148,7 +148,7 @@ def _launchd(path: str, name: str, argv: Command, env: Mapping[str, str]) -> Tim
 
 
 def control(commands: Sequence[Command]) -> str:
-    """Tell the scheduler. The result says what failed, and is empty when nothing did."""
+    """Tells the scheduler. The result says what failed, and is empty when nothing did."""
     for command in commands:
         try:
             subprocess.run(command, capture_output=True, check=True, text=True, timeout=30)
@@ -159,7 +159,7 @@ def control(commands: Sequence[Command]) -> str:
 
 
 def switch(timer: Timer, turn_on: bool) -> str:
-    """Write and start it, or stop and remove it. The result is as for `control`."""
+    """Writes and starts it, or stops and removes it. The result is as for `control`."""
     changes = timer.changes(turn_on)
     if any(map(os.path.exists, timer.files)):
         control(timer.stop)  # it may never have started

@@ -143,7 +143,7 @@ def _read_sql(call: Call, texts: list[str]) -> None:
 
 
 def sql(call: Call) -> None:
-    """A server's shell."""
+    """Handles a database server's shell."""
     carriers = "-e --execute -execute -q -Q"
     carriers = next((own for names, own in _CARRIERS if call.name in names), carriers)
     # A password is attached to its option, and its letters are no options.
@@ -156,7 +156,7 @@ def sql(call: Call) -> None:
 
 
 def embedded(call: Call) -> None:
-    """The shell of a database that is one file, or is only in memory."""
+    """Handles the shell of a database that is one file, or is only in memory."""
     options = Options(call.args, "-cmd -c -s -separator -init -newline -nullvalue", bundles=False)
     file, *texts = options.operands or [""]
     call.peek(file)
@@ -167,7 +167,7 @@ def embedded(call: Call) -> None:
 
 
 def handed_on(call: Call) -> None:
-    """A tool that passes SQL to its database, such as `heroku pg:psql` or `prisma db execute`."""
+    """Handles a tool that passes SQL on, such as `heroku pg:psql` or `prisma db execute`."""
     if "--local" not in call.args:
         carriers = "-c --command --sql --execute --query-string"
         options = Options(call.args, carriers)
@@ -175,7 +175,7 @@ def handed_on(call: Call) -> None:
 
 
 def inline_code(call: Call, code: str) -> None:
-    """Code in any language: the SQL that it runs, and what it asks of a database's library."""
+    """Judges code in any language by the SQL that it runs and the database calls that it makes."""
     code = code[:_LONGEST_CODE]
     if not any(word in code.lower() for word in _HINTS):
         return
@@ -193,7 +193,7 @@ def inline_code(call: Call, code: str) -> None:
 
 
 def _is_throwaway(call: Call, text: str) -> bool:
-    """Whether the text names a database in memory or in a temp folder."""
+    """Tells whether the text names a database in memory or in a temp folder."""
     if ":memory:" in text or "mode=memory" in text or text == "sqlite://":
         return True
     is_file = text.endswith((".db", ".sqlite", ".sqlite3", ".duckdb"))
@@ -210,7 +210,7 @@ def mongo(call: Call) -> None:
 
 
 def _lists_every_key(call: Call) -> bool:
-    """Whether the program before this one did, as in `redis-cli --scan | xargs redis-cli del`."""
+    """Tells whether the previous program did, as in `redis-cli --scan | xargs redis-cli del`."""
     before = [word.lower() for one in call.shell.programs[-1:] for word in one.argv]
     return before[-1:] == ["--scan"] or before[-2:] in (["keys", "*"], ["--pattern", "*"])
 

@@ -96,7 +96,7 @@ _SHELLS = ("sh", "bash", "zsh", "dash")
 
 
 def dispatch(call: Call) -> str:
-    """Record what the call does. Returns what it prints."""
+    """Records what the call does. Returns what it prints."""
     shell = call.shell
     position = len(shell.programs)
     _describe(call)
@@ -121,7 +121,7 @@ def dispatch(call: Call) -> str:
 
 
 def agent_at(call: Call, word: str) -> str:
-    """`cl` or a client, if the path or module name is one of theirs by another spelling."""
+    """Finds `cl` or a client, if the path or module name is one of theirs by another spelling."""
     path = os.path.normpath(call.path(word))
     for spelling in (word, real(call.shell.disk.copies.get(path, path))):
         name = spelling.rpartition("/")[2]

@@ -206,7 +206,7 @@ def chmod(call: Call) -> None:
 
 
 def _keeps(mode: str, rights: str) -> bool:
-    """Whether the owner keeps these rights."""
+    """Tells whether the owner keeps these rights."""
     if mode.isdigit():
         return mode[-3:-2] in (("7",) if "x" in rights else ("6", "7"))
     for clause in mode.split(","):

@@ -101,7 +101,7 @@ class Expression:
 
 
 def holds(term: Term, path: str, kind: str) -> bool | None:
-    """None where it depends on more than the name and the type."""
+    """Returns None where it depends on more than the name and the type."""
     name, value = term.name, "".join(term.values[:1])
     if name in ("any", "all"):
         unsure = False
@@ -126,7 +126,7 @@ def holds(term: Term, path: str, kind: str) -> bool | None:
 
 
 def run_each(call: Call, template: Sequence[str], marker: str, items: Sequence[str]) -> None:
-    """Run a command with each item in place of the marker, or with all of them at its end."""
+    """Runs a command with each item in place of the marker, or with all of them at its end."""
     stdin, call.stdin = call.stdin, None
     if not any(marker in word for word in template):
         call.run([*template, *items])
@@ -140,7 +140,7 @@ def run_each(call: Call, template: Sequence[str], marker: str, items: Sequence[s
 
 
 def _is_everything(call: Call, items: Sequence[str]) -> bool:
-    """Whether the paths take in every visible name of the working directory, as `*` does."""
+    """Tells whether the paths take in every visible name of the working directory, as `*` does."""
     visible = {name for name, _ in call.shell.disk.names(call.cwd) if name[0] != "."}
     return len(visible) > 2 and visible <= {os.path.normpath(item) for item in items}
 
@@ -170,7 +170,7 @@ def xargs(call: Call) -> None:
 
 
 def _visit(call: Call, root: str, expression: Expression) -> None:
-    """Try the expression on what is on disk, as far as is cheap."""
+    """Tries the expression on what is on disk, as far as is cheap."""
     lowest, deepest = expression.number("-mindepth", 0), expression.number("-maxdepth", 99)
     prunes = [leaf for leaf in expression.leaves if leaf.name == "-prune"]
     queue = [(root, "d" if call.is_folder(root) else "f", 0)]
@@ -186,7 +186,7 @@ def _visit(call: Call, root: str, expression: Expression) -> None:
 
 
 def offer(call: Call, root: str, paths: Sequence[str], *, by_name: bool) -> list[str]:
-    """Mark search results. Files picked by name from a single folder were asked for."""
+    """Marks search results. Files picked by name from a single folder were asked for."""
     asked_for = by_name and len({os.path.dirname(path) for path in paths}) == 1
     swept_from = "" if asked_for else real(call.path(root))
     for path in paths:

@@ -225,7 +225,7 @@ def _push(call: Call, args: list[str]) -> None:
 
 
 def _branch(call: Call, args: list[str]) -> None:
-    """Also `git tag`: both list unless they are given a name."""
+    """Handles `git branch` and `git tag`, which both list unless they are given a name."""
     options = Options(args, "--sort --format -u --set-upstream-to")
     lists = "-l --list --contains --no-contains --merged --no-merged --points-at -n --verify"
     if options.has("-u --set-upstream-to --unset-upstream --edit-description") or (
@@ -306,7 +306,7 @@ def _paths_of(call: Call, specs: list[str]) -> list[str]:
 
 
 def _reverts(call: Call, paths: Sequence[str] = ()) -> None:
-    """With no paths, the whole checkout."""
+    """Records what the command reverts. With no paths, that is the whole checkout."""
     if not paths:
         call.reverts.append(checkout_of(real(call.cwd)) or real(_top(call)))
     for path in paths:
@@ -431,7 +431,7 @@ def _stash(call: Call, args: list[str]) -> None:
 
 
 def _integrate(call: Call, args: list[str], name: str) -> None:
-    """`merge`, `pull`, `rebase`, `cherry-pick` and `revert`."""
+    """Handles `merge`, `pull`, `rebase`, `cherry-pick` and `revert`."""
     options = Options(args, "-m -s -X -x -F --message --strategy --onto --exec --mainline")
     words = options.operands
     if options.has("--dry-run"):

@@ -58,7 +58,7 @@ _PATH_SPELLINGS = (
 
 
 def _code(call: Call, inline: list[str], operands: list[str]) -> str:
-    """The program's text, from an option, from standard input, or from a file just written."""
+    """Returns the program's text, from an option, standard input, or a file just written."""
     code = "\n".join(inline) if inline else call.read(operands[0] if operands else "-")
     if code.lstrip().startswith(DOWNLOADED):
         call.hazards.append("run-download")

@@ -67,7 +67,7 @@ def _name(node: ast.expr) -> str:
 
 
 def _is_environment(node: ast.expr) -> bool:
-    """`os.environ[...]` or `os.environ.get`."""
+    """Tells whether the node is `os.environ[...]` or `os.environ.get`."""
     return isinstance(node, ast.Subscript | ast.Attribute) and _name(node.value).endswith("environ")
 
 
@@ -78,7 +78,7 @@ class _Reader:
         self.imported: dict[str, str] = {}  # the full names of what the code imports
 
     def value(self, node: ast.expr | None, depth: int = 0) -> str:
-        """A string or a path, where it is spelt out."""
+        """Returns a string or a path, where it is spelt out."""
         if depth > _DEEPEST_VALUE:
             return UNKNOWN
         if isinstance(node, ast.Constant) and isinstance(node.value, str):

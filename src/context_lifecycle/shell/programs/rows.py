@@ -213,7 +213,7 @@ def _install(call: Call) -> None:
 
 
 def edit(call: Call, word: str, suffixes: tuple[str, ...] = ("",)) -> None:
-    """Rewrite a file, the files of one language below a folder, or what a quoted glob matches."""
+    """Rewrites a file, the files of one language below a folder, or what a quoted glob matches."""
     word = word.removesuffix("...") or "."
     if call.is_folder(word):
         call.tree("write", word, suffixes=suffixes, hidden=False)
@@ -410,7 +410,7 @@ def _without_assignments(call: Call, words: list[str]) -> list[str]:
 
 
 def guess_from_arguments(call: Call, args: Sequence[str]) -> None:
-    """For a program or script that no row lists. Any file among its arguments counts as read."""
+    """Guesses for a program that no row lists. Any file among its arguments counts as read."""
     named = [arg for arg in args if "/" in arg or not call.is_folder(arg)]
     apply_row(call, "peek... +unknown -o=output --write,--fix,--in-place:peek>rewrite", named)
     if "--help" not in args:

@@ -52,7 +52,7 @@ def _is_present(choices: str, args: Sequence[str]) -> bool:
 
 
 def _has_words(words: Sequence[str], args: Sequence[str]) -> bool:
-    """Whether the operands can begin with these words."""
+    """Tells whether the operands can begin with these words."""
     reached = {(0, False)}  # how many words are matched, and whether a `**` is under way
     for before, arg in zip(["", *args], args, strict=False):
         if arg.startswith("-") or (len(words), False) in reached:
@@ -79,7 +79,7 @@ def _fits(terms: Sequence[str], args: Sequence[str]) -> bool:
 
 
 def is_rehearsal(args: Sequence[str]) -> bool:
-    """A dry run, or a request for help."""
+    """Tells whether it is a dry run, or a request for help."""
     asks = args[-1:] in (["-h"], ["help"]) or args[:1] == ["help"]
     return asks or _is_present(_REHEARSALS, args)
 

@@ -52,7 +52,7 @@ def grep(call: Call) -> None:
 
 
 def _matching(lines: str, pattern: str, options: Options) -> str:
-    """Filter a list of paths, if the pattern is too plain to be slow or to differ by dialect."""
+    """Filters a list of paths, if the pattern is too plain to be slow or to differ by dialect."""
     import re
 
     pattern = pattern.replace("\\|", "|")
@@ -161,7 +161,7 @@ def awk(call: Call) -> None:
 
 
 def apply_diff(call: Call, source: str, strip: str, *, dry_run: bool) -> None:
-    """The files that a unified diff changes, when it can be read."""
+    """Records the files that a unified diff changes, when it can be read."""
     from context_lifecycle.shell.patch import diff_paths
 
     text = call.read(source)
