@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from context_lifecycle.cli.current import SessionFlag, current_session
-from context_lifecycle.cli.output import JsonFlag, note, report
+from context_lifecycle.cli.output import JsonFlag, note, report, text_option
 from context_lifecycle.config import documents
 from context_lifecycle.config.paths import SessionPaths, check_id
 from context_lifecycle.errors import CLError
@@ -96,10 +96,6 @@ def brief_command(
 capsule_app = typer.Typer(help="What is known about the problem in hand.")
 
 
-def _option(text: str, *flags: str) -> Any:
-    return typer.Option(*flags, metavar="TEXT", help=text)
-
-
 @capsule_app.command(
     "update", help="Change a capsule. Lists grow, except --next, which replaces its own."
 )
@@ -108,16 +104,16 @@ def write(
     context: typer.Context,
     capsule_id: IdArgument = None,
     status: Annotated[Status | None, typer.Option(help="Where it stands.")] = None,
-    blocker: Annotated[str | None, _option("The main obstacle.")] = None,
-    phase: Annotated[str | None, _option("The present phase.")] = None,
-    invariant: Annotated[str | None, _option("The check whose failure began this.")] = None,
-    notes: Annotated[str | None, _option("For the successor.")] = None,
-    next_actions: Annotated[list[str] | None, _option("What to do next.", "--next")] = None,
-    hypothesis: Annotated[list[str] | None, _option("A possible cause.")] = None,
-    evidence: Annotated[list[str] | None, _option("A file that bears on it.")] = None,
-    tried: Annotated[list[str] | None, _option("What was attempted.")] = None,
-    avoid: Annotated[list[str] | None, _option("What not to retry.")] = None,
-    constraint: Annotated[list[str] | None, _option("A limit to keep to.")] = None,
+    blocker: Annotated[str | None, text_option("The main obstacle.")] = None,
+    phase: Annotated[str | None, text_option("The present phase.")] = None,
+    invariant: Annotated[str | None, text_option("The check whose failure began this.")] = None,
+    notes: Annotated[str | None, text_option("For the successor.")] = None,
+    next_actions: Annotated[list[str] | None, text_option("What to do next.", "--next")] = None,
+    hypothesis: Annotated[list[str] | None, text_option("A possible cause.")] = None,
+    evidence: Annotated[list[str] | None, text_option("A file that bears on it.")] = None,
+    tried: Annotated[list[str] | None, text_option("What was attempted.")] = None,
+    avoid: Annotated[list[str] | None, text_option("What not to retry.")] = None,
+    constraint: Annotated[list[str] | None, text_option("A limit to keep to.")] = None,
     session: SessionFlag = None,
     as_json: JsonFlag = False,
 ) -> None:

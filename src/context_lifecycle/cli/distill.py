@@ -37,6 +37,9 @@ _NOTHING = f"Nothing to do. A session is queued when it ends after {LEAST_CALLS}
 Json = dict[str, Any]
 
 
+distill_app = typer.Typer(invoke_without_command=True)
+
+
 def anchor_of(memory: ProjectMemory) -> str:
     if not memory.anchor:
         raise AnchorMissing("This project has no sessions to distil.", "run `cl init` first.")
@@ -56,6 +59,7 @@ def chosen_lane(anchor: str, name: str | None, model: str, base_url: str) -> lan
     return lanes.Lane(name=name, model=model, base_url=base_url, seconds=config.timeout_seconds)
 
 
+@distill_app.command()
 def timer(
     action: Annotated[Literal["on", "off", "status"], typer.Argument()] = "status",
     lane: LaneOption = None,
@@ -107,10 +111,6 @@ def _report(job: timing.Timer, problem: str, as_json: bool) -> None:
         "problem": problem or None,
     }
     report(data, "\n".join(lines), as_json)
-
-
-distill_app = typer.Typer(invoke_without_command=True)
-distill_app.command()(timer)
 
 
 @distill_app.callback()

@@ -1,4 +1,4 @@
-"""`cl memory` and `cl mcp`. Each command imports what only it needs."""
+"""`cl memory` and `cl mcp`. What only one command needs is imported by that command."""
 
 from __future__ import annotations
 
@@ -17,12 +17,11 @@ from context_lifecycle.cli.memory_options import (
 )
 from context_lifecycle.cli.output import DryRunFlag, JsonFlag, emit_json, note, report, say
 from context_lifecycle.errors import Refused
-from context_lifecycle.memory import recall as recalling
 from context_lifecycle.memory import semantic as model
 from context_lifecycle.memory.catalog import Catalog, consult, store_source
 from context_lifecycle.memory.note import MAX_NOTE_BYTES, STALE_DAYS, NoteType, read_note
 from context_lifecycle.memory.project_memory import ProjectMemory
-from context_lifecycle.memory.recall import paths_called
+from context_lifecycle.memory.recall import Question, paths_called, recall
 from context_lifecycle.text import count, one_line
 
 _HEADINGS = {
@@ -36,75 +35,6 @@ Target = Annotated[
     str,
     typer.Argument(metavar="CLIENT|FILE", help="A client, such as claude, or an instruction file."),
 ]
-
-
-def recall(
-    query: Annotated[list[str], typer.Argument(help="A note's name or alias, or a question.")],
-    store: StoreOption = None,
-    kind: TypeFilter = "",
-    limit: Annotated[int, typer.Option(min=1, help="The most results.")] = recalling.Question.limit,
-    all_projects: Annotated[
-        bool, typer.Option("--all-projects", help="Search your other projects' stores too.")
-    ] = False,
-    history: Annotated[
-        bool, typer.Option("--history", help="Search checkpoints and observation summaries too.")
-    ] = False,
-    semantic: Annotated[
-        bool | None,
-        typer.Option(
-            help="Search by meaning too, fetching a 23 MB model once. Default: if it is there."
-        ),
-    ] = None,
-    as_json: JsonFlag = False,
-) -> None:
-    """Find a note by name, else by search, with a receipt."""
-    memory = memory_here(store and existing_store(store))
-    sources = memory.sources(all_projects=all_projects, history=history)
-    if history and not memory.anchor:
-        note("There is no history to search: `cl init` has not been run in this project.")
-    if semantic and not model.is_ready():
-        model.fetch()
-        note(f"Fetched {model.MODEL} into {model.model_dir()}")
-    question = recalling.Question(query=" ".join(query), type=kind, limit=limit, semantic=semantic)
-    answer = recalling.recall(sources, question, _progress)
-    report(answer, _as_text(answer), as_json)
-    for warning in () if as_json else answer["warnings"]:
-        note(warning)
-
-
-def _as_text(answer: dict[str, Any]) -> str:
-    lines = [_HEADINGS[answer["status"]]]
-    for result in answer["results"]:
-        lines += _result_lines(result)
-    if answer["related"]:
-        lines += ["", "Only similar:"]
-        lines += [f"  {_title(each)} ({each['path']})" for each in answer["related"]]
-    if answer["suggestions"]:
-        lines.append(f"Did you mean: {', '.join(answer['suggestions'])}?")
-    receipt = answer["receipt"]
-    facts = [receipt["time"], receipt["route"]]
-    facts += [f"{key} {receipt[key][:12]}" for key in receipt if "sha" in key and receipt[key]]
-    return "\n".join([*lines, "", f"receipt: {', '.join(facts)}, in {receipt['store']}"])
-
-
-def _title(result: dict[str, Any]) -> str:
-    name = result["name"] + (" (provisional)" if result["status"] == "provisional" else "")
-    return one_line(": ".join(filter(None, [name, result["description"] or ""])), 160)
-
-
-def _result_lines(result: dict[str, Any]) -> list[str]:
-    details = [result["path"], result["replaces"] and f"replaces {result['replaces']}"]
-    details += [result["snippet"]] if result["snippet"] != result["description"] else []
-    return ["", _title(result), *(f"  {detail}" for detail in details if detail)]
-
-
-def _progress(batches: Sequence[Any]) -> Iterable[Any]:
-    if len(batches) < 2 or not sys.stderr.isatty():
-        return batches
-    from rich.console import Console
-    from rich.progress import track
-
-    return track(batches, "Embedding notes", console=Console(stderr=True), transient=True)
 
 
 memory_app = typer.Typer(help="Notes that outlive a task, shared by all your agents.")
@@ -201,7 +131,74 @@ def show(
         note(f"This note is {status}" + (f": see {successor}." if successor else "."))
 
 
-memory_app.command()(recall)
+@memory_app.command("recall")
+def recall_notes(
+    query: Annotated[list[str], typer.Argument(help="A note's name or alias, or a question.")],
+    store: StoreOption = None,
+    kind: TypeFilter = "",
+    limit: Annotated[int, typer.Option(min=1, help="The most results.")] = Question.limit,
+    all_projects: Annotated[
+        bool, typer.Option("--all-projects", help="Search your other projects' stores too.")
+    ] = False,
+    history: Annotated[
+        bool, typer.Option("--history", help="Search checkpoints and observation summaries too.")
+    ] = False,
+    semantic: Annotated[
+        bool | None,
+        typer.Option(
+            help="Search by meaning too, fetching a 23 MB model once. Default: if it is there."
+        ),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find a note by name, else by search, with a receipt."""
+    memory = memory_here(store and existing_store(store))
+    sources = memory.sources(all_projects=all_projects, history=history)
+    if history and not memory.anchor:
+        note("There is no history to search: `cl init` has not been run in this project.")
+    if semantic and not model.is_ready():
+        model.fetch()
+        note(f"Fetched {model.MODEL} into {model.model_dir()}")
+    question = Question(query=" ".join(query), type=kind, limit=limit, semantic=semantic)
+    answer = recall(sources, question, _progress)
+    report(answer, _answer_text(answer), as_json)
+    for warning in () if as_json else answer["warnings"]:
+        note(warning)
+
+
+def _answer_text(answer: dict[str, Any]) -> str:
+    lines = [_HEADINGS[answer["status"]]]
+    for result in answer["results"]:
+        lines += _result_lines(result)
+    if answer["related"]:
+        lines += ["", "Only similar:"]
+        lines += [f"  {_title(each)} ({each['path']})" for each in answer["related"]]
+    if answer["suggestions"]:
+        lines.append(f"Did you mean: {', '.join(answer['suggestions'])}?")
+    receipt = answer["receipt"]
+    facts = [receipt["time"], receipt["route"]]
+    facts += [f"{key} {receipt[key][:12]}" for key in receipt if "sha" in key and receipt[key]]
+    return "\n".join([*lines, "", f"receipt: {', '.join(facts)}, in {receipt['store']}"])
+
+
+def _title(result: dict[str, Any]) -> str:
+    name = result["name"] + (" (provisional)" if result["status"] == "provisional" else "")
+    return one_line(": ".join(filter(None, [name, result["description"] or ""])), 160)
+
+
+def _result_lines(result: dict[str, Any]) -> list[str]:
+    details = [result["path"], result["replaces"] and f"replaces {result['replaces']}"]
+    details += [result["snippet"]] if result["snippet"] != result["description"] else []
+    return ["", _title(result), *(f"  {detail}" for detail in details if detail)]
+
+
+def _progress(batches: Sequence[Any]) -> Iterable[Any]:
+    if len(batches) < 2 or not sys.stderr.isatty():
+        return batches
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(batches, "Embedding notes", console=Console(stderr=True), transient=True)
 
 
 @memory_app.command()

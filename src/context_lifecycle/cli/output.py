@@ -14,6 +14,10 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 DryRunFlag = Annotated[bool, typer.Option("--dry-run", help="Show the changes and make none.")]
 
 
+def text_option(text: str, *flags: str, metavar: str = "TEXT") -> Any:
+    return typer.Option(*flags, metavar=metavar, help=text)
+
+
 def say(text: str = "") -> None:
     print(inert(text))
 

@@ -45,7 +45,11 @@ CleanFlag = Annotated[
 ]
 
 
-def list_command(
+session_app = typer.Typer(help="Start, resume, list and end sessions.")
+
+
+@session_app.command("list")
+def list_all(
     manifest: ManifestArgument = None,
     every: Annotated[
         bool, typer.Option("--all", help=f"Not just the latest {_SHOWN_SESSIONS} in the table.")
@@ -72,6 +76,7 @@ def list_command(
             note(f"And {earlier:,} earlier; --all shows them.")
 
 
+@session_app.command()
 def prune(
     manifest: ManifestArgument = None,
     retain_days: Annotated[
@@ -119,11 +124,6 @@ def _row(session: pruning.OldSession) -> dict[str, Any]:
 def _size(sessions: list[pruning.OldSession]) -> str:
     mebibytes = sum(session.bytes for session in sessions) / 2**20
     return f"{count(sum(session.files for session in sessions), 'file')}, {mebibytes:.2f} MiB"
-
-
-session_app = typer.Typer(help="Start, resume, list and end sessions.")
-session_app.command("list")(list_command)
-session_app.command()(prune)
 
 
 @session_app.command()

@@ -15,7 +15,7 @@ import typer
 
 from context_lifecycle.cli.current import SessionFlag, announce, current_paths
 from context_lifecycle.cli.lease import with_lease
-from context_lifecycle.cli.output import JsonFlag, emit_json, note, report, say
+from context_lifecycle.cli.output import JsonFlag, emit_json, note, report, say, text_option
 from context_lifecycle.config import documents, trust
 from context_lifecycle.config.documents import load_config
 from context_lifecycle.config.manifests import resolve_anchor
@@ -40,26 +40,24 @@ handoff_app = typer.Typer(help="Hand a task to a worker, inside your own bounds.
 _LOOK_AGAIN_MS = 2_000
 
 
-def _option(text: str, *flags: str, metavar: str = "TEXT") -> Any:
-    return typer.Option(*flags, metavar=metavar, help=text)
-
-
 @handoff_app.command()
 @with_lease
 def issue(
     lease: LeaseRequest,
-    output: Annotated[str | None, _option("What to deliver.", "--expected-output")] = None,
-    criteria: Annotated[str | None, _option("When it is done.", "--completion-criteria")] = None,
+    output: Annotated[str | None, text_option("What to deliver.", "--expected-output")] = None,
+    criteria: Annotated[
+        str | None, text_option("When it is done.", "--completion-criteria")
+    ] = None,
     inputs: Annotated[
         list[str] | None,
-        _option("A file to read. Repeatable.", "--input-artifact", metavar="PATH"),
+        text_option("A file to read. Repeatable.", "--input-artifact", metavar="PATH"),
     ] = None,
     condition: Annotated[
-        str | None, _option("When to hand back.", "--escalation-condition")
+        str | None, text_option("When to hand back.", "--escalation-condition")
     ] = None,
-    escalate_after: Annotated[str | None, _option("Such as `20m` or `3 failures`.")] = None,
+    escalate_after: Annotated[str | None, text_option("Such as `20m` or `3 failures`.")] = None,
     validate: Annotated[
-        str | None, _option("Must pass for `cl checkpoint --done`.", metavar="COMMAND")
+        str | None, text_option("Must pass for `cl checkpoint --done`.", metavar="COMMAND")
     ] = None,
     session: SessionFlag = None,
     as_json: JsonFlag = False,

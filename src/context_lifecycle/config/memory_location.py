@@ -72,12 +72,6 @@ def memory_root(env: Mapping[str, str]) -> str:
     return os.path.realpath(_expand_home(env.get("AGENT_MEMORY_DIR") or "~/.agents/memory", env))
 
 
-def cache_root(env: Mapping[str, str]) -> str:
-    base = env.get("XDG_CACHE_HOME", "")
-    base = base if os.path.isabs(base) else _expand_home("~/.cache", env)
-    return os.path.join(base, "cl")
-
-
 def project_identity(project: str, env: Mapping[str, str]) -> str:
     """Returns one path for a repository and all its worktrees, or for a folder with a store."""
     project = os.path.realpath(project)

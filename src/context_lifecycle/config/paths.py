@@ -186,6 +186,10 @@ def user_state_dir(env: Mapping[str, str]) -> str:
     return _xdg_dir(env, "XDG_STATE_HOME", ".local/state")
 
 
+def cache_root(env: Mapping[str, str]) -> str:
+    return _xdg_dir(env, "XDG_CACHE_HOME", ".cache")
+
+
 class UserPaths:
     """What belongs to this user on this machine, and so must not lie in a repository."""
 

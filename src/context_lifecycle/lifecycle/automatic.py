@@ -79,7 +79,7 @@ def reopen_if_edited(session: Session) -> LoopCheckpoint | None:
 def begin_task(session: Session) -> None:
     """Starts the other task that a cleared context was given. Earlier checkpoints keep the old."""
     if not os.path.isdir(session.paths.root):
-        remove(session.paths.draft)  # that and its prompt are all that it has of a task
+        remove(session.paths.draft)  # with no folder, only the draft holds the old task's state
         return
     on_disk = observed.look_at_disk(session.read(), takes_snapshot=True)
     with session:

@@ -17,8 +17,8 @@ from operator import itemgetter
 from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
-from context_lifecycle.config.memory_location import cache_root, memory_root
-from context_lifecycle.config.paths import LEDGER_NAME, LESSONS
+from context_lifecycle.config.memory_location import memory_root
+from context_lifecycle.config.paths import LEDGER_NAME, LESSONS, cache_root
 from context_lifecycle.io.files import list_names, remove
 from context_lifecycle.memory.note import (
     Lifespan,

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from context_lifecycle.config.memory_location import cache_root
+from context_lifecycle.config.paths import cache_root
 from context_lifecycle.errors import CLError
 from context_lifecycle.memory.catalog import PASSAGE_BITS, Catalog, Hits, best_passages
 from context_lifecycle.text import one_line

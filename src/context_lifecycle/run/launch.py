@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -30,10 +29,10 @@ from context_lifecycle.run.target import busy, shown_command
 from context_lifecycle.secrets import redact
 from context_lifecycle.session.events import JournalEvent, read_events
 from context_lifecycle.session.state import Session
+from context_lifecycle.testing.counts import without_colour
 from context_lifecycle.text import count, one_line
 
 BRIEF_PLACEHOLDER = "{brief}"
-_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 @dataclass(frozen=True)
@@ -204,5 +203,5 @@ class Launch:
         if outcome.interrupt:
             return f"Interrupted by {outcome.interrupt.name}."
         last_line = output.strip().rpartition("\n")[2] if outcome.code else ""
-        said = last_line and f" Its last line: {one_line(redact(_COLOURS.sub('', last_line)))}"
+        said = last_line and f" Its last line: {one_line(redact(without_colour(last_line)))}"
         return f"{outcome.lease_ending} The process exited with code {outcome.code}.{said}".lstrip()

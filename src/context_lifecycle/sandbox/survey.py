@@ -9,8 +9,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import context_lifecycle
-from context_lifecycle.config.memory_location import cache_root, memory_root
-from context_lifecycle.config.paths import UserPaths, context_dir
+from context_lifecycle.config.memory_location import memory_root
+from context_lifecycle.config.paths import UserPaths, cache_root, context_dir
 from context_lifecycle.errors import Refused
 from context_lifecycle.guard.facts import Facts, Places
 from context_lifecycle.hosts.registry import client_hosts
