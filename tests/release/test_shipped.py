@@ -63,7 +63,7 @@ def test_a_template_shows_every_field(path):
 
 def test_the_demo_tells_the_whole_story_and_leaves_nothing(repo):
     story = repo.cl("demo", env={"TMPDIR": str(repo.home), "CL_SESSION_ID": "not-this"}).stdout
-    beats = ["allowed", "[outside-allowed", "[budget-low]", "[calls-spent]", "is saved", "Task: "]
+    beats = ["allowed", "[budget-low]", "[outside-allowed", "[calls-spent]", "is saved", "Task: "]
     beats += ["so it is undone", "5-hour limit", "does not count", "2 ran before, 3 now", "Merged"]
     places = [story.index(beat) for beat in beats]
     assert places == sorted(places)
