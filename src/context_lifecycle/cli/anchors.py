@@ -109,7 +109,7 @@ def _named_commands(anchor: str) -> Iterator[tuple[str, str]]:
 # `cl manifest`.
 
 manifest_app = typer.Typer(
-    help="Name anchors, so that `cl session start NAME` works from anywhere."
+    help="Name folders that have a config, so that `cl session start NAME` works anywhere."
 )
 
 
@@ -121,7 +121,7 @@ def add(
     manifest: ManifestArgument = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Register an anchor on this machine: `cl manifest add NAME DIR`, or just `DIR`."""
+    """Register a folder on this machine: `cl manifest add NAME DIR`, or just `DIR`."""
     if name and manifest is None and manifest_names.is_path(name):
         name, manifest = None, name
     anchor = resolve_anchor(manifest)
@@ -131,7 +131,7 @@ def add(
 
 @manifest_app.command("list")
 def list_manifests(as_json: JsonFlag = False) -> None:
-    """List the registered anchors, and the repositories that each governs."""
+    """List the registered folders, and the repositories that each governs."""
     rows = [_row(name, anchor) for name, anchor in sorted(manifest_names.registered().items())]
     empty = "No manifest is registered. Add one with `cl manifest add`."
     report(rows, "\n".join(map(_lines, rows)) or empty, as_json)
@@ -139,7 +139,7 @@ def list_manifests(as_json: JsonFlag = False) -> None:
 
 @manifest_app.command()
 def remove(name: Annotated[str, typer.Argument(metavar="NAME")], as_json: JsonFlag = False) -> None:
-    """Forget a name. The anchor's files stay."""
+    """Forget a name. The folder's files stay."""
     anchor = manifest_names.unregister(name)
     report({"name": name, "anchor": anchor}, f"Removed {name}; {anchor} is untouched.", as_json)
 

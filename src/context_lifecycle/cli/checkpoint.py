@@ -93,7 +93,7 @@ def brief_command(
 
 # `cl capsule`.
 
-capsule_app = typer.Typer(help="What is known about the problem in hand.")
+capsule_app = typer.Typer(help="Running notes on the problem in hand.")
 
 
 @capsule_app.command(

@@ -47,7 +47,7 @@ from context_lifecycle.setup.originals import bring_inside
 _CLIENTS = [host.name for host in client_hosts()]
 
 GlobalFlag = Annotated[
-    bool, typer.Option("--global", help="Your own settings, which bind in every Git repository.")
+    bool, typer.Option("--global", help="Your own settings, which apply in every Git repository.")
 ]
 
 Profile = Literal["minimal", "standard", "production"]
@@ -244,7 +244,7 @@ def _next_steps(
     if profile == "production":
         yield "Read `checks:` in the config, then run `cl trust` in a repository to let them run."
     if not anchor:
-        yield "This config binds in every Git repository that has none of its own."
+        yield "This config applies in every Git repository that has none of its own."
     for installer in installers:
         if not (trust and installer.needs_trust):
             yield installer.next_step(anchor)
@@ -255,7 +255,7 @@ def _next_steps(
 
 def uninstall_command(
     directory: Annotated[
-        str | None, typer.Argument(metavar="DIR", help="Default: the nearest anchor.")
+        str | None, typer.Argument(metavar="DIR", help="Default: the nearest with a .context/.")
     ] = None,
     everywhere: GlobalFlag = False,
     runtime: RuntimeFlag = None,
@@ -313,7 +313,7 @@ def _what_stays(anchor: str, runtimes: list[str]) -> Iterator[str]:
         yield "The config and the checkpoints are still in .context/."
     is_home = anchor == os.path.realpath(os.path.expanduser("~"))  # whose settings are the user's
     if not is_home and set(runtimes).intersection(wired_runtimes(USER_LEVEL)):
-        yield "The hooks in your own settings still bind; `cl uninstall --global` removes them."
+        yield "The hooks in your own settings still apply; `cl uninstall --global` removes them."
 
 
 # `cl preset`.

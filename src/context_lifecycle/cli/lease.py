@@ -33,7 +33,7 @@ _OPTIONS: dict[str, FlagRow] = {
     **{n: (int if b.is_whole else float, "N", b.help) for n, b in BUDGETS.items()},
     "allow": (list[str], "PATH", "Write only here. Repeatable; globs work."),
     "forbid": (list[str], "PATH", "Never read or write here. Repeatable."),
-    "read_only": (bool, None, "Inspect and run tests, but change nothing."),
+    "read_only": (bool, None, "Refuse edits. Tests still run, and can write."),
     "sandbox": (bool, None, "The kernel enforces the scope, for scripts too. Needs `cl run`."),
     "no_network": (bool, None, "Commands get no network. Implies --sandbox."),
     "pass_env": (list[str], "NAME", "Let the sandbox have this secret variable. Repeatable."),
@@ -123,7 +123,7 @@ def renew(lease: LeaseRequest, session: SessionFlag = None, as_json: JsonFlag = 
             "The agent's own commands had widened the config or the lease: the earlier bounds stay."
         )
     elif was_held:
-        note("The config and the lease now bind as they stand, wider than before.")
+        note("The config and the lease now apply as they stand, wider than before.")
     left = budgets.describe_left(current.read().holders, current.now)
     outcome = f"Left: {left}." if left else "It has no limits."
     if current.ending:
@@ -136,5 +136,7 @@ def revoke(session: SessionFlag = None, as_json: JsonFlag = False) -> None:
     """End a lease and its workers' now. Each can still checkpoint."""
     current = current_session(session)
     leases.revoke(current)
-    text = f"Revoked {current.paths.session_id}. Only wrap-up is allowed from its next call."
+    text = (
+        f"Revoked {current.paths.session_id}. From its next call it can only checkpoint and stop."
+    )
     report(status_of(current), text, as_json)

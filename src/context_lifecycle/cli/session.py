@@ -140,7 +140,7 @@ def start(
     around = nearest_anchor(anchor)
     if (lease.allow or lease.forbid) and around not in (None, anchor):
         raise UsageError(
-            f"{manifest} would become an anchor of its own, inside {around}.",
+            f"{manifest} would get a .context/ of its own, inside {around}.",
             "give each path its own --allow or --forbid.",
         )
     _check_before_opening(anchor, as_json and shell, require_clean)
@@ -200,7 +200,7 @@ def _enter(session: Session, as_json: bool, shell: bool, **more: str) -> None:
 
 @session_app.command()
 def show(session: SessionFlag = None, as_json: JsonFlag = False) -> None:
-    """Print the current anchor and session id."""
+    """Print the session's id, and its anchor: the folder with its .context/."""
     paths = current_paths(session)
     lines = (f"{name}={value}" for name, value in session_variables(paths).items())
     report({"anchor": paths.anchor, "session_id": paths.session_id}, "\n".join(lines), as_json)

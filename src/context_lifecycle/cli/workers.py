@@ -146,7 +146,7 @@ def show(
 
 @handoff_app.command("list")
 def list_handoffs(as_json: JsonFlag = False) -> None:
-    """List the handoff that binds each session, the most recently active first."""
+    """List each session's newest handoff, the most recently active first."""
     rows = [
         {**_row(entry.paths), "state": Session(entry.paths).read().state}
         for entry in directory.list_sessions(resolve_anchor())

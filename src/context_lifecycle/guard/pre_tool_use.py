@@ -141,7 +141,7 @@ def _judge_wrap_up(facts: Facts, kind: str) -> Verdict:
             return Verdict(ends_turn=True)
         spent = Finding(
             rule="wrap-up-spent",
-            problem=f"This lease has ended and its {MAX_WRAP_UP_CALLS} wrap-up calls are used.",
+            problem=f"This lease has ended and its {MAX_WRAP_UP_CALLS} extra calls are used.",
             fix=f"Run {CHECKPOINT}, then stop.",
         )
         return Verdict(findings=(spent,), ends_turn=_should_end_turn(facts))

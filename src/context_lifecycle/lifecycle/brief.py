@@ -258,7 +258,7 @@ def _bounds(session: Session, worker: Holder | None, is_subagent: bool) -> list[
     left = budgets.describe_left(holders, session.now)
     lease = f"{left} left." if left else "no limits."
     if session.state != "active":
-        lease = f"{session.ending or 'The session is closed.'} Only wrap-up is allowed."
+        lease = f"{session.ending or 'The session is closed.'} You can only checkpoint and stop."
     scope = [rule for holder in holders for rule in _scope_rules(holder.terms.scope)]
     how = (
         f"Before you stop, and when the lease runs low, run {CHECKPOINT} as a command of its own. "

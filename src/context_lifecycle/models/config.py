@@ -297,7 +297,9 @@ class CLConfig(Block):
 
     clp_version: ConfigVersion = FORMAT_VERSION
     repo: Text = Field(default="", description="This repository's name.")
-    default_worker: Text = Field(default="", description="Binds sessions that have no handoff.")
+    default_worker: Text = Field(
+        default="", description="The terms of sessions that have no handoff."
+    )
     guard: GuardConfig = Field(default_factory=GuardConfig)
     loop: LoopConfig = Field(default_factory=LoopConfig)
     workers: Annotated[list[WorkerConfig], AsList] = []

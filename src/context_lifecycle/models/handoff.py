@@ -153,7 +153,7 @@ class Assignment(Block):
 class _HandoffHeader(Block):
     handoff_id: Text = ""
     schema_version: Version = FORMAT_VERSION
-    created_at: Text = Field(default="", description="Of a session's handoffs, the newest binds.")
+    created_at: Text = Field(default="", description="Of a session's handoffs, the newest applies.")
     session_id: Text = Field(default="", description="The session that `cl` wrote it for.")
     source_checkpoint_id: Text = ""
     source_capsule_id: Text = ""

@@ -300,7 +300,7 @@ def _check_config(anchor: str, config: CLConfig) -> Iterator[Result]:
         message = "`guard.mode` is observe, so nothing is blocked."
         results.append(Result("fault", "config", message, "set it to enforce after the trial."))
     elif not settings["guard"]["enforce_lease"]:
-        message = "`guard.enforce_lease` is false, so time limits do not bind."
+        message = "`guard.enforce_lease` is false, so time limits are not enforced."
         results.append(Result("warning", "config", message, "remove that line."))
     yield from results or [Result("ok", "config", f"{shown(path or '', anchor)} is valid.")]
     if is_kept_outside(anchor):

@@ -91,7 +91,7 @@ def flat_layout_problems(anchor: str) -> Iterator[str]:
     for kind in KINDS.values():
         if _yaml_under(Path(own_context_dir(anchor), kind.folder)):
             yield (
-                f".context/{kind.folder}/ is format 0.1's flat layout, which binds no session."
+                f".context/{kind.folder}/ is format 0.1's flat layout, which no session reads."
                 "\n  Fix: run `cl migrate`."
             )
 
@@ -245,7 +245,7 @@ def config_limits(config: CLConfig) -> Iterator[str]:
         terms = worker.model_dump(exclude_defaults=True, exclude={"id", "task"})
         listed = "; ".join(f"{name}: {_shown(value)}" for name, value in terms.items())
         if listed:
-            yield f"worker {worker.id}: {listed} (now bind under --worker, watchers and subagents)"
+            yield f"worker {worker.id}: {listed} (now hold under --worker, watchers and subagents)"
 
 
 def _shown(value: Any) -> str:

@@ -117,7 +117,9 @@ def _list_limits(plan: Migration, handoffs: list[tuple[Placement, WorkerHandoff]
     shown = plan.shown(placement.target)
     plan.limits += [f"{shown}: {limit}" for limit in format_0_1.handoff_limits(handoff)]
     if len(handoffs) > 1:
-        plan.notes.append(f"{shown} binds its session: the newest does now, not the first by name.")
+        plan.notes.append(
+            f"{shown} limits its session: the newest does now, not the first by name."
+        )
 
 
 # Carrying the plan out.
