@@ -16,6 +16,10 @@ cat "$CL_BRIEF_FILE" >> "$HOME/briefs"
 echo "${{PWD##*/}}" >> "$HOME/launches"
 finish() {{ {CL} checkpoint --summary "Did $1" --done; }}
 await() {{ until [ -e "$HOME/$1" ]; do sleep 0.05; done; }}
+window() {{
+  info='"rateLimitType":"five_hour","utilization":'$1',"resetsAt":'$(($(date +%s) + $2))
+  echo '{{"type":"rate_limit_event","rate_limit_info":{{'$info'}}}}'
+}}
 eval "$order"
 """
 

@@ -51,6 +51,8 @@ def test_what_a_list_says(read):
         pytest.param(PLAIN.replace("[x]", "[X]"), id="a capital tick"),
         pytest.param("\ufeff" + PLAIN.replace("\n", "\r\n"), id="Windows"),
         pytest.param(PLAIN.replace("\n", "\r"), id="CR"),
+        pytest.param(PLAIN.replace("\n", " \n"), id="trailing spaces"),
+        pytest.param(PLAIN.replace("src/,", "src/"), id="folders with no comma"),
         pytest.param(PLAIN.replace("\n  ", "\n\t"), id="tabs"),
         pytest.param(PLAIN.replace("\n  ", "\n"), id="no indent"),
         pytest.param(PLAIN.replace("\n  ", "\n  - "), id="keys as a nested list"),

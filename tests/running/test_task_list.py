@@ -108,6 +108,42 @@ def test_stop_ends_one_task_or_the_list(repo):
     assert launches(repo) == ["a", "b"]
 
 
+def test_a_stuck_task_keeps_its_answer_and_one_that_never_started_can_be_discarded(repo):
+    install_client(repo)
+    write_list(repo, task("stuck", "true"), makes("behind", "after: stuck"))
+    work(repo, "--cycles", "1", code=124)
+    assert "has not started" in repo.cl("accept", "behind", code=1).stderr
+    repo.cl("discard", "behind")
+    assert run_named(repo, "behind")["state"] == "discarded"
+    repo.cl("night", "--resume", "Use Postgres", code=124)
+    work(repo, "--cycles", "1", code=124)
+    assert run_named(repo, "stuck")["task"].endswith("Use Postgres")
+    other = repo.write(repo.home / "other.md", makes("stuck"))
+    assert "another task" in repo.cl("night", "--tasks", other, "--no-sandbox", code=125).stderr
+
+
+def test_the_reserve_stops_every_task_and_all_wait_for_the_reset(repo):
+    """The reset comes after half of the time, which is all that one task may have."""
+    install_client(repo)
+    first = 'await b; window 0.9 9000; touch "$HOME/a"; sleep 600'
+    second = 'touch "$HOME/b"; await a; sleep 2; window 0.9 9000; sleep 600'
+    path = write_list(repo, task("a", first), task("b", second), makes("c"))
+    work(
+        repo, "--jobs", "2", "--reserve", "20", "--until", "4h", "--grace", "0", "--detach", code=0
+    )
+    try:
+        assert f"cl stop {path}" in work(repo, code=125).stderr
+        wait_for(lambda: sum(bool(run_named(repo, name)["waiting"]) for name in "abc") == 2)
+        streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+        follow = subprocess.Popen([CL, "status", "-f"], cwd=repo.root, env=repo.env, **streams)
+        assert all("Waiting" in follow.stderr.readline() for _ in range(2))
+        assert all("--reserve" in run_named(repo, name)["cycles"][0]["detail"] for name in "ab")
+    finally:
+        repo.cl("stop", path, "--now")
+    follow.communicate(timeout=60)
+    assert sorted(launches(repo)) == ["a", "b"]
+
+
 @pytest.mark.parametrize(
     ("flags", "keys", "said"),
     [
@@ -189,12 +225,16 @@ def test_six_tasks_in_a_real_client_keep_to_one_total(claude_bin, repo):
     worked = sum(len(cycle["files"]) for cycle in runs["runaway"]["cycles"])
     responses = sum(request.script == "TASK-runaway." for request in result.requests)
     each = runs["runaway"]["usd"] / responses
+    assert float(re.search(r"To go on: .*--total-usd (\S+)", result.stderr)[1]) >= 4
     assert runs["runaway"]["usd"] > 1 and (worked - 1) * each <= 2
 
 
 @pytest.mark.client
 def test_a_bad_login_ends_the_whole_list(claude_bin, repo):
     refused = [claude.Failure(401, "authentication_error")] * 5
-    result = real_list(repo, {"a": "", "b": ""}, {"a": refused}, env=claude.NO_RETRIES)
-    assert (result.exit_code, run_named(repo, "a")["ended"]) == (124, "auth")
-    assert run_named(repo, "b")["cycles"] == []
+    scripts = {"a": refused, "b": [Claude(repo).shell("sleep 100")]}
+    tasks = dict.fromkeys("abc", "")
+    result = real_list(repo, tasks, scripts, "--jobs", "2", env=claude.NO_RETRIES)
+    assert result.exit_code == 124
+    assert [run_named(repo, name)["ended"] for name in "abc"] == ["auth", "auth", None]
+    assert run_named(repo, "c")["cycles"] == []

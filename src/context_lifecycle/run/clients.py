@@ -84,7 +84,8 @@ class Clients:
             if use.runtime == runtime
         ]
         resets_at, why = max((each for each in reasons if each[1]), default=(0, ""))
-        if why and not self.free_at(launcher):
+        own = self._pauses.get(runtime)  # another task's pause has not stopped this agent
+        if why and not (own and own.until > time.time()):
             why = f"{launcher.host.title}'s {why}"
             self.note_failure(
                 launcher, ApiFailure("usage-limit", why, resets_at), EXIT_LEASE_RAN_OUT
@@ -108,13 +109,10 @@ class Clients:
         runtime = launcher.command.runtime
         pauses = [self._pauses.get(runtime)]
         if self._list_pauses and (shared := read_state(self._list_pauses).get(runtime)):
-            pauses.append(_Pause(ApiFailure("usage-limit", shared[0]), shared[1], 1))
+            pauses.append(
+                _Pause(ApiFailure("usage-limit", shared[0]), shared[1], EXIT_LEASE_RAN_OUT)
+            )
         return next((pause for pause in pauses if pause and pause.until > time.time()), None)
-
-    def free_at(self, launcher: Launcher) -> float:
-        """Gives the time from which that client can work, or 0 if it can now."""
-        pause = self._pause_of(launcher)
-        return pause.until if pause else 0.0
 
     def choose(self, launchers: Sequence[Launcher]) -> Launcher:
         """Picks the first that can work, else the one that can soonest. Raises if none will.
@@ -123,7 +121,7 @@ class Clients:
         """
         paused = []
         for launcher in launchers:
-            if self._options.reserve is not None and not self.free_at(launcher):
+            if self._options.reserve is not None and not self._pause_of(launcher):
                 self.note_windows(launcher, launcher.ask_windows())
             if not (pause := self._pause_of(launcher)):
                 return launcher

@@ -203,7 +203,8 @@ def with_earlier_run(target: Target, request: RunRequest, worktree: str | None) 
         again = (each for each in runs if _is_typed_again(each, request))
         run = next((load_run(each.anchor, each.name) for each in again), None)
     if run and run.lease == request.stored_lease and not (target.session or target.handoff):
-        return _resuming(target, run, None)
+        # The run's own task has whatever `--resume TEXT` has added since.
+        return _resuming(replace(target, lease=replace(target.lease, task=None)), run, None)
     return replace(target, earlier=run)
 
 

@@ -156,7 +156,7 @@ class _TaskFile:
 
     def _text(self, lines: range) -> str:
         """Headings with nothing under them say nothing to an agent."""
-        kept = [self._lines[n] for n in lines if n not in self._comments]
+        kept = [self._lines[n].rstrip() for n in lines if n not in self._comments]
         has_words = any(line.strip(" \t-=*_") and not line.startswith("#") for line in kept)
         return "\n".join(kept).strip() if has_words else ""
 
@@ -191,7 +191,9 @@ class _TaskFile:
     ) -> list[tuple[int, str]]:
         parts = [text]
         if key in _LIST_KEYS:
-            parts = re.split(r",|\s+" if key == "after" else ",", text.strip().strip("[]"))
+            parts = re.split(
+                r",|\s+" if key == "after" else r",|(?<=[/*])\s+", text.strip().strip("[]")
+            )
         elif earlier.get(key):
             raise self._mistake(line, f"`{key}` is given twice.", "keep one.")
         quotes = "`" if key in ("gate", "validate") else "`\"'"

@@ -22,26 +22,27 @@ from context_lifecycle.errors import (
     EXIT_RUN_REFUSED,
     CLError,
     InvalidFile,
+    Refused,
     UsageError,
 )
-from context_lifecycle.io.files import read_bytes, remove, write_atomic
-from context_lifecycle.io.processes import identify
+from context_lifecycle.io.files import read_bytes, read_state, remove, write_atomic
+from context_lifecycle.io.processes import identify, is_running
 from context_lifecycle.io.signals import hold_signals, next_signal
 from context_lifecycle.lifecycle.requests import overlaid
 from context_lifecycle.models.handoff import WorkerHandoff
-from context_lifecycle.models.run import Amounts, RunRecord
+from context_lifecycle.models.run import Amounts, Ending, RunRecord
 from context_lifecycle.run import night, output
 from context_lifecycle.run.bounds import spent_by
 from context_lifecycle.run.output import Output, tell
 from context_lifecycle.run.plan import Plan, make_plan, parse_flags
 from context_lifecycle.run.start import clear_old_copies, start
 from context_lifecycle.run.state import notify
-from context_lifecycle.run.target import Listed, RunRequest
+from context_lifecycle.run.target import Listed, RunRequest, run_in_worktree
 from context_lifecycle.run.task_file import Task
 from context_lifecycle.secrets import redact
 from context_lifecycle.session.runs import holding, is_under_way, list_runs, load_run, save_run
 from context_lifecycle.text import count, listed, one_line, timestamp
-from context_lifecycle.views.live import live_lines
+from context_lifecycle.views.live import live_row
 from context_lifecycle.views.page import write_runs_page
 from context_lifecycle.views.status_text import needs_of, runs_table
 from context_lifecycle.views.summary import run_json, run_summary
@@ -56,7 +57,7 @@ _LEAST_SECONDS = 60.0  # of a share of the time
 _MOST_ROWS = 20  # of a longer list, the live view shows only the tasks at work
 _IN_LINE = "It waits for its turn."
 _CLEARED = ("merged", "discarded")
-_ENDS_ALL = ("auth", "billing", "usage-limit")
+_ENDS_ALL: tuple[Ending, ...] = ("auth", "billing", "usage-limit")
 _FLAG_KEYS = {"gate": "gate", "validate": "validation_command", "total_usd": "total_usd"}
 
 
@@ -95,25 +96,32 @@ class _Budget:
         taken = (getattr(job.spent, _TOTALS[key]) + job.shares.get(key, 0) for job in self._jobs)
         return max(0.0, float(self._totals[key] - sum(taken)))
 
+    def raised_totals(self) -> dict[str, float]:
+        """Gives, for each total that is spent, the one that would allow as much again."""
+        is_unpriced = any(job.spent.unpriced for job in self._jobs)
+        unused = "total_usd" if is_unpriced else "unpriced_tokens"
+        return {
+            key: round(most + sum(getattr(job.spent, _TOTALS[key]) for job in self._jobs), 4)
+            for key, most in self._totals.items()
+            if key != unused and self._free(key) <= _NEXT_TO_NOTHING
+        }
+
     @property
     def is_spent(self) -> bool:
-        is_unpriced = any(job.spent.unpriced for job in self._jobs)
-        keys = self._totals.keys() - {"total_usd" if is_unpriced else "unpriced_tokens"}
         is_late = bool(self._deadline and self._deadline <= time.time() + 1)
-        return is_late or any(self._free(key) <= _NEXT_TO_NOTHING for key in keys)
+        return is_late or bool(self.raised_totals())
 
-    def allot(self, job: _Job, others_waiting: int, free_places: int) -> None:
-        parts, now = min(others_waiting + 1, self._at_once + 2), time.time()
-        job.shares, job.until = (
-            {key: self._free(key) / parts for key in self._totals},
-            self._deadline,
-        )
+    def allot(self, job: _Job, others_waiting: int, free_places: int, begins_at: float) -> None:
+        """A share of the time counts from `begins_at`, so that a pause does not use it up."""
+        parts = min(others_waiting + 1, self._at_once + 2)
+        job.shares = {key: self._free(key) / parts for key in self._totals}
+        job.until = self._deadline
         if job.most_usd:
             own = max(0.0, job.most_usd - job.spent.usd)
             job.shares["total_usd"] = min(job.shares.get("total_usd", own), own)
         if self._deadline and others_waiting > free_places:
-            left = self._deadline - now
-            job.until = now + max(left / 2, min(left, _LEAST_SECONDS))
+            seconds = max((self._deadline - begins_at) / 2, _LEAST_SECONDS)
+            job.until = min(self._deadline, begins_at + seconds)
 
     def flags(self, job: _Job) -> dict[str, Any]:
         flags: dict[str, Any] = dict.fromkeys(_TOTALS, 0)
@@ -127,7 +135,7 @@ class _Budget:
         used, shares = spent_by(run) - job.spent, job.shares
         job.spent, job.shares = spent_by(run), {}
         if run.ended == "deadline":
-            return job.until != self._deadline and time.time() >= (job.until or 0)
+            return job.until != self._deadline
         is_met = any(0 < n <= getattr(used, _TOTALS[key]) + 1e-6 for key, n in shares.items())
         return run.ended == "budget" and is_met and not 0 < job.most_usd <= job.spent.usd
 
@@ -158,8 +166,13 @@ class TaskList:
         self._wanted = [self._jobs[task.name] for task in self.tasks]
         self._budget = _Budget(self.plan, self._jobs.values(), at_once)
         self._running, self._waiting = dict[int, _Job](), list[_Job]()
-        self._process, self._is_ending = "", False
+        self._process, self._began, self._is_ending = "", time.time(), False
         self._has_launched = self._was_refused = False
+        self._ended_all: tuple[Ending, str] | None = None
+        runs = list_runs(self._anchor, read_only=True)
+        if any(run.task_list == self._file and is_running(run.list_process) for run in runs):
+            fix = f"wait for it, or end it with `cl stop {shlex.quote(path)}`."
+            raise Refused(f"Another `cl` is at work on {path}.", fix)
 
     def _plan_for_all(self) -> Plan:
         """Plans a run that stands for the list: it has the totals, and meets the same refusals."""
@@ -184,6 +197,10 @@ class TaskList:
             overlaid(WorkerHandoff(), lease, self._anchor)
             night.check_length(task.whole_text)
             most_usd = parse_flags(own).total_usd
+            other = run_in_worktree(self._anchor, task.name)
+            if other and other.task_list != self._file and redact(task.text) not in other.task:
+                problem = f"An open run with another task is named {task.name}."
+                raise Refused(problem, "give this task another `name:`.")
         except CLError as error:
             raise InvalidFile(f"{path}:{task.line}: {error.problem}", error.fix) from None
         flags = {**request.flags, **own, "worktree": task.name, "notify": ""}
@@ -241,33 +258,38 @@ class TaskList:
             job.spent, job.cycles_before = spent_by(run), len(run.cycles)
 
     def _open_run(self, job: _Job) -> RunRecord | None:
-        run = load_run(self._anchor, job.name)
-        return run if run and run.process and state_of(run) not in _CLEARED else None
+        return run_in_worktree(self._anchor, job.name)
 
     def _unready(self, job: _Job) -> list[str]:
         return [name for name in job.task.open_after if not self._jobs[name].is_finished]
 
+    def _command(self) -> str:
+        """Spells the command that goes on with the list."""
+        flags = {key: value for key, value in self._request.flags.items() if key != "notify"}
+        flags |= {} if self._running else self._budget.raised_totals()
+        words = ["cl", "night", "--tasks", self._file, "--jobs", str(self._at_once)]
+        return redact(shlex.join([*words, *night.flag_words(replace(self._request, flags=flags))]))
+
     def _note_waiting(self, job: _Job, detail: str, *, is_blocked: bool = False) -> None:
         """Gives a task that has not started a record, so that `cl status` can say why."""
         if not (run := self._open_run(job)):
-            now = time.time()
-            flags = {key: value for key, value in self._request.flags.items() if key != "notify"}
-            command = ["cl", "night", "--tasks", self._file, "--jobs", str(self._at_once)]
-            command += night.flag_words(replace(self._request, flags=flags))
+            paths, old = RunPaths(self._anchor, job.name), load_run(self._anchor, job.name)
+            for left_over in (paths.told, paths.log) if old and old.process else ():
+                remove(left_over)
             run = RunRecord(
                 name=job.name,
-                run_id=new_id("run", now),
+                run_id=new_id("run", self._began),
                 anchor=self._anchor,
                 repo=self.plan.repo,
                 task=redact(job.task.whole_text),
                 after=job.task.open_after,
                 waits_for=self._unready(job),
-                started_at=timestamp(now),
-                resume_command=redact(shlex.join(command)),
+                started_at=timestamp(self._began),
+                resume_command=self._command(),
                 detail=one_line(redact(detail), 2_000),
             )
             if is_blocked:
-                run.ended, run.ended_at = "blocked", run.started_at
+                run.ended, run.ended_at = "blocked", timestamp(time.time())
         elif is_under_way(run):
             return
         elif is_blocked:
@@ -301,9 +323,8 @@ class TaskList:
                     if (ended := os.waitpid(child, os.WNOHANG))[0]:
                         self._finish(self._running.pop(child), os.waitstatus_to_exitcode(ended[1]))
                 redraw()
-        self._start_no_more(
-            "The list ended before its turn: it was stopped, or its budget ran out."
-        )
+        how = "ran out of money or time" if self._budget.is_spent else "ended"
+        self._start_no_more(f"The list {how} before this task's turn.")
         return interrupt
 
     def _cycles_of(self, job: _Job) -> int:
@@ -325,7 +346,9 @@ class TaskList:
         return sum(job.name in hopeful for job in self._waiting)
 
     def _start(self, job: _Job) -> None:
-        self._budget.allot(job, self._still_to_start() - 1, self._at_once - len(self._running) - 1)
+        begins_at = max([time.time(), *(at for _, at in read_state(self._paths.pauses).values())])
+        free_places = self._at_once - len(self._running) - 1
+        self._budget.allot(job, self._still_to_start() - 1, free_places, begins_at)
         self._waiting.remove(job)
         tell(f"{job.name}: started.")
         if child := os.fork():
@@ -366,14 +389,18 @@ class TaskList:
         if not (run := load_run(self._anchor, job.name)):
             job.shares = {}
             return
+        if self._ended_all and run.ended == "stopped":  # by the list, and not by the person
+            run.ended, run.detail = self._ended_all
+            save_run(run)
         cycles, met_its_share = self._cycles_of(job), self._budget.take_back(job, run)
         self._has_launched |= cycles > 0
         self._was_refused |= code == EXIT_RUN_REFUSED
         job.tip = run.tip if state_of(run) == "ready" else ""
         job.outcome = "ready" if job.tip else run.ended or "killed"
         tell(f"{job.name}: {one_line(needs_of(run_summary(run)), 2_000)}")
-        if run.ended in _ENDS_ALL and code != EXIT_RUN_REFUSED:
-            self._start_no_more(f"{job.name} could not go on: {run.detail}")
+        if run.ended in _ENDS_ALL and code != EXIT_RUN_REFUSED and not self._ended_all:
+            self._ended_all = (run.ended, why := f"{job.name} could not go on: {run.detail}")
+            self._start_no_more(why)
             write_atomic(self._paths.stop, "now")
         elif met_its_share and cycles < self.plan.options.cycles and not self._is_ending:
             self._waiting.append(job)  # for whatever the others leave
@@ -398,8 +425,7 @@ class TaskList:
         for job in self._wanted:
             if job in self._running.values():
                 run = load_run(self._anchor, job.name, read_only=True)
-                heading, *rest = live_lines(run) if run else [""]
-                yield " · ".join([job.name, heading, *rest[-1:]])
+                yield live_row(run) if run else job.name
             elif len(self._wanted) <= _MOST_ROWS:
                 unready = " and ".join(self._unready(job))
                 yield f"{job.name} · {f'waits for {unready}' if unready else job.outcome}"
@@ -411,5 +437,7 @@ class TaskList:
         with contextlib.suppress(CLError, OSError):
             tell(f"Report: {write_runs_page(runs)}")
         state = "done" if all(job.is_finished for job in self._wanted) else "attention"
+        if state != "done":
+            tell(f"To go on: {self._command()}")
         given = {"runs": [run_json(run) for run in runs]}
         notify(self.plan.options.notify, os.getcwd(), state, self._progress, given)

@@ -32,6 +32,11 @@ def live_lines(run: RunRecord) -> list[str]:
     return [run.name]
 
 
+def live_row(run: RunRecord) -> str:
+    heading, *rest = live_lines(run)
+    return " · ".join([run.name, heading, *rest[-1:]])
+
+
 def _heading(run: RunRecord) -> str:
     cost, cycle = run_cost(run), run.cycles[-1] if run.cycles else None
     if cost.usd is None or (run.max_tokens and not run.max_usd):

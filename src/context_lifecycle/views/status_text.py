@@ -48,7 +48,7 @@ def closing_lines(run: RunRecord, session: Session | None) -> list[str]:
 def summary_lines(out: Terminal, summary: Summary, lease_state: str) -> Iterator[str]:
     run = summary.run
     state = lease_state.replace("_", "-") if summary.has_lease else "finished"
-    if run and summary.state and (run.branch or summary.ending in ("running", "waiting")):
+    if run and summary.state and (run.branch or run.task_list or summary.ending == "running"):
         state = summary.state
     session = summary.session_id if summary.session_id != summary.name else ""
     names = [out.paint(summary.name, "strong"), out.paint(state, _TONES.get(state, "strong"))]

@@ -16,6 +16,7 @@ from context_lifecycle.config.paths import RunPaths, SessionPaths, is_safe_id
 from context_lifecycle.hosts import registry
 from context_lifecycle.io.files import read_json_lines
 from context_lifecycle.io.git import current_branch
+from context_lifecycle.io.processes import is_running
 from context_lifecycle.record import Record
 from context_lifecycle.secrets import redact
 from context_lifecycle.session.lineage import SessionIndex
@@ -110,7 +111,7 @@ class Summary(Record):
 
     @property
     def is_cleared(self) -> bool:
-        return bool(self.run and self.run.branch) and self.state in ("merged", "discarded")
+        return self.state in ("merged", "discarded")
 
     @property
     def has_lease(self) -> bool:
@@ -368,8 +369,10 @@ def _run_commands(
     cannot_merge = clashes or not any(cycle.kept and cycle.commit for cycle in run.cycles)
     if ending == "running":
         choices = [("", f"cl status --follow {chosen}"), ("to stop", f"cl stop {name}")]
-    elif ending == "waiting":
+    elif run.task_list and not run.branch:
         choices = [("", f"cl status --run {shlex.quote(other)}") for other in run.waits_for[:1]]
+        in_line = [("to watch", f"cl status --follow {chosen}"), ("to stop", f"cl stop {name}")]
+        choices += in_line if is_running(run.list_process) else [("to go on", resume), discard]
     elif not (run.branch and run.tip):  # it worked in place, or on another machine
         review = f"cl diff {chosen}" if standing and standing.has_journal else "git log --stat"
         choices = [("", review if ending == "done" else resume)]

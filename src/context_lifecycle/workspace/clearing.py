@@ -17,6 +17,7 @@ from context_lifecycle.config.paths import UserPaths, new_id
 from context_lifecycle.errors import CLError, Refused
 from context_lifecycle.io.checkouts import common_git_dir
 from context_lifecycle.io.files import write_atomic
+from context_lifecycle.io.processes import is_running
 from context_lifecycle.models.run import RunRecord
 from context_lifecycle.session.runs import holding, is_under_way, load_run, save_run
 from context_lifecycle.text import listed
@@ -31,6 +32,8 @@ Fate = Literal["merged", "discarded"]
 def editing(chosen: RunRecord) -> Iterator[RunRecord]:
     """Locks an ended run that has a branch, and gives its whole record as it is now."""
     name = shlex.quote(chosen.name)
+    if chosen.task_list and not chosen.branch:
+        raise Refused(f"The task {chosen.name} has not started.", f"see `cl status --run {name}`.")
     if not chosen.branch:
         problem = f"The run {chosen.name} has no branch: it worked in your own files."
         raise Refused(problem, f"see `cl diff --run {name}`, or use `cl undo --run {name}`.")
@@ -77,6 +80,8 @@ def checked_out_at(run: RunRecord) -> str:
 
 def discard(chosen: RunRecord) -> list[str]:
     """Returns what to tell the person."""
+    if chosen.task_list and not chosen.branch:
+        return [_discard_unstarted(chosen)]
     with editing(chosen) as run:
         if place := checked_out_at(run):
             raise Refused(f"{run.branch} is checked out in {place}.", "switch branches there.")
@@ -86,6 +91,16 @@ def discard(chosen: RunRecord) -> list[str]:
         saved = clear(run, fate)
         done = f"Discarded {run.name}." if fate == "discarded" else f"{run.name} was merged."
         return [f"{done} Its branch and its working copy are gone.", *saved]
+
+
+def _discard_unstarted(chosen: RunRecord) -> str:
+    if is_running(chosen.list_process):
+        fix = f"keep it from starting with `cl stop {shlex.quote(chosen.name)}`."
+        raise Refused(f"{chosen.name} waits in a list that is at work.", fix)
+    if run := load_run(chosen.anchor, chosen.name):
+        run.cleared_as, run.waits_for, run.detail = "discarded", [], ""
+        save_run(run)
+    return f"Discarded {chosen.name}, which had not started. Tick it, or its list starts it again."
 
 
 def clear(run: RunRecord, fate: Fate, *, keeps_branch: bool = False) -> list[str]:
