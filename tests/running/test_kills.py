@@ -8,6 +8,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -20,6 +21,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from tests.changes.agent import tree
 from tests.project import CL, Project
+from tests.running.nights import install_client
 from tests.running.test_checks import column
 from tests.running.test_loop import run_of
 
@@ -96,6 +98,9 @@ def stage(tmp_path):
 
 
 IN_A_COPY = ["--worktree", "w", "--gate", GATE]
+in_both_places = pytest.mark.parametrize(
+    ("flags", "branch"), [(IN_A_COPY, "cl/w"), (["--commit", "--gate", GATE], "main")]
+)
 
 
 def test_a_kill_in_the_first_gate_loses_neither_the_copy_nor_the_gate(stage):
@@ -124,15 +129,14 @@ def test_interruptions_leave_nothing_broken_at_the_tip(stage, breaks):
     assert (stage.on("cl/w"), column(run_of(stage), "kept")) == (set(), [False, False])
 
 
-def test_a_broken_commit_is_mended_at_the_tip_too(stage):
-    script = f"touch src/bad good; git add -A; git commit -qm mine; rm src/bad; {DONE}"
-    assert stage.work(IN_A_COPY, script)[0] == 0
-    assert stage.on("cl/w") == {"good"}
+@in_both_places
+def test_a_broken_commit_is_mended_at_the_tip_too(stage, flags, branch):
+    script = f"touch src/bad good; git add src good; git commit -qm mine; rm src/bad; {DONE}"
+    assert stage.work(flags, script)[0] == 0
+    assert stage.on(branch) == {"good"}
 
 
-@pytest.mark.parametrize(
-    ("flags", "branch"), [(IN_A_COPY, "cl/w"), (["--commit", "--gate", GATE], "main")]
-)
+@in_both_places
 @pytest.mark.parametrize("strike", ["agent", "hook"])
 @pytest.mark.parametrize("again", ["the same command", "--resume"])
 def test_what_a_killed_cycle_left_is_committed(stage, flags, branch, strike, again):
@@ -159,6 +163,72 @@ def test_a_state_folder_that_takes_no_more_leaves_nothing_broken(stage):
     stage.run("sh", "-ec", f'r=$(echo {record}); rmdir "$r"; mv "$HOME/record" "$r"')
     stage.work(["--resume"], "touch more")
     assert (stage.on("cl/w"), column(run_of(stage), "kept")) == (set(), [False, False])
+
+
+def test_a_refused_resume_loses_neither_the_copy_nor_the_gate(stage):
+    before = stage.persons_own()
+    stage.work(IN_A_COPY, "true", ("gate", 1))
+    assert stage.work(["--resume", "--gate", "no-such-gate"], "true")[0] == 125
+    stage.work(["--resume"], "touch src/bad")
+    assert (column(run_of(stage), "kept"), stage.persons_own()) == ([False], before)
+
+
+def test_a_cut_off_cycle_answers_only_for_its_own_gate_and_task(stage):
+    stage.work([*IN_A_COPY, "--task", "one"], f"touch good; {DONE}; step agent", ("agent", 1))
+    for flags in (["--gate", "no-such-gate"], ["--worktree", "other"]):
+        assert stage.work(["--resume", *flags], "touch refused")[0] == 125
+    stage.work(["--worktree", "w", "--task", "two", "--gate", "test -e later"], "touch more")
+    assert (run_of(stage)["ended"], stage.on("cl/w")) == ("exited", {"good", "more"})
+
+
+def test_a_resume_keeps_what_the_person_did_and_is_not_fooled_by_a_flaky_gate(stage):
+    stage.work(["--worktree", "w", "--gate", f'! rm "$HOME/flake" && {GATE}'], "touch one")
+    stage.run("sh", "-ec", "git switch -q cl/w; touch fix; git add fix")
+    stage.run("sh", "-ec", 'git commit -qnm fix; git switch -q main; touch "$HOME/flake"')
+    Path(run_of(stage)["worktree"], "edit").touch()
+    stage.work(["--resume"], "touch src/bad")
+    code, said = stage.work(["--resume"], DONE)
+    assert (code, stage.on("cl/w")) == (0, {"one", "fix", "edit"}), said
+
+
+def test_a_run_that_is_started_inside_a_copy_checks_that_copy(stage):
+    stage.work(IN_A_COPY, "true")
+    copy = Path(run_of(stage)["worktree"])
+    script = f"touch src/bad; {DONE}"
+    stage.cl("run", "--gate", "test ! -e src/bad", "--", "sh", "-c", script, cwd=copy, code=124)
+    assert not (copy / "src/bad").exists()
+
+
+def test_what_a_killed_reviewer_wrote_is_not_kept(stage):
+    install_client(stage)
+    stage.striking["PATH"] = stage.env["PATH"]
+    review = "[ -e $HOME/again ] || { touch stray $HOME/again; step review; }; finish it"
+    flags = [*IN_A_COPY, "--review", "claude", "--task", f"DO {review} END"]
+    stage.work(flags, f"touch good; {DONE}", ("review", 1))
+    code, said = stage.work(["--resume"], "true")
+    assert (code, stage.on("cl/w")) == (0, {"good"}), said
+
+
+@pytest.mark.parametrize(
+    ("flags", "gate", "script"),
+    [
+        (["--worktree", "w"], "! grep bad new && { ! [ -e new ] || echo bad > new; }", "touch new"),
+        (["--commit"], "! [ -e new ] || grep more notes", "touch new; echo more >> notes"),
+    ],
+    ids=["the gate edits what it has tested", "a file that it needs is the person's too"],
+)
+def test_a_commit_that_is_not_what_passed_is_not_done(stage, flags, gate, script):
+    code, said = stage.work([*flags, "--gate", gate], f"{script}; {DONE}")
+    assert (code, run_of(stage)["ended"]) == (124, "unverified"), said
+
+
+def test_stale_bytecode_passes_no_gate(stage):
+    stage.write("value.py", "V = 1\n")
+    stage.run("sh", "-ec", "git add value.py; git commit -qnm value")
+    gate = f"{sys.executable} -c 'import value; assert value.V == 1'"
+    within_a_second = "echo 'V = 2' > new; touch -r value.py new; mv new value.py"
+    stage.work(["--worktree", "w", "--gate", gate], f"{within_a_second}; {DONE}")
+    assert column(run_of(stage), "kept") == [False]
 
 
 ACTS = {

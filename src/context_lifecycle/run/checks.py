@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import glob
 import os
 import select
 import subprocess
@@ -15,6 +16,7 @@ from context_lifecycle.config import trust
 from context_lifecycle.config.paths import RunPaths
 from context_lifecycle.errors import LockTimeout, Refused
 from context_lifecycle.hosts.launching import Invocation
+from context_lifecycle.io import git
 from context_lifecycle.io.commands import Outcome
 from context_lifecycle.io.files import Lock
 from context_lifecycle.io.process_tree import ProcessTree, Streams
@@ -113,6 +115,7 @@ class Checker:
         """Gives None if the run has no such check."""
         if not (check := self.checks.get(name)):
             return None
+        _drop_stale_bytecode(self._record.root)
         instrument = self._record.baseline.is_instrumented
         with Collector(check.folder, self.env, instrument) as collector:
             env, argv = self.env | collector.variables, ["/bin/sh", "-c", check.command]
@@ -174,6 +177,17 @@ class Checker:
         if record.ended is None and record.detail != doing:
             record.detail, record.doing_since = doing, doing and timestamp(time.time())
             save_run(record)
+
+
+def _drop_stale_bytecode(root: str) -> None:
+    """Python goes by size and whole seconds, so it would miss a quick edit or undo of one word."""
+    listing = git.ask_git(root, "ls-files", "-z", "-co", "--exclude-standard", "*.py") or ""
+    for folder in {f"{root}/{os.path.dirname(name)}" for name in listing.split("\0")}:
+        for name in glob.glob("*.pyc", root_dir=f"{folder}/__pycache__"):
+            cached, source = f"{folder}/__pycache__/{name}", f"{folder}/{name.split('.')[0]}.py"
+            with contextlib.suppress(OSError):
+                if os.stat(cached).st_mtime <= os.stat(source).st_ctime:
+                    os.unlink(cached)
 
 
 def _stream(

@@ -56,6 +56,9 @@ class Claims:
         if cycle.commit_refusal:
             text = f"The work could not be committed. {cycle.commit_refusal}"
             yield Objection(kind="commit", text=text)
+        elif self._baseline.left_out and results.by_name and not self._run.copy:
+            lacking = listed(self._baseline.left_out)  # only a copy can check its commit alone
+            yield Objection(kind="commit", text=f"The commit lacks what was checked: {lacking}.")
         has_more_cycles = cycle.number < self._record.max_cycles
         if has_more_cycles and os.path.exists(self._run.session.paths.unheard):
             yield Objection(kind="told", text="The user has said more since that claim.")

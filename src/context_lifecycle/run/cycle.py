@@ -151,8 +151,6 @@ class Agents:
                 self.bounds.charge(spending, session.read(), has_failed=True)
                 if isinstance(spending, CycleRecord):
                     _close(spending, session, read_events(paths.journal))
-        for review in record.reviews[-1:]:
-            review.verdict = review.verdict or "none"
 
     def _report(self, cycle: CycleRecord, work: Work) -> None:
         session = self._run.session

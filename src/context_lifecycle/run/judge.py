@@ -43,9 +43,13 @@ class Judge:
                     setattr(record.before, field, getattr(record.now, field))
                 first |= {name: result.tally} if result.tally else {}
         record.before.tests = counts_of(first.get("gate") or first.get("validation"))
-        # Edits that someone made in the copy must not excuse the next cycle.
-        if not (self._run.copy and record.cycles and self._place.changed_files(CycleRecord())):
+        # The person's edits in the copy outlast an undo, unless they would excuse a broken cycle.
+        copy = self._run.copy
+        if not (copy and record.cycles and self._place.changed_files(CycleRecord())):
             self._raise_baseline(results)
+        elif not (gate and self._breaks(gate, gate)):
+            self._raise_baseline(results)
+            self._baseline.tree = copy.tree()
         if self._baseline.gate == "failed":
             tell("The gate fails already, so a cycle is undone only if more tests fail after it.")
 
@@ -59,9 +63,10 @@ class Judge:
     def judge(self, cycle: CycleRecord, *, may_undo: bool = True) -> None:
         """Settles the cycle, with any before it that were cut off. It may then end as `done`."""
         self._record.now = Checked()
+        checked_tree = self._run.copy.tree() if self._run.copy else ""  # a check may edit it
         gate, is_broken = self._gate(cycle) if cycle.kept else (None, True)
         if not is_broken:
-            results = self._keep(cycle, gate)
+            results = self._keep(cycle, gate, checked_tree)
         elif may_undo or not cycle.kept:
             results = self._undo(cycle, gate)
         else:
@@ -166,11 +171,12 @@ class Judge:
 
     # Keeping.
 
-    def _keep(self, cycle: CycleRecord, gate: CheckResult | None) -> CheckResults:
+    def _keep(
+        self, cycle: CycleRecord, gate: CheckResult | None, checked_tree: str
+    ) -> CheckResults:
         copy, baseline = self._run.copy, self._baseline
         results = CheckResults(gate, self._validate(is_claimed=cycle.claims_done))
         self._note(cycle, results)
-        checked_tree = copy.tree() if copy else ""
         made = self._commit(cycle, cycle.summary or f"Work of cycle {cycle.number}")
         if not copy:
             self._raise_baseline(results)
@@ -210,7 +216,7 @@ class Judge:
         lacking: list[str],
     ) -> CheckResults:
         """Runs the checks again on the commit alone, since that is what the person would merge."""
-        differs = "A commit hook changed it."
+        differs = "A check or a commit hook changed it."
         if lacking:
             names = listed(_files_in(copy.folder, lacking))
             differs = f"It lacks {names}, which Git ignores or which could not be committed."

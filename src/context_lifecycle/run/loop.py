@@ -27,8 +27,8 @@ class Loop:
     def __init__(self, run: Run, agents: Agents, checker: Checker) -> None:
         self._run, self._plan, self._agents, self._checker = run, run.plan, agents, checker
         self._place = workplace_of(run, checker)
-        claims = Claims(run, checker, Reviewer(run, agents, self._place))
-        self._judge = Judge(run, checker, self._place, claims)
+        self._reviewer = Reviewer(run, agents, self._place)
+        self._judge = Judge(run, checker, self._place, Claims(run, checker, self._reviewer))
 
     def run(self) -> RunEnding:
         """A check or a wait may also end the run, by raising RunEnded."""
@@ -54,24 +54,35 @@ class Loop:
             return None
         with clock_stopped(run.session, "Running the checks before the first cycle."):
             if is_cut_off:
+                self._reviewer.clear_up_after_a_kill()
                 self._judge.note_files(cycles[-1])
+                self._measure_new_checks()
                 self._judge.judge(cycles[-1], may_undo=False)
             else:
                 self._judge.measure_start(self._first_gate())
         run.save()
-        has_more_to_do = run.plan.request.resume and run.plan.request.lease.task
-        return _verdict(cycles[-1], 0) if is_cut_off and not has_more_to_do else None
+        return _verdict(cycles[-1], 0) if is_cut_off else None
+
+    def _measure_new_checks(self) -> None:
+        """A check that the resume has changed is tried on the kept work, before it judges more."""
+        copy, record = self._run.copy, self._run.record
+        if copy and any(getattr(record.before, name) is None for name in self._checker.checks):
+            with copy.only(record.baseline.tree or record.tip):
+                self._judge.measure_start(self._first_gate())
 
     def _first_gate(self) -> CheckResult | None:
         run, checker, baseline = self._run, self._checker, self._run.record.baseline
         gate = checker.run("gate", run.session)
         if not gate:
             return gate
-        if not (gate.passed or gate.timed_out or run.record.cycles):
-            baseline.is_instrumented = False  # what `cl` adds in order to count tests may be why
-            plain = checker.run("gate", run.session)
-            baseline.is_instrumented = not (plain and plain.passed)
-            gate = gate if baseline.is_instrumented or not plain else plain
+        if not (gate.passed or gate.timed_out):  # by chance, it would excuse a cycle that breaks it
+            was_instrumented = baseline.is_instrumented
+            # What `cl` adds in order to count tests may be why, unless it has worked before.
+            baseline.is_instrumented &= bool(run.record.before.gate)
+            if (again := checker.run("gate", run.session)) and again.passed:
+                gate = again
+            else:
+                baseline.is_instrumented = was_instrumented
         if run.copy or run.plan.request.is_night:
             FirstGate(run, checker, gate.outcome).check()
         return gate

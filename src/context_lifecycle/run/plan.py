@@ -118,7 +118,8 @@ def make_plan(typed: RunRequest) -> Plan:
         commands = [recognise(request.words, os.environ)]
     here, loops = os.getcwd(), options.cycles > 1 or request.is_night
     continues, checkout = _continued(target, options.worktree), checkout_of(here) or ""
-    repo = (continues and continues.branch and continues.repo) or source_of(checkout) or checkout
+    source = options.worktree and (continues.repo if continues else source_of(checkout))
+    repo = source or checkout
     plan = Plan(
         request=request,
         typed=typed.flags,
@@ -215,9 +216,14 @@ def _night_commands(
 
 
 def _continued(target: Target, worktree: str) -> RunRecord | None:
+    earlier = target.earlier
+    is_moved = earlier and earlier.branch and earlier.name != worktree
+    if earlier and is_moved and run_in_worktree(target.anchor, earlier.name):
+        problem = f"The work of the run {earlier.name} is in its own copy, and nowhere else."
+        raise Refused(problem, f"drop --worktree, or start a new run with --base {earlier.branch}.")
     if worktree:
         return run_in_worktree(target.anchor, worktree)
-    return target.earlier if target.earlier and not target.earlier.branch else None
+    return earlier if earlier and not earlier.branch else None
 
 
 def _base(repo: str, options: RunOptions) -> str:

@@ -144,10 +144,11 @@ def take_back(run: Run) -> None:
     """After a refusal before any work, the earlier run is as it was, and a new one is gone."""
     record, earlier, copy = run.record, run.plan.continues, run.copy
     with contextlib.suppress(CLError, OSError):
-        if earlier and earlier.cycles:
+        if earlier:
             for name in _REFUSED_WITH_THE_COMMAND:
                 setattr(record, name, getattr(earlier, name))
             record.baseline.first_tallies = earlier.baseline.first_tallies
+            record.baseline.tally = earlier.baseline.tally
             run.save()
             return
         if copy and record.tip == record.base and not copy.unsaved():
@@ -157,6 +158,9 @@ def take_back(run: Run) -> None:
         if hasattr(run, "session") and not run.plan.target.session:
             for folder in (run.session.paths.root, run.session.paths.tmp):
                 shutil.rmtree(folder)
+        elif hasattr(run, "session") and run.plan.target.earlier:
+            run.record = run.plan.target.earlier  # or the session would go on without its flags
+            run.work_in(run.session)
 
 
 def end(run: Run, ending: RunEnding, raising_flags: Sequence[str]) -> None:

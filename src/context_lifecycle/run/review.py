@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from context_lifecycle.config.binding_documents import read_binding_documents
+from context_lifecycle.config.paths import SessionPaths
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.lifecycle import leases, opening, writing
 from context_lifecycle.lifecycle.task import LAUNCH_PROMPT
@@ -45,6 +46,13 @@ class Reviewer:
         return [
             Objection(kind="review", text=f"The reviewer objects: {f}") for f in review.findings
         ]
+
+    def clear_up_after_a_kill(self) -> None:
+        """What a reviewer had written by then must not pass for the worker's."""
+        record = self._run.record
+        for review in (review for review in record.reviews if not review.verdict):
+            self._place.undo_review(Session(SessionPaths(record.anchor, review.session_id)).read())
+            review.verdict = "none"
 
     def _open_session(self) -> Session:
         """The reviewer has the worker's limits and sandbox, and none of its checkpoints."""

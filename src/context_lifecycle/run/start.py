@@ -35,8 +35,10 @@ from context_lifecycle.run.state import Run
 from context_lifecycle.session import runs
 from context_lifecycle.text import one_line
 from context_lifecycle.views.status_text import closing_lines
+from context_lifecycle.workspace.branch_state import branch_head
 from context_lifecycle.workspace.clearing import clean_up
 from context_lifecycle.workspace.copy import open_copy
+from context_lifecycle.workspace.repository import Repo
 
 _INPUT_WAIT_SECONDS = 3.0  # as long as the clients themselves wait for a piped prompt
 
@@ -84,6 +86,7 @@ def _work(run: Run, agents: Agents, stack: contextlib.ExitStack) -> RunEnding:
     cycles_before = len(run.record.cycles)
     try:
         agents.account_for_a_kill()
+        _drop_an_outdated_claim(run)
         _open_copy(run)
         hold_signals()
         if run.plan.is_loop:
@@ -102,6 +105,14 @@ def _work(run: Run, agents: Agents, stack: contextlib.ExitStack) -> RunEnding:
         return RunEnding("exited", one_line(str(error), 500), EXIT_RUN_REFUSED)
 
 
+def _drop_an_outdated_claim(run: Run) -> None:
+    """A `--done` that was cut off before its checks says nothing about another task."""
+    earlier = run.plan.continues
+    for cycle in run.record.cycles[-1:]:
+        if cycle.is_pending and earlier and earlier.task != run.record.task:
+            cycle.claims_done = False
+
+
 def _open_copy(run: Run) -> None:
     """Makes or reopens the working copy, and goes to the same folder in it."""
     plan, record, baseline = run.plan, run.record, run.record.baseline
@@ -111,6 +122,10 @@ def _open_copy(run: Run) -> None:
         return
     if not plan.request.listed:  # a list does it once for all its tasks
         clear_old_copies(record.anchor)
+    head = record.tip and not baseline.unpublished and branch_head(record)
+    if head and head != record.tip and Repo(record.repo).is_ancestor(record.tip, head):
+        tell(f"The run goes on from your commits on {record.branch}.")
+        record.tip, baseline.tree = head, ""
     run.copy = copy = open_copy(
         record.repo,
         record.name,

@@ -31,6 +31,7 @@ from context_lifecycle.sandbox.commands import confined
 from context_lifecycle.session.state import Session
 from context_lifecycle.workspace.commits import Committed, commit_command, commit_message
 from context_lifecycle.workspace.copy import WorkingCopy
+from context_lifecycle.workspace.repository import Repo
 
 _HOOK_SECONDS = 600.0
 _REFUSAL_CHARACTERS = 2_000
@@ -163,6 +164,7 @@ class InPlace:
                 left_out.append((name, why))
             else:
                 names.append(name)
+        names += sorted(self._taken_back(dirty).difference(names, dict(left_out)))
         if not names:
             return Committed(left_out=left_out)
         try:
@@ -173,6 +175,16 @@ class InPlace:
             session.record("commit", passed=not refusal, output=refusal[-800:])
         snapshots.take(session, "")  # a hook may have reformatted the work
         return Committed(commit, refusal, left_out)
+
+    def _taken_back(self, dirty: set[str]) -> set[str]:
+        """Names what was committed during the run and then put back, which no snapshot shows."""
+        record, diff = self._run.record, ("diff", "--name-only", "-z", "--no-renames")
+        if not record.base:
+            return set()
+        committed = dirty.intersection(git.git_fields(self._root, *diff, record.base, "HEAD", "--"))
+        differing = git.git_fields(self._root, *diff, record.base, "--") if committed else ()
+        untracked = Repo(self._root).untracked() if committed else ()
+        return committed.difference(differing, untracked, record.baseline.dirty_before or ())
 
     def _is_elsewhere(self, file: FileChange) -> bool:
         is_changed = file.is_in_a_checkout and not file.before.same_as(file.after)
