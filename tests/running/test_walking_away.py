@@ -40,6 +40,12 @@ def test_a_night_finishes_after_its_output_is_closed(repo, output):
     assert "still here" in Path(run["log"]).read_text()
 
 
+def test_a_pipe_that_is_closed_from_the_start_stops_nothing(repo):
+    night = begin(repo, "DO touch one; finish one END", *NIGHT, stdout=subprocess.PIPE)
+    night.stdout.close()
+    assert (night.wait(150), run_named(repo, "w")["state"]) == (0, "ready")
+
+
 def test_ctrl_c_still_stops_it(repo):
     night = begin(repo, WAITS, *NIGHT, start_new_session=True, stderr=subprocess.DEVNULL)
     at_work(repo)

@@ -48,7 +48,9 @@ def stop_command(
     if not (at_work or listed):
         say(f"{first.name} will not be started.")
         return
-    note("Stopping. Ctrl-C leaves it to do so by itself.")
+    note(
+        f"{'The list' if listed else first.name} is stopping. Ctrl-C leaves it to do so by itself."
+    )
     while is_running(first.list_process if listed else first.process):
         time.sleep(_POLL_SECONDS)
     ended = [load_run(run.anchor, run.name, read_only=True) or run for run in runs]

@@ -66,7 +66,10 @@ def leave_terminal(*, detach: bool, farewell: str) -> Callable[[], None]:
 
     Returns a function to call once the agent has started: with `detach`, this process then exits.
     """
-    sys.stdout.flush()
+    try:
+        sys.stdout.flush()
+    except OSError:  # its reader has gone already
+        _silence(1)
     reading, writing = os.pipe()
     if child := os.fork():
         os.close(writing)

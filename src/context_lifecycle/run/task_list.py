@@ -128,6 +128,8 @@ class _Budget:
         for key, share in job.shares.items():
             most = getattr(job.spent, _TOTALS[key]) + share
             flags[key] = max(round(most, 6), 1e-6) if key == "total_usd" else max(int(most), 1)
+        if job.most_usd:  # it may have spent more already
+            flags["total_usd"] = min(flags["total_usd"], job.most_usd)
         return flags | {"until": timestamp(job.until) if job.until else ""}
 
     def take_back(self, job: _Job, run: RunRecord) -> bool:

@@ -318,7 +318,9 @@ def _doubts(ending: str, tests: tests_verdict.TestsVerdict) -> list[str]:
 def _branch_concerns(run: RunRecord, state: str, clashes: list[str]) -> Iterator[str]:
     """Yields what the loop could not record: it was killed first, or it happened afterwards."""
     for cycle in run.cycles[-1:]:
-        is_cut_off = not cycle.ended or (cycle.is_pending and cycle.files)
+        is_cut_off = not cycle.ended or (
+            cycle.is_pending and cycle.files and cycle.commit != run.tip
+        )
         if is_cut_off and not any("not on the branch" in said for said in run.concerns):
             yield (
                 f"Cycle {cycle.number} was cut off before its checks. What it changed is not on "
