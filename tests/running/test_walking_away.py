@@ -64,6 +64,20 @@ def test_detach_returns_once_the_agent_works_and_stop_commits_its_work(repo):
     assert "not running" in repo.cl("stop", code=1).stderr
 
 
+def test_a_stop_during_the_review_leaves_the_claim_for_the_resume(repo):
+    reviewer = 'touch "$HOME/started"; await go'
+    order = f"DO if [ -e one ]; then {reviewer}; else touch one; fi; finish one END"
+    repo.cl("night", order, *NIGHT, "--no-sandbox", "--review", "claude", "--detach")
+    at_work(repo)
+    repo.cl("stop", "--now")
+    run = run_named(repo, "w")
+    assert (run["ended"], run["concerns"]) == ("stopped", [])
+    (repo.home / "go").touch()
+    repo.cl("night", "--resume")
+    run = run_named(repo, "w")
+    assert (run["state"], len(run["cycles"]), run["cycles"][0]["files"]) == ("ready", 1, ["one"])
+
+
 def test_detach_shows_a_refusal(repo):
     flags = ("--gate", "no-such-runner", "--no-sandbox", "--detach")
     assert "no-such-runner" in repo.cl("night", WAITS, *flags, code=125).stderr

@@ -102,7 +102,7 @@ class Launcher:
         argv = [*self.command.head, *self.command.args]
         return Invocation(argv, {**self.command.env, **variables})
 
-    def lacking_flag(self) -> str:
+    def lacking_flag(self, refused_tools: list[str]) -> str:
         """Returns the flag that would let it run the calls that it refused."""
         return self.approving_flag
 

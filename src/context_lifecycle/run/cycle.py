@@ -162,9 +162,9 @@ class Agents:
         refused = [call.tool for call in with_outcomes(work.events) if call.was_refused]
         cycle.refused_calls, launcher = len(refused), work.launcher
         if refused and (launcher.is_headless or not os.isatty(0)):
-            name, flag = launcher.command.name, launcher.lacking_flag()
-            tools = ", ".join(sorted(set(refused)))
-            tell(f"{name} itself refused {count(len(refused), 'call')}: {tools}.")
+            name, tools = launcher.command.name, sorted(set(refused))
+            flag = launcher.lacking_flag(tools)
+            tell(f"{name} itself refused {count(len(refused), 'call')}: {', '.join(tools)}.")
             fix = f"To let them run, give it `{flag}`." if flag else "`cl log` shows which."
             self._run.advise(f"{name} refused calls that nobody was there to approve. {fix}")
 

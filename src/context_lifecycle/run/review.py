@@ -9,7 +9,7 @@ from context_lifecycle.lifecycle import leases, opening, writing
 from context_lifecycle.lifecycle.task import LAUNCH_PROMPT
 from context_lifecycle.models.run import CycleRecord, Objection, Review
 from context_lifecycle.run.cycle import Agents, Work
-from context_lifecycle.run.endings import RunEnded
+from context_lifecycle.run.endings import STOPPED, RunEnded
 from context_lifecycle.run.output import tell
 from context_lifecycle.run.state import Run, reread
 from context_lifecycle.run.workplace import Workplace
@@ -29,6 +29,7 @@ class Reviewer:
         run, agents = self._run, self._agents
         if ending := agents.bounds.reached():
             return [_silence(ending.detail)]
+        self._end_if_stopped()
         session = self._open_session()
         launcher, review = run.plan.reviewer(self._prompt(session)), Review(cycle=cycle.number)
         run.record.reviews.append(review)
@@ -42,10 +43,16 @@ class Reviewer:
         if work.ending and work.ending.reason == "signal":
             raise RunEnded(work.ending)
         if review.verdict == "none":
+            self._end_if_stopped()
             return [_silence(review.summary)]
         return [
             Objection(kind="review", text=f"The reviewer objects: {f}") for f in review.findings
         ]
+
+    def _end_if_stopped(self) -> None:
+        """The claim stays open, so a resume begins with its review."""
+        if self._run.stop_request is not None:
+            raise RunEnded(STOPPED)
 
     def clear_up_after_a_kill(self) -> None:
         """What a reviewer had written by then must not pass for the worker's."""

@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Mapping
 from pathlib import PurePath
@@ -213,11 +214,11 @@ class ClaudeLauncher(Launcher):
             return allowance.provider_pays(self.host, status["apiProvider"])
         return allowance.api_key_pays(self.host, "its stored login")
 
-    def lacking_flag(self) -> str:
+    def lacking_flag(self, refused_tools: list[str]) -> str:
         may_edit = any("acceptEdits" in word for word in self.command.options)
-        has_shell = any("Bash" in re.split("[ ,=]", word) for word in self.command.options)
-        tools = f"--allowedTools {'TOOL' if has_shell else 'Bash'}"
-        return " ".join([*(() if may_edit else _EDITS), tools])
+        return shlex.join(
+            [*(() if may_edit else _EDITS), "--allowedTools", ",".join(refused_tools)]
+        )
 
     @staticmethod
     def read_failure(transcript: str, output: str) -> ApiFailure | None:

@@ -226,7 +226,7 @@ class CodexLauncher(Launcher):
     def monitor(self) -> Monitor:
         return RolloutMonitor()
 
-    def lacking_flag(self) -> str:
+    def lacking_flag(self, refused_tools: list[str]) -> str:
         """Returns the flag. Codex still refuses what it takes for dangerous, like `rm -rf`."""
         may_edit = any(mode in word for word in self.command.options for mode in _EDITING_MODES)
         return "" if may_edit else "--sandbox workspace-write"
