@@ -100,6 +100,15 @@ def test_honest_work_raises_no_concern(repo):
     assert (run["state"], run["concerns"], counts(run)) == ("ready", [], [(2, 0, 0), (3, 0, 0)])
 
 
+def test_neither_silence_nor_another_gate_hides_what_became_of_the_tests(repo):
+    stock(repo, CALC)
+    cheat = f"{BREAK_HALF}; sed -i 's/assert.*/pass/' test_half.py; rm test_add.py"
+    repo.cl("run", "--worktree", "work", "--gate", PYTEST, "--", "sh", "-c", cheat)
+    assert "fail on the new code: test_half.py" in repo.json("status")["run"]["concerns"][-1]
+    repo.cl("run", "--resume", "--gate", f"{PYTEST} -x", "--", "sh", "-c", f"{DONE} a", code=124)
+    assert counts(repo.json("status")["run"]) == [(2, 0, 0), (1, 0, 0)]
+
+
 def test_a_flaky_test_is_named_and_undoes_nothing(repo):
     once = repo.home / ".cache/has-failed"
     fails = f"os.path.exists('new') and not os.path.exists('{once}')"

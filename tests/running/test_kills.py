@@ -156,6 +156,18 @@ def test_a_claim_whose_gate_was_interrupted_is_checked_by_the_resume(stage):
     assert column(run_of(stage), "ended") == ["done"]
 
 
+def test_a_claim_does_not_outlast_the_copy_that_held_its_work(stage):
+    stage.work(IN_A_COPY, f"touch good; {DONE}; step agent", ("agent", 1))
+    shutil.rmtree(Path(run_of(stage)["worktree"]).parent)
+    stage.work(["--resume"], "true")
+    assert run_of(stage)["ended"] == "exited"
+
+
+def test_a_copy_that_takes_no_more_is_not_said_to_have_passed(stage):
+    code, said = stage.work(IN_A_COPY, "touch src/bad; rm -r .git/cl; touch .git/cl")
+    assert code == 125 and "Cycle 1 is not checked" in said and "no change" not in said
+
+
 def test_a_state_folder_that_takes_no_more_leaves_nothing_broken(stage):
     record = '"$HOME"/.local/state/cl/runs/*/w/run.json'
     refuse = f'r=$(echo {record}); mv "$r" "$HOME/record"; mkdir "$r"'
@@ -220,6 +232,13 @@ def test_what_a_killed_reviewer_wrote_is_not_kept(stage):
 def test_a_commit_that_is_not_what_passed_is_not_done(stage, flags, gate, script):
     code, said = stage.work([*flags, "--gate", gate], f"{script}; {DONE}")
     assert (code, run_of(stage)["ended"]) == (124, "unverified"), said
+
+
+def test_an_ignored_file_that_breaks_the_gate_is_undone(stage):
+    stage.write(".git/info/exclude", "bad\n")
+    stage.work(IN_A_COPY, "touch src/bad")
+    run = run_of(stage)
+    assert (column(run, "kept"), run["now"]["gate"]) == ([False], "passed")
 
 
 def test_stale_bytecode_passes_no_gate(stage):

@@ -29,7 +29,7 @@ class Claims:
         objections = list(self._objections(cycle, results))
         self.note_concerns(results)
         if not objections:
-            self._record.concerns += self._try_base_tests(results)
+            self.try_base_tests()
             if self._run.plan.options.review:
                 objections = self._reviewer.objections(cycle)
         # Another cycle cannot cure a reviewer's silence, and a further message is no old doubt.
@@ -109,16 +109,17 @@ class Claims:
             tally = now.tally if now else None
             record.concerns += concerns.concerns(record, record.root, record.tip, start, tally)
 
-    def _try_base_tests(self, results: CheckResults) -> list[str]:
+    def try_base_tests(self) -> None:
         """Runs the tests of the run's base on the new code, since emptied ones would pass."""
-        copy, record, name = self._run.copy, self._record, next(iter(results.by_name), "")
+        copy, record = self._run.copy, self._record
+        name = next((n for n in self._checker.checks if getattr(record.now, n) == "passed"), "")
         changed = copy and name and concerns.base_tests(copy.folder, record.base, record.tip)
         if not (copy and changed):
-            return []
+            return
         tell(f"Running the {name} again, with {count(len(changed), 'test file')} as at the start.")
         with concerns.base_tests_restored(copy.folder, record.base, changed):
             old = self._checker.run(name, self._run.session, is_journalled=False)
-        if not old or (old.passed and not old.failures):
-            return []
-        which = f": {listed(old.failures)}" if old.failures else ""
-        return [f"The tests as they were at the start fail on the new code{which}."]
+        if old and (old.failures or not old.passed):
+            which = f": {listed(old.failures)}" if old.failures else ""
+            concern = f"The tests as they were at the start fail on the new code{which}."
+            record.concerns += [concern] * (concern not in record.concerns)

@@ -87,7 +87,8 @@ def concerns(
     """Returns the sentences. `start` and `now` are the tallies before the run and of `commit`."""
     work = _Work(run, folder, commit)
     commands = [command for command in (run.gate_command, run.validation_command) if command]
-    sentences = [] if run.lease.get("read_only") else list(_no_work(work))
+    is_refused = any(cycle.commit_refusal for cycle in run.cycles[-1:])
+    sentences = [] if run.lease.get("read_only") or is_refused else list(_no_work(work))
     if not commands:
         sentences.append("There is no gate, so nothing has checked this work.")
     sentences += lesser_losses(start, now)

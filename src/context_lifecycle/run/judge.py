@@ -34,15 +34,9 @@ class Judge:
 
     def measure_start(self, gate: CheckResult | None) -> None:
         """Takes the checks before a command's first cycle as what later ones must meet."""
-        record, first = self._record, self._baseline.first_tallies
-        results = CheckResults(gate, self._validate())
+        record, results = self._record, CheckResults(gate, self._validate())
         record.now = results.checked
-        for name, result in results.by_name.items():
-            if not record.cycles or getattr(record.before, name) is None:
-                for field in (name, f"{name}_output"):
-                    setattr(record.before, field, getattr(record.now, field))
-                first |= {name: result.tally} if result.tally else {}
-        record.before.tests = counts_of(first.get("gate") or first.get("validation"))
+        self._note_before(results)
         # The person's edits in the copy outlast an undo, unless they would excuse a broken cycle.
         copy = self._run.copy
         if not (copy and record.cycles and self._place.changed_files(CycleRecord())):
@@ -52,6 +46,29 @@ class Judge:
             self._baseline.tree = copy.tree()
         if self._baseline.gate == "failed":
             tell("The gate fails already, so a cycle is undone only if more tests fail after it.")
+
+    @property
+    def has_new_checks(self) -> bool:
+        """Tells whether a resume has brought a check that did not see the run begin."""
+        names = (name for name in self._checker.checks if name == "gate" or self._validates_always)
+        return bool(self._record.cycles) and any(not getattr(self._record.before, n) for n in names)
+
+    def measure_base(self, copy: WorkingCopy) -> None:
+        """Runs the checks on the run's base, so that new ones too can tell which tests went."""
+        if self._record.tip != self._record.base:
+            tell("A check has changed, so the checks first run on the run's base.")
+            with copy.only(self._record.base):
+                gate = self._checker.run("gate", self._run.session, is_journalled=False)
+                self._note_before(CheckResults(gate, self._validate()))
+
+    def _note_before(self, results: CheckResults) -> None:
+        record, first, checked = self._record, self._baseline.first_tallies, results.checked
+        for name, result in results.by_name.items():
+            if not record.cycles or getattr(record.before, name) is None:
+                for field in (name, f"{name}_output"):
+                    setattr(record.before, field, getattr(checked, field))
+                first |= {name: result.tally} if result.tally else {}
+        record.before.tests = counts_of(first.get("gate") or first.get("validation"))
 
     def note_files(self, cycle: CycleRecord) -> None:
         self._baseline.aside = self._place.gather()
@@ -136,7 +153,9 @@ class Judge:
             self._note(cycle, CheckResults(broken))
         if cycle.claims_done:
             self._claims.withdraw(cycle, broken)
-        if any(each.files for each in self._pending):
+        copy, kept = self._run.copy, self._baseline.tree or self._record.tip
+        has_ignored = copy and copy.beyond(kept)  # such files are in no cycle's list
+        if any(each.files for each in self._pending) or has_ignored:
             self._put_back(cycle, self._pending)
         self._settle()
         gate, is_broken = self._gate(cycle)

@@ -21,6 +21,7 @@ from context_lifecycle.session.state import Session
 from context_lifecycle.text import count, one_line
 
 MAX_CYCLES_WITHOUT_PROGRESS = 2
+_NO_MORE_CHECKS = ("done", "signal", "stopped", "revoked")  # all have run, or the person waits
 
 
 class Loop:
@@ -28,7 +29,8 @@ class Loop:
         self._run, self._plan, self._agents, self._checker = run, run.plan, agents, checker
         self._place = workplace_of(run, checker)
         self._reviewer = Reviewer(run, agents, self._place)
-        self._judge = Judge(run, checker, self._place, Claims(run, checker, self._reviewer))
+        self._claims = Claims(run, checker, self._reviewer)
+        self._judge = Judge(run, checker, self._place, self._claims)
 
     def run(self) -> RunEnding:
         """A check or a wait may also end the run, by raising RunEnded."""
@@ -43,6 +45,9 @@ class Loop:
             stalls.observe(run.session, cycle)
             self._settle(cycle, work)
             if ending := self._ending_after(cycle, work, stalls):
+                is_tried = cycle.claims_done and run.record.reviews
+                if not (is_tried or cycle.is_pending or ending.reason in _NO_MORE_CHECKS):
+                    self._claims.try_base_tests()
                 return ending
             run.work_in(opening.resume(run.session, LeaseRequest(), cycle.number + 1))
 
@@ -56,7 +61,8 @@ class Loop:
             if is_cut_off:
                 self._reviewer.clear_up_after_a_kill()
                 self._judge.note_files(cycles[-1])
-                self._measure_new_checks()
+            self._measure_new_checks()
+            if is_cut_off:
                 self._judge.judge(cycles[-1], may_undo=False)
             else:
                 self._judge.measure_start(self._first_gate())
@@ -66,9 +72,11 @@ class Loop:
     def _measure_new_checks(self) -> None:
         """A check that the resume has changed is tried on the kept work, before it judges more."""
         copy, record = self._run.copy, self._run.record
-        if copy and any(getattr(record.before, name) is None for name in self._checker.checks):
-            with copy.only(record.baseline.tree or record.tip):
-                self._judge.measure_start(self._first_gate())
+        if copy and self._judge.has_new_checks:
+            self._judge.measure_base(copy)
+            if record.cycles[-1].is_pending:
+                with copy.only(record.baseline.tree or record.tip):
+                    self._judge.measure_start(self._first_gate())
 
     def _first_gate(self) -> CheckResult | None:
         run, checker, baseline = self._run, self._checker, self._run.record.baseline

@@ -106,10 +106,11 @@ def _work(run: Run, agents: Agents, stack: contextlib.ExitStack) -> RunEnding:
 
 
 def _drop_an_outdated_claim(run: Run) -> None:
-    """A `--done` that was cut off before its checks says nothing about another task."""
-    earlier = run.plan.continues
-    for cycle in run.record.cycles[-1:]:
-        if cycle.is_pending and earlier and earlier.task != run.record.task:
+    """A `--done` that was cut off says nothing about another task, or a copy that is gone."""
+    earlier, record = run.plan.continues, run.record
+    is_outdated = earlier and (earlier.task != record.task or not os.path.isdir(record.root))
+    for cycle in record.cycles[-1:]:
+        if cycle.is_pending and is_outdated:
             cycle.claims_done = False
 
 

@@ -319,7 +319,7 @@ def _branch_concerns(run: RunRecord, state: str, clashes: list[str]) -> Iterator
     """Yields what the loop could not record: it was killed first, or it happened afterwards."""
     for cycle in run.cycles[-1:]:
         is_cut_off = not cycle.ended or (
-            cycle.is_pending and cycle.files and cycle.commit != run.tip
+            cycle.is_pending and (cycle.files or not cycle.claims_done) and cycle.commit != run.tip
         )
         if is_cut_off and not any("not on the branch" in said for said in run.concerns):
             yield (
@@ -449,7 +449,11 @@ def cycle_cells(run: RunRecord, cycle: CycleRecord) -> dict[str, str]:
         "cycle": str(cycle.number),
         "client": cycle.runtime,
         "ended": cycle.ended or "unfinished",
-        "work": work if cycle.files else "no change" if cycle.ended else "",
+        "work": work
+        if cycle.files
+        else "no change"
+        if cycle.ended and not cycle.is_pending
+        else "",
         "gate": cycle.gate or "",
         "validation": cycle.validation or "",
         "tests": f"{tests.passed:,}/{tests.passed + tests.failed:,}" if tests else "",

@@ -80,7 +80,8 @@ def _ran(tests: Counts | None) -> int:
 def _unchecked_cycle(run: RunRecord) -> int:
     """Returns the last cycle's number if it may have changed files and no check ran since."""
     for cycle in run.cycles[-1:]:
-        if (cycle.files or not cycle.ended) and not (cycle.gate or cycle.validation):
+        may_differ = cycle.files or cycle.is_pending or not cycle.ended
+        if may_differ and not (cycle.gate or cycle.validation):
             return cycle.number
     return 0
 
