@@ -122,6 +122,18 @@ def test_a_stuck_task_keeps_its_answer_and_one_that_never_started_can_be_discard
     assert "another task" in repo.cl("night", "--tasks", other, "--no-sandbox", code=125).stderr
 
 
+def test_the_top_of_a_stack_merges_after_its_bottom_was_squashed_and_edited(repo):
+    install_client(repo)
+    write_list(repo, makes("a"), makes("b", "after: a"), makes("c", "after: b"))
+    work(repo, "--gate", "true", code=0)
+    repo.cl("accept", "a", "--squash")
+    repo.write("a", "edited")
+    repo.commit()
+    assert run_named(repo, "c")["concerns"] == []
+    assert repo.cl("accept", "c").stdout.startswith("c stands on b,")
+    assert [(repo.root / name).read_text() for name in "abc"] == ["edited", "b\n", "c\n"]
+
+
 def test_the_reserve_stops_every_task_and_all_wait_for_the_reset(repo):
     """The reset comes after half of the time, which is all that one task may have."""
     install_client(repo)

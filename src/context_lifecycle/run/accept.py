@@ -18,10 +18,9 @@ from context_lifecycle.io.files import Lock
 from context_lifecycle.io.git import git_environment
 from context_lifecycle.models.run import RunRecord
 from context_lifecycle.run.rechecking import check_commit, failures
-from context_lifecycle.session.runs import load_run
 from context_lifecycle.text import listed
 from context_lifecycle.views.summary import run_summary
-from context_lifecycle.workspace.branch_state import branch_head, merge_work, state_of
+from context_lifecycle.workspace.branch_state import branch_head, merge_work, stands_on, state_of
 from context_lifecycle.workspace.clearing import clear, editing
 from context_lifecycle.workspace.commits import commit_message
 from context_lifecycle.workspace.fast_forward import PersonsCheckout
@@ -50,7 +49,7 @@ class Acceptance:
             state, work = state_of(run), branch_head(run) or run.tip
             if state == "discarded":
                 raise Refused(f"{run.name} was discarded, so there is nothing to accept.")
-            below = [locks.enter_context(editing(each)) for each in _stands_on(run)]
+            below = [locks.enter_context(editing(each)) for each in stands_on(run)]
             # One whose branch has gone on since stays open, with the rest of its work.
             taken = [r for r in below if checkout.repo.is_ancestor(branch_head(r) or r.tip, work)]
             if state == "merged":
@@ -148,16 +147,6 @@ def _checkout_for(run: RunRecord) -> str:
     """The person may be in a linked worktree of the run's repository."""
     here = checkout_of(os.getcwd())
     return here if here and common_git_dir(here) == common_git_dir(run.repo) else run.repo
-
-
-def _stands_on(run: RunRecord) -> list[RunRecord]:
-    """Lists the runs that it comes after, and theirs, the earliest first."""
-    found = {run.name: run}
-    for later in (waiting := [run]):
-        for name in later.after:
-            if name not in found and (earlier := load_run(run.anchor, name)):
-                waiting.append(found.setdefault(name, earlier))
-    return waiting[:0:-1]
 
 
 def _concerns(runs: list[RunRecord]) -> list[str]:

@@ -72,18 +72,29 @@ def conflicts(run: RunRecord) -> list[str]:
         return []
     try:
         head, targets = _branches(run)
-        is_behind = head and targets and targets[0] != run.base
-        return merge_work(run, targets[0], head)[1] if is_behind else []
+        if not (head and targets and targets[0] != run.base):
+            return []
+        files = merge(run.repo, targets[0], head)[1]  # it spares most of a long stack the rest
+        return merge_work(run, targets[0], head)[1] if files and run.after else files
     except GitError:
         return []
 
 
+def stands_on(run: RunRecord) -> list[RunRecord]:
+    """Lists, read-only, the runs that it comes after, and theirs, the earliest first."""
+    found = {run.name: run}
+    for later in (waiting := [run]):
+        for name in later.after:
+            earlier = None if name in found else load_run(run.anchor, name, read_only=True)
+            if earlier and earlier.started_at <= later.started_at:  # else it only has the name
+                waiting.append(found.setdefault(name, earlier))
+    return waiting[:0:-1]
+
+
 def merge_work(run: RunRecord, onto: str, work: str) -> tuple[str, list[str]]:
     """Merges a run's commit into one of the person's, as `merge` does."""
-    if run.after:
-        # Squashed, the work that it stands on is no ancestor, and would conflict with itself.
-        earlier = (load_run(run.anchor, name, read_only=True) for name in run.after)
-        squashed = [each.tip for each in earlier if each and state_of(each) == "merged"]
+    # Squashed, the work that it stands on is no ancestor, and would conflict with itself.
+    if squashed := [each.tip for each in stands_on(run) if state_of(each) == "merged"]:
         onto = with_parents(run.repo, onto, onto, *squashed)
     return merge(run.repo, onto, work)
 
