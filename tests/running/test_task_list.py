@@ -130,8 +130,18 @@ def test_the_top_of_a_stack_merges_after_its_bottom_was_squashed_and_edited(repo
     repo.write("a", "edited")
     repo.commit()
     assert run_named(repo, "c")["concerns"] == []
+    assert "+++ b/c" in repo.cl("diff", "--run", "c", cwd=repo.home).stdout
     assert repo.cl("accept", "c").stdout.startswith("c stands on b,")
     assert [(repo.root / name).read_text() for name in "abc"] == ["edited", "b\n", "c\n"]
+
+
+def test_the_command_to_go_on_works_from_another_folder(repo):
+    install_client(repo)
+    path = write_list(repo, makes("a"), makes("b", "after: a"))
+    flags = ("--tasks", path, "--no-sandbox", "--gate", "test -e app.py", "--only", "b")
+    said = repo.cl("night", *flags, cwd=repo.root / "src", code=124).stderr
+    repo.run("sh", "-c", re.search("To go on: (.*)", said)[1])
+    assert files_on(repo, "b") == ["src/a", "src/b"]
 
 
 def test_the_reserve_stops_every_task_and_all_wait_for_the_reset(repo):

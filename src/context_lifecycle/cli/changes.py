@@ -18,8 +18,8 @@ from context_lifecycle.changes.account import Account, can_show, is_within, patc
 from context_lifecycle.changes.sharing import others_at_work
 from context_lifecycle.changes.snapshot_log import SnapshotLog, is_own_worktree
 from context_lifecycle.changes.undo import Undone, no_snapshots, require_snapshots, undo
+from context_lifecycle.cli.current import anchor_for
 from context_lifecycle.cli.output import DryRunFlag, JsonFlag, emit_json, note, say
-from context_lifecycle.config.manifests import resolve_anchor
 from context_lifecycle.config.paths import SessionPaths, is_safe_id
 from context_lifecycle.errors import AnchorMissing, Refused, SessionNotStarted
 from context_lifecycle.io.checkouts import checkout_of
@@ -97,7 +97,7 @@ def _points(account: Account) -> list[dict[str, Any]]:
 
 def changing_work(named: str | None, point: str = "") -> Chosen:
     """Chooses as `cl status` does, or where there is no run, the last session to change files."""
-    anchor = _anchor()
+    anchor = _anchor(named)
     if chosen := _named(anchor, named):
         return chosen
 
@@ -125,10 +125,10 @@ def changing_session(chosen: Chosen) -> Session:
     return Session(chosen.session_paths).read()
 
 
-def _anchor() -> str:
+def _anchor(named: str | None) -> str:
     """The work that is to be undone may have deleted `.context/` itself."""
     try:
-        return resolve_anchor()
+        return anchor_for(named)
     except AnchorMissing:
         folder = os.getcwd()
         while not SnapshotLog.all(folder):

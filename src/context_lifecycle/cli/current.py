@@ -39,9 +39,19 @@ ManifestArgument = Annotated[
 ]
 
 
+def anchor_for(named: str | None) -> str:
+    """Gives the anchor at hand, or outside a repository that of the run which is named."""
+    try:
+        return resolve_anchor()
+    except AnchorMissing:
+        if named and named.startswith(choosing.RUN_PREFIX):
+            return choosing.run_named(None, named).anchor
+        raise
+
+
 def current_choice(named: str | None = None) -> choosing.Chosen:
     """Chooses for the commands that show work, and says which when none was named."""
-    chosen = choosing.choose(resolve_anchor(), os.environ, named)
+    chosen = choosing.choose(anchor_for(named), os.environ, named)
     if chosen.remark:
         note(chosen.remark)
     return chosen

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from context_lifecycle.cli.current import SessionFlag
+from context_lifecycle.cli.current import SessionFlag, anchor_for
 from context_lifecycle.cli.output import JsonFlag, note, report
-from context_lifecycle.config.manifests import resolve_anchor
 from context_lifecycle.errors import AnchorMissing, UsageError
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.processes import is_running
@@ -56,10 +55,8 @@ def status_command(
 def _anchor(named: str | None, follow: bool) -> str | None:
     """Outside a repository, returns the anchor of the run that is meant, or None for them all."""
     try:
-        return resolve_anchor()
+        return anchor_for(named)
     except AnchorMissing:
-        if named and named.startswith(RUN_PREFIX):
-            return run_named(None, named).anchor
         running = {run.anchor for run in runs_at(None) if follow and is_under_way(run)}
         if named or (checkout_of(os.getcwd()) and not runs_at(None)):
             raise

@@ -270,7 +270,10 @@ class TaskList:
         flags = {key: value for key, value in self._request.flags.items() if key != "notify"}
         flags |= {} if self._running else self._budget.raised_totals()
         words = ["cl", "night", "--tasks", self._file, "--jobs", str(self._at_once)]
-        return redact(shlex.join([*words, *night.flag_words(replace(self._request, flags=flags))]))
+        words += night.flag_words(replace(self._request, flags=flags))
+        # The checks run in the folder where they were typed.
+        there = "" if os.getcwd() == self.plan.repo else f"cd {shlex.quote(os.getcwd())} && "
+        return redact(there + shlex.join(words))
 
     def _note_waiting(self, job: _Job, detail: str, *, is_blocked: bool = False) -> None:
         """Gives a task that has not started a record, so that `cl status` can say why."""
