@@ -132,7 +132,8 @@ def test_an_automatic_checkpoint_adds_to_the_written_one_without_secrets(project
         ["wire it in"],
     )
     assert automatic["observed"]["files_changed"] == ["late"]
-    assert automatic["observed"]["failures"][0].startswith("make deploy: Exit code 2")
+    assert "make deploy" not in yaml.safe_dump(automatic)  # commands stay on this machine
+    assert "make deploy: Exit code 2" in project.cl("brief").stdout
     assert str(project.root) not in yaml.safe_dump(automatic)
     assert not any(key in p.read_text() for p in project.root.glob(".context/**/*") if p.is_file())
 

@@ -140,7 +140,7 @@ def test_a_running_session_is_not_taken_and_a_revocation_ends_the_loop(repo):
     taken = repo.cl("run", "--resume", "true", env={"CL_SESSION_ID": session}, code=125)
     assert "is at work" in taken.stderr
     repo.cl("lease", "revoke")
-    assert "after 1 cycle: its lease was revoked" in process.communicate(timeout=60)[1]
+    assert "Its lease was revoked" in process.communicate(timeout=60)[1]
     assert [cycle["ended"] for cycle in repo.json("status")["run"]["cycles"]] == ["revoked"]
     assert process.returncode == 124
 

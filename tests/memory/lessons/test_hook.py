@@ -1,7 +1,6 @@
 """Lessons through the real hook process."""
 
-import sys
-
+from tests.hook.test_imports import imported
 from tests.host import Host
 from tests.memory.lessons.desk import MIGRATE
 
@@ -33,9 +32,8 @@ def test_an_ended_session_is_queued_and_only_the_next_hears_of_it(desk):
 def test_a_prompt_in_a_project_with_no_lessons_loads_nothing_of_them(desk):
     host = Host(desk.project)
     host.begin()
-    _, *args = host.argv("UserPromptSubmit")
     stdin = '{"session_id": "%s", "prompt": "go"}' % host.host_id  # noqa: UP031
-    loaded = desk.project.run(sys.executable, "-X", "importtime", *args, stdin=stdin).stderr
+    loaded = " ".join(imported(desk.project, *host.argv("UserPromptSubmit")[3:], stdin=stdin))
     assert "memory.learning" in loaded
     assert not [name for name in ("lessons", "sqlite3", "yaml", "pydantic") if name in loaded]
 
