@@ -62,5 +62,17 @@ _EXIT_CODES: dict[type[CLError], int] = {
 }
 
 
+def explained(error: CLError | OSError) -> str:
+    """Words an error for a person. The system's own text has a number in it, and no fix."""
+    import errno
+
+    if isinstance(error, CLError) or not error.strerror:
+        return str(error)
+    problem = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    fix = "the disk is full, so make room. `cl status --all` shows what open runs take."
+    return str(CLError(problem, fix if is_full else ""))
+
+
 def exit_code(error: BaseException) -> int:
     return next((code for kind, code in _EXIT_CODES.items() if isinstance(error, kind)), 1)

@@ -188,7 +188,7 @@ def test_a_full_disk_stops_an_undo_before_it_touches_anything(project, agent):
     with mock.patch.object(
         file_states, "write_atomic", side_effect=OSError(errno.ENOSPC, "No space")
     ):
-        assert "No space" in project.quick("undo", code=1).stderr
+        assert "No space.\n  Fix: the disk is full" in project.quick("undo", code=1).stderr
     assert tree(project.root) == wrecked
 
 

@@ -135,6 +135,22 @@ def test_the_top_of_a_stack_merges_after_its_bottom_was_squashed_and_edited(repo
     assert [(repo.root / name).read_text() for name in "abc"] == ["edited", "b\n", "c\n"]
 
 
+def test_a_task_is_not_ready_on_work_that_was_discarded(repo):
+    install_client(repo)
+    write_list(repo, makes("a", first="echo bad > bad"), makes("b", "after: a"))
+    work(repo, "--gate", "true", code=0)
+    repo.cl("discard", "a")
+    assert run_named(repo, "b")["state"] == "attention"
+    write_list(repo, makes("a"), makes("b", "after: a"))
+    work(repo, "--gate", "true", code=124)
+    assert "work of a, which was discarded" in repo.cl("status", "--run", "b").stdout
+    assert "not ready" in repo.cl("accept", "b", code=1).stderr
+    repo.cl("discard", "b")
+    work(repo, "--gate", "true", code=0)
+    repo.cl("accept", "b")
+    assert [(repo.root / name).exists() for name in ("a", "b", "bad")] == [True, True, False]
+
+
 def test_the_command_to_go_on_works_from_another_folder(repo):
     install_client(repo)
     path = write_list(repo, makes("a"), makes("b", "after: a"))

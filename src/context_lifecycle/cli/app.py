@@ -16,7 +16,7 @@ from context_lifecycle import __version__
 from context_lifecycle.cli.output import note
 from context_lifecycle.config.exports import drop_disowned_variables
 from context_lifecycle.config.paths import hide_user_folders
-from context_lifecycle.errors import CLError, UsageError, exit_code
+from context_lifecycle.errors import CLError, UsageError, exit_code, explained
 
 # Each command is a function `NAME_command` or a Typer `NAME_app`, in the module of its name.
 PANELS = {
@@ -141,12 +141,9 @@ def run(args: list[str]) -> int:
     try:
         drop_disowned_variables()
         build_command(args[0] if args else "")(args, prog_name="cl")
-    except CLError as error:
-        note(f"cl: {error}")
+    except (CLError, OSError) as error:
+        note(f"cl: {explained(error)}")
         return exit_code(error)
-    except OSError as error:
-        note(f"cl: {error.filename or 'error'}: {error.strerror or error}.")
-        return 1
     except Exception as error:
         if os.environ.get("CL_DEBUG"):
             traceback.print_exc()

@@ -8,7 +8,7 @@ from typing import Any
 import typer
 
 from context_lifecycle.cli.lease import Command, FlagRow, parameter, with_lease, with_signature_of
-from context_lifecycle.errors import EXIT_RUN_REFUSED, CLError
+from context_lifecycle.errors import EXIT_RUN_REFUSED, CLError, explained
 from context_lifecycle.guard.budgets import BUDGETS
 from context_lifecycle.lifecycle.requests import check_amount
 from context_lifecycle.models.loop import FLAGS, RunOptions, flag_of
@@ -67,7 +67,7 @@ def with_run_flags(*, is_night: bool) -> Callable[[Command], Command]:
                 _check(flags)
                 leased(request=RunRequest(flags=flags, is_night=is_night, **choices), **given)
             except (CLError, OSError) as error:  # any other code could be taken for the program's
-                tell(str(error))
+                tell(explained(error))
                 raise typer.Exit(EXIT_RUN_REFUSED) from None
 
         return with_signature_of(leased, with_flags, drops=("request",), before=parameters)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 
-from context_lifecycle.errors import CLError
+from context_lifecycle.errors import CLError, explained
 from context_lifecycle.io.files import list_names
 from context_lifecycle.models.run import Checked, CycleRecord
 from context_lifecycle.run.checks import Checker, CheckResult, CheckResults, counts_of
@@ -178,7 +178,7 @@ class Judge:
         except (CLError, OSError) as error:
             for each in pending:
                 each.kept = True
-            detail = f"Cycle {number} broke the gate, and could not be undone. {error}"
+            detail = f"Cycle {number} broke the gate, and could not be undone. {explained(error)}"
             raise RunEnded(RunEnding("blocked", one_line(detail, 500))) from None
         tell(
             f"Cycle {number} broke the gate, so it is undone. `cl diff --cycle {number}` shows it."

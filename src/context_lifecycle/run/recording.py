@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from context_lifecycle.config import trust
 from context_lifecycle.config.paths import RunPaths, new_id
-from context_lifecycle.errors import CLError
+from context_lifecycle.errors import CLError, explained
 from context_lifecycle.io import git
 from context_lifecycle.io.checkouts import checkout_of
 from context_lifecycle.io.files import remove
@@ -178,4 +178,4 @@ def end(run: Run, ending: RunEnding, raising_flags: Sequence[str]) -> None:
                 make_durable(session)
             share(record, session)
     except (CLError, OSError) as error:
-        tell(f"The run's record was not saved: {error}")
+        tell(f"The run's record was not saved: {explained(error)}")

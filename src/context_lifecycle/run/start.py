@@ -15,7 +15,7 @@ from typing import IO
 
 from context_lifecycle.config.manifests import use_default_preset
 from context_lifecycle.config.paths import config_candidates, config_file
-from context_lifecycle.errors import EXIT_RUN_REFUSED, CLError, Refused
+from context_lifecycle.errors import EXIT_RUN_REFUSED, CLError, Refused, explained
 from context_lifecycle.io import git
 from context_lifecycle.io.files import write_atomic
 from context_lifecycle.io.signals import hold_signals
@@ -102,7 +102,7 @@ def _work(run: Run, agents: Agents, stack: contextlib.ExitStack) -> RunEnding:
         if len(run.record.cycles) == cycles_before:
             recording.take_back(run)
             raise
-        return RunEnding("exited", one_line(str(error), 500), EXIT_RUN_REFUSED)
+        return RunEnding("exited", one_line(explained(error), 500), EXIT_RUN_REFUSED)
 
 
 def _drop_an_outdated_claim(run: Run) -> None:

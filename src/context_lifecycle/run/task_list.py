@@ -24,6 +24,7 @@ from context_lifecycle.errors import (
     InvalidFile,
     Refused,
     UsageError,
+    explained,
 )
 from context_lifecycle.io.files import read_bytes, read_state, remove, write_atomic
 from context_lifecycle.io.processes import identify, is_running
@@ -363,7 +364,7 @@ class TaskList:
         try:
             sys.exit(start(make_plan(self._request_for(job))))
         except (CLError, OSError) as error:
-            self._note_waiting(job, str(error), is_blocked=True)
+            self._note_waiting(job, explained(error), is_blocked=True)
             sys.exit(EXIT_RUN_REFUSED)
 
     def _request_for(self, job: _Job) -> RunRequest:

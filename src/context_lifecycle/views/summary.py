@@ -28,7 +28,7 @@ from context_lifecycle.views.cost import Cost, copy_bytes, cost_of, part_cost, r
 from context_lifecycle.views.document_facts import description_of, earlier_sessions
 from context_lifecycle.views.gauges import duration, moment, windows_use
 from context_lifecycle.views.live import activity_lines
-from context_lifecycle.workspace.branch_state import conflicts, state_of
+from context_lifecycle.workspace.branch_state import conflicts, discarded_below, state_of
 
 if TYPE_CHECKING:
     from context_lifecycle.models.run import CycleRecord, RunRecord
@@ -326,7 +326,9 @@ def _branch_concerns(run: RunRecord, state: str, clashes: list[str]) -> Iterator
                 f"Cycle {cycle.number} was cut off before its checks. What it changed is not on "
                 "the branch: it stays in the working copy, and a resume takes it up."
             )
-    if run.ended == "done" and state == "attention":
+    if discarded := discarded_below(run):
+        yield f"Its branch holds the work of {' and '.join(discarded)}, which was discarded."
+    elif run.ended == "done" and state == "attention":
         yield "The branch has changed since it was checked."
     if clashes:
         yield f"Merging it would conflict in {', '.join(clashes)}, so it needs a merge by hand."
@@ -382,6 +384,8 @@ def _run_commands(
         is_elsewhere = run.base_branch not in ("", current_branch(run.repo))
         switch = f"git switch {shlex.quote(run.base_branch)} && " if is_elsewhere else ""
         choices = [("", "" if cannot_merge else f"{switch}cl accept {name}"), report, discard]
+    elif ending == "done" and discarded_below(run):  # a resume would keep that work
+        choices = [("", discard[1]), report]
     elif ending == "unverified":
         force = ("to merge", "" if cannot_merge else f"cl accept {name} --force")
         choices = [report, ("to resume", resume), force, discard]

@@ -39,7 +39,8 @@ def state_of(run: RunRecord) -> RunState:
         return "merged"
     if not head:
         return "discarded"
-    return "ready" if run.ended == "done" and head == run.tip else "attention"
+    is_ready = run.ended == "done" and head == run.tip and not discarded_below(run)
+    return "ready" if is_ready else "attention"
 
 
 def is_open(run: RunRecord, state: RunState) -> bool:
@@ -89,6 +90,19 @@ def stands_on(run: RunRecord) -> list[RunRecord]:
             if earlier and earlier.started_at <= later.started_at:  # else it only has the name
                 waiting.append(found.setdefault(name, earlier))
     return waiting[:0:-1]
+
+
+def discarded_below(run: RunRecord) -> list[str]:
+    """Names the runs that it comes after whose work was thrown away, and is still on its branch."""
+    names = []
+    for name in run.after:
+        earlier = load_run(run.anchor, name, read_only=True)
+        if earlier and earlier.started_at > run.started_at:  # cleared, and since run again
+            is_gone = not ask_git(run.repo, "branch", "--contains", run.base, run.base_branch)
+        else:
+            is_gone = bool(earlier and earlier.cleared_as == "discarded")
+        names += [name] * is_gone
+    return names
 
 
 def merge_work(run: RunRecord, onto: str, work: str) -> tuple[str, list[str]]:
