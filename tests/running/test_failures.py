@@ -64,7 +64,7 @@ def test_a_whole_night(client, repo):
     steps = [
         *(client.write("good.txt"), save(client, "--summary 'Add good'"), "bye"),
         *(client.shell("echo bug >> src/app.py"), save(client, "--summary 'A rewrite'"), "bye"),
-        *(client.write("half.txt"), failure(client, "usage-limit", resets_in=2)),
+        *(client.write("half.txt"), failure(client, "usage-limit", resets_in=8)),
         failure(client, "api-error"),
         hang,
         *(client.write("last.txt"), save(client, "--summary 'All done' --done"), "bye"),

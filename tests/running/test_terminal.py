@@ -42,7 +42,7 @@ def test_a_night_shows_the_cycle_the_last_call_and_a_wait(repo, window):
     window.type("cl night 'Say hello' --no-sandbox --runtime claude")
     window.wait(r"Cycle 1 of 12 .* of \$25.*\nLeft in this cycle: .*\nLast call.*until test", 120)
     (repo.home / "seen").touch()
-    window.wait(r"next try in 0:\d\d.*\nAPI Error: 529", 120)
+    window.wait(r"Cycle 1 of 12 .*\nWaiting \d+s more, until .*: API Error: 529", 120)
     window.keys("C-c")
     screen = window.wait_for_shell()
-    assert "Not done: interrupted" in screen and "next try in" not in screen
+    assert "Not done: interrupted" in screen and "s more, until" not in screen
