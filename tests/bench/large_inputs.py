@@ -20,7 +20,7 @@ def seconds(action, *args):
 
 
 def main():
-    source = "".join(path.read_text() for path in sorted(ROOT.glob("src/*/journal/*.py")))
+    source = "".join(path.read_text() for path in sorted(ROOT.glob("src/*/session/*.py")))
     content = (source * (WRITE_BYTES // len(source) + 1))[:WRITE_BYTES]
     with tempfile.TemporaryDirectory() as base:
         project = Project(base)

@@ -271,3 +271,15 @@ def test_old_snapshots_expire_unless_their_task_is_unfinished(project):
     assert kept_after(31) == {unfinished.session}
     assert not list(store(project).rglob(file_states.name_of(b"a passing draft")))
     assert len(project.json("undo")["restored"]) == 1
+
+
+def test_a_large_checkout_takes_no_name_for_a_pattern(project, agent, monkeypatch):
+    monkeypatch.setattr(scan, "SMALL_INDEX_BYTES", 0)
+    for name in (":(top)a", "*[é]", "-b"):
+        project.write(name, "committed\n")
+    project.commit()
+    before = tree(project.root)
+    agent.script("for name in ./:* ./\\** ./-b; do echo wrecked > $name; done")
+    assert tree(project.root) != before
+    project.quick("undo")
+    assert tree(project.root) == before

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 
 MOST_IN_A_BATCH = 2_000
 _BATCH_BYTES = 50 << 20
+_MOST_ARGUMENTS = 200
 _REFLOG_ENTRIES = 2_000
 # The moves of HEAD that bring in work which was done elsewhere, by the start of the reflog's line.
 _BRINGS_IN = ("rebase", "pull", "merge", "commit (merge)", "checkout", "reset")
@@ -51,10 +52,11 @@ def _git(scan: Scan, *args: str, given: bytes = b"", env: Mapping[str, str] | No
 
 
 def committed_files(scan: Scan, blobs: Blobs, names: Collection[str] = ()) -> dict[str, TreeEntry]:
-    """Lists the commit's files, with the sizes of at least `names`. Raises GitError."""
+    """Lists at least `names` of the commit's files, with sizes, or else all. Raises GitError."""
     listing = blobs.get(scan.listing) if scan.head else b""
     if listing is None:
-        listing = list_commit(functools.partial(_git, scan), scan.head, set(names).__contains__)
+        git, only = functools.partial(_git, scan), names if len(names) <= _MOST_ARGUMENTS else ()
+        listing = list_commit(git, scan.head, set(names).__contains__, *only)
     return {n: e for n, e in parse_listing(listing).items() if e.git_mode != SUBMODULE_MODE}
 
 

@@ -71,12 +71,15 @@ class TreeEntry(Record):
         return stat.S_IFREG | (0o777 if self.git_mode & 0o100 else 0o666) & ~umask
 
 
-def list_commit(git: Callable[..., bytes], commit: str, is_sized: Callable[[str], bool]) -> bytes:
+def list_commit(
+    git: Callable[..., bytes], commit: str, is_sized: Callable[[str], bool], *only: str
+) -> bytes:
     """Lists a commit as `git ls-tree -r -l -z` does, but with the sizes of only some files.
 
     In a partial clone, asking for a size fetches the file.
     """
-    lines = os.fsdecode(git("ls-tree", "-r", "-z", commit)).split("\0")[:-1]
+    listing = git("--literal-pathspecs", "ls-tree", "-r", "-z", commit, "--", *only)
+    lines = os.fsdecode(listing).split("\0")[:-1]
     entries = [line.partition("\t")[::2] for line in lines]
     ids = [facts.split()[2] for facts, name in entries if " blob " in facts and is_sized(name)]
     asked = "".join(f"{object_id}\n" for object_id in ids).encode()
