@@ -55,7 +55,7 @@ def retry_at(monkeypatch):
             clients.choose([client])
         except RunEnded as ended:
             return ended.ending[::2]
-        return clients.free_at(client)
+        return clients._pause_of(client).until
 
     return ask
 

@@ -27,13 +27,13 @@ def host(shop):
 
 @pytest.fixture
 def inside(shop, host):
-    """The stand-in client has the variable that `cl run` gives a real one."""
+    """The stand-in client has the variables that `cl run` gives a real one."""
     session = shop.session()
     with (
         shop.inside(),
-        fenced(recognise(["true"], {}), session, Invocation(["true"], shop.env), print),
+        fenced(recognise(["true"], {}), session, Invocation(["true"], shop.env), print) as started,
     ):
-        host.env["CL_SANDBOX"] = session.paths.sandbox
+        host.env.update(started.env.items() - shop.env.items())
         yield host
 
 
