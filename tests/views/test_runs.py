@@ -173,7 +173,8 @@ def test_three_nights_in_two_repositories_fit_one_screen_at_home(project, tmp_pa
     ready(project), running(shop)
     shown = project.run(CL, "status", cwd=project.home, env={"COLUMNS": "80"}).stdout
     assert shown == project.cl("status", "--all", env={"COLUMNS": "80"}).stdout
-    assert len(shown.splitlines()) <= 24 and max(map(len, shown.splitlines())) <= 80
+    rows = shown.replace(str(tmp_path), "/tmp").splitlines()  # a long path is never broken
+    assert len(rows) <= 24 and max(map(len, rows)) <= 80
     assert re.search(r"db  attention  \$0.50, 2.\d+ MB on disk", shown) and "Which?" in shown
     lines = project.cl("status", cwd=project.home).stdout
     assert [shlex.split(line)[1:] for line in re.findall(r"next +(.*)", lines)] == [
