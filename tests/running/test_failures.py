@@ -122,7 +122,8 @@ def test_a_long_wait_is_notified_and_can_be_cut_short(claude_bin, repo, ended, c
         if ended == "revoked":
             repo.cl("lease", "revoke")
         else:
-            [run] = [p for p in psutil.Process().children() if CL in p.cmdline()]
+            mine = psutil.process_iter(["ppid", "cmdline"], ad_value=[])  # a zombie has no command
+            [run] = [p for p in mine if p.info["ppid"] == os.getpid() and CL in p.info["cmdline"]]
             run.send_signal(signal.SIGINT)
 
     threading.Thread(target=intervene).start()
