@@ -24,7 +24,13 @@ from context_lifecycle.changes.scan import SUBMODULE_MODE, folders_below, list_c
 from context_lifecycle.changes.snapshot_log import RecordedChange
 from context_lifecycle.changes.writes import is_work
 from context_lifecycle.io.checkouts import checkout_of
-from context_lifecycle.io.git import TIMEOUT_SECONDS, GitError, ask_git, git_bytes, git_fields
+from context_lifecycle.io.git import (
+    TIMEOUT_SECONDS,
+    GitError,
+    git_bytes,
+    git_fields,
+    is_ancestor,
+)
 from context_lifecycle.text import count
 
 TYPE_CHECKING = False
@@ -181,16 +187,12 @@ def _moves(old: Scan, new: Scan) -> list[tuple[str, bool]]:
     moves: list[tuple[str, bool]] = []
     previous = old.head
     for commit, what in reversed(entries):
-        is_going_back = what.startswith("reset") and _is_ancestor(new.root, commit, previous)
+        is_going_back = what.startswith("reset") and is_ancestor(new.root, commit, previous)
         was_here_already = old.is_merging and not moves and what.startswith("commit")
         brings_in = what.startswith(_BRINGS_IN) and not (is_going_back or was_here_already)
         moves.append((commit, brings_in))
         previous = commit
     return moves
-
-
-def _is_ancestor(root: str, earlier: str, later: str) -> bool:
-    return ask_git(root, "merge-base", "--is-ancestor", earlier, later) is not None
 
 
 _UNSEEN = FileState(unkept="not looked at")  # the same as no other state

@@ -93,6 +93,10 @@ def ask_git(folder: str | os.PathLike[str], *args: str) -> str | None:
     return result.stdout.rstrip("\n") if result.returncode == 0 else None
 
 
+def is_ancestor(folder: str, earlier: str, later: str) -> bool:
+    return ask_git(folder, "merge-base", "--is-ancestor", earlier, later) is not None
+
+
 def dirty_paths(checkout: str) -> list[str] | None:
     """Returns modified, staged, deleted and untracked files, relative to the checkout's root."""
     status = ask_git(checkout, "status", "--porcelain", "-z", "--no-renames", "-uall")

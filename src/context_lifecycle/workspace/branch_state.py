@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from context_lifecycle.io.git import GitError, ask_git, git_bytes, git_fields
+from context_lifecycle.io.git import GitError, ask_git, git_bytes, git_fields, is_ancestor
 from context_lifecycle.session.runs import is_under_way, load_run
 
 TYPE_CHECKING = False
@@ -63,7 +63,7 @@ def commit_named(run: RunRecord, name: str) -> str:
     if not commit:
         return ""
     steps = ((run.base, commit), (commit, run.tip))
-    is_between = all(ask_git(run.repo, "merge-base", old, new) == old for old, new in steps)
+    is_between = all(is_ancestor(run.repo, old, new) for old, new in steps)
     return commit if is_between else ""
 
 
@@ -98,7 +98,7 @@ def discarded_below(run: RunRecord) -> list[str]:
     for name in run.after:
         earlier = load_run(run.anchor, name, read_only=True)
         if earlier and earlier.started_at > run.started_at:  # cleared, and since run again
-            is_gone = not ask_git(run.repo, "branch", "--contains", run.base, run.base_branch)
+            is_gone = not is_ancestor(run.repo, run.base, f"refs/heads/{run.base_branch}")
         else:
             is_gone = bool(earlier and earlier.cleared_as == "discarded")
         names += [name] * is_gone
@@ -161,7 +161,7 @@ def _can_take(run: RunRecord, ref: str) -> bool:
     if ref.startswith("refs/heads/cl/"):
         return False
     first = (ask_git(run.repo, "log", "--walk-reflogs", "--format=%H", ref, "--") or "").split()
-    return not first or ask_git(run.repo, "merge-base", "--is-ancestor", run.tip, first[-1]) is None
+    return not first or not is_ancestor(run.repo, run.tip, first[-1])
 
 
 def _is_merged(run: RunRecord, work: str, targets: list[str]) -> bool:
